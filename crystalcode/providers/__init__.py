@@ -1,0 +1,1 @@
+"""Model protocols: one transport, and one pure codec for each wire format."""

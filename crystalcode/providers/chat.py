@@ -1,0 +1,185 @@
+"""OpenAI Chat Completions, the servers that imitate it, and DeepSeek's dialect."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, ClassVar
+
+from crystalcode.conversation import Finish, Json, Message, Reasoning, ToolCall, ToolResult, ToolSpec
+from crystalcode.providers import errors, wire
+from crystalcode.providers.decoder import Block, Decoder
+from crystalcode.providers.encoder import Encoder, Said, function, paragraphs
+from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.target import Target
+
+
+class OpenAIEncoder(Encoder):
+    """What Chat Completions and Responses share."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.tier = self.service_tier()
+        self.effort = "none" if target.thinking == "off" else target.effort
+
+    def headers(self) -> dict[str, str]:
+        account = {"OpenAI-Organization": self.target.organization, "OpenAI-Project": self.target.project}
+        return super().headers() | wire.present(account)
+
+
+class ChatEncoder(OpenAIEncoder):
+    CALL_ID = r".{1,40}"
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._deepseek = target.protocol == "deepseek"
+        self._mistral = re.search(r"(mi[sx]|dev|code|magi|mini)s?tral", target.model.lower()) is not None
+        if self._deepseek:
+            self.refuse("tier", "speed")
+        if self._mistral:
+            self.CALL_ID = r"[A-Za-z0-9]{9}"
+
+    def path(self) -> str:
+        return "chat/completions"
+
+    def fields(self, system: str, tools: tuple[ToolSpec, ...]) -> Json:
+        target = self.target
+        limit = target.token_limit_field or ("max_tokens" if self._deepseek else "max_completion_tokens")
+        fields = {
+            "model": target.model,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            limit: target.max_tokens,
+            "temperature": target.temperature,
+            "top_p": target.top_p,
+            "service_tier": self.tier,
+            "reasoning_effort": target.effort if self._deepseek else self.effort,
+            "tools": [{"type": "function", "function": function(tool)} for tool in tools] or None,
+            "messages": [{"role": "system", "content": system}] if system else [],
+        }
+        if self._deepseek and target.thinking not in (None, "default"):
+            fields["thinking"] = {"type": "disabled" if target.thinking == "off" else "enabled"}
+        return fields
+
+    def assistant(self, items: list[Said]) -> list[Json]:
+        has_slot = self._deepseek or self.target.replay_reasoning
+        texts, thoughts, details, calls = [], [], [], []
+        for item in items:
+            state = self.own_state(item)
+            if isinstance(item, Message):
+                texts.append(item.text)
+            elif isinstance(item, Reasoning):
+                details += (state or {}).get("details", [])
+                if has_slot:
+                    thoughts.append(item.text)
+                elif state is None:
+                    texts.append(item.text)
+            else:
+                calls.append(self._call(item, state or {}))
+        if not (any(texts) or calls):
+            return []
+        message = {
+            "role": "assistant",
+            "content": paragraphs(texts),
+            # DeepSeek wants the field on every assistant message, even with nothing in it.
+            "reasoning_content": paragraphs(thoughts) if thoughts or self._deepseek else None,
+            "reasoning_details": details or None,
+            "tool_calls": calls or None,
+        }
+        return [wire.present(message)]
+
+    def _call(self, call: ToolCall, state: Json) -> Json:
+        arguments = wire.arguments_text(wire.arguments_object(call.arguments))
+        body = {"name": call.name, "arguments": arguments}
+        return {"id": self.call_id(call.id), "type": "function", "function": body, **state}
+
+    def user(self, results: list[ToolResult], texts: list[str], last: bool) -> list[Json]:
+        messages = [
+            {"role": "tool", "tool_call_id": self.call_id(result.call_id), "content": result.text}
+            for result in results
+        ]
+        if results and texts and self._mistral:  # It refuses a user message straight after a result.
+            messages.append({"role": "assistant", "content": "(interrupted)"})
+        if texts:
+            messages.append({"role": "user", "content": paragraphs(texts)})
+        return messages
+
+
+class ChatDecoder(Decoder):
+    FINISHES: ClassVar[dict[str, Finish]] = {
+        "stop": "stop",
+        "eos": "stop",
+        "end_turn": "stop",
+        "tool_calls": "stop",
+        "function_call": "stop",
+        "length": "length",
+        "model_length": "length",
+        "content_filter": "filtered",
+    }
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._at_index: dict[int, Block] = {}
+        self._latest: Block | None = None
+
+    def on_event(self, event: Json) -> None:
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            self.count(
+                usage.get("prompt_tokens"),
+                usage.get("completion_tokens"),
+                (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"),
+                usage.get("prompt_cache_hit_tokens", cached),
+            )
+        for choice in (event.get("choices") or [])[:1]:
+            if choice.get("error"):
+                raise errors.from_payload(choice)
+            self._delta(choice.get("delta") or {})
+            self.reason = str(choice.get("finish_reason") or self.reason)
+        if self.reason == "insufficient_system_resource":
+            raise ProviderError("The server ran out of resources.", retryable=True)
+
+    def _delta(self, delta: Json) -> None:
+        self.write(0, "reasoning", delta.get("reasoning_content") or delta.get("reasoning"))
+        for detail in delta.get("reasoning_details") or ():
+            self._detail(detail)
+        self._content(delta.get("content"), "text")
+        self.write(0, "text", delta.get("refusal"))
+        for part in delta.get("tool_calls") or ():
+            self._call_part(part)
+
+    def _content(self, content: Any, kind: Any) -> None:
+        if not isinstance(content, list):
+            self.write(0, kind, content)
+            return
+        for part in content:  # Mistral's typed parts.
+            self._content(part.get("thinking"), "reasoning")
+            self._content(part.get("text"), kind)
+
+    def _detail(self, detail: Json) -> None:
+        """OpenRouter streams each signed block in fragments, and wants it back whole."""
+        details = self.block(0, "reasoning").state.setdefault("details", [])
+        field = next((name for name in ("text", "summary") if name in detail), None)
+        same = details and all(details[-1].get(key) == detail.get(key) for key in ("type", "index"))
+        if not same or "data" in detail:
+            details.append(dict(detail))
+            return
+        if field:
+            detail = {**detail, field: (details[-1].get(field) or "") + (detail[field] or "")}
+        details[-1].update((name, value) for name, value in detail.items() if value)
+
+    def _call_part(self, part: Json) -> None:
+        """Servers omit the index, pin it at 0, repeat the id, or give every call the same one."""
+        index, call_id, body = part.get("index"), part.get("id"), part.get("function") or {}
+        block = self._latest if index is None else self._at_index.get(index)
+        if block is None and not (call_id or body.get("name")):
+            block = self._latest
+        if block is None or (call_id and block.id and call_id != block.id):
+            block = self.block(len(self.blocks), "call")
+        self._latest = block
+        if index is not None:
+            self._at_index[index] = block
+        block.id = block.id or call_id or ""
+        block.name = block.name or body.get("name") or ""
+        block.pieces.append(wire.arguments_text(body.get("arguments")))
+        if part.get("extra_content"):  # Gemini's compatible endpoint signs calls here.
+            block.state["extra_content"] = part["extra_content"]

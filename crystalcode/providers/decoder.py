@@ -1,0 +1,145 @@
+"""The half of a codec that reads: bytes in, deltas and a reply out. No I/O and no clock."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, ClassVar, Literal
+
+from crystalcode.conversation import (
+    Delta,
+    Finish,
+    Item,
+    Json,
+    Message,
+    Opaque,
+    Reasoning,
+    ReasoningDelta,
+    Reply,
+    TextDelta,
+    ToolCall,
+    Usage,
+)
+from crystalcode.providers import errors, wire
+from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.framing import Frame, Framer
+from crystalcode.providers.target import Target
+
+Kind = Literal["text", "reasoning", "call"]
+
+
+class Block:
+    """An item of the reply while it streams. A call's pieces are its arguments."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.pieces: list[str] = []
+        self.state: Json = {}
+        self.id = ""
+        self.name = ""
+
+
+class Decoder:
+    JSON_LINES = False
+    FINISHES: ClassVar[dict[str, Finish]] = {}
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.blocks: dict[Hashable, Block] = {}
+        self.usage: Usage | None = None
+        self.reason = ""
+        self.ended = False  # The end marker came.
+        self._framer = Framer(self.JSON_LINES)
+        self._deltas: list[Delta] = []
+        self._events = 0
+
+    def on_event(self, event: Json) -> None:
+        raise NotImplementedError
+
+    def feed(self, chunk: bytes) -> list[Delta]:
+        return self._read(self._framer.feed(chunk))
+
+    def close(self) -> tuple[list[Delta], Reply]:
+        """Call when the body or the stream has ended."""
+        deltas = self._read(self._framer.flush(), last=True)
+        if not (self.ended or self.reason):
+            raise self._unfinished()
+        items = tuple(item for block in self.blocks.values() if (item := self._item(block)))
+        finish = self.FINISHES.get(self.reason, "other") if self.reason else "stop"
+        return deltas, Reply(items, finish, self.usage, self.reason)
+
+    def block(self, key: Hashable, kind: Kind) -> Block:
+        if (key, kind) not in self.blocks:
+            self.blocks[key, kind] = Block(kind)
+        return self.blocks[key, kind]
+
+    def write(self, key: Hashable, kind: Kind, piece: Any) -> None:
+        if not piece:
+            return
+        if not isinstance(piece, str):
+            raise TypeError("text was expected")
+        self.block(key, kind).pieces.append(piece)
+        if kind != "call":
+            self._deltas.append(TextDelta(piece) if kind == "text" else ReasoningDelta(piece))
+
+    def count(self, prompt: Any, output: Any, reasoning: Any = None, cached: Any = None) -> None:
+        counts = [n if isinstance(n, int) else None for n in (prompt, output, reasoning, cached)]
+        if counts[:2] != [None, None]:
+            self.usage = Usage(counts[0] or 0, counts[1] or 0, counts[2], counts[3])
+
+    def _read(self, frames: list[Frame], last: bool = False) -> list[Delta]:
+        for frame in frames:
+            if self.ended:
+                break
+            if frame.data.strip() == b"[DONE]":
+                self.ended = True
+                break
+            try:
+                event = wire.loads(frame.data)
+            except ValueError:
+                if frame.event == b"error":
+                    raise errors.from_payload(frame.data.decode("utf-8", "replace")) from None
+                if last or frame.event == b"ping":  # A cut-off last event reads as an unfinished stream.
+                    continue
+                raise ProviderError("The server sent an event that is not JSON.", retryable=True) from None
+            self._dispatch(frame.event, event)
+        deltas, self._deltas = self._deltas, []
+        return deltas
+
+    def _dispatch(self, name: bytes, event: Any) -> None:
+        if name == b"error":
+            raise errors.from_payload(event)
+        if not isinstance(event, dict):
+            return
+        if event.get("error") or event.get("type") == "error":
+            raise errors.from_payload(event)
+        self._events += 1
+        try:
+            self.on_event(event)
+        except (AttributeError, KeyError, IndexError, TypeError, RecursionError):
+            raise ProviderError(
+                f"The server sent an event that does not fit the {self.target.protocol} protocol. "
+                "Check the provider's protocol."
+            ) from None
+
+    def _unfinished(self) -> ProviderError:
+        stray = bytes(self._framer.stray).strip()
+        try:
+            document = wire.loads(stray)
+        except ValueError:
+            document = None
+        if document or (stray.startswith(b"<") and not self._events):
+            error = errors.from_response(200, {}, stray)
+            error.message = f"The server sent this in place of a stream: {error.message}"
+            return error
+        return ProviderError("The reply stopped before it was finished.", retryable=True)
+
+    def _item(self, block: Block) -> Item | None:
+        text = "".join(block.pieces)
+        state = Opaque(self.target.protocol, self.target.model, block.state)
+        if block.kind == "call":
+            return ToolCall(str(block.id), str(block.name), text, state if block.state else None)
+        if not (text or block.state):
+            return None
+        if block.kind == "reasoning":  # Always with a state: it says whose reasoning this is.
+            return Reasoning(text, state)
+        return Message("assistant", text, state if block.state else None)

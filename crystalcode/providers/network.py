@@ -1,0 +1,98 @@
+"""How this machine reaches an address: through which proxy, trusting which authorities."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from crystalcode.providers.errors import ProviderError
+
+if TYPE_CHECKING:
+    import ssl
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    if address is None:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def is_local(url: str) -> bool:
+    """On this machine or its private network, as far as the address itself shows."""
+    host = urlsplit(url).hostname or ""
+    address = _address(host)
+    return is_loopback(host) or (address.is_private if address else "." not in host)
+
+
+def shown(url: str) -> str:
+    """Without the user name, password and query, any of which may be secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _variable(environment: Mapping[str, str], name: str) -> str:
+    return (environment.get(name) or environment.get(name.upper()) or "").strip()
+
+
+def proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
+    parts = urlsplit(url)
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    proxy = _variable(environment, f"{parts.scheme}_proxy") or _variable(environment, "all_proxy")
+    exempt = _variable(environment, "no_proxy").lower().replace(",", " ").split()
+    if not proxy or is_loopback(host) or any(_covers(entry, host, port) for entry in exempt):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(entry: str, host: str, port: int) -> bool:
+    if entry == "*":
+        return True
+    entry = entry.removesuffix(f":{port}") if entry.count(":") == 1 or "]" in entry else entry
+    if (address := _address(host)) is None:
+        domain = entry.lstrip("*.")
+        return host == domain or host.endswith(f".{domain}")
+    try:
+        return address in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        return False
+
+
+def tls_context(needed: bool) -> ssl.SSLContext:
+    """Trusts the system store and SSL_CERT_FILE, or certifi where the system has no store."""
+    import ssl
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not needed:  # Loading authorities costs more than the rest of a local request.
+        return context
+    paths = ssl.get_default_verify_paths()
+    extra = os.environ.get("SSL_CERT_FILE")
+    if extra:
+        try:
+            context.load_verify_locations(extra)
+        except OSError as error:
+            raise ProviderError(
+                f"SSL_CERT_FILE names {extra}, which gave no certificates ({error.strerror}). "
+                "Point it at a PEM file."
+            ) from None
+    folders = [paths.openssl_capath, *os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)]
+    folders = [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
+    for folder in folders:
+        context.load_verify_locations(capath=folder)
+    if os.path.isfile(paths.openssl_cafile):
+        context.load_verify_locations(paths.openssl_cafile)
+    elif not any(name.endswith(".0") for folder in folders for name in os.listdir(folder)):
+        import certifi
+
+        context.load_verify_locations(certifi.where())
+    return context

@@ -1,0 +1,223 @@
+"""The one place that speaks HTTP.
+
+A helper thread does the blocking work and hands chunks over a queue, so that cancelling is instant
+in every phase, name lookup and connecting included. Shutting the socket down then frees that thread
+and tells the server to stop.
+"""
+
+from __future__ import annotations
+
+import base64
+import os
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from crystalcode.conversation import Cancel
+from crystalcode.providers import errors, network
+from crystalcode.providers.errors import ProviderError
+
+# Keeps httpx from importing click, rich and pygments for a command line that we never run.
+sys.modules["httpx._main"] = None  # type: ignore[assignment]
+try:
+    import httpx
+finally:
+    del sys.modules["httpx._main"]
+
+MAX_RESPONSE_BYTES = 128 * 1024 * 1024
+MAX_ERROR_BYTES = 256 * 1024
+CONNECT_SECONDS = 30
+_DRAIN_SECONDS = 0.25
+_HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
+
+
+class _Link:
+    """One connection, kept between requests, that any thread can cut."""
+
+    def __init__(self, url: str, proxy: str | None) -> None:
+        secure_proxy = (proxy or "").startswith("https:")
+        context = network.tls_context(url.startswith("https:") or secure_proxy)
+        try:
+            self.pool = httpx.HTTPTransport(
+                verify=context,
+                proxy=httpx.Proxy(proxy, ssl_context=context if secure_proxy else None) if proxy else None,
+                limits=httpx.Limits(keepalive_expiry=120),
+                socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
+            )
+        except ImportError:
+            raise ProviderError("A SOCKS proxy needs one more package: pip install socksio") from None
+        except (ValueError, httpx.InvalidURL):
+            raise ProviderError(
+                "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an address like http://proxy.example:3128."
+            ) from None
+        self.is_cut = False
+        self._socket: socket.socket | None = None
+        self._lock = threading.Lock()
+
+    def trace(self, event: str, info: Mapping[str, Any]) -> None:
+        if event.endswith("connect_tcp.complete"):
+            with self._lock:
+                if self._socket:
+                    self._socket.close()
+                # A duplicate, because starting TLS detaches the original.
+                self._socket = info["return_value"].get_extra_info("socket").dup()
+            if self.is_cut:
+                self.cut()
+
+    def cut(self) -> None:
+        self.is_cut = True
+        with self._lock:
+            if self._socket:
+                with suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+                self._socket.close()
+                self._socket = None
+
+
+class Body:
+    """A response's chunks, as they arrive."""
+
+    def __init__(self, silence_seconds: float | None, cancel: Cancel, origin: str) -> None:
+        self.arrivals: SimpleQueue[bytes | Exception | None] = SimpleQueue()
+        self.complete = False
+        self._silence_seconds = silence_seconds
+        self._cancel = cancel
+        self._origin = origin
+
+    def __iter__(self) -> Iterator[bytes]:
+        while not self.complete:
+            try:
+                arrival = self.arrivals.get(timeout=self._silence_seconds)
+            except Empty:
+                raise ProviderError(
+                    f"{self._origin} sent nothing for {self._silence_seconds:g} seconds. "
+                    "For a slow model, raise modelTimeoutSeconds in config.json.",
+                    retryable=True,
+                ) from None
+            self._cancel.check()
+            if isinstance(arrival, Exception):
+                raise arrival
+            if arrival is None:
+                self.complete = True
+            else:
+                yield arrival
+
+    def drain(self) -> None:
+        """A connection can be used again only once the bytes after the end marker are read."""
+        with suppress(Empty):
+            for _ in range(8):
+                if self.complete or not isinstance(tail := self.arrivals.get(True, _DRAIN_SECONDS), bytes):
+                    self.complete = self.complete or (tail is None and not self._cancel.reason)
+                    return
+
+
+class Transport:
+    def __init__(self, base_url: str, silence_seconds: float | None = None) -> None:
+        parts = urlsplit(base_url)
+        self._base = network.shown(base_url).rstrip("/")
+        self._origin = parts.netloc.rpartition("@")[2]
+        self._query = parts.query
+        self._headers = dict(_HEADERS)
+        if parts.username:
+            pair = unquote(f"{parts.username}:{parts.password or ''}").encode()
+            self._headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
+        self._silence_seconds = silence_seconds
+        self._proxy = network.proxy_for(base_url, os.environ)
+        self._link: _Link | None = None
+
+    def url(self, path: str) -> str:
+        return f"{self._base}/{path}"
+
+    @contextmanager
+    def open(
+        self, path: str, headers: Mapping[str, str], content: bytes | None, cancel: Cancel
+    ) -> Iterator[Body]:
+        """POSTs `content`, or GETs without it. Reading the body raises ProviderError or Cancelled."""
+        cancel.check()
+        link = self._link = self._link or _Link(self._base, self._proxy)
+        url = self.url(path) + ("&" if "?" in path else "?") * bool(self._query) + self._query
+        try:
+            request = httpx.Request(
+                "GET" if content is None else "POST",
+                url,
+                headers={**self._headers, **headers},
+                content=content,
+                extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": link.trace},
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            raise ProviderError(f"No request can be made to {self._base}. Check its settings.") from None
+        body = Body(self._silence_seconds, cancel, self._origin)
+        threading.Thread(target=self._fetch, args=(link, request, body), daemon=True).start()
+        try:
+            with cancel.waking(lambda: body.arrivals.put(None)):
+                yield body
+                body.drain()
+        finally:
+            if not body.complete:
+                self.close()
+
+    def close(self) -> None:
+        if link := self._link:
+            self._link = None
+            link.cut()
+            link.pool.close()
+
+    def _fetch(self, link: _Link, request: httpx.Request, body: Body) -> None:
+        try:
+            response = link.pool.handle_request(request)
+            try:
+                self._relay(response, body)
+            finally:
+                response.close()
+            body.arrivals.put(None)
+        except Exception as error:
+            body.arrivals.put(error if isinstance(error, ProviderError) else self._fault(error))
+
+    def _relay(self, response: httpx.Response, body: Body) -> None:
+        if not response.is_success:
+            text = b""
+            with suppress(httpx.HTTPError):  # The status says enough if the body is cut short.
+                for chunk in response.iter_bytes():
+                    if len(text := text + chunk) > MAX_ERROR_BYTES:
+                        break
+            if response.has_redirect_location:  # Following it would hand the key to another address.
+                text = f"The address has moved to {network.shown(response.headers['location'])}.".encode()
+            raise errors.from_response(response.status_code, response.headers, text)
+        size = 0
+        for chunk in response.iter_bytes():
+            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                raise ProviderError(
+                    f"The response grew past {MAX_RESPONSE_BYTES >> 20} MiB, which is refused. "
+                    "Set maxTokens for this model."
+                )
+            body.arrivals.put(chunk)
+
+    def _fault(self, error: Exception) -> ProviderError:
+        where = self._origin + (f" through {network.shown(self._proxy)}" if self._proxy else "")
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+            cause = cause.__cause__ or cause.__context__
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return ProviderError(
+                f"The certificate of {where} is not trusted: {cause.verify_message}. "
+                "If your organisation signs its own, set SSL_CERT_FILE to its authority's PEM file."
+            )
+        detail = str(error) or type(error).__name__
+        if isinstance(error, httpx.ProxyError):
+            return ProviderError(
+                f"The proxy refused the way to {where}: {detail}. Check HTTPS_PROXY and NO_PROXY.",
+                retryable=detail.startswith("5"),
+            )
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            advice = "Check the address, and that the server is running."
+            return ProviderError(f"Cannot reach {where}: {detail}. {advice}", retryable="SSL" not in detail)
+        return ProviderError(
+            f"The connection to {where} broke: {detail}",
+            retryable=isinstance(error, httpx.TransportError | OSError),
+        )

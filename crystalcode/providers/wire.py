@@ -1,0 +1,50 @@
+"""JSON to and from bytes, including the few documents that orjson refuses."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import orjson
+
+from crystalcode.conversation import Json, well_formed
+
+
+def loads(data: bytes | str) -> Any:
+    """Raises ValueError for anything that is not JSON."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        # Models emit lone surrogates, stray bytes and raw line breaks inside strings.
+        text = data if isinstance(data, str) else data.decode("utf-8", "replace")
+        try:
+            lenient = json.dumps(json.loads(text, strict=False), ensure_ascii=False, allow_nan=False)
+        except RecursionError:
+            raise ValueError("nested too deeply") from None
+        return orjson.loads(well_formed(lenient))
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
+
+
+def arguments_text(value: Any) -> str:
+    """Call arguments as text, whichever way the server sent them."""
+    return value if isinstance(value, str) else "" if value is None else dumps(value).decode()
+
+
+def arguments_object(text: str) -> Json:
+    """Arguments for replay. Servers refuse a history with broken ones; the result says what was wrong."""
+    try:
+        value = loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def present(fields: Json) -> Json:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,1 @@
+"""A terminal UI library that knows nothing of agents."""
