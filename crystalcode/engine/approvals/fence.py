@@ -1,0 +1,74 @@
+"""Where a path really leads, and what that means for a tool that touches it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.errors import ToolError
+
+SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
+_POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
+
+
+def inside(path: str, root: str) -> bool:
+    return path == root or path.startswith(root.rstrip("/") + "/")
+
+
+class Fence:
+    def __init__(self, workspace: str, home: Home) -> None:
+        self.workspace = workspace
+        self._home = home
+        stored = home.path("credentials.json")
+        self._credential_files = {stored.lower(), os.path.realpath(stored).lower()}
+
+    def absolute(self, given: str) -> str:
+        return os.path.join(self.workspace, os.path.expanduser(given))
+
+    def resolve(self, given: str) -> str:
+        """The real path. Credential paths are refused here, whatever the approval mode."""
+        if "\0" in given:
+            raise ToolError("The path holds a NUL character. Send it without.")
+        absolute = self.absolute(given)
+        real = os.path.realpath(absolute)
+        if self.is_credential(os.path.normpath(absolute)) or self.is_credential(real):
+            raise ToolError(f"{given} is a credential path, which tools never touch. Do not try again.")
+        return real
+
+    def is_credential(self, path: str) -> bool:
+        path = path.lower()
+        return (
+            path in self._credential_files
+            or path.endswith("/.crystal/credentials.json")
+            or not SECRET_FOLDERS.isdisjoint(path.split("/"))
+        )
+
+    def shown(self, path: str) -> str:
+        return path[len(self.workspace) :].lstrip("/") or "." if inside(path, self.workspace) else path
+
+    def assess(self, paths: Iterable[str], risk: Risk) -> Assessment:
+        """Judges a call by its worst path."""
+        given = sorted({path.replace("\\", "/"): path for path in paths}.items())
+        verdicts = [self._judge(path, risk) for _, path in given]
+        targets = tuple(verdict.targets[0] for verdict in verdicts)
+        return max(verdicts)._replace(fingerprint="\n".join(name for name, _ in given), targets=targets)
+
+    def _judge(self, given: str, risk: Risk) -> Assessment:
+        real = self.resolve(given)
+        verb = "Reads" if risk == Risk.READ else "Writes"
+        if risk > Risk.READ and any(map(self._grants_power, (real, os.path.normpath(self.absolute(given))))):
+            reason = f"Writes {self.shown(real)}, where files can run code or grant rights"
+            return Assessment(Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, reason, targets=(real,))
+        if inside(real, self.workspace):
+            return Assessment(risk, Authority.WORKSPACE, f"{verb} in the workspace", targets=(real,))
+        reason = f"{verb} outside the workspace: {real}"
+        return Assessment(risk, Authority.OUTSIDE_WORKSPACE, reason, targets=(real,))
+
+    def _grants_power(self, path: str) -> bool:
+        if inside(path, space := self._home.path("space")):
+            path = path[len(space) :]
+        elif inside(path.lower(), self._home.root.lower()):
+            return True
+        return not _POWERFUL_FOLDERS.isdisjoint(path.lower().split("/"))

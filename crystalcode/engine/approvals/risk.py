@@ -1,0 +1,33 @@
+"""How much a call could harm, and how far it reaches."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Risk(IntEnum):
+    READ = 0
+    WRITE = 1
+    PRIVILEGED = 2
+    FORBIDDEN = 3
+
+
+class Authority(IntEnum):
+    WORKSPACE = 0
+    OUTSIDE_WORKSPACE = 1
+    NETWORK = 2
+    PRIVILEGED_ESCALATION = 3
+
+
+class Assessment(NamedTuple):
+    risk: Risk
+    authority: Authority
+    reason: str
+    fingerprint: str = ""  # What a grant must match; empty for the tool as a whole.
+    targets: tuple[str, ...] = ()  # The real paths that were judged.
+
+    @property
+    def ordinary(self) -> bool:
+        """Only an ordinary call can pass by mode or by grant."""
+        return self.risk <= Risk.WRITE and self.authority == Authority.WORKSPACE

@@ -1,0 +1,100 @@
+"""One tool call, from the model's raw arguments to its result: check, assess, approve, run."""
+
+from __future__ import annotations
+
+from crystalcode.conversation import Cancelled, Json, ToolCall, ToolResult, well_formed
+from crystalcode.engine.approvals import policy
+from crystalcode.engine.approvals.grants import Grant
+from crystalcode.engine.approvals.risk import Assessment
+from crystalcode.engine.errors import ToolError, reason
+from crystalcode.engine.events import ToolFinished, ToolStarted
+from crystalcode.engine.operator import Proposal
+from crystalcode.engine.session import Session
+from crystalcode.engine.tools import arguments, changes
+from crystalcode.engine.tools.changes import Plan
+from crystalcode.engine.tools.read import MAX_CHARACTERS
+from crystalcode.engine.tools.tool import Context, Tool
+
+DECLINED = "The user declined this action."
+NOT_RUN = "The turn was interrupted before this call ran. It had no effect."
+
+
+def summary_of(session: Session, call: ToolCall) -> str:
+    """One line about a call; empty if its arguments cannot be read."""
+    try:
+        tool = session.registry.tools[call.name]
+        return tool.summarize(arguments.parse(tool.spec, call.arguments))
+    except (KeyError, ToolError):
+        return ""
+
+
+def execute(session: Session, context: Context, call: ToolCall) -> None:
+    """Records a result whatever happens, because a call without one spoils every later request."""
+    summary = summary_of(session, call)
+    session.emit(ToolStarted(call, summary))
+    ok, diff = False, ""
+    try:
+        text, diff = _run(session, context, call)
+        ok = True
+    except ToolError as error:
+        text = str(error)
+    except Cancelled:
+        text = "Interrupted before it finished. It changed nothing."
+    except OSError as error:
+        text = f"{call.name} failed: {reason(error)}."
+    except Exception as error:  # A fault in one tool must not cost the conversation.
+        text = f"{call.name} failed unexpectedly ({type(error).__name__}: {error}). Try another way."
+    room = context.room(MAX_CHARACTERS) + 500 if call.name == "read" else context.room()
+    if len(text) > room:
+        text = f"{text[: room - 100]}\n[Cut: {len(text) - room + 100:,} more characters.]"
+    result = ToolResult(call.id, well_formed(text), ok, diff)
+    session.record([result])
+    session.emit(ToolFinished(call, summary, result))
+
+
+def _run(session: Session, context: Context, call: ToolCall) -> tuple[str, str]:
+    tool = _tool(session, call.name)
+    given = arguments.parse(tool.spec, call.arguments)
+    assessment = tool.assess(context, given)
+    plan = _plan(tool, context, given, assessment)
+    diff = plan.diff if isinstance(plan, Plan) else ""
+    _approve(session, context, Proposal(call, tool.summarize(given), assessment, diff), tool)
+    context.cancel.check()
+    if isinstance(plan, ToolError):
+        raise plan
+    if plan:
+        changes.commit(context, plan)
+        return plan.report, diff
+    return tool.run(context, given) if tool.run else "", ""
+
+
+def _tool(session: Session, name: str) -> Tool:
+    tools = session.registry.tools_for(session.state.mode)
+    if name in tools:
+        return tools[name]
+    problem = (
+        f"is not available in {session.state.mode} mode" if name in session.registry.tools else "is no tool"
+    )
+    raise ToolError(f"'{name[:80]}' {problem}. Use one of: {', '.join(tools)}.")
+
+
+def _plan(tool: Tool, context: Context, given: Json, assessment: Assessment) -> Plan | ToolError | None:
+    """Nobody is asked about a change that cannot be made, unless the error could quote a file outside."""
+    try:
+        return tool.plan(context, given) if tool.plan else None
+    except ToolError as error:
+        if assessment.ordinary:
+            raise
+        return error
+
+
+def _approve(session: Session, context: Context, proposal: Proposal, tool: Tool) -> None:
+    name, assessment = proposal.call.name, proposal.assessment
+    grant = Grant(session.fence.workspace, name, assessment.fingerprint or name)
+    if policy.passes(session.settings.approval, assessment, bool(tool.plan), grant, session.grants):
+        return
+    decision = context.operator.approve(proposal, context.cancel)
+    if decision.answer == "deny":
+        raise ToolError(f"{DECLINED} Do not repeat it or work around it. {decision.reason}".strip())
+    if decision.answer != "once" and assessment.ordinary:
+        session.grants.add(grant, always=decision.answer == "always")

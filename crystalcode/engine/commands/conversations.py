@@ -1,0 +1,98 @@
+"""Commands about which conversation is open, in which mode, and where."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+
+from crystalcode.engine import launch
+from crystalcode.engine.commands.command import Call, Command, Output, Table, first_word
+from crystalcode.engine.commands.preferences import save
+from crystalcode.engine.config import trust, values
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.session import Session
+from crystalcode.engine.store import listing
+
+
+def _plan(call: Call) -> Output:
+    call.session.set_mode("work" if call.session.state.mode == "plan" else "plan")
+    return f"Mode: {call.session.state.mode.capitalize()}"
+
+
+def _clear(call: Call) -> Output:
+    call.session.clear()
+    return "New session."
+
+
+def _resume(call: Call) -> Output:
+    resumed = launch.resume(call.session, " ".join(call.words), call.dialogue)
+    return f"Resumed {call.session.log.id}" if resumed else None
+
+
+def _sessions(call: Call) -> Output:
+    session = call.session
+    if call.words not in ([], ["all"]):
+        raise UserError("Use /sessions, or /sessions all.")
+    found = listing.sessions(session.settings.home, None if call.words else session.fence.workspace)
+    rows = [
+        (
+            "*" * (saved.id == session.log.id),
+            saved.id,
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(saved.updated)),
+            *[saved.workspace] * len(call.words),
+            saved.title[:80],
+        )
+        for saved in found
+    ]
+    headers = ("", "Session", "Updated", *["Workspace"] * len(call.words), "First message")
+    return Table(headers, rows) if rows else "No saved sessions."
+
+
+def _cd(call: Call) -> Output:
+    session = call.session
+    if call.words:
+        launch.enter(
+            session, launch.workspace_at(" ".join(call.words), session.fence.workspace), call.dialogue
+        )
+    return f"Workspace: {session.fence.workspace}"
+
+
+def _folders(session: Session, words: list[str]) -> Sequence[str]:
+    try:
+        with os.scandir(session.fence.workspace) as entries:
+            names = sorted(entry.name for entry in entries if entry.is_dir() and entry.name[0] != ".")
+    except OSError:
+        names = []
+    return () if words else [*names, ".."]
+
+
+def _trust(call: Call) -> Output:
+    session, home = call.session, call.session.settings.home
+    root = trust.trust_root(home, session.fence.workspace)
+    action = call.word(values.one_of("on", "off", "forget")) if call.words else ""
+    if action == "forget":
+        trust.set_trusted(home, root, False)
+    elif action:
+        save(session, {Settings.workspace_trust: action == "on"})
+    if action == "on":
+        launch.require_trust(session, session.fence.workspace, call.dialogue, leaving=True)
+    checks = "on" if session.settings.workspace_trust else "off"
+    return f"Trust checks are {checks}. {root} is {'' if trust.is_trusted(home, root) else 'not '}trusted."
+
+
+COMMANDS = (
+    Command(("plan",), "", "Switch between Plan and Work", _plan),
+    Command(("clear", "new"), "", "Start a new session", _clear),
+    Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, first_word("all")),
+    Command(("sessions",), "[all]", "List the saved sessions", _sessions, first_word("all"), while_busy=True),
+    Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders),
+    Command(
+        ("trust",),
+        "[on|off|forget]",
+        "Show or change workspace trust",
+        _trust,
+        first_word("on", "off", "forget"),
+    ),
+)

@@ -1,0 +1,153 @@
+"""Commands that choose the model and how it works. Each saves its choice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from crystalcode.engine import model
+from crystalcode.engine.commands.command import Call, Command, Output, Table, first_word, following
+from crystalcode.engine.config import values
+from crystalcode.engine.config.settings import Selections, Setting, Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.model import Choice
+from crystalcode.engine.session import Session
+from crystalcode.engine.wording import short_count
+
+_APPROVALS = {
+    "default": "asks before any change",
+    "edit": "edits workspace files without asking",
+    "full": "runs everything without asking",
+}
+
+
+def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
+    """The model in use is saved too, even if a flag chose it."""
+    endpoint = session.selection.endpoint
+    if not endpoint.ad_hoc:
+        changes = {Settings.provider: endpoint.provider, Settings.model: session.selection.name, **changes}
+    try:
+        session.settings.save(changes)
+    except UserError as error:
+        session.note(f"{error} The change holds until you quit.")
+
+
+def _retune(session: Session, setting: Setting[Any], change: Any) -> None:
+    """Saves only what the protocol can send."""
+    values, before = session.settings.values, session.settings.values[setting]
+    values[setting] = change(before) if callable(change) else change
+    try:
+        session.use(session.selection)
+    except UserError:
+        values[setting] = before
+        raise
+    if not (session.selection.endpoint.ad_hoc and callable(change)):
+        save(session, {setting: change})
+
+
+def _model(call: Call) -> Output:
+    session, catalog, current = call.session, call.session.catalog, call.session.selection
+    if not call.words:
+        using = (current.endpoint.provider, current.name)
+        pairs = [(provider, name) for provider in catalog.providers for name in catalog.models(provider)]
+        rows = [("*" * (pair == using), *pair) for pair in dict.fromkeys([*pairs, using])]
+        return Table(("", "Provider", "Model"), rows)
+    if len(call.words) > 2:
+        raise UserError("Give a model, or a provider and a model.")
+    choice = Choice(*call.words) if call.words[1:] else _meant(session, call.words[0])
+    session.use(model.select(choice, catalog, session.settings, session.note))
+    save(session, {})
+    return f"Model: {session.selection.endpoint.provider} {session.selection.label}"
+
+
+def _meant(session: Session, word: str) -> Choice:
+    catalog, endpoint = session.catalog, session.selection.endpoint
+    owners = [provider for provider in catalog.providers if word in catalog.models(provider)]
+    if endpoint.provider not in owners:
+        if len(owners) == 1:
+            return Choice(owners[0], word)
+        if owners:
+            raise UserError(f"{' and '.join(owners)} both have {word}. Name the provider first.")
+        if word.lower() in catalog.providers:
+            return Choice(word)
+    if endpoint.ad_hoc:
+        provider = endpoint.provider if catalog.of(endpoint.provider) else None
+        return Choice(provider, word, endpoint.base_url, endpoint.protocol)
+    return Choice(endpoint.provider, word)
+
+
+def _models(session: Session, words: list[str]) -> Sequence[str]:
+    catalog = session.catalog
+    if words:
+        return () if words[1:] else catalog.models(words[0].lower())
+    names = [name for provider in catalog.providers for name in catalog.models(provider)]
+    return list(
+        dict.fromkeys([*catalog.models(session.selection.endpoint.provider), *names, *catalog.providers])
+    )
+
+
+def _thinking(call: Call) -> Output:
+    session, gears = call.session, call.session.selection.gears
+    if not gears:
+        return f"{session.selection.name} has no thinking setting."
+    gear = call.word(values.gear) if call.words else following(gears, session.target.thinking)
+    model.require_listed(session.selection, "thinking gear", gear, gears)
+    _retune(session, Settings.thinking, gear)
+    return f"Thinking: {gear}"
+
+
+def _context(call: Call) -> Output:
+    session, budgets = call.session, call.session.selection.budgets
+    if len(budgets) > 1 or call.words:
+        budget = call.word(values.token_count) if call.words else following(budgets, session.window)
+        budget = next((b for b in budgets if call.words == [short_count(b)]), budget)
+        model.require_listed(session.selection, "context", budget, budgets)
+        _retune(session, Settings.contexts, model.choosing(session.selection, budget))
+    return f"Context: {session.window:,} tokens"
+
+
+def _token_command(names: tuple[str, ...], setting: Setting[Selections], summary: str) -> Command:
+    what = names[0]
+
+    def listed(session: Session) -> tuple[str, ...]:
+        return session.selection.model.tiers if what == "tier" else session.selection.model.speeds
+
+    def run(call: Call) -> Output:
+        session = call.session
+        token = following((*listed(session), None), getattr(session.target, what))
+        if call.words or not listed(session):
+            token = call.word(values.token) if call.words else None
+            model.require_listed(session.selection, what, token, listed(session))
+        _retune(session, setting, model.choosing(session.selection, token))
+        return f"{what.capitalize()}: {token or 'unset'}"
+
+    return Command(names, "[token]", summary, run, lambda session, words: () if words else listed(session))
+
+
+def _approval(call: Call) -> Output:
+    current = call.session.settings.approval
+    mode = call.word(values.one_of(*_APPROVALS)) if call.words else following(list(_APPROVALS), current)
+    save(call.session, {Settings.approval: mode})
+    return f"Approval: {mode} ({_APPROVALS[mode]})"
+
+
+COMMANDS = (
+    Command(("model",), "[[provider] model]", "List the models, or switch", _model, _models),
+    Command(
+        ("thinking", "think", "effort"),
+        "[gear]",
+        "Cycle or set how hard the model thinks",
+        _thinking,
+        lambda session, words: () if words else session.selection.gears,
+    ),
+    Command(
+        ("context",),
+        "[size]",
+        "Cycle or set the context budget",
+        _context,
+        lambda session, words: () if words else [short_count(size) for size in session.selection.budgets],
+    ),
+    _token_command(("tier",), Settings.tiers, "Cycle or set the service tier"),
+    _token_command(("speed", "fast"), Settings.speeds, "Cycle or set the speed"),
+    Command(("approval",), "[mode]", "Cycle or set what runs unasked", _approval, first_word(*_APPROVALS)),
+)

@@ -1,0 +1,160 @@
+"""Reads the provider files and lays them over the built-in providers."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from crystalcode.engine.config import document, values
+from crystalcode.engine.config.document import Node
+from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, Endpoint, Model, built_in
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.errors import UserError, reason
+
+
+def _list_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
+    def read_all(value: Any) -> tuple[Any, ...]:
+        if not isinstance(value, list):
+            raise ValueError("a list, in [ ]")
+        try:
+            return tuple(dict.fromkeys(map(read, value)))
+        except ValueError as error:
+            raise ValueError(f"a list where each entry is {error}") from None
+
+    return read_all
+
+
+# A file's field, the attribute that it sets, and its reader.
+_Fields = dict[str, tuple[str, Callable[[Any], Any]]]
+_MODEL_FIELDS: _Fields = {
+    "contextWindows": ("budgets", _list_of(values.token_count)),
+    "maxTokens": ("max_tokens", values.count(1)),
+    "temperature": ("temperature", values.number(0, 2)),
+    "topP": ("top_p", values.number(0, 1)),
+    "thinking": ("thinking", values.switch),
+    "thinkingEfforts": ("efforts", _list_of(values.token)),
+    "thinkingCanDisable": ("can_stop_thinking", values.switch),
+    "serviceTiers": ("tiers", _list_of(values.token)),
+    "speeds": ("speeds", _list_of(values.token)),
+    "imageInput": ("images", values.switch),
+    "textTools": ("text_tools", values.switch),
+}
+_ENDPOINT_FIELDS: _Fields = {
+    "apiKey": ("key", values.text),
+    "apiKeyEnvironment": ("key_variable", values.text),
+    "requiresApiKey": ("requires_key", values.switch),
+    "organization": ("organization", values.name),
+    "project": ("project", values.name),
+    "replayReasoningContent": ("replay_reasoning", values.switch),
+    "tokenLimit": ("token_limit_field", values.one_of("max_tokens", "max_completion_tokens")),
+}
+
+
+def _given(node: Node, fields: _Fields) -> dict[str, Any]:
+    return {
+        attribute: node[field].require(read)
+        for field, (attribute, read) in fields.items()
+        if node[field].value not in (None, "")
+    }
+
+
+def provider_files(home: Home) -> list[str]:
+    def listing(folder: str) -> list[str]:
+        try:
+            return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name[0] != "."]
+        except OSError as error:
+            if not os.path.isdir(folder):
+                return []
+            raise UserError(f"Cannot read {folder}: {reason(error)}.") from None
+
+    def documents(paths: list[str]) -> list[str]:
+        return [path for path in paths if path.lower().endswith(".json") and os.path.isfile(path)]
+
+    top = listing(home.path("providers"))
+    found = documents([home.path("providers.json"), *top])
+    for category in filter(os.path.isdir, top):
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,63}", os.path.basename(category)):
+            raise UserError(
+                f"{category} is not a valid category. Rename it: a letter, then letters, digits, _, . or -."
+            )
+        found += documents(listing(category))
+    return found
+
+
+class Catalog:
+    def __init__(self, home: Home, legacy: Node) -> None:
+        self.endpoints = built_in()
+        self.notes: list[str] = []
+        defined: dict[str, Node] = {}
+        for root in [document.load(path) for path in provider_files(home)] or [legacy]:
+            for name, node in root.members(unique=True):
+                if name == "$schema":
+                    continue
+                if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+                    raise node.error("is not a provider name. Use letters, digits, - and _")
+                if first := defined.get(name.lower()):
+                    raise node.error(f"is defined twice, also in {first.source.path}. Keep one")
+                defined[name.lower()] = node
+                self._add_provider(name.lower(), node)
+
+    def of(self, provider: str) -> list[Endpoint]:
+        return [endpoint for endpoint in self.endpoints if endpoint.provider == provider]
+
+    def models(self, provider: str) -> list[str]:
+        return [model for endpoint in self.of(provider) for model in endpoint.models]
+
+    @property
+    def providers(self) -> list[str]:
+        return list(dict.fromkeys(endpoint.provider for endpoint in self.endpoints))
+
+    def _add_provider(self, provider: str, node: Node) -> None:
+        nodes = node.elements() if isinstance(node.value, list) else [node]
+        if not nodes:
+            raise node.error("is an empty list. Give it an endpoint, or remove it")
+        own: list[Endpoint] = []
+        for entry in nodes:
+            endpoint = self._endpoint(provider, entry)
+            for earlier in own:
+                if earlier.protocol == endpoint.protocol:
+                    raise entry["protocol"].error("is used twice by this provider. Merge the two endpoints")
+                for model in earlier.models.keys() & endpoint.models.keys():
+                    raise entry["models"][model].error("is listed twice by this provider. Keep one")
+            own.append(endpoint)
+        claimed = {model for endpoint in own for model in endpoint.models}
+        for inherited in self.of(provider):
+            self.endpoints.remove(inherited)
+            kept = {name: model for name, model in inherited.models.items() if name not in claimed}
+            twin = next((endpoint for endpoint in own if endpoint.protocol == inherited.protocol), None)
+            if twin:
+                twin.models.update(kept)
+            else:
+                own.append(inherited._replace(models=kept))
+        self.endpoints += own
+
+    def _endpoint(self, provider: str, node: Node) -> Endpoint:
+        self.notes += node.misspellings([*_ENDPOINT_FIELDS, "protocol", "baseUri", "models", "options"])
+        protocol = node["protocol"].require(values.token)
+        if protocol == "script":
+            script = os.path.expanduser(node["baseUri"].require(values.name).removeprefix("file://"))
+            base_url = os.path.join(os.path.dirname(node.source.path), script)
+        else:
+            base_url = node["baseUri"].require(values.http_url)
+        given = _given(node, _ENDPOINT_FIELDS)
+        for name, option in node["options"].members():
+            if protocol != "anthropic" or name.lower() != "thinkingdisplay":
+                raise option.error("is not an option. The only one is thinkingDisplay, on anthropic")
+            given["thinking_display"] = option.require(values.one_of("summarized", "omitted"))
+        models = {name: self._model(entry) for name, entry in node["models"].members(unique=True)}
+        fresh = Endpoint(provider, protocol, base_url, {}, protocol not in KEYLESS_PROTOCOLS)
+        inherited = next((endpoint for endpoint in self.of(provider) if endpoint.protocol == protocol), fresh)
+        return inherited._replace(base_url=base_url, models=models, **given)
+
+    def _model(self, node: Node) -> Model:
+        self.notes += node.misspellings([*_MODEL_FIELDS, "contextWindow", "audioInput", "videoInput"])
+        window = node["contextWindow"].require(values.token_count)
+        model = Model(window, **_given(node, _MODEL_FIELDS))
+        if max(model.budgets, default=0) > window:
+            raise node["contextWindows"].error(f"must hold nothing above contextWindow, {window}")
+        return model._replace(budgets=tuple(sorted(model.budgets)))

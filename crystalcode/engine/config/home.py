@@ -1,0 +1,75 @@
+"""The data directory, and changing its JSON files without losing another process's change."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from crystalcode.engine import disk
+from crystalcode.engine.config import document, jsonc
+from crystalcode.engine.config.document import Node
+from crystalcode.engine.errors import UserError, reason
+
+Changes = Mapping[tuple[str, ...], Any]  # Member path to new value; None removes the member.
+PRIVATE = 0o600
+
+
+def user_directory() -> str | None:
+    """A container's user may have neither HOME nor a passwd entry."""
+    path = os.path.expanduser("~")
+    return None if path == "~" else path
+
+
+class Home:
+    def __init__(self, chosen: str | None = None) -> None:
+        chosen = chosen or os.environ.get("CRYSTAL_HOME") or os.path.join(user_directory() or "/", ".crystal")
+        self.root = os.path.realpath(os.path.expanduser(chosen))
+        self.problem = ""  # Why nothing can be saved, once `prepare` has found out.
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.root, *parts)
+
+    def prepare(self, starter: Changes) -> None:
+        try:
+            os.makedirs(self.root, 0o700, exist_ok=True)
+        except OSError as error:
+            self.problem = reason(error)
+            return
+        if not os.access(self.root, os.W_OK):
+            self.problem = "It is read-only"
+        elif not os.path.lexists(self.path("config.json")):
+            with suppress(UserError):  # The defaults serve as well; a later save will report it.
+                self.update("config.json", lambda root: {} if root.present else starter)
+
+    def load(self, name: str) -> Node:
+        if not os.access(self.root, os.X_OK):  # Another user's, as HOME often is in a container.
+            return document.load(os.path.join(os.devnull, name))
+        return document.load(self.path(name))
+
+    def update(self, name: str, change: Callable[[Node], Changes], mode: int | None = None) -> None:
+        """Comments, order and unknown fields stay. A broken file is reported, never replaced."""
+        try:
+            with self._locked():
+                root = self.load(name)
+                text = root.source.text
+                for path, value in change(root).items():
+                    text = jsonc.with_member(text, path, value)
+                if text != root.source.text:
+                    disk.write_bytes(self.path(name), root.source.encoding.encode(text), mode)
+        except OSError as error:
+            raise UserError(f"Cannot save {self.path(name)}: {reason(error)}.") from None
+        except UnicodeEncodeError:
+            raise UserError(f"Cannot save {self.path(name)} in its encoding. Convert it to UTF-8.") from None
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        descriptor = os.open(self.root, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,44 @@
+"""trusted.json: the folders whose own configuration the operator lets the agent use."""
+
+from __future__ import annotations
+
+import os
+
+from crystalcode.engine.config import values
+from crystalcode.engine.config.document import Node
+from crystalcode.engine.config.home import Home
+
+
+def git_root(folder: str) -> str | None:
+    while not os.path.exists(os.path.join(folder, ".git")):
+        folder, name = os.path.split(folder)
+        if not name:
+            return None
+    return folder
+
+
+def trust_root(home: Home, workspace: str) -> str:
+    return workspace if workspace == home.path("space") else git_root(workspace) or workspace
+
+
+def _listed(root: Node) -> list[str]:
+    return [entry.require(values.text) for entry in root["directories"].elements()]
+
+
+def _same(entry: str, root: str) -> bool:
+    entry = os.path.expanduser(entry)
+    # A relative entry would vouch for wherever the program is started.
+    return os.path.isabs(entry) and os.path.realpath(entry) == root
+
+
+def is_trusted(home: Home, root: str) -> bool:
+    listed = _listed(home.load("trusted.json"))
+    return root == home.path("space") or root in listed or any(_same(entry, root) for entry in listed)
+
+
+def set_trusted(home: Home, root: str, trusted: bool) -> None:
+    def change(stored: Node) -> dict[tuple[str, ...], list[str]]:
+        others = [entry for entry in _listed(stored) if not _same(entry, root)]
+        return {("directories",): others + [root] * trusted}
+
+    home.update("trusted.json", change)

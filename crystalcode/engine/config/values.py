@@ -1,0 +1,117 @@
+"""Readers for the values of files, flags and commands. Each raises ValueError with what it wanted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("text, in double quotes")
+    return value.strip()
+
+
+def name(value: Any) -> str:
+    if not (isinstance(value, str) and value.strip() and value.strip().isprintable()):
+        raise ValueError("a name, in double quotes")
+    return value.strip()
+
+
+def token(value: Any) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", value.strip())):
+        raise ValueError("one word of letters, digits, - or _ that starts with a letter")
+    return value.strip().lower()
+
+
+def switch(value: Any) -> bool:
+    if isinstance(value, str) and value.lower() in ("on", "off", "true", "false"):
+        return value.lower() in ("on", "true")
+    if not isinstance(value, bool):
+        raise ValueError("on or off" if isinstance(value, str) else "true or false")
+    return value
+
+
+def one_of(*choices: str, aliases: dict[str, str] | None = None) -> Callable[[Any], str]:
+    def read(value: Any) -> str:
+        word = value.strip().lower() if isinstance(value, str) else ""
+        word = (aliases or {}).get(word, word)
+        if word not in choices:
+            raise ValueError(f"{', '.join(choices[:-1])} or {choices[-1]}")
+        return word
+
+    return read
+
+
+def _numeric(value: Any) -> float | None:
+    if isinstance(value, str) and re.fullmatch(r"\d{1,15}(\.\d+)?", value.strip()):
+        return float(value)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def number(low: float, high: float) -> Callable[[Any], float]:
+    def read(value: Any) -> float:
+        if (found := _numeric(value)) is None or not low <= found <= high:
+            raise ValueError(f"a number from {low} to {high}")
+        return found
+
+    return read
+
+
+def count(low: int, high: int = 2**31 - 1) -> Callable[[Any], int]:
+    def read(value: Any) -> int:
+        if (found := _numeric(value)) is None or not low <= found <= high or found % 1:
+            raise ValueError(f"a whole number from {low} to {high}")
+        return int(found)
+
+    return read
+
+
+def or_unlimited(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def read_limit(value: Any) -> Any:
+        if value is None or (isinstance(value, str) and value.strip().lower() == "unlimited"):
+            return None
+        try:
+            return read(value)
+        except ValueError as error:
+            raise ValueError(f'{error}, or "unlimited"') from None
+
+    return read_limit
+
+
+def gear(value: Any) -> str:
+    return "off" if token(value) == "none" else token(value)
+
+
+def token_count(value: Any) -> int:
+    """`272k`, `1m` or a plain count."""
+    match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?)([km]?)", str(value).strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError("a token count such as 64000, 272k or 1m")
+    return round(float(match[1]) * {"": 1, "k": 1000, "m": 1_000_000}[match[2]])
+
+
+def codec(value: Any) -> str:
+    try:
+        if "a\n".encode(name(value)) == b"a\n":
+            return name(value).lower()
+    except (LookupError, ValueError):
+        pass
+    raise ValueError("the name of an encoding that extends ASCII, such as gbk, shift_jis or cp1251")
+
+
+def http_url(value: Any) -> str:
+    try:
+        parts = urlsplit(name(value))
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and " " not in parts.netloc
+        ):
+            return name(value)
+    except ValueError:
+        pass
+    raise ValueError("a full address such as http://localhost:8080/v1/")

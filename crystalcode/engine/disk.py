@@ -1,0 +1,120 @@
+"""Reading without hanging or flooding, and writing so that a failure leaves the old bytes."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from typing import BinaryIO
+
+from crystalcode.engine.encoding import detect
+
+
+def open_regular(path: str) -> BinaryIO:
+    """Opening a FIFO or a device could block for ever, or have effects."""
+    mode = os.stat(path).st_mode
+    if stat.S_ISDIR(mode):
+        raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "Is a pipe, socket or device, not a regular file", path)
+    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
+
+
+def read_bytes(path: str, max_bytes: int) -> bytes:
+    with open_regular(path) as file:
+        if (
+            os.fstat(file.fileno()).st_size <= max_bytes
+            and len(data := file.read(max_bytes + 1)) <= max_bytes
+        ):
+            return data
+    raise OSError(errno.EFBIG, f"Is larger than the limit of {max_bytes:,} bytes", path)
+
+
+def read_text(path: str, max_bytes: int) -> str:
+    """The start of a text file in any encoding, with LF line ends."""
+    with open_regular(path) as file:
+        data = file.read(max_bytes)
+    encoding = detect(data, whole=len(data) < max_bytes)
+    if encoding is None:
+        raise OSError(errno.EINVAL, "Is not a text file", path)
+    text = data[len(encoding.bom) :].decode(encoding.codec, "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_bytes(path: str, data: bytes, mode: int | None = None) -> None:
+    """Links, owner, mode and extended attributes survive, unless `mode` sets a new mode."""
+    path = os.path.realpath(path)
+    try:
+        old = os.stat(path)
+    except FileNotFoundError:
+        _swap_in(path, data, None, mode)
+        return
+    if not os.access(path, os.W_OK):  # A rename would get past the file's own protection.
+        raise PermissionError(errno.EACCES, "The file is read-only", path)
+    if old.st_nlink == 1:
+        try:
+            _swap_in(path, data, old, mode)
+            return
+        except OSError as error:
+            # Another's file, a closed directory, or a file mounted into a container.
+            if error.errno not in (errno.EPERM, errno.EACCES, errno.EBUSY, errno.EROFS, errno.EINVAL):
+                raise
+    if mode is not None:
+        os.chmod(path, mode)
+    _overwrite(path, data)
+
+
+def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
+    folder, name = os.path.split(path)
+    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}.tmp")
+    if mode is None and old:
+        mode = stat.S_IMODE(old.st_mode)
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if old:
+                new = os.fstat(descriptor)
+                if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+                    os.fchown(descriptor, old.st_uid, old.st_gid)
+                _copy_attributes(path, descriptor)
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def _copy_attributes(path: str, descriptor: int) -> None:
+    if hasattr(os, "listxattr"):
+        with suppress(OSError):
+            for name in os.listxattr(path):
+                with suppress(OSError):
+                    os.setxattr(descriptor, name, os.getxattr(path, name))
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    """Grows the file first, so that a full disk is met before any old byte changes."""
+    with open(path, "r+b", buffering=0) as file:
+        old, descriptor = file.read(), file.fileno()
+        try:
+            _write_at(descriptor, data[len(old) :], len(old))
+            _write_at(descriptor, data[: len(old)], 0)
+            os.fsync(descriptor)
+        except BaseException:
+            file.truncate(len(old))
+            with suppress(OSError):
+                _write_at(descriptor, old, 0)
+            raise
+        file.truncate(len(data))
+
+
+def _write_at(descriptor: int, data: bytes, offset: int) -> None:
+    done = 0
+    while done < len(data):
+        done += os.pwrite(descriptor, data[done:], offset + done)

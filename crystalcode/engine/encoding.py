@@ -1,0 +1,60 @@
+"""Text files as people save them. Decoding is lossless, so that untouched bytes can be written back."""
+
+from __future__ import annotations
+
+import codecs
+from typing import NamedTuple
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+SNIFF_BYTES = 8192
+
+
+class Encoding(NamedTuple):
+    codec: str = "utf-8"
+    bom: bytes = b""
+    guessed: bool = False
+
+    @property
+    def errors(self) -> str:
+        return "surrogatepass" if self.codec.startswith("utf-16") else "surrogateescape"
+
+    def decode(self, data: bytes) -> str:
+        return data[len(self.bom) :].decode(self.codec, self.errors)
+
+    def encode(self, text: str) -> bytes:
+        return self.bom + text.encode(self.codec, self.errors)
+
+
+def detect(data: bytes, fallback: str | None = None, whole: bool = True) -> Encoding | None:
+    """None for binary data. `fallback` is tried for what is not UTF-8; `whole` is false for a sample."""
+    for bom, codec in _MARKS:
+        if data.startswith(bom):
+            encoding = Encoding(codec, bom)
+            text = _decoded(data[len(bom) :], codec, encoding.errors, whole)
+            return None if text is None or "\0" in text[:SNIFF_BYTES] else encoding
+    if data.find(b"\0", 0, SNIFF_BYTES) >= 0:
+        return None
+    if data.isascii() or _decoded(data, "utf-8", "strict", whole) is not None:
+        return Encoding()
+    text = _decoded(data, fallback, "strict", whole) if fallback else None
+    if fallback and text is not None and (not whole or text.encode(fallback, "replace") == data):
+        return Encoding(fallback)
+    text = data.decode("utf-8", "replace")
+    damaged = text.count("\ufffd")
+    if len(text) - len(text.encode("ascii", "ignore")) - damaged > 2 * damaged:
+        return Encoding()  # UTF-8 with a few stray bytes.
+    western = _decoded(data, "cp1252", "strict", whole) is not None and whole
+    # Both read any byte above 0x9F alike; Windows also puts quotes and dashes below it.
+    plain = not western or data.decode("cp1252") == data.decode("latin-1")
+    return Encoding("latin-1" if plain else "cp1252", guessed=True)
+
+
+def _decoded(data: bytes, codec: str, errors: str, whole: bool) -> str | None:
+    try:
+        return codecs.getincrementaldecoder(codec)(errors).decode(data, whole)
+    except UnicodeError:
+        return None

@@ -1,0 +1,34 @@
+"""Failures whose message is the whole report: it names the cause and the next step."""
+
+
+class UserError(Exception):
+    """For the operator."""
+
+
+class Untrusted(UserError):
+    """The workspace was not trusted, so nothing opened there."""
+
+    def __init__(self, message: str, leaving: bool = False) -> None:
+        super().__init__(message)
+        self.leaving = leaving  # It is the workspace of the open session.
+
+
+class WantsDemo(Exception):
+    """At the first run, the operator chose the demo over a model."""
+
+
+class ToolError(Exception):
+    """For the model. It fails one call and the turn goes on."""
+
+
+def reason(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
+def unexpected(error: Exception) -> str:
+    """A fault of our own, with the place that a bug report needs."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    place = f" at {trace.tb_frame.f_globals.get('__name__')}:{trace.tb_lineno}" if trace else ""
+    return f"Internal error{place}: {type(error).__name__}: {error}. Please report it."

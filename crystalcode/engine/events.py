@@ -1,0 +1,86 @@
+"""What the engine tells a front end. Events are immutable facts; the wording is the front end's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from crystalcode.conversation import Item, ReasoningDelta, TextDelta, ToolCall, ToolResult, Usage
+
+Stop = Literal[
+    "completed",
+    "failed",
+    "content_filtered",
+    "model_call_limit_reached",
+    "tool_call_limit_reached",
+    "duration_limit_reached",
+    "context_overflow",
+    "output_truncated",
+    "interrupted",
+]
+
+
+class Note(NamedTuple):
+    message: str
+
+
+class Failure(NamedTuple):
+    message: str
+
+
+class TurnStarted(NamedTuple):
+    text: str
+
+
+class RoundStarted(NamedTuple):
+    number: int
+
+
+class Retrying(NamedTuple):
+    """The deltas since the round or the last retry began are void."""
+
+    attempt: int
+    message: str
+    delay_seconds: float
+
+
+class RoundFinished(NamedTuple):
+    """What the model said, as it was recorded."""
+
+    items: tuple[Item, ...]
+
+
+class ToolStarted(NamedTuple):
+    """Sent before the call is approved."""
+
+    call: ToolCall
+    summary: str
+
+
+class ToolFinished(NamedTuple):
+    call: ToolCall
+    summary: str
+    result: ToolResult
+
+
+class TurnFinished(NamedTuple):
+    stop: Stop
+    model_calls: int
+    tool_calls: int
+    usage: Usage | None
+
+
+Event = (
+    Note
+    | Failure
+    | TurnStarted
+    | RoundStarted
+    | TextDelta
+    | ReasoningDelta
+    | Retrying
+    | RoundFinished
+    | ToolStarted
+    | ToolFinished
+    | TurnFinished
+)
+Emit = Callable[[Event], None]

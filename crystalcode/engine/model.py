@@ -1,0 +1,212 @@
+"""From names and preferences to one model with the settings that it can take."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from crystalcode.engine.config import credentials, values
+from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.config.endpoints import OLLAMA_WINDOW, Endpoint, Model
+from crystalcode.engine.config.settings import Selections, Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.providers import network
+from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.target import Client, ClientFactory, Target
+
+ASSUMED_WINDOW = 128_000
+
+
+class Choice(NamedTuple):
+    """What was asked for by flag, variable or command. None leaves it to the saved settings."""
+
+    provider: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    protocol: str | None = None
+
+
+class Selection(NamedTuple):
+    endpoint: Endpoint
+    name: str
+    model: Model
+    key: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (scripted)" if self.endpoint.protocol == "script" else self.name
+
+    @property
+    def budgets(self) -> tuple[int, ...]:
+        return self.model.budgets or ((self.model.window,) if self.model.window else ())
+
+    @property
+    def gears(self) -> tuple[str, ...]:
+        off = ("off",) * self.model.can_stop_thinking
+        return ("default", *self.model.efforts, *off) if self.model.thinking else ()
+
+    def __repr__(self) -> str:  # Never the key.
+        return f"Selection({self.endpoint.provider}, {self.name})"
+
+
+def with_environment(choice: Choice) -> Choice:
+    """Variables stand in for absent flags, unless a flag has chosen another provider."""
+    if choice.provider:
+        return choice
+    variables = [os.environ.get(f"CRYSTAL_{field.upper()}", "").strip() or None for field in Choice._fields]
+    return Choice(*(flag or variable for flag, variable in zip(choice, variables, strict=True)))
+
+
+def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
+    provider = (choice.provider or settings.provider).lower()
+    if choice.base_url:
+        endpoints = [_ad_hoc(choice, catalog)]
+        name = choice.model
+    elif choice.protocol:
+        raise UserError("--protocol needs --base-url, the address that speaks it.")
+    else:
+        name = choice.model or (settings.model if provider == settings.provider else None)
+        if choice.model and not choice.provider and name not in catalog.models(provider):
+            owners = [owner for owner in catalog.providers if name in catalog.models(owner)]
+            provider = owners[0] if len(owners) == 1 else provider
+        endpoints = _endpoints(provider, catalog, None if choice.provider else settings)
+    endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoints[0])
+    name = name or _only_model(endpoints, settings)
+    endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoint)
+    selection = Selection(endpoint, name, Model(None), credentials.find(settings.home, endpoint))
+    if endpoint.protocol == "script":
+        note(f"Scripted: the replies come from {endpoint.base_url}, not from a model. The tools are real.")
+        return selection._replace(model=endpoint.models.get(name, Model(None)))
+    return selection._replace(model=endpoint.models.get(name) or _unlisted(selection, note))
+
+
+def _endpoints(provider: str, catalog: Catalog, saved_in: Settings | None) -> list[Endpoint]:
+    if endpoints := catalog.of(provider):
+        return endpoints
+    known = f"Choose from {', '.join(catalog.providers)}, or add it to providers.json"
+    if saved_in:
+        raise saved_in.root["provider"].error(f"names '{provider}', which is not in the catalog. {known}")
+    raise UserError(f"There is no provider '{provider}'. {known}.")
+
+
+def _ad_hoc(choice: Choice, catalog: Catalog) -> Endpoint:
+    template = Endpoint("custom", "openai", "", {}, token_limit_field="max_tokens")
+    if choice.provider:
+        template = _endpoints(choice.provider.lower(), catalog, None)[0]
+    protocol = (choice.protocol or template.protocol).lower()
+    try:
+        if protocol == "script":
+            base_url = os.path.abspath(os.path.expanduser((choice.base_url or "").removeprefix("file://")))
+        else:
+            base_url = values.http_url(choice.base_url)
+    except ValueError as error:
+        raise UserError(f"--base-url (or CRYSTAL_BASE_URL) must be {error}") from None
+    return template._replace(protocol=protocol, base_url=base_url, requires_key=False, ad_hoc=True)
+
+
+def bare_target(endpoint: Endpoint, name: str = "", key: str = "") -> Target:
+    if endpoint.protocol != "script":
+        try:
+            values.http_url(endpoint.base_url)
+        except ValueError as error:  # Files and flags were checked as they were read.
+            raise UserError(f"{endpoint.provider.upper()}_HOST must be host:port, or {error}") from None
+    return Target(endpoint.protocol, endpoint.base_url, name, key)
+
+
+def _can_be_asked(target: Target) -> bool:
+    return target.protocol == "ollama" or network.is_local(target.base_url)
+
+
+def _only_model(endpoints: list[Endpoint], settings: Settings) -> str:
+    endpoint = endpoints[0]
+    names = [name for each in endpoints for name in each.models]
+    if endpoint.provider == "deepseek" and not settings.root["provider"].present:
+        return names[0]
+    if not names and endpoint.protocol == "script":
+        return "script"
+    if not names and _can_be_asked(target := bare_target(endpoint)):
+        from crystalcode.providers import local
+
+        names = local.models(target._replace(key=credentials.find(settings.home, endpoint))) or []
+    if len(names) == 1:
+        return names[0]
+    if names:
+        raise UserError(f"{endpoint.provider} has several models. Name one with --model: {', '.join(names)}.")
+    where = network.shown(endpoint.base_url)
+    raise UserError(f"No model is known at {where}. Name one with --model, and check that the server runs.")
+
+
+def _unlisted(selection: Selection, note: Callable[[str], None]) -> Model:
+    endpoint, model = selection.endpoint, Model(None)
+    if _can_be_asked(target := bare_target(endpoint, selection.name, selection.key)):
+        from crystalcode.providers import local
+
+        facts = local.facts(target)
+        window = facts.window
+        if endpoint.protocol == "ollama":
+            window = min(window or OLLAMA_WINDOW, OLLAMA_WINDOW)
+        model = Model(window, thinking=facts.thinking)
+    size = f"its window is {model.window:,}" if model.window else f"assuming a window of {ASSUMED_WINDOW:,}"
+    note(f"{selection.name} is not in the catalog; {size} tokens. List it in providers.json to say more.")
+    return model
+
+
+def target_of(selection: Selection, settings: Settings) -> Target:
+    """A saved choice that the model does not list stays saved, and is not sent."""
+    endpoint, model = selection.endpoint, selection.model
+
+    def saved(selections: Mapping[str, Mapping[str, object]], listed: tuple[object, ...]) -> object:
+        value = selections.get(endpoint.provider, {}).get(selection.name)
+        return value if value in listed else None
+
+    window, tier, speed = (
+        saved(settings.contexts, selection.budgets),
+        saved(settings.tiers, model.tiers),
+        saved(settings.speeds, model.speeds),
+    )
+    gear = settings.thinking if settings.thinking in selection.gears else "default"
+    return bare_target(endpoint, selection.name, selection.key)._replace(
+        window=window if isinstance(window, int) else min(selection.budgets, default=None),
+        max_tokens=model.max_tokens,
+        temperature=model.temperature,
+        top_p=model.top_p,
+        thinking=gear if model.thinking else None,
+        tier=tier if isinstance(tier, str) else None,
+        speed=speed if isinstance(speed, str) else None,
+        organization=endpoint.organization,
+        project=endpoint.project,
+        replay_reasoning=endpoint.replay_reasoning,
+        token_limit_field=endpoint.token_limit_field,
+        thinking_display=endpoint.thinking_display,
+        text_tools=model.text_tools,
+        silence_seconds=settings.model_timeout,
+    )
+
+
+def new_client(target: Target, protocols: Mapping[str, ClientFactory]) -> Client:
+    if target.protocol not in protocols:
+        raise UserError(f"There is no protocol '{target.protocol}'. Choose from {', '.join(protocols)}.")
+    try:
+        return protocols[target.protocol](target)
+    except ProviderError as error:
+        raise UserError(error.message) from None
+
+
+def require_listed(selection: Selection, what: str, value: object, listed: tuple[object, ...]) -> None:
+    if not listed:
+        raise UserError(f"{selection.name} offers no choice of {what}. List some for it in providers.json.")
+    if value not in listed:
+        raise UserError(f"{selection.name} has no {what} {value}. Choose from {', '.join(map(str, listed))}.")
+
+
+def choosing(selection: Selection, value: object) -> Callable[[Selections], Selections]:
+    """A change to one of the per-model settings. None takes the model's entry out."""
+
+    def change(stored: Selections) -> Selections:
+        provider = selection.endpoint.provider
+        models = {**stored.get(provider, {}), selection.name: value}
+        changed = {**stored, provider: {name: chosen for name, chosen in models.items() if chosen}}
+        return {name: chosen for name, chosen in changed.items() if chosen}
+
+    return change

@@ -1,0 +1,55 @@
+"""What the engine asks a front end. Each call blocks until it is answered, or raises Cancelled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from crystalcode.conversation import Cancel, ToolCall
+from crystalcode.engine.approvals.risk import Assessment
+
+
+class Proposal(NamedTuple):
+    call: ToolCall
+    summary: str  # Whole, however long.
+    assessment: Assessment
+    diff: str
+
+
+class Decision(NamedTuple):
+    answer: Literal["once", "session", "always", "deny"]
+    reason: str = ""  # Passed to the model with a denial.
+
+
+class Option(NamedTuple):
+    label: str
+    description: str = ""
+
+
+class Question(NamedTuple):
+    header: str
+    text: str
+    options: tuple[Option, ...]
+    multiple: bool = False
+    custom: bool = True
+
+
+class Operator(Protocol):
+    """The person at a running turn."""
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision: ...
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        """The answers to each question; None if they were dismissed."""
+
+
+class Dialogue(Protocol):
+    """The person between turns. None means that they backed out."""
+
+    def trust(self, root: str) -> bool: ...
+
+    def choose(self, title: str, options: Sequence[Option]) -> int | None: ...
+
+    def ask(self, prompt: str, secret: bool = False) -> str | None: ...
+
+    def progress(self, caption: str, done: int, total: int) -> None: ...

@@ -1,0 +1,86 @@
+"""One request to the model, retried while the fault looks passing."""
+
+from __future__ import annotations
+
+import os
+
+from crystalcode.conversation import (
+    Cancel,
+    Cancelled,
+    Delta,
+    Item,
+    Message,
+    Reply,
+    TextDelta,
+    ToolCall,
+)
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.events import Retrying, RoundFinished
+from crystalcode.engine.session import Session
+from crystalcode.providers import wire
+from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.salvage import Salvager
+
+MAX_RETRY_AFTER_SECONDS = 3600
+
+
+def stream(session: Session, cancel: Cancel) -> Reply:
+    """Raises ProviderError or Cancelled."""
+    settings, attempt = session.settings, 0
+    while True:
+        try:
+            return _attempt(session, cancel)
+        except ProviderError as error:
+            attempt += 1
+            if not (error.retryable and settings.retry and attempt <= settings.retries):
+                raise
+            delay = backoff(settings, attempt) if error.retry_after is None else error.retry_after
+            if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
+                error.message += f" The server asks for a wait of {delay / 3600:.1f} hours; resume then."
+                raise
+            session.emit(Retrying(attempt, error.message, delay))
+        cancel.sleep(delay)
+
+
+def backoff(settings: Settings, attempt: int) -> float:
+    import random
+
+    delay = settings.retry_delay * settings.retry_factor ** (attempt - 1)
+    jitter = random.uniform(-settings.retry_jitter, settings.retry_jitter)
+    return round(min(delay * (1 + jitter), settings.retry_cap), 3)
+
+
+def _attempt(session: Session, cancel: Cancel) -> Reply:
+    request, shown = session.request(), []
+
+    def emit(delta: Delta) -> None:
+        if isinstance(delta, TextDelta):
+            shown.append(delta.text)
+        session.emit(delta)
+
+    salvager = Salvager(session.target, request.tools, emit)
+    try:
+        reply = salvager.finish(session.client.stream(request, salvager.feed, cancel))
+    except Cancelled:
+        if (text := "".join(shown)).strip():  # The operator has read it, so the model must know it too.
+            partial = (Message("assistant", text),)
+            session.record(partial)
+            session.emit(RoundFinished(partial))
+        raise
+    return reply._replace(items=tuple(_tidied(session, item) for item in reply.items))
+
+
+def _tidied(session: Session, item: Item) -> Item:
+    """Gives a call an id of its own, a name, and JSON arguments even if it came as free text."""
+    if not isinstance(item, ToolCall):
+        return item
+    if not item.id or item.id in session.call_ids:
+        item = item._replace(id=f"call_{os.urandom(8).hex()}")
+    session.call_ids.add(item.id)
+    tool = session.registry.tools.get(item.name)
+    if tool and tool.spec.text_argument and item.arguments.lstrip()[:1] not in ("{", '"', ""):
+        item = item._replace(arguments=wire.arguments_text({tool.spec.text_argument: item.arguments}))
+    if tool is None:  # Providers refuse a history that holds an ill-formed name.
+        name = "".join(c if c.isascii() and (c.isalnum() or c in "_-") else "_" for c in item.name[:64])
+        item = item._replace(name=name or "unnamed")
+    return item

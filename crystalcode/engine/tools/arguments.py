@@ -1,0 +1,88 @@
+"""Checks a call's arguments against its schema, forgiving the slips whose meaning is plain."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.errors import ToolError
+from crystalcode.providers import wire
+
+_TYPES: dict[str, tuple[type, str]] = {
+    "string": (str, "a string"),
+    "integer": (int, "a whole number"),
+    "boolean": (bool, "true or false"),
+    "array": (list, "an array"),
+    "object": (dict, "an object"),
+}
+
+
+def parse(spec: ToolSpec, text: str) -> Json:
+    try:
+        try:
+            value = wire.loads(text) if text.strip() else {}
+        except ValueError as error:
+            raise ValueError(f"the arguments are not valid JSON ({error})") from None
+        return dict(_checked(spec.parameters, value, ""))
+    except ValueError as error:
+        raise ToolError(
+            f"Nothing ran: {error}. Send {spec.name} one JSON object: {outline(spec.parameters)}"
+        ) from None
+
+
+def outline(schema: Json) -> str:
+    """Such as `{"path": string, "offset"?: integer}`."""
+    if "enum" in schema:
+        return "|".join(f'"{choice}"' for choice in schema["enum"])
+    if schema["type"] == "array":
+        return f"[{outline(schema['items'])}]"
+    if schema["type"] != "object":
+        return str(schema["type"])
+    required = schema.get("required", ())
+    fields = [
+        f'"{name}"{"?" * (name not in required)}: {outline(s)}' for name, s in schema["properties"].items()
+    ]
+    return f"{{{', '.join(fields)}}}"
+
+
+def _coerced(value: Any, wanted: type) -> Any:
+    """Small models quote numbers and nested JSON, and leave ids unquoted."""
+    if isinstance(value, str) and wanted is not str:
+        try:
+            value = wire.loads(value.lower() if wanted is bool else value)
+        except ValueError:
+            return value
+    if wanted is int and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return str(value) if wanted is str and type(value) is int else value
+
+
+def _checked(schema: Json, value: Any, where: str) -> Any:
+    wanted, described = _TYPES[schema["type"]]
+    value = _coerced(value, wanted)
+    subject = where or "the arguments"
+    if type(value) is not wanted:
+        raise ValueError(f"{subject} must be {described}")
+    if "enum" in schema and value not in schema["enum"]:
+        raise ValueError(f"{subject} must be one of {outline(schema)}")
+    if isinstance(value, int) and not schema.get("minimum", value) <= value <= schema.get("maximum", value):
+        bound = f"from {schema['minimum']} to {schema['maximum']}" if "maximum" in schema else ""
+        raise ValueError(f"{subject} must be {bound or 'at least ' + str(schema['minimum'])}")
+    if isinstance(value, list):
+        return [_checked(schema["items"], entry, f"{where}[{n}]") for n, entry in enumerate(value)]
+    return _fields(schema, value, where and f"{where}.") if isinstance(value, dict) else value
+
+
+def _fields(schema: Json, value: Json, prefix: str) -> Json:
+    properties = schema["properties"]
+    given = {name: field for name, field in value.items() if field is not None}
+    for name in schema.get("required", ()):
+        if name not in given:
+            raise ValueError(f"{prefix}{name} is missing")
+    for name in given:
+        # Dropping a `cwd` unasked would run a command in the wrong place. A remark does no harm.
+        if name not in properties and name != "description" and not prefix:
+            raise ValueError(f"there is no argument {name[:80]}")
+    return {
+        name: _checked(properties[name], given[name], prefix + name) for name in given if name in properties
+    }

@@ -1,0 +1,148 @@
+"""`bash_start`, `bash_status`, `bash_logs` and `bash_stop`: commands that run beside the turn."""
+
+from __future__ import annotations
+
+import codecs
+import threading
+
+from crystalcode.conversation import Cancel, Json, ToolSpec
+from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.tools.processes import Process
+from crystalcode.engine.tools.shell import assess_command, command_of
+from crystalcode.engine.tools.tool import POSITIVE, STRING, WORK, Context, Tool, harmless, schema
+
+MAX_ACTIVE = 32
+MAX_LOG_BYTES = 1024 * 1024
+_MAX_FINISHED = 32
+
+
+class Task:
+    """Keeps the newest output. Offsets count bytes from the start of the command."""
+
+    def __init__(self, process: Process, seconds: float | None) -> None:
+        self.process = process
+        self.state = "running"
+        self._log = bytearray()
+        self._dropped = 0
+        self._lock = threading.Lock()
+        self._cancel = Cancel()
+        self._thread = threading.Thread(target=self._run, args=(seconds,), daemon=True)
+        self._thread.start()
+
+    def _run(self, seconds: float | None) -> None:
+        self.state = self.process.run(self._add, seconds, self._cancel)
+
+    def _add(self, chunk: bytes) -> None:
+        with self._lock:
+            self._log += chunk
+            excess = max(0, len(self._log) - MAX_LOG_BYTES)
+            del self._log[:excess]
+            self._dropped += excess
+
+    def stop(self) -> None:
+        self._cancel.set()
+        self._thread.join()
+        self.process.kill()  # The shell may have ended and left children.
+
+    def status(self) -> str:
+        code = [] if self.state == "running" else [f"exit_code: {self.process.exit_code}"]
+        with self._lock:
+            offsets = [f"first_offset: {self._dropped}", f"end_offset: {self._dropped + len(self._log)}"]
+        return "\n".join([f"state: {self.state}", *code, *offsets])
+
+    def logs(self, offset: int, limit: int) -> str:
+        finished = self.state != "running"
+        with self._lock:
+            end = self._dropped + len(self._log)
+            start = min(max(offset, self._dropped), end)
+            data = bytes(self._log[start - self._dropped : start - self._dropped + max(limit, 4)])
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        text = decoder.decode(data, finished and start + len(data) == end)
+        following = start + len(data) - len(decoder.getstate()[0])  # Half a character waits for its rest.
+        lost = f"[{start - offset:,} earlier bytes are no longer kept]\n" if start > offset else ""
+        gap = "\n" if text and not text.endswith("\n") else ""
+        return f"{lost}{text}{gap}next_offset: {following}"
+
+
+def _start(context: Context, arguments: Json) -> str:
+    tasks = context.shell.tasks
+    finished = [name for name, task in tasks.items() if task.state != "running"]
+    if len(tasks) - len(finished) >= MAX_ACTIVE:
+        raise ToolError(f"{MAX_ACTIVE} tasks are already running. End one with bash_stop first.")
+    # Numbered by the call, so that an id from before a resume never names a new task.
+    name = f"task-{context.state.tool_calls}"
+    process = context.shell.start(arguments["command"], context.fence.workspace)
+    tasks[name] = Task(process, context.settings.background_timeout)
+    for old in finished[:-_MAX_FINISHED]:
+        del tasks[old]
+    return f"Started. taskId: {name}"
+
+
+def _task(context: Context, arguments: Json) -> Task:
+    tasks = context.shell.tasks
+    if arguments["taskId"] not in tasks:
+        known = f"Known: {', '.join(tasks)}." if tasks else "Tasks end when their session closes."
+        raise ToolError(f"There is no task {arguments['taskId'][:80]}. {known}")
+    return tasks[arguments["taskId"]]
+
+
+def _logs(context: Context, arguments: Json) -> str:
+    room = context.room() - 200
+    return _task(context, arguments).logs(arguments.get("offset", 0), min(arguments.get("limit", room), room))
+
+
+def _assess_stop(context: Context, arguments: Json) -> Assessment:
+    _task(context, arguments)
+    return Assessment(Risk.WRITE, Authority.WORKSPACE, "Stops a background command", arguments["taskId"])
+
+
+def _stop(context: Context, arguments: Json) -> str:
+    task = _task(context, arguments)
+    task.stop()
+    return task.status()
+
+
+def _id_of(arguments: Json) -> str:
+    return str(arguments["taskId"])
+
+
+_ID = {"taskId": STRING}
+TOOLS = (
+    Tool(
+        ToolSpec(
+            "bash_start",
+            "Start a server, watcher or long command in the background; returns its taskId.",
+            schema({"command": STRING}),
+        ),
+        command_of,
+        assess_command,
+        _start,
+        modes=WORK,
+    ),
+    Tool(
+        ToolSpec("bash_status", "Show a background task's state and exit code.", schema(_ID)),
+        _id_of,
+        harmless,
+        lambda context, arguments: _task(context, arguments).status(),
+        modes=WORK,
+    ),
+    Tool(
+        ToolSpec(
+            "bash_logs",
+            "Read a background task's output from a byte offset; pass next_offset to read on.",
+            schema(_ID, offset={**POSITIVE, "minimum": 0}, limit=POSITIVE),
+        ),
+        _id_of,
+        harmless,
+        _logs,
+        modes=WORK,
+    ),
+    Tool(
+        ToolSpec("bash_stop", "Stop a background task and its children.", schema(_ID)),
+        _id_of,
+        _assess_stop,
+        _stop,
+        modes=WORK,
+    ),
+)

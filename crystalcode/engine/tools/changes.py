@@ -1,0 +1,153 @@
+"""A file tool's change: planned in memory, shown, then made whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import stat
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from crystalcode.conversation import well_formed
+from crystalcode.engine import disk
+from crystalcode.engine.encoding import Encoding, detect
+from crystalcode.engine.errors import ToolError, reason
+from crystalcode.engine.tools import diffs
+from crystalcode.engine.tools.tool import Context
+
+MAX_EDIT_BYTES = 32 * 1024 * 1024
+
+
+class File(NamedTuple):
+    path: str  # Real.
+    name: str  # As shown.
+    data: bytes | None  # None if it does not exist.
+    encoding: Encoding | None  # None if it is binary.
+    text: str
+
+
+class Change(NamedTuple):
+    file: File
+    data: bytes | None  # None deletes the file.
+    diff: str
+    destination: str = ""
+
+
+class Plan(NamedTuple):
+    changes: tuple[Change, ...]
+    report: str
+
+    @property
+    def diff(self) -> str:
+        return well_formed("\n".join(change.diff for change in self.changes))
+
+
+def stamp(data: bytes) -> str:
+    return f"{len(data)}:{zlib.crc32(data):08x}"
+
+
+def unreadable(context: Context, path: str, error: OSError) -> ToolError:
+    name = context.fence.shown(path)
+    if isinstance(error, FileNotFoundError):
+        return ToolError(f"{name} does not exist. Find the right path with glob or list.")
+    advice = " Use list to see what it holds." if isinstance(error, IsADirectoryError) else ""
+    return ToolError(f"Cannot read {name}: {reason(error)}.{advice}")
+
+
+def _current(path: str) -> bytes | None:
+    try:
+        return disk.read_bytes(path, MAX_EDIT_BYTES)
+    except FileNotFoundError:
+        return None
+
+
+def _stale(name: str) -> ToolError:
+    return ToolError(
+        f"{name} has changed since you last read it, so nothing was written. Read it again first."
+    )
+
+
+def load(context: Context, given: str, must_exist: bool = True, binary: bool = False) -> File:
+    path = context.fence.resolve(given)
+    name = context.fence.shown(path)
+    try:
+        data = disk.read_bytes(path, MAX_EDIT_BYTES) if must_exist else _current(path)
+    except OSError as error:
+        raise unreadable(context, path, error) from None
+    if data is None:
+        if given.endswith("/"):
+            raise ToolError(f"{given} names a directory. Give the path of a file.")
+        return File(path, name, None, Encoding(), "")
+    if context.state.stamps.get(path, stamp(data)) != stamp(data):
+        raise _stale(name)
+    encoding = detect(data, context.settings.file_encoding)
+    if encoding is None and not binary:
+        raise ToolError(f"{name} is a binary file, which the file tools do not change. Use bash.")
+    return File(path, name, data, encoding, encoding.decode(data) if encoding else "")
+
+
+def rewrite(file: File, text: str, destination: File | None = None) -> Change:
+    encoding = file.encoding or Encoding()
+    try:
+        data = encoding.encode(text)
+    except UnicodeEncodeError as error:
+        guess = ", by our guess" if encoding.guessed else ""
+        raise ToolError(
+            f"{file.name} is {encoding.codec}{guess}, which cannot hold {error.object[error.start]!r}. "
+            "Nothing was written. Use an escape, or ask the user about converting the file."
+        ) from None
+    diff = diffs.unified(
+        None if file.data is None else file.name, (destination or file).name, file.text, text
+    )
+    return Change(file, data, diff, destination.path if destination else "")
+
+
+def delete(file: File) -> Change:
+    return Change(file, None, diffs.unified(file.name, None, file.text, ""))
+
+
+def commit(context: Context, plan: Plan) -> None:
+    undo: list[Callable[[], object]] = []
+    name = ""
+    try:
+        for file, _, _, destination in plan.changes:  # Approval may have taken minutes.
+            name = file.name
+            moved = any(os.path.realpath(path) != path for path in (file.path, destination or file.path))
+            if moved or _current(file.path) != file.data or os.path.lexists(destination):
+                raise _stale(name)
+        # Deletions go last: they are the hardest to take back.
+        for change in sorted(plan.changes, key=lambda change: change.data is None):
+            name = change.file.name
+            _apply(change, undo)
+    except OSError as error:
+        for step in reversed(undo):
+            with suppress(OSError):
+                step()
+        raise ToolError(f"Cannot write {name}: {reason(error)}. Nothing was changed.") from None
+    for file, data, _, destination in plan.changes:
+        if data is not None:
+            context.state.saw(destination or file.path, stamp(data))
+
+
+def _apply(change: Change, undo: list[Callable[[], object]]) -> None:
+    old, path = change.file.data, change.destination or change.file.path
+    if change.data is None:
+        mode = stat.S_IMODE(os.stat(path).st_mode)
+        os.unlink(path)
+        undo.append(lambda: disk.write_bytes(path, old or b"", mode))
+        return
+    _make_folder(os.path.dirname(path), undo)
+    if change.destination:
+        os.rename(change.file.path, path)
+        undo.append(lambda: os.rename(path, change.file.path))
+    if change.data != old:
+        disk.write_bytes(path, change.data)
+        undo.append(lambda: os.unlink(path) if old is None else disk.write_bytes(path, old))
+
+
+def _make_folder(folder: str, undo: list[Callable[[], object]]) -> None:
+    if not os.path.isdir(folder):
+        _make_folder(os.path.dirname(folder), undo)
+        os.mkdir(folder)
+        undo.append(lambda: os.rmdir(folder))

@@ -1,0 +1,121 @@
+"""`grep` and `search`: what the files say."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.tools.listing import folder_of, glob_matcher, page, with_place
+from crystalcode.engine.tools.tool import (
+    BOOLEAN,
+    POSITIVE,
+    STRING,
+    Context,
+    Tool,
+    counted,
+    path_of,
+    reads_path,
+    schema,
+)
+from crystalcode.engine.tools.walk import Walker
+
+_NONE = "No matches."
+
+
+def _files(context: Context, arguments: Json) -> list[str]:
+    path = context.fence.resolve(path_of(arguments))
+    if os.path.isfile(path):
+        return [path]
+    root = folder_of(context, path_of(arguments))
+    entries = Walker(context.fence, root, context.cancel).files()
+    paths = [entry.path for entry in entries if entry.is_file(follow_symlinks=False)]
+    if glob := arguments.get("glob"):
+        matches, start = glob_matcher(glob.removeprefix("!")), len(root.rstrip("/")) + 1
+        paths = [path for path in paths if bool(matches(path[start:])) != glob.startswith("!")]
+    return sorted(paths)
+
+
+def _grep(context: Context, arguments: Json) -> str:
+    from crystalcode.engine.tools import matching
+
+    regex, paths = matching.compiled(arguments["pattern"], 0), _files(context, arguments)
+    mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", 2000)
+    around = arguments.get("context", 0)
+    hits = matching.find(
+        context, regex, paths, per_file=limit * (mode == "content"), in_all=limit, around=around
+    )
+    rows: list[str] = []
+    if mode == "content":
+        more = sum(hit[2] for hit in hits) > limit
+        for index, _, _, lines in hits:
+            name, previous = context.fence.shown(paths[index]), -1
+            for number, matched, text in lines:
+                if around and rows and number != previous + 1:
+                    rows.append("--")
+                rows.append((":" if matched else "-").join((name, str(number), text)))
+                previous = number
+    else:
+        more = len(hits) > limit
+        for index, _, total, _ in hits[:limit]:
+            rows.append(context.fence.shown(paths[index]) + (f":{total}" if mode == "count" else ""))
+    text = "\n".join(rows)
+    if len(text) > context.room() - 100:
+        text, more = text[: context.room() - 100].rpartition("\n")[0], True
+    return f"{text}\n[There are more matches. Narrow the pattern, path or glob.]" if more else text or _NONE
+
+
+def _search(context: Context, arguments: Json) -> str:
+    from crystalcode.engine.tools import matching
+
+    regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
+    paths = _files(context, arguments)
+    names = [context.fence.shown(path) for path in paths]
+    hits = matching.find(context, regex, paths, names=names, per_file=2)
+    entries = []
+    for index, named, total, lines in sorted(hits, key=lambda hit: (not hit[1], -hit[2], hit[0])):
+        why = ["name matches"] * named + [counted(total, "line")] * bool(total)
+        previews = [f"  {number}: {text.strip()}" for number, _, text in lines]
+        entries.append("\n".join([f"{names[index]} ({', '.join(why)})", *previews]))
+    return (
+        page(context, entries, arguments.get("offset", 1), arguments.get("limit", 50)) if entries else _NONE
+    )
+
+
+TOOLS = (
+    Tool(
+        ToolSpec(
+            "grep",
+            "Find lines matching a Python regex, as path:line:text. Start with (?i) to ignore case. "
+            "glob filters files; context adds lines around. Skips ignored files unless path names them.",
+            schema(
+                {"pattern": STRING},
+                path=STRING,
+                glob=STRING,
+                output_mode={**STRING, "enum": ["content", "files", "count"]},
+                context={**POSITIVE, "minimum": 0, "maximum": 50},
+                limit={**POSITIVE, "maximum": 10_000},
+            ),
+        ),
+        with_place("pattern"),
+        reads_path,
+        _grep,
+    ),
+    Tool(
+        ToolSpec(
+            "search",
+            "Rank files by a regex over their paths and contents, with previews. Good for a first look.",
+            schema(
+                {"query": STRING},
+                path=STRING,
+                glob=STRING,
+                caseSensitive=BOOLEAN,
+                offset=POSITIVE,
+                limit={**POSITIVE, "maximum": 200},
+            ),
+        ),
+        with_place("query"),
+        reads_path,
+        _search,
+    ),
+)

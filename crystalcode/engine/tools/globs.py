@@ -1,0 +1,110 @@
+"""Glob patterns and .gitignore rules, as regular expressions that cannot run away."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import count, groupby, islice
+
+_MAX_ALTERNATIVES = 256
+_MAX_DEEP_STARS = 4
+_group_numbers = count()
+
+
+def _atoms(segment: str) -> Iterator[str]:
+    for atom in re.findall(r"\\.|\[[!^]?\]?[^]]*\]|.", segment, re.S):
+        if atom in "*?":
+            yield "*" if atom == "*" else "[^/]"
+        elif atom[0] == "[" and len(atom) > 2:
+            negated = atom[1] in "!^"
+            members = re.sub(r"\\(.)|(.)", _class_member, atom[1 + negated : -1], flags=re.S)
+            yield f"[^/{members}]" if negated else f"[{members}]"
+        else:
+            yield re.escape(atom[1] if atom[0] == "\\" and atom[1:] else atom)
+
+
+def _class_member(match: re.Match[str]) -> str:
+    return "-" if match[2] == "-" and "--" not in match.string else re.escape(match[1] or match[2])
+
+
+def _segment(segment: str) -> str:
+    parts = [""]
+    for atom in _atoms(segment):
+        if atom != "*":
+            parts[-1] += atom
+        elif parts[-1] or len(parts) == 1:
+            parts.append("")
+    pattern = parts[0]
+    for part in parts[1:-1]:
+        # The first fit is always good enough here, so forbid backtracking into it.
+        name = f"g{next(_group_numbers)}"
+        pattern += f"(?=(?P<{name}>[^/]*?{part}))(?P={name})"
+    return pattern + (f"[^/]*{parts[-1]}" if parts[1:] else "")
+
+
+def translate(glob: str) -> str:
+    """For paths relative to where the pattern applies. Without a slash it matches at any depth."""
+    given = (glob.removeprefix("/") if "/" in glob else f"**/{glob}").split("/")
+    segments = [s for n, s in enumerate(given) if s != "**" or given[n + 1 : n + 2] != ["**"]]
+    if segments.count("**") > _MAX_DEEP_STARS:
+        raise re.error("too many **")
+    pattern = "".join("(?:.*/)?" if s == "**" else f"{_segment(s)}/" for s in segments[:-1])
+    return pattern + (".+" if segments[-1] == "**" else _segment(segments[-1]))
+
+
+def _expanded(glob: str) -> Iterator[str]:
+    match = re.search(r"\{([^{}]*,[^{}]*)\}", glob)
+    if not match:
+        yield glob
+        return
+    for choice in match[1].split(","):
+        yield from _expanded(glob[: match.start()] + choice + glob[match.end() :])
+
+
+def matcher(glob: str) -> Callable[[str], object]:
+    """Ignores case, and takes {a,b}. Raises re.error."""
+    if len(glob) > 1000:
+        raise re.error("over 1,000 characters")
+    choices = list(
+        islice(_expanded(f"/{glob[2:]}" if glob.startswith("./") else glob), _MAX_ALTERNATIVES + 1)
+    )
+    if len(choices) > _MAX_ALTERNATIVES:
+        raise re.error("too many alternatives")
+    return re.compile("|".join(map(translate, choices)), re.I | re.S).fullmatch
+
+
+class IgnoreRules:
+    """One .gitignore. Neighbouring rules of one kind are joined, so a path costs few matches."""
+
+    def __init__(self, text: str) -> None:
+        rules = [rule for line in text.split("\n") if (rule := self._rule(line))]
+        self._groups = [self._joined(rules, folders) for folders in (False, True)]
+
+    @staticmethod
+    def _rule(line: str) -> tuple[bool, bool, str] | None:
+        line = line.rstrip(" ") + " " * line.rstrip(" ").endswith("\\")
+        glob = line.removeprefix("!").removesuffix("/")
+        if not glob or line.startswith("#"):
+            return None
+        try:
+            pattern = translate(glob)
+            if "[" in glob:
+                re.compile(pattern)
+        except re.error:
+            return None
+        return not line.startswith("!"), line.endswith("/"), pattern
+
+    @staticmethod
+    def _joined(rules: list[tuple[bool, bool, str]], folders: bool) -> list[tuple[bool, re.Pattern[str]]]:
+        applying = [rule for rule in reversed(rules) if folders or not rule[1]]
+        return [
+            (ignores, re.compile("|".join(rule[2] for rule in run), re.S))
+            for ignores, run in groupby(applying, lambda rule: rule[0])
+        ]
+
+    def ignores(self, path: str, is_folder: bool) -> bool | None:
+        """None if no rule speaks of the path."""
+        for ignores, pattern in self._groups[is_folder]:
+            if pattern.fullmatch(path):
+                return ignores
+        return None

@@ -1,0 +1,152 @@
+"""`list`, `tree` and `glob`: what is there."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.approvals.risk import Assessment, Risk
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.tools import changes, globs
+from crystalcode.engine.tools.tool import (
+    BOOLEAN,
+    POSITIVE,
+    STRING,
+    Context,
+    Tool,
+    counted,
+    path_of,
+    reads_path,
+    schema,
+)
+from crystalcode.engine.tools.walk import Rules, Walker
+
+PAGE = 1000
+_TREE_FILES = 20
+
+
+def folder_of(context: Context, given: str) -> str:
+    path = context.fence.resolve(given)
+    try:
+        os.scandir(path).close()
+    except NotADirectoryError:
+        raise ToolError(f"{given} is not a directory. Use read for a file.") from None
+    except OSError as error:
+        raise changes.unreadable(context, path, error) from None
+    return path
+
+
+def glob_matcher(pattern: str) -> Callable[[str], object]:
+    try:
+        return globs.matcher(pattern)
+    except re.error as error:
+        raise ToolError(f"The glob is not valid ({error.msg}). Send one such as src/**/*.py.") from None
+
+
+def page(context: Context, entries: Sequence[str], offset: int, limit: int) -> str:
+    if offset > len(entries):
+        raise ToolError(f"Offset {offset} is past the end: there are {len(entries):,} in all.")
+    shown: list[str] = []
+    room = context.room() - 100
+    for entry in entries[offset - 1 : offset - 1 + limit]:
+        if (room := room - len(entry) - 1) < 0 and shown:
+            break
+        shown.append(entry)
+    following = offset + len(shown)
+    if following <= len(entries):
+        shown.append(f"[{offset}-{following - 1} of {len(entries):,}. Continue with offset {following}.]")
+    return "\n".join(shown)
+
+
+def _paged(context: Context, entries: list[str], arguments: Json, empty: str) -> str:
+    limit = min(arguments.get("limit", PAGE), PAGE)
+    return page(context, entries, arguments.get("offset", 1), limit) if entries else empty
+
+
+def _list(context: Context, arguments: Json) -> str:
+    with os.scandir(folder_of(context, path_of(arguments))) as listing:
+        found = [
+            (not os.path.isdir(e.path), e.name) for e in listing if not context.fence.is_credential(e.path)
+        ]
+    names = [name if is_file else f"{name}/" for is_file, name in sorted(found)]
+    return _paged(context, names, arguments, "The directory is empty.")
+
+
+def _tree(context: Context, arguments: Json) -> str:
+    walker = Walker(context.fence, folder_of(context, path_of(arguments)), context.cancel)
+
+    def rows(folder: str, rules: Rules, level: int) -> Iterator[str]:
+        folders, files, rules = walker.children(folder, rules)
+        indent = "  " * level
+        for entry in folders:
+            yield f"{indent}{entry.name}/"
+            if level < arguments.get("depth", 2):
+                yield from rows(entry.path, rules, level + 1)
+        if arguments.get("files", True):
+            yield from (indent + entry.name for entry in files[:_TREE_FILES])
+            if len(files) > _TREE_FILES:
+                yield f"{indent}[{counted(len(files) - _TREE_FILES, 'more file')}]"
+
+    found = list(islice(rows(walker.root, walker.outer_rules(), 1), PAGE + 1))
+    if len(found) > PAGE:
+        found[PAGE] = f"[Cut at {PAGE:,} entries. Choose a deeper path or a smaller depth.]"
+    return "\n".join([context.fence.shown(walker.root).rstrip("/") + "/", *found])
+
+
+def _glob_root(arguments: Json) -> tuple[str, str]:
+    """The folder to walk and the pattern below it: a pattern may itself start outside `path`."""
+    path, pattern = path_of(arguments), arguments["pattern"]
+    if not pattern.startswith(("/", "~/", "../")):
+        return path, pattern
+    fixed = re.split(r"[*?[{]", pattern)[0].rpartition("/")[0]
+    return os.path.join(path, os.path.expanduser(fixed or "/")), pattern[len(fixed) :]
+
+
+def _assess_glob(context: Context, arguments: Json) -> Assessment:
+    return context.fence.assess([_glob_root(arguments)[0]], Risk.READ)
+
+
+def _glob(context: Context, arguments: Json) -> str:
+    given, pattern = _glob_root(arguments)
+    root, matches = folder_of(context, given), glob_matcher(pattern)
+    start = len(root.rstrip("/")) + 1
+    paths = [entry.path for entry in Walker(context.fence, root, context.cancel).files()]
+    found = sorted(context.fence.shown(path) for path in paths if matches(path[start:]))
+    return _paged(context, found, arguments, "No matches.")
+
+
+def with_place(field: str) -> Callable[[Json], str]:
+    return lambda arguments: arguments[field] + (f" in {arguments['path']}" if arguments.get("path") else "")
+
+
+TOOLS = (
+    Tool(
+        ToolSpec("list", "List a directory's entries.", schema(path=STRING, offset=POSITIVE, limit=POSITIVE)),
+        path_of,
+        reads_path,
+        _list,
+    ),
+    Tool(
+        ToolSpec(
+            "tree",
+            "Show a directory's structure, 2 levels deep by default. files=false shows only folders.",
+            schema(path=STRING, depth={**POSITIVE, "maximum": 4}, files=BOOLEAN),
+        ),
+        path_of,
+        reads_path,
+        _tree,
+    ),
+    Tool(
+        ToolSpec(
+            "glob",
+            "Find files by name with *, ?, ** and {a,b}. A pattern without / matches at any depth.",
+            schema({"pattern": STRING}, path=STRING, offset=POSITIVE, limit=POSITIVE),
+        ),
+        with_place("pattern"),
+        _assess_glob,
+        _glob,
+    ),
+)

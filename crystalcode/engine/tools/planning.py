@@ -1,0 +1,96 @@
+"""`todowrite`, `todoread` and `question`: keeping the operator in the picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.operator import Option, Question
+from crystalcode.engine.store.state import TODO_MARKS, Todo
+from crystalcode.engine.tools.tool import BOOLEAN, STRING, Context, Tool, counted, harmless, schema
+from crystalcode.providers import wire
+
+MAX_TODOS = 50
+MAX_TODO_CHARACTERS = 200
+
+
+def todo_list(todos: Sequence[Todo]) -> str:
+    return "\n".join(f"- [{TODO_MARKS[t.status]}] {t.content} (id {t.id})" for t in todos) or "No todos."
+
+
+def _write_todos(context: Context, arguments: Json) -> str:
+    existing = {todo.id: todo for todo in context.state.todos} if arguments.get("merge") else {}
+    given: dict[str, Todo] = {}
+    for entry in arguments["todos"]:
+        todo = existing.get(entry["id"], Todo(entry["id"], "", "pending"))._replace(**entry)
+        todo = todo._replace(content=" ".join(todo.content.split()))
+        if not 0 < len(todo.content) <= MAX_TODO_CHARACTERS or len(todo.id) > MAX_TODO_CHARACTERS:
+            raise ToolError(f"Todo {todo.id[:40]} needs a content of 1 to {MAX_TODO_CHARACTERS} characters.")
+        if given.setdefault(todo.id, todo) is not todo:
+            raise ToolError(f"The id {todo.id} is used twice. Give each todo its own.")
+    merged = {**given, **existing, **given} if arguments.get("reorder") else {**existing, **given}
+    if len(merged) > MAX_TODOS:
+        raise ToolError(f"The list holds at most {MAX_TODOS} todos. Combine some, or drop finished ones.")
+    context.state.todos = tuple(merged.values())
+    return todo_list(context.state.todos)
+
+
+def _ask(context: Context, arguments: Json) -> str:
+    questions = [
+        Question(
+            entry.get("header", ""),
+            entry["question"],
+            tuple(Option(**option) for option in entry.get("options", ())),
+            entry.get("multiple", False),
+            entry.get("custom", True),
+        )
+        for entry in arguments["questions"]
+    ]
+    if not questions or not all(question.options or question.custom for question in questions):
+        raise ToolError("Send at least one question, and give each options or allow a custom answer.")
+    answers = context.operator.answer(questions, context.cancel)
+    if answers is None:
+        raise ToolError(
+            "The user dismissed the questions. Do not ask them again; use your judgement, or stop."
+        )
+    return f"User answers: {wire.dumps({'answers': answers}).decode()}"
+
+
+def _array(item: Json) -> Json:
+    return {"type": "array", "items": item}
+
+
+_TODO = schema({"id": STRING}, content=STRING, status={**STRING, "enum": list(TODO_MARKS)})
+_OPTIONS = _array(schema({"label": STRING}, description=STRING))
+_QUESTION = schema({"question": STRING}, header=STRING, options=_OPTIONS, multiple=BOOLEAN, custom=BOOLEAN)
+TOOLS = (
+    Tool(
+        ToolSpec(
+            "todowrite",
+            "Replace the todo list that the user sees. merge updates by id instead; reorder then moves "
+            "those first.",
+            schema({"todos": _array(_TODO)}, merge=BOOLEAN, reorder=BOOLEAN),
+        ),
+        lambda arguments: counted(len(arguments["todos"]), "item"),
+        harmless,
+        _write_todos,
+    ),
+    Tool(
+        ToolSpec("todoread", "Show the todo list.", schema()),
+        lambda _: "",
+        harmless,
+        lambda context, _: todo_list(context.state.todos),
+    ),
+    Tool(
+        ToolSpec(
+            "question",
+            "Ask the user to decide what you cannot find out. header is a short label; put the option you "
+            "recommend first. They can type their own answer unless custom=false.",
+            schema({"questions": _array(_QUESTION)}),
+        ),
+        lambda arguments: "; ".join(entry["question"] for entry in arguments["questions"]),
+        harmless,
+        _ask,
+    ),
+)

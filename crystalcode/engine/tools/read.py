@@ -1,0 +1,96 @@
+"""`read`: numbered lines of a file of any size, in bounded memory."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import TextIO
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine import disk
+from crystalcode.engine.encoding import detect
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.tools import changes, lines
+from crystalcode.engine.tools.tool import POSITIVE, STRING, Context, Tool, counted, reads_path, schema
+
+MAX_LINES = 20_000
+MAX_CHARACTERS = 1_000_000
+_CHUNK = 1 << 20
+
+
+def _read(context: Context, arguments: Json) -> str:
+    path = context.fence.resolve(arguments["path"])
+    name = context.fence.shown(path)
+    try:
+        with disk.open_regular(path) as file:
+            editable = os.fstat(file.fileno()).st_size <= changes.MAX_EDIT_BYTES
+            sample = file.read(changes.MAX_EDIT_BYTES if editable else _CHUNK)
+            if editable:
+                context.state.saw(path, changes.stamp(sample))
+            encoding = detect(sample, context.settings.file_encoding, whole=editable)
+            if encoding is None:
+                raise ToolError(f"{name} is a binary file. Inspect it with a command such as file or xxd.")
+            source = io.BytesIO(sample) if editable else file
+            source.seek(len(encoding.bom))
+            text = io.TextIOWrapper(source, encoding.codec, "replace", newline="\n")
+            rows = _page(context, text, name, arguments.get("offset", 1), arguments.get("limit", MAX_LINES))
+    except OSError as error:
+        raise changes.unreadable(context, path, error) from None
+    if encoding.guessed:
+        rows.append(f"[Not UTF-8. Shown as {encoding.codec}, a guess; the user can set fileEncoding.]")
+    return "\n".join(rows)
+
+
+def _skip(context: Context, text: TextIO, count: int) -> tuple[int, str]:
+    """Passes up to `count` lines. Returns how many there were, and what was read beyond them."""
+    passed, open_line = 0, False
+    while passed < count and (chunk := text.read(_CHUNK)):
+        context.cancel.check()
+        if passed + chunk.count("\n") >= count:
+            return count, chunk.split("\n", count - passed)[-1]
+        passed += chunk.count("\n")
+        open_line = not chunk.endswith("\n")
+    return passed + open_line, ""
+
+
+def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) -> list[str]:
+    passed, ahead = _skip(context, text, offset - 1)
+    room = context.room(MAX_CHARACTERS)
+    ahead += text.read(max(0, room + 1 - len(ahead)))
+    if not ahead:
+        if offset == 1:
+            return ["[The file is empty.]"]
+        raise ToolError(f"Offset {offset} is past the end: {name} has {counted(passed, 'line')}.")
+    found = lines.split(ahead)
+    rows: list[str] = []
+    for row in lines.numbered(found[: min(limit, MAX_LINES)], offset):
+        if len(row) >= room:
+            if rows:
+                break
+            notice = f"[Line {offset} is cut after {room:,} characters. Use grep or bash for the rest.]"
+            return [row[:room], notice]
+        rows.append(row)
+        room -= len(row) + 1
+    if len(rows) < min(len(found), limit + (limit >= MAX_LINES)):
+        rows.append(f"[More follows. Continue with offset {offset + len(rows)}.]")
+    return rows
+
+
+def _summary(arguments: Json) -> str:
+    first, limit = arguments.get("offset", 1), arguments.get("limit")
+    span = f":{first}-{first + limit - 1}" if limit else f":{first}-" if first > 1 else ""
+    return f"{arguments['path']}{span}"
+
+
+TOOLS = (
+    Tool(
+        ToolSpec(
+            "read",
+            "Read a text file as `number|line`. offset is the first line (from 1), limit the line count.",
+            schema({"path": STRING}, offset=POSITIVE, limit=POSITIVE),
+        ),
+        _summary,
+        reads_path,
+        _read,
+    ),
+)

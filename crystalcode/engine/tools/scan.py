@@ -1,0 +1,87 @@
+"""Matches a regular expression against files, line by line.
+
+`re` cannot be stopped from another thread, so a pattern that could run away is matched by this
+module running as a child process. It therefore imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import re
+import signal
+import stat
+import sys
+from collections.abc import Callable
+from itertools import compress, count
+
+from crystalcode.engine.encoding import detect
+
+MAX_FILE_BYTES = 8 * 1024 * 1024
+FILE_SECONDS = 3
+_LINE_CHARACTERS = 500
+# A file's index, whether its name matched, its matching lines' count, and (number, matched, text) rows.
+Hit = tuple[int, bool, int, list[tuple[int, bool, str]]]
+
+
+def _contents(path: str) -> bytes:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            return file.read() if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES else b""
+    except OSError:
+        return b""
+
+
+def _lines(data: bytes, literals: list[bytes], fold: bool, fallback: str | None) -> list[str]:
+    if literals and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        haystack = data.lower() if fold else data
+        if not any(literal in haystack for literal in literals):
+            return []
+    encoding = detect(data, fallback) if data else None
+    return encoding.decode(data).replace("\r\n", "\n").removesuffix("\n").split("\n") if encoding else []
+
+
+def _clipped(line: str, regex: re.Pattern[str]) -> str:
+    if len(line) <= _LINE_CHARACTERS:
+        return line
+    start = max(0, match.start() - 100) if (match := regex.search(line)) else 0
+    return f"{'...' * bool(start)}{line[start : start + _LINE_CHARACTERS]}..."
+
+
+def scan(
+    pattern: str,
+    flags: int,
+    literals: list[bytes],
+    fallback: str | None,
+    files: list[tuple[str, str]],
+    per_file: int,
+    in_all: int,
+    context: int,
+    before_file: Callable[[], object],
+) -> list[Hit]:
+    """`files` holds a path to read and a name to match; either may be empty. Stops after `in_all` rows."""
+    regex, hits = re.compile(pattern, flags), []
+    for index, (path, name) in enumerate(files):
+        before_file()
+        lines = _lines(_contents(path), literals, bool(regex.flags & re.I), fallback) if path else []
+        matched = list(compress(count(), map(regex.search, lines)))
+        named = bool(name and regex.search(name))
+        if not (matched or named):
+            continue
+        kept = set(matched[: min(per_file, in_all)])
+        near = {n for at in kept for n in range(max(0, at - context), min(len(lines), at + context + 1))}
+        rows = [(n + 1, n in kept, _clipped(lines[n], regex)) for n in sorted(near - (set(matched) - kept))]
+        hits.append((index, named, len(matched), rows))
+        if (in_all := in_all - len(matched) * bool(per_file)) < 0:
+            break
+    return hits
+
+
+def main() -> None:
+    """An alarm with no handler ends the process, even in the middle of a match."""
+    job = marshal.loads(sys.stdin.buffer.read())
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    hits = scan(**job, before_file=lambda: signal.alarm(FILE_SECONDS))
+    signal.alarm(0)
+    sys.stdout.buffer.write(marshal.dumps(hits))

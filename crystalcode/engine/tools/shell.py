@@ -1,0 +1,72 @@
+"""`bash`: one command, waited for."""
+
+from __future__ import annotations
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.approvals import commands
+from crystalcode.engine.approvals.risk import Assessment
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.tools.tool import STRING, WORK, Context, Tool, schema
+
+
+class Capture:
+    """The start and the end of any amount of output: errors tend to be at one or the other."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._head_bytes = max_bytes // 3
+        self._tail_bytes = max_bytes - self._head_bytes
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._omitted = 0
+
+    def add(self, chunk: bytes) -> None:
+        room = self._head_bytes - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        if (excess := len(self._tail) - self._tail_bytes) > 0:
+            del self._tail[:excess]
+            self._omitted += excess
+
+    def text(self) -> str:
+        gap = f"\n[{self._omitted:,} bytes omitted]\n".encode() if self._omitted else b""
+        return (self._head + gap + self._tail).decode("utf-8", "replace")
+
+
+def _bash(context: Context, arguments: Json) -> str:
+    capture, seconds = Capture(context.room() - 300), context.settings.bash_timeout
+    process = context.shell.start(arguments["command"], context.fence.workspace)
+    ending = process.run(capture.add, seconds, context.cancel)
+    if ending == "timed out":
+        status = f"Killed after {seconds} seconds. Use bash_start for long commands. Output so far:"
+    elif ending == "stopped":
+        status = "Interrupted before it finished. Output so far:"
+    else:
+        status = f"exit {process.exit_code}"
+    result = f"{status}\n{capture.text()}"
+    if ending != "exited" or process.exit_code:
+        raise ToolError(result)
+    return result
+
+
+def assess_command(context: Context, arguments: Json) -> Assessment:
+    return commands.assess(arguments["command"])
+
+
+def command_of(arguments: Json) -> str:
+    return str(arguments["command"])
+
+
+TOOLS = (
+    Tool(
+        ToolSpec(
+            "bash",
+            "Run a shell command in the workspace; returns `exit N` and the output. Each call is a new shell "
+            "with no input or terminal. Long output keeps its start and end.",
+            schema({"command": STRING}),
+        ),
+        command_of,
+        assess_command,
+        _bash,
+        modes=WORK,
+    ),
+)

@@ -1,0 +1,73 @@
+"""What a tool is, and what it is given to work with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from crystalcode.conversation import Cancel, Json, ToolSpec
+from crystalcode.engine.approvals.fence import Fence
+from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.operator import Operator
+
+if TYPE_CHECKING:
+    from crystalcode.engine.store.state import State
+    from crystalcode.engine.tools.changes import Plan
+    from crystalcode.engine.tools.processes import Shell
+
+MAX_OUTPUT_CHARACTERS = 100_000
+WORK = ("work",)
+STRING: Json = {"type": "string"}
+BOOLEAN: Json = {"type": "boolean"}
+POSITIVE: Json = {"type": "integer", "minimum": 1}
+
+
+class Context(NamedTuple):
+    fence: Fence
+    settings: Settings
+    state: State
+    shell: Shell
+    operator: Operator
+    cancel: Cancel
+    window: int
+
+    def room(self, characters: int = MAX_OUTPUT_CHARACTERS) -> int:
+        """No one result may take more than about a quarter of the model's window."""
+        return min(characters, max(self.window, 4000))
+
+
+class Tool(NamedTuple):
+    """`run` raises ToolError to fail. A file tool has `plan` instead, so its change can be shown first."""
+
+    spec: ToolSpec
+    summarize: Callable[[Json], str]
+    assess: Callable[[Context, Json], Assessment]
+    run: Callable[[Context, Json], str] | None = None
+    plan: Callable[[Context, Json], Plan] | None = None
+    modes: tuple[str, ...] = ("plan", "work")
+
+
+def schema(required: Json | None = None, **optional: Json) -> Json:
+    properties = {"type": "object", "properties": {**(required or {}), **optional}}
+    return {**properties, "required": list(required)} if required else properties
+
+
+def harmless(context: Context, arguments: Json) -> Assessment:
+    return Assessment(Risk.READ, Authority.WORKSPACE, "Changes no file")
+
+
+def reads_path(context: Context, arguments: Json) -> Assessment:
+    return context.fence.assess([arguments.get("path") or "."], Risk.READ)
+
+
+def writes_path(context: Context, arguments: Json) -> Assessment:
+    return context.fence.assess([arguments["path"]], Risk.WRITE)
+
+
+def path_of(arguments: Json) -> str:
+    return str(arguments.get("path") or ".")
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
