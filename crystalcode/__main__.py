@@ -1,0 +1,3 @@
+from crystalcode.cli.main import main
+
+main()

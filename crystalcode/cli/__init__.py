@@ -1,0 +1,1 @@
+"""From argv to a front end or a management command."""

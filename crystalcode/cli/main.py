@@ -1,0 +1,87 @@
+"""The `crystal` command. Each branch imports only what it runs."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from typing import Any, NoReturn
+
+from crystalcode.cli import flags, parse
+from crystalcode.engine.errors import Untrusted, UserError, WantsDemo, unexpected
+
+USAGE_ERROR, UNTRUSTED, INTERRUPTED = 1, 4, 5
+
+
+def _converse(given: dict[str, Any]) -> int:
+    from crystalcode.cli.session_flags import launch_of
+    from crystalcode.conversation import Cancelled
+    from crystalcode.terminal.plain import Conversation
+
+    try:
+        return Conversation().run(launch_of(given))
+    except WantsDemo:
+        return _demo({})
+    except Cancelled:
+        return INTERRUPTED
+
+
+def _run(given: dict[str, Any]) -> int:
+    from crystalcode.cli.session_flags import launch_of, value_of
+    from crystalcode.engine.config.values import one_of
+    from crystalcode.run import unattended
+
+    launch = launch_of(given)
+    as_json = value_of(given, "--format", one_of("default", "json")) == "json"
+    task = unattended.read_task(given.get("<task>"))
+    style = unattended.Style(as_json, "--show-thinking" in given)
+    return unattended.run(launch._replace(trust=launch.trust or "on"), task, style)
+
+
+def _demo(given: dict[str, Any]) -> int:
+    from crystalcode.run import demo
+
+    return demo.run()
+
+
+def _version(given: dict[str, Any]) -> int:
+    from crystalcode.cli import version
+
+    print(version.report(), end="")
+    return 0
+
+
+_COMMANDS = {"": _converse, "run": _run, "demo": _demo, "version": _version}
+
+
+def _dispatch(argv: list[str]) -> int:
+    try:
+        command, given = parse.parse(argv)
+        if flags.HELP.name in given:
+            print(flags.help_text(command), end="")
+            return 0
+        return _COMMANDS[command](given)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return 0
+    except Exception as error:
+        from crystalcode.run.streams import tell
+
+        tell(str(error) if isinstance(error, UserError) else unexpected(error))
+        return UNTRUSTED if isinstance(error, Untrusted) else USAGE_ERROR
+
+
+def main() -> NoReturn:
+    gc.set_threshold(30_000)  # Imports make no garbage, and collecting during them is slow.
+    for descriptor in range(3):  # A closed one would be taken by the next file opened, such as the log.
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+    code = _dispatch(sys.argv[1:])
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    finally:
+        os._exit(code)  # All is saved and closed; tearing the interpreter down would only take time.

@@ -1,0 +1,95 @@
+"""From argv to a command and its flags' values, with errors that name the word at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from crystalcode.cli import flags
+from crystalcode.engine.errors import UserError
+
+
+class Parsed(NamedTuple):
+    command: str
+    values: dict[str, Any]  # Only what was given.
+
+
+def parse(argv: list[str]) -> Parsed:
+    if not argv:  # The usual start, which need not pay for a parser.
+        return Parsed("", {})
+    if argv == ["--version"]:
+        return Parsed("version", {})
+    words, named, operands = _sorted(argv)
+    command = operands[0] if operands and operands[0] in flags.COMMANDS else ""
+    if flags.HELP.name in named:
+        return Parsed(command, {flags.HELP.name: True})
+    _check(command, named, operands[bool(command) :])
+    from docopt import DocoptExit, docopt
+
+    try:
+        values = docopt(flags.grammar(command), words, default_help=False)
+    except DocoptExit as error:
+        raise UserError(f"{str(error).partition(chr(10))[0]}. {_see_help(command)}") from None
+    return Parsed(command, {name: value for name, value in values.items() if value not in (None, False)})
+
+
+def _sorted(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """The words for docopt, the flags named, and the operands. docopt has no optional values."""
+    every = [flags.HELP, *(flag for usage in flags.COMMANDS.values() for flag in usage.flags)]
+    known = {spelling: flag for flag in every for spelling in (flag.name, flag.short)}
+    words: list[str] = []
+    named: list[str] = []
+    operands: list[str] = []
+    rest = list(argv)
+    while rest:
+        word = rest.pop(0)
+        if word == "--":
+            return [*words, word, *rest], named, operands + rest
+        if word == "-" or not word.startswith("-"):
+            operands.append(word)
+            words.append(word)
+            continue
+        name = word.partition("=")[0] if word.startswith("--") else word[:2]
+        flag = known.get(name)
+        named.append(flag.name if flag else word.partition("=")[0])
+        if flag and flag.value and word == name:
+            has_value = bool(rest) and not (rest[0].startswith("--") or rest[0] in known)
+            if not has_value and flag.name != "--resume":
+                raise UserError(f"{flag.name} needs a value: {flags.spelling(flag)}")
+            word = f"{flag.name}={rest.pop(0) if has_value else ''}"
+        words.append(word)
+    return words, named, operands
+
+
+def _check(command: str, named: list[str], operands: list[str]) -> None:
+    """docopt would take an abbreviation, which a later flag could make ambiguous."""
+    allowed = [flag.name for flag in flags.COMMANDS[command].flags]
+    for name in named:
+        if name not in allowed:
+            hint = (
+                " Put -- before a task that starts with a dash." if " " in name else _closest(name, allowed)
+            )
+            raise UserError(f"{name[:60]} is not a flag of {_spelled(command)}.{hint} {_see_help(command)}")
+        if named.count(name) > 1:
+            raise UserError(f"{name} is given twice. Give it once.")
+    if command == "run" and operands[1:]:
+        raise UserError('The task must be one argument. Put it in quotes: crystal run "fix the test"')
+    if command != "run" and operands:
+        hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
+        raise UserError(f"{_spelled(command)} does not take '{operands[0][:60]}'.{hint} {_see_help(command)}")
+
+
+def _closest(word: str, choices: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(
+        f" Did you mean {close}?" for close in get_close_matches(word[:60], list(choices), 1, 0.75)
+    )
+
+
+def _spelled(command: str) -> str:
+    return f"crystal {command}".strip()
+
+
+def _see_help(command: str) -> str:
+    return f"See {_spelled(command)} --help."

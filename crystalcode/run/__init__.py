@@ -1,0 +1,1 @@
+"""The unattended front end."""

@@ -1,0 +1,96 @@
+"""The JSON-lines trace: one compact object a line, flushed at once."""
+
+from __future__ import annotations
+
+import re
+import time
+from typing import Any
+
+from crystalcode.conversation import Json, Usage
+from crystalcode.engine import events
+from crystalcode.engine.events import Event
+from crystalcode.engine.session import Session
+from crystalcode.providers import wire
+from crystalcode.run.streams import Out
+from crystalcode.run.text import said
+
+# Legal in JSON, but a terminal obeys the first kind and some line readers break at the rest.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+def _timestamp() -> str:
+    seconds, nanoseconds = divmod(time.time_ns(), 1_000_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{nanoseconds // 100:07}+00:00"
+
+
+def _usage(usage: Usage | None) -> Json | None:
+    if usage is None:
+        return None
+    return wire.present(
+        {"inputTokens": usage.input, "outputTokens": usage.output, "reasoningTokens": usage.reasoning}
+    )
+
+
+def _arguments(text: str) -> Any:
+    try:
+        value = wire.loads(text)
+    except ValueError:
+        return text if text.strip() else ""
+    return text if value is None else value
+
+
+class JsonTrace:
+    def __init__(self, out: Out, show_thinking: bool, session: Session) -> None:
+        self._out = out
+        self._show_thinking = show_thinking
+        self._session = session
+
+    def _record(self, kind: str, **fields: Any) -> None:
+        record = {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.log.id}
+        line = wire.dumps(record | wire.present(fields)).decode()
+        self._out.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n", "utf-8")
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, events.TurnStarted):
+            self._record("step_start")
+        elif isinstance(event, events.RoundFinished):
+            reasoning, reply = said(event.items)
+            if reasoning and self._show_thinking:
+                self._record("reasoning", text=reasoning)
+            if reply:
+                self._record("text", text=reply)
+        elif isinstance(event, events.ToolFinished):
+            self._record(
+                "tool_use",
+                callId=event.call.id,
+                name=event.call.name,
+                arguments=_arguments(event.call.arguments),
+                status="success" if event.result.ok else "failure",
+                output=event.result.text.replace("\r\n", "\n"),
+            )
+        elif isinstance(event, events.Note | events.Failure):
+            self._record("note" if isinstance(event, events.Note) else "error", message=event.message)
+        elif isinstance(event, events.Retrying):
+            self._record(
+                "retry", attempt=event.attempt, message=event.message, delaySeconds=event.delay_seconds
+            )
+        elif isinstance(event, events.TurnFinished):
+            state = self._session.state
+            self._record(
+                "step_finish",
+                reason=event.stop,
+                modelCalls=event.model_calls,
+                toolCalls=event.tool_calls,
+                usage=_usage(event.usage),
+                lastRequestUsage=_usage(state.last_usage),
+                cumulativeUsage=_usage(state.total_usage),
+                contextWindow=self._session.window,
+            )
+
+    def crashed(self) -> None:
+        self._record("step_finish", reason="failed")
+
+    def finish(self, status: str | None, hint: str | None) -> None:
+        if status:
+            self._record("stopped", status=status)
+        self._record("session", text=hint)

@@ -1,0 +1,64 @@
+"""The readable trace: blocks with one blank line between them."""
+
+from __future__ import annotations
+
+from crystalcode.conversation import Item, Message, Reasoning
+from crystalcode.engine import events, wording
+from crystalcode.engine.events import Event
+from crystalcode.run.streams import Out
+
+
+def said(items: tuple[Item, ...]) -> tuple[str, str]:
+    """A round's reasoning and its reply."""
+    reasoning = "\n\n".join(item.text.strip() for item in items if isinstance(item, Reasoning))
+    return reasoning.strip(), "".join(item.text for item in items if isinstance(item, Message)).rstrip()
+
+
+class TextTrace:
+    def __init__(self, out: Out, show_thinking: bool) -> None:
+        self._out = out
+        self._show_thinking = show_thinking
+        self._gap = ""
+        self._held: list[str] | None = None  # Notes wait while a tool's block is open.
+
+    def _block(self, text: str) -> None:
+        if self._held is not None:
+            self._held.append(text)
+            return
+        self._out.write(f"{self._gap}{wording.printable(text)}\n")
+        self._gap = "\n"
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, events.RoundFinished):
+            reasoning, reply = said(event.items)
+            if reasoning and self._show_thinking:
+                self._block(f"[Thinking]\n{reasoning}")
+            if reply:
+                self._block("[Assistant]\n" * self._show_thinking + reply.lstrip("\n"))
+        elif isinstance(event, events.ToolStarted):
+            self._block(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
+            self._held = []
+        elif isinstance(event, events.ToolFinished):
+            lines = wording.excerpt(event.call.name, event.result)
+            self._out.write("".join(f"  {line}".rstrip() + "\n" for line in lines))
+            self._release()
+        elif isinstance(event, events.Note):
+            self._block(f"[Note]\n{event.message}")
+        elif isinstance(event, events.Failure):
+            self._block(f"[Error]\n{event.message}")
+        elif isinstance(event, events.Retrying):
+            self._block(f"[Note]\n{wording.retrying(event)}")
+
+    def _release(self) -> None:
+        held, self._held = self._held or [], None
+        for text in held:
+            self._block(text)
+
+    def crashed(self) -> None:
+        self._release()
+
+    def finish(self, status: str | None, hint: str | None) -> None:
+        if status:
+            self._block(f"[Stopped] {status}")
+        if hint:
+            self._block(hint)

@@ -1,0 +1,113 @@
+"""`crystal run`: one turn with nobody to ask, and an exit code that says how it went."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine import wording
+from crystalcode.engine.commands.command import is_command
+from crystalcode.engine.encoding import detect
+from crystalcode.engine.errors import ToolError, UserError, reason, unexpected
+from crystalcode.engine.events import Event, Failure, Note, Stop
+from crystalcode.engine.launch import Launch, open_session
+from crystalcode.engine.operator import Decision, Proposal, Question
+from crystalcode.engine.session import Session
+from crystalcode.engine.turn import run_turn
+from crystalcode.run.records import JsonTrace
+from crystalcode.run.streams import Out, tell
+from crystalcode.run.text import TextTrace
+
+MAX_TASK_BYTES = 8 * 1024 * 1024
+DENIED = 4
+EXIT_CODES: dict[Stop, int] = {
+    "completed": 0,
+    "failed": 2,
+    "content_filtered": 2,
+    "model_call_limit_reached": 3,
+    "tool_call_limit_reached": 3,
+    "duration_limit_reached": 3,
+    "context_overflow": 3,
+    "output_truncated": 3,
+    "interrupted": 5,
+}
+
+
+class Style(NamedTuple):
+    json: bool = False
+    show_thinking: bool = False
+    bare: bool = False  # Without launch notes and the resume hint.
+
+
+class _Nobody:
+    def __init__(self) -> None:
+        self.was_needed = False
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        self.was_needed = True
+        return Decision("deny", "This run is unattended, so nobody can approve it.")
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        self.was_needed = True
+        raise ToolError("This run is unattended: no operator can answer. Choose for yourself, and say what.")
+
+
+def read_task(argument: str | None) -> str:
+    """Standard input is read only when asked for: an open, silent pipe must not hang a given task."""
+    task = (argument or "").strip()
+    if task == "-" or not (task or os.isatty(0)):
+        try:
+            data = sys.stdin.buffer.read(MAX_TASK_BYTES + 1) if sys.stdin else b""
+        except OSError as error:
+            raise UserError(f"Cannot read the task from standard input: {reason(error)}.") from None
+        encoding = detect(data)
+        if len(data) > MAX_TASK_BYTES or encoding is None:
+            raise UserError(
+                f"Standard input must be text of at most {MAX_TASK_BYTES >> 20} MiB. "
+                "Save it as a file, and name that file in the task."
+            )
+        task = encoding.decode(data).replace("\r\n", "\n").strip()
+    if not task:
+        raise UserError('There is no task. Give one: crystal run "fix the failing test", or pipe it in.')
+    if is_command(task):
+        raise UserError("Slash commands work only in a conversation. Use a flag (crystal run --help).")
+    return task
+
+
+def _launch_note(event: Event) -> None:
+    if isinstance(event, Note):
+        tell(event.message)
+
+
+def run(launch: Launch, task: str, style: Style) -> int:
+    session = open_session(launch, (lambda _: None) if style.bare else _launch_note)
+    try:
+        return _turn(session, task, style)
+    finally:
+        session.close()
+
+
+def _turn(session: Session, task: str, style: Style) -> int:
+    cancel, nobody = Cancel(), _Nobody()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda *_: cancel.set())
+    out = Out(gone=cancel.set)
+    trace = (
+        JsonTrace(out, style.show_thinking, session) if style.json else TextTrace(out, style.show_thinking)
+    )
+    session.emit = trace.show
+    stop: Stop = "failed"
+    try:
+        stop = run_turn(session, task, nobody, cancel).stop
+    except Exception as error:  # The records that a caller waits for must still come.
+        trace.show(Failure(unexpected(error)))
+        trace.crashed()
+    denied = stop == "completed" and nobody.was_needed
+    status = "operator prompt denied" if denied else None if stop == "completed" else stop
+    trace.finish(status, None if style.bare else wording.resume_hint(session.log.id, session.log.saved))
+    return DENIED if denied else EXIT_CODES[stop]

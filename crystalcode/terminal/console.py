@@ -1,0 +1,117 @@
+"""Line input and append-only output, with no escape sequence in either direction."""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+import termios
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine import wording
+
+MAX_LINE_BYTES = 8 * 1024 * 1024
+
+
+class Console:
+    def __init__(self) -> None:
+        self.interactive = os.isatty(0)
+        self.closed = False  # Nobody reads the output any more.
+        self._encoding = sys.stdout.encoding if sys.stdout else "utf-8"
+        self._lines: deque[bytes] = deque()
+        self._open_line = b""
+        self._at_line_start = True
+        self._wake, self._waker = os.pipe()
+        os.set_blocking(self._waker, False)
+
+    def write(self, text: str) -> None:
+        if text := wording.printable(text):
+            self._at_line_start = text.endswith("\n")
+            try:
+                sys.stdout.buffer.write(text.encode(self._encoding, "replace"))
+                sys.stdout.buffer.flush()
+            except (OSError, AttributeError):
+                self.closed = True
+
+    def line(self, text: str = "") -> None:
+        """On a line of its own."""
+        self.write("\n" * (not self._at_line_start) + text + "\n")
+
+    def end_line(self) -> None:
+        self.write("\n" * (not self._at_line_start))
+
+    def read(self, prompt: str, cancel: Cancel, echo: bool = True) -> str | None:
+        """None at the end of input. Raises Cancelled."""
+        self.end_line()
+        with self._echoing(echo):
+            self.write(prompt)
+            typed_ahead = bool(self._lines)
+            with cancel.waking(self._poke):
+                while not self._lines:
+                    cancel.check()
+                    ready = select.select([0, self._wake], [], [])[0]
+                    if self._wake in ready:
+                        os.read(self._wake, 1024)
+                    elif not self._fill() and not self._lines:
+                        self.end_line()
+                        return None
+        text = self._lines.popleft().decode(self._encoding, "replace").removeprefix("\ufeff").rstrip("\r")
+        if self.interactive and echo and not typed_ahead and os.isatty(1):
+            self._at_line_start = True  # The terminal echoed it.
+        else:
+            self.write(text * echo + "\n")
+        return text
+
+    @contextmanager
+    def fresh_input(self) -> Iterator[None]:
+        """Sets aside what a person typed before a question was put, so that it answers nothing."""
+        if not self.interactive:
+            yield
+            return
+        while select.select([0], [], [], 0)[0] and self._fill():
+            pass
+        with suppress(termios.error):
+            termios.tcflush(0, termios.TCIFLUSH)  # A half-typed line would run into the answer.
+        earlier, self._lines = self._lines, deque()
+        try:
+            yield
+        finally:
+            self._lines.extendleft(reversed(earlier))
+
+    def _poke(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._waker, b"x")
+
+    def _fill(self) -> bool:
+        try:
+            chunk = os.read(0, 65_536)
+        except OSError:
+            chunk = b""
+        *lines, self._open_line = (self._open_line + chunk).split(b"\n")
+        self._lines += lines
+        if len(self._open_line) > MAX_LINE_BYTES:
+            self.line(
+                f"[Error] A line of more than {MAX_LINE_BYTES >> 20} MiB ends the input. Name a file instead."
+            )
+            self._open_line = b""
+            return False
+        if not chunk and self._open_line:
+            self._lines.append(self._open_line)
+            self._open_line = b""
+        return bool(chunk)
+
+    @contextmanager
+    def _echoing(self, echo: bool) -> Iterator[None]:
+        if echo or not self.interactive:
+            yield
+            return
+        modes = termios.tcgetattr(0)
+        termios.tcsetattr(0, termios.TCSANOW, [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
+        try:
+            yield
+        finally:
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSANOW, modes)

@@ -1,0 +1,49 @@
+"""What the interactive front ends say in the same words."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from crystalcode.engine import wording
+from crystalcode.engine.approvals.risk import Assessment
+from crystalcode.engine.events import Stop
+from crystalcode.engine.operator import Proposal
+
+TRUST_WARNING = "A trusted folder's files instruct the agent. Trust it only if you know where it came from."
+STOPS: dict[Stop, str] = {
+    "interrupted": "Interrupted.",
+    "model_call_limit_reached": "The turn reached its limit of model calls. Say continue to go on.",
+    "tool_call_limit_reached": "The turn reached its limit of tool calls. Say continue to go on.",
+    "duration_limit_reached": "The turn reached its time limit. Say continue to go on.",
+}
+
+
+class ApprovalChoice(NamedTuple):
+    answer: Literal["once", "session", "always", "deny"]
+    number: str
+    key: str
+    label: str
+    words: tuple[str, ...] = ()
+
+
+_CHOICES = (
+    ApprovalChoice("once", "1", "y", "Once", ("yes",)),
+    ApprovalChoice("session", "2", "s", "This session"),
+    ApprovalChoice("always", "3", "a", "Always"),
+    ApprovalChoice("deny", "4", "n", "Deny", ("no",)),
+)
+
+
+def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
+    """Only an ordinary call can be remembered."""
+    return _CHOICES if proposal.assessment.ordinary else (_CHOICES[0], _CHOICES[-1])
+
+
+def classification(assessment: Assessment) -> str:
+    return (
+        f"Risk: {wording.title(assessment.risk.name)}  Authority: {wording.title(assessment.authority.name)}"
+    )
+
+
+def denial(reason: str) -> str:
+    return reason.strip() and f"Their reason: {reason.strip()}"

@@ -1,0 +1,116 @@
+"""Approvals, questions and pickers as numbered choices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine import wording
+from crystalcode.engine.operator import Decision, Option, Proposal, Question
+from crystalcode.terminal import phrases
+from crystalcode.terminal.console import Console
+
+_PAGE = 20
+
+
+class PlainPrompts:
+    """The operator and the dialogue of the line-by-line conversation."""
+
+    def __init__(self, console: Console, current_cancel: Callable[[], Cancel]) -> None:
+        self._console = console
+        self._current_cancel = current_cancel
+        self._progress = ("", 0)
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        console, assessment = self._console, proposal.assessment
+        choices = phrases.approval_choices(proposal)
+        with console.fresh_input():
+            console.line(
+                f"[Approval] {wording.title(proposal.call.name)}: {wording.revealed(assessment.reason)}"
+            )
+            for line in wording.revealed(proposal.diff or proposal.summary).split("\n"):
+                console.line(f"  {line}")
+            console.line(phrases.classification(assessment))
+            console.line("  ".join(f"{choice.number}. {choice.label} ({choice.key})" for choice in choices))
+            while (typed := console.read("Approve? ", cancel)) is not None:
+                word, _, reason = typed.strip().partition(" ")
+                for choice in choices:
+                    if word.lower() in (choice.key, choice.number, choice.answer, *choice.words):
+                        if choice.answer == "deny":
+                            return Decision("deny", phrases.denial(reason))
+                        if not reason:
+                            return Decision(choice.answer)
+                console.line("Type one of the numbers or letters. A reason may follow n.")
+        return Decision("deny")
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        answers = []
+        with self._console.fresh_input():
+            for question in questions:
+                if not (chosen := self._answer(question, cancel)):
+                    return None
+                answers.append(chosen)
+        return answers
+
+    def _answer(self, question: Question, cancel: Cancel) -> list[str] | None:
+        console, options = self._console, question.options
+        console.line(f"[Question] {question.header}{': ' * bool(question.header)}{question.text}")
+        self._list(options, 0, len(options))
+        ways = ["numbers" if question.multiple else "a number"] * bool(options)
+        ways += ["your own answer"] * question.custom
+        while typed := (console.read(f"Type {' or '.join(ways)}; nothing dismisses: ", cancel) or "").strip():
+            picked = [_index(word, len(options)) for word in typed.replace(",", " ").split()]
+            if picked and None not in picked and (question.multiple or len(picked) == 1):
+                return [options[index].label for index in dict.fromkeys(picked) if index is not None]
+            if question.custom:
+                return [typed]
+        return None
+
+    def _list(self, options: Sequence[Option], start: int, count: int) -> None:
+        for number, option in enumerate(options[start : start + count], start + 1):
+            self._console.line(f"  {number}. {option.label}" + (f" - {option.description}" * bool(option[1])))
+
+    def trust(self, root: str) -> bool:
+        with self._console.fresh_input():
+            self._console.line(f"[Trust] {wording.revealed(root)}\n{phrases.TRUST_WARNING}")
+            self._console.line("1. Yes, trust it (y)  2. No (n)")
+            while (typed := self._console.read("Trust this folder? ", self._current_cancel())) is not None:
+                if (word := typed.strip().lower()) in ("1", "y", "yes", "2", "n", "no"):
+                    return word in ("1", "y", "yes")
+        return False
+
+    def choose(self, title: str, options: Sequence[Option]) -> int | None:
+        console, shown = self._console, _PAGE
+        with console.fresh_input():
+            console.line(title)
+            self._list(options, 0, _PAGE)
+            while True:
+                prompt = f"Type a number{', m for more' * (shown < len(options))}; nothing goes back: "
+                if not (typed := (console.read(prompt, self._current_cancel()) or "").strip()):
+                    return None
+                if (index := _index(typed, len(options))) is not None:
+                    return index
+                if typed.lower() == "m":
+                    self._list(options, shown, _PAGE)
+                    shown += _PAGE
+
+    def ask(self, prompt: str, secret: bool = False) -> str | None:
+        hidden = " (it will not show)" * secret
+        return self._console.read(f"{prompt}{hidden}: ", self._current_cancel(), echo=not secret)
+
+    def progress(self, caption: str, done: int, total: int) -> None:
+        """A bar that only grows, because this output cannot go back."""
+        self._current_cancel().check()
+        console, (earlier, drawn) = self._console, self._progress
+        if caption != earlier:
+            console.end_line()
+            console.write(f"{caption} ({total / 1e6:,.0f} MB) [" if total else f"{caption}\n")
+            drawn = 0
+        marks = min(40, 40 * done // total) if total else 0
+        if marks > drawn:
+            console.write("#" * (marks - drawn) + "] 100%\n" * (marks == 40))
+        self._progress = (caption, max(marks, drawn))
+
+
+def _index(word: str, count: int) -> int | None:
+    return int(word) - 1 if word.isdecimal() and len(word) < 9 and 0 < int(word) <= count else None
