@@ -83,7 +83,7 @@ def _closest(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     return "".join(
-        f" Did you mean {close}?" for close in get_close_matches(word[:60], list(choices), 1, 0.75)
+        f" Did you mean {close}?" for close in get_close_matches(word[:60], list(choices), 1, 0.65)
     )
 
 

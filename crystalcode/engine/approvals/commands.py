@@ -13,8 +13,8 @@ _Test = Callable[[list[list[str]]], bool]
 
 def _parts(command: str) -> list[list[str]]:
     """The words of each simple command. Quotes are dropped, so quoted commands are judged too."""
-    bare = re.sub(r"\\\n|[\"'\\]", "", command).replace("${HOME}", "$HOME")
-    return [part.split() for part in re.split(r"[;&\n(){}`]|\|\||(?=\|)", bare.replace("|", "| "))]
+    bare = re.sub(r"\\\n|[\"'\\]", "", command).replace("${HOME}", "$HOME").replace("||", ";")
+    return [part.split() for part in re.split(r"[;&\n(){}`]|(?=\|)", bare.replace("|", "| "))]
 
 
 def _after(words: list[str], *programs: str) -> list[str] | None:

@@ -1,0 +1,1 @@
+"""Benchmarks. Each module's `measure` yields figures, with the limit that each must keep."""

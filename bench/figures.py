@@ -1,0 +1,40 @@
+"""What the benchmarks share."""
+
+from __future__ import annotations
+
+import socket
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.product import Product
+from tests.support.server import ModelServer
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    unit: str
+    limit: float | None = None
+
+
+@contextmanager
+def staged() -> Iterator[Product]:
+    with tempfile.TemporaryDirectory() as top, ModelServer(strict=False) as server, socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        yield Product(Path(top).resolve(), server, dead.getsockname()[1])
+
+
+def interleaved_ms(runs: int, *actions: Callable[[], object]) -> list[float]:
+    """Each action's median time. Taking turns spreads the machine's moods over all of them."""
+    times: list[list[float]] = [[] for _ in actions]
+    for _ in range(runs + 1):
+        for action, taken in zip(actions, times, strict=True):
+            start = time.perf_counter()
+            action()
+            taken.append(time.perf_counter() - start)
+    return [1000 * statistics.median(taken[1:]) for taken in times]

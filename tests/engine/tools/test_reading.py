@@ -1,0 +1,181 @@
+import os
+import shutil
+import subprocess
+import threading
+import tracemalloc
+
+import pytest
+
+from crystalcode.engine.tools import globs, matching
+
+
+def test_read_numbers_and_pages(product, agent):
+    product.write("f", "\ufeffa\r\nb\x0cb\nc")
+    assert agent.succeeds("read", path="f") == "     1|a\n     2|b\x0cb\n     3|c"
+    assert agent.succeeds("read", path="f", offset=3, limit=5) == "     3|c"
+    assert agent.succeeds("read", path="f", limit=1) == "     1|a"
+    assert "f has 3 lines" in agent.fails("read", path="f", offset=4)
+    product.write("empty", "")
+    assert "empty" in agent.succeeds("read", path="empty")
+    product.write("long", "\n" * 20_001)
+    assert agent.succeeds("read", path="long").endswith(
+        " 20000|\n[More follows. Continue with offset 20001.]"
+    )
+
+
+def test_a_read_leaves_room_in_a_small_window(product, open_agent):
+    product.define_model(contextWindow=8000)
+    product.write("f", "123456789012\n" * 1000)
+    assert open_agent().succeeds("read", path="f").endswith("Continue with offset 401.]")
+
+
+@pytest.mark.parametrize(
+    ("head", "size"), [(b"a log line\n" * 200_000, 2 * 10**9), (b"x" * 2**21, 5 * 10**8)], ids=["log", "line"]
+)
+def test_f9_a_huge_file_takes_little_memory(product, agent, head, size):
+    os.truncate(product.write("huge", head), size)
+    tracemalloc.start()
+    text = agent.succeeds("read", path="huge", limit=20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000
+    assert text.count("a log line") == 20 or "Line 1 is cut" in text
+
+
+def test_f9_what_is_not_a_text_file_is_refused_at_once(product, agent):
+    os.mkfifo(product.workspace / "pipe")
+    product.write("binary", b"\x7fELF\0")
+    assert "not a regular file" in agent.fails("read", path="pipe")
+    assert "not a regular file" in agent.fails("write", path="pipe", contents="x")
+    assert "binary" in agent.fails("read", path="binary")
+    assert "Use list" in agent.fails("read", path=".")
+    assert "does not exist" in agent.fails("read", path="missing")
+    assert agent.succeeds("grep", pattern="ELF") == "No matches."
+
+
+@pytest.fixture
+def project(product):
+    files = {
+        ".gitignore": "*.log\nbuild/\n",
+        "README.md": "needle\n",
+        "bin/run": "needle\n",
+        "build/out.py": "needle\n",
+        "debug.log": "needle\n",
+        "node_modules/x.py": "needle\n",
+        ".ssh/id": "needle\n",
+        "src/Main.PY": "one\r\nneedle two\r\nthree\r\nfour\r\nfive\r\nneedle six\r\n",
+        "src/deep/er/needle.txt": "nothing\n",
+    }
+    for name, text in files.items():
+        product.write(name, text)
+    (product.user / "secret").write_text("needle\n")
+    (product.workspace / "out").symlink_to(product.user / "secret")
+    (product.workspace / "src/loop").symlink_to(product.workspace)
+
+
+def test_list_and_tree(project, agent):
+    assert agent.succeeds("list", path="src") == "deep/\nloop/\nMain.PY"
+    assert agent.succeeds("list", offset=2, limit=1) == "build/\n[2-2 of 8. Continue with offset 3.]"
+    assert agent.succeeds("tree", files=False, depth=3) == "./\n  bin/\n  src/\n    deep/\n      er/"
+    assert agent.succeeds("tree", path="src", depth=1) == "src/\n  deep/\n  Main.PY\n  loop"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "found"),
+    [
+        ({"pattern": "*.py"}, "src/Main.PY"),
+        ({"pattern": "src/**/*.{txt,py}"}, "src/Main.PY\nsrc/deep/er/needle.txt"),
+        ({"pattern": "./r?adme.*"}, "README.md"),
+        ({"pattern": "*", "path": "build"}, "build/out.py"),
+        ({"pattern": "../bin/*", "path": "src"}, "bin/run"),
+        ({"pattern": "out"}, "No matches."),
+    ],
+)
+def test_glob(project, agent, arguments, found):
+    assert agent.succeeds("glob", **arguments) == found
+
+
+def test_grep_modes(project, agent):
+    assert agent.succeeds("grep", pattern="needle", output_mode="files") == "README.md\nbin/run\nsrc/Main.PY"
+    assert agent.succeeds("grep", pattern="ne+dle", output_mode="count", glob="*.py") == "src/Main.PY:2"
+    assert agent.succeeds("grep", pattern="(two|six)$", path="src/Main.PY", context=1).split("\n") == [
+        "src/Main.PY-1-one",
+        "src/Main.PY:2:needle two",
+        "src/Main.PY-3-three",
+        "--",
+        "src/Main.PY-5-five",
+        "src/Main.PY:6:needle six",
+    ]
+    assert agent.succeeds("grep", pattern="needle", limit=1).startswith("README.md:1:needle\n[There are more")
+    assert agent.succeeds("grep", pattern="e[[:space:]]six") == "src/Main.PY:6:needle six"
+    assert "Not a valid regular expression" in agent.fails("grep", pattern="(")
+
+
+def test_search_ranks_names_then_counts(project, agent):
+    titles = [line for line in agent.succeeds("search", query="NEEDLE").split("\n") if line[0] != " "]
+    assert titles[:3] == [
+        "src/deep/er/needle.txt (name matches)",
+        "src/Main.PY (2 lines)",
+        "README.md (1 line)",
+    ]
+    assert agent.succeeds("search", query="NEEDLE", caseSensitive=True) == "No matches."
+
+
+def test_a_runaway_pattern_is_stopped_and_can_be_interrupted(product, agent):
+    product.write("f", "a" * 80 + "!")
+    assert "was stopped" in agent.fails("grep", pattern="(a+)+$")
+    threading.Timer(0.2, agent.cancel.set).start()
+    assert "Interrupted" in agent.fails("grep", pattern="(a+)+$")
+    assert not globs.matcher("*a" * 40 + "*b")("a" * 200)
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+def test_results_are_the_same_with_ripgrep_and_with_no_shortcut(product, agent, monkeypatch):
+    for number in range(matching.RIPGREP_FROM_FILES):
+        product.write(f"many/{number}", f"filler {number}\n")
+    line = "Café needle_1 -x\r\nfoo bar\r\n"
+    for codec in ("utf-8", "utf-8-sig", "utf-16", "latin-1"):
+        product.write(codec, line.encode(codec))
+    product.write("late-nul", b"x" * 9000 + b"\0\nneedle_1\n")
+    patterns = [
+        "needle",
+        "(?i)NEEDLE",
+        "Caf. ",
+        "Café",
+        "bar$",
+        "foo|filler 7$",
+        r"(?<=e_)\d",
+        "-x",
+        "z?(ne+dle)",
+    ]
+    programs, run = [], matching._run
+    monkeypatch.setattr(matching, "_run", lambda argv, *rest: programs.append(argv[0]) or run(argv, *rest))
+
+    def results():
+        return [agent.succeeds("grep", pattern=pattern) for pattern in patterns]
+
+    with_ripgrep = results()
+    assert shutil.which("rg") in programs and all("utf-16:" in result for result in with_ripgrep)
+    monkeypatch.setenv("PATH", "")
+    assert results() == with_ripgrep
+    monkeypatch.setattr(matching, "required_words", lambda regex: [])
+    assert results() == with_ripgrep
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("path", [".", "a"])
+def test_ignore_rules_agree_with_git(product, agent, path):
+    subprocess.run(["git", "init", "-q"], cwd=product.workspace, check=True)
+    rules = (
+        "\ufeff# note\r\n*.o\r\n!keep.o\r\n/top\r\nd/\r\na/**/z\r\n[xy]?.t\r\n\\#h\r\nsp \r\nb/*\r\n!b/in\r\n"
+    )
+    product.write(".gitignore", rules)
+    product.write("a/.gitignore", "!m.o\n/only\n[!k]*.u\n")
+    product.write(".git/info/exclude", "private\n")
+    names = "m.o keep.o top d/f z x1.t z1.t #h sp only k.u j.u private b/in b/out c/d"
+    for folder in ("", "a/", "a/b2/"):
+        for name in names.split():
+            product.write(folder + name, "")
+    command = ["git", "ls-files", "--others", "--exclude-standard", path]
+    expected = subprocess.run(command, cwd=product.workspace, capture_output=True, text=True).stdout.split()
+    assert agent.succeeds("glob", pattern="*", path=path).split() == sorted(expected)

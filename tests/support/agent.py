@@ -1,0 +1,64 @@
+"""The engine in this process, with a scripted operator."""
+
+import json
+from itertools import count
+
+from crystalcode.conversation import Cancel, ToolCall
+from crystalcode.engine import calls, events
+from crystalcode.engine.launch import Launch, open_session
+from crystalcode.engine.operator import Decision
+from crystalcode.engine.tools.tool import Context
+from crystalcode.engine.turn import run_turn
+
+
+class Agent:
+    def __init__(self, product, **launch):
+        self.server = product.server
+        self.events = []
+        self.proposals = []
+        self.decisions = []  # An answer, or a function that gives one; with none left, the call is denied.
+        self.answers = None
+        self.cancel = Cancel()
+        self._numbers = count(1)
+        self.session = open_session(Launch(workspace=str(product.workspace), **launch), self.events.append)
+
+    def approve(self, proposal, cancel):
+        self.proposals.append(proposal)
+        decision = self.decisions.pop(0) if self.decisions else "deny"
+        return Decision(decision() if callable(decision) else decision)
+
+    def answer(self, questions, cancel):
+        self.questions = questions
+        return self.answers
+
+    def call(self, name, text=None, **arguments):
+        """One tool call, through checking and approval."""
+        session = self.session
+        session.state.tool_calls += 1
+        context = Context(
+            session.fence, session.settings, session.state, session.shell, self, self.cancel, session.window
+        )
+        call = ToolCall(f"c{next(self._numbers)}", name, json.dumps(arguments) if text is None else text)
+        calls.execute(session, context, call)
+        return session.items[-1]
+
+    def succeeds(self, name, **arguments):
+        result = self.call(name, **arguments)
+        assert result.ok, result.text
+        return result.text
+
+    def fails(self, name, text=None, **arguments):
+        result = self.call(name, text, **arguments)
+        assert not result.ok and "unexpectedly" not in result.text, result.text
+        return result.text
+
+    def turn(self, *script, text="do it"):
+        self.server.script[:] = script
+        return run_turn(self.session, text, self, self.cancel)
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def notes(self):
+        return "\n".join(event.message for event in self.of(events.Note | events.Failure))

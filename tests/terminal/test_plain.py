@@ -1,0 +1,155 @@
+import json
+import threading
+
+import pytest
+
+from tests.support.dialects import Say, call, chat
+from tests.support.pty import LineTerminal
+from tests.support.server import HANG, Raw, document
+
+PROMPT = "Work> "
+
+
+def plain(product, *flags):
+    return LineTerminal(product, "--plain", *flags)
+
+
+def test_a_whole_conversation_has_labels_numbers_and_no_escape(product, server):
+    path = product.write("f", "old\n")
+    question = {"question": "Which?", "options": [{"label": "A"}, {"label": "B"}], "multiple": True}
+    server.script += [
+        Say("Editing\x1b[2J.", [("edit", {"path": "f", "old_string": "old", "new_string": "new"})], "Hm."),
+        call("bash", command="echo \x1b[8mhidden\u202e"),
+        call("question", questions=[question, {"question": "Name?"}]),
+        Say("Done."),
+    ]
+    with plain(product) as terminal:
+        terminal.expect(PROMPT, "fix \\\rit\r")
+        terminal.expect("[Thinking] Hm.\n[Assistant] Editing")
+        terminal.expect("  -old\n  +new\n")
+        terminal.expect("Approve? ", "\ryes please\r1\r")
+        terminal.expect("echo \\x1b[8mhidden\\u202e")
+        terminal.expect("Approve? ", "n too risky\r")
+        terminal.expect("  2. B\n", "2, 1\r")
+        terminal.expect("Name?", "my own\r")
+        terminal.expect(f"[Assistant] Done.\n\n{PROMPT}", "\x04")
+        terminal.expect("Resume with crystal --resume")
+        assert terminal.process.wait(5) == 0 and "\x1b" not in terminal.text
+    assert path.read_text() == "new\n" and server.requests[0].said == ["fix \nit"]
+    _, denial, answers = server.requests[-1].results
+    assert denial.endswith("too risky") and answers.endswith('[["B","A"],["my own"]]}')
+
+
+def test_typing_ahead_approves_nothing_and_is_kept(product, server):
+    typed = threading.Event()
+    server.script += [
+        Raw([*chat(Say("Wait"))[:1], typed, *chat(call("bash", command="touch ran"))]),
+        Say("a"),
+        Say("b"),
+    ]
+    with plain(product) as terminal:
+        terminal.expect(PROMPT, "go\r")
+        terminal.expect("Wait", "y\r")
+        terminal.expect("y\n")
+        typed.set()
+        terminal.expect("Approve? ", "n\r")
+        terminal.expect("[Assistant] b")
+    assert not (product.workspace / "ran").exists() and server.requests[-1].said == ["go", "y"]
+
+
+def test_ctrl_c_stops_a_turn_or_a_prompt_and_twice_exits(product, server):
+    server.script += [HANG, call("bash", command="true"), Say("Still here.")]
+    with plain(product) as terminal:
+        terminal.expect(PROMPT, "go\r")
+        assert server.hanging.wait(10)
+        terminal.send("\x03")
+        terminal.expect(f"Interrupted.\n\n{PROMPT}", "again\r")
+        terminal.expect("Approve? ", "\x03")
+        terminal.expect(PROMPT, "and again\r")
+        terminal.expect(f"Still here.\n\n{PROMPT}", "\x03")
+        terminal.expect(f"again to exit.\n\n{PROMPT}", "\x03")
+        assert terminal.process.wait(5) == 0
+
+
+@pytest.mark.parametrize(("answer", "trusted"), [("y", True), ("n", False)])
+def test_the_trust_prompt(product, answer, trusted):
+    product.save("trusted.json", {})
+    with plain(product) as terminal:
+        terminal.send("y\r")
+        terminal.expect("Trust this folder? ", f"{answer}\r/quit\r")
+        assert terminal.process.wait(10) == (0 if trusted else 4)
+    assert product.load("trusted.json") == ({"directories": [str(product.workspace)]} if trusted else {})
+
+
+def test_a_pipe_drives_it_too_and_commands_save_no_flag(product, server):
+    server.script += [call("bash", command="touch ran"), Say("One."), Say("Two.")]
+    lines = "go\ny\n/MODEL my-gemini m\n/nope\n/model openai gpt-5.6-sol\n/plan\nmore"
+    outcome = product.command("--model-calls", "7", stdin=lines)
+    assert outcome.code == 0 and (product.workspace / "ran").exists()
+    assert "unknown command" in outcome.out and "no API key for openai" in outcome.out
+    assert "Plan> more\n[Assistant] Two." in outcome.out
+    assert (server.requests[-1].protocol, len(server.requests[-1].results)) == ("gemini", 1)
+    assert {**product.load("config.json"), "retry": 0} == {"provider": "my-gemini", "model": "m", "retry": 0}
+
+
+def test_resuming_by_picker_recalls_the_conversation(product):
+    product.run(Say("First answer."), task="first task")
+    with plain(product, "--resume") as terminal:
+        terminal.expect("1. first task", "1\r")
+        terminal.expect("[You] first task\n[Assistant] First answer.")
+
+
+@pytest.fixture
+def newcomer(product):
+    for name in ("config.json", "providers.json"):
+        (product.home / name).unlink()
+    return product
+
+
+def test_first_run_takes_a_key_unseen_and_saves_it_privately(newcomer):
+    with plain(newcomer) as terminal:
+        terminal.expect("1. Enter an API key", "1\r")
+        terminal.expect("3. anthropic", "3\r")
+        terminal.expect("API key (it will not show): ", "sk-typed-secret\r")
+        terminal.expect("Which model?", "2\r")
+        terminal.expect(PROMPT)
+        assert "sk-typed" not in terminal.text
+    assert newcomer.load("credentials.json") == {"anthropic": {"apiKey": "sk-typed-secret"}}
+    assert (newcomer.home / "credentials.json").stat().st_mode & 0o777 == 0o600
+    assert newcomer.load("config.json")["model"] == "claude-opus-5-5"
+
+
+def test_first_run_offers_what_is_there_and_pulls_a_model(newcomer, server):
+    newcomer.env |= {"GEMINI_API_KEY": "k", "OLLAMA_HOST": f"{server.origin}/ollama"}
+    newcomer.env["LLAMACPP_HOST"] = f"{server.origin}/openai"
+    steps = [{"status": "pulling", "total": 4 * 10**9, "completed": n * 10**9} for n in range(5)]
+    server.pages = {
+        "/api/tags": document({"models": []}),
+        "/v1/models": document({"data": [{"id": "loaded"}]}),
+        "/api/pull": Raw([json.dumps(step).encode() + b"\n" for step in (*steps, {"status": "success"})]),
+    }
+    server.script.append(Say("Hello."))
+    with plain(newcomer) as terminal:
+        terminal.expect("1. Use gemini - with the key in GEMINI_API_KEY\n  2. Use Ollama")
+        terminal.expect("3. Use llama.cpp", "2\r")
+        terminal.expect("1. qwen3:8b - download it now", "1\r")
+        terminal.expect(f"pulling (4,000 MB) [{'#' * 40}] 100%")
+        terminal.expect(PROMPT, "hi\r")
+        terminal.expect("Hello.")
+    assert server.requests[0].body["model"] == newcomer.load("config.json")["model"] == "qwen3:8b"
+
+
+def test_first_run_with_nothing_offers_the_demo(newcomer):
+    with plain(newcomer) as terminal:
+        terminal.expect("2. Watch the demo", "2\r")
+        terminal.expect("[Bash]")
+        terminal.send("\x03")
+        terminal.expect("The replies were scripted")
+
+
+def test_without_a_terminal_nothing_looks_for_servers(newcomer, server):
+    newcomer.env["OLLAMA_HOST"] = server.origin
+    for arguments in ([], ["run", "go"]):
+        outcome = newcomer.command(*arguments)
+        assert outcome.code == 1 and "DEEPSEEK_API_KEY" in outcome.err
+    assert server.connections == 0
