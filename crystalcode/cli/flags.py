@@ -75,9 +75,10 @@ def spelling(flag: Flag) -> str:
     return f"{flag.short}{', ' * bool(flag.short)}{flag.name}" + f"=<{flag.value}>" * bool(flag.value)
 
 
-def grammar(command: str) -> str:
+def grammar(command: str, only: list[str] | None = None) -> str:
+    """docopt's time grows with the square of the flags, so it is shown `only` those that were given."""
     usage = COMMANDS[command]
-    flags = (*usage.flags, HELP)
+    flags = [*(flag for flag in usage.flags if only is None or flag.name in only), HELP]
     width = max(len(spelling(flag)) for flag in flags)
     options = "".join(f"  {spelling(flag):{width}}  {flag.meaning}\n" for flag in flags)
     line = " ".join(filter(None, ("crystal", command, "[options]", usage.operands)))

@@ -73,7 +73,7 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(30_000)  # Imports make no garbage, and collecting during them is slow.
+    gc.set_threshold(50_000)  # Imports make no garbage, and collecting during them is slow.
     for descriptor in range(3):  # A closed one would be taken by the next file opened, such as the log.
         try:
             os.fstat(descriptor)

@@ -27,7 +27,7 @@ def parse(argv: list[str]) -> Parsed:
     from docopt import DocoptExit, docopt
 
     try:
-        values = docopt(flags.grammar(command), words, default_help=False)
+        values = docopt(flags.grammar(command, named), words, default_help=False)
     except DocoptExit as error:
         raise UserError(f"{str(error).partition(chr(10))[0]}. {_see_help(command)}") from None
     return Parsed(command, {name: value for name, value in values.items() if value not in (None, False)})

@@ -70,8 +70,8 @@ class Conversation:
         self._prompts = PlainPrompts(self._console, lambda: self._cancel)
         self._dialogue = self._prompts if self._console.interactive else None
         self._leaving = False
-        self._commands: tuple[Command, ...] = (
-            Command(("help", "h"), "", "List the commands", lambda _: help_table(self._commands)),
+        self.commands: tuple[Command, ...] = (
+            Command(("help", "h"), "", "List the commands", lambda _: help_table(self.commands)),
             Command(("quit", "exit", "q"), "", "Save and exit", lambda _: self._leave()),
             Command(
                 ("todos", "todo"), "", "Show the todo list", lambda call: todo_list(call.session.state.todos)
@@ -136,7 +136,7 @@ class Conversation:
     def _handle(self, session: Session, line: str) -> None:
         try:
             if is_command(line):
-                command, words = find(self._commands, line)
+                command, words = find(self.commands, line)
                 log = session.log
                 self._printer.output(command.run(Call(session, self._dialogue, words)))
                 if session.log is not log:

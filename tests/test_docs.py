@@ -1,0 +1,57 @@
+"""The reference tables come from the code's own. Run this module to rewrite them."""
+
+import json
+import re
+
+import pytest
+
+from crystalcode.cli import flags
+from crystalcode.engine.commands.command import help_table
+from crystalcode.engine.config import settings
+from crystalcode.terminal.plain import Conversation
+from tests.support.product import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def tables():
+    def default(setting):
+        return f"`{json.dumps(setting.default)}`" if setting.default not in (None, {}) else ""
+
+    commands = help_table(Conversation().commands)
+    return {
+        "flags": [
+            ("Flag", "Meaning"),
+            *((f"`{flags.spelling(f)}`", f.meaning) for f in flags.COMMANDS[""].flags),
+        ],
+        "settings": [
+            ("Field", "Default", "Meaning"),
+            *((f"`{'.'.join(s.path)}`", default(s), s.meaning) for s in settings.TABLE),
+        ],
+        "commands": [commands.headers, *((f"`{usage}`", effect) for usage, effect in commands.rows)],
+    }
+
+
+def current(text):
+    def table(match):
+        head, *rows = tables()[match[1]]
+        lines = [
+            " | ".join(["", *(cell.replace("|", "\\|") for cell in row), ""]).strip() for row in (head, *rows)
+        ]
+        return "\n".join(
+            [f"<!-- {match[1]} -->", lines[0], "|---" * len(head) + "|", *lines[1:], "<!-- end -->"]
+        )
+
+    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", table, text, flags=re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_are_current_and_links_lead_somewhere(page):
+    text = page.read_text()
+    assert text == current(text), "run: python -m tests.test_docs"
+    assert [link for link in re.findall(r"\]\(([\w/.-]+)", text) if not (page.parent / link).exists()] == []
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(current(path.read_text()))
