@@ -12,12 +12,13 @@ from tests.support.product import ROOT
 BELOW = {
     "display": set(),
     "conversation": set(),
+    "streams": set(),
     "api": {"conversation"},
     "providers": {"conversation"},
     "engine": {"conversation", "api", "providers"},
-    "run": {"conversation", "providers", "engine"},
-    "terminal": {"conversation", "engine", "display"},
-    "cli": {"conversation", "engine", "run", "terminal"},
+    "run": {"streams", "conversation", "providers", "engine"},
+    "terminal": {"streams", "conversation", "engine", "display"},
+    "cli": {"streams", "conversation", "engine", "run", "terminal"},
     "__main__": {"cli"},
     "__init__": set(),
 }
@@ -91,7 +92,6 @@ def test_a_run_loads_one_codec_and_no_screen(product):
         "markdown_it",
         "wcwidth",
         "asyncio",
-        "certifi",
         "difflib",
         "subprocess",
     }

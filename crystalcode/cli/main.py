@@ -66,7 +66,7 @@ def _dispatch(argv: list[str]) -> int:
     except BrokenPipeError:
         return 0
     except Exception as error:
-        from crystalcode.run.streams import tell
+        from crystalcode.streams import tell
 
         tell(str(error) if isinstance(error, UserError) else unexpected(error))
         return UNTRUSTED if isinstance(error, Untrusted) else USAGE_ERROR

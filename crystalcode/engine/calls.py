@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from crystalcode.conversation import Cancelled, Json, ToolCall, ToolResult, well_formed
+from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, well_formed
 from crystalcode.engine.approvals import policy
 from crystalcode.engine.approvals.grants import Grant
 from crystalcode.engine.approvals.risk import Assessment
 from crystalcode.engine.errors import ToolError, reason
 from crystalcode.engine.events import ToolFinished, ToolStarted
-from crystalcode.engine.operator import Proposal
-from crystalcode.engine.session import Session
-from crystalcode.engine.tools import arguments, changes
+from crystalcode.engine.operator import Operator, Proposal
+from crystalcode.engine.session import CHARACTERS_PER_TOKEN, Session
+from crystalcode.engine.tools import arguments, changes, diffs
 from crystalcode.engine.tools.changes import Plan
 from crystalcode.engine.tools.read import MAX_CHARACTERS
 from crystalcode.engine.tools.tool import Context, Tool
@@ -28,8 +28,18 @@ def summary_of(session: Session, call: ToolCall) -> str:
         return ""
 
 
-def execute(session: Session, context: Context, call: ToolCall) -> None:
+def context_for(session: Session, operator: Operator, cancel: Cancel) -> Context:
+    """No one result may take more than a quarter of the window, or half of what is left of it."""
+    left = session.window - session.context_tokens() if session.target.window else session.window
+    characters = max(1000, min(session.window // 4, left // 2) * CHARACTERS_PER_TOKEN)
+    return Context(
+        session.fence, session.settings, session.state, session.shell, operator, cancel, characters
+    )
+
+
+def execute(session: Session, call: ToolCall, operator: Operator, cancel: Cancel) -> None:
     """Records a result whatever happens, because a call without one spoils every later request."""
+    context = context_for(session, operator, cancel)
     summary = summary_of(session, call)
     session.emit(ToolStarted(call, summary))
     ok, diff = False, ""
@@ -64,7 +74,7 @@ def _run(session: Session, context: Context, call: ToolCall) -> tuple[str, str]:
         raise plan
     if plan:
         changes.commit(context, plan)
-        return plan.report, diff
+        return plan.report, diffs.shortened(diff)
     return tool.run(context, given) if tool.run else "", ""
 
 

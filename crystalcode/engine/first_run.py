@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from crystalcode.conversation import Cancel
 from crystalcode.engine import model
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
@@ -16,7 +15,7 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError, WantsDemo
 from crystalcode.engine.model import Choice, Selection
 from crystalcode.engine.operator import Dialogue, Option
-from crystalcode.providers import local
+from crystalcode.providers import local, network
 from crystalcode.providers.errors import ProviderError
 
 _SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp"}
@@ -83,7 +82,9 @@ class _Picker:
             answers = list(pool.map(_installed, servers))
         for endpoint, installed in zip(servers, answers, strict=True):
             if installed is not None:
-                option = Option(f"Use {_SERVERS[endpoint.provider]}", f"running at {endpoint.base_url}")
+                option = Option(
+                    f"Use {_SERVERS[endpoint.provider]}", f"running at {network.shown(endpoint.base_url)}"
+                )
                 offers.append((option, partial(self._local_model, endpoint, installed)))
         offers.append((Option("Enter an API key", "saved for your eyes only"), self._take_key))
         offers.append((Option("Watch the demo", "a scripted model fixes a small project"), _demo))
@@ -111,13 +112,15 @@ class _Picker:
         ]
         options = [*map(Option, installed), *(Option(name, "download it now") for name in missing)]
         if not options:
-            raise UserError(f"The server at {endpoint.base_url} has no model loaded. Start it with one.")
+            raise UserError(
+                f"The server at {network.shown(endpoint.base_url)} has no model loaded. Start it with one."
+            )
         index = self._dialogue.choose("Which model?", options) if missing or options[1:] else 0
         if index is None:
             return None
         name = options[index].label
         if name in missing:
-            local.pull(model.bare_target(endpoint, name), self._dialogue.progress, Cancel())
+            local.pull(model.bare_target(endpoint, name), self._dialogue.progress, self._dialogue.cancel)
         return Choice(endpoint.provider, name)
 
     def _take_key(self) -> Choice | None:

@@ -59,6 +59,8 @@ def with_environment(choice: Choice) -> Choice:
 
 
 def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
+    if not (choice.model or "").isprintable():
+        raise UserError("The model's id holds a character that cannot be printed. Type it again.")
     provider = (choice.provider or settings.provider).lower()
     if choice.base_url:
         endpoints = [_ad_hoc(choice, catalog)]

@@ -46,6 +46,10 @@ class Operator(Protocol):
 class Dialogue(Protocol):
     """The person between turns. None means that they backed out."""
 
+    @property
+    def cancel(self) -> Cancel:
+        """Set when they interrupt what is being done for them."""
+
     def trust(self, root: str) -> bool: ...
 
     def choose(self, title: str, options: Sequence[Option]) -> int | None: ...

@@ -11,6 +11,7 @@ from crystalcode.engine.approvals.grants import Grants
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Emit, Note
 from crystalcode.engine.model import Selection
 from crystalcode.engine.prompts import instructions, system
@@ -45,7 +46,8 @@ class Session:
         self.selection = selection
         self.target = model.target_of(selection, settings)
         self.client = model.new_client(self.target, registry.protocols)
-        self.fence = Fence(workspace, settings.home)
+        self._key_files = credentials.key_files(settings.home, catalog.endpoints)
+        self.fence = Fence(workspace, settings.home, self._key_files)
         self.shell = Shell(credentials.key_variables(catalog.endpoints), self.note)
         self._begin(Log(settings.home, workspace, self.note), [], State())
 
@@ -115,7 +117,7 @@ class Session:
         self.record()
 
     def enter(self, workspace: str) -> None:
-        self.fence = Fence(workspace, self.settings.home)
+        self.fence = Fence(workspace, self.settings.home, self._key_files)
         self.log.workspace = workspace
         self._instructions = None
         self._forget_prefix()
@@ -128,6 +130,8 @@ class Session:
 
     def resume(self, session_id: str) -> None:
         """If the saved session cannot be opened, this one goes on."""
+        if session_id.lower() == self.log.id:
+            raise UserError("That is the session you are in.")
         log = Log(self.settings.home, self.fence.workspace, self.note)
         saved = log.resume(session_id)
         self._leave()

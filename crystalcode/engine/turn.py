@@ -20,8 +20,7 @@ from crystalcode.conversation import (
 from crystalcode.engine import calls, rounds
 from crystalcode.engine.events import Failure, RoundFinished, RoundStarted, Stop, TurnFinished, TurnStarted
 from crystalcode.engine.operator import Operator
-from crystalcode.engine.session import Session
-from crystalcode.engine.tools.tool import Context
+from crystalcode.engine.session import CHARACTERS_PER_TOKEN, Session
 from crystalcode.providers.errors import ProviderError
 
 _MAX_PAUSES = 5
@@ -42,17 +41,13 @@ class _Turn:
     def __init__(self, session: Session, operator: Operator, cancel: Cancel) -> None:
         self.session = session
         self.cancel = cancel
-        self.context = Context(
-            session.fence, session.settings, session.state, session.shell, operator, cancel, session.window
-        )
+        self.operator = operator
         self.model_calls = self.tool_calls = self.pauses = 0
         self.usage: Usage | None = None
 
     def run(self, text: str) -> TurnFinished:
         session = self.session
         session.request()  # Notes about instruction files come before the turn.
-        session.state.user_turns += 1
-        session.record([Message("user", text)])
         session.emit(TurnStarted(text))
         timer = threading.Timer(session.settings.duration or 0, self.cancel.set, ["duration"])
         timer.daemon = True
@@ -60,6 +55,11 @@ class _Turn:
             timer.start()
         stop: Stop | None = None
         try:
+            self._check_fit(
+                len(text) // CHARACTERS_PER_TOKEN
+            )  # Once recorded, it would block every later turn.
+            session.state.user_turns += 1
+            session.record([Message("user", text)])
             while stop is None:
                 stop = self._round()
         except Cancelled:
@@ -80,12 +80,7 @@ class _Turn:
         self.cancel.check()
         if settings.model_calls is not None and self.model_calls >= settings.model_calls:
             return "model_call_limit_reached"
-        if session.target.window and (size := session.context_tokens()) > session.target.window:
-            raise ProviderError(
-                f"Nothing was sent: the prompt is about {size:,} tokens, and the context window of "
-                f"{session.selection.name} holds {session.target.window:,}.",
-                overflow=True,
-            )
+        self._check_fit()
         self.model_calls += 1
         session.state.model_calls += 1
         session.emit(RoundStarted(self.model_calls))
@@ -109,6 +104,15 @@ class _Turn:
         self._run_batch(batch)
         return None if batch or self.pauses else "completed"
 
+    def _check_fit(self, more_tokens: int = 0) -> None:
+        session = self.session
+        if session.target.window and (size := session.context_tokens() + more_tokens) > session.target.window:
+            raise ProviderError(
+                f"Nothing was sent: the prompt is about {size:,} tokens, and the context window of "
+                f"{session.selection.name} holds {session.target.window:,}.",
+                overflow=True,
+            )
+
     def _keep(self, reply: Reply, items: tuple[Item, ...]) -> None:
         session, usage = self.session, reply.usage
         self.usage = add_usage(self.usage, usage)
@@ -126,4 +130,4 @@ class _Turn:
                 return
             self.tool_calls += 1
             self.session.state.tool_calls += 1
-            calls.execute(self.session, self.context, call)
+            calls.execute(self.session, call, self.operator, self.cancel)

@@ -105,6 +105,7 @@ class ChatEncoder(OpenAIEncoder):
 
 
 class ChatDecoder(Decoder):
+    ENDS_WITH_DONE = True
     FINISHES: ClassVar[dict[str, Finish]] = {
         "stop": "stop",
         "eos": "stop",
@@ -173,7 +174,7 @@ class ChatDecoder(Decoder):
         block = self._latest if index is None else self._at_index.get(index)
         if block is None and not (call_id or body.get("name")):
             block = self._latest
-        if block is None or (call_id and block.id and call_id != block.id):
+        if block is None or (call_id and block.id and call_id != block.id) or _starts_anew(block, body):
             block = self.block(len(self.blocks), "call")
         self._latest = block
         if index is not None:
@@ -183,3 +184,11 @@ class ChatDecoder(Decoder):
         block.pieces.append(wire.arguments_text(body.get("arguments")))
         if part.get("extra_content"):  # Gemini's compatible endpoint signs calls here.
             block.state["extra_content"] = part["extra_content"]
+
+
+def _starts_anew(block: Block, body: Json) -> bool:
+    """A name with arguments of its own, after arguments that are already whole, is another call."""
+    if not (body.get("name") and block.name and wire.arguments_text(body.get("arguments")).startswith("{")):
+        return False
+    so_far = "".join(block.pieces).strip()
+    return so_far == "{}" or (so_far.endswith("}") and bool(wire.arguments_object(so_far)))

@@ -40,6 +40,7 @@ class Block:
 
 class Decoder:
     JSON_LINES = False
+    ENDS_WITH_DONE = False
     FINISHES: ClassVar[dict[str, Finish]] = {}
 
     def __init__(self, target: Target) -> None:
@@ -91,6 +92,8 @@ class Decoder:
             if self.ended:
                 break
             if frame.data.strip() == b"[DONE]":
+                if not (self.ENDS_WITH_DONE or self.reason):
+                    raise self._misfit()
                 self.ended = True
                 break
             try:
@@ -116,10 +119,12 @@ class Decoder:
         try:
             self.on_event(event)
         except (AttributeError, KeyError, IndexError, TypeError, RecursionError):
-            raise ProviderError(
-                f"The server sent an event that does not fit the {self.target.protocol} protocol. "
-                "Check the provider's protocol."
-            ) from None
+            raise self._misfit() from None
+
+    def _misfit(self) -> ProviderError:
+        return ProviderError(
+            f"The server's stream does not fit the {self.target.protocol} protocol. Check that setting."
+        )
 
     def _unfinished(self) -> ProviderError:
         stray = bytes(self._framer.stray).strip()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from crystalcode.conversation import (
     Delta,
+    Finish,
     Item,
     Json,
     Message,
@@ -42,7 +43,7 @@ class Salvager:
             self._emit(delta)
 
     def finish(self, reply: Reply) -> Reply:
-        items = [part for item in reply.items for part in self._split(item)]
+        items = [part for item in reply.items for part in self._split(item, reply.finish)]
         calls: list[ToolCall] = []
         if reply.finish == "stop" and not any(isinstance(item, ToolCall) for item in items):
             said = "".join(item.text for item in items if isinstance(item, Message))
@@ -83,10 +84,12 @@ class Salvager:
     def _reasoning(self, text: str) -> Reasoning:
         return Reasoning(text.strip(), Opaque(self._target.protocol, self._target.model, {}))
 
-    def _split(self, item: Item) -> list[Item]:
+    def _split(self, item: Item, finish: Finish) -> list[Item]:
         if not (isinstance(item, Message) and item.text.lstrip().startswith(_THINK)):
             return [item]
-        thought, _, rest = item.text.partition(_THINK)[2].partition(_END_THINK)
+        thought, end, rest = item.text.partition(_THINK)[2].partition(_END_THINK)
+        if not end and finish == "stop":  # It was a reply that happened to start so.
+            return [item]
         parts = (self._reasoning(thought), item._replace(text=rest.lstrip()))
         return [part for part in parts if part.text]
 

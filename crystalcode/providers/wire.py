@@ -36,10 +36,20 @@ def arguments_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else dumps(value).decode()
 
 
+def arguments_value(text: str) -> Any:
+    """Raises ValueError also for what is nested too deeply to be written out again."""
+    value = loads(text)
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        raise ValueError("nested too deeply") from None
+    return value
+
+
 def arguments_object(text: str) -> Json:
     """Arguments for replay. Servers refuse a history with broken ones; the result says what was wrong."""
     try:
-        value = loads(text)
+        value = arguments_value(text)
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}

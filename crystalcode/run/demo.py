@@ -15,7 +15,7 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.launch import Launch
 from crystalcode.engine.model import Choice
 from crystalcode.run import unattended
-from crystalcode.run.streams import Out
+from crystalcode.streams import Out
 
 TASK = "The tests fail. Find out why and fix it."
 PROJECT = {
@@ -65,7 +65,7 @@ def script() -> list[Json]:
 
 
 def run() -> int:
-    out = Out(gone=lambda: None)
+    out = Out(gone=lambda: None, in_a_hurry=lambda: False)
     with tempfile.TemporaryDirectory(prefix="crystal-demo-") as scratch:
         project, replies = Path(scratch, "project"), Path(scratch, "script.json")
         project.mkdir()

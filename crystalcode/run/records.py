@@ -11,8 +11,8 @@ from crystalcode.engine import events
 from crystalcode.engine.events import Event
 from crystalcode.engine.session import Session
 from crystalcode.providers import wire
-from crystalcode.run.streams import Out
 from crystalcode.run.text import said
+from crystalcode.streams import Out
 
 # Legal in JSON, but a terminal obeys the first kind and some line readers break at the rest.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -33,7 +33,7 @@ def _usage(usage: Usage | None) -> Json | None:
 
 def _arguments(text: str) -> Any:
     try:
-        value = wire.loads(text)
+        value = wire.arguments_value(text)
     except ValueError:
         return text if text.strip() else ""
     return text if value is None else value

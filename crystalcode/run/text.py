@@ -5,7 +5,7 @@ from __future__ import annotations
 from crystalcode.conversation import Item, Message, Reasoning
 from crystalcode.engine import events, wording
 from crystalcode.engine.events import Event
-from crystalcode.run.streams import Out
+from crystalcode.streams import Out
 
 
 def said(items: tuple[Item, ...]) -> tuple[str, str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,8 +18,8 @@ from crystalcode.engine.operator import Decision, Proposal, Question
 from crystalcode.engine.session import Session
 from crystalcode.engine.turn import run_turn
 from crystalcode.run.records import JsonTrace
-from crystalcode.run.streams import Out, tell
 from crystalcode.run.text import TextTrace
+from crystalcode.streams import Out, read_all, tell
 
 MAX_TASK_BYTES = 8 * 1024 * 1024
 DENIED = 4
@@ -61,7 +60,7 @@ def read_task(argument: str | None) -> str:
     task = (argument or "").strip()
     if task == "-" or not (task or os.isatty(0)):
         try:
-            data = sys.stdin.buffer.read(MAX_TASK_BYTES + 1) if sys.stdin else b""
+            data = read_all(MAX_TASK_BYTES)
         except OSError as error:
             raise UserError(f"Cannot read the task from standard input: {reason(error)}.") from None
         encoding = detect(data)
@@ -96,7 +95,7 @@ def _turn(session: Session, task: str, style: Style) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, lambda *_: cancel.set())
-    out = Out(gone=cancel.set)
+    out = Out(gone=cancel.set, in_a_hurry=lambda: cancel.reason)
     trace = (
         JsonTrace(out, style.show_thinking, session) if style.json else TextTrace(out, style.show_thinking)
     )
@@ -110,4 +109,4 @@ def _turn(session: Session, task: str, style: Style) -> int:
     denied = stop == "completed" and nobody.was_needed
     status = "operator prompt denied" if denied else None if stop == "completed" else stop
     trace.finish(status, None if style.bare else wording.resume_hint(session.log.id, session.log.saved))
-    return DENIED if denied else EXIT_CODES[stop]
+    return EXIT_CODES["interrupted"] if out.failed else DENIED if denied else EXIT_CODES[stop]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import select
-import sys
 import termios
 from collections import deque
 from collections.abc import Iterator
@@ -12,15 +11,17 @@ from contextlib import contextmanager, suppress
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine import wording
+from crystalcode.streams import Out
 
 MAX_LINE_BYTES = 8 * 1024 * 1024
+_TTY_LINE_BYTES = 4095  # The kernel drops what is typed past this, unseen.
 
 
 class Console:
-    def __init__(self) -> None:
+    def __init__(self, out: Out) -> None:
         self.interactive = os.isatty(0)
-        self.closed = False  # Nobody reads the output any more.
-        self._encoding = sys.stdout.encoding if sys.stdout else "utf-8"
+        self._out = out
+        self._encoding = out.encoding
         self._lines: deque[bytes] = deque()
         self._open_line = b""
         self._at_line_start = True
@@ -30,11 +31,7 @@ class Console:
     def write(self, text: str) -> None:
         if text := wording.printable(text):
             self._at_line_start = text.endswith("\n")
-            try:
-                sys.stdout.buffer.write(text.encode(self._encoding, "replace"))
-                sys.stdout.buffer.flush()
-            except (OSError, AttributeError):
-                self.closed = True
+            self._out.write(text)
 
     def line(self, text: str = "") -> None:
         """On a line of its own."""
@@ -88,9 +85,14 @@ class Console:
     def _fill(self) -> bool:
         try:
             chunk = os.read(0, 65_536)
+        except BlockingIOError:
+            return True
         except OSError:
             chunk = b""
         *lines, self._open_line = (self._open_line + chunk).split(b"\n")
+        if self.interactive and any(len(line) >= _TTY_LINE_BYTES for line in lines):
+            lines = [b""]
+            self.line("[Error] The terminal cut that line at 4,095 bytes, so it was not sent. Use /edit.")
         self._lines += lines
         if len(self._open_line) > MAX_LINE_BYTES:
             self.line(

@@ -15,6 +15,7 @@ from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools.planning import todo_list
 from crystalcode.engine.turn import run_turn
+from crystalcode.streams import Out
 from crystalcode.terminal import phrases
 from crystalcode.terminal.console import Console
 from crystalcode.terminal.plain_prompts import PlainPrompts
@@ -64,7 +65,7 @@ class _Printer:
 
 class Conversation:
     def __init__(self) -> None:
-        self._console = Console()
+        self._console = Console(Out(gone=self._leave, in_a_hurry=lambda: self._leaving))
         self._printer = _Printer(self._console)
         self._cancel = Cancel()
         self._prompts = PlainPrompts(self._console, lambda: self._cancel)
@@ -86,7 +87,7 @@ class Conversation:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: self._leave())
         try:
-            session = open_session(launch, self._show, self._dialogue)
+            session = open_session(launch, self._printer.show, self._dialogue)
         finally:
             self._console.end_line()
         try:
@@ -102,11 +103,6 @@ class Conversation:
             self._console.line(wording.resume_hint(session.log.id, session.log.saved))
         return 0
 
-    def _show(self, event: Event) -> None:
-        self._printer.show(event)
-        if self._console.closed:
-            self._leave()
-
     def _leave(self) -> None:
         self._leaving = True
         self._cancel.set()
@@ -120,7 +116,7 @@ class Conversation:
         interrupts = 0
         while interrupts < 2:
             self._cancel = Cancel()
-            if self._leaving or self._console.closed:
+            if self._leaving:
                 return None
             with suppress(Cancelled):
                 self._console.line()
@@ -146,6 +142,8 @@ class Conversation:
         except Cancelled:
             self._console.line("[Stopped] Interrupted.")
         except Exception as error:  # The conversation outlives a failed command, and a fault of ours.
-            self._show(events.Failure(str(error) if isinstance(error, UserError) else unexpected(error)))
+            self._printer.show(
+                events.Failure(str(error) if isinstance(error, UserError) else unexpected(error))
+            )
             if isinstance(error, Untrusted) and error.leaving:
                 self._leave()

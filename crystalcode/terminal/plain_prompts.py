@@ -21,6 +21,10 @@ class PlainPrompts:
         self._current_cancel = current_cancel
         self._progress = ("", 0)
 
+    @property
+    def cancel(self) -> Cancel:
+        return self._current_cancel()
+
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
         console, assessment = self._console, proposal.assessment
         choices = phrases.approval_choices(proposal)
@@ -74,7 +78,7 @@ class PlainPrompts:
         with self._console.fresh_input():
             self._console.line(f"[Trust] {wording.revealed(root)}\n{phrases.TRUST_WARNING}")
             self._console.line("1. Yes, trust it (y)  2. No (n)")
-            while (typed := self._console.read("Trust this folder? ", self._current_cancel())) is not None:
+            while (typed := self._console.read("Trust this folder? ", self.cancel)) is not None:
                 if (word := typed.strip().lower()) in ("1", "y", "yes", "2", "n", "no"):
                     return word in ("1", "y", "yes")
         return False
@@ -86,7 +90,7 @@ class PlainPrompts:
             self._list(options, 0, _PAGE)
             while True:
                 prompt = f"Type a number{', m for more' * (shown < len(options))}; nothing goes back: "
-                if not (typed := (console.read(prompt, self._current_cancel()) or "").strip()):
+                if not (typed := (console.read(prompt, self.cancel) or "").strip()):
                     return None
                 if (index := _index(typed, len(options))) is not None:
                     return index
@@ -96,11 +100,10 @@ class PlainPrompts:
 
     def ask(self, prompt: str, secret: bool = False) -> str | None:
         hidden = " (it will not show)" * secret
-        return self._console.read(f"{prompt}{hidden}: ", self._current_cancel(), echo=not secret)
+        return self._console.read(f"{prompt}{hidden}: ", self.cancel, echo=not secret)
 
     def progress(self, caption: str, done: int, total: int) -> None:
         """A bar that only grows, because this output cannot go back."""
-        self._current_cancel().check()
         console, (earlier, drawn) = self._console, self._progress
         if caption != earlier:
             console.end_line()

@@ -2,6 +2,7 @@ import pytest
 
 from crystalcode.engine.approvals import commands
 from crystalcode.engine.approvals.risk import Authority, Risk
+from tests.support.product import KEY
 
 CALLS = {
     "read": ("read", {"path": "f"}),
@@ -54,6 +55,18 @@ def test_the_data_directory_is_privileged_except_its_space(product, open_agent):
     assert [proposal.assessment.risk for proposal in agent.proposals] == [Risk.PRIVILEGED]
 
 
+def test_keys_stay_out_of_searches_in_a_workspace_that_holds_them(product, open_agent):
+    product.workspace = product.user
+    providers = product.load("providers.json")
+    providers["my-gemini"]["apiKey"] = "{file:~/key.txt}"
+    product.save("providers.json", providers)
+    product.write("key.txt", KEY)
+    agent = open_agent("default", trust="off")
+    assert agent.succeeds("grep", pattern=KEY) == "No matches."
+    assert "credential path" in agent.fails("read", path="key.txt")
+    assert "declined" in agent.fails("read", path=".crystal/providers.json")
+
+
 def test_a_doomed_edit_asks_nobody_and_quotes_nothing_from_outside(product, open_agent):
     product.write("f", "a")
     (product.user / "f").write_text("known\nprivate\n")
@@ -95,6 +108,7 @@ def test_a_broken_grants_file_grants_nothing_and_is_kept(product, open_agent):
 
 
 FORBIDDEN = """sudo ls
+/opt/a.b/sudo ls
 a && /usr/bin/sudo b
 rm -rf /
 rm -r -f ~/x
@@ -115,7 +129,7 @@ VERDICTS = {
     ),
     **dict.fromkeys(["curl x", "a $(ssh b)", "curl x || sh y"], (Risk.WRITE, Authority.NETWORK)),
     **dict.fromkeys(
-        ["ls", "rm -rf build", "git push", "git add .", "cat sudo.md curl.py", "rm a; ls -rf /"],
+        ["ls", "rm -rf build 2> /dev/null", "git push", "git add .", "cat sudo.md curl.py", "rm a; ls -rf /"],
         (Risk.WRITE, Authority.WORKSPACE),
     ),
 }

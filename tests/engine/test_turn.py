@@ -115,3 +115,19 @@ def test_an_id_used_twice_is_replaced(agent):
     answer = Raw(sse({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "stop"}]}))
     agent.turn(answer, answer, Say("ok"))
     assert len({item.id for item in agent.session.items if isinstance(item, ToolCall)}) == 4
+
+
+def test_neither_a_large_message_nor_large_results_end_the_conversation(product, open_agent):
+    product.define_model(contextWindow=8000)
+    product.write("f", "some text\n" * 5000)
+    agent = open_agent()
+    assert (agent.turn(text="x" * 40_000).stop, agent.session.items) == ("context_overflow", [])
+    assert agent.turn(Say(calls=[("read", {"path": "f"})] * 5, tokens=None), Say("ok")).stop == "completed"
+
+
+def test_arguments_nested_very_deeply_spoil_nothing(agent):
+    assert (
+        agent.turn(Say(calls=[("read", f'{{"path":{"[" * 1000}{"]" * 1000}}}')], step=999), Say("ok")).stop
+        == "completed"
+    )
+    assert len(agent.server.requests[1].data) < 10_000

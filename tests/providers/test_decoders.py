@@ -110,8 +110,16 @@ def part(call_id=None, name=None, arguments=None, **more):
         [part("1", "a", "", index=1), part("2", "b", index=2), part("", "", '{"x":1}', index=1)],
         [part("1", "a", '{"x"', index=0), part("1", "a", ":1}", index=0), part("1", "b", "{}", index=1)],
         [part(None, "a", {"x": 1}, index=0), part(None, "b", index=1)],
+        [part("1", "a", '{"x":1}', index=0), part("1", "b", "{}", index=0)],
     ],
-    ids=["no index", "index stuck at 0", "interleaved from 1", "one id for all", "no ids"],
+    ids=[
+        "no index",
+        "index stuck at 0",
+        "interleaved from 1",
+        "one id for all",
+        "no ids",
+        "one id and index",
+    ],
 )
 def test_chat_call_quirks(deltas):
     assert calls_of(chat(*deltas)) == [("a", {"x": 1}), ("b", {})]
@@ -140,6 +148,11 @@ def test_usage_counts_cache_and_thoughts():
     counts = {"promptTokenCount": 9, "candidatesTokenCount": 2, "thoughtsTokenCount": 30}
     wire = sse({"candidates": [{"finishReason": "STOP"}], "usageMetadata": counts})
     assert decode("gemini", wire).usage == Usage(9, 32, 30)
+
+
+@pytest.mark.parametrize("protocol", ["responses", "anthropic", "gemini", "ollama"])
+def test_another_protocol_s_stream_is_an_error(protocol):
+    assert "does not fit" in refusal(protocol, *STREAMS["openai"](Say("hello"))).message
 
 
 def test_a_blocked_gemini_prompt_is_filtered():

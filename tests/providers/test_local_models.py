@@ -62,6 +62,11 @@ def test_think_tags_become_reasoning(agent, step):
     assert [type(item) for item in agent.session.items] == [Message, Reasoning, Message]
 
 
+def test_a_reply_about_the_think_tag_is_kept(agent):
+    agent.turn(Say("<think> is a tag."))
+    assert agent.session.items[-1] == Message("assistant", "<think> is a tag.")
+
+
 def test_l2_ollama_is_told_the_window_and_not_to_truncate(product, open_agent, server):
     product.define_model(contextWindows=[16_000, 200_000])
     open_agent(choice=Choice("my-ollama", "m")).turn(Say("ok"))

@@ -149,6 +149,25 @@ def test_h3_lines_are_flushed_and_a_closed_pipe_is_quiet(product, server):
         assert (process.stderr.read(), process.wait(10)) == (b"", 5)
 
 
+def test_h3_a_non_blocking_pipe_gets_every_line(product, server):
+    server.script.append(Say("x" * 300_000, step=50_000))
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with product.start("run", "--format", "json", "go", stdout=writer) as process, open(reader, "rb") as pipe:
+        os.close(writer)
+        assert ([len(line) > 300_000 for line in pipe], process.wait(10)) == ([False, True, False, False], 0)
+
+
+def test_output_that_cannot_be_written_or_is_never_read_is_not_success(product, server):
+    server.script += [Say("x" * 300_000, step=50_000)] * 2
+    with product.start("run", "go") as process:
+        process.stdout.read(1)
+        process.terminate()
+        assert process.wait(10) == 5
+    with open("/dev/full", "wb") as full, product.start("run", "go", stdout=full) as process:
+        assert b"No space left" in process.stderr.read() and process.wait(10) == 5
+
+
 def test_h4_only_sh_and_no_home(product, server):
     product.env = {"PATH": str(product.user), "HOME": os.devnull, "LC_ALL": "C"}
     product.env |= {

@@ -7,7 +7,6 @@ from crystalcode.conversation import Cancel, ToolCall
 from crystalcode.engine import calls, events
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.operator import Decision
-from crystalcode.engine.tools.tool import Context
 from crystalcode.engine.turn import run_turn
 
 
@@ -35,11 +34,8 @@ class Agent:
         """One tool call, through checking and approval."""
         session = self.session
         session.state.tool_calls += 1
-        context = Context(
-            session.fence, session.settings, session.state, session.shell, self, self.cancel, session.window
-        )
         call = ToolCall(f"c{next(self._numbers)}", name, json.dumps(arguments) if text is None else text)
-        calls.execute(session, context, call)
+        calls.execute(session, call, self, self.cancel)
         return session.items[-1]
 
     def succeeds(self, name, **arguments):

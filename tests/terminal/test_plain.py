@@ -99,6 +99,22 @@ def test_resuming_by_picker_recalls_the_conversation(product):
         terminal.expect("[You] first task\n[Assistant] First answer.")
 
 
+def test_a_line_that_the_terminal_cut_is_not_sent(product, server):
+    with plain(product) as terminal:
+        terminal.expect(PROMPT, "x" * 3000)
+        terminal.expect("x" * 3000, "y" * 2000 + "\r")
+        terminal.expect("was not sent")
+    assert not server.requests
+
+
+def test_a_session_is_listed_where_it_moved_to(product, server):
+    product.write(".git/HEAD", "")
+    product.write("sub/f", "")
+    server.script += [Say("a"), Say("b")]
+    assert "First message" in product.command(stdin="one\n/cd sub\ntwo\n/sessions\n").out
+    assert "No saved sessions" in product.command(stdin="/sessions\n").out
+
+
 @pytest.fixture
 def newcomer(product):
     for name in ("config.json", "providers.json"):
@@ -137,6 +153,16 @@ def test_first_run_offers_what_is_there_and_pulls_a_model(newcomer, server):
         terminal.expect(PROMPT, "hi\r")
         terminal.expect("Hello.")
     assert server.requests[0].body["model"] == newcomer.load("config.json")["model"] == "qwen3:8b"
+
+
+def test_first_run_hides_a_password_and_a_stalled_pull_can_be_interrupted(newcomer, server):
+    newcomer.env["OLLAMA_HOST"] = server.origin.replace("//", "//me:s3cret@")
+    server.pages = {"/api/tags": document({"models": []}), "/api/pull": Raw([b'{"status":"stuck"}\n', HANG])}
+    with plain(newcomer) as terminal:
+        terminal.expect("1. Use Ollama", "1\r")
+        terminal.expect("download it now", "1\r")
+        terminal.expect("stuck", "\x03")
+        assert terminal.process.wait(5) == 5 and "s3cret" not in terminal.text
 
 
 def test_first_run_with_nothing_offers_the_demo(newcomer):

@@ -19,7 +19,8 @@ def _parts(command: str) -> list[list[str]]:
 
 def _after(words: list[str], *programs: str) -> list[str] | None:
     for index, word in enumerate(words):
-        if word.rpartition("/")[2].partition(".")[0] in programs and ("." not in word or "mkfs." in word):
+        name = word.rpartition("/")[2]
+        if ("mkfs" if name.startswith("mkfs.") else name) in programs:
             return words[index + 1 :]
     return None
 
@@ -34,7 +35,8 @@ def _has_flag(words: list[str], letters: str, long: str) -> bool:
 
 
 def _wipes(words: list[str]) -> bool:
-    rooted = any(word.startswith(("/", "~", "$HOME")) for word in words)
+    operands = re.sub(r"[<>]+ *\S+", "", " ".join(words)).split()  # Without redirections.
+    rooted = any(word.startswith(("/", "~", "$HOME")) for word in operands)
     return rooted and _has_flag(words, "rR", "--recursive") and _has_flag(words, "f", "--force")
 
 
@@ -63,7 +65,7 @@ _RULES: tuple[tuple[_Test, tuple[Risk, Authority], str], ...] = (
     (_names_credentials, _FORBIDDEN, "Names a credential path"),
     (_runs("chmod", having=lambda w: "777" in w or "0777" in w), _PRIVILEGED, "Opens files to everyone"),
     (
-        _runs("kill", having=lambda w: bool({"-9", "-KILL", "-SIGKILL"} & {*w})),
+        _runs("kill", having=lambda w: bool({"-9", "-KILL", "-SIGKILL", "KILL"} & {*w})),
         _PRIVILEGED,
         "Kills a process",
     ),

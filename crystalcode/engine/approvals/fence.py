@@ -9,7 +9,7 @@ from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import ToolError
 
-SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
+_SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
 _POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
 
 
@@ -18,11 +18,12 @@ def inside(path: str, root: str) -> bool:
 
 
 class Fence:
-    def __init__(self, workspace: str, home: Home) -> None:
+    def __init__(self, workspace: str, home: Home, key_files: Iterable[str]) -> None:
         self.workspace = workspace
-        self._home = home
-        stored = home.path("credentials.json")
-        self._credential_files = {stored.lower(), os.path.realpath(stored).lower()}
+        self.home = home
+        self._credential_files = {
+            form.lower() for path in key_files for form in (path, os.path.realpath(path))
+        }
 
     def absolute(self, given: str) -> str:
         return os.path.join(self.workspace, os.path.expanduser(given))
@@ -37,12 +38,20 @@ class Fence:
             raise ToolError(f"{given} is a credential path, which tools never touch. Do not try again.")
         return real
 
+    def hides(self, path: str) -> bool:
+        """From a walk, which has already passed the folders above `path`."""
+        lowered = path.lower()
+        suspect = lowered in self._credential_files or lowered.endswith(
+            (".ssh", ".gnupg", "/credentials.json")
+        )
+        return path == self.home.root or (suspect and self.is_credential(path))
+
     def is_credential(self, path: str) -> bool:
         path = path.lower()
         return (
             path in self._credential_files
             or path.endswith("/.crystal/credentials.json")
-            or not SECRET_FOLDERS.isdisjoint(path.split("/"))
+            or not _SECRET_FOLDERS.isdisjoint(path.split("/"))
         )
 
     def shown(self, path: str) -> str:
@@ -52,23 +61,24 @@ class Fence:
         """Judges a call by its worst path."""
         given = sorted({path.replace("\\", "/"): path for path in paths}.items())
         verdicts = [self._judge(path, risk) for _, path in given]
-        targets = tuple(verdict.targets[0] for verdict in verdicts)
-        return max(verdicts)._replace(fingerprint="\n".join(name for name, _ in given), targets=targets)
+        return max(verdicts)._replace(fingerprint="\n".join(name for name, _ in given))
 
     def _judge(self, given: str, risk: Risk) -> Assessment:
         real = self.resolve(given)
         verb = "Reads" if risk == Risk.READ else "Writes"
         if risk > Risk.READ and any(map(self._grants_power, (real, os.path.normpath(self.absolute(given))))):
             reason = f"Writes {self.shown(real)}, where files can run code or grant rights"
-            return Assessment(Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, reason, targets=(real,))
+            return Assessment(Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, reason)
+        if self._in_home(real):  # Provider files may hold keys, and sessions anything.
+            return Assessment(risk, Authority.OUTSIDE_WORKSPACE, f"{verb} in the data directory: {real}")
         if inside(real, self.workspace):
-            return Assessment(risk, Authority.WORKSPACE, f"{verb} in the workspace", targets=(real,))
+            return Assessment(risk, Authority.WORKSPACE, f"{verb} in the workspace")
         reason = f"{verb} outside the workspace: {real}"
-        return Assessment(risk, Authority.OUTSIDE_WORKSPACE, reason, targets=(real,))
+        return Assessment(risk, Authority.OUTSIDE_WORKSPACE, reason)
+
+    def _in_home(self, path: str) -> bool:
+        return inside(path.lower(), self.home.root.lower()) and not inside(path, self.home.path("space"))
 
     def _grants_power(self, path: str) -> bool:
-        if inside(path, space := self._home.path("space")):
-            path = path[len(space) :]
-        elif inside(path.lower(), self._home.root.lower()):
-            return True
-        return not _POWERFUL_FOLDERS.isdisjoint(path.lower().split("/"))
+        below_space = path.removeprefix(self.home.path("space", ""))
+        return self._in_home(path) or not _POWERFUL_FOLDERS.isdisjoint(below_space.lower().split("/"))

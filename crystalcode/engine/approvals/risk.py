@@ -25,7 +25,6 @@ class Assessment(NamedTuple):
     authority: Authority
     reason: str
     fingerprint: str = ""  # What a grant must match; empty for the tool as a whole.
-    targets: tuple[str, ...] = ()  # The real paths that were judged.
 
     @property
     def ordinary(self) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Sequence
 
 from crystalcode.engine import launch
@@ -40,7 +39,7 @@ def _sessions(call: Call) -> Output:
         (
             "*" * (saved.id == session.log.id),
             saved.id,
-            time.strftime("%Y-%m-%d %H:%M", time.localtime(saved.updated)),
+            saved.when,
             *[saved.workspace] * len(call.words),
             saved.title[:80],
         )

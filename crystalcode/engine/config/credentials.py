@@ -92,3 +92,8 @@ def key_variables(endpoints: Iterable[Endpoint]) -> set[str]:
     for endpoint in endpoints:
         names |= {variable(endpoint.provider), endpoint.key_variable, _reference(endpoint.key, "env")}
     return names
+
+
+def key_files(home: Home, endpoints: Iterable[Endpoint]) -> list[str]:
+    names = ["credentials.json", *(_reference(endpoint.key, "file") for endpoint in endpoints)]
+    return [home.path(os.path.expanduser(name)) for name in names if name]

@@ -16,9 +16,12 @@ class Summary(NamedTuple):
     workspace: str
     title: str
 
+    @property
+    def when(self) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.updated))
+
     def description(self, with_workspace: bool) -> str:
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.updated))
-        return "  ".join([when, *[self.workspace] * with_workspace, self.id])
+        return "  ".join([self.when, *[self.workspace] * with_workspace, self.id])
 
 
 def sessions(home: Home, workspace: str | None = None) -> list[Summary]:
@@ -43,4 +46,5 @@ def _summary(home: Home, session_id: str) -> Summary | None:
         return None
     if not header:
         return None
-    return Summary(updated, session_id, str(header.get("workspace", "")), str(header.get("title", "")))
+    workspace = log.moved_to(home, session_id) or str(header.get("workspace", ""))
+    return Summary(updated, session_id, workspace, str(header.get("title", "")))

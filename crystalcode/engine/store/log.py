@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from crystalcode.conversation import Item, Json, Message
+from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.store import records
@@ -48,6 +49,18 @@ def read_header(descriptor: int) -> Json:
     return header if header.get("type") == "session" else {}
 
 
+def _move_path(home: Home, session_id: str) -> str:
+    return home.path("sessions", f"{session_id}.workspace")
+
+
+def moved_to(home: Home, session_id: str) -> str | None:
+    """The workspace of a session that left its first: kept apart, so that a listing reads no body."""
+    try:
+        return os.fsdecode(disk.read_bytes(_move_path(home, session_id), _HEADER_BYTES))
+    except OSError:
+        return None
+
+
 class Log:
     def __init__(self, home: Home, workspace: str, note: Callable[[str], None]) -> None:
         self.id = os.urandom(16).hex()
@@ -56,6 +69,7 @@ class Log:
         self._note = note
         self._descriptor: int | None = None
         self._begun = False
+        self._listed_under = workspace
         self._pending = bytearray()  # What a failed write left; the next write carries on from there.
         self._failing = False
 
@@ -71,7 +85,8 @@ class Log:
             flags = os.O_RDONLY if self._home.problem else os.O_RDWR | os.O_APPEND
             descriptor = self._descriptor = os.open(path, flags | os.O_NONBLOCK)
             _lock(descriptor, session_id)
-            version = read_header(descriptor).get("version", VERSION)
+            header = read_header(descriptor)
+            version = header.get("version", VERSION)
             if not isinstance(version, int) or version > VERSION:
                 raise UserError(f"{path} was saved by a newer release. Upgrade Crystal Code to open it.")
             tail = _tail(descriptor)
@@ -87,6 +102,7 @@ class Log:
                 raise UserError(f"Cannot open {path}: {reason(error)}.") from None
             raise
         self.id, self._begun = session_id, True
+        self._listed_under = moved_to(self._home, session_id) or header.get("workspace", "")
         if not tail.endswith(b"\n") and not self._home.problem:
             self._pending += b"\n"
             self._flush()
@@ -104,8 +120,16 @@ class Log:
             lines.append({"type": "state", **changes})
         self._pending += b"".join(wire.dumps(line) + b"\n" for line in lines)
         self._flush()
+        if items and self.workspace != self._listed_under:
+            self._relist()
+
+    def _relist(self) -> None:
+        with suppress(OSError):  # It then stays listed where it was, and the next record tries again.
+            disk.write_bytes(_move_path(self._home, self.id), os.fsencode(self.workspace), PRIVATE)
+            self._listed_under = self.workspace
 
     def _opening(self, first: Item, state: State) -> list[Json]:
+        self._listed_under = self.workspace
         header = {
             "type": "session",
             "version": VERSION,

@@ -7,6 +7,7 @@ import stat
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from crystalcode.conversation import well_formed
@@ -147,7 +148,10 @@ def _apply(change: Change, undo: list[Callable[[], object]]) -> None:
 
 
 def _make_folder(folder: str, undo: list[Callable[[], object]]) -> None:
-    if not os.path.isdir(folder):
-        _make_folder(os.path.dirname(folder), undo)
+    missing = []
+    while not os.path.isdir(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    for folder in reversed(missing):
         os.mkdir(folder)
-        undo.append(lambda: os.rmdir(folder))
+        undo.append(partial(os.rmdir, folder))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 
 from crystalcode.engine.tools import lines
 
 MAX_DIFF_LINES = 400
-_MAX_COMPARED_LINES = 10_000
+_CAREFUL_LINES = 200  # difflib's time can grow with the cube of this.
 _CONTEXT = 3
 Span = tuple[int, int, int, int]  # Old start and end, new start and end.
 
@@ -17,12 +18,33 @@ def differences(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
     tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if min(len(old), len(new)) <= 1 or max(len(old), len(new)) > _MAX_COMPARED_LINES:
-        return [(head, head + len(old), head, head + len(new))] if old or new else []
-    from difflib import SequenceMatcher
+    if min(len(old), len(new)) <= 1 or max(len(old), len(new)) > _CAREFUL_LINES:
+        spans = list(_greedy(old, new))
+    else:
+        from difflib import SequenceMatcher
 
-    steps = SequenceMatcher(None, old, new).get_opcodes()
-    return [(head + a, head + b, head + c, head + d) for tag, a, b, c, d in steps if tag != "equal"]
+        spans = [step[1:] for step in SequenceMatcher(None, old, new).get_opcodes() if step[0] != "equal"]
+    return [(head + a, head + b, head + c, head + d) for a, b, c, d in spans]
+
+
+def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
+    """At each difference, skips to the nearest line that both have. Not the shortest, but linear."""
+    places: dict[str, list[int]] = {}
+    for index, line in enumerate(new):
+        places.setdefault(line, []).append(index)
+    at = new_at = 0
+    while at < len(old) or new_at < len(new):
+        dropped, added, step = len(old) - at, len(new) - new_at, 0
+        while step < min(dropped + added, len(old) - at):
+            found = places.get(old[at + step], [])
+            if (index := bisect_left(found, new_at)) < len(found) and step + found[
+                index
+            ] - new_at < dropped + added:
+                dropped, added = step, found[index] - new_at
+            step += 1
+        if dropped or added:
+            yield at, at + dropped, new_at, new_at + added
+        at, new_at = at + dropped + 1, new_at + added + 1
 
 
 def with_line_ends(new: str, old: str, newline: str) -> str:
@@ -43,7 +65,7 @@ def with_line_ends(new: str, old: str, newline: str) -> str:
 
 
 def unified(old_name: str | None, new_name: str | None, before: str, after: str) -> str:
-    """A unified diff, cut at MAX_DIFF_LINES. A name is None for a file that is created or deleted."""
+    """A name is None for a file that is created or deleted."""
     old, new = lines.split(before), lines.split(after)
     hunks: list[list[Span]] = []
     for span in differences(old, new):
@@ -60,11 +82,15 @@ def unified(old_name: str | None, new_name: str | None, before: str, after: str)
                 rows += [sign + lines.bare(line) for line in part]
             at = end
         rows += [" " + lines.bare(line) for line in old[at : at + trail]]
-    shown = [row if len(row) <= 2000 else f"{row[:2000]} [line cut]" for row in rows[:MAX_DIFF_LINES]]
-    if len(rows) > MAX_DIFF_LINES:
-        shown.append(f"\\ {len(rows) - MAX_DIFF_LINES:,} more lines")
     names = [(name or "/dev/null").replace("\n", "\\n") for name in (old_name, new_name)]
-    return "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *shown])
+    return "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *rows])
+
+
+def shortened(diff: str) -> str:
+    """For the record. What is put to the operator is whole."""
+    rows = diff.split("\n")
+    kept = [row if len(row) <= 2000 else f"{row[:2000]} [line cut]" for row in rows[:MAX_DIFF_LINES]]
+    return "\n".join(kept + [f"\\ {len(rows) - len(kept):,} more lines"] * (len(rows) > len(kept)))
 
 
 def _range(start: int, end: int) -> str:

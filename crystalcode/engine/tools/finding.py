@@ -6,6 +6,10 @@ import os
 import re
 
 from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine import disk
+from crystalcode.engine.encoding import detect
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.tools import scan
 from crystalcode.engine.tools.listing import folder_of, glob_matcher, page, with_place
 from crystalcode.engine.tools.tool import (
     BOOLEAN,
@@ -26,6 +30,12 @@ _NONE = "No matches."
 def _files(context: Context, arguments: Json) -> list[str]:
     path = context.fence.resolve(path_of(arguments))
     if os.path.isfile(path):
+        if os.path.getsize(path) > scan.MAX_FILE_BYTES:
+            raise ToolError(
+                f"Searches skip files over {scan.MAX_FILE_BYTES >> 20} MiB. Run grep in bash, or use read."
+            )
+        if detect(disk.read_bytes(path, scan.MAX_FILE_BYTES)) is None:
+            raise ToolError("Searches skip binary files. Run grep -a in bash.")
         return [path]
     root = folder_of(context, path_of(arguments))
     entries = Walker(context.fence, root, context.cancel).files()

@@ -41,7 +41,7 @@ def compiled(pattern: str, flags: int) -> re.Pattern[str]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return re.compile(pattern, flags)
-    except (re.error, RecursionError, OverflowError) as error:
+    except (re.error, ValueError, RecursionError, OverflowError) as error:
         raise ToolError(
             f"Not a valid regular expression: {error}. Escape special characters with \\."
         ) from None

@@ -78,16 +78,21 @@ def _find(have: list[str], wanted: list[str], start: int, at_end: bool = False) 
     return None
 
 
-def _place(file: File, have: list[str], block: Block, start: int) -> int:
+def _place(file: File, have: list[str], block: Block, start: int, open_anchors: list[str]) -> int:
     anchored = start
     for anchor in block.anchors:
         found = _find(have, [anchor], anchored)
         if found is None:
             found = next((n for n in range(anchored, len(have)) if anchor in have[n]), None)
-        if found is None and not any(anchor in line for line in have[:start]):  # Blocks may share one.
-            raise ToolError(f"The anchor `@@ {anchor[:200]}` is not in {file.name}. Nothing was changed.")
+        if found is None and anchor not in open_anchors:
+            raise ToolError(
+                f"The anchor `@@ {anchor[:200]}` is not in {file.name} after line {start}, "
+                "so nothing was changed. Give the blocks in the file's order."
+            )
         anchored = anchored if found is None else found + 1
     old = [line[1:] for line in block.lines if line[0] != "+"]
+    if not old and block.numbered and have:
+        raise ToolError("Line numbers do not place a block. Give a line of context beside the added lines.")
     if not old:
         return anchored if block.anchors and not block.at_end else len(have)
     if anchored > start and old[0].strip() == have[anchored - 1].strip():
@@ -109,8 +114,10 @@ def _patched(file: File, blocks: list[Block]) -> str:
         have[-1] += default
     result: list[str] = []
     done = 0
+    open_anchors: list[str] = []  # Neighbouring blocks may lie under the same one.
     for block in blocks:
-        at = _place(file, have, block, done)
+        at = _place(file, have, block, done, open_anchors)
+        open_anchors = block.anchors or open_anchors
         result += have[done:at]
         old = [line[1:] for line in block.lines if line[0] != "+"]
         texts = [line[1:] for line in block.lines]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from crystalcode.engine.errors import ToolError
@@ -16,6 +17,7 @@ class Block:
         self.anchors: list[str] = []
         self.lines: list[str] = []  # Each starts with a space, - or +.
         self.at_end = False
+        self.numbered = False
 
 
 class Section(NamedTuple):
@@ -25,6 +27,7 @@ class Section(NamedTuple):
     blocks: list[Block]
 
 
+@lru_cache(1)  # A call is summarized, assessed and planned in turn.
 def parse(text: str) -> list[Section]:
     rows = text.replace("\r\n", "\n").split("\n")
     marks = [row.rstrip() for row in rows]
@@ -56,6 +59,7 @@ def _section(rows: list[str], start: int, stop: int) -> Section:
             anchor = row[2:].strip()
             if anchor.startswith("-") and "@@" in anchor:  # A unified diff's line numbers.
                 anchor = anchor.partition("@@")[2].strip()
+                blocks[-1].numbered = True
             blocks[-1].anchors += [anchor] if anchor else []
         elif row.rstrip() == _END_OF_FILE:
             blocks[-1].at_end = True

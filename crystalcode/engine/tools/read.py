@@ -38,6 +38,10 @@ def _read(context: Context, arguments: Json) -> str:
         raise changes.unreadable(context, path, error) from None
     if encoding.guessed:
         rows.append(f"[Not UTF-8. Shown as {encoding.codec}, a guess; the user can set fileEncoding.]")
+    elif any("\ufffd" in row for row in rows) and "\ufffd".encode() not in sample:
+        rows.append(
+            "[Each \ufffd stands for a byte that is not text. edit keeps those; write would lose them.]"
+        )
     return "\n".join(rows)
 
 

@@ -30,11 +30,10 @@ class Context(NamedTuple):
     shell: Shell
     operator: Operator
     cancel: Cancel
-    window: int
+    result_characters: int  # What the model's window can spare.
 
     def room(self, characters: int = MAX_OUTPUT_CHARACTERS) -> int:
-        """No one result may take more than about a quarter of the model's window."""
-        return min(characters, max(self.window, 4000))
+        return min(characters, self.result_characters)
 
 
 class Tool(NamedTuple):

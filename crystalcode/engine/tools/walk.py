@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine import disk
-from crystalcode.engine.approvals.fence import SECRET_FOLDERS, Fence, inside
+from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.tools.globs import IgnoreRules
 
@@ -66,8 +66,7 @@ class Walker:
         if entry.is_symlink():
             real = os.path.realpath(entry.path)
             return not inside(real, self._limit) or any(map(self._fence.is_credential, (real, entry.path)))
-        name = entry.name.lower()
-        return name in SECRET_FOLDERS or (name.endswith(".json") and self._fence.is_credential(entry.path))
+        return self._fence.hides(entry.path)
 
 
 def _with_rules(rules: Rules, folder: str, names: set[str]) -> Rules:

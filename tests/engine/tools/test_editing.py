@@ -200,6 +200,8 @@ def test_how_a_patch_matches(product, agent, before, rows, after):
     [
         (["*** Update File: f", "-z", "+y"], "not in f"),
         (["*** Update File: f", "@@ nowhere", "-a"], "anchor"),
+        (["*** Update File: f", "-a", "@@ a", "+b"], "file's order"),
+        (["*** Update File: f", "@@ -0,0 +1 @@", "+b"], "Line numbers"),
         (["*** Update File: f", "a"], "Patch line 5"),
         (["*** Update File: f"], "is empty"),
         (["*** Add File: f", "+x"], "already exists"),
@@ -232,9 +234,18 @@ def test_line_ends_are_all_that_restyling_changes(old, new):
     assert diffs.with_line_ends(old.replace("\r\n", "\n"), old, "\n") == old
 
 
-@given(texts, texts)
-def test_differences_turn_the_old_lines_into_the_new(old, new):
-    result, wanted = lines.split(old), lines.split(new)
+def test_a_large_repetitive_change_is_compared_quickly_and_shown_whole(product, open_agent):
+    product.write("f", "".join(f"name: item{n % 60}\nversion: old\n" for n in range(4500)))
+    agent = open_agent("default")
+    agent.decisions = ["once"]
+    result = agent.call("edit", path="f", old_string="old", new_string="new", replace_all=True)
+    assert agent.proposals[0].diff.count("\n-version: old\n+version: new") == 4500
+    assert result.diff.count("\n") == diffs.MAX_DIFF_LINES
+
+
+@given(texts, texts, st.sampled_from([1, 50]))
+def test_differences_turn_the_old_lines_into_the_new(old, new, times):
+    result, wanted = lines.split(old * times), lines.split(new * times)
     for start, end, new_start, new_end in reversed(diffs.differences(result, wanted)):
         result[start:end] = wanted[new_start:new_end]
     assert result == wanted

@@ -51,6 +51,11 @@ def test_f9_what_is_not_a_text_file_is_refused_at_once(product, agent):
     assert "Use list" in agent.fails("read", path=".")
     assert "does not exist" in agent.fails("read", path="missing")
     assert agent.succeeds("grep", pattern="ELF") == "No matches."
+    assert "skip binary" in agent.fails("grep", pattern="ELF", path="binary")
+    os.truncate(product.write("large", "ELF\n" * 9000), 9 << 20)
+    assert "8 MiB" in agent.fails("grep", pattern="ELF", path="large")
+    product.write("stray", "中文字".encode() + b"\xe9")
+    assert "write would lose them" in agent.succeeds("read", path="stray")
 
 
 @pytest.fixture

@@ -1,0 +1,66 @@
+"""Standard streams that may be closed, full, non-blocking, or never read."""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+_PATIENCE_SECONDS = 1.0
+
+
+class Out:
+    """Unbuffered. Once a write has failed, it calls `gone` and writes no more."""
+
+    def __init__(
+        self, gone: Callable[[], object], in_a_hurry: Callable[[], object], descriptor: int = 1
+    ) -> None:
+        self.failed = False
+        self.encoding = sys.stdout.encoding if sys.stdout else "utf-8"
+        self._gone = gone
+        self._in_a_hurry = in_a_hurry
+        self._descriptor = descriptor
+
+    def write(self, text: str, encoding: str | None = None) -> None:
+        if self.failed:
+            return
+        try:
+            self._write(memoryview(text.encode(encoding or self.encoding, "replace")))
+        except OSError as error:
+            self.failed = True
+            if self._descriptor == 1 and not isinstance(error, BrokenPipeError):
+                tell(f"Cannot write to standard output: {error.strerror}. The session holds what was said.")
+            self._gone()
+
+    def _write(self, data: memoryview) -> None:
+        progressed = time.monotonic()
+        while data:
+            if select.select([], [self._descriptor], [], 0.2)[1]:
+                with suppress(BlockingIOError):  # A pipe that is ready takes this much without blocking.
+                    data = data[os.write(self._descriptor, data[: select.PIPE_BUF]) :]
+                progressed = time.monotonic()
+            elif self._in_a_hurry() and time.monotonic() - progressed > _PATIENCE_SECONDS:
+                raise BrokenPipeError
+
+
+def tell(message: str) -> None:
+    """To standard error, with any control character made harmless."""
+    safe = "".join(
+        character if character.isprintable() or character == "\n" else "?" for character in message
+    )
+    Out(gone=lambda: None, in_a_hurry=lambda: True, descriptor=2).write(safe + "\n")
+
+
+def read_all(max_bytes: int) -> bytes:
+    """Standard input to its end, or to just past `max_bytes`."""
+    data = bytearray()
+    while len(data) <= max_bytes:
+        select.select([0], [], [])
+        with suppress(BlockingIOError):
+            if not (chunk := os.read(0, 1 << 16)):
+                break
+            data += chunk
+    return bytes(data)
