@@ -1,1 +1,6 @@
-"""A terminal UI library that knows nothing of agents."""
+"""A terminal UI library that knows nothing of agents.
+
+Only `display.testing` is public; every other module may change in any release.
+"""
+
+__all__: list[str] = []

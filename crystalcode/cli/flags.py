@@ -51,6 +51,7 @@ COMMANDS = {
                 "A session id, a directory or all; alone, pick from this workspace.",
                 "-r",
             ),
+            Flag("--theme", "name", "default, dark, light, or a theme file's name."),
             Flag("--plain", "", "Go line by line, for dumb terminals and screen readers."),
         ),
     ),
@@ -66,6 +67,7 @@ COMMANDS = {
         ),
     ),
     "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
+    "doctor": Usage("", "Show what was detected of this terminal."),
     "version": Usage("", "Show the build and the host."),
 }
 HELP = Flag("--help", "", "Show this text.", "-h")

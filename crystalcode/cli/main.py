@@ -5,25 +5,35 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from crystalcode.cli import flags, parse
 from crystalcode.engine.errors import Untrusted, UserError, WantsDemo, unexpected
+
+if TYPE_CHECKING:
+    from crystalcode.engine.launch import Launch
 
 USAGE_ERROR, UNTRUSTED, INTERRUPTED = 1, 4, 5
 
 
 def _converse(given: dict[str, Any]) -> int:
-    from crystalcode.cli.session_flags import launch_of
-    from crystalcode.conversation import Cancelled
-    from crystalcode.terminal.plain import Conversation
+    from crystalcode.terminal import detect
+
+    def launch() -> Launch:
+        from crystalcode.cli.session_flags import launch_of
+
+        return launch_of(given)
 
     try:
-        return Conversation().run(launch_of(given))
+        if detect.has_screen() and "--plain" not in given:
+            from crystalcode.terminal.app import App
+
+            return App(launch, planning="--plan" in given).run(check_first=bool(given.get("--resume")))
+        from crystalcode.terminal.plain import Conversation
+
+        return Conversation().run(launch())
     except WantsDemo:
         return _demo({})
-    except Cancelled:
-        return INTERRUPTED
 
 
 def _run(given: dict[str, Any]) -> int:
@@ -40,8 +50,20 @@ def _run(given: dict[str, Any]) -> int:
 
 def _demo(given: dict[str, Any]) -> int:
     from crystalcode.run import demo
+    from crystalcode.terminal import detect
+    from crystalcode.terminal.app import App
 
-    return demo.run()
+    with demo.staged(watched=os.isatty(1)) as launch:
+        code = App(lambda: launch).perform(demo.TASK) if detect.has_screen() else demo.run(launch)
+    print(f"\n{demo.EPILOGUE}")
+    return code
+
+
+def _doctor(given: dict[str, Any]) -> int:
+    from crystalcode.terminal import doctor
+
+    print(doctor.report(), end="")
+    return 0
 
 
 def _version(given: dict[str, Any]) -> int:
@@ -51,7 +73,7 @@ def _version(given: dict[str, Any]) -> int:
     return 0
 
 
-_COMMANDS = {"": _converse, "run": _run, "demo": _demo, "version": _version}
+_COMMANDS = {"": _converse, "run": _run, "demo": _demo, "doctor": _doctor, "version": _version}
 
 
 def _dispatch(argv: list[str]) -> int:

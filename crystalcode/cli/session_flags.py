@@ -14,6 +14,7 @@ from crystalcode.engine.model import Choice
 T = TypeVar("T")
 _OVERRIDES: dict[str, Setting[Any]] = {
     "--approval": Settings.approval,
+    "--theme": Settings.theme,
     "--thinking": Settings.thinking,
     "--model-calls": Settings.model_calls,
     "--tool-calls": Settings.tool_calls,

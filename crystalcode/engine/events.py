@@ -33,7 +33,7 @@ class TurnStarted(NamedTuple):
 
 
 class RoundStarted(NamedTuple):
-    number: int
+    context_tokens: int  # Partly estimated.
 
 
 class Retrying(NamedTuple):
@@ -57,10 +57,27 @@ class ToolStarted(NamedTuple):
     summary: str
 
 
+class ToolApproved(NamedTuple):
+    call: ToolCall
+    rule: str  # "reading", "mode", "grant" or "operator"
+
+
+class ToolOutput(NamedTuple):
+    """The end of what a running command has printed."""
+
+    tail: str
+
+
 class ToolFinished(NamedTuple):
     call: ToolCall
     summary: str
     result: ToolResult
+
+
+class TurnRetracted(NamedTuple):
+    """The message was taken back before the model had answered, and is not in the conversation."""
+
+    text: str
 
 
 class TurnFinished(NamedTuple):
@@ -80,7 +97,10 @@ Event = (
     | Retrying
     | RoundFinished
     | ToolStarted
+    | ToolApproved
+    | ToolOutput
     | ToolFinished
+    | TurnRetracted
     | TurnFinished
 )
 Emit = Callable[[Event], None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from crystalcode.engine import model, registry
@@ -45,8 +45,13 @@ def workspace_at(path: str | None, base: str = "") -> str:
     return real
 
 
-def open_session(launch: Launch, emit: Emit, dialogue: Dialogue | None = None) -> Session:
-    """Without a dialogue, whatever needs a person is an error."""
+def open_session(
+    launch: Launch, emit: Emit, dialogue: Dialogue | None = None, adopt: Callable[[Settings], object] = id
+) -> Session:
+    """Without a dialogue, whatever needs a person is an error.
+
+    `adopt` gets the settings before anything is asked.
+    """
 
     def note(message: str) -> None:
         emit(Note(message))
@@ -55,6 +60,7 @@ def open_session(launch: Launch, emit: Emit, dialogue: Dialogue | None = None) -
     home.prepare(STARTER)
     settings = Settings(home)
     settings.values.update(launch.overrides)
+    adopt(settings)
     catalog = Catalog(home, settings.root["providers"])
     for message in (*settings.notes, *catalog.notes):
         note(message)

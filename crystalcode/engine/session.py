@@ -76,6 +76,13 @@ class Session:
         self.items += items
         self.log.append(items, self.state)
 
+    def retract(self) -> None:
+        """Takes the last message back. A session with nothing else in it leaves no file."""
+        self.items.pop()
+        self.state.user_turns -= 1
+        self._counted_tokens = 0
+        self.log.retract(everything=not self.items)
+
     def request(self) -> Request:
         if self._request is None:
             if self._instructions is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 
 from crystalcode.conversation import (
     Cancel,
@@ -18,11 +19,20 @@ from crystalcode.conversation import (
     well_formed,
 )
 from crystalcode.engine import calls, rounds
-from crystalcode.engine.events import Failure, RoundFinished, RoundStarted, Stop, TurnFinished, TurnStarted
+from crystalcode.engine.events import (
+    Failure,
+    RoundFinished,
+    RoundStarted,
+    Stop,
+    TurnFinished,
+    TurnRetracted,
+    TurnStarted,
+)
 from crystalcode.engine.operator import Operator
 from crystalcode.engine.session import CHARACTERS_PER_TOKEN, Session
 from crystalcode.providers.errors import ProviderError
 
+RETRACT = "retract"  # A reason to cancel that also takes an unanswered message back.
 _MAX_PAUSES = 5
 _SMALLER = "Start a new session, or choose a larger window or model."
 _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
@@ -33,15 +43,19 @@ _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
 }
 
 
-def run_turn(session: Session, text: str, operator: Operator, cancel: Cancel) -> TurnFinished:
-    return _Turn(session, operator, cancel).run(well_formed(text))
+def run_turn(
+    session: Session, text: str, operator: Operator, cancel: Cancel, follow_up: Callable[[], object] = bool
+) -> TurnFinished:
+    """While `follow_up` says that another message waits, the turn ends after the current batch of calls."""
+    return _Turn(session, operator, cancel, follow_up).run(well_formed(text))
 
 
 class _Turn:
-    def __init__(self, session: Session, operator: Operator, cancel: Cancel) -> None:
+    def __init__(self, session: Session, operator: Operator, cancel: Cancel, follow_up: Callable[[], object]):
         self.session = session
-        self.cancel = cancel
         self.operator = operator
+        self.cancel = cancel
+        self.follow_up = follow_up
         self.model_calls = self.tool_calls = self.pauses = 0
         self.usage: Usage | None = None
 
@@ -64,6 +78,9 @@ class _Turn:
                 stop = self._round()
         except Cancelled:
             stop = "duration_limit_reached" if self.cancel.reason == "duration" else "interrupted"
+            if self.cancel.reason == RETRACT and session.items[-1:] == [Message("user", text)]:
+                session.retract()
+                session.emit(TurnRetracted(text))
         except ProviderError as error:
             stop = "context_overflow" if error.overflow else "failed"
             session.emit(Failure(f"{error.message} {_SMALLER}" if error.overflow else error.message))
@@ -83,7 +100,7 @@ class _Turn:
         self._check_fit()
         self.model_calls += 1
         session.state.model_calls += 1
-        session.emit(RoundStarted(self.model_calls))
+        session.emit(RoundStarted(session.context_tokens()))
         reply = rounds.stream(session, self.cancel)
 
         batch = [item for item in reply.items if isinstance(item, ToolCall)]
@@ -102,7 +119,7 @@ class _Turn:
         if not (batch or self.pauses or any(isinstance(i, Message) and i.text.strip() for i in reply.items)):
             session.note("The model ended its turn without a reply.")
         self._run_batch(batch)
-        return None if batch or self.pauses else "completed"
+        return None if (batch and not self.follow_up()) or self.pauses else "completed"
 
     def _check_fit(self, more_tokens: int = 0) -> None:
         session = self.session
@@ -127,7 +144,9 @@ class _Turn:
         for index, call in enumerate(batch):
             if self.cancel.reason:
                 self.session.record([ToolResult(left.id, calls.NOT_RUN, ok=False) for left in batch[index:]])
-                return
+                break
             self.tool_calls += 1
             self.session.state.tool_calls += 1
             calls.execute(self.session, call, self.operator, self.cancel)
+        if batch:
+            self.cancel.check()

@@ -8,11 +8,10 @@ from crystalcode.conversation import ToolResult
 from crystalcode.engine.events import Retrying
 from crystalcode.engine.tools.tool import counted
 
-_SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
-_FILE_TOOLS = ("edit", "write", "apply_patch")
+SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
+FILE_TOOLS = ("edit", "write", "apply_patch")
 _SEQUENCES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
-_INVISIBLES = r"\xad\u061c\u200b-\u200f\u2028\u2029\u2060-\u2064\ufeff\U000e0000-\U000e007f"
 
 
 def printable(text: str) -> str:
@@ -20,16 +19,6 @@ def printable(text: str) -> str:
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     return re.sub(f"{_SEQUENCES}|[{_CONTROLS}]", "", text.replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def revealed(text: str) -> str:
-    """For what is being approved: hidden characters are spelled out, not dropped."""
-    return re.sub(f"[{_CONTROLS}{_INVISIBLES}]", _escape, text)
-
-
-def _escape(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
 def title(name: str) -> str:
@@ -45,7 +34,7 @@ def excerpt(tool: str, result: ToolResult) -> list[str]:
     """The part of a result that a reader of the trace needs."""
     text = printable(result.text).rstrip("\n")
     lines = text.split("\n") if text else []
-    if tool in _SHELL_TOOLS:
+    if tool in SHELL_TOOLS:
         head = []
         if lines and re.fullmatch(r"exit -?\d+", lines[0]):
             head = [f"({lines.pop(0)})"]
@@ -53,7 +42,7 @@ def excerpt(tool: str, result: ToolResult) -> list[str]:
         if omitted > 0:
             lines[:omitted] = [f"<{omitted} earlier line{'s' * (omitted > 1)} omitted>"]
         return head + lines
-    if result.ok and tool not in _FILE_TOOLS and len(lines) > 12:
+    if result.ok and tool not in FILE_TOOLS and len(lines) > 12:
         return [*lines[:12], f"<{counted(len(lines) - 12, 'line').replace(',', '')} omitted>"]
     return lines
 

@@ -8,6 +8,8 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from crystalcode.conversation import Json
@@ -18,6 +20,7 @@ from crystalcode.run import unattended
 from crystalcode.streams import Out
 
 TASK = "The tests fail. Find out why and fix it."
+EPILOGUE = "The replies were scripted; the tools really ran. Start `crystal` to use a real model."
 PROJECT = {
     "stats.py": '''"""Small statistics helpers."""
 
@@ -64,25 +67,26 @@ def script() -> list[Json]:
     ]
 
 
-def run() -> int:
-    out = Out(gone=lambda: None, in_a_hurry=lambda: False)
+@contextmanager
+def staged(watched: bool) -> Iterator[Launch]:
+    """With someone watching, the replies come at the pace of reading."""
     with tempfile.TemporaryDirectory(prefix="crystal-demo-") as scratch:
         project, replies = Path(scratch, "project"), Path(scratch, "script.json")
         project.mkdir()
         for name, text in PROJECT.items():
             (project / name).write_text(text)
-        pause = 0.9 if os.isatty(1) else 0  # Time to read each step.
-        replies.write_text(
-            json.dumps({"version": 1, "turns": [{**t, "delaySeconds": pause} for t in script()]})
-        )
-        out.write(f"Crystal Code demo, with a scripted model, in a scratch folder.\nTask: {TASK}\n\n")
-        launch = Launch(
+        turns = [{**turn, "delaySeconds": 0.8 * watched} for turn in script()]
+        replies.write_text(json.dumps({"version": 1, "wordSeconds": 0.04 * watched, "turns": turns}))
+        yield Launch(
             Choice(model="demo", base_url=str(replies), protocol="script"),
             {Settings.approval: "full", Settings.global_rules: False},
             home=os.path.join(scratch, "home"),
             workspace=str(project),
             trust="off",
         )
-        code = unattended.run(launch, TASK, unattended.Style(bare=True))
-    out.write("\nThe replies were scripted; the tools really ran. Start `crystal` to use a real model.\n")
-    return code
+
+
+def run(launch: Launch) -> int:
+    out = Out(gone=lambda: None, in_a_hurry=lambda: False)
+    out.write(f"Crystal Code demo, with a scripted model, in a scratch folder.\nTask: {TASK}\n\n")
+    return unattended.run(launch, TASK, unattended.Style(bare=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import select
 import termios
 from collections import deque
@@ -10,18 +11,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine import wording
 from crystalcode.streams import Out
+from display.paint.glyphs import Charset
+from display.paint.text import clean
 
 MAX_LINE_BYTES = 8 * 1024 * 1024
 _TTY_LINE_BYTES = 4095  # The kernel drops what is typed past this, unseen.
 
 
 class Console:
-    def __init__(self, out: Out) -> None:
+    def __init__(self, out: Out, charset: Charset) -> None:
         self.interactive = os.isatty(0)
         self._out = out
-        self._encoding = out.encoding
+        self.charset = charset
+        self._encoding = "utf-8" if charset.encoding == "ascii" else charset.encoding
         self._lines: deque[bytes] = deque()
         self._open_line = b""
         self._at_line_start = True
@@ -29,9 +32,14 @@ class Console:
         os.set_blocking(self._waker, False)
 
     def write(self, text: str) -> None:
-        if text := wording.printable(text):
+        if text := clean(text):
             self._at_line_start = text.endswith("\n")
-            self._out.write(text)
+            self._out.write(self._spelled(text), self.charset.encoding)
+
+    def _spelled(self, text: str) -> str:
+        if self.charset.encoding == "utf-8":
+            return text
+        return re.sub(r"[^\0-\x7f]+", lambda match: self.charset.spell(match[0]), text)
 
     def line(self, text: str = "") -> None:
         """On a line of its own."""

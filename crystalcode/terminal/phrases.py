@@ -28,7 +28,7 @@ class ApprovalChoice(NamedTuple):
 
 _CHOICES = (
     ApprovalChoice("once", "1", "y", "Once", ("yes",)),
-    ApprovalChoice("session", "2", "s", "This session"),
+    ApprovalChoice("session", "2", "s", "Session"),
     ApprovalChoice("always", "3", "a", "Always"),
     ApprovalChoice("deny", "4", "n", "Deny", ("no",)),
 )
@@ -47,3 +47,8 @@ def classification(assessment: Assessment) -> str:
 
 def denial(reason: str) -> str:
     return reason.strip() and f"Their reason: {reason.strip()}"
+
+
+def own_command(message: str) -> str:
+    """The shell command in a message that starts with !, if any."""
+    return message[1:].strip() if message.startswith("!") else ""

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import signal
 from contextlib import suppress
 
 from crystalcode.conversation import Cancel, Cancelled, Message, ReasoningDelta, TextDelta
-from crystalcode.engine import events, wording
-from crystalcode.engine.commands import conversations, preferences
-from crystalcode.engine.commands.command import Call, Command, Output, Table, find, help_table, is_command
+from crystalcode.engine import calls, events, wording
+from crystalcode.engine.commands.command import Call, Output, Table, find, is_command
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import Untrusted, UserError, unexpected
 from crystalcode.engine.events import Event
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.session import Session
-from crystalcode.engine.tools.planning import todo_list
 from crystalcode.engine.turn import run_turn
 from crystalcode.streams import Out
-from crystalcode.terminal import phrases
+from crystalcode.terminal import commands, detect, phrases, verbosity
 from crystalcode.terminal.console import Console
 from crystalcode.terminal.plain_prompts import PlainPrompts
+from display.paint import table
+from display.paint.glyphs import Charset
+from display.transcript.lines import as_text
 
 _RECALLED_MESSAGES = 6
 
@@ -28,10 +31,13 @@ class _Printer:
 
     def __init__(self, console: Console) -> None:
         self._console = console
+        self.settings: Settings
         self._label = ""  # Of the stream that is being written.
 
     def show(self, event: Event) -> None:
         console = self._console
+        if isinstance(event, ReasoningDelta) and not self.settings.verbose_thinking:
+            return
         if isinstance(event, TextDelta | ReasoningDelta):
             label, text = "Assistant" if isinstance(event, TextDelta) else "Thinking", event.text
             if label != self._label and (text := text.lstrip()):
@@ -41,10 +47,10 @@ class _Printer:
             console.write(text)
             return
         self._label = ""
-        if isinstance(event, events.ToolStarted):
+        if isinstance(event, events.ToolStarted) and self.settings.verbose_calls:
             console.line(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
         elif isinstance(event, events.ToolFinished):
-            for line in wording.excerpt(event.call.name, event.result):
+            for line in verbosity.result_lines(self.settings, event.call.name, event.result):
                 console.line(f"  {line}".rstrip())
         elif isinstance(event, events.Note | events.Failure):
             console.line(f"[{'Note' if isinstance(event, events.Note) else 'Error'}] {event.message}")
@@ -54,40 +60,72 @@ class _Printer:
             console.line(f"[Stopped] {phrases.STOPS[event.stop]}")
 
     def output(self, output: Output) -> None:
-        if isinstance(output, Table):
-            rows = [output.headers, *output.rows]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            for row in rows:
-                self._console.line("  ".join(map(str.ljust, row, widths)).rstrip())
-        elif output:
-            self._console.line(output)
+        for part in output if isinstance(output, list) else [output]:
+            if isinstance(part, Table):
+                columns = os.get_terminal_size(1).columns if os.isatty(1) else 0
+                shown = as_text(
+                    [table.Table.of(part.headers, part.rows)], columns or 200, Charset("utf-8", "ascii")
+                )
+                self._console.line(shown.rstrip("\n"))
+            elif part:
+                self._console.line(part)
 
 
 class Conversation:
+    """Also the surface of the front-end commands."""
+
     def __init__(self) -> None:
-        self._console = Console(Out(gone=self._leave, in_a_hurry=lambda: self._leaving))
+        can, out = detect.capabilities(), Out(gone=self.leave, in_a_hurry=lambda: self._leaving)
+        self._console = Console(out, Charset(can.encoding, can.glyphs))
         self._printer = _Printer(self._console)
         self._cancel = Cancel()
         self._prompts = PlainPrompts(self._console, lambda: self._cancel)
         self._dialogue = self._prompts if self._console.interactive else None
         self._leaving = False
-        self.commands: tuple[Command, ...] = (
-            Command(("help", "h"), "", "List the commands", lambda _: help_table(self.commands)),
-            Command(("quit", "exit", "q"), "", "Save and exit", lambda _: self._leave()),
-            Command(
-                ("todos", "todo"), "", "Show the todo list", lambda call: todo_list(call.session.state.todos)
-            ),
-            *preferences.COMMANDS,
-            *conversations.COMMANDS,
-        )
+        self._session: Session
+        self.commands = commands.table(self)
+
+    def leave(self) -> None:
+        self._leaving = True
+        self._cancel.set()
+
+    def keys(self) -> list[str | Table]:
+        return ["End a line with \\ to continue it. Start one with ! to run a command. Ctrl+C interrupts."]
+
+    def adopt(self, settings: Settings) -> None:
+        self._printer.settings = settings
+
+    def copy(self, text: str, bare: bool) -> Output:
+        return text
+
+    def edit(self) -> None:
+        from display.composer import editor
+
+        try:
+            message = editor.edit("", lambda: self._leaving).strip()
+        except editor.EditorError as error:
+            raise UserError(str(error)) from None
+        self._console.line(message)
+        if message and (self._console.read("Send it? (y/n) ", self._cancel) or "").strip().lower() in (
+            "y",
+            "yes",
+        ):
+            run_turn(self._session, message, self._prompts, self._cancel)
+
+    def find(self, text: str) -> Output:
+        messages = (item for item in self._session.items if isinstance(item, Message))
+        found = [line for item in messages for line in item.text.split("\n") if text.lower() in line.lower()]
+        return "\n".join(found[-40:]) or "No match." if text else "Say what to find: /find <text>"
 
     def run(self, launch: Launch) -> int:
         signal.signal(signal.SIGINT, lambda *_: self._cancel.set())
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, lambda *_: self._leave())
+                signal.signal(number, lambda *_: self.leave())
         try:
-            session = open_session(launch, self._printer.show, self._dialogue)
+            session = self._session = open_session(launch, self._printer.show, self._dialogue, self.adopt)
+        except Cancelled:
+            return 5
         finally:
             self._console.end_line()
         try:
@@ -102,10 +140,6 @@ class Conversation:
         if session.items:
             self._console.line(wording.resume_hint(session.log.id, session.log.saved))
         return 0
-
-    def _leave(self) -> None:
-        self._leaving = True
-        self._cancel.set()
 
     def _recall(self, session: Session) -> None:
         messages = [item for item in session.items if isinstance(item, Message) and item.text.strip()]
@@ -137,6 +171,8 @@ class Conversation:
                 self._printer.output(command.run(Call(session, self._dialogue, words)))
                 if session.log is not log:
                     self._recall(session)
+            elif own := phrases.own_command(line):
+                calls.run_for_operator(session, own, self._prompts, self._cancel)
             elif line.strip():
                 run_turn(session, line.strip(), self._prompts, self._cancel)
         except Cancelled:
@@ -146,4 +182,4 @@ class Conversation:
                 events.Failure(str(error) if isinstance(error, UserError) else unexpected(error))
             )
             if isinstance(error, Untrusted) and error.leaving:
-                self._leave()
+                self.leave()

@@ -9,6 +9,7 @@ from crystalcode.engine import wording
 from crystalcode.engine.operator import Decision, Option, Proposal, Question
 from crystalcode.terminal import phrases
 from crystalcode.terminal.console import Console
+from display.paint.text import reveal
 
 _PAGE = 20
 
@@ -29,10 +30,8 @@ class PlainPrompts:
         console, assessment = self._console, proposal.assessment
         choices = phrases.approval_choices(proposal)
         with console.fresh_input():
-            console.line(
-                f"[Approval] {wording.title(proposal.call.name)}: {wording.revealed(assessment.reason)}"
-            )
-            for line in wording.revealed(proposal.diff or proposal.summary).split("\n"):
+            console.line(f"[Approval] {wording.title(proposal.call.name)}: {reveal(assessment.reason)}")
+            for line in reveal(proposal.diff or proposal.summary).split("\n"):
                 console.line(f"  {line}")
             console.line(phrases.classification(assessment))
             console.line("  ".join(f"{choice.number}. {choice.label} ({choice.key})" for choice in choices))
@@ -42,10 +41,14 @@ class PlainPrompts:
                     if word.lower() in (choice.key, choice.number, choice.answer, *choice.words):
                         if choice.answer == "deny":
                             return Decision("deny", phrases.denial(reason))
-                        if not reason:
+                        if not reason and (choice.answer != "always" or self._confirmed(cancel)):
                             return Decision(choice.answer)
                 console.line("Type one of the numbers or letters. A reason may follow n.")
         return Decision("deny")
+
+    def _confirmed(self, cancel: Cancel) -> bool:
+        typed = self._console.read("Always allow this here? Type y to confirm: ", cancel)
+        return (typed or "").strip().lower() in ("y", "yes")
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         answers = []
@@ -76,7 +79,7 @@ class PlainPrompts:
 
     def trust(self, root: str) -> bool:
         with self._console.fresh_input():
-            self._console.line(f"[Trust] {wording.revealed(root)}\n{phrases.TRUST_WARNING}")
+            self._console.line(f"[Trust] {reveal(root)}\n{phrases.TRUST_WARNING}")
             self._console.line("1. Yes, trust it (y)  2. No (n)")
             while (typed := self._console.read("Trust this folder? ", self.cancel)) is not None:
                 if (word := typed.strip().lower()) in ("1", "y", "yes", "2", "n", "no"):

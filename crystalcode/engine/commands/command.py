@@ -33,7 +33,7 @@ class Call(NamedTuple):
             raise UserError(f"The argument must be {error}.") from None
 
 
-Output = str | Table | None
+Output = str | Table | list[str | Table] | None
 
 
 class Command(NamedTuple):

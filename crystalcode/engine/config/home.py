@@ -52,7 +52,7 @@ class Home:
     def update(self, name: str, change: Callable[[Node], Changes], mode: int | None = None) -> None:
         """Comments, order and unknown fields stay. A broken file is reported, never replaced."""
         try:
-            with self._locked():
+            with self.locked():
                 root = self.load(name)
                 text = root.source.text
                 for path, value in change(root).items():
@@ -65,7 +65,7 @@ class Home:
             raise UserError(f"Cannot save {self.path(name)} in its encoding. Convert it to UTF-8.") from None
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         descriptor = os.open(self.root, os.O_RDONLY)
         try:
             with suppress(OSError):  # Some network file systems have no locks.

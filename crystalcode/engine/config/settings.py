@@ -18,9 +18,8 @@ _SECONDS = values.or_unlimited(values.count(1, 4_294_967))
 _FOREIGN = """providers promptSet promptAttachments approvalModel extendedApproval compactionModel imageModel
 skills externalTools plugins mcp externalToolApproval mcpToolApproval agents disabledBuiltInTools
 compactionThreshold reservedOutputTokens microCompaction showCompactionSummary showAutomaticCompactionSummary
-verboseCalls verboseResults verboseTools verboseCommands verboseApprovals verboseReview verboseThinking
-estimatedTokens customStatusLine statusLine statusLineDrop todoBar todoBarRows theme approvalColors
-approvalRetry exportDirectory operatorNotify server bridge topicModel pursueModel resourceTrim"""
+verboseReview estimatedTokens customStatusLine statusLine statusLineDrop approvalRetry exportDirectory
+operatorNotify server bridge topicModel pursueModel resourceTrim"""
 
 
 class Setting(Generic[T]):
@@ -125,6 +124,30 @@ class Settings:
     retry_factor = Setting("retry.backoffFactor", 2.0, values.number(1, 100), "How the wait grows")
     retry_jitter = Setting("retry.jitterFactor", 0.25, values.number(0, 1), "Its random share")
     retry_cap = Setting("retry.maximumDelaySeconds", 30.0, values.number(0, 86_400), "The longest wait")
+    theme = Setting("theme", "default", values.name, "`default`, `dark`, `light` or a theme file's name")
+    mouse = Setting("mouse", True, values.switch, "Scroll with the wheel; selecting text then needs Shift")
+    approval_colours = Setting("approvalColors", True, values.switch, "Colour an approval card by its risk")
+    approval_delay = Setting(
+        "approvalDelayMilliseconds",
+        400,
+        values.count(0, 10_000),
+        "The pause in typing before a card takes keys",
+    )
+    escape_delay = Setting(
+        "escapeMilliseconds",
+        100,
+        values.count(1, 5000),
+        "How long a lone Esc waits for the rest of a sequence",
+    )
+    guess_paste = Setting("guessPaste", False, values.switch, "Take keys that arrive together for a paste")
+    todo_bar = Setting("todoBar", True, values.switch, "Show unfinished todos above the status bar")
+    todo_rows = Setting("todoBarRows", 4, values.count(3, 10), "How many")
+    verbose_calls = Setting("verboseCalls", True, values.switch, "Show tool calls")
+    verbose_results = Setting("verboseResults", True, values.switch, "Show successful results")
+    verbose_tools = Setting("verboseTools", True, values.switch, "Show what reads and searches found")
+    verbose_commands = Setting("verboseCommands", True, values.switch, "Show more than a command's last line")
+    verbose_approvals = Setting("verboseApprovals", True, values.switch, "Show why a change ran unasked")
+    verbose_thinking = Setting("verboseThinking", True, values.switch, "Show the model's reasoning")
 
     def __init__(self, home: Home) -> None:
         self.home = home

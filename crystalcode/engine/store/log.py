@@ -68,7 +68,7 @@ class Log:
         self.workspace = workspace
         self._note = note
         self._descriptor: int | None = None
-        self._begun = False
+        self._begun = self._created = False
         self._listed_under = workspace
         self._pending = bytearray()  # What a failed write left; the next write carries on from there.
         self._failing = False
@@ -123,13 +123,25 @@ class Log:
         if items and self.workspace != self._listed_under:
             self._relist()
 
+    def retract(self, everything: bool) -> None:
+        if self._home.problem:
+            return
+        self._pending += b'{"type":"retract"}\n'
+        self._flush()
+        if everything and self._created:
+            self._pending.clear()
+            self.close()
+            self._begun = False
+            with suppress(OSError):
+                os.unlink(path_of(self._home, self.id))
+
     def _relist(self) -> None:
         with suppress(OSError):  # It then stays listed where it was, and the next record tries again.
             disk.write_bytes(_move_path(self._home, self.id), os.fsencode(self.workspace), PRIVATE)
             self._listed_under = self.workspace
 
     def _opening(self, first: Item, state: State) -> list[Json]:
-        self._listed_under = self.workspace
+        self._listed_under, self._created = self.workspace, True
         header = {
             "type": "session",
             "version": VERSION,
@@ -223,6 +235,8 @@ def _replayed(data: bytes) -> Saved:
                 raise ValueError("not an object")
             if record.get("type") == "context":
                 items = []
+            elif record.get("type") == "retract" and items and items[-1][0] == "user":
+                items.pop()
             if record.get("type") in ("context", "state"):
                 state.apply(record)
             elif item := records.to_item(record):

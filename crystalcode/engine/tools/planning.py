@@ -13,6 +13,7 @@ from crystalcode.providers import wire
 
 MAX_TODOS = 50
 MAX_TODO_CHARACTERS = 200
+_ANSWERS = "User answers: "
 
 
 def todo_list(todos: Sequence[Todo]) -> str:
@@ -54,7 +55,12 @@ def _ask(context: Context, arguments: Json) -> str:
         raise ToolError(
             "The user dismissed the questions. Do not ask them again; use your judgement, or stop."
         )
-    return f"User answers: {wire.dumps({'answers': answers}).decode()}"
+    return _ANSWERS + wire.arguments_text({"answers": answers})
+
+
+def answers_in(result: str) -> list[list[str]]:
+    """Empty if the text was cut short."""
+    return list(wire.arguments_object(result.removeprefix(_ANSWERS)).get("answers", ()))
 
 
 def _array(item: Json) -> Json:

@@ -65,7 +65,10 @@ class Process:
         return code if code is None or code >= 0 else 128 - code
 
     def run(self, sink: Callable[[bytes], object], seconds: float | None, cancel: Cancel) -> Ending:
-        """Returns when the shell ends, though a child of it may keep the pipe open."""
+        """Returns when the shell ends, though a child of it may keep the pipe open.
+
+        While the command is silent, `sink` gets an empty chunk now and then.
+        """
         ending = self._pump(sink, time.monotonic() + seconds if seconds else None, cancel)
         if ending != "exited":
             self.kill()
@@ -88,7 +91,8 @@ class Process:
                     return "stopped"
                 if deadline and time.monotonic() > deadline:
                     return "timed out"
-                poll.poll(_POLL_MILLISECONDS if self._pipe_open or exit_watch else 2)
+                if not poll.poll(_POLL_MILLISECONDS if self._pipe_open or exit_watch else 2):
+                    sink(b"")
                 if self._pipe_open and not self._read(sink) and not self._pipe_open:
                     poll.unregister(self._pipe)
             return "exited"

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import time
+
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.approvals import commands
 from crystalcode.engine.approvals.risk import Assessment
 from crystalcode.engine.errors import ToolError
+from crystalcode.engine.events import ToolOutput
 from crystalcode.engine.tools.tool import STRING, WORK, Context, Tool, schema
+
+_LIVE_BYTES = 4096
+_LIVE_SECONDS = 0.05
 
 
 class Capture:
@@ -27,15 +33,30 @@ class Capture:
             del self._tail[:excess]
             self._omitted += excess
 
+    def tail(self) -> str:
+        return (self._head[-_LIVE_BYTES:] + self._tail[-_LIVE_BYTES:])[-_LIVE_BYTES:].decode(
+            "utf-8", "ignore"
+        )
+
     def text(self) -> str:
         gap = f"\n[{self._omitted:,} bytes omitted]\n".encode() if self._omitted else b""
         return (self._head + gap + self._tail).decode("utf-8", "replace")
 
 
-def _bash(context: Context, arguments: Json) -> str:
+def run(context: Context, arguments: Json) -> str:
     capture, seconds = Capture(context.room() - 300), context.settings.bash_timeout
     process = context.shell.start(arguments["command"], context.fence.workspace)
-    ending = process.run(capture.add, seconds, context.cancel)
+    told_at, untold = time.monotonic(), False
+
+    def take(chunk: bytes) -> None:
+        nonlocal told_at, untold
+        capture.add(chunk)
+        untold |= bool(chunk)
+        if untold and time.monotonic() - told_at >= _LIVE_SECONDS:
+            told_at, untold = time.monotonic(), False
+            context.emit(ToolOutput(capture.tail()))
+
+    ending = process.run(take, seconds, context.cancel)
     if ending == "timed out":
         status = f"Killed after {seconds} seconds. Use bash_start for long commands. Output so far:"
     elif ending == "stopped":
@@ -66,7 +87,7 @@ TOOLS = (
         ),
         command_of,
         assess_command,
-        _bash,
+        run,
         modes=WORK,
     ),
 )

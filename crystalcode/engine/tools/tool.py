@@ -9,6 +9,7 @@ from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.events import Emit
 from crystalcode.engine.operator import Operator
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Context(NamedTuple):
     state: State
     shell: Shell
     operator: Operator
+    emit: Emit
     cancel: Cancel
     result_characters: int  # What the model's window can spare.
 

@@ -1,0 +1,53 @@
+"""prompt-history.jsonl: what was sent before, for each workspace. Losing it is never worth an error."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from contextlib import suppress
+
+from crystalcode.engine import disk
+from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.providers import wire
+
+KEPT = 200
+MAX_ENTRY_CHARACTERS = 20_000
+_FILE = "prompt-history.jsonl"
+
+
+def _entries(home: Home) -> list[tuple[str, str]]:
+    lines = disk.read_text(home.path(_FILE), 64 << 20).split("\n")
+    records = (
+        {key.lower(): value for key, value in wire.arguments_object(line).items()} for line in lines if line
+    )
+    pairs = ((record.get("workspace"), record.get("text")) for record in records)
+    return [(place, text) for place, text in pairs if isinstance(place, str) and isinstance(text, str)]
+
+
+def _line(workspace: str, text: str) -> bytes:
+    return wire.dumps({"workspace": workspace, "text": text}) + b"\n"
+
+
+def load(home: Home, workspace: str) -> list[str]:
+    """Oldest first. The file is trimmed here, so that adding to it is a plain append."""
+    texts: list[str] = []
+    with suppress(OSError), home.locked():
+        entries, counts, kept = _entries(home), Counter[str](), []
+        for place, text in reversed(entries):
+            counts[place] += 1
+            kept += [(place, text)] * (counts[place] <= KEPT)
+        for place, text in reversed(kept):
+            texts += [text] * (place == workspace and texts[-1:] != [text])
+        if len(kept) < len(entries):
+            disk.write_bytes(home.path(_FILE), b"".join(_line(*entry) for entry in reversed(kept)), PRIVATE)
+    return texts
+
+
+def add(home: Home, workspace: str, text: str) -> None:
+    if len(text) > MAX_ENTRY_CHARACTERS:
+        return
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
+    with suppress(OSError), home.locked(), open(os.open(home.path(_FILE), flags, PRIVATE), "wb") as file:
+        size = os.fstat(file.fileno()).st_size
+        torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" * bool(torn) + _line(workspace, text))

@@ -1,0 +1,222 @@
+"""The full-screen front end's main thread: it reads keys, takes the engine's mail, and paints.
+
+Nothing here imports the engine. The composer is on screen first, and the driver loads behind it.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from crystalcode.terminal import detect, frame, keys
+from crystalcode.terminal.composer import Composer
+from display.input.events import Event, Key, Paste, Signal, Wheel
+from display.paint.widgets import Text
+from display.screen.screen import Screen
+from display.transcript.log import Log
+from display.transcript.viewport import Viewport
+
+if TYPE_CHECKING:
+    from crystalcode.engine.launch import Launch
+    from crystalcode.terminal.driver import Driver
+    from crystalcode.terminal.overlays.overlay import Overlay
+
+_HINT_SECONDS = 2.0
+_WHEEL_LINES = 3
+
+
+class App:
+    def __init__(self, launch: Callable[[], Launch], planning: bool = False) -> None:
+        self.screen: Screen = Screen(0, detect.capabilities(), "Crystal Code")
+        self.view: Viewport = Viewport(Log())
+        self.view.log.add(lambda: [Text(("accent bold", "Crystal Code"))])
+        self.composer: Composer = Composer()
+        self.queue: list[str] = []
+        self.driver: Driver | None = None
+        self.first_mode = "plan" if planning else "work"
+        self.is_new = True
+        self.hint = ""
+        self.arming_seconds = 0.4
+        self.leaving = self.performing = False
+        self.error: BaseException | None = None  # Raised once the terminal is restored.
+        self._launch = launch
+        self._overlays: list[Overlay] = []
+        self._mail: deque[Callable[[], object]] = deque()
+        self._hint_until = self._typed_at = 0.0
+        self._shown_at: float | None = None  # When the overlay was first seen whole.
+        self._stale = True
+
+    @property
+    def overlay(self) -> Overlay | None:
+        return self._overlays[-1] if self._overlays else None
+
+    def post(self, errand: Callable[[], object]) -> None:
+        """From any thread: has the main thread run it."""
+        self._mail.append(errand)
+        self.screen.wake()
+
+    def run(self, check_first: bool = False) -> int:
+        """With `check_first` the screen opens only once the launch has got that far."""
+        sys.setswitchinterval(0.001)  # Keys must not wait for a thread that is importing.
+        if check_first:
+            self._load()
+            while not (self.leaving or self.overlay or (self.driver and self.driver.session)):
+                time.sleep(0.002)
+                self._read_mail()
+        try:
+            if not self.leaving:
+                with self.screen:
+                    self._step()
+                    if not check_first:
+                        threading.Thread(target=self._load, daemon=True).start()
+                    while not self.leaving:
+                        self._step()
+        finally:
+            code = self.driver.close() if self.driver else 0
+        if self.error:
+            raise self.error
+        return code
+
+    def perform(self, task: str) -> int:
+        """Runs one task in view, then leaves its transcript in the terminal's history."""
+        self.queue.append(task)
+        self.performing, self.is_new = True, False
+        return self.run()
+
+    def _load(self) -> None:
+        try:
+            from crystalcode.terminal.driver import Driver
+
+            self.post(Driver(self, self._launch).start)
+        except Exception as error:
+            self.error, self.leaving = error, True
+            self.screen.wake()
+
+    def _read_mail(self) -> None:
+        for _ in range(len(self._mail)):
+            self._mail.popleft()()
+            self._stale = True
+
+    def _step(self) -> None:
+        waits = [max(0, due - time.monotonic()) for due in self._deadlines()]
+        if self._stale or self.screen.behind:
+            waits.append(self.screen.frame_delay())
+        timers_due = time.monotonic() + min(waits) if waits else None
+        events = self.screen.wait(min(waits, default=None))
+        for event in events:
+            if not self.leaving:
+                self._handle(event)
+        self._read_mail()
+        now = time.monotonic()
+        self._stale |= timers_due is not None and now >= timers_due
+        if now >= self._hint_until:
+            self.hint = ""
+        if self.overlay and not events and self._arms_at() <= now:
+            self.overlay.armed = self._stale = True
+        if events or ((self._stale or self.screen.behind) and not self.screen.frame_delay()):
+            self.screen.draw(frame.build(self))
+            self._stale = False
+            if self.overlay and self._shown_at is None and self.screen.active and not self.screen.behind:
+                self._shown_at = time.monotonic()
+
+    def _arms_at(self) -> float:
+        if not self.overlay or self.overlay.armed or self._shown_at is None:
+            return float("inf")
+        return max(self._shown_at, self._typed_at) + self.arming_seconds
+
+    def _deadlines(self) -> list[float]:
+        """When the screen changes by itself. With none, nothing wakes us."""
+        times = [self._arms_at(), self._hint_until if self.hint else float("inf")]
+        times.append(self.driver.next_tick() if self.driver else float("inf"))
+        return [due for due in times if due < float("inf")]
+
+    def _handle(self, event: Event) -> None:
+        if isinstance(event, Signal):
+            self.leaving |= event.kind in ("terminate", "hangup")
+            if event.kind == "interrupt":
+                self._handle(Key("ctrl+c"))
+        elif isinstance(event, Wheel):
+            self.view.scroll(_WHEEL_LINES * event.steps)
+        elif isinstance(event, Paste) and event.refused:
+            self.tell("That paste is over 8 MiB. Save it as a file, and name the file.", 6)
+        else:
+            self._typed_at = time.monotonic()
+            self._press(event)
+
+    def _press(self, event: Event) -> None:
+        name, overlay = event.name if isinstance(event, Key) else "", self.overlay
+        binding = keys.BY_KEY.get(name)
+        if name not in ("ctrl+c", "ctrl+d"):
+            self.hint = ""
+        if overlay and overlay.armed and overlay.handle(event):
+            return
+        if overlay and not (binding and binding.anywhere):
+            # Until a guarded card is armed, typing goes on in the draft; and more typing disarms it.
+            if overlay.guarded and (not overlay.armed or len(name) == 1 or isinstance(event, Paste)):
+                overlay.armed = False
+                self.composer.field.handle(event)
+        elif binding and not (binding.on_empty and self.composer.draft.text):
+            binding.action(self)
+        else:
+            self.composer.field.handle(event)
+
+    @property
+    def is_typing(self) -> bool:
+        return time.monotonic() - self._typed_at < self.arming_seconds
+
+    def open(self, overlay: Overlay, done: Callable[[Any], object] = id) -> None:
+        def close(result: Any) -> None:
+            self.close(overlay)
+            done(result)
+
+        overlay.done, self._shown_at = close, None
+        self._overlays.append(overlay)
+
+    def close(self, overlay: Overlay) -> None:
+        if overlay in self._overlays:
+            self._overlays.remove(overlay)
+            self._shown_at = None
+
+    def tell(self, hint: str, seconds: float = _HINT_SECONDS) -> None:
+        self.hint, self._hint_until = hint, time.monotonic() + seconds
+
+    def leave_on_second_press(self, key: str) -> None:
+        hint = f"Press {key} again to exit"
+        self.leaving |= self.hint == hint
+        self.tell(hint)
+
+    def submit(self, message: str) -> None:
+        message = message.strip()
+        self.view.follow()
+        if message:
+            self.is_new = False
+            self.composer.history.add(message)
+        if self.driver:
+            self.driver.submit(message)
+        elif message:
+            self.queue.append(message)
+
+    def run_command(self, line: str, quiet: bool = True) -> None:
+        """For a key that stands for a command."""
+        if self.driver and self.driver.session:
+            self.driver.command(line, quiet)
+        else:
+            self.queue.append(line)
+
+    def find(self, text: str) -> None:
+        from crystalcode.terminal.overlays.choosing import Finder
+
+        self.open(Finder(self.view, text))
+
+    def edit(self) -> None:
+        from display.composer import editor
+
+        try:
+            with self.screen.released():
+                self.composer.draft.set(editor.edit(self.composer.draft.whole, lambda: self.screen.ending))
+        except editor.EditorError as error:
+            self.tell(str(error), 6)

@@ -1,0 +1,108 @@
+"""What the word at the caret could become: a command, its argument, or after @ a path."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine.commands.command import Command, split
+from crystalcode.engine.session import Session
+from crystalcode.engine.tools.walk import Walker
+from display.composer.picker import Item
+
+MAX_INDEXED_PATHS = 200_000
+_MAX_CANDIDATES = 300
+_MAX_OFFERED = 50
+_FRESH_SECONDS = 10
+
+
+class Offer(NamedTuple):
+    start: int  # Where the word begins in the draft.
+    items: list[Item]
+    words: list[str]  # What each item puts there.
+    complete: bool  # What is typed is whole as it stands.
+    is_path: bool = False
+
+
+def _quoted(word: str) -> str:
+    return f'"{word}"' if " " in word else word
+
+
+def for_command(commands: Sequence[Command], session: Session, line: str) -> Offer | None:
+    if not re.fullmatch(r"/[^\n]{0,300}", line):
+        return None
+    verb, space, rest = line[1:].partition(" ")
+    verb = verb.lower()
+    if not space:
+        found = [c for c in commands if any(name.startswith(verb) for name in c.names)]
+        found.sort(key=lambda c: (verb not in c.names, not c.names[0].startswith(verb), c.names[0]))
+        items = [Item(f"/{c.names[0]}", c.summary) for c in found]
+        words = [f"/{c.names[0]}{' ' * bool(c.arguments)}" for c in found]
+        return Offer(0, items, words, verb in found[0].names) if found else None
+    command = next((command for command in commands if verb in command.names), None)
+    before, _, word = rest.rpartition(" ")
+    choices = command.complete(session, split(before)) if command else ()
+    choices = sorted((c for c in choices if c.lower().startswith(word.lower())), key=lambda c: c != word)
+    whole = not word or word.lower() in map(str.lower, choices)
+    return (
+        Offer(len(line) - len(word), [*map(Item, choices)], [*map(_quoted, choices)], whole)
+        if choices
+        else None
+    )
+
+
+class Paths:
+    """The workspace's files, listed on a thread so that typing never waits for the disk."""
+
+    def __init__(self, ready: Callable[[], object]) -> None:
+        self._ready = ready
+        self._index = ("", "", "")  # The workspace; its paths, one a line; the same in lower case.
+        self._listed_at = float("-inf")
+        self._listing = False
+
+    def _list(self, session: Session) -> None:
+        fence = session.fence
+        try:
+            entries = islice(Walker(fence, fence.workspace, Cancel()).files(), MAX_INDEXED_PATHS)
+            paths = [path for entry in entries if (path := fence.shown(entry.path)).isprintable()]
+            folders = {path.rpartition("/")[0] + "/" for path in paths} - {"/"}
+            ordered = sorted([*paths, *folders], key=lambda path: (path.rstrip("/").count("/"), path))
+            whole = "".join(f"\n{path}" for path in ordered if len(path.lower()) == len(path)) + "\n"
+            self._index = (fence.workspace, whole, whole.lower())
+        finally:
+            self._listed_at, self._listing = time.monotonic(), False
+            self._ready()
+
+    def offer(self, session: Session, before_caret: str) -> Offer | None:
+        match = re.search(r"(?:^|\s)@(\S*)\Z", before_caret[-300:])
+        if not match:
+            return None
+        workspace, whole, lowered = self._index
+        here = workspace == session.fence.workspace
+        if not self._listing and not (here and time.monotonic() - self._listed_at < _FRESH_SECONDS):
+            self._listing = True
+            threading.Thread(target=self._list, args=(session,), daemon=True).start()
+        found: list[str] = []
+        query, at = match[1].lower(), 0
+        while (
+            here
+            and len(found) < _MAX_CANDIDATES
+            and 0 <= (at := lowered.find(query, at + 1)) < len(whole) - 1
+        ):
+            start, at = lowered.rfind("\n", 0, at) + 1, lowered.index("\n", at)
+            found.append(whole[start:at])
+        found.sort(
+            key=lambda path: (
+                path != match[1],
+                not path.rstrip("/").rpartition("/")[2].lower().startswith(query),
+            )
+        )
+        del found[_MAX_OFFERED:]
+        words = [f"@{_quoted(path)}{' ' * (not path.endswith('/'))}" for path in found]
+        start = len(before_caret) - len(match[1]) - 1
+        return Offer(start, [*map(Item, found)], words, match[1] in found, True) if found else None

@@ -1,0 +1,74 @@
+"""The composer: a draft with its history, and the picker that completes it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from display.composer.field import Field
+from display.composer.history import History
+from display.composer.picker import Picker
+from display.paint.rows import Row
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.completion import Offer
+
+_MOST_OFFERS = 8
+
+
+class Composer:
+    def __init__(self) -> None:
+        self.field = Field(multiline=True)
+        self.draft = self.field.draft
+        self.history = History()
+        self.complete: Callable[[str, int], Offer | None] = lambda text, caret: None
+        self._offered_for: tuple[str, int] | None = None
+        self._offer: tuple[Offer, Picker] | None = None
+        self._seen = self._moved = False
+
+    def reconsider(self) -> None:
+        """What can be offered has changed, though the draft has not."""
+        if not self._moved:
+            self._offered_for = None
+
+    def _current(self) -> tuple[Offer, Picker] | None:
+        state = (self.draft.text, self.draft.caret)
+        if state != self._offered_for:
+            offer = None if self.history.is_showing(self.draft) else self.complete(*state)
+            self._offered_for, self._offer = state, offer and (offer, Picker(offer.items))
+            self._seen = self._moved = False
+        return self._offer
+
+    def close_picker(self) -> bool:
+        """Until the next edit. False if none was open."""
+        was_open, self._offer, self._moved = self._current() is not None, None, True
+        return was_open
+
+    def accept(self) -> bool:
+        if not (current := self._current()):
+            return False
+        offer, picker = current
+        self.draft.replace(offer.start, self.draft.caret, offer.words[picker.highlight])
+        return True
+
+    def accept_partial(self) -> bool:
+        """For Enter. A path is taken only from a list that was shown, so that a script's text stands."""
+        if not (current := self._current()):
+            return False
+        offer, picker = current
+        typed = self.draft.text[offer.start : self.draft.caret]
+        if offer.words[picker.highlight].strip() == typed or (offer.is_path and not self._seen):
+            return False
+        return (self._moved or not offer.complete) and self.accept()
+
+    def step(self, older: bool) -> None:
+        """Up or Down: in the picker, else in the draft, else in the history."""
+        if current := self._current():
+            self._moved = current[1].move("up" if older else "down")
+        elif not self.field.move_by_row(-1 if older else 1):
+            self.history.step(self.draft, older)
+
+    def picker_rows(self, columns: int, height: int) -> list[Row]:
+        current = self._current()
+        self._seen = current is not None and height > 0
+        return current[1].rows(columns, min(height, _MOST_OFFERS)) if current and self._seen else []

@@ -1,0 +1,40 @@
+"""`crystal doctor`: what was detected of the terminal, and how to say otherwise."""
+
+from __future__ import annotations
+
+import os
+
+from crystalcode.terminal import detect
+from display.paint.glyphs import Charset
+from display.paint.table import Table
+from display.screen.capabilities import OVERRIDES
+from display.screen.screen import Screen
+from display.transcript.lines import as_text
+
+_PATIENCE_SECONDS = 1.0
+
+
+def _answers() -> tuple[dict[str, str], tuple[int, int]]:
+    with Screen(0, detect.capabilities()) as screen:
+        return screen.probe(_PATIENCE_SECONDS), screen.size
+
+
+def report() -> str:
+    can, full = detect.capabilities(), detect.has_screen()
+    answers, (columns, lines) = _answers() if full else ({}, (100, 0))
+    synchronized = answers.get("synchronized") == "yes" if can.synchronized is None else can.synchronized
+    found = can._replace(background=can.background or answers.get("background"), synchronized=synchronized)
+    rows = [
+        ("TERM", can.term or "unset", "TERM"),
+        ("Front end", f"full screen, {columns}x{lines}" if full else "line by line", "--plain"),
+    ]
+    for name, (field, choices) in OVERRIDES.items():
+        value, variable = getattr(found, field), detect.PREFIX + name
+        word = next((word for word, meaning in choices.items() if meaning == value), value or "unknown")
+        if field == "queries" and value and full:
+            word += ", answered" if "cursor" in answers else ", not answered"
+        given = " (set)" * bool(os.environ.get(variable))
+        rows.append((field.replace("_", " ").capitalize(), word + given, f"{variable}={'|'.join(choices)}"))
+    rows.append(("Kitty keys", "on" if "keyboard" in answers else "off", ""))
+    table = Table.of(("Terminal", "Detected", "Override"), rows)
+    return as_text([table], columns, Charset(can.encoding, can.glyphs))

@@ -1,0 +1,294 @@
+"""Runs the engine for the screen: one job at a time on a thread, with what was typed meanwhile queued.
+
+Every method runs on the main thread, except the `work` functions that jobs are made of.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from crystalcode.conversation import Cancel, Cancelled
+from crystalcode.engine import calls, events, wording
+from crystalcode.engine.commands.command import Call, Command, Output, find, is_command
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import Untrusted, UserError, unexpected
+from crystalcode.engine.events import Event
+from crystalcode.engine.launch import Launch, open_session
+from crystalcode.engine.session import Session
+from crystalcode.engine.store import history
+from crystalcode.engine.turn import RETRACT, run_turn
+from crystalcode.providers import protocols
+from crystalcode.streams import Out
+from crystalcode.terminal import cards, chrome, commands, completion, phrases
+from crystalcode.terminal.bridge import Bridge
+from crystalcode.terminal.feed import Feed
+from crystalcode.terminal.progress import Progress
+from crystalcode.terminal.surface import ScreenSurface
+from display.paint import markdown
+from display.paint.rows import Row
+from display.transcript.lines import as_text
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.app import App
+
+_STOP_SECONDS = 3.0
+_REPLACING = ("clear", "resume")  # These stop a turn; other commands that change the session are refused.
+_SILENT = (events.TurnStarted, events.RoundStarted)
+
+
+class _Job(NamedTuple):
+    kind: str  # "launch", "turn", "shell" or "command"
+    cancel: Cancel
+    thread: threading.Thread
+    started: float
+
+
+class Driver:
+    def __init__(self, app: App, launch: Callable[[], Launch]) -> None:
+        self.session: Session | None = None
+        self._app = app
+        self._launch = launch
+        self._settings: Settings
+        self._surface = ScreenSurface(app)
+        self._commands = commands.table(self._surface)
+        self._feed = Feed(app.view.log, lambda: self._settings)
+        self._progress = Progress()
+        self._paths = completion.Paths(lambda: app.post(app.composer.reconsider))
+        self._job: _Job | None = None
+        self._held = False  # The queue waits, because the last turn did not end well.
+        self._shown_anything = False
+        self._estimate: int | None = None
+        self._showing: tuple[object, str] = (None, "")  # The log and workspace that the screen is of.
+        self._code = 0
+
+    # What the screen shows.
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None and (self._job.kind != "launch" or bool(self._progress.caption))
+
+    @property
+    def _working(self) -> bool:
+        return self._job is not None and self._job.kind in ("turn", "shell")
+
+    @property
+    def mode(self) -> str:
+        return self._open.state.mode
+
+    @property
+    def _open(self) -> Session:
+        assert self.session
+        return self.session
+
+    def status(self, columns: int) -> Row:
+        seconds = time.monotonic() - self._job.started if self._job and self._working else None
+        return chrome.status_bar(
+            self._open, chrome.Activity(self._estimate, seconds, len(self._app.queue)), columns
+        )
+
+    def progress(self) -> Row:
+        overlay = self._app.overlay
+        return self._progress.row(overlay.caption if overlay else "")
+
+    def next_tick(self) -> float:
+        return self._progress.next_tick()
+
+    def todos(self, columns: int, height: int) -> list[Row]:
+        most = min(self._settings.todo_rows, height - 1) if self._settings.todo_bar else 0
+        return chrome.todos_bar(self._open.state.todos, most, columns)
+
+    def _complete(self, text: str, caret: int) -> completion.Offer | None:
+        offer = completion.for_command(self._commands, self._open, text) if caret == len(text) else None
+        return offer or self._paths.offer(self._open, text[:caret])
+
+    def _emit(self, event: Event) -> None:
+        self._app.post(partial(self._show, event))
+
+    def _show(self, event: Event) -> None:
+        self._feed.show(event)
+        self._progress.follow(event)
+        self._shown_anything |= not isinstance(event, _SILENT)
+        if isinstance(event, events.RoundStarted):
+            self._estimate = event.context_tokens
+        elif isinstance(event, events.RoundFinished) and self._open.state.last_usage:
+            self._estimate = None
+        elif isinstance(event, events.TurnRetracted):
+            draft, self._estimate = self._app.composer.draft, None
+            draft.set("\n".join(filter(None, (event.text, draft.whole))))
+        elif isinstance(event, events.TurnFinished) and event.stop != "completed":
+            self._held |= self._job is not None and self._job.cancel.reason != "next"
+
+    # Jobs.
+
+    def _begin(self, kind: str, work: Callable[[Bridge], Output]) -> None:
+        app, cancel, first_entry = self._app, Cancel(), len(self._app.view.log.entries)
+        bridge = Bridge(
+            app, cancel, lambda: self._settings.approval_colours, partial(self._progress.set, restart=False)
+        )
+
+        def run() -> None:
+            outcome: Output | Exception
+            try:
+                outcome = work(bridge)
+            except Exception as error:  # The conversation outlives a failed command, and a fault of ours.
+                outcome = error
+            app.post(partial(self._end, kind, outcome, first_entry))
+
+        self._shown_anything = False
+        self._job = _Job(kind, cancel, threading.Thread(target=run, daemon=True), time.monotonic())
+        self._job.thread.start()
+
+    def _end(self, kind: str, outcome: Output | Exception, first_entry: int) -> None:
+        self._job = None
+        self._progress.set("")
+        if kind == "launch" and isinstance(outcome, Exception):
+            self._app.leaving, self._code = True, 5
+            self._app.error = None if isinstance(outcome, Cancelled) else outcome
+            return
+        self._catch_up(first_entry)
+        self._report(outcome)
+        self._app.leaving |= self._app.performing and kind == "turn"
+        self._advance()
+
+    def _report(self, outcome: Output | Exception) -> None:
+        if not isinstance(outcome, Exception):
+            if widgets := cards.output(outcome):
+                self._feed.add(widgets)
+        elif not isinstance(outcome, Cancelled):
+            self._feed.add(
+                cards.failure(str(outcome) if isinstance(outcome, UserError) else unexpected(outcome))
+            )
+            self._app.leaving |= isinstance(outcome, Untrusted) and outcome.leaving
+
+    def _catch_up(self, first_entry: int) -> None:
+        """A job may have changed the session or the workspace. Its own notes are kept."""
+        app, session, entries = self._app, self._open, self._app.view.log.entries
+        if session.log is not self._showing[0]:
+            notes, entries[1:] = entries[first_entry:], []
+            self._feed.replay(session)
+            entries += notes
+            self._estimate = None
+            app.view.follow()
+        if session.fence.workspace != self._showing[1]:
+            early = app.composer.history.entries if not self._showing[1] else []
+            app.composer.history.entries = history.load(session.settings.home, session.fence.workspace)
+            for message in early:
+                app.composer.history.add(message)
+                self._remember(message)
+        self._showing = (session.log, session.fence.workspace)
+
+    def start(self) -> None:
+        app = self._app
+        app.driver = self
+
+        def adopt(settings: Settings) -> None:
+            self._settings = settings
+            app.post(partial(self._surface.adopt, settings))
+
+        def work(bridge: Bridge) -> Output:
+            self.session = open_session(self._launch(), self._emit, bridge, adopt)
+            app.composer.complete = self._complete
+            app.post(app.composer.reconsider)
+            threading.Thread(target=_warm_up, daemon=True).start()
+            return None
+
+        self._begin("launch", work)
+
+    def _advance(self) -> None:
+        app = self._app
+        while app.queue and not (self._job or self._held or app.leaving):
+            self._dispatch(app.queue.pop(0))
+
+    def _dispatch(self, message: str) -> None:
+        session, queue = self._open, self._app.queue
+
+        def turn(bridge: Bridge) -> None:
+            run_turn(session, message, bridge, bridge.cancel, lambda: queue)
+
+        if is_command(message):
+            self.command(message, quiet=False)
+        elif command := phrases.own_command(message):
+            self._begin(
+                "shell", lambda bridge: calls.run_for_operator(session, command, bridge, bridge.cancel)
+            )
+        else:
+            self._begin("turn", turn)
+
+    # What the operator does.
+
+    def _remember(self, message: str) -> None:
+        history.add(self._settings.home, self._open.fence.workspace, message)
+
+    def submit(self, message: str) -> None:
+        queue = self._app.queue
+        if message and self._showing[1]:
+            self._remember(message)
+        if is_command(message) and (self._working or self._held):
+            self.command(message, quiet=False)
+            return
+        queue += [message] * bool(message)
+        self._held = False
+        if queue and not message and self._job and self._working:
+            self._job.cancel.set("next")
+        self._advance()
+
+    def command(self, line: str, quiet: bool) -> None:
+        try:
+            command, words = find(self._commands, line)
+            if command.while_busy:
+                self._answer(command.run(Call(self._open, None, words)), quiet)
+            elif self._job is None:
+                self._begin("command", partial(self._run, command, words, quiet))
+            elif not self._working:
+                self._app.queue.append(line)
+            elif command.names[0] in _REPLACING:
+                self._app.queue[:] = [*filter(is_command, self._app.queue), line]
+                self._held = False
+                self._job.cancel.set("next")
+            else:
+                raise UserError(f"/{command.names[0]} cannot run during a turn. Wait, or press Ctrl+C.")
+        except UserError as error:
+            self._answer(error, quiet)
+
+    def _answer(self, outcome: Output | UserError, quiet: bool) -> None:
+        if quiet:
+            self._app.tell(str(outcome))
+        elif outcome:
+            self._report(outcome)
+            self._app.view.follow()
+
+    def _run(self, command: Command, words: list[str], quiet: bool, bridge: Bridge) -> Output:
+        output = command.run(Call(self._open, bridge, words))
+        return None if quiet else output
+
+    def interrupt(self, may_retract: bool) -> None:
+        if self._job:
+            self._job.cancel.set(RETRACT if may_retract and not self._shown_anything else "interrupted")
+
+    def close(self) -> int:
+        """Once the terminal is restored: stops the work, saves, and says how to come back."""
+        app, out = self._app, Out(gone=lambda: None, in_a_hurry=lambda: True)
+        if self._job:
+            self._job.cancel.set()
+            self._job.thread.join(_STOP_SECONDS)
+        if not (session := self.session):
+            return self._code
+        if unsent := app.composer.draft.whole.strip():  # Up brings it back next time.
+            self._remember(unsent)
+        session.close()
+        if app.performing:
+            widgets = (widget for _, widget in app.view.log.forward((0, 0)))
+            out.write(as_text(widgets, app.screen.size[0], app.screen.charset))
+        elif session.items and not app.screen.tty.gone:
+            out.write(wording.resume_hint(session.log.id, session.log.saved) + "\n")
+        return self._code
+
+
+def _warm_up() -> None:
+    """Loads, while the first message is being typed, what answering it will need."""
+    protocols.load_transport()
+    markdown.parser()

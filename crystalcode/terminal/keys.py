@@ -1,0 +1,125 @@
+"""What each key does when no overlay has it, as one table that help is made from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from display.composer.field import EDITING, NEWLINE_KEYS
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.app import App
+
+
+class Binding(NamedTuple):
+    keys: tuple[str, ...]
+    meaning: str
+    action: Callable[[App], object]
+    on_empty: bool = False  # With a draft, the key edits it.
+    anywhere: bool = False  # Even under an overlay.
+
+
+def _enter(app: App) -> None:
+    draft = app.composer.draft
+    if draft.text[: draft.caret].endswith("\\"):
+        draft.replace(draft.caret - 1, draft.caret, "\n")
+    elif not app.composer.accept_partial():
+        app.submit(draft.take())
+
+
+def _escape(app: App) -> None:
+    if app.composer.close_picker():
+        return
+    if not app.composer.draft.text:
+        app.view.follow()
+    app.composer.draft.set("")
+
+
+def _interrupt(app: App) -> None:
+    draft, driver = app.composer.draft, app.driver
+    if app.overlay and not app.overlay.stops_the_turn:
+        app.overlay.dismiss()
+    elif app.queue and not draft.text and not app.overlay:
+        draft.set(app.queue.pop())
+    elif driver and driver.busy:
+        driver.interrupt(may_retract=not draft.text)
+    elif draft.text:
+        draft.set("")
+    else:
+        app.leave_on_second_press("Ctrl+C")
+
+
+def _history(app: App) -> None:
+    from crystalcode.terminal.overlays.choosing import Chooser
+    from display.composer.picker import Item
+
+    entries = list(dict.fromkeys(reversed(app.composer.history.entries)))
+
+    def recall(index: int | None) -> None:
+        if index is not None:
+            app.composer.draft.set(entries[index])
+
+    app.open(Chooser("History", [*map(Item, entries)]), recall)
+
+
+def _tab(app: App) -> None:
+    if not app.composer.accept():
+        app.run_command("/plan")
+
+
+def _page(direction: int) -> Callable[[App], object]:
+    return lambda app: app.view.scroll(direction * max(1, app.view.height - 2))
+
+
+BINDINGS = (
+    Binding(("enter",), "Send; while busy, queue. On empty, send the queue now", _enter),
+    Binding(
+        ("ctrl+c",), "Take back a queued message, interrupt, clear, or twice exit", _interrupt, anywhere=True
+    ),
+    Binding(
+        ("ctrl+d",), "On empty, twice: exit", lambda app: app.leave_on_second_press("Ctrl+D"), on_empty=True
+    ),
+    Binding(("escape",), "Close the picker, or clear the draft", _escape),
+    Binding(
+        ("tab",),
+        "Complete, or switch between Plan and Work",
+        _tab,
+    ),
+    Binding(("shift+tab",), "Switch between Plan and Work", lambda app: app.run_command("/plan")),
+    Binding(("up", "ctrl+p"), "A row up, or an earlier message", lambda app: app.composer.step(older=True)),
+    Binding(("down", "ctrl+n"), "A row down, or a later message", lambda app: app.composer.step(older=False)),
+    Binding(("ctrl+r",), "Search earlier messages", _history),
+    Binding(("f8",), "Write in your editor", lambda app: app.edit()),
+    Binding(("pageup",), "Scroll back", _page(-1), anywhere=True),
+    Binding(("pagedown",), "Scroll on", _page(1), anywhere=True),
+    Binding(("ctrl+up",), "Scroll a line back", lambda app: app.view.scroll(-1), anywhere=True),
+    Binding(("ctrl+down",), "Scroll a line on", lambda app: app.view.scroll(1), anywhere=True),
+    Binding(("ctrl+home",), "To the start", lambda app: app.view.to_start(), anywhere=True),
+    Binding(("ctrl+end",), "To the end", lambda app: app.view.follow(), anywhere=True),
+    Binding(("ctrl+f",), "On empty: search the conversation", lambda app: app.find(""), on_empty=True),
+    Binding(
+        ("ctrl+o",),
+        "On empty: show or hide read results",
+        lambda app: app.run_command("/verbose tools"),
+        True,
+    ),
+    Binding(
+        ("ctrl+g",),
+        "On empty: show or hide command output",
+        lambda app: app.run_command("/verbose commands"),
+        True,
+    ),
+    Binding(("?",), "On empty: this help", lambda app: app.run_command("/help", quiet=False), on_empty=True),
+    Binding(("ctrl+l",), "Repaint the screen", lambda app: app.screen.repair(), anywhere=True),
+    Binding(("ctrl+z",), "Suspend", lambda app: app.screen.suspend(), anywhere=True),
+)
+BY_KEY = {key: binding for binding in BINDINGS for key in binding.keys}
+
+
+def help_rows() -> list[tuple[str, ...]]:
+    def spelled(keys: tuple[str, ...]) -> str:
+        return ", ".join(key.title().replace("Escape", "Esc").replace("Page", "Page ") for key in keys[:2])
+
+    rows: list[tuple[str, ...]] = [(spelled(binding.keys), binding.meaning) for binding in BINDINGS]
+    rows.insert(1, (f"{spelled(NEWLINE_KEYS)}, \\ Enter", "New line"))
+    return rows + [(spelled(keys), meaning) for keys, meaning, _ in EDITING if meaning]

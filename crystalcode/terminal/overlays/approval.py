@@ -1,0 +1,171 @@
+"""The approval card, and the trust prompt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from crystalcode.engine import wording
+from crystalcode.engine.approvals.risk import Risk
+from crystalcode.engine.operator import Decision, Proposal
+from crystalcode.terminal import phrases
+from crystalcode.terminal.overlays.overlay import Box, Drawn, Overlay, key_hints
+from display.composer.field import Field
+from display.input.events import Event, Key
+from display.paint import rows, text
+from display.paint.diff import Diff
+from display.paint.rows import Row
+from display.paint.widgets import Text, Widget, paragraphs
+
+_UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
+_SCROLLS = {"up": -1, "down": 1, "pageup": -1000, "pagedown": 1000}
+
+
+class _Pane:
+    """Widgets that scroll. Rows are made only as far as someone has looked."""
+
+    def __init__(self, widgets: Sequence[Widget]) -> None:
+        self.more_below = False
+        self._widgets = widgets
+        self._columns = self._top = 0
+        self._height = 1
+        self._rows: list[Row] = []
+        self._unmade: Iterator[Row] = iter(())
+
+    @property
+    def scrolls(self) -> bool:
+        return self.more_below or bool(self._top)
+
+    def scroll(self, lines: int) -> None:
+        self._top = max(0, self._top + max(-self._height, min(lines, self._height)))
+
+    def rows(self, columns: int, height: int) -> list[Row]:
+        if columns != self._columns:
+            self._columns, self._rows = columns, []
+            self._unmade = (row for widget in self._widgets for row in widget.rows(columns))
+        self._rows += islice(self._unmade, max(0, self._top + height + 1 - len(self._rows)))
+        self._top, self._height = max(0, min(self._top, len(self._rows) - height)), height
+        self.more_below = len(self._rows) > self._top + height
+        return self._rows[self._top : self._top + height]
+
+
+class Approval(Overlay):
+    guarded = stops_the_turn = True
+    caption = "Awaiting Approval"
+
+    def __init__(self, proposal: Proposal, coloured: bool) -> None:
+        super().__init__()
+        self._proposal = proposal
+        self._choices = phrases.approval_choices(proposal)
+        self._confirming = False
+        self._reason: Field | None = None
+        assessment = proposal.assessment
+        self._style = (
+            "error" if assessment.risk > Risk.WRITE else "accent" if assessment.ordinary else "warning"
+        )
+        self._style = self._style if coloured else "border"
+        call = paragraphs("bold", text.reveal(proposal.summary), words=False)
+        diff = Diff(text.reveal(proposal.diff)).widgets(name_one_file=proposal.call.name == "apply_patch")
+        self._pane = _Pane([*call, *diff])
+
+    def dismiss(self) -> None:
+        self.done(Decision("deny"))
+
+    def handle(self, event: Event) -> bool:
+        name = event.name if isinstance(event, Key) else ""
+        if name in _SCROLLS and self._pane.scrolls:
+            self._pane.scroll(_SCROLLS[name])
+        elif self._reason:
+            if name == "enter":
+                self.done(Decision("deny", phrases.denial(self._reason.draft.whole)))
+            elif name == "escape":
+                self._reason = None
+            else:
+                return self._reason.handle(event)
+        elif self._confirming:
+            self._confirming = False
+            if name.lower() in ("y", "a", "3", "enter"):
+                self.done(Decision("always"))
+        else:
+            return self._choose({"enter": "y", "escape": "n"}.get(name, name.lower()))
+        return True
+
+    def _choose(self, name: str) -> bool:
+        choice = next((choice for choice in self._choices if name in (choice.key, choice.number)), None)
+        if name in ("r", "5"):
+            self._reason = Field()
+        elif choice and choice.answer == "always":
+            self._confirming = True
+        elif choice:
+            self.done(Decision(choice.answer))
+        return bool(choice) or name in ("r", "5", "s", "2", "a", "3")
+
+    def _footer(self, box: Box) -> Drawn:
+        if not self.armed:
+            return [_UNARMED], None
+        if self._reason:
+            return self._reason.rows(
+                (("warning", "Deny because: "),), box.columns, 1, "Enter sends, Esc goes back"
+            )
+        hints = [(choice.key.upper(), choice.label) for choice in self._choices] + [
+            ("R", "Reason for denying")
+        ]
+        if self._confirming:
+            hints = [("Y", "Confirm that this is always allowed here"), ("N", "Back")]
+        return key_hints(hints, box.columns), None
+
+    def _facts(self, columns: int) -> list[Row]:
+        assessment = self._proposal.assessment
+        risk, authority = wording.title(assessment.risk.name), wording.title(assessment.authority.name)
+        style = "" if assessment.ordinary else self._style
+        grid: Row = (
+            ("muted", "Status\xa0"),
+            ("", "Waiting   "),
+            ("muted", "Risk\xa0"),
+            (style, f"{risk}   "),
+        )
+        grid += (("muted", "Authority\xa0"), (style, authority))
+        reason = (("muted", "Reason "), ("", text.reveal(assessment.reason).replace("\n", "\\n")))
+        spaced = [
+            tuple((s, piece.replace("\xa0", " ")) for s, piece in row) for row in rows.wrap(grid, columns)
+        ]
+        return [*rows.wrap(reason, columns)[:3], *spaced]
+
+    def draw(self, columns: int, height: int) -> Drawn:
+        box, assessment = Box(columns, height), self._proposal.assessment
+        footer, caret = self._footer(box)
+        facts = [(), *self._facts(box.columns)]
+        facts = facts if box.height - len(footer) - len(facts) >= 3 else []
+        room = max(1, box.height - len(footer) - len(facts))
+        shown = self._pane.rows(box.columns, room)
+        more: Row = (("warning bold", "↓ more"),) if self._pane.more_below else ()
+        if more and not box.framed and self.armed and not caret:
+            footer = [rows.clip((*more, ("", " "), *footer[0]), box.columns)]
+        body = [*shown, *facts, *footer]
+        title = f"Allow {wording.title(self._proposal.call.name)}?"
+        if not (facts or assessment.ordinary):  # The one fact that a small window must not hide.
+            worst = assessment.risk if assessment.risk > Risk.WRITE else assessment.authority
+            title += f" {wording.title(worst.name)}"
+        return box.around(title, body, caret and (len(body) - 1, caret[1]), more, self._style)
+
+
+class Trust(Overlay):
+    guarded = True
+
+    def __init__(self, root: str) -> None:
+        super().__init__()
+        self._root = root
+
+    def handle(self, event: Event) -> bool:
+        answers = {"y": True, "1": True, "enter": True, "n": False, "2": False, "escape": False}
+        if isinstance(event, Key) and event.name.lower() in answers:
+            self.done(answers[event.name.lower()])
+            return True
+        return False
+
+    def draw(self, columns: int, height: int) -> Drawn:
+        box = Box(columns, height)
+        root = Text(("bold", text.reveal(self._root)), words=False).rows(box.columns)
+        footer = key_hints([("Y", "Trust"), ("N", "No")], box.columns) if self.armed else [_UNARMED]
+        body = [*root, *Text(("", phrases.TRUST_WARNING)).rows(box.columns), ()][: max(1, box.height - 1)]
+        return box.around("Trust this folder?", [*body, *footer], style="warning")

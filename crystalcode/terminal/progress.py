@@ -1,0 +1,56 @@
+"""What the progress row says, from the engine's events."""
+
+from __future__ import annotations
+
+import math
+import time
+
+from crystalcode.conversation import ReasoningDelta, TextDelta
+from crystalcode.engine import events, wording
+from crystalcode.engine.events import Event
+from crystalcode.terminal import chrome
+from display.paint.rows import Row
+
+_CAPTIONS: dict[type, str] = {
+    events.TurnStarted: "Waiting For Model",
+    events.RoundStarted: "Waiting For Model",
+    ReasoningDelta: "Thinking",
+    TextDelta: "Writing",
+}
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.caption = ""
+        self._since = 0.0
+        self._waiting = ""  # An overlay's caption, which covers ours.
+        self._retry: tuple[float, int] | None = None
+
+    def set(self, caption: str, restart: bool = True) -> None:
+        if caption != self.caption and (restart or not self.caption):
+            self._since = time.monotonic()
+        self.caption, self._retry = caption, None
+
+    def follow(self, event: Event) -> None:
+        if type(event) in _CAPTIONS:
+            self.set(_CAPTIONS[type(event)])
+        elif isinstance(event, events.ToolApproved):
+            name = event.call.name
+            self.set("Running Command" if name in wording.SHELL_TOOLS else f"Running {wording.title(name)}")
+        elif isinstance(event, events.Retrying):
+            self.set("Waiting For Model")
+            self._retry = (time.monotonic() + event.delay_seconds, event.attempt)
+
+    def row(self, waiting: str) -> Row:
+        now, caption = time.monotonic(), waiting or self.caption
+        if waiting != self._waiting:
+            self._waiting, self._since = waiting, now
+        if self._retry and now < self._retry[0]:
+            caption = f"Retrying In {math.ceil(self._retry[0] - now)}s (Attempt {self._retry[1]})"
+        return chrome.progress(caption, now - self._since, not waiting) if caption else ()
+
+    def next_tick(self) -> float:
+        if not (self.caption or self._waiting):
+            return math.inf
+        step = 1 if self._waiting else chrome.SPIN_SECONDS
+        return self._since + step * ((time.monotonic() - self._since) // step + 1)

@@ -1,0 +1,84 @@
+"""What the front-end commands do on the full screen."""
+
+from __future__ import annotations
+
+import os
+import select
+from typing import TYPE_CHECKING
+
+from crystalcode.engine.commands.command import Output, Table
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.tools.tool import counted
+from crystalcode.terminal import cards, keys, themes
+from display.paint import text as plain_text
+from display.screen import clipboard
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.app import App
+
+_TIPS = (
+    "Start a message with ! to run a command yourself; type @ to name a file. While the wheel scrolls, "
+    "hold Shift to select text, or turn that off with /mouse."
+)
+
+
+class ScreenSurface:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._theme: str | None = None
+
+    def leave(self) -> None:
+        self._app.leaving = True
+
+    def keys(self) -> list[str | Table]:
+        return [Table(("Key", "Effect"), keys.help_rows()), _TIPS]
+
+    def adopt(self, settings: Settings) -> None:
+        app, screen = self._app, self._app.screen
+        app.arming_seconds = settings.approval_delay / 1000
+        screen.escape_seconds, screen.guess_paste = settings.escape_delay / 1000, settings.guess_paste
+        screen.set_mouse(settings.mouse)
+        app.view.log.rebuild()
+        try:
+            screen.set_theme(*themes.load(settings.home, settings.theme))
+        except UserError as error:
+            if self._theme != settings.theme:
+                message = f"{error} Until then the theme stays as it is."
+                app.view.log.add(lambda: cards.note(message))
+        self._theme = settings.theme
+
+    def copy(self, text: str, bare: bool) -> Output:
+        screen, text = self._app.screen, plain_text.clean(text)
+        if bare:
+            self._print(text)
+            return None
+        through_screen = "STY" in os.environ and "TMUX" not in os.environ
+        request = clipboard.request(text, through_screen) if screen.capabilities.xterm else None
+        if request is None:
+            problem = "That is too long for" if screen.capabilities.xterm else "This terminal has no"
+            raise UserError(
+                f"{problem} clipboard requests. Add print to the command, and select it yourself."
+            )
+        screen.tty.write(request)
+        size = counted(text.count("\n") + 1, "line")
+        return f"Sent {size} to the terminal's clipboard. If nothing arrives, add print to the command."
+
+    def _print(self, text: str) -> None:
+        """On the ordinary screen the terminal wraps it, so a selection is the source text."""
+        screen = self._app.screen
+        with screen.released():
+            shown = f"\n{text}\n\nSelect what you need, then press Enter. "
+            screen.tty.write(shown.encode(screen.capabilities.encoding, "replace"))
+            screen.tty.drain(30)
+            while not screen.ending and not select.select([screen.tty.descriptor], [], [], 0.2)[0]:
+                pass
+            if not screen.ending:
+                os.read(0, 4096)
+
+    def edit(self) -> None:
+        self._app.edit()
+
+    def find(self, text: str) -> Output:
+        self._app.find(text)
+        return None

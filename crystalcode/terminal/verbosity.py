@@ -1,0 +1,23 @@
+"""How much of a tool's result to show. A failure is never hidden."""
+
+from __future__ import annotations
+
+from crystalcode.conversation import ToolResult
+from crystalcode.engine import wording
+from crystalcode.engine.config.settings import TABLE, Settings
+
+SWITCHES = {s.path[0].removeprefix("verbose").lower(): s for s in TABLE if s.path[0].startswith("verbose")}
+
+
+def shows_result(settings: Settings, tool: str, result: ToolResult) -> bool:
+    always = tool in wording.FILE_TOOLS or tool in wording.SHELL_TOOLS
+    return not result.ok or (settings.verbose_results and (always or settings.verbose_tools))
+
+
+def result_lines(settings: Settings, tool: str, result: ToolResult) -> list[str]:
+    if not shows_result(settings, tool, result):
+        return []
+    lines = wording.excerpt(tool, result)
+    if result.ok and tool in wording.SHELL_TOOLS and not settings.verbose_commands and len(lines) > 2:
+        return ["<earlier lines hidden>", lines[-1]]
+    return lines

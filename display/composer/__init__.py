@@ -1,0 +1,1 @@
+"""Typing: the draft, its keys, and pickers."""

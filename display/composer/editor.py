@@ -1,0 +1,54 @@
+"""The draft in the user's own editor."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+
+MAX_BYTES = 8 * 1024 * 1024
+
+
+class EditorError(Exception):
+    """The draft is as it was."""
+
+
+def _command() -> list[str]:
+    named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    if found := named or next(filter(shutil.which, ("editor", "nano", "vi")), None):
+        return shlex.split(found)
+    raise EditorError("There is no editor. Name one in EDITOR.")
+
+
+def edit(draft: str, must_stop: Callable[[], bool]) -> str:
+    """The terminal must be in its ordinary mode."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = os.path.join(folder, "message.md")
+            with open(path, "w", encoding="utf-8") as file:
+                file.write(draft)
+            child = subprocess.Popen([*_command(), path])
+            while child.poll() is None:
+                if must_stop():
+                    child.terminate()
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(1)
+                    child.kill()
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.2)
+            if child.returncode:
+                raise EditorError(
+                    f"The editor ended with code {child.returncode}, so the draft is unchanged."
+                )
+            if os.path.getsize(path) > MAX_BYTES:
+                raise EditorError(
+                    f"The text is over {MAX_BYTES >> 20} MiB. Name the file in a message instead."
+                )
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                return file.read().rstrip("\n")
+    except (OSError, ValueError) as error:
+        raise EditorError(f"Cannot run the editor: {error}. Check VISUAL and EDITOR.") from None

@@ -1,0 +1,1 @@
+"""Bytes from a terminal, as events. No clock and no I/O."""

@@ -1,0 +1,38 @@
+"""What a terminal can tell us."""
+
+from typing import NamedTuple
+
+
+class Key(NamedTuple):
+    """A printable character, or a name with its modifiers in the order ctrl, alt, shift: `ctrl+left`."""
+
+    name: str
+
+    @property
+    def is_text(self) -> bool:
+        return len(self.name) == 1
+
+
+class Paste(NamedTuple):
+    text: str
+    refused: bool = False  # It was too large, and `text` is empty.
+
+
+class Wheel(NamedTuple):
+    steps: int  # Negative is up.
+
+
+class Report(NamedTuple):
+    """An answer to a query: `cursor`, `background`, `synchronized` or `keyboard`."""
+
+    topic: str
+    value: str = ""
+
+
+class Signal(NamedTuple):
+    """From the system, not the keyboard: `redraw`, `interrupt`, `terminate` or `hangup`."""
+
+    kind: str
+
+
+Event = Key | Paste | Wheel | Report | Signal

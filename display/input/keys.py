@@ -1,0 +1,100 @@
+"""What each control byte and escape sequence means, across xterm, rxvt, the Linux console and kitty."""
+
+from __future__ import annotations
+
+from display.input.events import Event, Key, Report, Wheel
+
+SHIFT, ALT, CTRL = 1, 2, 4
+_LOCKS = 64 | 128  # Caps Lock and Num Lock, which kitty reports with every key.
+_CODES = {8: "backspace", 9: "tab", 13: "enter", 27: "escape", 127: "backspace"}
+LETTERS = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end"}
+LETTERS |= {"P": "f1", "Q": "f2", "R": "f3", "S": "f4"}
+NUMBERS = {1: "home", 2: "insert", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
+NUMBERS |= {code: f"f{n}" for n, code in enumerate((11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 23, 24), 1)}
+_RXVT_ENDINGS = {"~": 0, "$": SHIFT, "^": CTRL, "@": CTRL | SHIFT}
+_KITTY_KEYPAD = dict(enumerate("0123456789./*-+", 57399))
+_KITTY_KEYPAD |= dict(enumerate(("enter", "=", ",", "left", "right", "up", "down"), 57414))
+_KITTY_KEYPAD |= dict(enumerate(("pageup", "pagedown", "home", "end", "insert", "delete"), 57421))
+
+
+def key(name: str, modifiers: int = 0) -> Key | None:
+    if modifiers & ~(SHIFT | ALT | CTRL | _LOCKS):  # Super and the like are the desktop's.
+        return None
+    if len(name) == 1 and modifiers & SHIFT and not modifiers & CTRL:
+        name, modifiers = name.upper()[:1], modifiers & ~SHIFT
+    prefixes = ((CTRL, "ctrl+"), (ALT, "alt+"), (SHIFT, "shift+"))
+    return Key("".join(prefix for bit, prefix in prefixes if modifiers & bit) + name)
+
+
+def control(code: int, modifiers: int = 0) -> Key | None:
+    if code in _CODES:
+        return key(_CODES[code], modifiers)
+    return key(chr(code + 64).lower(), modifiers | CTRL)
+
+
+def _coded(code: int, modifiers: int) -> Key | None:
+    """A key given by its code point, as kitty and modifyOtherKeys do."""
+    if code in _KITTY_KEYPAD:
+        return key(_KITTY_KEYPAD[code], modifiers)
+    if code < 32 or code == 127:
+        return control(code, modifiers)
+    if modifiers & 7 == CTRL and code < 127 and chr(code) in "him[":  # As these read everywhere else.
+        return control(code & 31)
+    return key(chr(code), modifiers) if code < 0x110000 and chr(code).isprintable() else None
+
+
+def wheel(button: int) -> Wheel | None:
+    return Wheel(1 if button & 1 else -1) if button & ~0b11101 == 64 else None
+
+
+def ss3(body: str) -> Key | None:
+    final = body[-1]
+    if final in "abcd":
+        return key(LETTERS[final.upper()], CTRL)
+    if final == "M" or "j" <= final <= "y":  # The keypad in application mode.
+        return Key("enter" if final == "M" else chr(ord(final) - 64))
+    modifiers = int(body[:-1].rpartition(";")[2] or 1) - 1
+    return key(LETTERS[final], modifiers) if final in LETTERS else None
+
+
+def csi(body: str) -> Event | None:
+    """`body` is what follows ESC [. None for whatever is neither a key nor an answer that we asked for."""
+    parameters, final = body[:-1], body[-1]
+    if parameters == "[":
+        return Key(f"f{ord(final) - 64}") if "A" <= final <= "E" else None
+    if parameters.startswith("?2026;") and final == "y":
+        return Report("synchronized", "yes" if parameters[6:7] in ("1", "2") else "no")
+    if parameters.startswith("?"):
+        return Report("keyboard") if final == "u" else None
+    fields = [field.split(":") for field in parameters.removeprefix("<").split(";")]
+    if not all(field[0].isdecimal() or not field[0] for field in fields):
+        return None
+    first, second, third = [*(int(field[0] or 0) for field in fields), 0, 0][:3]
+    modifiers = max(second, 1) - 1
+    if parameters.startswith("<"):
+        return wheel(first) if final == "M" else None
+    if final == "M":
+        return wheel(first - 32)
+    if final == "R" and second:  # Also a modified F3, which nothing here uses.
+        return Report("cursor")
+    if fields[1:] and fields[1][1:2] == ["3"]:  # A key's release.
+        return None
+    if final == "u" or (first == 27 and final == "~"):
+        return _coded(first if final == "u" else third, modifiers)
+    if final in _RXVT_ENDINGS:
+        return key(NUMBERS[first], modifiers | _RXVT_ENDINGS[final]) if first in NUMBERS else None
+    if final == "Z":
+        return Key("shift+tab")
+    if final in "abcd" and not parameters:
+        return key(LETTERS[final.upper()], SHIFT)
+    return key(LETTERS[final], modifiers) if final in LETTERS else None
+
+
+def osc(body: str) -> Report | None:
+    name, _, colour = body.partition(":")
+    try:
+        red, green, blue = (int(part, 16) / (16 ** len(part) - 1) for part in colour.split("/")[:3])
+    except ValueError:
+        return None
+    light = 0.299 * red + 0.587 * green + 0.114 * blue > 0.5
+    return Report("background", "light" if light else "dark") if name.startswith("11;rgb") else None

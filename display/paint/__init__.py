@@ -1,0 +1,1 @@
+"""From text to rows: measuring, wrapping, styles and widgets."""

@@ -1,0 +1,116 @@
+"""One block of Markdown as rows. It is parsed only when it comes into view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from display.paint import rows, text
+from display.paint.highlight import Code
+from display.paint.rows import Row, Run
+from display.paint.table import Table
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+CODE_MARGIN: Row = (("", "  "),)
+_QUOTE: Row = (("border", "│ "),)
+_SPANS = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
+
+
+@cache
+def parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    # HTML and link definitions show as written: rendering them would hide text.
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+
+
+class Markdown:
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    def rows(self, columns: int) -> list[Row]:
+        source = text.clean(self.source).expandtabs(4)
+        tokens = parser().parse(source)
+        if any(token.level >= 18 for token in tokens):  # The parser drops what is nested any deeper.
+            return rows.wrap([("", source)], columns)
+        return _blocks(iter(tokens), columns)
+
+
+def _blocks(tokens: Iterator[Token], columns: int) -> list[Row]:
+    """Up to the token that closes the container."""
+    result: list[Row] = []
+    for token in tokens:
+        if token.nesting < 0:
+            break
+        result += _block(token, tokens, columns)
+    return result
+
+
+def _block(token: Token, tokens: Iterator[Token], columns: int) -> list[Row]:
+    kind = token.type.removesuffix("_open")
+    if kind in ("paragraph", "heading"):
+        runs = _inline(next(tokens))
+        next(tokens)
+        style = "" if kind == "paragraph" else "heading underline" if token.tag == "h1" else "heading"
+        return rows.wrap(rows.styled(runs, style), columns)
+    if kind == "list_item":
+        marker = f"{token.info}. " if token.info else "• "
+        return _inset(tokens, columns, (("muted", marker),), None)
+    if kind == "blockquote":
+        return _inset(tokens, columns, _QUOTE, _QUOTE, "quote")
+    if kind in ("fence", "code_block"):
+        code = Code(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0])
+        return rows.hang(code.rows(columns - 2), CODE_MARGIN) if columns > 6 else code.rows(columns)
+    if kind == "table":
+        return _table(tokens).rows(columns)
+    if kind == "hr":
+        return [(("border", "─" * min(columns, 40)),)]
+    return _blocks(tokens, columns) if token.nesting else []
+
+
+def _inset(tokens: Iterator[Token], columns: int, first: Row, rest: Row | None, style: str = "") -> list[Row]:
+    room = columns - rows.width(first)
+    if room < 4:
+        return _blocks(tokens, columns)
+    return rows.hang([rows.styled(row, style) for row in _blocks(tokens, room)] or [()], first, rest)
+
+
+def _table(tokens: Iterator[Token]) -> Table:
+    lines: list[list[Row]] = []
+    aligns = []
+    while (token := next(tokens)).type != "table_close":
+        if token.type == "tr_open":
+            lines.append([])
+        elif token.type == "inline":
+            lines[-1].append(tuple((style, piece.replace("\n", " ")) for style, piece in _inline(token)))
+        elif token.type == "th_open":
+            aligns.append(str(token.attrs.get("style", "")).partition(":")[2])
+    return Table(lines[0], lines[1:], aligns)
+
+
+def _inline(parent: Token) -> Row:
+    runs: list[Run] = []
+    styles: list[str] = []
+    address, label_start = "", 0
+    for token in parent.children or ():
+        kind, style = token.type.rpartition("_")[0], " ".join(styles)
+        if token.nesting > 0:
+            styles.append(_SPANS.get(kind, ""))
+            if kind == "link":
+                address, label_start = str(token.attrs.get("href", "")), len(runs)
+        elif token.nesting < 0:
+            styles.pop()
+            # The label could say anything, so the address is shown too.
+            if kind == "link" and address.removeprefix("mailto:") != rows.plain(runs[label_start:]):
+                runs.append(("muted", f" ({address})"))
+        elif token.type.endswith("break"):  # Models mean their line breaks.
+            runs.append(("", "\n"))
+        elif token.type == "image":
+            runs += [("link", token.content), ("muted", f" ({token.attrs.get('src', '')})")]
+        else:
+            runs.append((f"{style} code".strip() if token.type == "code_inline" else style, token.content))
+    return tuple((style, text.clean(piece)) for style, piece in runs if piece)

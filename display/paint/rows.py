@@ -1,0 +1,88 @@
+"""A row is a tuple of (style, text) runs. It is immutable, so comparing and caching come free.
+
+A style is a string of theme roles, such as "muted" or "heading code"; the painter looks them up.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from display.paint import text
+
+Run = tuple[str, str]
+Row = tuple[Run, ...]
+
+
+def plain(row: Iterable[Run]) -> str:
+    return "".join([piece for _, piece in row])
+
+
+def width(row: Iterable[Run]) -> int:
+    return sum([text.width(piece) for _, piece in row])
+
+
+def part(row: Row, start: int, end: int) -> Row:
+    """By character offsets."""
+    runs, at = [], 0
+    for style, piece in row:
+        if at >= end:
+            break
+        if at + len(piece) > start:
+            runs.append((style, piece[max(0, start - at) : end - at]))
+        at += len(piece)
+    return tuple(runs)
+
+
+def clip(row: Row, columns: int, mark: str = "…") -> Row:
+    whole = plain(row)
+    if text.fitting(whole, columns) == len(whole):
+        return row
+    kept = part(row, 0, text.fitting(whole, columns - len(mark)))
+    return (*kept, ("muted", mark)) if mark and columns > 0 else kept
+
+
+def pad(row: Row, columns: int, align: str = "left") -> Row:
+    spare = max(0, columns - width(row))
+    before = {"right": spare, "center": spare // 2}.get(align, 0)
+    return (("", " " * before), *row, ("", " " * (spare - before)))
+
+
+def styled(row: Row, style: str) -> Row:
+    """The row's own styles go on top."""
+    return tuple((f"{style} {own}".strip(), piece) for own, piece in row) if style else row
+
+
+def lines(runs: Iterable[Run]) -> list[Row]:
+    found: list[list[Run]] = [[]]
+    for style, piece in runs:
+        first, *others = piece.split("\n")
+        found[-1].append((style, first))
+        found += [[(style, other)] for other in others]
+    return [tuple(run for run in line if run[1]) for line in found]
+
+
+def wrap(runs: Iterable[Run], columns: int, words: bool = True) -> list[Row]:
+    wrapped = []
+    for line in lines(runs):
+        whole = plain(line)
+        starts = text.breaks(whole, columns, words)
+        for start, end in zip(starts, [*starts[1:], len(whole)], strict=True):
+            wrapped.append(part(line, start, end - (words and end > start and whole[end - 1] == " ")))
+    return wrapped
+
+
+def hang(rows: Iterable[Row], first: Row, rest: Row | None = None) -> list[Row]:
+    """Puts `first` before the first row and `rest`, or as many spaces, before the others."""
+    rest = (("", " " * width(first)),) if rest is None else rest
+    return [(rest if index else first) + row for index, row in enumerate(rows)]
+
+
+def marked(row: Row, needle: str, style: str) -> Row:
+    """Restyles each place where `needle` stands, in any letter case."""
+    whole, at = plain(row), 0
+    folded = whole.lower()
+    runs: Row = ()
+    while needle and len(folded) == len(whole) and (found := folded.find(needle.lower(), at)) >= 0:
+        runs += (*part(row, at, found), (style, whole[found : found + len(needle)]))
+        at = found + len(needle)
+    return runs + part(row, at, len(whole)) if at else row

@@ -1,0 +1,158 @@
+"""Markdown as it arrives. Finished blocks are frozen, so the work follows only the open tail."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from display.paint.highlight import Code
+from display.paint.markdown import CODE_MARGIN, Markdown
+from display.paint.widgets import GAP, Widget, beside
+
+_MAX_BLOCK_LINES = 40
+_MAX_BLOCK_CHARACTERS = 4000
+_CODE_LINES = 8
+_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}) *([\w+#-]*)")
+_ITEM = re.compile(r"( *)(?:[-*+]|(\d{1,9})[.)]) ")
+_TABLE_RULE = re.compile(r"[ :|]*-[- :|]*")
+
+
+class MarkdownStream:
+    """`widgets` is kept current: `head`, what is frozen, then what is still open. `dress` wraps each."""
+
+    def __init__(
+        self, source: str = "", head: Sequence[Widget] = (), dress: Callable[[Widget], Widget] = lambda w: w
+    ) -> None:
+        self.widgets = list(head)
+        self._head = len(head)
+        self._dress = dress
+        self.code_blocks: list[list[str]] = []  # The lines of each fence, for copying.
+        self._frozen = len(head)
+        self._partial = ""
+        self._lines: list[str] = []
+        self._indent = 0
+        self._gap = False
+        self._fence = self._language = ""
+        self._in_list = False
+        self._ones = 0  # How many items in a row were numbered 1.
+        self._continues = False  # The partial line's start has been frozen for its length.
+        if source:
+            self.feed(source)
+            self.finish()
+
+    def feed(self, piece: str) -> None:
+        del self.widgets[self._frozen :]
+        *lines, rest = (self._partial + piece).split("\n")
+        for line in lines:
+            self._take(self._shortened(line).removesuffix("\r"))
+        self._partial = self._shortened(rest)
+        self._frozen = len(self.widgets)
+        self.widgets += self._tail()
+
+    def finish(self) -> None:
+        if self._partial:
+            self.feed("\n")
+        del self.widgets[self._frozen :]
+        self._freeze()
+        self._frozen = len(self.widgets)
+
+    def _shortened(self, line: str) -> str:
+        at = 0
+        while len(line) - at > _MAX_BLOCK_CHARACTERS:
+            end = line.rfind(" ", at + 1, at + _MAX_BLOCK_CHARACTERS) + 1 or at + _MAX_BLOCK_CHARACTERS
+            self._take(line[at:end])
+            self._freeze()
+            self._continues, at = True, end
+        return line[at:]
+
+    def _take(self, line: str) -> None:
+        if self._fence:
+            self._take_code(line)
+        elif not line.strip():
+            self._break()
+        elif fence := _FENCE.match(line):
+            self._break()
+            self._indent, self._fence, self._language = len(fence[1]), fence[2], fence[3]
+            self.code_blocks.append([])
+        else:
+            self._take_prose(line)
+        self._continues = False
+
+    def _take_code(self, line: str) -> None:
+        bare, margin = line.strip(), len(line) - len(line.lstrip(" "))
+        if bare.startswith(self._fence) and not bare.strip(self._fence[0]) and margin < self._indent + 4:
+            self._break()
+            self._fence = ""
+            return
+        line = line if self._continues else line[min(margin, self._indent) :]
+        self._lines.append(line)
+        block = self.code_blocks[-1]
+        block.append(block.pop() + line if self._continues and block else line)
+        if len(self._lines) >= _MAX_BLOCK_LINES or (
+            len(self._lines) >= _CODE_LINES and _settled(self._lines)
+        ):
+            self._freeze()
+
+    def _take_prose(self, line: str) -> None:
+        item, margin = _ITEM.match(line), len(line) - len(line.lstrip(" "))
+        if self._lines and (margin < self._indent or (item and margin <= self._indent)):
+            self._freeze()
+        if not self._lines:
+            self._indent = margin if self._in_list else 0
+            self._in_list = bool(item or self._indent)
+            if not self._indent:
+                self._ones = self._ones + 1 if item and item[2] == "1" else 0
+                line = line.replace("1", str(self._ones), 1) if self._ones else line
+        self._lines.append(line[self._indent :])
+        if len(self._lines) >= _MAX_BLOCK_LINES or sum(map(len, self._lines)) > _MAX_BLOCK_CHARACTERS:
+            head = self._lines[:2] if self._lines[2:] and _TABLE_RULE.fullmatch(self._lines[1]) else []
+            self._freeze()
+            self._lines, self._gap = head, bool(head)  # A long table repeats its heading.
+
+    def _break(self) -> None:
+        self._freeze()
+        self._gap = len(self.widgets) > self._head
+
+    def _freeze(self) -> None:
+        if self._lines:
+            self.widgets += self._block(self._lines)
+            self._lines, self._gap = [], False
+
+    def _block(self, lines: list[str], indent: int | None = None) -> list[Widget]:
+        source, indent = "\n".join(lines), self._indent if indent is None else indent
+        widget = beside(Code(source, self._language), CODE_MARGIN) if self._fence else Markdown(source)
+        widget = beside(widget, (("", " " * indent),)) if indent else widget
+        return [self._dress(each) for each in (*[GAP] * self._gap, widget)]
+
+    def _tail(self) -> list[Widget]:
+        partial = self._partial.removesuffix("\r")
+        # A line of markers alone could become many things; showing it would only flicker.
+        if not partial.strip(" `~" if self._fence else " `~#*-+=|:>") or (
+            not self._fence and _FENCE.match(partial)
+        ):
+            return self._block(self._lines) if self._lines else []
+        margin = len(partial) - len(partial.lstrip(" "))
+        if self._fence:
+            return self._block([*self._lines, partial[min(margin, self._indent) :]])
+        indent = self._indent if self._lines else margin * self._in_list
+        if margin < indent:
+            return [*self._block(self._lines), self._dress(Markdown(_closed(partial)))]
+        return self._block([*self._lines, _closed(partial[indent:])], indent)
+
+
+def _settled(lines: list[str]) -> bool:
+    """No string or comment runs past these lines, as far as counting tells, so a lexer can restart."""
+    source = "\n".join(lines)
+    quotes_pair = not any(source.count(quote) % 2 for quote in ('"""', "'''", "`"))
+    return (
+        quotes_pair
+        and source.rfind("/*") <= source.rfind("*/")
+        and source.rfind("<!--") <= source.rfind("-->")
+    )
+
+
+def _closed(line: str) -> str:
+    """Closes an open code span or bold run, so that its markers do not show and then vanish."""
+    line = line.rstrip(" *`")
+    line += "`" * (line.count("`") % 2)
+    return line + "**" * (re.sub(r"`[^`]*`| \*\* ", "", line).count("**") % 2)

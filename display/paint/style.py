@@ -1,0 +1,125 @@
+"""Looks such as "bold #5fafff on black", as the nearest that a terminal can show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+TRUE_COLOUR = 1 << 24
+ATTRIBUTES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7", "strike": "9"}
+_NAMES = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
+_LEVELS = (0, 95, 135, 175, 215, 255)
+Rgb = tuple[int, int, int]
+Colour = int | Rgb | None  # A palette index, a true colour, or the terminal's own.
+
+
+class Pen(NamedTuple):
+    """SGR parameters; empty for the default."""
+
+    attributes: frozenset[str] = frozenset()
+    foreground: str = ""
+    background: str = ""
+
+    @property
+    def marks_blanks(self) -> bool:
+        return bool(self.background) or not self.attributes.isdisjoint("479")
+
+
+PLAIN = Pen()
+
+
+def transition(old: Pen, new: Pen) -> str:
+    """Turns things off by a reset, the one way that every terminal knows."""
+    lost = old.attributes - new.attributes or any(
+        was and not now for was, now in zip(old[1:], new[1:], strict=True)
+    )
+    base = PLAIN if lost else old
+    codes = sorted(new.attributes - base.attributes)
+    codes += [now for was, now in zip(base[1:], new[1:], strict=True) if now != was]
+    return f"\x1b[{';'.join(['0', *codes] if lost and codes else codes)}m"
+
+
+def _colour(word: str) -> Colour:
+    name = word.removeprefix("bright-")
+    if name in _NAMES:
+        return _NAMES.index(name) + 8 * (name != word)
+    if word.isascii() and word.isdecimal() and len(word) < 4 and int(word) < 256:
+        return int(word)
+    if len(word) == 7 and word[0] == "#" and not word[1:].strip("0123456789abcdef"):
+        return int(word[1:3], 16), int(word[3:5], 16), int(word[5:], 16)
+    if word == "default":
+        return None
+    raise ValueError(
+        f"made of {', '.join(ATTRIBUTES)}, a colour, and `on` a colour, where a colour is a name such as "
+        "red or bright-red, 0 to 255, or #rrggbb"
+    )
+
+
+def parse(look: str) -> tuple[set[str], Colour, Colour]:
+    """Raises ValueError with what a look must be."""
+    attributes: set[str] = set()
+    foreground = background = None
+    words = iter(look.lower().split())
+    for word in words:
+        if word in ATTRIBUTES:
+            attributes.add(word)
+        elif word == "on":
+            background = _colour(next(words, ""))
+        else:
+            foreground = _colour(word)
+    return attributes, foreground, background
+
+
+def rgb_of(index: int) -> Rgb:
+    """For the indexes from 16 up, which all terminals agree on."""
+    if index >= 232:
+        return (grey := 8 + 10 * (index - 232)), grey, grey
+    index -= 16
+    return _LEVELS[index // 36], _LEVELS[index // 6 % 6], _LEVELS[index % 6]
+
+
+def _reduced(colour: Colour, colours: int) -> Colour:
+    if colour is None or not colours:
+        return None
+    if isinstance(colour, int) and (colour < 16 or colours >= 256):
+        return colour % colours
+    rgb = rgb_of(colour) if isinstance(colour, int) else colour
+    if colours == TRUE_COLOUR:
+        return rgb
+    if colours == 256:
+        return min(
+            range(16, 256), key=lambda n: sum((a - b) ** 2 for a, b in zip(rgb, rgb_of(n), strict=True))
+        )
+    # By hue, because the nearest of sixteen by distance turns every pastel grey.
+    low, high = min(rgb), max(rgb)
+    if high - low < 40:
+        return 0 if high < 64 else 7 if high > 176 else 8 if colours > 8 else None
+    return sum(bit for bit, level in zip((1, 2, 4), rgb, strict=True) if level > (low + high) / 2)
+
+
+def _code(colour: Colour, base: int) -> str:
+    if colour is None:
+        return ""
+    if isinstance(colour, tuple):
+        return f"{base + 8};2;{';'.join(map(str, colour))}"
+    return (
+        str(base + colour if colour < 8 else base + 52 + colour) if colour < 16 else f"{base + 8};5;{colour}"
+    )
+
+
+class Palette(dict[str, Pen]):
+    """Each style's pen, worked out when it is first used."""
+
+    def __init__(self, theme: Mapping[str, str], colours: int, attributes: frozenset[str]) -> None:
+        self._theme = theme
+        self._colours = colours
+        self._attributes = attributes
+
+    def __missing__(self, style: str) -> Pen:
+        attributes, *wanted = parse(" ".join(self._theme.get(role, role) for role in style.split()))
+        foreground, background = (_reduced(colour, self._colours) for colour in wanted)
+        if background is not None and foreground == background:  # Two colours fell together.
+            foreground = 7 if background in (0, 4, 8) else 0
+        codes = frozenset(ATTRIBUTES[name] for name in attributes & self._attributes)
+        self[style] = Pen(codes, _code(foreground, 30), _code(background, 40))
+        return self[style]

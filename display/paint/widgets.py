@@ -1,0 +1,94 @@
+"""Things that turn a width into rows. A widget never changes; it is measured again at each width."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from display.paint import rows, text
+from display.paint.rows import Row, Run
+
+
+class Widget(Protocol):
+    @property
+    def source(self) -> str:
+        """The text that a search looks through."""
+
+    def rows(self, columns: int) -> list[Row]: ...
+
+
+class Text:
+    """Wrapped, or with `clipped` cut at the edge. Whatever it is given is cleaned."""
+
+    def __init__(self, *runs: Run, words: bool = True, clipped: bool = False) -> None:
+        self._runs = runs
+        self._words = words
+        self._clipped = clipped
+
+    @property
+    def source(self) -> str:
+        return rows.plain(self._runs)
+
+    def rows(self, columns: int) -> list[Row]:
+        runs = [(style, text.clean(piece).expandtabs(4)) for style, piece in self._runs]
+        if self._clipped:
+            return [rows.clip(line, columns) for line in rows.lines(runs)]
+        return rows.wrap(runs, columns, self._words)
+
+
+GAP = Text()
+
+
+class Hanging:
+    """A widget beside a marker or a bar. In a very narrow window the widget gets all the room."""
+
+    def __init__(self, widget: Widget, first: Row, rest: Row | None = None, style: str = "") -> None:
+        self._widget = widget
+        self._first = first
+        self._rest = rest
+        self._style = style
+
+    @property
+    def source(self) -> str:
+        return self._widget.source
+
+    def rows(self, columns: int) -> list[Row]:
+        margin = rows.width(self._first)
+        narrow = columns - margin < 4
+        inner = [rows.styled(row, self._style) for row in self._widget.rows(columns - margin * (not narrow))]
+        return inner if narrow else rows.hang(inner, self._first, self._rest)
+
+
+def beside(widget: Widget, bar: Row, style: str = "") -> Widget:
+    return Hanging(widget, bar, bar, style)
+
+
+def paragraphs(style: str, source: str, lines_each: int = 20, words: bool = True) -> list[Widget]:
+    """Long text as several widgets, so that only those in view are wrapped."""
+    lines = [line[at : at + 4000] for line in source.split("\n") for at in range(0, len(line) or 1, 4000)]
+    groups = (lines[at : at + lines_each] for at in range(0, len(lines), lines_each))
+    return [Text((style, "\n".join(group)), words=words) for group in groups]
+
+
+def stacked(widgets: Sequence[Widget], columns: int) -> list[Row]:
+    return [row for widget in widgets for row in widget.rows(columns)]
+
+
+def rule(left: Row, right: Row, columns: int, ends: str = "──", style: str = "border") -> Row:
+    """A line across, with labels set into it."""
+
+    def label(row: Row) -> Row:
+        return (("", " "), *row, ("", " ")) if row else ()
+
+    right = label(rows.clip(right, columns - 6)) if columns > 8 else ()
+    room = columns - 6 - rows.width(right)
+    left = label(rows.clip(left, room)) if room > 1 else ()
+    fill = "─" * max(0, columns - 4 - rows.width(left) - rows.width(right))
+    return ((style, f"{ends[0]}─"), *left, (style, fill), *right, (style, f"─{ends[1]}"))
+
+
+def panel(title: Row, body: Sequence[Row], columns: int, note: Row = (), style: str = "border") -> list[Row]:
+    """A rounded box. The body must have been made for `columns` less 4."""
+    inner = columns - 4
+    sides = [((style, "│ "), *rows.pad(rows.clip(row, inner), inner), (style, " │")) for row in body]
+    return [rule(title, (), columns, "╭╮", style), *sides, rule((), note, columns, "╰╯", style)]

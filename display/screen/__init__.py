@@ -1,0 +1,1 @@
+"""From rows to a terminal, in as few bytes as will do."""

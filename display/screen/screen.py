@@ -1,0 +1,284 @@
+"""A terminal taken over: events in, frames out, and everything put back on the way out."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from display.input.decoder import Decoder
+from display.input.events import Event, Key, Paste, Report, Signal
+from display.paint.glyphs import Charset
+from display.paint.style import Palette
+from display.paint.theme import THEMES
+from display.screen import pacing
+from display.screen.capabilities import Capabilities
+from display.screen.painter import Frame, Painter
+from display.screen.tty import Tty
+
+FRAME_SECONDS = 1 / 30
+_BACKGROUND_POLL_SECONDS = 0.2  # `fg` sends no signal to a job that is already running.
+_UNPACED_BYTES = 32
+_MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
+_KEYBOARD = ("\x1b[>1u", "\x1b[<u")
+_ENDINGS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU)
+_SIGNALS = {
+    **dict.fromkeys(_ENDINGS, "terminate"),
+    signal.SIGHUP: "hangup",
+    signal.SIGINT: "interrupt",
+    signal.SIGWINCH: "resize",
+    signal.SIGTSTP: "stop",
+    signal.SIGCONT: "continue",
+}
+
+
+class Screen:
+    """Use it on the main thread, in a `with`. Only `wake` may be called from another."""
+
+    def __init__(self, descriptor: int, capabilities: Capabilities, title: str = "") -> None:
+        self.capabilities = capabilities
+        self.charset = Charset(capabilities.encoding, capabilities.glyphs)
+        self.escape_seconds = 0.1
+        self.guess_paste = False
+        self.tty = Tty(descriptor)
+        self.size = self.tty.size()
+        self.active = False  # False while another program has the terminal.
+        self.reports: dict[str, str] = {}
+        self._title = title
+        self._theme: tuple[str, Mapping[str, str]] = ("default", {})
+        self._mouse = False
+        self._modes: dict[str, str] = {}  # What was set, with what undoes it.
+        self._painter = Painter(self._palette(), self.charset, not capabilities.hardware)
+        self._painter.synchronized = bool(capabilities.synchronized)
+        self._decoder = Decoder("utf-8" if capabilities.encoding == "ascii" else capabilities.encoding)
+        self._pacer = pacing.Pacer()
+        self._events: list[Event] = []
+        self._signals: deque[str] = deque()
+        self._read_at = self._drawn_at = 0.0
+        self._frame = Frame(())
+        self._woken, self._waker = os.pipe()
+        os.set_blocking(self._waker, False)
+
+    def __enter__(self) -> Screen:
+        for number, kind in _SIGNALS.items():
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_, kind=kind: self._signals.append(kind))
+        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
+        self._take_over()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hand_back()
+
+    def wake(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._waker, b"\0")
+
+    def _send(self, sequence: str) -> None:
+        self.tty.write(sequence.encode())
+
+    def _set(self, on: str, off: str) -> str:
+        self._modes[on] = off
+        return on
+
+    def _take_over(self) -> None:
+        if not self.tty.in_foreground:
+            return
+        can = self.capabilities
+        early = self.tty.raw(flow_control=can.hardware)
+        self.active, self.size = True, self.tty.size()
+        if can.queries:  # Before anything else, so that its answer gives the bare round trip.
+            self._query(b"")
+        # Without a second screen, what was there is scrolled into the history.
+        start = self._set("\x1b[?1049h", "\x1b[?1049l") if can.alternate_screen else "\n" * self.size[1]
+        start += self._set("\x1b[?7l", "\x1b[?7h")
+        if not can.hardware:
+            start += self._set("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")
+        if can.xterm:
+            start += self._set(f"\x1b[22;0t\x1b]2;{self._title}\x07", "\x1b[23;0t")
+            # Alternate scroll would turn the wheel into arrows. Its old state is saved and restored.
+            start += self._set("\x1b[?1007s\x1b[?1007l", "\x1b[?1007r") * (not can.term.startswith("screen"))
+            start += self._set(*_MOUSE) if self._mouse else ""
+            # Asked before the first frame clears the screen, in case a terminal prints them.
+            start += "\x1b]11;?\x07\x1b[?2026$p\x1b[?u" * can.queries
+        self._send(start)
+        self.repair()
+        self._decode(early)
+
+    def _hand_back(self) -> None:
+        if not self.active:
+            return
+        self.active = False
+        self._await_answers(1.0 if self._pacer.answering else 0.1)
+        undo = "".join(reversed(self._modes.values()))
+        self._modes.clear()
+        self._send(f"\x1b[m\x1b[r\x1b[{self.size[1]}H\x1b[K{undo}")
+        self.tty.drain(1.0)
+        self.tty.restore()
+        self._pacer.forget()
+
+    def _await_answers(self, seconds: float) -> None:
+        """One that came after we left would be typed into the shell."""
+        deadline = time.monotonic() + seconds
+        while self._pacer.waiting and not self.tty.gone and (left := deadline - time.monotonic()) > 0:
+            self._exchange(left)
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """Lends the terminal, as it was found, to another program."""
+        self._hand_back()
+        try:
+            yield
+        finally:
+            self._signals = deque(kind for kind in self._signals if kind in ("terminate", "hangup"))
+            self._take_over()
+
+    @property
+    def ending(self) -> bool:
+        """For code that blocks while the terminal is lent."""
+        return not {"terminate", "hangup"}.isdisjoint(tuple(self._signals))
+
+    def suspend(self) -> None:
+        with self.released():
+            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            os.killpg(0, signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, handler)
+
+    def repair(self) -> None:
+        """The next frame is painted from nothing."""
+        self.size = self.tty.size()
+        self._painter.reset(*self.size)
+        self._events.append(Signal("redraw"))
+
+    def set_mouse(self, wanted: bool) -> None:
+        self._mouse = wanted
+        if self.active and self.capabilities.xterm and wanted != (_MOUSE[0] in self._modes):
+            self._send(self._set(*_MOUSE) if wanted else self._modes.pop(_MOUSE[0]))
+
+    def set_theme(self, base: str, looks: Mapping[str, str]) -> None:
+        self._theme = (base, looks)
+        self._painter.restyle(self._palette())
+
+    def _palette(self) -> Palette:
+        (base, looks), can = self._theme, self.capabilities
+        if base == "default":
+            base = can.background or self.reports.get("background", base)
+        return Palette({**THEMES[base], **looks}, can.colours, can.attributes)
+
+    @property
+    def behind(self) -> bool:
+        return self._painter.behind
+
+    def frame_delay(self) -> float:
+        """Seconds until a frame that no key asked for may be drawn. An event may end the wait early."""
+        now = time.monotonic()
+        if not self.active or self.tty.pending:
+            return 60
+        if self._pacer.room(now) == 0:
+            return self._pacer.deadline() - now
+        return 0 if self.behind else max(0, self._drawn_at + FRAME_SECONDS - now)
+
+    def draw(self, frame: Frame) -> None:
+        if not self.active:
+            return
+        now, last = time.monotonic(), self._frame
+        lagging = self.behind and (frame.live_from, len(frame.rows)) == (last.live_from, len(last.rows))
+        if lagging:  # Finishing one picture reads better than starting many.
+            frame = frame._replace(rows=last.rows[: frame.live_from] + frame.rows[frame.live_from :])
+        self._frame, self._drawn_at = frame, now
+        data = self._painter.paint(frame, 0 if self.tty.pending else self._pacer.room(now))
+        if len(data) > _UNPACED_BYTES and self.capabilities.queries and self._pacer.wants_query():
+            self._query(data)
+        else:
+            self.tty.write(data)
+        if lagging and not self.behind:
+            self._events.append(Signal("redraw"))  # The newest picture is still owed.
+
+    def _query(self, data: bytes) -> None:
+        self._pacer.sent(len(data) + len(pacing.QUERY), time.monotonic())
+        self.tty.write(data + pacing.QUERY)
+
+    def probe(self, seconds: float) -> dict[str, str]:
+        """Waits for the answers to the opening queries, which come before that to a last cursor query."""
+        if self.active and self.capabilities.queries:
+            self._query(b"")
+            self._await_answers(seconds)
+        return self.reports
+
+    def wait(self, seconds: float | None) -> list[Event]:
+        """Returns at the first event, `wake` or answer, or after `seconds`."""
+        limits = [seconds] if seconds is not None else []
+        if self._events or self._signals:
+            limits.append(0)
+        if self._decoder.ambiguous:
+            limits.append(self._read_at + self.escape_seconds - time.monotonic())
+        if not self.active:
+            limits.append(_BACKGROUND_POLL_SECONDS)
+        self._exchange(max(0, min(limits)) if limits else None, self.active)
+        if time.monotonic() >= self._read_at + self.escape_seconds:
+            self._events += self._decoder.flush()
+        while self._signals:
+            self._on_signal(self._signals.popleft())
+        if self.tty.gone:
+            self._events.append(Signal("hangup"))
+        elif not self.active:
+            self._take_over()
+        events, self._events = self._events, []
+        return events
+
+    def _exchange(self, seconds: float | None, reading: bool = True) -> None:
+        tty = [self.tty.descriptor] * reading
+        readable, writable, _ = select.select([self._woken, *tty], tty * bool(self.tty.pending), [], seconds)
+        if self._woken in readable:
+            os.read(self._woken, 4096)
+        if writable:
+            self.tty.write()
+        if self.tty.descriptor in readable:
+            self._decode(self.tty.read())
+
+    def _on_signal(self, kind: str) -> None:
+        if kind == "stop":
+            self.suspend()
+        elif kind == "continue":  # After SIGSTOP the shell has had the terminal, and changed its modes.
+            if self.active and self.tty.in_foreground:
+                self.tty.raw(self.capabilities.hardware)
+                self.repair()
+            else:
+                self.active = False
+        elif kind != "resize":
+            self._events.append(Signal(kind))
+        elif self.active:
+            self.repair()
+
+    def _decode(self, data: bytes) -> None:
+        quiet, self._read_at = time.monotonic() - self._read_at, time.monotonic()
+        if data == b"\x03" and quiet > 0.5:  # The way out of a paste that never ends.
+            self._events += self._decoder.end_paste()
+        events = self._decoder.feed(data)
+        for report in (event for event in events if isinstance(event, Report)):
+            self._on_report(report)
+        events = [event for event in events if not isinstance(event, Report)]
+        self._events += _as_paste(events) if self.guess_paste else events
+
+    def _on_report(self, report: Report) -> None:
+        self.reports[report.topic] = report.value
+        if report.topic == "cursor":
+            self._pacer.answered(time.monotonic())
+        elif report.topic == "synchronized" and self.capabilities.synchronized is None:
+            self._painter.synchronized = report.value == "yes"
+        elif report.topic == "keyboard" and self.active and _KEYBOARD[0] not in self._modes:
+            self._send(self._set(*_KEYBOARD))  # So that Shift+Enter and Escape come unambiguous.
+        elif report.topic == "background":
+            self.set_theme(*self._theme)
+            self._events.append(Signal("redraw"))
+
+
+def _as_paste(events: list[Event]) -> list[Event]:
+    """Nobody types several keys within one read."""
+    spelled = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
+    pieces = [spelled.get(event.name, event.name) if isinstance(event, Key) else "" for event in events]
+    return [Paste("".join(pieces))] if len(pieces) > 3 and all(len(p) == 1 for p in pieces) else events

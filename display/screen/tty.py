@@ -1,0 +1,94 @@
+"""The terminal device: its modes, its size, and writes that never block."""
+
+from __future__ import annotations
+
+import os
+import select
+import termios
+import time
+from contextlib import suppress
+from typing import Any
+
+
+class Tty:
+    def __init__(self, descriptor: int) -> None:
+        # Opened afresh, because non-blocking mode on the inherited one would reach the shell too.
+        try:
+            self.descriptor = os.open(os.ttyname(descriptor), os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+        except OSError:  # After su, the device is another user's.
+            self.descriptor = os.dup(descriptor)
+        self.pending = bytearray()
+        self.gone = False
+        self._cooked: list[Any] | None = None
+
+    def size(self) -> tuple[int, int]:
+        """Columns and lines. A serial line reports 0 for both."""
+        try:
+            columns, lines = os.get_terminal_size(self.descriptor)
+        except OSError:
+            columns = lines = 0
+        return min(columns or 80, 2000), min(lines or 24, 1000)
+
+    @property
+    def in_foreground(self) -> bool:
+        try:
+            return os.tcgetpgrp(self.descriptor) == os.getpgrp()
+        except OSError:  # Not our controlling terminal, so there is no job control to respect.
+            return True
+
+    def raw(self, flow_control: bool) -> bytes:
+        """Returns what was typed before, as it would have come had the mode been raw already."""
+        try:
+            current = termios.tcgetattr(self.descriptor)
+            self._cooked = self._cooked or current
+            inputs, outputs, control, local, *speeds, characters = current
+            characters = list(characters)
+            characters[termios.VMIN], characters[termios.VTIME] = 1, 0
+            unwanted = termios.ICRNL | termios.INLCR | termios.IGNCR | termios.ISTRIP | termios.BRKINT
+            modes = [
+                inputs & ~(unwanted | termios.IXON * (not flow_control)),
+                outputs & ~termios.OPOST,
+                control,
+                local & ~(termios.ECHO | termios.ICANON | termios.ISIG | termios.IEXTEN),
+            ]
+            termios.tcsetattr(self.descriptor, termios.TCSANOW, [*modes, *speeds, characters])
+        except termios.error:
+            self.gone = True
+            return b""
+        early = self.read() if select.select([self.descriptor], [], [], 0)[0] else b""
+        return early.replace(b"\n", b"\r") if inputs & termios.ICRNL else early
+
+    def restore(self) -> None:
+        if self._cooked:
+            with suppress(termios.error):
+                termios.tcsetattr(self.descriptor, termios.TCSANOW, self._cooked)
+            self._cooked = None
+
+    def read(self) -> bytes:
+        """Call when it is readable."""
+        try:
+            data = os.read(self.descriptor, 1 << 16)
+        except BlockingIOError:
+            return b""
+        except OSError:
+            data = b""
+        self.gone |= not data
+        return data
+
+    def write(self, data: bytes = b"") -> None:
+        """What does not fit stays in `pending`."""
+        self.pending += data
+        try:
+            if self.pending and not self.gone:
+                del self.pending[: os.write(self.descriptor, self.pending)]
+        except BlockingIOError:
+            return
+        except OSError:
+            self.gone = True
+
+    def drain(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.pending and not self.gone and (left := deadline - time.monotonic()) > 0:
+            select.select([], [self.descriptor], [], left)
+            self.write()
+        self.pending.clear()

@@ -1,0 +1,1 @@
+"""A log of entries, and a window onto it."""

@@ -1,0 +1,75 @@
+"""The entries of a transcript. Nothing here ever walks them all to draw."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from display.paint.rows import Row
+from display.paint.widgets import Widget
+
+Place = tuple[int, int]  # An entry, and a widget of it.
+_CACHED_WIDGETS = 600
+
+
+class Entry:
+    """Its widgets are built when it is first looked at, and again after `changed`."""
+
+    def __init__(self, build: Callable[[], Sequence[Widget]]) -> None:
+        self._build = build
+        self._widgets: Sequence[Widget] = ()
+        self._edition: int | None = None
+
+    def changed(self) -> None:
+        self._edition = None
+
+    def widgets(self, edition: int) -> Sequence[Widget]:
+        if self._edition != edition:
+            self._widgets, self._edition = self._build(), edition
+        return self._widgets
+
+
+class Log:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._edition = 0
+        self._columns = 0
+        self._rows: dict[Widget, list[Row]] = {}
+
+    def add(self, build: Callable[[], Sequence[Widget]]) -> Entry:
+        self.entries.append(Entry(build))
+        return self.entries[-1]
+
+    def remove(self, entry: Entry) -> None:
+        for index in reversed(range(len(self.entries))):  # It is a recent one.
+            if self.entries[index] is entry:
+                del self.entries[index]
+                return
+
+    def rebuild(self) -> None:
+        """Every entry is built again, once it is looked at."""
+        self._edition += 1
+
+    @property
+    def end(self) -> Place:
+        return len(self.entries), 0
+
+    def forward(self, start: Place) -> Iterator[tuple[Place, Widget]]:
+        """From `start` on."""
+        for entry in range(start[0], len(self.entries)):
+            widgets = self.entries[entry].widgets(self._edition)
+            for index in range(start[1] if entry == start[0] else 0, len(widgets)):
+                yield (entry, index), widgets[index]
+
+    def backward(self, start: Place) -> Iterator[tuple[Place, Widget]]:
+        """From just before `start`."""
+        for entry in reversed(range(min(start[0] + 1, len(self.entries)))):
+            widgets = self.entries[entry].widgets(self._edition)
+            for index in reversed(range(min(start[1], len(widgets)) if entry == start[0] else len(widgets))):
+                yield (entry, index), widgets[index]
+
+    def rows(self, widget: Widget, columns: int) -> list[Row]:
+        if columns != self._columns or len(self._rows) > _CACHED_WIDGETS:
+            self._columns, self._rows = columns, {}
+        if widget not in self._rows:
+            self._rows[widget] = widget.rows(columns)
+        return self._rows[widget]
