@@ -18,6 +18,7 @@ _FOREIGN = re.compile(
     r"|\x1b\]([^\x07\x1b]*)(?:\x07|\x1b\\)|\x1b[P_].*?\x1b\\",
     re.S,
 )
+FIRST_MODES = frozenset({7, 25, 1007})  # Autowrap, the cursor, alternate scroll.
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]P_][^\x07\x1b]*\x1b?)?\Z")
 
 
@@ -25,7 +26,7 @@ class _Screen(pyte.Screen):
     """Dim text is kept in pyte's `blink`, which nothing here uses."""
 
     def __init__(self, columns: int, lines: int) -> None:
-        self.private_modes = {7, 25}
+        self.private_modes = set(FIRST_MODES)
         self._main: tuple[dict[int, Any], int, int] | None = None
         super().__init__(columns, lines)
 

@@ -20,6 +20,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from display._emulator import FIRST_MODES as _FIRST_MODES
 from display._emulator import Emulator as _Emulator
 from display.input import keys as _keys
 
@@ -120,9 +121,10 @@ class Terminal:
     @property
     def restored(self) -> bool:
         """Whether the tty's settings and the terminal's private modes are as they were at the start."""
-        return termios.tcgetattr(
-            self._slave
-        ) == self._found_modes and self._emulator.screen.private_modes == {7, 25}
+        return (
+            termios.tcgetattr(self._slave) == self._found_modes
+            and self._emulator.screen.private_modes == _FIRST_MODES
+        )
 
     @property
     def pid(self) -> int:

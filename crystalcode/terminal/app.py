@@ -10,13 +10,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.terminal import detect, frame, keys
 from crystalcode.terminal.composer import Composer
 from display.input.events import Event, Key, Paste, Signal, Wheel
 from display.paint.widgets import Text
-from display.screen.screen import Screen
+from display.screen.screen import FRAME_SECONDS, Screen
 from display.transcript.log import Log
 from display.transcript.viewport import Viewport
 
@@ -48,6 +49,8 @@ class App:
         self._mail: deque[Callable[[], object]] = deque()
         self._hint_until = self._typed_at = 0.0
         self._shown_at: float | None = None  # When the overlay was first seen whole.
+        self._mail_read_at = 0.0
+        self._has_mail = False
         self._stale = True
 
     @property
@@ -57,7 +60,9 @@ class App:
     def post(self, errand: Callable[[], object]) -> None:
         """From any thread: has the main thread run it."""
         self._mail.append(errand)
-        self.screen.wake()
+        if not self._has_mail:  # Mail is read once a frame, so a stream need not wake us for every word.
+            self._has_mail = True
+            self.screen.wake()
 
     def run(self, check_first: bool = False) -> int:
         """With `check_first` the screen opens only once the launch has got that far."""
@@ -97,22 +102,28 @@ class App:
             self.screen.wake()
 
     def _read_mail(self) -> None:
+        self._has_mail, self._mail_read_at = False, time.monotonic()
         for _ in range(len(self._mail)):
             self._mail.popleft()()
             self._stale = True
 
     def _step(self) -> None:
-        waits = [max(0, due - time.monotonic()) for due in self._deadlines()]
+        due = min(
+            self._arms_at(),
+            self._hint_until if self.hint else inf,
+            self.driver.next_tick() if self.driver else inf,
+        )
+        wait = min(due, self._mail_due()) - time.monotonic()
         if self._stale or self.screen.behind:
-            waits.append(self.screen.frame_delay())
-        timers_due = time.monotonic() + min(waits) if waits else None
-        events = self.screen.wait(min(waits, default=None))
+            wait = min(wait, self.screen.frame_delay())
+        events = self.screen.wait(None if wait == inf else wait)  # Idle, nothing wakes us.
+        if self._has_mail and (events or time.monotonic() >= self._mail_due()):
+            self._read_mail()
         for event in events:
             if not self.leaving:
                 self._handle(event)
-        self._read_mail()
         now = time.monotonic()
-        self._stale |= timers_due is not None and now >= timers_due
+        self._stale |= now >= due
         if now >= self._hint_until:
             self.hint = ""
         if self.overlay and not events and self._arms_at() <= now:
@@ -125,14 +136,11 @@ class App:
 
     def _arms_at(self) -> float:
         if not self.overlay or self.overlay.armed or self._shown_at is None:
-            return float("inf")
+            return inf
         return max(self._shown_at, self._typed_at) + self.arming_seconds
 
-    def _deadlines(self) -> list[float]:
-        """When the screen changes by itself. With none, nothing wakes us."""
-        times = [self._arms_at(), self._hint_until if self.hint else float("inf")]
-        times.append(self.driver.next_tick() if self.driver else float("inf"))
-        return [due for due in times if due < float("inf")]
+    def _mail_due(self) -> float:
+        return max(self._mail_read_at, self.screen.drawn_at) + FRAME_SECONDS if self._has_mail else inf
 
     def _handle(self, event: Event) -> None:
         if isinstance(event, Signal):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from crystalcode.engine.config.home import user_directory
@@ -94,8 +95,12 @@ _FIELDS: tuple[tuple[int, bool, Callable[[Session, Activity], str]], ...] = (
 
 
 def status_bar(session: Session, activity: Activity, columns: int) -> Row:
-    texts = [text.flat(field(session, activity)) for _, _, field in _FIELDS]
-    styles = ["warning" if session.settings.approval == "full" else "muted", *["muted"] * len(texts)]
+    return _bar(tuple(text.flat(field(session, activity)) for _, _, field in _FIELDS), columns)
+
+
+@lru_cache(1)
+def _bar(texts: tuple[str, ...], columns: int) -> Row:
+    styles = ["warning" if texts[0] == "Full" else "muted", *["muted"] * len(texts)]
     parts: list[Row] = [
         ((style, shown),) if shown else () for style, shown in zip(styles, texts, strict=False)
     ]

@@ -28,7 +28,7 @@ from crystalcode.terminal.bridge import Bridge
 from crystalcode.terminal.feed import Feed
 from crystalcode.terminal.progress import Progress
 from crystalcode.terminal.surface import ScreenSurface
-from display.paint import markdown
+from display.paint import highlight, markdown
 from display.paint.rows import Row
 from display.transcript.lines import as_text
 
@@ -184,6 +184,7 @@ class Driver:
     def start(self) -> None:
         app = self._app
         app.driver = self
+        highlight.LEXERS.on_loaded = lambda: app.post(app.view.log.rebuild)
 
         def adopt(settings: Settings) -> None:
             self._settings = settings

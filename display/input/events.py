@@ -23,7 +23,7 @@ class Wheel(NamedTuple):
 
 
 class Report(NamedTuple):
-    """An answer to a query: `cursor`, `background`, `synchronized` or `keyboard`."""
+    """An answer to a query: `cursor`, `background`, `synchronized`, `alternate scroll` or `keyboard`."""
 
     topic: str
     value: str = ""

@@ -11,6 +11,8 @@ LETTERS = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": 
 LETTERS |= {"P": "f1", "Q": "f2", "R": "f3", "S": "f4"}
 NUMBERS = {1: "home", 2: "insert", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
 NUMBERS |= {code: f"f{n}" for n, code in enumerate((11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 23, 24), 1)}
+# The states that count as yes: that the one is known at all, and that the other is on.
+_MODES = {"?2026;": ("synchronized", ("1", "2")), "?1007;": ("alternate scroll", ("1",))}
 _RXVT_ENDINGS = {"~": 0, "$": SHIFT, "^": CTRL, "@": CTRL | SHIFT}
 _KITTY_KEYPAD = dict(enumerate("0123456789./*-+", 57399))
 _KITTY_KEYPAD |= dict(enumerate(("enter", "=", ",", "left", "right", "up", "down"), 57414))
@@ -62,8 +64,9 @@ def csi(body: str) -> Event | None:
     parameters, final = body[:-1], body[-1]
     if parameters == "[":
         return Key(f"f{ord(final) - 64}") if "A" <= final <= "E" else None
-    if parameters.startswith("?2026;") and final == "y":
-        return Report("synchronized", "yes" if parameters[6:7] in ("1", "2") else "no")
+    if parameters[:6] in _MODES and final == "y":
+        topic, yes = _MODES[parameters[:6]]
+        return Report(topic, "yes" if parameters[6:7] in yes else "no")
     if parameters.startswith("?"):
         return Report("keyboard") if final == "u" else None
     fields = [field.split(":") for field in parameters.removeprefix("<").split(";")]

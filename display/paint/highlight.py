@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
+import threading
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from display.paint import rows, text
@@ -33,12 +35,33 @@ def _languages() -> frozenset[str]:
     return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
 
 
-@lru_cache(32)
-def _lexer(language: str) -> Any:
-    from pygments.lexers import get_lexer_by_name
+class Lexers:
+    """Loading one is slow. With `on_loaded` set a thread does it, and the code is plain meanwhile."""
 
-    language = {"yml": "yaml", "jsonc": "json"}.get(language, language)
-    return get_lexer_by_name(language, stripnl=False) if language in _languages() else None
+    def __init__(self) -> None:
+        self.on_loaded: Callable[[], object] | None = None
+        self._loaded: dict[str, Any] = {}
+
+    def get(self, language: str) -> Any:
+        if language not in self._loaded:
+            self._loaded[language] = None
+            if self.on_loaded:
+                threading.Thread(target=self._load, args=(language,), daemon=True).start()
+            else:
+                self._load(language)
+        return self._loaded[language]
+
+    def _load(self, language: str) -> None:
+        from pygments.lexers import get_lexer_by_name
+
+        name = {"yml": "yaml", "jsonc": "json"}.get(language, language)
+        if name in _languages():
+            self._loaded[language] = get_lexer_by_name(name, stripnl=False)
+            if self.on_loaded:
+                self.on_loaded()
+
+
+LEXERS = Lexers()
 
 
 @cache
@@ -56,7 +79,7 @@ class Code:
         source = text.clean(self.source).expandtabs(4)
         runs: list[Run] = [("", source)]
         short = max(map(len, source.split("\n"))) <= _LONGEST_LINE
-        if short and self._language and (lexer := _lexer(self._language)):
+        if short and self._language and (lexer := LEXERS.get(self._language)):
             runs = [(_role(token), piece) for token, piece in lexer.get_tokens(source + "\n")]
         lines = rows.lines(runs)[: source.count("\n") + 1]
         return [row for line in lines for row in rows.wrap(line, columns, words=False)]

@@ -24,6 +24,7 @@ FRAME_SECONDS = 1 / 30
 _BACKGROUND_POLL_SECONDS = 0.2  # `fg` sends no signal to a job that is already running.
 _UNPACED_BYTES = 32
 _MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
+_NO_ALTERNATE_SCROLL = ("\x1b[?1007l", "\x1b[?1007h")
 _KEYBOARD = ("\x1b[>1u", "\x1b[<u")
 _ENDINGS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU)
 _SIGNALS = {
@@ -50,7 +51,7 @@ class Screen:
         self.reports: dict[str, str] = {}
         self._title = title
         self._theme: tuple[str, Mapping[str, str]] = ("default", {})
-        self._mouse = False
+        self._mouse: bool | None = None
         self._modes: dict[str, str] = {}  # What was set, with what undoes it.
         self._painter = Painter(self._palette(), self.charset, not capabilities.hardware)
         self._painter.synchronized = bool(capabilities.synchronized)
@@ -58,7 +59,7 @@ class Screen:
         self._pacer = pacing.Pacer()
         self._events: list[Event] = []
         self._signals: deque[str] = deque()
-        self._read_at = self._drawn_at = 0.0
+        self._read_at = self.drawn_at = 0.0
         self._frame = Frame(())
         self._woken, self._waker = os.pipe()
         os.set_blocking(self._waker, False)
@@ -100,12 +101,10 @@ class Screen:
             start += self._set("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")
         if can.xterm:
             start += self._set(f"\x1b[22;0t\x1b]2;{self._title}\x07", "\x1b[23;0t")
-            # Alternate scroll would turn the wheel into arrows. Its old state is saved and restored.
-            start += self._set("\x1b[?1007s\x1b[?1007l", "\x1b[?1007r") * (not can.term.startswith("screen"))
-            start += self._set(*_MOUSE) if self._mouse else ""
             # Asked before the first frame clears the screen, in case a terminal prints them.
-            start += "\x1b]11;?\x07\x1b[?2026$p\x1b[?u" * can.queries
+            start += "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u" * can.queries
         self._send(start)
+        self.set_mouse(self._mouse)
         self.repair()
         self._decode(early)
 
@@ -154,10 +153,17 @@ class Screen:
         self._painter.reset(*self.size)
         self._events.append(Signal("redraw"))
 
-    def set_mouse(self, wanted: bool) -> None:
+    def set_mouse(self, wanted: bool | None) -> None:
+        """None leaves the mouse as the terminal has it."""
         self._mouse = wanted
-        if self.active and self.capabilities.xterm and wanted != (_MOUSE[0] in self._modes):
-            self._send(self._set(*_MOUSE) if wanted else self._modes.pop(_MOUSE[0]))
+        self._switch(_MOUSE, bool(wanted))
+        # Alternate scroll turns the wheel into arrows. Most terminals that will not say have it on.
+        reported = self.reports.get("alternate scroll")
+        self._switch(_NO_ALTERNATE_SCROLL, reported == "yes" if reported else wanted is False)
+
+    def _switch(self, mode: tuple[str, str], wanted: bool) -> None:
+        if self.active and self.capabilities.xterm and wanted != (mode[0] in self._modes):
+            self._send(self._set(*mode) if wanted else self._modes.pop(mode[0]))
 
     def set_theme(self, base: str, looks: Mapping[str, str]) -> None:
         self._theme = (base, looks)
@@ -180,7 +186,7 @@ class Screen:
             return 60
         if self._pacer.room(now) == 0:
             return self._pacer.deadline() - now
-        return 0 if self.behind else max(0, self._drawn_at + FRAME_SECONDS - now)
+        return 0 if self.behind else max(0, self.drawn_at + FRAME_SECONDS - now)
 
     def draw(self, frame: Frame) -> None:
         if not self.active:
@@ -189,7 +195,7 @@ class Screen:
         lagging = self.behind and (frame.live_from, len(frame.rows)) == (last.live_from, len(last.rows))
         if lagging:  # Finishing one picture reads better than starting many.
             frame = frame._replace(rows=last.rows[: frame.live_from] + frame.rows[frame.live_from :])
-        self._frame, self._drawn_at = frame, now
+        self._frame, self.drawn_at = frame, now
         data = self._painter.paint(frame, 0 if self.tty.pending else self._pacer.room(now))
         if len(data) > _UNPACED_BYTES and self.capabilities.queries and self._pacer.wants_query():
             self._query(data)
@@ -265,13 +271,17 @@ class Screen:
         self._events += _as_paste(events) if self.guess_paste else events
 
     def _on_report(self, report: Report) -> None:
+        if report.topic == "alternate scroll" and report.topic in self.reports:
+            return  # Only the first answer is about the terminal's own setting.
         self.reports[report.topic] = report.value
         if report.topic == "cursor":
             self._pacer.answered(time.monotonic())
         elif report.topic == "synchronized" and self.capabilities.synchronized is None:
             self._painter.synchronized = report.value == "yes"
-        elif report.topic == "keyboard" and self.active and _KEYBOARD[0] not in self._modes:
-            self._send(self._set(*_KEYBOARD))  # So that Shift+Enter and Escape come unambiguous.
+        elif report.topic == "keyboard":
+            self._switch(_KEYBOARD, True)  # So that Shift+Enter and Escape come unambiguous.
+        elif report.topic == "alternate scroll":
+            self.set_mouse(self._mouse)
         elif report.topic == "background":
             self.set_theme(*self._theme)
             self._events.append(Signal("redraw"))

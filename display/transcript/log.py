@@ -48,6 +48,7 @@ class Log:
     def rebuild(self) -> None:
         """Every entry is built again, once it is looked at."""
         self._edition += 1
+        self._rows = {}
 
     @property
     def end(self) -> Place:
