@@ -13,10 +13,11 @@ import socket
 import ssl
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote, urlsplit
 
 from crystalcode.conversation import Cancel
@@ -34,6 +35,8 @@ MAX_RESPONSE_BYTES = 128 * 1024 * 1024
 MAX_ERROR_BYTES = 256 * 1024
 CONNECT_SECONDS = 30
 _DRAIN_SECONDS = 0.25
+# Waking for every token costs more than handling it, so a long stream is read a few tokens at a time.
+_GATHER_AFTER_SECONDS, _GATHER_SECONDS, _WAITED_SECONDS = 0.25, 0.025, 0.001
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 
 
@@ -189,14 +192,20 @@ class Transport:
             if response.has_redirect_location:  # Following it would hand the key to another address.
                 text = f"The address has moved to {network.shown(response.headers['location'])}.".encode()
             raise errors.from_response(response.status_code, response.headers, text)
-        size = 0
-        for chunk in response.iter_bytes():
+        size, started = 0, time.monotonic()
+        read_from = started
+        encoded = "content-encoding" in response.headers  # Though we ask for none.
+        for chunk in response.iter_bytes() if encoded else cast(httpx.SyncByteStream, response.stream):
             if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
                 raise ProviderError(
                     f"The response grew past {MAX_RESPONSE_BYTES >> 20} MiB, which is refused. "
                     "Set maxTokens for this model."
                 )
             body.arrivals.put(chunk)
+            now = time.monotonic()
+            if now - read_from > _WAITED_SECONDS and now - started > _GATHER_AFTER_SECONDS:
+                time.sleep(_GATHER_SECONDS)
+            read_from = time.monotonic()
 
     def _fault(self, error: Exception) -> ProviderError:
         where = self._origin + (f" through {network.shown(self._proxy)}" if self._proxy else "")

@@ -30,6 +30,7 @@ class MarkdownStream:
         self._frozen = len(head)
         self._partial = ""
         self._lines: list[str] = []
+        self._open: tuple[list[str], int, list[Widget]] = ([], 0, [])
         self._indent = 0
         self._gap = False
         self._fence = self._language = ""
@@ -121,8 +122,16 @@ class MarkdownStream:
     def _block(self, lines: list[str], indent: int | None = None) -> list[Widget]:
         source, indent = "\n".join(lines), self._indent if indent is None else indent
         widget = beside(Code(source, self._language), CODE_MARGIN) if self._fence else Markdown(source)
-        widget = beside(widget, (("", " " * indent),)) if indent else widget
-        return [self._dress(each) for each in (*[GAP] * self._gap, widget)]
+        return [*[self._dress(GAP)] * self._gap, self._placed(widget, indent)]
+
+    def _placed(self, widget: Widget, indent: int) -> Widget:
+        return self._dress(beside(widget, (("", " " * indent),)) if indent else widget)
+
+    def _whole_lines(self) -> list[Widget]:
+        """The open block less its partial line: the same widgets until a line ends, so they render once."""
+        if self._open[0] is not self._lines or self._open[1] != len(self._lines):
+            self._open = (self._lines, len(self._lines), self._block(self._lines) if self._lines else [])
+        return self._open[2]
 
     def _tail(self) -> list[Widget]:
         partial = self._partial.removesuffix("\r")
@@ -130,13 +139,14 @@ class MarkdownStream:
         if not partial.strip(" `~" if self._fence else " `~#*-+=|:>") or (
             not self._fence and _FENCE.match(partial)
         ):
-            return self._block(self._lines) if self._lines else []
+            return self._whole_lines()
         margin = len(partial) - len(partial.lstrip(" "))
-        if self._fence:
-            return self._block([*self._lines, partial[min(margin, self._indent) :]])
+        if self._fence:  # A line gets its colours when it is whole; until then they would keep changing.
+            line = self._placed(beside(Code(partial[min(margin, self._indent) :]), CODE_MARGIN), self._indent)
+            return [*(self._whole_lines() or [self._dress(GAP)] * self._gap), line]
         indent = self._indent if self._lines else margin * self._in_list
         if margin < indent:
-            return [*self._block(self._lines), self._dress(Markdown(_closed(partial)))]
+            return [*self._whole_lines(), self._dress(Markdown(_closed(partial)))]
         return self._block([*self._lines, _closed(partial[indent:])], indent)
 
 

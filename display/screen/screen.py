@@ -20,7 +20,7 @@ from display.screen.capabilities import Capabilities
 from display.screen.painter import Frame, Painter
 from display.screen.tty import Tty
 
-FRAME_SECONDS = 1 / 30
+FRAME_SECONDS = 1 / 20  # Text that streams reads no better at 30, and costs half as much again.
 _BACKGROUND_POLL_SECONDS = 0.2  # `fg` sends no signal to a job that is already running.
 _UNPACED_BYTES = 32
 _MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
