@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("unattended",)
+NAMES = ("unattended", "screen")
 
 
 def main() -> int:

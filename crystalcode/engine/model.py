@@ -212,3 +212,10 @@ def choosing(selection: Selection, value: object) -> Callable[[Selections], Sele
         return {name: chosen for name, chosen in changed.items() if chosen}
 
     return change
+
+
+def warm_up() -> None:
+    """For a front end with time to spare. The first request would otherwise pay for these imports."""
+    from crystalcode.providers import transport
+
+    transport.warm_up()

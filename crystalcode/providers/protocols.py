@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 from crystalcode.providers.client import HttpClient
 from crystalcode.providers.target import Client, ClientFactory, Target
 
@@ -37,12 +35,6 @@ def _ollama(target: Target) -> Client:
     from crystalcode.providers.ollama import OllamaDecoder, OllamaEncoder
 
     return HttpClient(OllamaEncoder(target), lambda: OllamaDecoder(target))
-
-
-def load_transport() -> None:
-    """For a front end with time to spare. The first request would otherwise pay for these imports."""
-    for module in ("crystalcode.providers.transport", "httpcore"):
-        import_module(module)
 
 
 PROTOCOLS: dict[str, ClientFactory] = {

@@ -40,6 +40,11 @@ _GATHER_AFTER_SECONDS, _GATHER_SECONDS, _WAITED_SECONDS = 0.25, 0.025, 0.001
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 
 
+def warm_up() -> None:
+    """httpx imports its lower half when it makes its first pool."""
+    httpx.HTTPTransport(verify=network.tls_context(needed=False)).close()
+
+
 class _Link:
     """One connection, kept between requests, that any thread can cut."""
 

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from crystalcode.conversation import Cancel, Cancelled
-from crystalcode.engine import calls, events, wording
+from crystalcode.engine import calls, events, model, wording
 from crystalcode.engine.commands.command import Call, Command, Output, find, is_command
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import Untrusted, UserError, unexpected
@@ -21,7 +21,6 @@ from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import history
 from crystalcode.engine.turn import RETRACT, run_turn
-from crystalcode.providers import protocols
 from crystalcode.streams import Out
 from crystalcode.terminal import cards, chrome, commands, completion, phrases
 from crystalcode.terminal.bridge import Bridge
@@ -291,5 +290,5 @@ class Driver:
 
 def _warm_up() -> None:
     """Loads, while the first message is being typed, what answering it will need."""
-    protocols.load_transport()
+    model.warm_up()
     markdown.parser()

@@ -15,7 +15,7 @@ def test_events_come_in_order_with_totals(agent):
     finished = agent.turn(call("list"), Say("Done.", tokens=(150, 5)))
     assert finished == ("completed", 2, 1, Usage(250, 15))
     assert " ".join(type(event).__name__ for event in agent.events) == (
-        "TurnStarted RoundStarted RoundFinished ToolStarted ToolFinished "
+        "TurnStarted RoundStarted RoundFinished ToolStarted ToolApproved ToolFinished "
         "RoundStarted TextDelta RoundFinished TurnFinished"
     )
 

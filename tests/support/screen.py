@@ -1,0 +1,35 @@
+"""The full-screen front end on an emulated terminal."""
+
+from display.testing import Terminal
+from tests.support.product import CRYSTAL
+
+KEYS_SHOWN = "Y Once"
+
+
+def open_screen(product, *arguments, command=None, env=None, ready="── ", **options):
+    """Returns once the session is open, unless `ready` is empty."""
+    terminal = Terminal(
+        command or [CRYSTAL, *arguments], env={**product.env, **(env or {})}, cwd=product.workspace, **options
+    )
+    try:
+        terminal.wait_until(
+            lambda: not ready or any(row[2:] and row.startswith((ready, "-- ")) for row in terminal.rows)
+        )
+    except BaseException:
+        terminal.close()
+        raise
+    return terminal
+
+
+def say(terminal, message, awaited):
+    terminal.type(message, "enter")
+    terminal.wait_for(awaited)
+
+
+def idle(terminal):
+    """Until the progress row is empty."""
+    terminal.wait_until(lambda: terminal.rows[-3] == "")
+
+
+def draft_is(terminal, text):
+    terminal.wait_until(lambda: terminal.rows[-1][7:] == text)
