@@ -1,6 +1,7 @@
 """The reference tables come from the code's own. Run this module to rewrite them."""
 
 import json
+import os
 import re
 
 import pytest
@@ -8,8 +9,9 @@ import pytest
 from crystalcode.cli import flags
 from crystalcode.engine.commands.command import help_table
 from crystalcode.engine.config import settings
-from crystalcode.terminal.plain import Conversation
-from tests.support.product import ROOT
+from crystalcode.terminal import commands as slash
+from crystalcode.terminal import keys
+from tests.support.product import CRYSTAL, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -18,7 +20,7 @@ def tables():
     def default(setting):
         return f"`{json.dumps(setting.default)}`" if setting.default not in (None, {}) else ""
 
-    commands = help_table(Conversation().commands)
+    commands = help_table(slash.table(None))
     return {
         "flags": [
             ("Flag", "Meaning"),
@@ -28,6 +30,7 @@ def tables():
             ("Field", "Default", "Meaning"),
             *((f"`{'.'.join(s.path)}`", default(s), s.meaning) for s in settings.TABLE),
         ],
+        "keys": [("Key", "Effect"), *keys.help_rows()],
         "commands": [commands.headers, *((f"`{usage}`", effect) for usage, effect in commands.rows)],
     }
 
@@ -50,6 +53,14 @@ def test_tables_are_current_and_links_lead_somewhere(page):
     text = page.read_text()
     assert text == current(text), "run: python -m tests.test_docs"
     assert [link for link in re.findall(r"\]\(([\w/.-]+)", text) if not (page.parent / link).exists()] == []
+
+
+def test_the_keystroke_example_runs(product, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(CRYSTAL)}:{product.env['PATH']}")
+    example = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/keystroke-tests.md").read_text(), re.S)[1], example)
+    example["test_a_command_asks_first"](tmp_path)
+    assert list(tmp_path.glob(".crystal/sessions/*.jsonl"))
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ class Conversation:
         self._dialogue = self._prompts if self._console.interactive else None
         self._leaving = False
         self._session: Session
-        self.commands = commands.table(self)
+        self._commands = commands.table(self)
 
     def leave(self) -> None:
         self._leaving = True
@@ -166,7 +166,7 @@ class Conversation:
     def _handle(self, session: Session, line: str) -> None:
         try:
             if is_command(line):
-                command, words = find(self.commands, line)
+                command, words = find(self._commands, line)
                 log = session.log
                 self._printer.output(command.run(Call(session, self._dialogue, words)))
                 if session.log is not log:
