@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from crystalcode.terminal import detect, frame, keys
 from crystalcode.terminal.composer import Composer
+from crystalcode.terminal.guard import Guard
 from display.input.events import Event, Key, Paste, Signal, Wheel
 from display.paint.widgets import Text
 from display.screen.screen import FRAME_SECONDS, Screen
@@ -41,14 +42,13 @@ class App:
         self.first_mode = "plan" if planning else "work"
         self.is_new = True
         self.hint = ""
-        self.arming_seconds = 0.4
+        self.guard: Guard = Guard(self.composer.field)
         self.leaving = self.performing = False
         self.error: BaseException | None = None  # Raised once the terminal is restored.
         self._launch = launch
         self._overlays: list[Overlay] = []
         self._mail: deque[Callable[[], object]] = deque()
-        self._hint_until = self._typed_at = 0.0
-        self._shown_at: float | None = None  # When the overlay was first seen whole.
+        self._hint_until = 0.0
         self._mail_read_at = 0.0
         self._has_mail = False
         self._stale = True
@@ -109,7 +109,7 @@ class App:
 
     def _step(self) -> None:
         due = min(
-            self._arms_at(),
+            self.guard.due(self.overlay),
             self._hint_until if self.hint else inf,
             self.driver.next_tick() if self.driver else inf,
         )
@@ -126,18 +126,12 @@ class App:
         self._stale |= now >= due
         if now >= self._hint_until:
             self.hint = ""
-        if self.overlay and not events and self._arms_at() <= now:
-            self.overlay.armed = self._stale = True
+        if self.overlay and not events:
+            self._stale |= self.guard.tick(self.overlay)
         if events or ((self._stale or self.screen.behind) and not self.screen.frame_delay()):
             self.screen.draw(frame.build(self))
             self._stale = False
-            if self.overlay and self._shown_at is None and self.screen.active and not self.screen.behind:
-                self._shown_at = time.monotonic()
-
-    def _arms_at(self) -> float:
-        if not self.overlay or self.overlay.armed or self._shown_at is None:
-            return inf
-        return max(self._shown_at, self._typed_at) + self.arming_seconds
+            self.guard.shown(self.overlay, self.screen.active and not self.screen.behind)
 
     def _mail_due(self) -> float:
         return max(self._mail_read_at, self.screen.drawn_at) + FRAME_SECONDS if self._has_mail else inf
@@ -145,6 +139,8 @@ class App:
     def _handle(self, event: Event) -> None:
         if isinstance(event, Signal):
             self.leaving |= event.kind in ("terminate", "hangup")
+            if event.kind == "returned":
+                self.guard.reset(self.overlay)
             if event.kind == "interrupt":
                 self._handle(Key("ctrl+c"))
         elif isinstance(event, Wheel):
@@ -152,7 +148,7 @@ class App:
         elif isinstance(event, Paste) and event.refused:
             self.tell("That paste is over 8 MiB. Save it as a file, and name the file.", 6)
         else:
-            self._typed_at = time.monotonic()
+            self.guard.typed_at = time.monotonic()
             self._press(event)
 
     def _press(self, event: Event) -> None:
@@ -160,34 +156,27 @@ class App:
         binding = keys.BY_KEY.get(name)
         if name not in ("ctrl+c", "ctrl+d"):
             self.hint = ""
-        if overlay and overlay.armed and overlay.handle(event):
-            return
-        if overlay and not (binding and binding.anywhere):
-            # Until a guarded card is armed, typing goes on in the draft; and more typing disarms it.
-            if overlay.guarded and (not overlay.armed or len(name) == 1 or isinstance(event, Paste)):
-                overlay.armed = False
-                self.composer.field.handle(event)
+        if overlay:
+            if not self.guard.route(overlay, event) and binding and binding.anywhere:
+                binding.action(self)
         elif binding and not (binding.on_empty and self.composer.draft.text):
             binding.action(self)
         else:
             self.composer.field.handle(event)
 
-    @property
-    def is_typing(self) -> bool:
-        return time.monotonic() - self._typed_at < self.arming_seconds
-
     def open(self, overlay: Overlay, done: Callable[[Any], object] = id) -> None:
+        """A card waits under whatever is open already, so that it takes none of its keys."""
+
         def close(result: Any) -> None:
             self.close(overlay)
             done(result)
 
-        overlay.done, self._shown_at = close, None
-        self._overlays.append(overlay)
+        overlay.done = close
+        self._overlays.insert(0 if overlay.guarded else len(self._overlays), overlay)
 
     def close(self, overlay: Overlay) -> None:
         if overlay in self._overlays:
             self._overlays.remove(overlay)
-            self._shown_at = None
 
     def tell(self, hint: str, seconds: float = _HINT_SECONDS) -> None:
         self.hint, self._hint_until = hint, time.monotonic() + seconds

@@ -52,8 +52,8 @@ class Console:
         """None at the end of input. Raises Cancelled."""
         self.end_line()
         with self._echoing(echo):
+            typed_ahead = bool(self._lines or select.select([0], [], [], 0)[0])
             self.write(prompt)
-            typed_ahead = bool(self._lines)
             with cancel.waking(self._poke):
                 while not self._lines:
                     cancel.check()

@@ -118,8 +118,8 @@ class Driver:
         elif isinstance(event, events.TurnRetracted):
             draft, self._estimate = self._app.composer.draft, None
             draft.set("\n".join(filter(None, (event.text, draft.whole))))
-        elif isinstance(event, events.TurnFinished) and event.stop != "completed":
-            self._held |= self._job is not None and self._job.cancel.reason != "next"
+        elif isinstance(event, events.TurnFinished) and event.stop != "completed" and self._job:
+            self._held |= not self._job.cancel.reason
 
     # Jobs.
 
@@ -142,6 +142,7 @@ class Driver:
         self._job.thread.start()
 
     def _end(self, kind: str, outcome: Output | Exception, first_entry: int) -> None:
+        self._held |= self._working and self._job is not None and self._job.cancel.reason not in ("", "next")
         self._job = None
         self._progress.set("")
         if kind == "launch" and isinstance(outcome, Exception):
@@ -239,27 +240,30 @@ class Driver:
     def command(self, line: str, quiet: bool) -> None:
         try:
             command, words = find(self._commands, line)
-            if command.while_busy:
+            replaces = command.names[0] in _REPLACING
+            if replaces and (self._working or self._held):
+                self._app.queue[:] = filter(is_command, self._app.queue)
+                self._held = False
+            if command.while_busy or (command.reports_when_bare and not words):
                 self._answer(command.run(Call(self._open, None, words)), quiet)
             elif self._job is None:
                 self._begin("command", partial(self._run, command, words, quiet))
-            elif not self._working:
+            elif replaces or not self._working:
                 self._app.queue.append(line)
-            elif command.names[0] in _REPLACING:
-                self._app.queue[:] = [*filter(is_command, self._app.queue), line]
-                self._held = False
-                self._job.cancel.set("next")
+                if self._working:
+                    self._job.cancel.set("next")
             else:
-                raise UserError(f"/{command.names[0]} cannot run during a turn. Wait, or press Ctrl+C.")
-        except UserError as error:
+                what = "That" if quiet else f"/{command.names[0]}"
+                raise UserError(f"{what} cannot run during a turn. Wait, or press Ctrl+C.")
+        except Exception as error:
             self._answer(error, quiet)
 
-    def _answer(self, outcome: Output | UserError, quiet: bool) -> None:
+    def _answer(self, outcome: Output | Exception, quiet: bool) -> None:
         if quiet:
             self._app.tell(str(outcome))
         elif outcome:
             self._report(outcome)
-            self._app.view.follow()
+            self._app.view.show_last_entry(from_its_start=not self._working)
 
     def _run(self, command: Command, words: list[str], quiet: bool, bridge: Bridge) -> Output:
         output = command.run(Call(self._open, bridge, words))
@@ -278,7 +282,7 @@ class Driver:
         if not (session := self.session):
             return self._code
         if unsent := app.composer.draft.whole.strip():  # Up brings it back next time.
-            self._remember(unsent)
+            history.add(self._settings.home, session.fence.workspace, unsent, unsent=True)
         session.close()
         if app.performing:
             widgets = (widget for _, widget in app.view.log.forward((0, 0)))

@@ -47,12 +47,15 @@ def build(app: App) -> Frame:
     status = driver.status(columns) if driver and driver.session else rule((), (), columns)
     notice = _notice(app, columns)
     crowded = lines < (12 if overlay else 6)
-    fixed = [notice] * (not crowded or bool(notice and not overlay and lines > 3)) + [status] * (lines > 2)
+    fixed = [notice] * (not crowded or bool(notice and not overlay and lines > 3)) + [status] * (
+        lines > (7 if overlay else 2)
+    )
     room = lines - len(typed) - len(fixed)
 
     above: list[Row]
     own_caret = None
     if overlay:
+        overlay.legible = room >= 2 and columns >= 10
         above, own_caret = overlay.draw(columns, room - (4 if room > 16 else 0)) if room > 0 else ([], None)
     else:
         above = app.composer.picker_rows(columns, room - 1) or _queue(app.queue, columns, max(0, room // 2))

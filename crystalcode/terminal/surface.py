@@ -36,7 +36,7 @@ class ScreenSurface:
 
     def adopt(self, settings: Settings) -> None:
         app, screen = self._app, self._app.screen
-        app.arming_seconds = settings.approval_delay / 1000
+        app.guard.seconds = settings.approval_delay / 1000
         screen.escape_seconds, screen.guess_paste = settings.escape_delay / 1000, settings.guess_paste
         screen.set_mouse(settings.mouse)
         app.view.log.rebuild()
@@ -71,9 +71,9 @@ class ScreenSurface:
             shown = f"\n{text}\n\nSelect what you need, then press Enter. "
             screen.tty.write(shown.encode(screen.capabilities.encoding, "replace"))
             screen.tty.drain(30)
-            while not screen.ending and not select.select([screen.tty.descriptor], [], [], 0.2)[0]:
+            while not screen.interrupted and not select.select([screen.tty.descriptor], [], [], 0.2)[0]:
                 pass
-            if not screen.ending:
+            if not screen.interrupted:
                 os.read(0, 4096)
 
     def edit(self) -> None:

@@ -22,6 +22,8 @@ class History:
         return bool(self._back) and draft.text == self._shown
 
     def step(self, draft: Draft, older: bool) -> None:
+        if draft.text != self._shown:  # Edited since it was recalled, so it is a draft in its own right.
+            self._back = 0
         back = self._back + (1 if older else -1)
         if not 0 <= back <= len(self.entries):
             return

@@ -42,6 +42,10 @@ class Decoder:
         escapes: list[Event] = [Key("escape")] * held.count(_ESC)
         return escapes if held[-1] == _ESC else [*escapes[1:], Key(f"alt+{chr(held[-1])}")]
 
+    def abandon_answer(self) -> None:
+        """After a long silence: what looked like the start of a terminal's answer was Alt and a key."""
+        self._string = None
+
     def end_paste(self) -> list[Event]:
         """For a paste whose end marker was lost."""
         return self.feed(_PASTE_END) if self.pasting else []

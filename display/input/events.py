@@ -30,7 +30,7 @@ class Report(NamedTuple):
 
 
 class Signal(NamedTuple):
-    """From the system, not the keyboard: `redraw`, `interrupt`, `terminate` or `hangup`."""
+    """From the system, not the keyboard: `redraw`, `returned`, `interrupt`, `terminate` or `hangup`."""
 
     kind: str
 

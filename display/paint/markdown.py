@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 CODE_MARGIN: Row = (("", "  "),)
+TABLE_RULE = re.compile(r"[ :|]*-[- :|]*")
 _QUOTE: Row = (("border", "│ "),)
 _SPANS = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
 
@@ -34,10 +36,24 @@ class Markdown:
 
     def rows(self, columns: int) -> list[Row]:
         source = text.clean(self.source).expandtabs(4)
-        tokens = parser().parse(source)
+        tokens = parser().parse(_with_whole_cells(source))
         if any(token.level >= 18 for token in tokens):  # The parser drops what is nested any deeper.
             return rows.wrap([("", source)], columns)
         return _blocks(iter(tokens), columns)
+
+
+def _with_whole_cells(source: str) -> str:
+    """A table drops the cells beyond its heading's. Pipes in code, and any surplus, are meant as text."""
+    lines, count = source.split("\n"), 0
+    for index, line in enumerate(lines):
+        if count and "|" in line:
+            line = re.sub(r"`[^`]*`", lambda span: re.sub(r"(?<!\\)\|", r"\\|", span[0]), line)
+            cells = re.split(r"(?<!\\)\|", re.sub(r"^ *\||(?<!\\)\| *$", "", line))
+            margin = " " * (len(line) - len(line.lstrip(" ")))
+            lines[index] = margin + "|".join(["", *cells[: count - 1], "\\|".join(cells[count - 1 :]), ""])
+        elif "|" in line and TABLE_RULE.fullmatch(line):
+            count = len(line.strip(" |").split("|"))
+    return "\n".join(lines)
 
 
 def _blocks(tokens: Iterator[Token], columns: int) -> list[Row]:
@@ -46,6 +62,9 @@ def _blocks(tokens: Iterator[Token], columns: int) -> list[Row]:
     for token in tokens:
         if token.nesting < 0:
             break
+        result += [()] * (
+            bool(result) and token.type == "paragraph_open" and token.level > 0 and not token.hidden
+        )
         result += _block(token, tokens, columns)
     return result
 
@@ -97,13 +116,18 @@ def _inline(parent: Token) -> Row:
     styles: list[str] = []
     address, label_start = "", 0
     for token in parent.children or ():
-        kind, style = token.type.rpartition("_")[0], " ".join(styles)
+        kind, style = token.type.rpartition("_")[0], " ".join(filter(None, styles))
         if token.nesting > 0:
-            styles.append(_SPANS.get(kind, ""))
+            # Markdown would take the marks out of __init__, 2*3*4 and src/*.py.
+            literal = token.markup == "__" or (
+                token.markup == "*" and re.search(r"[\w/]\Z", rows.plain(runs), re.A)
+            )
+            styles.append("" if literal else _SPANS.get(kind, ""))
+            runs += [(style, token.markup)] * bool(literal)
             if kind == "link":
                 address, label_start = str(token.attrs.get("href", "")), len(runs)
         elif token.nesting < 0:
-            styles.pop()
+            runs += [(style, token.markup)] * (not styles.pop())
             # The label could say anything, so the address is shown too.
             if kind == "link" and address.removeprefix("mailto:") != rows.plain(runs[label_start:]):
                 runs.append(("muted", f" ({address})"))

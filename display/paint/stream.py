@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from display.paint.highlight import Code
-from display.paint.markdown import CODE_MARGIN, Markdown
+from display.paint.markdown import CODE_MARGIN, TABLE_RULE, Markdown
 from display.paint.widgets import GAP, Widget, beside
 
 _MAX_BLOCK_LINES = 40
@@ -14,7 +14,6 @@ _MAX_BLOCK_CHARACTERS = 4000
 _CODE_LINES = 8
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}) *([\w+#-]*)")
 _ITEM = re.compile(r"( *)(?:[-*+]|(\d{1,9})[.)]) ")
-_TABLE_RULE = re.compile(r"[ :|]*-[- :|]*")
 
 
 class MarkdownStream:
@@ -35,6 +34,8 @@ class MarkdownStream:
         self._gap = False
         self._fence = self._language = ""
         self._in_list = False
+        self._item_indent = 0
+        self._table_head: list[str] = []
         self._ones = 0  # How many items in a row were numbered 1.
         self._continues = False  # The partial line's start has been frozen for its length.
         if source:
@@ -71,6 +72,9 @@ class MarkdownStream:
             self._take_code(line)
         elif not line.strip():
             self._break()
+        elif (item := _ITEM.match(line)) and _FENCE.match(line, item.end()):  # The marker gets a row alone.
+            self._take_prose(item[0])
+            self._take(" " * item.end() + line[item.end() :])
         elif fence := _FENCE.match(line):
             self._break()
             self._indent, self._fence, self._language = len(fence[1]), fence[2], fence[3]
@@ -96,23 +100,28 @@ class MarkdownStream:
 
     def _take_prose(self, line: str) -> None:
         item, margin = _ITEM.match(line), len(line) - len(line.lstrip(" "))
-        if self._lines and (margin < self._indent or (item and margin <= self._indent)):
+        heading = line.startswith("#")
+        if self._lines and (heading or margin < self._indent or (item and margin <= self._indent)):
             self._freeze()
+        if self._table_head and "|" in line:
+            self._lines, self._gap = self._table_head, True
+        self._table_head = []
         if not self._lines:
-            self._indent = margin if self._in_list else 0
+            self._indent = min(margin, self._item_indent) if self._in_list else 0
             self._in_list = bool(item or self._indent)
             if not self._indent:
                 self._ones = self._ones + 1 if item and item[2] == "1" else 0
                 line = line.replace("1", str(self._ones), 1) if self._ones else line
+        self._item_indent = item.end() if item else self._item_indent
         self._lines.append(line[self._indent :])
         if len(self._lines) >= _MAX_BLOCK_LINES or sum(map(len, self._lines)) > _MAX_BLOCK_CHARACTERS:
-            head = self._lines[:2] if self._lines[2:] and _TABLE_RULE.fullmatch(self._lines[1]) else []
+            head = self._lines[:2] if self._lines[2:] and TABLE_RULE.fullmatch(self._lines[1]) else []
             self._freeze()
-            self._lines, self._gap = head, bool(head)  # A long table repeats its heading.
+            self._table_head = head  # A long table repeats its heading, if more rows come.
 
     def _break(self) -> None:
         self._freeze()
-        self._gap = len(self.widgets) > self._head
+        self._gap, self._table_head = len(self.widgets) > self._head, []
 
     def _freeze(self) -> None:
         if self._lines:
@@ -144,7 +153,7 @@ class MarkdownStream:
         if self._fence:  # A line gets its colours when it is whole; until then they would keep changing.
             line = self._placed(beside(Code(partial[min(margin, self._indent) :]), CODE_MARGIN), self._indent)
             return [*(self._whole_lines() or [self._dress(GAP)] * self._gap), line]
-        indent = self._indent if self._lines else margin * self._in_list
+        indent = self._indent if self._lines else min(margin, self._item_indent) * self._in_list
         if margin < indent:
             return [*self._whole_lines(), self._dress(Markdown(_closed(partial)))]
         return self._block([*self._lines, _closed(partial[indent:])], indent)

@@ -30,14 +30,20 @@ class Table:
         return "\n".join("  ".join(map(rows.plain, line)) for line in (self._head, *self._body))
 
     def rows(self, columns: int) -> list[Row]:
-        widths = [max(map(rows.width, column)) for column in zip(self._head, *self._body, strict=True)]
+        lines = list(zip(self._head, *self._body, strict=True))
+        widths = [max(map(rows.width, column)) for column in lines]
         room = columns - _GUTTER * (len(widths) - 1)
         if sum(min(width, _NARROWEST) for width in widths) > room:
             return self._records(columns)
+        floors = [min(width, _NARROWEST) for width in widths]
+        words = [
+            max(map(text.width, " ".join(map(rows.plain, column)).split()), default=0) for column in lines
+        ]
+        floors = words if sum(words) <= room else floors  # An id or a path stays whole if it can.
         cap = min(room, max(widths))
-        while sum(min(width, cap) for width in widths) > room:  # The widest columns give way.
-            cap -= 1
-        widths = [min(width, cap) for width in widths]
+        while sum(max(min(w, cap), floor) for w, floor in zip(widths, floors, strict=True)) > room:
+            cap -= 1  # The widest columns give way.
+        widths = [max(min(width, cap), floor) for width, floor in zip(widths, floors, strict=True)]
         head = self._line([rows.styled(cell, "heading") for cell in self._head], widths)
         under = (("border", (" " * _GUTTER).join(("─" if c else " ") * w for c, w in self._titled(widths))),)
         return [*head, under, *(row for line in self._body for row in self._line(line, widths))]

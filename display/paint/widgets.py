@@ -70,10 +70,6 @@ def paragraphs(style: str, source: str, lines_each: int = 20, words: bool = True
     return [Text((style, "\n".join(group)), words=words) for group in groups]
 
 
-def stacked(widgets: Sequence[Widget], columns: int) -> list[Row]:
-    return [row for widget in widgets for row in widget.rows(columns)]
-
-
 def rule(left: Row, right: Row, columns: int, ends: str = "──", style: str = "border") -> Row:
     """A line across, with labels set into it."""
 

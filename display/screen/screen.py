@@ -106,6 +106,7 @@ class Screen:
         self._send(start)
         self.set_mouse(self._mouse)
         self.repair()
+        self._events.append(Signal("returned"))
         self._decode(early)
 
     def _hand_back(self) -> None:
@@ -130,9 +131,11 @@ class Screen:
     def released(self) -> Iterator[None]:
         """Lends the terminal, as it was found, to another program."""
         self._hand_back()
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)  # Ctrl+Z must stop us with that program.
         try:
             yield
         finally:
+            signal.signal(signal.SIGTSTP, handler)
             self._signals = deque(kind for kind in self._signals if kind in ("terminate", "hangup"))
             self._take_over()
 
@@ -141,11 +144,13 @@ class Screen:
         """For code that blocks while the terminal is lent."""
         return not {"terminate", "hangup"}.isdisjoint(tuple(self._signals))
 
+    @property
+    def interrupted(self) -> bool:
+        return self.ending or "interrupt" in tuple(self._signals)
+
     def suspend(self) -> None:
         with self.released():
-            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
             os.killpg(0, signal.SIGTSTP)
-            signal.signal(signal.SIGTSTP, handler)
 
     def repair(self) -> None:
         """The next frame is painted from nothing."""
@@ -264,6 +269,8 @@ class Screen:
         quiet, self._read_at = time.monotonic() - self._read_at, time.monotonic()
         if data == b"\x03" and quiet > 0.5:  # The way out of a paste that never ends.
             self._events += self._decoder.end_paste()
+        if quiet > 1:
+            self._decoder.abandon_answer()
         events = self._decoder.feed(data)
         for report in (event for event in events if isinstance(event, Report)):
             self._on_report(report)

@@ -74,6 +74,12 @@ class Viewport:
         passed = islice(self._up(top), -lines) if lines < 0 else islice(self._down(top), lines + 1)
         self._settle([top, *(anchor for anchor, _ in passed)][-1])
 
+    def show_last_entry(self, from_its_start: bool) -> None:
+        if from_its_start:
+            self._settle(Anchor((len(self.log.entries) - 1, 0)))
+        else:
+            self.follow()
+
     def to_start(self) -> None:
         self._settle(Anchor((0, 0)))
 

@@ -65,6 +65,11 @@ def test_history_gives_the_unsent_draft_back():
         history.step(field.draft, older)
         seen.append(field.draft.whole[:7])
     assert seen == ["two", "one", "one", "two", "unsentx"]
+    history.step(field.draft, older=True)
+    field.draft.set("newer")
+    for older in (False, True, False):
+        history.step(field.draft, older)
+    assert field.draft.text == "newer"
 
 
 keys = st.sampled_from([*sorted(NAMES), "up", "down", "ab ", "中", "e\u0301", Paste("\t"), Paste("x" * 2000)])

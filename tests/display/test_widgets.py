@@ -7,7 +7,7 @@ from display.paint.diff import Diff
 from display.paint.glyphs import Charset
 from display.paint.stream import MarkdownStream
 from display.paint.table import Table
-from display.paint.widgets import Text, stacked
+from display.paint.widgets import Text
 from display.screen.capabilities import detect
 from display.transcript.lines import as_text
 from display.transcript.log import Log
@@ -49,6 +49,10 @@ a     long head
 ────  ─────────
 中文          1
 """
+
+
+def stacked(widgets, columns):
+    return [row for widget in widgets for row in widget.rows(columns)]
 
 
 def shown(widgets, columns):
@@ -93,6 +97,23 @@ def test_a_stream_ends_as_the_whole_text_would_and_always_fits(source, step, col
             assert rows.width(row) <= columns and rows.plain(row).isprintable()
     stream.finish()
     assert shown(stream.widgets, columns) == shown(MarkdownStream(source).widgets, columns)
+
+
+@pytest.mark.parametrize(
+    ("source", "result"),
+    [
+        ("1. ```sh\n   ls\n   ```\n2. next **b**", "1.\n\n     ls\n\n2. next b\n"),
+        ("a|b\n-|-\n`x | y`|z|more", "a      b\n─────  ──────\nx | y  z|more\n"),
+        ("__init__.py 2*3*4 src/*.py lib/*.py *it*", "__init__.py 2*3*4 src/*.py lib/*.py it\n"),
+        ("- item\n\n      code *a*", "• item\n\n    code *a*\n"),
+        ("## A\n1. x\n## B\n1. y", "A\n1. x\nB\n1. y\n"),
+        ("> a\n>\n> b", "│ a\n│\n│ b\n"),
+        ("a|b\n-|-\n" + "1|2\n" * 38, "a  b\n─  ─\n" + "1  2\n" * 38),
+    ],
+    ids=range(7),
+)
+def test_markdown_as_models_write_it_loses_nothing(source, result):
+    assert shown(MarkdownStream(source).widgets, 60) == result
 
 
 def test_open_markers_do_not_flash_while_streaming():

@@ -78,7 +78,9 @@ def test_r9_suspend_background_and_foreground(product, server):
         Say("Finished meanwhile."),
     ]
     shell = ["bash", "--norc", "--noediting", "-i"]
-    with open_screen(product, command=shell, env={"PS1": "shell> "}, ready="") as terminal:
+    with open_screen(
+        product, command=shell, env={"PS1": "shell> ", "EDITOR": "sh -c 'echo in editor; read x'"}, ready=""
+    ) as terminal:
         say(terminal, f"{shlex.quote(CRYSTAL)} --approval full", "── Full")
         say(terminal, "go", "│ on")
         terminal.type("ctrl+z")
@@ -90,5 +92,11 @@ def test_r9_suspend_background_and_foreground(product, server):
         terminal.watch(0.5)
         assert terminal.restored and b"\x1b" not in terminal.output[before:]
         say(terminal, "fg", "Finished meanwhile.")
+        terminal.type("f8")
+        terminal.wait_for("in editor")
+        terminal.type("ctrl+z")
+        terminal.wait_until(lambda: terminal.text.count("Stopped") == 2)
+        terminal.type("fg", "enter", "enter")
+        terminal.wait_for("Work ›")
         say(terminal, "/quit", "Session saved")
         assert terminal.restored

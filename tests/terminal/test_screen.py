@@ -154,7 +154,7 @@ def test_a_20_by_5_window_can_approve(product, server):
     server.script += [call("bash", command="touch ran"), Say("Done.")]
     with open_screen(product, size=(20, 5)) as terminal:
         say(terminal, "go", "Y S A N")
-        assert "touch ran" in terminal.text
+        assert "Allow Bash?\ntouch ran" in terminal.text
         terminal.type("y")
         terminal.wait_for("Done.")
 
@@ -244,7 +244,7 @@ def test_i2_a_megabyte_paste_arrives_whole(product, server):
 def test_i5_i7_i8_pauses_inside_sequences_and_late_answers(product, server):
     product.configure(escapeMilliseconds=1000)
     server.script.append(Say("Heard."))
-    with open_screen(product) as terminal:
+    with open_screen(product, answers=False) as terminal:  # An answer would land inside our sequences.
         say(terminal, "earlier", "Heard.")
         for piece in (b"\x1b", b"[A", b"\xe4\xb8", b"\xad\x1b[?62;4c\x1b]11;rgb:0/0/0\x07\x1b[<35;9;4M!"):
             terminal.send(piece)
@@ -279,6 +279,26 @@ def test_a4_a_card_that_opens_under_typing_takes_no_key(product, server):
         terminal.wait_for("Done.")
         assert terminal.rows[-1] == "Work › yes please"
     assert product.load("permissions.json")["grants"][0]["fingerprint"] == "touch ran"
+
+
+def test_a4_carrying_on_after_a_pause_or_in_a_search_approves_nothing(product, server):
+    go_on = held(server, call("bash", command="touch ran"), Say("Done."))
+    with open_screen(product) as terminal:
+        say(terminal, "go", "Begun.")
+        terminal.type("ctrl+f", "beg")
+        go_on.set()
+        terminal.wait_for("● Bash")
+        terminal.watch(0.6)
+        terminal.type("enter", "escape", "wait, ")
+        terminal.wait_for(KEYS_SHOWN)
+        terminal.type("enter", "stop")
+        draft_is(terminal, "wait, stop")
+        terminal.wait_for(KEYS_SHOWN)
+        terminal.resize(80, 2)
+        terminal.watch(0.6)
+        terminal.type("y")
+        draft_is(terminal, "wait, stopy")
+    assert not (product.workspace / "ran").exists()
 
 
 @pytest.mark.parametrize("key", ["y", "n"])
@@ -377,6 +397,20 @@ def test_ctrl_c_in_order(product, server):
         terminal.type("ctrl+c")
         assert terminal.wait_for_exit() == 0
     assert server.requests[-1].said == ["oops!", "queued", "now"]
+
+
+def test_an_interrupted_command_holds_the_queue_and_clear_drops_it(product, server):
+    server.script.append(Say("Fresh."))
+    with open_screen(product) as terminal:
+        say(terminal, "!echo on; sleep 60", "│ on")
+        say(terminal, "/cd", "Workspace:")
+        terminal.type("stale", "enter", "x", "ctrl+c")
+        terminal.wait_for("Interrupted before")
+        terminal.type("ctrl+u", "/clear", "enter")
+        say(terminal, "new", "Fresh.")
+        terminal.type("?")
+        terminal.wait_for("Send; while busy")
+    assert [request.said for request in server.requests] == [["new"]]
 
 
 def test_live_output_todos_retry_and_an_own_command(product, server):

@@ -44,7 +44,8 @@ class Command(NamedTuple):
     summary: str
     run: Callable[[Call], Output]
     complete: Callable[[Session, list[str]], Sequence[str]] = lambda session, words: ()
-    while_busy: bool = False
+    while_busy: bool = False  # It leaves the turn alone, so it may run during one.
+    reports_when_bare: bool = False
 
 
 def is_command(line: str) -> bool:

@@ -13,6 +13,7 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import listing
+from crystalcode.engine.wording import one_line
 
 
 def _plan(call: Call) -> Output:
@@ -41,7 +42,7 @@ def _sessions(call: Call) -> Output:
             saved.id,
             saved.when,
             *[saved.workspace] * len(call.words),
-            saved.title[:80],
+            one_line(saved.title, 32),
         )
         for saved in found
     ]
@@ -86,7 +87,7 @@ COMMANDS = (
     Command(("clear", "new"), "", "Start a new session", _clear),
     Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, first_word("all")),
     Command(("sessions",), "[all]", "List the saved sessions", _sessions, first_word("all"), while_busy=True),
-    Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders),
+    Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, reports_when_bare=True),
     Command(
         ("trust",),
         "[on|off|forget]",

@@ -132,7 +132,14 @@ def _approval(call: Call) -> Output:
 
 
 COMMANDS = (
-    Command(("model",), "[[provider] model]", "List the models, or switch", _model, _models),
+    Command(
+        ("model",),
+        "[[provider] model]",
+        "List the models, or switch",
+        _model,
+        _models,
+        reports_when_bare=True,
+    ),
     Command(
         ("thinking", "think", "effort"),
         "[gear]",

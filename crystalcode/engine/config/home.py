@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -68,8 +70,16 @@ class Home:
     def locked(self) -> Iterator[None]:
         descriptor = os.open(self.root, os.O_RDONLY)
         try:
-            with suppress(OSError):  # Some network file systems have no locks.
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            for _ in range(500):  # The holder may have been stopped, and must not stop us too.
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    time.sleep(0.004)
+                except OSError:  # Some network file systems have no locks.
+                    break
+            else:
+                raise TimeoutError(errno.EBUSY, "Another process holds the lock on its directory")
             yield
         finally:
             os.close(descriptor)

@@ -11,7 +11,7 @@ from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.providers import wire
 
 KEPT = 200
-MAX_ENTRY_CHARACTERS = 20_000
+MAX_ENTRY_CHARACTERS = 20_000  # Longer messages are in their session; an unsent draft is nowhere else.
 _FILE = "prompt-history.jsonl"
 
 
@@ -43,8 +43,8 @@ def load(home: Home, workspace: str) -> list[str]:
     return texts
 
 
-def add(home: Home, workspace: str, text: str) -> None:
-    if len(text) > MAX_ENTRY_CHARACTERS:
+def add(home: Home, workspace: str, text: str, unsent: bool = False) -> None:
+    if len(text) > MAX_ENTRY_CHARACTERS and not unsent:
         return
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
     with suppress(OSError), home.locked(), open(os.open(home.path(_FILE), flags, PRIVATE), "wb") as file:

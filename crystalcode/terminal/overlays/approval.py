@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -19,6 +20,14 @@ from display.paint.widgets import Text, Widget, paragraphs
 
 _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
 _SCROLLS = {"up": -1, "down": 1, "pageup": -1000, "pagedown": 1000}
+
+
+def _without_padding(command: str) -> str:
+    """A run of blanks could push the rest of a command out of sight."""
+    command = re.sub(
+        r"\n\s*\n[ \t]*\n", lambda run: f"\n[{run[0].count(chr(10)) - 1} blank lines]\n", command
+    )
+    return re.sub(r"[ \t]{80,}", lambda run: f" [{len(run[0])} blanks] ", command)
 
 
 class _Pane:
@@ -64,7 +73,7 @@ class Approval(Overlay):
             "error" if assessment.risk > Risk.WRITE else "accent" if assessment.ordinary else "warning"
         )
         self._style = self._style if coloured else "border"
-        call = paragraphs("bold", text.reveal(proposal.summary), words=False)
+        call = paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
         diff = Diff(text.reveal(proposal.diff)).widgets(name_one_file=proposal.call.name == "apply_patch")
         self._pane = _Pane([*call, *diff])
 
@@ -84,11 +93,14 @@ class Approval(Overlay):
                 return self._reason.handle(event)
         elif self._confirming:
             self._confirming = False
-            if name.lower() in ("y", "a", "3", "enter"):
+            if name.lower() == "y":
                 self.done(Decision("always"))
         else:
             return self._choose({"enter": "y", "escape": "n"}.get(name, name.lower()))
         return True
+
+    def is_answer(self, key: str) -> bool:
+        return not (self._reason or self._confirming) and key.lower() in ("enter", *"ysanr12345")
 
     def _choose(self, name: str) -> bool:
         choice = next((choice for choice in self._choices if name in (choice.key, choice.number)), None)
@@ -145,7 +157,7 @@ class Approval(Overlay):
         title = f"Allow {wording.title(self._proposal.call.name)}?"
         if not (facts or assessment.ordinary):  # The one fact that a small window must not hide.
             worst = assessment.risk if assessment.risk > Risk.WRITE else assessment.authority
-            title += f" {wording.title(worst.name)}"
+            title = f"{wording.title(worst.name)}: {title}"
         return box.around(title, body, caret and (len(body) - 1, caret[1]), more, self._style)
 
 
@@ -155,6 +167,9 @@ class Trust(Overlay):
     def __init__(self, root: str) -> None:
         super().__init__()
         self._root = root
+
+    def is_answer(self, key: str) -> bool:
+        return key.lower() in ("enter", *"yn12")
 
     def handle(self, event: Event) -> bool:
         answers = {"y": True, "1": True, "enter": True, "n": False, "2": False, "escape": False}

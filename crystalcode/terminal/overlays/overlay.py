@@ -25,11 +25,16 @@ class Overlay:
 
     def __init__(self) -> None:
         self.armed = not self.guarded
+        self.legible = True  # The window has room for its keys and something of what it asks.
         self.done: Callable[[Any], object] = id
 
     def handle(self, event: Event) -> bool:
         """False if the event means nothing here."""
         raise NotImplementedError
+
+    def is_answer(self, key: str) -> bool:
+        """Whether this one key could grant or refuse something."""
+        return False
 
     def draw(self, columns: int, height: int) -> Drawn:
         raise NotImplementedError
@@ -45,7 +50,8 @@ class Box:
         self._columns = columns
         self.framed = columns >= _SMALLEST_BOX[0] and height >= _SMALLEST_BOX[1]
         self.columns = columns - 4 * self.framed
-        self.height = max(1, height - 2 * self.framed)
+        self._titled = height >= 3
+        self.height = max(1, height - self.framed - self._titled)
 
     def around(
         self, title: str, body: Sequence[Row], caret: Caret = None, note: Row = (), style: str = "border"
@@ -53,7 +59,11 @@ class Box:
         body = body[: self.height]
         caret = caret if caret and caret[0] < len(body) else None
         if not self.framed:
-            return [rows.clip(row, self.columns) for row in body], caret
+            head: list[Row] = [((f"bold {style}".replace("border", ""), title),)] * self._titled
+            return [rows.clip(row, self.columns) for row in (*head, *body)], caret and (
+                caret[0] + len(head),
+                caret[1],
+            )
         return panel((("bold", title),), body, self._columns, note, style), caret and (
             caret[0] + 1,
             caret[1] + 2,

@@ -49,10 +49,15 @@ class Questions(Overlay):
         self._tabs = [_Tab(question) for question in questions]
         self._lone = len(questions) == 1 and not questions[0].multiple
         self._at = self._top = 0
+        self._paged = self._overflows = False
         self._typing = not questions[0].options
 
     def handle(self, event: Event) -> bool:
         name = event.name if isinstance(event, Key) else ""
+        self._paged = name in ("pageup", "pagedown") and self._overflows
+        if self._paged:
+            self._top = max(0, self._top + (-5 if name == "pageup" else 5))
+            return True
         if self._typing:
             return self._type(self._tabs[self._at], event, name)
         if name == "escape":
@@ -78,10 +83,10 @@ class Questions(Overlay):
             self._go(self._at + 1)
 
     def _type(self, tab: _Tab, event: Event, name: str) -> bool:
-        if name not in ("enter", "escape"):
+        if name not in ("enter", "escape", "tab"):
             return tab.custom.handle(event)
         self._typing = False
-        if name == "enter" and tab.custom.draft.text.strip():
+        if name != "escape" and tab.custom.draft.text.strip():
             tab.choose()
             if not tab.question.multiple:
                 self._next()
@@ -169,11 +174,12 @@ class Questions(Overlay):
         head = self._tab_bar(box.columns) * (box.height >= 5)
         footer = (key_hints(hints, box.columns) if self.armed else [()]) * (box.height >= 3)
         room = box.height - len(head) - len(footer)
-        first = caret[0] if caret else max(span[0], span[1] - room + 1) if not span[0] else span[0]
-        self._top = layout.window(
-            len(made), room, self._top, first, max(first, span[1]) if not caret else first
-        )
-        more: Row = (("muted", "↓ more"),) if self._top + room < len(made) else ()
+        first, last = (caret[0], caret[0]) if caret else (max(span[0], span[1] - room + 1), span[1])
+        first, last = (self._top, self._top) if self._paged else (first, last)
+        self._top, self._overflows = layout.window(len(made), room, self._top, first, last), len(made) > room
+        arrows = "↑" * bool(self._top) + "↓" * (self._top + room < len(made))
+        more: Row = (("muted", f"{arrows} more (Page Up, Page Down)"),) if arrows else ()
+        caret = caret if caret and self._top <= caret[0] < self._top + room else None
         title = self._tabs[0].question.header if self._lone else ""
         body = [*head, *made[self._top : self._top + room], *footer]
         caret = caret and (len(head) + caret[0] - self._top, caret[1]) if self.armed else None
