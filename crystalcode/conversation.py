@@ -19,7 +19,7 @@ class Opaque(NamedTuple):
 
 
 class Message(NamedTuple):
-    role: str  # "user" or "assistant"
+    role: str  # "user", "assistant", or "summary" for what compaction left
     text: str
     state: Opaque | None = None
 
@@ -44,6 +44,22 @@ class ToolResult(NamedTuple):
 
 
 Item = Message | Reasoning | ToolCall | ToolResult
+SUMMARY_HEADING = "## Earlier context"
+
+
+# Text carries an image as a marker. It is real only behind this invisible character, which is removed
+# from everything typed or read, so that no text can attach an image by looking like one.
+MARK = "\u2063"
+MARKER = MARK + r"\[Image #(\d{1,9})\]"
+
+
+def unmarked(text: str) -> str:
+    return text.replace(MARK, "")
+
+
+class Image(NamedTuple):
+    mime_type: str
+    data: bytes
 
 
 class ToolSpec(NamedTuple):

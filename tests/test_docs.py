@@ -28,7 +28,7 @@ def tables():
         ],
         "settings": [
             ("Field", "Default", "Meaning"),
-            *((f"`{'.'.join(s.path)}`", default(s), s.meaning) for s in settings.TABLE),
+            *((f"`{'.'.join(s.path)}`", default(s), s.meaning) for s in settings.TABLE if s.meaning),
         ],
         "keys": [("Key", "Effect"), *keys.help_rows()],
         "commands": [commands.headers, *((f"`{usage}`", effect) for usage, effect in commands.rows)],

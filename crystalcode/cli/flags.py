@@ -10,6 +10,7 @@ class Flag(NamedTuple):
     value: str  # A placeholder; empty for a switch.
     meaning: str
     short: str = ""
+    repeats: bool = False
 
 
 class Usage(NamedTuple):
@@ -18,16 +19,25 @@ class Usage(NamedTuple):
     flags: tuple[Flag, ...] = ()
 
 
+def _side_flags(switch: str, start: str, role: str, *tunings: str) -> list[Flag]:
+    chosen = (Flag(f"{start}provider", "name", "Its provider."), Flag(f"{start}model-id", "id", "Its model."))
+    tuned = (Flag(start + name, "value", f"Its {name}.") for name in tunings)
+    return [Flag(switch, "on|off", f"Use a {role}."), *chosen, *tuned]
+
+
+_HOME = Flag("--home", "dir", "The data directory, in place of ~/.crystal.")
+_WORKSPACE = Flag("--workspace", "dir", "Work there, not in the current directory.", "-w")
 _SESSION = (
     Flag("--provider", "name", "A provider of the catalog.", "-p"),
     Flag("--model", "id", "The model.", "-m"),
     Flag("--base-url", "url", "Use this server, with no provider file."),
     Flag("--protocol", "name", "What that server speaks; openai if not given."),
-    Flag("--workspace", "dir", "Work there, not in the current directory.", "-w"),
-    Flag("--home", "dir", "The data directory, in place of ~/.crystal."),
-    Flag("--approval", "mode", "What runs unasked: default, edit or full."),
+    _WORKSPACE,
+    _HOME,
+    Flag("--approval", "mode", "What runs unasked: default, edit, review, audit or full."),
     Flag("--plan", "", "Start in Plan mode, which only reads."),
     Flag("--work", "", "Start in Work mode."),
+    Flag("--mode", "name", "Start in that mode."),
     Flag("--thinking", "gear", "default, off, or an effort such as high."),
     Flag("--context", "size", "One of the model's context budgets, such as 272k."),
     Flag("--tier", "token", "One of the model's service tiers."),
@@ -38,22 +48,37 @@ _SESSION = (
     Flag("--tool-calls", "count", "Tool calls allowed in a turn, or unlimited."),
     Flag("--duration", "seconds", "Time allowed for a turn, or unlimited."),
     Flag("--bash-timeout", "seconds", "Time allowed for a command, or unlimited."),
+    Flag("--allow-read", "dir", "Let it read there unasked. Repeatable.", repeats=True),
+    Flag("--allow-write", "dir", "Count that directory as workspace. Repeatable.", repeats=True),
+    Flag("--disable-tool", "name", "Hide a tool: bash, or in one mode plan:tree. Repeatable.", repeats=True),
+    Flag("--skills", "on|off", "Offer skills."),
+    Flag("--agents", "on|off", "Offer child agents."),
+    Flag("--agents-concurrency", "count", "How many run side by side, 1 to 8."),
+    Flag("--prompt-set", "name", "Use this prompt set; default for the built-in text."),
+    Flag("--prompt-attachments", "on|off", "Append the enabled prompt attachments."),
+    Flag("--prompt-attachment", "name", "Append this one too. Repeatable.", repeats=True),
+    *_side_flags("--approval-model", "--approval-", "separate reviewer", "thinking", "tier", "speed"),
+    *_side_flags(
+        "--extended-approval", "--extended-approval-", "second reviewer", "thinking", "tier", "speed"
+    ),
+    Flag("--extended-approval-trigger", "risk", "The risk from which it is asked: low, medium or high."),
+    Flag("--extended-approval-primary", "on|off", "Show it the first review."),
+    *_side_flags("--compaction-model", "--compaction-", "separate summarizer", "thinking"),
 )
+_INTERACTIVE = (
+    *_SESSION,
+    Flag("--resume", "which", "A session id, a directory or all; alone, pick from this workspace.", "-r"),
+    Flag("--theme", "name", "default, dark, light, or a theme file's name."),
+    Flag("--plain", "", "Go line by line, for dumb terminals and screen readers."),
+)
+MANAGING = "(list | show <name> | enable <name> | disable <name>)"
+_LISTING = (_HOME, Flag("--format", "format", "table, or text for aligned columns alone."))
 COMMANDS = {
-    "": Usage(
+    "": Usage("", "Talk with the agent.", _INTERACTIVE),
+    "space": Usage(
         "",
-        "Talk with the agent.",
-        (
-            *_SESSION,
-            Flag(
-                "--resume",
-                "which",
-                "A session id, a directory or all; alone, pick from this workspace.",
-                "-r",
-            ),
-            Flag("--theme", "name", "default, dark, light, or a theme file's name."),
-            Flag("--plain", "", "Go line by line, for dumb terminals and screen readers."),
-        ),
+        "The same, in a workspace of your own in the data directory.",
+        tuple(f for f in _INTERACTIVE if f is not _WORKSPACE),
     ),
     "run": Usage(
         "[--] [<task>]",
@@ -62,9 +87,16 @@ COMMANDS = {
             *_SESSION,
             Flag("--resume", "id", "Continue a saved session.", "-r"),
             Flag("--format", "format", "default for a readable trace, or json for JSON lines."),
+            Flag("--space", "", "Work in your own space in the data directory."),
             Flag("--show-thinking", "", "Include the model's reasoning."),
             Flag("--workspace-trust", "check", "on, restricted or off; on if not given."),
         ),
+    ),
+    "promptsets": Usage(MANAGING, "Manage the prompt sets.", _LISTING),
+    "prompt-attachments": Usage(
+        MANAGING,
+        "Manage the prompt attachments.",
+        (*_LISTING, _WORKSPACE, Flag("--source", "place", "home or project.")),
     ),
     "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
     "doctor": Usage("", "Show what was detected of this terminal."),
@@ -83,12 +115,13 @@ def grammar(command: str, only: list[str] | None = None) -> str:
     flags = [*(flag for flag in usage.flags if only is None or flag.name in only), HELP]
     width = max(len(spelling(flag)) for flag in flags)
     options = "".join(f"  {spelling(flag):{width}}  {flag.meaning}\n" for flag in flags)
-    line = " ".join(filter(None, ("crystal", command, "[options]", usage.operands)))
+    repeating = [f"[{spelling(flag)}]..." for flag in flags if flag.repeats and only is not None]
+    line = " ".join(filter(None, ("crystal", command, "[options]", *repeating, usage.operands)))
     return f"{usage.summary}\n\nUsage:\n  {line}\n\nOptions:\n{options}"
 
 
 def help_text(command: str) -> str:
     if command:
         return grammar(command)
-    others = "".join(f"  crystal {name:8} {usage.summary}\n" for name, usage in COMMANDS.items() if name)
+    others = "".join(f"  crystal {name:18} {usage.summary}\n" for name, usage in COMMANDS.items() if name)
     return f"Crystal Code, a coding agent. {grammar('')}\nOther commands, each with its own --help:\n{others}"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from crystalcode.cli import flags, parse
-from crystalcode.engine.errors import Untrusted, UserError, WantsDemo, unexpected
+from crystalcode.engine.errors import Untrusted, WantsDemo, explained
 
 if TYPE_CHECKING:
     from crystalcode.engine.launch import Launch
@@ -28,7 +29,9 @@ def _converse(given: dict[str, Any]) -> int:
         if detect.has_screen() and "--plain" not in given:
             from crystalcode.terminal.app import App
 
-            return App(launch, planning="--plan" in given).run(check_first=bool(given.get("--resume")))
+            return App(launch, "Plan" if "--plan" in given else "Work").run(
+                check_first=bool(given.get("--resume"))
+            )
         from crystalcode.terminal.plain import Conversation
 
         return Conversation().run(launch())
@@ -73,7 +76,23 @@ def _version(given: dict[str, Any]) -> int:
     return 0
 
 
-_COMMANDS = {"": _converse, "run": _run, "demo": _demo, "doctor": _doctor, "version": _version}
+def _manage(command: str, given: dict[str, Any]) -> int:
+    from crystalcode.cli import manage
+
+    print(manage.run(command, given), end="")
+    return 0
+
+
+_COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
+    "": _converse,
+    "space": lambda given: _converse({**given, "--space": True}),
+    "run": _run,
+    "promptsets": lambda given: _manage("promptsets", given),
+    "prompt-attachments": lambda given: _manage("prompt-attachments", given),
+    "demo": _demo,
+    "doctor": _doctor,
+    "version": _version,
+}
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -90,7 +109,7 @@ def _dispatch(argv: list[str]) -> int:
     except Exception as error:
         from crystalcode.streams import tell
 
-        tell(str(error) if isinstance(error, UserError) else unexpected(error))
+        tell(explained(error))
         return UNTRUSTED if isinstance(error, Untrusted) else USAGE_ERROR
 
 

@@ -30,7 +30,7 @@ def parse(argv: list[str]) -> Parsed:
         values = docopt(flags.grammar(command, named), words, default_help=False)
     except DocoptExit as error:
         raise UserError(f"{str(error).partition(chr(10))[0]}. {_see_help(command)}") from None
-    return Parsed(command, {name: value for name, value in values.items() if value not in (None, False)})
+    return Parsed(command, {name: value for name, value in values.items() if value not in (None, False, [])})
 
 
 def _sorted(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
@@ -70,11 +70,16 @@ def _check(command: str, named: list[str], operands: list[str]) -> None:
                 " Put -- before a task that starts with a dash." if " " in name else _closest(name, allowed)
             )
             raise UserError(f"{name[:60]} is not a flag of {_spelled(command)}.{hint} {_see_help(command)}")
-        if named.count(name) > 1:
+        if named.count(name) > 1 and not any(
+            f.repeats and f.name == name for f in flags.COMMANDS[command].flags
+        ):
             raise UserError(f"{name} is given twice. Give it once.")
     if command == "run" and operands[1:]:
         raise UserError('The task must be one argument. Put it in quotes: crystal run "fix the test"')
-    if command != "run" and operands:
+    if flags.COMMANDS[command].operands == flags.MANAGING:
+        if operands != ["list"] and not (len(operands) == 2 and operands[0] in ("show", "enable", "disable")):
+            raise UserError(f"{_spelled(command)} takes {flags.MANAGING}.")
+    elif command != "run" and operands:
         hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
         raise UserError(f"{_spelled(command)} does not take '{operands[0][:60]}'.{hint} {_see_help(command)}")
 

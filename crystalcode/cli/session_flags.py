@@ -6,13 +6,29 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from crystalcode.engine.config import values
-from crystalcode.engine.config.settings import Setting, Settings
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.launch import Launch
+from crystalcode.engine.library.texts import Forced
 from crystalcode.engine.model import Choice
+from crystalcode.engine.session import Terms
 
 T = TypeVar("T")
-_OVERRIDES: dict[str, Setting[Any]] = {
+# Each side model's switch, what its other flags start with, and its settings.
+_SIDES = (
+    ("--approval-model", "--approval-", Settings.reviewer),
+    ("--extended-approval", "--extended-approval-", Settings.second_reviewer),
+    ("--compaction-model", "--compaction-", Settings.summarizer),
+)
+_SIDE_FIELDS = {
+    "provider": "provider",
+    "model-id": "model",
+    "thinking": "thinking",
+    "tier": "tier",
+    "speed": "speed",
+}
+_OVERRIDES: dict[str, Any] = {
     "--approval": Settings.approval,
     "--theme": Settings.theme,
     "--thinking": Settings.thinking,
@@ -20,8 +36,19 @@ _OVERRIDES: dict[str, Setting[Any]] = {
     "--tool-calls": Settings.tool_calls,
     "--duration": Settings.duration,
     "--bash-timeout": Settings.bash_timeout,
+    "--skills": Settings.skills,
+    "--agents": Settings.agents,
+    "--agents-concurrency": Settings.agents_at_once,
+    "--extended-approval-trigger": Settings.second_review_trigger,
+    "--extended-approval-primary": Settings.second_review_primed,
+    **{switch: group.enabled for switch, _, group in _SIDES},
+    **{
+        start + end: getattr(group, field)
+        for _, start, group in _SIDES
+        for end, field in _SIDE_FIELDS.items()
+    },
 }
-_EXCLUSIVE = (("--plan", "--work"), ("--speed", "--fast"))
+_EXCLUSIVE = (("--plan", "--work", "--mode"), ("--speed", "--fast"), ("--space", "--workspace"))
 
 
 def value_of(given: dict[str, Any], flag: str, read: Callable[[Any], T]) -> T | None:
@@ -48,22 +75,56 @@ def _rules(value: str) -> dict[Setting[Any], bool]:
         raise ValueError("on, off, or a list such as global=off,project=on") from None
 
 
+def _disabled_tools(names: list[str]) -> dict[str, list[str]]:
+    lists: dict[str, list[str]] = {"plan": [], "work": []}
+    for mode, _, name in (name.strip().lower().rpartition(":") for name in names):
+        if mode and mode not in lists:
+            raise ValueError("a tool's name, perhaps after plan: or work:")
+        for each in [mode] if mode else lists:
+            lists[each].append(name)
+    return lists
+
+
+def _overrides(given: dict[str, Any]) -> dict[Setting[Any], Any]:
+    found = {
+        setting: value_of(given, flag, setting.read) for flag, setting in _OVERRIDES.items() if flag in given
+    }
+    for switch, start, group in _SIDES:
+        chosen = [flag for flag in (f"{start}provider", f"{start}model-id") if flag in given]
+        if chosen and not found.setdefault(group.enabled, True):
+            raise UserError(f"{switch} off and {chosen[0]} cannot go together. Give one.")
+    return found | (value_of(given, "--rules", _rules) or {})
+
+
+def _terms(given: dict[str, Any]) -> Terms:
+    attach = value_of(given, "--prompt-attachments", values.switch) is not False
+    names = tuple(dict.fromkeys(name.strip().lower() for name in given.get("--prompt-attachment", ())))
+    if names and not attach:
+        raise UserError("--prompt-attachments off and --prompt-attachment cannot go together. Give one.")
+    prompts = Forced(value_of(given, "--prompt-set", lambda name: _word(name).lower()), attach, names)
+    return Terms(prompts, value_of(given, "--disable-tool", _disabled_tools) or {})
+
+
 def launch_of(given: dict[str, Any]) -> Launch:
-    for first, second in _EXCLUSIVE:
-        if first in given and second in given:
-            raise UserError(f"{first} and {second} cannot go together. Give one.")
-    overrides = {s: value_of(given, flag, s.read) for flag, s in _OVERRIDES.items() if flag in given}
+    for flags in _EXCLUSIVE:
+        if len(both := [flag for flag in flags if flag in given]) > 1:
+            raise UserError(f"{both[0]} and {both[1]} cannot go together. Give one.")
     return Launch(
         Choice(
             *(value_of(given, flag, _word) for flag in ("--provider", "--model", "--base-url", "--protocol"))
         ),
-        overrides | (value_of(given, "--rules", _rules) or {}),
+        _overrides(given),
         home=value_of(given, "--home", _word),
         workspace=value_of(given, "--workspace", _word),
-        mode=next((mode for mode in ("plan", "work") if f"--{mode}" in given), None),
+        mode=next(
+            (mode for mode in ("plan", "work") if f"--{mode}" in given), value_of(given, "--mode", _word)
+        ),
         resume=given.get("--resume"),
         context=value_of(given, "--context", values.token_count),
         tier=value_of(given, "--tier", values.token),
         speed=value_of(given, "--speed", values.token) or value_of(given, "--fast", values.token),
         trust=value_of(given, "--workspace-trust", values.one_of("on", "restricted", "off")),
+        terms=_terms(given),
+        rules=[(path, mode) for mode in ("read", "write") for path in given.get(f"--allow-{mode}", ())],
+        in_space="--space" in given,
     )

@@ -118,3 +118,16 @@ def _write_at(descriptor: int, data: bytes, offset: int) -> None:
     done = 0
     while done < len(data):
         done += os.pwrite(descriptor, data[done:], offset + done)
+
+
+def spelled(path: str) -> str | None:
+    """The file at `path`, whatever the letter case of its name."""
+    if os.path.lexists(path):
+        return path
+    folder, name = os.path.split(path)
+    try:
+        return next(
+            (os.path.join(folder, n) for n in sorted(os.listdir(folder)) if n.lower() == name.lower()), None
+        )
+    except OSError:
+        return None

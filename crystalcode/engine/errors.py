@@ -13,6 +13,10 @@ class Untrusted(UserError):
         self.leaving = leaving  # It is the workspace of the open session.
 
 
+class InUse(UserError):
+    """The session is open in another process."""
+
+
 class WantsDemo(Exception):
     """At the first run, the operator chose the demo over a model."""
 
@@ -32,3 +36,7 @@ def unexpected(error: Exception) -> str:
         trace = trace.tb_next
     place = f" at {trace.tb_frame.f_globals.get('__name__')}:{trace.tb_lineno}" if trace else ""
     return f"Internal error{place}: {type(error).__name__}: {error}. Please report it."
+
+
+def explained(error: Exception) -> str:
+    return str(error) if isinstance(error, UserError) else unexpected(error)

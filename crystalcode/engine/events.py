@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
 
-from crystalcode.conversation import Item, ReasoningDelta, TextDelta, ToolCall, ToolResult, Usage
+from crystalcode.conversation import Item, Json, ReasoningDelta, TextDelta, ToolCall, ToolResult, Usage
 
 Stop = Literal[
     "completed",
@@ -57,9 +57,14 @@ class ToolStarted(NamedTuple):
     summary: str
 
 
+class Reviewing(NamedTuple):
+    extended: bool
+
+
 class ToolApproved(NamedTuple):
     call: ToolCall
-    rule: str  # "reading", "mode", "grant" or "operator"
+    rule: str  # "reading", "mode", "grant", "review" or "operator"
+    rationale: str = ""  # The reviewer's.
 
 
 class ToolOutput(NamedTuple):
@@ -70,7 +75,6 @@ class ToolOutput(NamedTuple):
 
 class ToolFinished(NamedTuple):
     call: ToolCall
-    summary: str
     result: ToolResult
 
 
@@ -87,6 +91,36 @@ class TurnFinished(NamedTuple):
     usage: Usage | None
 
 
+class Compacting(NamedTuple):
+    manual: bool
+
+
+class Compacted(NamedTuple):
+    """Also after a failure, with the sizes equal. The summary is empty if dropping results was enough."""
+
+    manual: bool
+    tokens_before: int
+    tokens_after: int
+    summary: str = ""
+
+
+class Child(NamedTuple):
+    """One call of `task`."""
+
+    id: str
+    invocation: str
+    call_id: str
+    agent: str
+    label: str
+    saved_bytes: int  # Of its log before this call.
+
+
+class ChildEvent(NamedTuple):
+    child: Child
+    event: Any  # An Event; TurnFinished means that the child has settled.
+    images: Mapping[str, Json]  # The child's own, by number.
+
+
 Event = (
     Note
     | Failure
@@ -97,6 +131,10 @@ Event = (
     | Retrying
     | RoundFinished
     | ToolStarted
+    | Reviewing
+    | Compacting
+    | Compacted
+    | ChildEvent
     | ToolApproved
     | ToolOutput
     | ToolFinished

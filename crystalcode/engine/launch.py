@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from crystalcode.engine import model, registry
+from crystalcode.engine import model, opening, registry, side
+from crystalcode.engine.approvals import access
 from crystalcode.engine.config import trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.credentials import MissingKey
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.settings import STARTER, Setting, Settings
-from crystalcode.engine.errors import Untrusted, UserError, reason
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import STARTER, Settings
+from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Emit, Note
 from crystalcode.engine.model import Choice, Selection
-from crystalcode.engine.operator import Dialogue, Option
-from crystalcode.engine.session import Session
-from crystalcode.engine.store import log
+from crystalcode.engine.operator import Dialogue
+from crystalcode.engine.session import Session, Terms
+
+_SIDES = {
+    Settings.reviewer: "reviewer",
+    Settings.second_reviewer: "second reviewer",
+    Settings.summarizer: "summarizer",
+    Settings.describer: "imageModel",
+}
 
 
 class Launch(NamedTuple):
@@ -33,16 +40,9 @@ class Launch(NamedTuple):
     tier: str | None = None
     speed: str | None = None
     trust: str | None = None  # "on", "off" or "restricted"; None follows config.json.
-
-
-def workspace_at(path: str | None, base: str = "") -> str:
-    try:
-        real = os.path.realpath(os.path.join(base, os.path.expanduser(path or ".")))
-        os.scandir(real).close()
-    except (OSError, ValueError) as error:
-        problem = reason(error) if isinstance(error, OSError) else error
-        raise UserError(f"Cannot work in {path or 'this directory'}: {problem}. Name another.") from None
-    return real
+    terms: Terms = Terms()
+    rules: Sequence[tuple[str, str]] = ()  # Directories as given, each with its mode.
+    in_space: bool = False
 
 
 def open_session(
@@ -56,10 +56,13 @@ def open_session(
     def note(message: str) -> None:
         emit(Note(message))
 
-    workspace, home = workspace_at(launch.workspace), Home(launch.home)
+    home = Home(launch.home)
     home.prepare(STARTER)
+    workspace = opening.workspace_at(home.space() if launch.in_space else launch.workspace)
     settings = Settings(home)
     settings.values.update(launch.overrides)
+    if launch.trust:
+        settings.values[Settings.workspace_trust] = launch.trust == "on"
     adopt(settings)
     catalog = Catalog(home, settings.root["providers"])
     for message in (*settings.notes, *catalog.notes):
@@ -76,31 +79,42 @@ def open_session(
 
         selection = first_run.set_up(missing.endpoint, choice, catalog, settings, dialogue, note)
     _apply_model_flags(launch, selection, settings)
-    if Settings.thinking in launch.overrides and settings.thinking not in ("default", *selection.gears):
-        note(
-            f"{selection.name} has no thinking gear '{settings.thinking}', so the provider's default is used."
-        )
-    if settings.approval in ("review", "audit"):
-        note(f"This release has no reviewer, so approval mode {settings.approval} asks you instead.")
-
     restricted = launch.trust == "restricted" and not trust.is_trusted(
         home, trust.trust_root(home, workspace)
     )
-    session = Session(settings, catalog, registry.built_in(), selection, workspace, emit, restricted)
-    if launch.trust:
-        settings.values[Settings.workspace_trust] = launch.trust == "on"
+    terms = launch.terms._replace(restricted=restricted)
+    session = Session(settings, catalog, registry.built_in(), selection, workspace, emit, terms)
     try:
-        if launch.resume is not None:
-            fixed = workspace if launch.workspace else None
-            if not resume(session, launch.resume, dialogue, fixed):
-                raise UserError("No session was chosen.")
-        enter(session, session.fence.workspace, dialogue)
+        _prepare(session, launch, dialogue)
     except BaseException:
         session.close()
         raise
-    if launch.mode:
-        session.set_mode(launch.mode)
     return session
+
+
+def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> None:
+    _check_models(session, launch)
+    _check_tools(session)
+    fixed = session.fence.workspace if launch.workspace else None
+    if launch.resume is not None and not opening.resume(session, launch.resume, dialogue, fixed):
+        raise UserError("No session was chosen.")
+    opening.require_trust(session, session.fence.workspace, dialogue)
+    if launch.rules:
+        given = access.merged(access.rule(session.fence, *rule) for rule in launch.rules)
+        session.state.access = {**session.state.access, **given}
+    elif launch.resume is None:
+        opening.default_rules(session)
+    if launch.mode:
+        session.state.mode = mode_named(session, launch.mode)
+    opening.settle_mode(session)
+    session.refresh()
+    session.request()  # A broken prompt file is named now, and a forced one that is missing stops us.
+
+
+def mode_named(session: Session, name: str) -> str:
+    if name.lower() not in ("plan", "work") and name.lower() not in session.shelf.modes:
+        raise UserError(f"There is no enabled mode '{name}'. Choose from {', '.join(session.shelf.modes)}.")
+    return name.lower()
 
 
 def _apply_model_flags(launch: Launch, selection: Selection, settings: Settings) -> None:
@@ -116,61 +130,37 @@ def _apply_model_flags(launch: Launch, selection: Selection, settings: Settings)
             settings.values[setting] = model.choosing(selection, value)(settings.values[setting])
 
 
-def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
-    if session.settings.workspace_trust:
-        require_trust(session, workspace, dialogue)
-    session.enter(workspace)
+def _check_models(session: Session, launch: Launch) -> None:
+    gears = [(session.selection, Settings.thinking)]
+    for group, what in _SIDES.items():
+        if not (found := side.configured(session, group, what)):
+            continue
+        selection = found.selection
+        gears.append((selection, group.thinking))
+        for setting, name, listed in (
+            (group.tier, "tier", selection.model.tiers),
+            (group.speed, "speed", selection.model.speeds),
+        ):
+            if setting and setting in launch.overrides:
+                model.require_listed(selection, name, launch.overrides[setting], listed)
+        if group is Settings.describer and not selection.model.images:
+            raise UserError(f"The imageModel {selection.name} takes no images. Choose one with imageInput.")
+    for selection, setting in gears:
+        if (gear := launch.overrides.get(setting, "default")) not in ("default", *selection.gears):
+            session.note(
+                f"{selection.name} has no thinking gear '{gear}', so the provider's default is used."
+            )
 
 
-def resume(session: Session, value: str, dialogue: Dialogue | None, fixed: str | None = None) -> bool:
-    """`value` is an id, a directory, `all`, or empty for this workspace. False if nothing was chosen."""
-    from crystalcode.engine.store import listing
-
-    home, here = session.settings.home, session.fence.workspace
-    is_folder = bool(value) and os.path.isdir(os.path.join(here, os.path.expanduser(value)))
-    if log.is_id(value.lower()) and is_folder:
-        raise UserError(f"{value} is both a session id and a directory. For the directory, write ./{value}")
-    if value not in ("", "all") and not is_folder:
-        session.resume(value)
-        return True
-    if dialogue is None:
-        raise UserError("Choosing a session needs a terminal. Give its id: --resume <id>.")
-    folder = None if value == "all" else workspace_at(value, here)
-    if fixed and folder and fixed != folder:
-        raise UserError(f"--workspace is {fixed} but --resume names {folder}. Give one of them.")
-    if folder and session.settings.workspace_trust:
-        require_trust(session, folder, dialogue)
-    found = [saved for saved in listing.sessions(home, folder) if saved.id != session.log.id]
-    if not found:
-        raise UserError(f"There is no saved session{f' for {folder}' if folder else ''} to resume.")
-    options = [
-        Option(saved.title or saved.id, saved.description(with_workspace=not folder)) for saved in found
-    ]
-    if (index := dialogue.choose("Resume a session", options)) is None:
-        return False
-    workspace = folder or workspace_at(found[index].workspace)
-    if not folder and session.settings.workspace_trust:
-        require_trust(session, workspace, dialogue)
-    session.resume(found[index].id)
-    session.enter(workspace)
-    return True
-
-
-def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, leaving: bool = False) -> None:
-    """With `leaving`, a refusal ends the program."""
-    home = session.settings.home
-    root = trust.trust_root(home, workspace)
-    if root in session.vouched or trust.is_trusted(home, root):
-        return
-    if dialogue is None:
-        raise Untrusted(
-            f"{root} is not a trusted workspace. Start `crystal` there on a terminal once and trust it, or "
-            "pass --workspace-trust restricted (ignores the project's own configuration) or off."
-        )
-    if not dialogue.trust(root):
-        raise Untrusted(f"{root} was not trusted, so nothing was opened there.", leaving)
-    try:
-        trust.set_trusted(home, root, True)
-    except UserError as error:
-        session.vouched.add(root)
-        session.note(f"{error} You will be asked again next time.")
+def _check_tools(session: Session) -> None:
+    for lists, place in (
+        (session.terms.disabled_tools, "--disable-tool"),
+        (session.settings.disabled_tools, ""),
+    ):
+        for name in {name for names in lists.values() for name in names} - session.registry.tools.keys():
+            problem = f"names {name}, which is no built-in tool. They are {', '.join(session.registry.tools)}"
+            raise (
+                UserError(f"{place} {problem}.")
+                if place
+                else session.settings.root["disabledBuiltInTools"].error(problem)
+            )

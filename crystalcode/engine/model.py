@@ -9,7 +9,8 @@ from typing import NamedTuple
 from crystalcode.engine.config import credentials, values
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import OLLAMA_WINDOW, Endpoint, Model
-from crystalcode.engine.config.settings import Selections, Settings
+from crystalcode.engine.config.setting import Selections
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.providers import network
 from crystalcode.providers.errors import ProviderError
@@ -148,34 +149,54 @@ def _unlisted(selection: Selection, note: Callable[[str], None]) -> Model:
         window = facts.window
         if endpoint.protocol == "ollama":
             window = min(window or OLLAMA_WINDOW, OLLAMA_WINDOW)
-        model = Model(window, thinking=facts.thinking)
+        model = Model(window, thinking=facts.thinking, images=facts.images)
     size = f"its window is {model.window:,}" if model.window else f"assuming a window of {ASSUMED_WINDOW:,}"
     note(f"{selection.name} is not in the catalog; {size} tokens. List it in providers.json to say more.")
     return model
 
 
-def target_of(selection: Selection, settings: Settings) -> Target:
-    """A saved choice that the model does not list stays saved, and is not sent."""
-    endpoint, model = selection.endpoint, selection.model
+class Tuning(NamedTuple):
+    thinking: str | None = None
+    context: int | None = None
+    tier: str | None = None
+    speed: str | None = None
 
-    def saved(selections: Mapping[str, Mapping[str, object]], listed: tuple[object, ...]) -> object:
-        value = selections.get(endpoint.provider, {}).get(selection.name)
-        return value if value in listed else None
 
-    window, tier, speed = (
-        saved(settings.contexts, selection.budgets),
-        saved(settings.tiers, model.tiers),
-        saved(settings.speeds, model.speeds),
+class Limits(NamedTuple):
+    """In tokens: the window, the part kept for a reply, and the size past which a context is compacted."""
+
+    window: int
+    reserve: int
+    ceiling: int
+
+
+def limits(window: int | None, max_tokens: int | None, settings: Settings) -> Limits:
+    window = window or ASSUMED_WINDOW
+    reserve = min(settings.reserved_output or min(20_000, max_tokens or window, window // 4), window * 3 // 4)
+    return Limits(window, reserve, min(int(settings.compaction_threshold * window), window - reserve))
+
+
+def saved_tuning(selection: Selection, settings: Settings) -> Tuning:
+    chosen = (settings.contexts, settings.tiers, settings.speeds)
+    return Tuning(
+        settings.thinking, *(each.get(selection.endpoint.provider, {}).get(selection.name) for each in chosen)
     )
-    gear = settings.thinking if settings.thinking in selection.gears else "default"
+
+
+def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Target:
+    """A choice that the model does not list stays saved, and is not sent."""
+    endpoint, model = selection.endpoint, selection.model
+    window = tuning.context if tuning.context in selection.budgets else min(selection.budgets, default=None)
+    room = limits(window, model.max_tokens, settings)
+    gear = tuning.thinking if tuning.thinking in selection.gears else "default"
     return bare_target(endpoint, selection.name, selection.key)._replace(
-        window=window if isinstance(window, int) else min(selection.budgets, default=None),
-        max_tokens=model.max_tokens,
+        window=window,
+        max_tokens=model.max_tokens and min(model.max_tokens, room.window - room.ceiling),
         temperature=model.temperature,
         top_p=model.top_p,
         thinking=gear if model.thinking else None,
-        tier=tier if isinstance(tier, str) else None,
-        speed=speed if isinstance(speed, str) else None,
+        tier=tuning.tier if tuning.tier in model.tiers else None,
+        speed=tuning.speed if tuning.speed in model.speeds else None,
         organization=endpoint.organization,
         project=endpoint.project,
         replay_reasoning=endpoint.replay_reasoning,

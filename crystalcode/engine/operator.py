@@ -9,11 +9,22 @@ from crystalcode.conversation import Cancel, ToolCall
 from crystalcode.engine.approvals.risk import Assessment
 
 
+class Verdict(NamedTuple):
+    """A reviewer's answer."""
+
+    outcome: Literal["allow", "deny", "ask", "failed"]
+    rationale: str
+    risk_level: str = "high"
+    authorization: str = "low"
+
+
 class Proposal(NamedTuple):
     call: ToolCall
     summary: str  # Whole, however long.
     assessment: Assessment
     diff: str
+    verdict: Verdict | None = None
+    child: str = ""  # The child agent that asks, if one does.
 
 
 class Decision(NamedTuple):

@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from crystalcode.engine.tools import background, edit, finding, listing, patch, planning, read, shell
+from crystalcode.engine.tools import (
+    background,
+    delegation,
+    edit,
+    finding,
+    images,
+    listing,
+    patch,
+    planning,
+    read,
+    shell,
+)
 from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers.protocols import PROTOCOLS
 from crystalcode.providers.target import Client, ClientFactory, Target
@@ -21,9 +32,6 @@ class Registry:
     def add_protocol(self, name: str, factory: ClientFactory) -> bool:
         return self.protocols.setdefault(name, factory) is factory
 
-    def tools_for(self, mode: str) -> dict[str, Tool]:
-        return {name: tool for name, tool in self.tools.items() if mode in tool.modes}
-
 
 def _script(target: Target) -> Client:
     from crystalcode.engine.script import ScriptClient
@@ -33,7 +41,7 @@ def _script(target: Target) -> Client:
 
 def built_in() -> Registry:
     registry = Registry()
-    for module in (read, listing, finding, planning, edit, patch, shell, background):
+    for module in (read, listing, finding, planning, images, edit, patch, shell, background, delegation):
         for tool in module.TOOLS:
             registry.add_tool(tool)
     for name, factory in {**PROTOCOLS, "script": _script}.items():

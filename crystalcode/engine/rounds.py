@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from crystalcode.conversation import (
     Cancel,
@@ -14,40 +16,54 @@ from crystalcode.conversation import (
     TextDelta,
     ToolCall,
 )
+from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.events import Retrying, RoundFinished
-from crystalcode.engine.session import Session
+from crystalcode.engine.events import Emit, Retrying, RoundFinished
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.salvage import Salvager
 
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+T = TypeVar("T")
 MAX_RETRY_AFTER_SECONDS = 3600
 
 
-def stream(session: Session, cancel: Cancel) -> Reply:
+def retried(
+    attempt: Callable[[], T],
+    settings: Settings,
+    policy: RetrySettings,
+    cancel: Cancel,
+    emit: Emit = lambda _: None,
+) -> T:
     """Raises ProviderError or Cancelled."""
-    settings, attempt = session.settings, 0
+    number = 0
     while True:
         try:
-            return _attempt(session, cancel)
+            return attempt()
         except ProviderError as error:
-            attempt += 1
-            if not (error.retryable and settings.retry and attempt <= settings.retries):
+            number += 1
+            if not (error.retryable and settings[policy.enabled] and number <= settings[policy.times]):
                 raise
-            delay = backoff(settings, attempt) if error.retry_after is None else error.retry_after
+            delay = backoff(settings, policy, number) if error.retry_after is None else error.retry_after
             if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
                 error.message += f" The server asks for a wait of {delay / 3600:.1f} hours; resume then."
                 raise
-            session.emit(Retrying(attempt, error.message, delay))
+            emit(Retrying(number, error.message, delay))
         cancel.sleep(delay)
 
 
-def backoff(settings: Settings, attempt: int) -> float:
+def backoff(settings: Settings, policy: RetrySettings, attempt: int) -> float:
     import random
 
-    delay = settings.retry_delay * settings.retry_factor ** (attempt - 1)
-    jitter = random.uniform(-settings.retry_jitter, settings.retry_jitter)
-    return round(min(delay * (1 + jitter), settings.retry_cap), 3)
+    delay = settings[policy.delay] * settings[policy.factor] ** (attempt - 1)
+    jitter = random.uniform(-settings[policy.jitter], settings[policy.jitter])
+    return round(min(delay * (1 + jitter), settings[policy.cap]), 3)
+
+
+def stream(session: Session, cancel: Cancel) -> Reply:
+    return retried(lambda: _attempt(session, cancel), session.settings, Settings.retry, cancel, session.emit)
 
 
 def _attempt(session: Session, cancel: Cancel) -> Reply:

@@ -2,31 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+import threading
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from crystalcode.conversation import Item, ToolCall
+from crystalcode.conversation import Image, Item, Message, ToolCall
 from crystalcode.engine import model
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.grants import Grants
+from crystalcode.engine.compaction import cuts
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Emit, Note
-from crystalcode.engine.model import Selection
-from crystalcode.engine.prompts import instructions, system
+from crystalcode.engine.library import roles
+from crystalcode.engine.library.roles import Role
+from crystalcode.engine.library.shelf import Shelf
+from crystalcode.engine.library.texts import Forced
+from crystalcode.engine.model import Limits, Selection, Tuning
+from crystalcode.engine.prompts import system
 from crystalcode.engine.registry import Registry
+from crystalcode.engine.store import media
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
 from crystalcode.engine.tools.processes import Shell
-from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers import wire
-from crystalcode.providers.target import Request
+from crystalcode.providers.target import Client, Request, Target
 
-CHARACTERS_PER_TOKEN = 4
+_NOT_FOR_CHILDREN = ("task", "question", "bash_start", "bash_status", "bash_logs", "bash_stop")
+
+
+class Terms(NamedTuple):
+    """What flags have fixed for this process."""
+
+    prompts: Forced = Forced()
+    disabled_tools: Mapping[str, Sequence[str]] = {}
+    restricted: bool = False  # The workspace is untrusted, so its own configuration is not read.
 
 
 class Session:
+    settings: Settings
+    selection: Selection
+    fence: Fence
+    shelf: Shelf
+    log: Log
+
     def __init__(
         self,
         settings: Settings,
@@ -35,46 +57,166 @@ class Session:
         selection: Selection,
         workspace: str,
         emit: Emit,
-        restricted: bool = False,
+        terms: Terms,
     ) -> None:
         self.settings = settings
         self.catalog = catalog
         self.registry = registry
         self.emit = emit
-        self.restricted = restricted  # The workspace is untrusted, so its own configuration is not read.
+        self.terms = terms
+        self.lock = threading.RLock()  # Held by whoever emits or records while children run side by side.
+        self.parent: Session | None = None
         self.vouched: set[str] = set()  # Trusted, though that could not be saved.
-        self.selection = selection
-        self.target = model.target_of(selection, settings)
-        self.client = model.new_client(self.target, registry.protocols)
-        self._key_files = credentials.key_files(settings.home, catalog.endpoints)
-        self.fence = Fence(workspace, settings.home, self._key_files)
+        self.selections: dict[tuple[str, str | None], Selection] = {}  # Side models, once found.
         self.shell = Shell(credentials.key_variables(catalog.endpoints), self.note)
-        self._begin(Log(settings.home, workspace, self.note), [], State())
+        self._agent: Role | None = None
+        self._clients: dict[str, tuple[Target, Client]] = {}
+        self.use(selection)
+        self.log = Log(settings.home, workspace, self.note)
+        self.state = State()
+        self.enter(workspace)
+        self.begin(self.log, [], self.state)
 
-    def _begin(self, log: Log, items: list[Item], state: State) -> None:
-        self.log = log
-        self.items = items
-        self.state = state
+    def begin(self, log: Log, items: list[Item], state: State) -> None:
+        """Takes up another conversation."""
+        if log is not self.log and not self.parent:
+            self.shell.close()
+            self.log.close()
+        self.log, self.items, self.state = log, items, state
         self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
-        self.grants = Grants(self.settings.home, self.note)
-        self._instructions: str | None = None
-        self._forget_prefix()
+        self.side_exchanges: list[tuple[str, str]] = []
+        if not self.parent:
+            self.grants = Grants(self.settings.home, self.note)
+            self.reload()
 
-    def _forget_prefix(self) -> None:
+    def enter(self, workspace: str) -> None:
+        home = self.settings.home
+        self.fence = Fence(workspace, home, credentials.key_files(home, self.catalog.endpoints))
+        self.log.workspace = workspace
+        self.reload()
+
+    def reload(self) -> None:
+        """Files that define prompts, skills, modes and agents are read again."""
+        terms = self.terms
+        self.shelf = Shelf(
+            self.fence, self.settings, terms.prompts, terms.restricted, self.registry.tools, self.note
+        )
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Something that the system prompt or the tool list is made of has changed."""
+        self.fence.rules = (self.parent or self).state.access
         self._request: Request | None = None
         self._counted_items = self._counted_tokens = 0
+
+    def child(self, agent: Role, selection: Selection, tuning: Tuning, emit: Emit) -> Session:
+        """It shares the settings, fence, shell and grants. `begin` gives it a conversation of its own."""
+        child = copy.copy(self)
+        child.parent, child._agent, child.emit, child._clients = self, agent, emit, {}
+        child.use(selection, tuning)
+        return child
+
+    def note(self, message: str) -> None:
+        self.emit(Note(message))
+
+    # The model.
+
+    def use(self, selection: Selection, tuning: Tuning | None = None) -> None:
+        """Takes up a model, or new settings for it. If that fails, nothing changes."""
+        target = model.target_of(
+            selection, tuning or model.saved_tuning(selection, self.settings), self.settings
+        )
+        self.client = self.client_for("turn", target)
+        self.selection, self.target = selection, target
+        self._request = None
+
+    def client_for(self, purpose: str, target: Target) -> Client:
+        """Each purpose keeps its own connection. One script is read by all, in the order that they ask."""
+        if target.protocol == "script":
+            root, target = self.parent or self, Target("script", target.base_url, "")
+            return root._kept(target.base_url, target)
+        return self._kept(purpose, target)
+
+    def _kept(self, key: str, target: Target) -> Client:
+        old = self._clients.get(key)
+        if old is None or old[0] != target:
+            self._clients[key] = target, model.new_client(target, self.registry.protocols)
+            if old:
+                old[1].close()
+        return self._clients[key][1]
+
+    @property
+    def limits(self) -> Limits:
+        return model.limits(self.target.window, self.selection.model.max_tokens, self.settings)
 
     @property
     def window(self) -> int:
         return self.target.window or model.ASSUMED_WINDOW
 
-    def note(self, message: str) -> None:
-        self.emit(Note(message))
+    # What it is told and offered.
+
+    @property
+    def role(self) -> Role:
+        mode = self.state.mode
+        return self._agent or roles.MODES.get(mode) or self.shelf.modes.get(mode) or roles.MODES["plan"]
+
+    def set_mode(self, mode: str) -> None:
+        self.state.mode = mode
+        self.refresh()
+        self.record()
+
+    def disabled_tools(self) -> set[str]:
+        root = self.parent or self
+        lists = (self.settings.disabled_tools, self.terms.disabled_tools, root.state.disabled_tools)
+        return {name for each in lists for name in each.get(root.role.base, ())}
+
+    def tools(self) -> dict[str, Tool]:
+        root, hidden = (
+            self.parent or self,
+            self.disabled_tools() | set(_NOT_FOR_CHILDREN if self.parent else ()),
+        )
+        return {
+            name: tool
+            for name, tool in self.registry.tools.items()
+            if name not in hidden
+            and all(
+                role.base in tool.modes if role.tools is None else name in role.tools
+                for role in (self.role, root.role)
+            )
+            and tool.offered(self)
+        }
+
+    def image(self, number: int) -> Image | None:
+        found = media.load(self.settings.home, self.state, number)
+        if found is None:
+            self.note(
+                f"Image #{number} is missing from {self.settings.home.path('media')}; its marker stays."
+            )
+        return found
+
+    def request(self) -> Request:
+        if self._request is None:
+            specs = tuple(
+                tool.spec._replace(description=tool.spec.description + tool.more(self))
+                for tool in self.tools().values()
+            )
+            self._request = Request(system.build(self), specs, ())
+        return self._request._replace(
+            items=self.items, image=self.image if self.selection.model.images else None
+        )
+
+    # The conversation.
 
     def record(self, items: Sequence[Item] = ()) -> None:
         """Adds to the conversation, and saves that with any change of state."""
         self.items += items
         self.log.append(items, self.state)
+
+    def replace(self, items: list[Item], summary: Message | None = None) -> None:
+        """Rewrites what the model is sent."""
+        self.items, self._counted_tokens = items, 0
+        self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
+        self.log.restart(items, self.state, summary)
 
     def retract(self) -> None:
         """Takes the last message back. A session with nothing else in it leaves no file."""
@@ -83,75 +225,26 @@ class Session:
         self._counted_tokens = 0
         self.log.retract(everything=not self.items)
 
-    def request(self) -> Request:
-        if self._request is None:
-            if self._instructions is None:
-                self._instructions = instructions.gather(
-                    self.fence, self.settings, self.restricted, self.note
-                )
-            text = system.build(self.state.mode, self.fence.workspace, self._instructions)
-            tools = tuple(tool.spec for tool in self.registry.tools_for(self.state.mode).values())
-            self._request = Request(text, tools, self.items)
-        return self._request
+    def prefix_tokens(self) -> int:
+        request = self.request()
+        return (
+            len(request.system) + len(wire.dumps([tool[:3] for tool in request.tools]))
+        ) // cuts.CHARACTERS_PER_TOKEN
 
     def context_tokens(self) -> int:
         """The provider's last count, plus an estimate of what has come since."""
         if not self._counted_tokens:
-            request = self.request()
-            characters = len(request.system) + len(wire.dumps([tool[:3] for tool in request.tools]))
-            self._counted_items, self._counted_tokens = 0, characters // CHARACTERS_PER_TOKEN
-        for item in self.items[self._counted_items :]:
-            text = item.arguments if isinstance(item, ToolCall) else item.text
-            self._counted_tokens += len(text) // CHARACTERS_PER_TOKEN + 4
+            self._counted_items, self._counted_tokens = 0, self.prefix_tokens()
+        self._counted_tokens += sum(map(cuts.tokens, self.items[self._counted_items :]))
         self._counted_items = len(self.items)
         return self._counted_tokens
 
     def measured(self, tokens: int) -> None:
         self._counted_items, self._counted_tokens = len(self.items), tokens
 
-    def use(self, selection: Selection) -> None:
-        """Takes up a model, or new settings for it. If that fails, nothing changes."""
-        target = model.target_of(selection, self.settings)
-        if target != self.target:
-            client = model.new_client(target, self.registry.protocols)
-            self.client.close()
-            self.client = client
-        self.selection, self.target = selection, target
-
-    def set_mode(self, mode: str) -> None:
-        self.state.mode = mode
-        self._forget_prefix()
-        self.record()
-
-    def enter(self, workspace: str) -> None:
-        self.fence = Fence(workspace, self.settings.home, self._key_files)
-        self.log.workspace = workspace
-        self._instructions = None
-        self._forget_prefix()
-
-    def clear(self) -> None:
-        state = State()
-        state.mode = self.state.mode
-        self._leave()
-        self._begin(Log(self.settings.home, self.fence.workspace, self.note), [], state)
-
-    def resume(self, session_id: str) -> None:
-        """If the saved session cannot be opened, this one goes on."""
-        if session_id.lower() == self.log.id:
-            raise UserError("That is the session you are in.")
-        log = Log(self.settings.home, self.fence.workspace, self.note)
-        saved = log.resume(session_id)
-        self._leave()
-        self._begin(log, saved.items, saved.state)
-        if saved.damaged:
-            self.note(
-                f"Skipped {counted(saved.damaged, 'damaged record')} of this session; the rest is intact."
-            )
-
-    def _leave(self) -> None:
-        self.shell.close()
-        self.log.close()
-
     def close(self) -> None:
-        self._leave()
-        self.client.close()
+        if not self.parent:
+            self.shell.close()
+        self.log.close()
+        for _, client in self._clients.values():
+            client.close()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from typing import Literal
 
 from crystalcode.conversation import (
     Cancel,
@@ -16,9 +18,13 @@ from crystalcode.conversation import (
     ToolResult,
     Usage,
     add_usage,
+    unmarked,
     well_formed,
 )
 from crystalcode.engine import calls, rounds
+from crystalcode.engine.budget import Budget
+from crystalcode.engine.compaction import cuts
+from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import (
     Failure,
     RoundFinished,
@@ -29,7 +35,8 @@ from crystalcode.engine.events import (
     TurnStarted,
 )
 from crystalcode.engine.operator import Operator
-from crystalcode.engine.session import CHARACTERS_PER_TOKEN, Session
+from crystalcode.engine.session import Session
+from crystalcode.engine.tools.tool import Context
 from crystalcode.providers.errors import ProviderError
 
 RETRACT = "retract"  # A reason to cancel that also takes an unanswered message back.
@@ -47,71 +54,97 @@ def run_turn(
     session: Session, text: str, operator: Operator, cancel: Cancel, follow_up: Callable[[], object] = bool
 ) -> TurnFinished:
     """While `follow_up` says that another message waits, the turn ends after the current batch of calls."""
-    return _Turn(session, operator, cancel, follow_up).run(well_formed(text))
+    budget = Budget(session.settings)
+    timer = threading.Timer(session.settings.duration or 0, cancel.set, ["duration"])
+    timer.daemon = True
+    if session.settings.duration:
+        timer.start()
+    try:
+        stop = _Turn(session, well_formed(text), operator, cancel, budget, follow_up).run()
+    finally:
+        timer.cancel()
+    finished = TurnFinished(stop, budget.model_calls, budget.tool_calls, budget.usage)
+    session.emit(finished)
+    return finished
+
+
+def run_child(
+    session: Session, text: str, operator: Operator, cancel: Cancel, budget: Budget
+) -> TurnFinished:
+    """On the parent's budget. The counts returned are the child's own."""
+    turn = _Turn(session, unmarked(text), operator, cancel, budget, bool)
+    finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
+    session.emit(finished)
+    return finished
 
 
 class _Turn:
-    def __init__(self, session: Session, operator: Operator, cancel: Cancel, follow_up: Callable[[], object]):
+    def __init__(
+        self,
+        session: Session,
+        text: str,
+        operator: Operator,
+        cancel: Cancel,
+        budget: Budget,
+        follow_up: Callable[[], object],
+    ) -> None:
         self.session = session
+        self.message = Message("user", text)
         self.operator = operator
         self.cancel = cancel
+        self.budget = budget
         self.follow_up = follow_up
         self.model_calls = self.tool_calls = self.pauses = 0
         self.usage: Usage | None = None
 
-    def run(self, text: str) -> TurnFinished:
+    def run(self) -> Stop:
         session = self.session
-        session.request()  # Notes about instruction files come before the turn.
-        session.emit(TurnStarted(text))
-        timer = threading.Timer(session.settings.duration or 0, self.cancel.set, ["duration"])
-        timer.daemon = True
-        if session.settings.duration:
-            timer.start()
+        session.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
         try:
-            self._check_fit(
-                len(text) // CHARACTERS_PER_TOKEN
-            )  # Once recorded, it would block every later turn.
+            # No compaction could make room for it, and once recorded it would block every later turn.
+            self._require_fit(session.prefix_tokens() + cuts.tokens(self.message))
             session.state.user_turns += 1
-            session.record([Message("user", text)])
+            session.record([self.message])
             while stop is None:
                 stop = self._round()
+            if stop == "completed" and not session.parent:
+                self._tidy_up()
         except Cancelled:
-            stop = "duration_limit_reached" if self.cancel.reason == "duration" else "interrupted"
-            if self.cancel.reason == RETRACT and session.items[-1:] == [Message("user", text)]:
+            stop = stop or ("duration_limit_reached" if self.cancel.reason == "duration" else "interrupted")
+            if self.cancel.reason == RETRACT and session.items[-1:] == [self.message]:
                 session.retract()
-                session.emit(TurnRetracted(text))
+                session.emit(TurnRetracted(self.message.text))
         except ProviderError as error:
             stop = "context_overflow" if error.overflow else "failed"
             session.emit(Failure(f"{error.message} {_SMALLER}" if error.overflow else error.message))
         finally:
-            timer.cancel()
             session.record()
             session.log.sync()
-        finished = TurnFinished(stop, self.model_calls, self.tool_calls, self.usage)
-        session.emit(finished)
-        return finished
+        return stop
 
     def _round(self) -> Stop | None:
-        session, settings = self.session, self.session.settings
+        session = self.session
         self.cancel.check()
-        if settings.model_calls is not None and self.model_calls >= settings.model_calls:
+        if not self.budget.take(model_calls=1):
             return "model_call_limit_reached"
-        self._check_fit()
+        try:
+            self._make_room()
+        except (ProviderError, Cancelled):
+            self.budget.take(model_calls=-1)
+            raise
         self.model_calls += 1
         session.state.model_calls += 1
-        session.emit(RoundStarted(session.context_tokens()))
-        reply = rounds.stream(session, self.cancel)
+        reply = self._ask()
 
         batch = [item for item in reply.items if isinstance(item, ToolCall)]
-        over_budget = settings.tool_calls is not None and self.tool_calls + len(batch) > settings.tool_calls
-        runs = reply.finish not in _ABNORMAL and not over_budget
+        runs = reply.finish not in _ABNORMAL and self.budget.take(tool_calls=len(batch))
         self._keep(reply, tuple(item for item in reply.items if runs or not isinstance(item, ToolCall)))
         if reply.finish in _ABNORMAL:
             stop, message = _ABNORMAL[reply.finish]
             session.emit(Failure(message.format(reason=reply.reason)))
             return stop
-        if over_budget:
+        if not runs:
             return "tool_call_limit_reached"
         self.pauses = self.pauses + 1 if reply.finish == "pause" else 0
         if self.pauses >= _MAX_PAUSES:
@@ -121,32 +154,91 @@ class _Turn:
         self._run_batch(batch)
         return None if (batch and not self.follow_up()) or self.pauses else "completed"
 
-    def _check_fit(self, more_tokens: int = 0) -> None:
-        session = self.session
-        if session.target.window and (size := session.context_tokens() + more_tokens) > session.target.window:
+    def _ask(self) -> Reply:
+        """If the provider finds the context too long, it is compacted and sent once more."""
+        self.session.emit(RoundStarted(self.session.context_tokens()))
+        try:
+            return rounds.stream(self.session, self.cancel)
+        except ProviderError as error:
+            if not error.overflow:
+                raise
+            self._compact("refused", f"{error.message} ")
+        self.session.emit(RoundStarted(self.session.context_tokens()))
+        return rounds.stream(self.session, self.cancel)
+
+    def _make_room(self) -> None:
+        session, settings = self.session, self.session.settings
+        numbers = (settings.micro_turns, settings.micro_tokens, settings.micro_minimum)
+        if settings.micro and (slim := cuts.pruned(session.items, *numbers)):
+            session.replace(cuts.unbound(slim))
+        if session.context_tokens() > session.limits.ceiling:
+            self._compact("ceiling", "The context is full. ")
+            self._require_fit(session.context_tokens())
+
+    def _compact(self, cause: Literal["ceiling", "refused"], why: str) -> None:
+        from crystalcode.engine.compaction.compact import compact
+
+        try:
+            compact(self.session, cause, self.cancel, self.message.text)
+        except UserError as error:
+            raise ProviderError(f"{why}{error}", overflow=True) from None
+
+    def _tidy_up(self) -> None:
+        """Now, rather than when the operator is waiting for the next answer."""
+        if self.session.context_tokens() > self.session.limits.ceiling:
+            self.message = Message("user", "")
+            try:
+                self._compact("ceiling", "")
+            except ProviderError as error:
+                self.session.note(error.message)
+
+    def _require_fit(self, tokens: int) -> None:
+        session, limits = self.session, self.session.limits
+        if tokens > limits.ceiling and session.target.window:
             raise ProviderError(
-                f"Nothing was sent: the prompt is about {size:,} tokens, and the context window of "
-                f"{session.selection.name} holds {session.target.window:,}.",
+                f"Nothing was sent: the prompt is about {tokens:,} tokens, and {limits.ceiling:,} are "
+                f"allowed of the {limits.window:,} in the window of {session.selection.name}.",
                 overflow=True,
             )
 
     def _keep(self, reply: Reply, items: tuple[Item, ...]) -> None:
-        session, usage = self.session, reply.usage
+        session, usage, prices = self.session, reply.usage, self.session.selection.model.prices
         self.usage = add_usage(self.usage, usage)
+        self.budget.spend(usage)
         session.state.last_usage = usage
         session.state.total_usage = add_usage(session.state.total_usage, usage)
+        session.state.cost += prices.of(usage) if prices and usage else 0
         session.record(items)
         if usage and usage.input:
             session.measured(usage.input + usage.output)
         session.emit(RoundFinished(items))
 
     def _run_batch(self, batch: list[ToolCall]) -> None:
-        for index, call in enumerate(batch):
-            if self.cancel.reason:
-                self.session.record([ToolResult(left.id, calls.NOT_RUN, ok=False) for left in batch[index:]])
-                break
-            self.tool_calls += 1
-            self.session.state.tool_calls += 1
-            calls.execute(self.session, call, self.operator, self.cancel)
+        """One by one, except that adjacent `task` calls overlap. Results keep the calls' order."""
+        session, state, left = self.session, self.session.state, list(batch)
+        while left and not self.cancel.reason:
+            group = list(takewhile(lambda call: call.name == "task", left)) or left[:1]
+            del left[: len(group)]
+            contexts = []
+            for call in group:
+                self.tool_calls += 1
+                state.tool_calls += 1
+                state.put("tools", call.name, state.tool_counts.get(call.name, 0) + 1)
+                contexts.append(calls.start(session, call, self.operator, self.cancel, self.budget))
+            for call, result in zip(group, self._results(contexts, group), strict=True):
+                with session.lock:
+                    calls.finish(session, call, result)
+        if left:
+            self.budget.take(tool_calls=-len(left))
+            session.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
         if batch:
             self.cancel.check()
+
+    def _results(self, contexts: list[Context], group: list[ToolCall]) -> Iterator[ToolResult]:
+        if len(group) == 1:
+            yield calls.perform(contexts[0], group[0])
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(self.session.settings.agents_at_once) as pool:
+            yield from pool.map(calls.perform, contexts, group)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from crystalcode.conversation import ToolResult
-from crystalcode.engine.events import Retrying
+from crystalcode.conversation import ToolResult, unmarked
+from crystalcode.engine.events import Child, Compacted, Retrying, TurnFinished
 from crystalcode.engine.tools.tool import counted
 
 SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
@@ -30,9 +30,31 @@ def one_line(text: str, characters: int = 200) -> str:
     return line if len(line) <= characters else f"{line[: characters - 3]}..."
 
 
+def abridged(text: str, characters: int) -> str:
+    """Its start and its end."""
+    if len(text) <= characters:
+        return text
+    start, end = text[: characters * 2 // 3], text[len(text) - characters // 3 :]
+    return f"{start} [{len(text) - characters:,} characters left out] {end}"
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:,.{2 if cost >= 0.1 else 4}f}" if cost else ""
+
+
+def compacted(event: Compacted) -> str:
+    return f"Compacted the context from about {event.tokens_before:,} to {event.tokens_after:,} tokens."
+
+
+def settled(child: Child, finished: TurnFinished) -> str:
+    used = finished.usage[:2] if finished.usage else "??"
+    heading = f"[Child {child.id} · {child.agent}]"
+    return f"{heading}\n{child.label}: {finished.stop}\nInput {used[0]} / Output {used[1]}"
+
+
 def excerpt(tool: str, result: ToolResult) -> list[str]:
     """The part of a result that a reader of the trace needs."""
-    text = printable(result.text).rstrip("\n")
+    text = printable(unmarked(result.text)).rstrip("\n")
     lines = text.split("\n") if text else []
     if tool in SHELL_TOOLS:
         head = []

@@ -78,7 +78,7 @@ class AnthropicEncoder(Encoder):
                 head = {"type": "tool_use", "id": self.call_id(item.id), "name": item.name}
                 blocks.append({**head, "input": wire.arguments_object(item.arguments)})
             elif isinstance(item, Reasoning) and (state := self.own_state(item)) is not None:
-                if state.get("binding") != self.binding:
+                if state.get("binding") != self.binding and not re.search(_TAKES_BUDGET, self.target.model):
                     continue
                 if state.get("data"):
                     blocks.append({"type": "redacted_thinking", "data": state["data"]})
@@ -95,11 +95,18 @@ class AnthropicEncoder(Encoder):
         blocks: list[Json] = []
         for result in results:
             block = {"type": "tool_result", "tool_use_id": self.call_id(result.call_id)}
-            blocks.append({**block, "content": result.text, **({} if result.ok else {"is_error": True})})
-        blocks += [{"type": "text", "text": text} for text in texts]
+            images = self._image_blocks(result.text)
+            content = [{"type": "text", "text": result.text}, *images] if images else result.text
+            blocks.append({**block, "content": content, **({} if result.ok else {"is_error": True})})
+        for text in texts:
+            blocks += [*self._image_blocks(text), {"type": "text", "text": text}]
         if last:
             blocks[-1].update(_CACHE)
         return [{"role": "user", "content": blocks}]
+
+    def _image_blocks(self, text: str) -> list[Json]:
+        sources = ({"type": "base64", "media_type": kind, "data": data} for kind, data in self.images(text))
+        return [{"type": "image", "source": source} for source in sources]
 
 
 class AnthropicDecoder(Decoder):

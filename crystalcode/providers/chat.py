@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from crystalcode.conversation import Finish, Json, Message, Reasoning, ToolCall, ToolResult, ToolSpec
 from crystalcode.providers import errors, wire
 from crystalcode.providers.decoder import Block, Decoder
-from crystalcode.providers.encoder import Encoder, Said, function, paragraphs
+from crystalcode.providers.encoder import RESULT_IMAGES, Encoder, Said, data_url, function, paragraphs
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 
@@ -93,14 +93,20 @@ class ChatEncoder(OpenAIEncoder):
         return {"id": self.call_id(call.id), "type": "function", "function": body, **state}
 
     def user(self, results: list[ToolResult], texts: list[str], last: bool) -> list[Json]:
-        messages = [
+        messages: list[Json] = [
             {"role": "tool", "tool_call_id": self.call_id(result.call_id), "content": result.text}
             for result in results
         ]
-        if results and texts and self._mistral:  # It refuses a user message straight after a result.
-            messages.append({"role": "assistant", "content": "(interrupted)"})
-        if texts:
-            messages.append({"role": "user", "content": paragraphs(texts)})
+        # A tool message takes only text, so its images follow in a user message.
+        images = self.images(*(result.text for result in results), *texts)
+        if results and (texts or images) and self._mistral:  # It refuses a user message after a result.
+            messages.append({"role": "assistant", "content": "(waiting)"})
+        parts = [{"type": "image_url", "image_url": {"url": data_url(*image)}} for image in images]
+        if texts or images:
+            text = paragraphs(texts) or RESULT_IMAGES
+            messages.append(
+                {"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text}
+            )
         return messages
 
 

@@ -5,16 +5,29 @@ History only grows between rounds, so each run of items from one side is encoded
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from crystalcode.conversation import Item, Json, Message, Reasoning, ToolCall, ToolResult, ToolSpec
+from crystalcode.conversation import (
+    MARK,
+    MARKER,
+    Image,
+    Item,
+    Json,
+    Message,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request, Target
 
+RESULT_IMAGES = "These are the images of the tool results above."
 Said = Message | Reasoning | ToolCall
 
 
@@ -26,6 +39,7 @@ class Encoder:
         self.target = target
         self.calls: dict[str, ToolCall] = {}  # Those of the model's latest run, for naming results.
         self._prefix: tuple[str, tuple[ToolSpec, ...]] | None = None
+        self._image: Callable[[int], Image | None] | None = None
         self._head = b""
         self._settled: list[Item] = []
         self._encoded = bytearray()
@@ -47,6 +61,7 @@ class Encoder:
         raise NotImplementedError
 
     def encode(self, request: Request) -> bytes:
+        self._image = request.image
         prefix, items = (request.system, request.tools), request.items
         if prefix != self._prefix or list(items[: len(self._settled)]) != self._settled:
             self._restart(*prefix)
@@ -59,6 +74,12 @@ class Encoder:
         with memoryview(self._encoded) as encoded:
             parts = (encoded[1:], tail) if encoded else (b"", tail[1:])
             return b"".join((self._head, *parts, b"]}"))
+
+    def images(self, *texts: str) -> list[tuple[str, str]]:
+        """The type and base64 data of each image that the texts carry."""
+        numbers = dict.fromkeys(int(n) for text in texts if MARK in text for n in re.findall(MARKER, text))
+        found = filter(None, map(self._image, numbers)) if self._image else ()
+        return [(image.mime_type, base64.b64encode(image.data).decode()) for image in found]
 
     def own_state(self, item: Said) -> Json | None:
         """The item's opaque state, if this very model made it."""
@@ -107,7 +128,8 @@ def _from_model(item: Item) -> bool:
 
 
 def _joined(messages: Sequence[Json]) -> bytes:
-    return b"".join(b"," + wire.dumps(message) for message in messages)
+    """Each behind a comma. Markers go out as plain text."""
+    return b"".join(b"," + wire.dumps(message) for message in messages).replace(MARK.encode(), b"")
 
 
 def paragraphs(texts: Sequence[str]) -> str:
@@ -116,3 +138,7 @@ def paragraphs(texts: Sequence[str]) -> str:
 
 def function(tool: ToolSpec, schema_field: str = "parameters") -> Json:
     return {"name": tool.name, "description": tool.description, schema_field: tool.parameters}
+
+
+def data_url(mime_type: str, encoded: str) -> str:
+    return f"data:{mime_type};base64,{encoded}"

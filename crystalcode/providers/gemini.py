@@ -8,7 +8,7 @@ from urllib.parse import quote
 from crystalcode.conversation import Finish, Json, Reasoning, ToolCall, ToolResult, ToolSpec
 from crystalcode.providers import wire
 from crystalcode.providers.decoder import Decoder, Kind
-from crystalcode.providers.encoder import Encoder, Said, function
+from crystalcode.providers.encoder import RESULT_IMAGES, Encoder, Said, function
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 
@@ -78,7 +78,9 @@ class GeminiEncoder(Encoder):
             call = self.calls[result.call_id]
             response = {"output" if result.ok else "error": result.text}
             answers.append({"functionResponse": {"name": call.name, "response": response, **self._id(call)}})
-        groups = (answers, [{"text": text} for text in texts])
+        images = self.images(*(result.text for result in results), *texts)
+        inline: list[Json] = [{"inlineData": {"mimeType": kind, "data": data}} for kind, data in images]
+        groups = (answers, [*({"text": text} for text in texts or [RESULT_IMAGES] * bool(images)), *inline])
         return [{"role": "user", "parts": parts} for parts in groups if parts]
 
 

@@ -19,6 +19,7 @@ PROBE_SECONDS = 3
 class Facts(NamedTuple):
     window: int | None = None
     thinking: bool = False
+    images: bool = False
 
 
 def _headers(target: Target) -> dict[str, str]:
@@ -63,7 +64,10 @@ def facts(target: Target) -> Facts:
         answer = _ask(target, "api/show", {"model": target.model})
         info = next(iter(_entries([answer.get("model_info")])), {})
         lengths = [value for name, value in info.items() if name.endswith(".context_length")]
-        return Facts(_first_count(*lengths), "thinking" in str(answer.get("capabilities")))
+        return Facts(
+            _first_count(*lengths),
+            *(word in str(answer.get("capabilities")) for word in ("thinking", "vision")),
+        )
     listed = _entries(_ask(target, "models").get("data"))
     # llama.cpp serves its one model under any name.
     for entry in [entry for entry in listed if entry.get("id") == target.model or len(listed) == 1]:

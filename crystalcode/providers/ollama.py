@@ -7,7 +7,7 @@ from typing import ClassVar
 from crystalcode.conversation import Finish, Json, Message, Reasoning, ToolCall, ToolResult, ToolSpec
 from crystalcode.providers import wire
 from crystalcode.providers.decoder import Decoder
-from crystalcode.providers.encoder import Encoder, Said, function, paragraphs
+from crystalcode.providers.encoder import RESULT_IMAGES, Encoder, Said, function, paragraphs
 from crystalcode.providers.target import Target
 
 
@@ -57,13 +57,15 @@ class OllamaEncoder(Encoder):
         return [wire.present(message)]
 
     def user(self, results: list[ToolResult], texts: list[str], last: bool) -> list[Json]:
-        messages = []
+        messages: list[Json] = []
         for result in results:
             call = self.calls[result.call_id]
             messages.append(
                 {"role": "tool", "tool_name": call.name, "tool_call_id": call.id, "content": result.text}
             )
-        return messages + ([{"role": "user", "content": paragraphs(texts)}] if texts else [])
+        images = [data for _, data in self.images(*(result.text for result in results), *texts)]
+        said = {"role": "user", "content": paragraphs(texts) or RESULT_IMAGES, "images": images or None}
+        return messages + [wire.present(said)] * bool(texts or images)
 
 
 class OllamaDecoder(Decoder):

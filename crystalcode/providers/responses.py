@@ -8,7 +8,7 @@ from crystalcode.conversation import Finish, Json, Message, Reasoning, ToolCall,
 from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import OpenAIEncoder
 from crystalcode.providers.decoder import Decoder, Kind
-from crystalcode.providers.encoder import Said, function, paragraphs
+from crystalcode.providers.encoder import Said, data_url, function, paragraphs
 from crystalcode.providers.target import Target
 
 _DELTAS: dict[str, Kind] = {
@@ -86,10 +86,24 @@ class ResponsesEncoder(OpenAIEncoder):
         for result in results:
             kind = "custom_tool" if self._is_text_call(self.calls.get(result.call_id)) else "function"
             call_id = self.call_id(result.call_id)
-            encoded.append({"type": f"{kind}_call_output", "call_id": call_id, "output": result.text})
+            parts = self._parts(result.text)
+            encoded.append(
+                {
+                    "type": f"{kind}_call_output",
+                    "call_id": call_id,
+                    "output": parts if parts[1:] else result.text,
+                }
+            )
         if texts:
-            encoded.append({"role": "user", "content": [{"type": "input_text", "text": paragraphs(texts)}]})
+            encoded.append({"role": "user", "content": self._parts(paragraphs(texts))})
         return encoded
+
+    def _parts(self, text: str) -> list[Json]:
+        images = [
+            {"type": "input_image", "image_url": data_url(*image), "detail": "auto"}
+            for image in self.images(text)
+        ]
+        return [{"type": "input_text", "text": text}, *images]
 
 
 class ResponsesDecoder(Decoder):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from crystalcode.conversation import Cancel, Delta, Item, Reply, ToolSpec
+from crystalcode.conversation import Cancel, Delta, Image, Item, Reply, ToolSpec
 
 
 class Target(NamedTuple):
@@ -42,6 +42,7 @@ class Request(NamedTuple):
     system: str
     tools: tuple[ToolSpec, ...]
     items: Sequence[Item]
+    image: Callable[[int], Image | None] | None = None  # By its number; None for a model that takes none.
 
 
 class Client(Protocol):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Iterator
 from typing import Any
 
-from crystalcode.conversation import Json, Usage
-from crystalcode.engine import events
+from crystalcode.conversation import MARKER, Json, Usage, unmarked
+from crystalcode.engine import events, wording
 from crystalcode.engine.events import Event
 from crystalcode.engine.session import Session
 from crystalcode.providers import wire
@@ -51,29 +52,10 @@ class JsonTrace:
         self._out.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n", "utf-8")
 
     def show(self, event: Event) -> None:
-        if isinstance(event, events.TurnStarted):
+        if isinstance(event, events.ChildEvent):
+            self._child(event)
+        elif isinstance(event, events.TurnStarted):
             self._record("step_start")
-        elif isinstance(event, events.RoundFinished):
-            reasoning, reply = said(event.items)
-            if reasoning and self._show_thinking:
-                self._record("reasoning", text=reasoning)
-            if reply:
-                self._record("text", text=reply)
-        elif isinstance(event, events.ToolFinished):
-            self._record(
-                "tool_use",
-                callId=event.call.id,
-                name=event.call.name,
-                arguments=_arguments(event.call.arguments),
-                status="success" if event.result.ok else "failure",
-                output=event.result.text.replace("\r\n", "\n"),
-            )
-        elif isinstance(event, events.Note | events.Failure):
-            self._record("note" if isinstance(event, events.Note) else "error", message=event.message)
-        elif isinstance(event, events.Retrying):
-            self._record(
-                "retry", attempt=event.attempt, message=event.message, delaySeconds=event.delay_seconds
-            )
         elif isinstance(event, events.TurnFinished):
             state = self._session.state
             self._record(
@@ -85,6 +67,57 @@ class JsonTrace:
                 lastRequestUsage=_usage(state.last_usage),
                 cumulativeUsage=_usage(state.total_usage),
                 contextWindow=self._session.window,
+            )
+        else:
+            for kind, fields in self._shared(event):
+                self._record(kind, **fields)
+
+    def _shared(self, event: Event) -> Iterator[tuple[str, Json]]:
+        """The records that a child has too."""
+        if isinstance(event, events.RoundFinished):
+            reasoning, reply = said(event.items)
+            if reasoning and self._show_thinking:
+                yield "reasoning", {"text": reasoning}
+            if reply:
+                yield "text", {"text": reply}
+        elif isinstance(event, events.ToolFinished):
+            call, result = event
+            fields = {"callId": call.id, "name": call.name, "arguments": _arguments(call.arguments)}
+            fields |= {
+                "status": "success" if result.ok else "failure",
+                "output": unmarked(result.text).replace("\r\n", "\n"),
+            }
+            yield "tool_use", {**fields, "images": [*map(int, re.findall(MARKER, result.text))] or None}
+        elif isinstance(event, events.Note | events.Failure):
+            yield "note" if isinstance(event, events.Note) else "error", {"message": event.message}
+        elif isinstance(event, events.Compacted) and event.tokens_after < event.tokens_before:
+            yield "note", {"message": wording.compacted(event)}
+        elif isinstance(event, events.Retrying):
+            yield (
+                "retry",
+                {"attempt": event.attempt, "message": event.message, "delaySeconds": event.delay_seconds},
+            )
+
+    def _child(self, wrapped: events.ChildEvent) -> None:
+        child, event, images = wrapped
+        ids = {"childSessionID": child.id, "invocationID": child.invocation}
+        for kind, fields in self._shared(event):
+            self._record(f"child_{kind}", **ids, **fields)
+        if isinstance(event, events.TurnFinished):
+            self._record(
+                "child_status",
+                **ids,
+                agent=child.agent,
+                label=child.label,
+                status=event.stop,
+                modelCalls=event.model_calls,
+                toolCalls=event.tool_calls,
+                images=[
+                    {"number": int(n), **image, "source": "child_tool"}
+                    for n, image in images.items()
+                    if n.isdecimal()
+                ],
+                usage=_usage(event.usage),
             )
 
     def crashed(self) -> None:

@@ -20,6 +20,9 @@ class TextTrace:
         self._show_thinking = show_thinking
         self._gap = ""
         self._held: list[str] | None = None  # Notes wait while a tool's block is open.
+        self._headings: dict[
+            str, str
+        ] = {}  # Of `task` calls, which overlap and so are printed when they end.
 
     def _block(self, text: str) -> None:
         if self._held is not None:
@@ -36,9 +39,19 @@ class TextTrace:
             if reply:
                 self._block("[Assistant]\n" * self._show_thinking + reply.lstrip("\n"))
         elif isinstance(event, events.ToolStarted):
-            self._block(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
-            self._held = []
+            heading = f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip()
+            if event.call.name == "task":
+                self._headings[event.call.id] = heading
+            else:
+                self._block(heading)
+                self._held = []
+        elif isinstance(event, events.ChildEvent) and isinstance(event.event, events.TurnFinished):
+            self._block(wording.settled(event.child, event.event))
+        elif isinstance(event, events.Compacted) and event.tokens_after < event.tokens_before:
+            self._block(f"[Note]\n{wording.compacted(event)}")
         elif isinstance(event, events.ToolFinished):
+            if event.call.id in self._headings:
+                self._block(self._headings.pop(event.call.id))
             lines = wording.excerpt(event.call.name, event.result)
             self._out.write("".join(f"  {line}".rstrip() + "\n" for line in lines))
             self._release()

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crystalcode.conversation import Cancel
+from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine import wording
 from crystalcode.engine.commands.command import is_command
 from crystalcode.engine.encoding import detect
@@ -48,6 +48,10 @@ class _Nobody:
 
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
         self.was_needed = True
+        if proposal.verdict and proposal.verdict.outcome == "failed":
+            raise ToolError(
+                "Approval for this action could not be processed, so it did not run. Do not repeat it."
+            )
         return Decision("deny", "This run is unattended, so nobody can approve it.")
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
@@ -74,7 +78,7 @@ def read_task(argument: str | None) -> str:
         raise UserError('There is no task. Give one: crystal run "fix the failing test", or pipe it in.')
     if is_command(task):
         raise UserError("Slash commands work only in a conversation. Use a flag (crystal run --help).")
-    return task
+    return unmarked(task)
 
 
 def _launch_note(event: Event) -> None:

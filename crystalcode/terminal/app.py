@@ -32,14 +32,15 @@ _WHEEL_LINES = 3
 
 
 class App:
-    def __init__(self, launch: Callable[[], Launch], planning: bool = False) -> None:
+    def __init__(self, launch: Callable[[], Launch], first_mode: str = "Work") -> None:
         self.screen: Screen = Screen(0, detect.capabilities(), "Crystal Code")
-        self.view: Viewport = Viewport(Log())
+        self.own_view: Viewport = Viewport(Log())
+        self.view: Viewport = self.own_view  # Or a child agent's.
         self.view.log.add(lambda: [Text(("accent bold", "Crystal Code"))])
         self.composer: Composer = Composer()
         self.queue: list[str] = []
         self.driver: Driver | None = None
-        self.first_mode = "plan" if planning else "work"
+        self.first_mode = first_mode
         self.is_new = True
         self.hint = ""
         self.guard: Guard = Guard(self.composer.field)
@@ -144,11 +145,16 @@ class App:
             if event.kind == "interrupt":
                 self._handle(Key("ctrl+c"))
         elif isinstance(event, Wheel):
-            self.view.scroll(_WHEEL_LINES * event.steps)
+            if self.overlay and self.overlay.takes_wheel:
+                self.overlay.handle(event)
+            else:
+                self.view.scroll(_WHEEL_LINES * event.steps)
         elif isinstance(event, Paste) and event.refused:
             self.tell("That paste is over 8 MiB. Save it as a file, and name the file.", 6)
         else:
             self.guard.typed_at = time.monotonic()
+            if self.driver:
+                self.driver.notifier.cancel()
             self._press(event)
 
     def _press(self, event: Event) -> None:
@@ -172,6 +178,8 @@ class App:
             done(result)
 
         overlay.done = close
+        if overlay.notice and self.driver and self.driver.session:
+            self.driver.notifier.call(self.driver.session, overlay.notice)
         self._overlays.insert(0 if overlay.guarded else len(self._overlays), overlay)
 
     def close(self, overlay: Overlay) -> None:
@@ -187,11 +195,12 @@ class App:
         self.tell(hint)
 
     def submit(self, message: str) -> None:
-        message = message.strip()
+        message = type(message)(message.strip())
         self.view.follow()
         if message:
             self.is_new = False
-            self.composer.history.add(message)
+            if "\u2063" not in message:  # An image's number means nothing later.
+                self.composer.history.add(message)
         if self.driver:
             self.driver.submit(message)
         elif message:
@@ -199,7 +208,7 @@ class App:
 
     def run_command(self, line: str, quiet: bool = True) -> None:
         """For a key that stands for a command."""
-        if self.driver and self.driver.session:
+        if self.driver and self.driver.ready:
             self.driver.command(line, quiet)
         else:
             self.queue.append(line)
@@ -214,6 +223,6 @@ class App:
 
         try:
             with self.screen.released():
-                self.composer.draft.set(editor.edit(self.composer.draft.whole, lambda: self.screen.ending))
+                self.composer.restore(editor.edit(self.composer.draft.whole, lambda: self.screen.ending))
         except editor.EditorError as error:
             self.tell(str(error), 6)

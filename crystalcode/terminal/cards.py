@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from crystalcode.conversation import ToolCall, ToolResult
+from crystalcode.conversation import SUMMARY_HEADING, ToolResult
 from crystalcode.engine import wording
-from crystalcode.engine.commands.command import Output, Table
+from crystalcode.engine.commands.command import Output, Table, parts_of
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.tools import planning
 from crystalcode.engine.tools.tool import counted
@@ -56,7 +56,7 @@ def failure(message: str) -> list[Widget]:
 
 def output(result: Output) -> list[Widget]:
     widgets: list[Widget] = []
-    for part in result if isinstance(result, list) else [result]:
+    for part in parts_of(result):
         if isinstance(part, Table):
             widgets += (GAP, table.Table.of(part.headers, part.rows))
         elif part:
@@ -64,21 +64,48 @@ def output(result: Output) -> list[Widget]:
     return widgets
 
 
-class ToolCard:
-    """A call from its start to its result."""
+def summary(source: str) -> list[Widget]:
+    margin: Row = (("border", "│ "),)
+    body = source.removeprefix(SUMMARY_HEADING).strip()
+    return MarkdownStream(
+        body, [GAP, Text(("accent bold", "Earlier context"))], lambda w: beside(w, margin)
+    ).widgets
 
-    def __init__(self, call: ToolCall, summary: str, follows_tool: bool) -> None:
-        self.call = call
-        self.summary = summary
-        self.rule = ""
-        self.live = ""
-        self.result: ToolResult | None = None
+
+class ToolCard:
+    """A call from its start to its result. It keeps only what it can show, however large those were."""
+
+    def __init__(self, name: str, summary: str, follows_tool: bool) -> None:
+        self.rule = self.rationale = self.live = ""
+        self._name = name
+        self._summary = wording.one_line(summary, 300)
         self._follows_tool = follows_tool
+        self._result: ToolResult | None = None  # Without its text.
+        self._lines: list[str] = []
+        self._hidden = 0
+
+    def finish(self, result: ToolResult) -> None:
+        name, printed = self._name, result.text
+        self._result, self.live = result._replace(text=printed.partition("\n")[0][:20]), ""
+        if name in wording.SHELL_TOOLS:
+            lines = wording.excerpt(name, result._replace(text=_settled(printed)))
+            lines = lines[bool(lines) and lines[0].startswith("(exit ") :]
+        elif name == "question" and (answers := planning.answers_in(printed)):
+            lines = [", ".join(chosen) or "(no answer)" for chosen in answers]
+        else:
+            most = _FOUND_LINES + 1 if result.ok else 40
+            lines = printed.split("\n", most)
+            if len(lines) > most:
+                lines, self._hidden = lines[: most - 1], printed.count("\n") + 2 - most
+        self._lines = [line[:1000] for line in lines]
 
     def widgets(self, settings: Settings) -> list[Widget]:
-        result = self.result
+        result = self._result
         diff = Diff(result.diff) if result and result.diff else None
-        body = [beside(widget, _BAR) for widget in self._body(settings, diff)]
+        why = [Text(("muted", f"Reviewer: {self.rationale}"))] * (
+            self.rule == "review" and settings.verbose_review
+        )
+        body = [beside(widget, _BAR) for widget in (*why, *self._body(settings, diff))]
         if not (settings.verbose_calls or (result and not result.ok)):
             return [GAP, *body] if body else []
         mark = ("accent", "● ") if result is None else ("success", "✓ ") if result.ok else ("error", "✗ ")
@@ -86,18 +113,15 @@ class ToolCard:
         if diff:
             counts = (("added", f" +{diff.added}"), ("removed", f" -{diff.removed}"))
             facts += [("", " "), *(run for run in counts if run[1][2:] != "0")]
-        if result and not result.ok and (status := result.text.partition("\n")[0]).startswith("exit "):
-            facts.append(("error", f"  {status}"))
+        if result and not result.ok and result.text.startswith("exit "):
+            facts.append(("error", f"  {result.text}"))
         if settings.verbose_approvals and self.rule in _RULES:
             facts.append(("muted", f"  {_RULES[self.rule]}"))
-        title = ("bold", wording.title(self.call.name))
-        head = Hanging(
-            Text(title, ("", f"  {wording.one_line(self.summary, 300)}".rstrip()), *facts), (mark,)
-        )
-        return [*[GAP] * (not self._follows_tool), head, *body]
+        head = Text(("bold", wording.title(self._name)), ("", f"  {self._summary}".rstrip()), *facts)
+        return [*[GAP] * (not self._follows_tool), Hanging(head, (mark,)), *body]
 
     def _body(self, settings: Settings, diff: Diff | None) -> Sequence[Widget]:
-        name, result = self.call.name, self.result
+        name, result, is_shell = self._name, self._result, self._name in wording.SHELL_TOOLS
         if result is None:
             shown = _LIVE_LINES if settings.verbose_commands else 1
             return (
@@ -108,17 +132,10 @@ class ToolCard:
         if diff:
             lines = diff.widgets(name_one_file=name == "apply_patch")
             return [*lines[:_DIFF_LINES], *_more(len(lines) - _DIFF_LINES)]
-        if name in wording.SHELL_TOOLS:
-            printed = verbosity.result_lines(settings, name, result._replace(text=_settled(result.text)))
-            kept = [line[:1000] for line in printed[bool(printed) and printed[0].startswith("(exit ") :]]
-            return _clipped(kept) if result.ok else [Text(("", line), words=False) for line in kept]
-        if not result.ok:
-            return paragraphs("error", result.text[:4000])
-        if name == "question" and (answers := planning.answers_in(result.text)):
-            return [Text(("", ", ".join(chosen) or "(no answer)")) for chosen in answers]
-        found = result.text.split("\n", _FOUND_LINES + 1)
-        hidden = result.text.count("\n") + 1 - _FOUND_LINES
-        return _clipped(found) if hidden <= 1 else [*_clipped(found[:_FOUND_LINES]), *_more(hidden)]
+        if result.ok:
+            return [*_clipped(verbosity.folded(settings, name, self._lines)), *_more(self._hidden)]
+        failed = [Text(("" if is_shell else "error", line), words=not is_shell) for line in self._lines]
+        return [*failed, *_more(self._hidden)]
 
 
 def _settled(printed: str) -> str:

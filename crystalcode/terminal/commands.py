@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
 from crystalcode.conversation import Message
-from crystalcode.engine.commands import conversations, preferences
-from crystalcode.engine.commands.command import Call, Command, Output, Table, first_word, help_table
-from crystalcode.engine.commands.preferences import save
+from crystalcode.engine.commands import conversations, export, preferences, reports, shaping, side_models
+from crystalcode.engine.commands.command import Call, Command, Output, Table, help_table, tree
+from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config import values
-from crystalcode.engine.config.settings import Setting, Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import ToolError, UserError
 from crystalcode.engine.session import Session
+from crystalcode.engine.tools import images
 from crystalcode.engine.tools.planning import todo_list
-from crystalcode.terminal import themes
+from crystalcode.terminal import status, themes
 from crystalcode.terminal.verbosity import SWITCHES
 from display.paint.stream import MarkdownStream
 
@@ -36,14 +37,21 @@ class Surface(Protocol):
 
     def find(self, text: str) -> Output: ...
 
+    def attach(self, marker: str) -> Output:
+        """The image goes with the next message."""
+
+    def aside(self, question: str) -> Output: ...
+
+    def quick(self) -> Output: ...
+
+    def child(self, which: str) -> Output:
+        """A child's id, `parent`, or nothing for a list to choose from."""
+
 
 def _flip(surface: Surface, call: Call, setting: Setting[bool], words: list[str]) -> str:
-    wanted = (
-        call._replace(words=words).word(values.switch) if words else not call.session.settings.values[setting]
-    )
-    save(call.session, {setting: wanted})
+    state = flip(call._replace(words=words), setting)
     surface.adopt(call.session.settings)
-    return "on" if wanted else "off"
+    return state
 
 
 def _verbose(surface: Surface, call: Call) -> Output:
@@ -53,14 +61,14 @@ def _verbose(surface: Surface, call: Call) -> Output:
             (name, "on" if current[setting] else "off", setting.meaning) for name, setting in SWITCHES.items()
         ]
         return Table(("Switch", "Now", "Meaning"), rows)
-    name = call._replace(words=call.words[:1]).word(values.one_of(*SWITCHES))
+    name = call.head(values.one_of(*SWITCHES))
     return f"Verbose {name}: {_flip(surface, call, SWITCHES[name], call.words[1:])}"
 
 
 def _todos(surface: Surface, call: Call) -> Output:
     if not call.words:
         return todo_list(call.session.state.todos)
-    if call._replace(words=call.words[:1]).word(values.one_of("bar", "rows")) == "bar":
+    if call.head(values.one_of("bar", "rows")) == "bar":
         return f"Todos bar: {_flip(surface, call, Settings.todo_bar, call.words[1:])}"
     save(
         call.session, {Settings.todo_rows: call._replace(words=call.words[1:]).word(Settings.todo_rows.read)}
@@ -101,8 +109,48 @@ def _copy(surface: Surface, call: Call) -> Output:
     raise UserError(f"There is no {'code block' if wanted else 'reply'} to copy yet.")
 
 
-def _then(*levels: Sequence[str]) -> Callable[[Session, list[str]], Sequence[str]]:
-    return lambda session, words: levels[len(words)] if len(words) < len(levels) else ()
+def _status_line(call: Call) -> Output:
+    session, words = call.session, [word.lower() for word in call.words]
+    if not words:
+        chosen = [status.name_of(entry) for entry in session.settings.status_line]
+        shown = ", ".join(name + " (unavailable)" * (name not in status.FIELDS) for name in chosen)
+        state = "on" if session.settings.custom_status else "off"
+        return f"The custom status line is {state}: {shown}.\nFields: {', '.join(status.FIELDS)}."
+    if words in (["on"], ["off"]):
+        return f"Custom status line: {flip(call, Settings.custom_status)}"
+    fields = Settings.status_line.default if words == ["reset"] else tuple(dict.fromkeys(words))
+    for name in set(fields) - status.FIELDS.keys():
+        raise UserError(f"There is no field {name}. Choose from {', '.join(status.FIELDS)}.")
+    save(session, {Settings.status_line: fields, Settings.custom_status: True})
+    return f"Status line: {', '.join(fields)}"
+
+
+def _attach(surface: Surface, call: Call) -> Output:
+    session, path = call.session, " ".join(call.words)
+    if not path:
+        raise UserError("Name an image: /attach <path>")
+    require_images(session)
+    try:
+        return surface.attach(images.attach(session, path))
+    except ToolError as error:
+        raise UserError(str(error)) from None
+
+
+def require_images(session: Session) -> None:
+    if not session.selection.model.images:
+        raise UserError(f"{session.selection.name} takes no images. Choose a model with imageInput.")
+
+
+def _child(surface: Surface, call: Call) -> Output:
+    prefix, known = "".join(call.words).lower(), list(call.session.state.children)
+    found = [child for child in known if child.startswith(prefix)]
+    if prefix != "parent" and (not found or (prefix and found[1:])):
+        raise UserError(
+            f"{len(found) or 'No'} children have an id that starts so."
+            if known
+            else "This session has no children."
+        )
+    return surface.child(prefix and (found[0] if found else prefix))
 
 
 def table(surface: Surface) -> tuple[Command, ...]:
@@ -117,14 +165,14 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "[bar [on|off] | rows <n>]",
             "Show the todo list, or set its bar",
             partial(_todos, surface),
-            lambda _, words: switch if words == ["bar"] else () if words else ("bar", "rows"),
+            tree({"bar": switch, "rows": ()}),
         ),
         Command(
             ("verbose",),
             "[switch [on|off]]",
             "Show or set how much is shown",
             partial(_verbose, surface),
-            _then(list(SWITCHES), switch),
+            tree(dict.fromkeys(SWITCHES, switch)),
         ),
         Command(
             ("theme",),
@@ -138,14 +186,48 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "[on|off]",
             "Scroll with the wheel, or leave the mouse to select",
             lambda call: f"Mouse: {_flip(surface, call, Settings.mouse, call.words)}",
-            first_word(*switch),
+            tree(switch),
         ),
         Command(
             ("copy",),
             "[code [n]] [print]",
             "Copy the last reply or code block as source text",
             partial(_copy, surface),
-            _then(("code", "print"), ("print",)),
+            tree({"code": ("print",), "print": ()}),
+        ),
+        Command(
+            ("attach", "image"), "<path>", "Attach an image to the next message", partial(_attach, surface)
+        ),
+        Command(
+            ("btw", "side"),
+            "[question]",
+            "Ask on the side, leaving no trace in the conversation",
+            lambda call: surface.aside(" ".join(call.words)),
+        ),
+        Command(("quick", "shortcuts"), "", "Choose a quick prompt", lambda _: surface.quick()),
+        Command(
+            ("child",),
+            "[id|parent]",
+            "Look at a child agent's conversation",
+            partial(_child, surface),
+            lambda session, words: () if words else [*session.state.children, "parent"],
+        ),
+        Command(
+            ("statusline",),
+            "[on|off|reset|field...]",
+            "Show or choose the status bar's fields",
+            _status_line,
+            lambda _, words: [
+                *(*switch, "reset") * (not words),
+                *(name for name in status.FIELDS if name not in words),
+            ],
+        ),
+        Command(
+            ("tokens",),
+            "[on|off]",
+            "Count tokens in the progress row",
+            lambda call: f"Token estimate: {flip(call, Settings.estimated_tokens)}",
+            tree(switch),
         ),
         Command(("edit",), "", "Write the message in your editor", lambda _: surface.edit()),
         Command(
@@ -154,7 +236,10 @@ def table(surface: Surface) -> tuple[Command, ...]:
     )
     every = (
         *(command._replace(while_busy=True) for command in own),
-        *preferences.COMMANDS,
-        *conversations.COMMANDS,
+        *(
+            command
+            for module in (preferences, side_models, shaping, conversations, reports, export)
+            for command in module.COMMANDS
+        ),
     )
     return every

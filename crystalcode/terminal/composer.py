@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,16 @@ class Composer:
         self._offered_for: tuple[str, int] | None = None
         self._offer: tuple[Offer, Picker] | None = None
         self._seen = self._moved = False
+
+    def restore(self, message: str) -> None:
+        """Puts a message back in the draft, with its images still attached."""
+        from crystalcode.conversation import MARKER
+
+        first, *rest = re.split(f"({MARKER.replace('(', '(?:')})", message)
+        self.draft.set(first)
+        for marker, following in zip(rest[::2], rest[1::2], strict=True):
+            self.draft.token(marker)
+            self.draft.paste(following, fold=False)
 
     def reconsider(self) -> None:
         """What can be offered has changed, though the draft has not."""

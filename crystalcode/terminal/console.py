@@ -7,7 +7,7 @@ import re
 import select
 import termios
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from crystalcode.conversation import Cancel
@@ -22,6 +22,7 @@ _TTY_LINE_BYTES = 4095  # The kernel drops what is typed past this, unseen.
 class Console:
     def __init__(self, out: Out, charset: Charset) -> None:
         self.interactive = os.isatty(0)
+        self.on_input: Callable[[], object] = bool
         self._out = out
         self.charset = charset
         self._encoding = "utf-8" if charset.encoding == "ascii" else charset.encoding
@@ -102,6 +103,7 @@ class Console:
             lines = [b""]
             self.line("[Error] The terminal cut that line at 4,095 bytes, so it was not sent. Use /edit.")
         self._lines += lines
+        self.on_input()
         if len(self._open_line) > MAX_LINE_BYTES:
             self.line(
                 f"[Error] A line of more than {MAX_LINE_BYTES >> 20} MiB ends the input. Name a file instead."

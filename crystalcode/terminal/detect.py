@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from crystalcode.engine.errors import UserError
 from display.screen import capabilities as detection
@@ -20,3 +21,16 @@ def capabilities() -> Capabilities:
 
 def has_screen() -> bool:
     return os.isatty(0) and os.isatty(1) and capabilities().addressable
+
+
+def table_text(headers: Sequence[str], rows: Sequence[Sequence[str]], ruled: bool = True) -> str:
+    """For standard output. Where that is no terminal, no cell is wrapped."""
+    from display.paint.glyphs import Charset
+    from display.paint.table import Table
+    from display.transcript.lines import as_text
+
+    can, columns = capabilities(), os.get_terminal_size(1).columns if ruled and os.isatty(1) else 0
+    lines = as_text([Table.of(headers, rows)], columns or 100_000, Charset(can.encoding, "ascii")).splitlines(
+        True
+    )
+    return "".join(line for line in lines if ruled or line.strip("- \n"))

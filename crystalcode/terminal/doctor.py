@@ -5,11 +5,8 @@ from __future__ import annotations
 import os
 
 from crystalcode.terminal import detect
-from display.paint.glyphs import Charset
-from display.paint.table import Table
 from display.screen.capabilities import OVERRIDES
 from display.screen.screen import Screen
-from display.transcript.lines import as_text
 
 _PATIENCE_SECONDS = 1.0
 
@@ -36,5 +33,4 @@ def report() -> str:
         given = " (set)" * bool(os.environ.get(variable))
         rows.append((field.replace("_", " ").capitalize(), word + given, f"{variable}={'|'.join(choices)}"))
     rows.append(("Kitty keys", "on" if "keyboard" in answers else "off", ""))
-    table = Table.of(("Terminal", "Detected", "Override"), rows)
-    return as_text([table], columns, Charset(can.encoding, can.glyphs))
+    return detect.table_text(("Terminal", "Detected", "Override"), rows)

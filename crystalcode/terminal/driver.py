@@ -5,26 +5,32 @@ Every method runs on the main thread, except the `work` functions that jobs are 
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from crystalcode.conversation import Cancel, Cancelled
+from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled
 from crystalcode.engine import calls, events, model, wording
-from crystalcode.engine.commands.command import Call, Command, Output, find, is_command
+from crystalcode.engine.commands.command import Call, Command, Output, Page, find, following, is_command
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import Untrusted, UserError, unexpected
+from crystalcode.engine.errors import Untrusted, UserError, explained
 from crystalcode.engine.events import Event
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import history
+from crystalcode.engine.store.log import size_of
 from crystalcode.engine.turn import RETRACT, run_turn
 from crystalcode.streams import Out
-from crystalcode.terminal import cards, chrome, commands, completion, phrases
+from crystalcode.terminal import cards, chrome, commands, completion, phrases, status
 from crystalcode.terminal.bridge import Bridge
+from crystalcode.terminal.child_views import ChildViews
 from crystalcode.terminal.feed import Feed
+from crystalcode.terminal.notify import Notifier
+from crystalcode.terminal.overlays.panels import Reader
+from crystalcode.terminal.phrases import Patient
 from crystalcode.terminal.progress import Progress
 from crystalcode.terminal.surface import ScreenSurface
 from display.paint import highlight, markdown
@@ -35,7 +41,11 @@ if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 _STOP_SECONDS = 3.0
-_REPLACING = ("clear", "resume")  # These stop a turn; other commands that change the session are refused.
+_REPLACING = (
+    "clear",
+    "resume",
+    "fork",
+)  # These stop a turn; other commands that change the session are refused.
 _SILENT = (events.TurnStarted, events.RoundStarted)
 
 
@@ -54,9 +64,11 @@ class Driver:
         self._settings: Settings
         self._surface = ScreenSurface(app)
         self._commands = commands.table(self._surface)
-        self._feed = Feed(app.view.log, lambda: self._settings)
+        self._feed = Feed(app.own_view.log, lambda: self._settings)
         self._progress = Progress()
         self._paths = completion.Paths(lambda: app.post(app.composer.reconsider))
+        self.notifier = Notifier(lambda: app.post(partial(app.screen.tty.write, b"\a")))
+        self._compacting = False
         self._job: _Job | None = None
         self._held = False  # The queue waits, because the last turn did not end well.
         self._shown_anything = False
@@ -65,6 +77,10 @@ class Driver:
         self._code = 0
 
     # What the screen shows.
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._showing[1])
 
     @property
     def busy(self) -> bool:
@@ -76,7 +92,11 @@ class Driver:
 
     @property
     def mode(self) -> str:
-        return self._open.state.mode
+        return self._open.role.title
+
+    @property
+    def next_mode(self) -> str:
+        return following(list(self._open.shelf.modes), self._open.state.mode)
 
     @property
     def _open(self) -> Session:
@@ -85,13 +105,16 @@ class Driver:
 
     def status(self, columns: int) -> Row:
         seconds = time.monotonic() - self._job.started if self._job and self._working else None
-        return chrome.status_bar(
-            self._open, chrome.Activity(self._estimate, seconds, len(self._app.queue)), columns
-        )
+        if self._app.view is not self._app.own_view:
+            return self._surface.children.status(columns)
+        now = status.Now(self._open, self._estimate, seconds, len(self._app.queue), self._progress.caption)
+        return status.bar(now, columns)
 
     def progress(self) -> Row:
         overlay = self._app.overlay
-        return self._progress.row(overlay.caption if overlay else "")
+        return self._progress.row(
+            overlay.caption if overlay else "", bool(self.session and self._settings.estimated_tokens)
+        )
 
     def next_tick(self) -> float:
         return self._progress.next_tick()
@@ -111,20 +134,25 @@ class Driver:
         self._feed.show(event)
         self._progress.follow(event)
         self._shown_anything |= not isinstance(event, _SILENT)
-        if isinstance(event, events.RoundStarted):
+        if isinstance(event, events.ChildEvent):
+            self._surface.children.follow(event)
+        elif isinstance(event, events.Compacting | events.Compacted):
+            self._compacting = isinstance(event, events.Compacting)
+            self._estimate = self._estimate if isinstance(event, events.Compacting) else event.tokens_after
+        elif isinstance(event, events.RoundStarted):
             self._estimate = event.context_tokens
         elif isinstance(event, events.RoundFinished) and self._open.state.last_usage:
             self._estimate = None
         elif isinstance(event, events.TurnRetracted):
-            draft, self._estimate = self._app.composer.draft, None
-            draft.set("\n".join(filter(None, (event.text, draft.whole))))
+            composer, self._estimate = self._app.composer, None
+            composer.restore("\n".join(filter(None, (event.text, composer.draft.whole))))
         elif isinstance(event, events.TurnFinished) and event.stop != "completed" and self._job:
             self._held |= not self._job.cancel.reason
 
     # Jobs.
 
     def _begin(self, kind: str, work: Callable[[Bridge], Output]) -> None:
-        app, cancel, first_entry = self._app, Cancel(), len(self._app.view.log.entries)
+        app, cancel, first_entry = self._app, Cancel(), len(self._app.own_view.log.entries)
         bridge = Bridge(
             app, cancel, lambda: self._settings.approval_colours, partial(self._progress.set, restart=False)
         )
@@ -153,23 +181,29 @@ class Driver:
         self._report(outcome)
         self._app.leaving |= self._app.performing and kind == "turn"
         self._advance()
+        if kind == "turn" and not self._job:
+            self.notifier.call(self._open, "turn")
 
     def _report(self, outcome: Output | Exception) -> None:
-        if not isinstance(outcome, Exception):
+        if isinstance(outcome, Page):
+            self._app.open(Reader(outcome.title, cards.output(outcome)[1:]))
+        elif not isinstance(outcome, Exception):
             if widgets := cards.output(outcome):
                 self._feed.add(widgets)
         elif not isinstance(outcome, Cancelled):
-            self._feed.add(
-                cards.failure(str(outcome) if isinstance(outcome, UserError) else unexpected(outcome))
-            )
+            self._feed.add(cards.failure(explained(outcome)))
             self._app.leaving |= isinstance(outcome, Untrusted) and outcome.leaving
 
     def _catch_up(self, first_entry: int) -> None:
         """A job may have changed the session or the workspace. Its own notes are kept."""
-        app, session, entries = self._app, self._open, self._app.view.log.entries
+        app, session, entries = self._app, self._open, self._app.own_view.log.entries
         if session.log is not self._showing[0]:
             notes, entries[1:] = entries[first_entry:], []
-            self._feed.replay(session)
+            self._feed.replay(session, session.log.path, size_of(session.log.path))
+            self._surface.session, self._surface.children = session, ChildViews(app, session)
+            self._surface.children.show("")
+            if MARK in app.composer.draft.whole:  # Its images were the other session's.
+                app.composer.draft.set(app.composer.draft.whole)
             entries += notes
             self._estimate = None
             app.view.follow()
@@ -184,7 +218,7 @@ class Driver:
     def start(self) -> None:
         app = self._app
         app.driver = self
-        highlight.LEXERS.on_loaded = lambda: app.post(app.view.log.rebuild)
+        highlight.LEXERS.on_loaded = lambda: app.post(app.own_view.log.rebuild)
 
         def adopt(settings: Settings) -> None:
             self._settings = settings
@@ -208,9 +242,17 @@ class Driver:
         session, queue = self._open, self._app.queue
 
         def turn(bridge: Bridge) -> None:
-            run_turn(session, message, bridge, bridge.cancel, lambda: queue)
+            run_turn(
+                session,
+                message,
+                bridge,
+                bridge.cancel,
+                lambda: any(type(waiting) is str for waiting in list(queue)),
+            )
 
-        if is_command(message):
+        if isinstance(message, Patient):
+            self._begin("turn", turn)
+        elif is_command(message):
             self.command(message, quiet=False)
         elif command := phrases.own_command(message):
             self._begin(
@@ -226,9 +268,11 @@ class Driver:
 
     def submit(self, message: str) -> None:
         queue = self._app.queue
-        if message and self._showing[1]:
+        if self.ready:
+            self._surface.children.show("")
+        if message and self.ready and MARK not in message:
             self._remember(message)
-        if is_command(message) and (self._working or self._held):
+        if is_command(message) and (self._working or self._held or self._compacting):
             self.command(message, quiet=False)
             return
         queue += [message] * bool(message)
@@ -241,11 +285,15 @@ class Driver:
         try:
             command, words = find(self._commands, line)
             replaces = command.names[0] in _REPLACING
+            if self._compacting and not (command.while_busy or (command.reports_when_bare and not words)):
+                raise UserError("That cannot run during compaction. Wait, or press Ctrl+C.")
             if replaces and (self._working or self._held):
                 self._app.queue[:] = filter(is_command, self._app.queue)
                 self._held = False
-            if command.while_busy or (command.reports_when_bare and not words):
-                self._answer(command.run(Call(self._open, None, words)), quiet)
+            if command.slow and self._job:
+                threading.Thread(target=self._run_beside, args=(command, words), daemon=True).start()
+            elif not command.slow and (command.while_busy or (command.reports_when_bare and not words)):
+                self._answer(command.run(Call(self._open, None, words, Cancel())), quiet)
             elif self._job is None:
                 self._begin("command", partial(self._run, command, words, quiet))
             elif replaces or not self._working:
@@ -259,15 +307,30 @@ class Driver:
             self._answer(error, quiet)
 
     def _answer(self, outcome: Output | Exception, quiet: bool) -> None:
-        if quiet:
+        if quiet and outcome:
             self._app.tell(str(outcome))
         elif outcome:
             self._report(outcome)
-            self._app.view.show_last_entry(from_its_start=not self._working)
+            self._app.own_view.show_last_entry(from_its_start=not self._working)
 
     def _run(self, command: Command, words: list[str], quiet: bool, bridge: Bridge) -> Output:
-        output = command.run(Call(self._open, bridge, words))
+        output = command.run(Call(self._open, bridge, words, bridge.cancel))
         return None if quiet else output
+
+    def _run_beside(self, command: Command, words: list[str]) -> None:
+        outcome: Output | Exception
+        try:
+            outcome = command.run(Call(self._open, None, words, Cancel()))
+        except Exception as error:
+            outcome = error
+        self._app.post(partial(self._report, outcome))
+
+    def paste_image(self) -> None:
+        try:
+            if self.ready:
+                self._surface.paste_image()
+        except UserError as error:
+            self._app.tell(str(error), 6)
 
     def interrupt(self, may_retract: bool) -> None:
         if self._job:
@@ -281,11 +344,12 @@ class Driver:
             self._job.thread.join(_STOP_SECONDS)
         if not (session := self.session):
             return self._code
-        if unsent := app.composer.draft.whole.strip():  # Up brings it back next time.
+        # Up brings it back next time, but without its images, which are this session's.
+        if unsent := re.sub(MARKER, "", app.composer.draft.whole).strip():
             history.add(self._settings.home, session.fence.workspace, unsent, unsent=True)
         session.close()
         if app.performing:
-            widgets = (widget for _, widget in app.view.log.forward((0, 0)))
+            widgets = (widget for _, widget in app.own_view.log.forward((0, 0)))
             out.write(as_text(widgets, app.screen.size[0], app.screen.charset))
         elif session.items and not app.screen.tty.gone:
             out.write(wording.resume_hint(session.log.id, session.log.saved) + "\n")

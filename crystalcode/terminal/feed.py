@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta, ToolCall, ToolResult
+from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta
 from crystalcode.engine import calls, events, wording
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import reason
 from crystalcode.engine.events import Event
 from crystalcode.engine.session import Session
+from crystalcode.engine.store import reading
+from crystalcode.engine.store.reading import Exchange
+from crystalcode.engine.tools import shell
 from crystalcode.terminal import cards, phrases
 from crystalcode.terminal.cards import ToolCard
 from display.paint.stream import MarkdownStream
@@ -23,7 +27,8 @@ class Feed:
         self._settings = settings
         self._streams: list[tuple[type, MarkdownStream, Entry]] = []  # Those of the round in progress.
         self._streamed: list[str] = []
-        self._tool: tuple[ToolCard, Entry] | None = None
+        self._running: dict[str, tuple[ToolCard, Entry]] = {}
+        self._last_tool: Entry | None = None
         self._message: Entry | None = None
         self._retracted = False
 
@@ -47,26 +52,40 @@ class Feed:
             self.add(cards.note(event.message))
         elif isinstance(event, events.Failure):
             self.add(cards.failure(event.message))
+        elif isinstance(event, events.Compacted):
+            self._compacted(event)
         elif isinstance(event, events.ToolStarted):
-            card = ToolCard(event.call, event.summary, self._follows_tool())
-            self._tool = card, self._log.add(lambda: card.widgets(self._settings()))
+            card = ToolCard(event.call.name, event.summary, self._log.entries[-1:] == [self._last_tool])
+            self._last_tool = self._log.add(lambda: card.widgets(self._settings()))
+            self._running[event.call.id] = card, self._last_tool
         elif isinstance(event, events.TurnFinished):
             self._end_streams(keep=True)
             if event.stop in phrases.STOPS and not self._retracted:
                 self.add(cards.note(phrases.STOPS[event.stop], ("warning", "• "), "warning"))
-        elif self._tool:
-            self._update(event, *self._tool)
+        elif self._running:
+            self._update(event)
 
-    def _follows_tool(self) -> bool:
-        return self._tool is not None and self._log.entries[-1:] == [self._tool[1]]
+    def _compacted(self, event: events.Compacted) -> None:
+        settings = self._settings()
+        if event.summary and (settings.show_summary if event.manual else settings.show_automatic_summary):
+            self.add(cards.summary(event.summary))
+        if event.summary or event.tokens_after < event.tokens_before:
+            self.add(cards.note(wording.compacted(event)))
 
-    def _update(self, event: Event, card: ToolCard, entry: Entry) -> None:
+    def _update(self, event: Event) -> None:
+        call_id = next(reversed(self._running))
+        if isinstance(event, events.ToolApproved | events.ToolFinished | events.ChildEvent):
+            call_id = event.child.call_id if isinstance(event, events.ChildEvent) else event.call.id
+        card, entry = self._running[call_id]
         if isinstance(event, events.ToolApproved):
-            card.rule = event.rule
+            card.rule, card.rationale = event.rule, event.rationale
         elif isinstance(event, events.ToolOutput):
             card.live = event.tail
+        elif isinstance(event, events.ChildEvent) and isinstance(step := event.event, events.ToolStarted):
+            card.live = f"{wording.title(step.call.name)}  {wording.one_line(step.summary)}"
         elif isinstance(event, events.ToolFinished):
-            card.result, card.live = event.result, ""
+            card.finish(event.result)
+            del self._running[call_id]
         else:
             return
         entry.changed()
@@ -97,34 +116,43 @@ class Feed:
         recorded = "".join(item.text for item in items if isinstance(item, Message))
         same = recorded.strip() == "".join(self._streamed).strip()
         self._end_streams(keep=same)
-        for item in () if same else items:
-            self._said(item)
+        if not same:
+            self._log.add(lambda: [widget for item in items for widget in self._said(item)])
 
-    def _said(self, item: Item) -> None:
-        if isinstance(item, Reasoning) and item.text.strip():
-            self._thoughts(lambda: cards.thinking(item.text).widgets)
-        elif isinstance(item, Message) and item.text.strip():
+    def _said(self, item: Item) -> Sequence[Widget]:
+        if isinstance(item, Reasoning) and item.text.strip() and self._settings().verbose_thinking:
+            return cards.thinking(item.text).widgets
+        if not (isinstance(item, Message) and item.text.strip()):
+            return ()
+        if item.role == "summary":
+            return cards.summary(item.text)
+        return cards.user(item.text) if item.role == "user" else cards.reply(item.text).widgets
+
+    def replay(self, session: Session, path: str, size: int) -> None:
+        """A saved conversation. Each stretch of its file is read only when it is scrolled to."""
+        for start in range(0, size, reading.STRETCH_BYTES):
             self._log.add(
-                lambda: cards.user(item.text) if item.role == "user" else cards.reply(item.text).widgets
+                partial(self._stretch, session, path, start, min(size, start + reading.STRETCH_BYTES))
             )
 
-    def replay(self, session: Session) -> None:
-        """Nothing is parsed or measured until it is scrolled to."""
-
-        def finished(call: ToolCall, result: ToolResult, follows_tool: bool) -> list[Widget]:
-            card = ToolCard(call, calls.summary_of(session, call), follows_tool)
-            card.result = result
-            return card.widgets(self._settings())
-
-        made: dict[str, ToolCall] = {}
-        last_tool = None
-        for item in session.items:
-            if isinstance(item, Message) and (own := calls.own_command(item)):
-                made[""], item = own
-            if isinstance(item, ToolCall):
-                made[item.id] = item
-            elif isinstance(item, ToolResult):
-                follows_tool = self._log.entries[-1:] == [last_tool]
-                last_tool = self._log.add(partial(finished, made[item.call_id], item, follows_tool))
-            else:
-                self._said(item)
+    def _stretch(self, session: Session, path: str, start: int, end: int) -> list[Widget]:
+        try:
+            found = reading.stretch(path, start, end)
+        except OSError as error:
+            return cards.failure(f"Cannot read {path}: {reason(error)}.")
+        widgets: list[Widget] = []
+        follows_tool = False
+        for entry in found:
+            exchange = (
+                entry
+                if isinstance(entry, Exchange)
+                else isinstance(entry, Message) and shell.own_command(entry)
+            )
+            if exchange:
+                card = ToolCard(exchange[0].name, calls.summary_of(session, exchange[0]), follows_tool)
+                card.finish(exchange[1])
+                widgets += card.widgets(self._settings())
+            elif not isinstance(entry, Exchange):
+                widgets += self._said(entry)
+            follows_tool = bool(exchange)
+        return widgets

@@ -39,8 +39,8 @@ def _notice(app: App, columns: int) -> Row:
 def build(app: App) -> Frame:
     (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
     mode = driver.mode if driver and driver.session else app.first_mode
-    style = "muted" if overlay and overlay.armed else "accent bold" if mode == "work" else "warning bold"
-    prompt: Row = ((style, f"{mode.capitalize()} › "),)
+    style = "muted" if overlay and overlay.armed else "accent bold" if mode == "Work" else "warning bold"
+    prompt: Row = ((style, f"{mode} › "),)
     most = 1 if overlay and lines < 20 else max(1, lines // 3)
     typed, caret = app.composer.field.rows(prompt, columns, most, _PLACEHOLDER * app.is_new)
 
@@ -56,7 +56,11 @@ def build(app: App) -> Frame:
     own_caret = None
     if overlay:
         overlay.legible = room >= 2 and columns >= 10
-        above, own_caret = overlay.draw(columns, room - (4 if room > 16 else 0)) if room > 0 else ([], None)
+        above, own_caret = (
+            overlay.draw(columns, room - (4 if room > 16 and not overlay.fills_the_screen else 0))
+            if room > 0
+            else ([], None)
+        )
     else:
         above = app.composer.picker_rows(columns, room - 1) or _queue(app.queue, columns, max(0, room // 2))
     above = above[: max(0, room)]

@@ -30,6 +30,9 @@ def _enter(app: App) -> None:
 def _escape(app: App) -> None:
     if app.composer.close_picker():
         return
+    if app.view is not app.own_view:
+        app.run_command("/child parent")
+        return
     if not app.composer.draft.text:
         app.view.follow()
     app.composer.draft.set("")
@@ -40,7 +43,7 @@ def _interrupt(app: App) -> None:
     if app.overlay and not app.overlay.stops_the_turn:
         app.overlay.dismiss()
     elif app.queue and not draft.text and not app.overlay:
-        draft.set(app.queue.pop())
+        app.composer.restore(app.queue.pop())
     elif driver and driver.busy:
         driver.interrupt(may_retract=not draft.text)
     elif draft.text:
@@ -62,9 +65,13 @@ def _history(app: App) -> None:
     app.open(Chooser("History", [*map(Item, entries)]), recall)
 
 
+def _next_mode(app: App) -> None:
+    app.run_command(f"/mode {app.driver.next_mode}" if app.driver and app.driver.session else "/plan")
+
+
 def _tab(app: App) -> None:
     if not app.composer.accept():
-        app.run_command("/plan")
+        _next_mode(app)
 
 
 def _page(direction: int) -> Callable[[App], object]:
@@ -82,13 +89,20 @@ BINDINGS = (
     Binding(("escape",), "Close the picker, or clear the draft", _escape),
     Binding(
         ("tab",),
-        "Complete, or switch between Plan and Work",
+        "Complete, or go to the next mode",
         _tab,
     ),
-    Binding(("shift+tab",), "Switch between Plan and Work", lambda app: app.run_command("/plan")),
+    Binding(("shift+tab",), "Next mode", _next_mode),
     Binding(("up", "ctrl+p"), "A row up, or an earlier message", lambda app: app.composer.step(older=True)),
     Binding(("down", "ctrl+n"), "A row down, or a later message", lambda app: app.composer.step(older=False)),
     Binding(("ctrl+r",), "Search earlier messages", _history),
+    Binding(
+        ("ctrl+v",),
+        "Attach the clipboard's image",
+        lambda app: app.driver.paste_image() if app.driver else None,
+    ),
+    Binding(("f6",), "Quick prompts", lambda app: app.run_command("/quick")),
+    Binding(("f7",), "Child agents", lambda app: app.run_command("/child")),
     Binding(("f8",), "Write in your editor", lambda app: app.edit()),
     Binding(("pageup",), "Scroll back", _page(-1), anywhere=True),
     Binding(("pagedown",), "Scroll on", _page(1), anywhere=True),

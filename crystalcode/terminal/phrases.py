@@ -18,6 +18,10 @@ STOPS: dict[Stop, str] = {
 }
 
 
+class Patient(str):
+    """A quick prompt in the queue: never a command, and no reason to cut a turn short."""
+
+
 class ApprovalChoice(NamedTuple):
     answer: Literal["once", "session", "always", "deny"]
     number: str

@@ -2,73 +2,29 @@
 
 from __future__ import annotations
 
-import os
 import signal
 from contextlib import suppress
 
-from crystalcode.conversation import Cancel, Cancelled, Message, ReasoningDelta, TextDelta
-from crystalcode.engine import calls, events, wording
+from crystalcode.conversation import Cancel, Cancelled, Message, unmarked
+from crystalcode.engine import aside, calls, events, wording
 from crystalcode.engine.commands.command import Call, Output, Table, find, is_command
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import Untrusted, UserError, unexpected
-from crystalcode.engine.events import Event
+from crystalcode.engine.errors import Untrusted, UserError, explained
 from crystalcode.engine.launch import Launch, open_session
+from crystalcode.engine.library import shortcuts
+from crystalcode.engine.operator import Option
 from crystalcode.engine.session import Session
+from crystalcode.engine.store import log, reading
 from crystalcode.engine.turn import run_turn
 from crystalcode.streams import Out
-from crystalcode.terminal import commands, detect, phrases, verbosity
+from crystalcode.terminal import commands, detect, phrases
 from crystalcode.terminal.console import Console
+from crystalcode.terminal.notify import Notifier
+from crystalcode.terminal.plain_printer import Printer
 from crystalcode.terminal.plain_prompts import PlainPrompts
-from display.paint import table
 from display.paint.glyphs import Charset
-from display.transcript.lines import as_text
 
 _RECALLED_MESSAGES = 6
-
-
-class _Printer:
-    """Events as labelled lines."""
-
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        self.settings: Settings
-        self._label = ""  # Of the stream that is being written.
-
-    def show(self, event: Event) -> None:
-        console = self._console
-        if isinstance(event, ReasoningDelta) and not self.settings.verbose_thinking:
-            return
-        if isinstance(event, TextDelta | ReasoningDelta):
-            label, text = "Assistant" if isinstance(event, TextDelta) else "Thinking", event.text
-            if label != self._label and (text := text.lstrip()):
-                console.end_line()
-                console.write(f"[{label}] ")
-                self._label = label
-            console.write(text)
-            return
-        self._label = ""
-        if isinstance(event, events.ToolStarted) and self.settings.verbose_calls:
-            console.line(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
-        elif isinstance(event, events.ToolFinished):
-            for line in verbosity.result_lines(self.settings, event.call.name, event.result):
-                console.line(f"  {line}".rstrip())
-        elif isinstance(event, events.Note | events.Failure):
-            console.line(f"[{'Note' if isinstance(event, events.Note) else 'Error'}] {event.message}")
-        elif isinstance(event, events.Retrying):
-            console.line(f"[Note] {wording.retrying(event)}")
-        elif isinstance(event, events.TurnFinished) and event.stop in phrases.STOPS:
-            console.line(f"[Stopped] {phrases.STOPS[event.stop]}")
-
-    def output(self, output: Output) -> None:
-        for part in output if isinstance(output, list) else [output]:
-            if isinstance(part, Table):
-                columns = os.get_terminal_size(1).columns if os.isatty(1) else 0
-                shown = as_text(
-                    [table.Table.of(part.headers, part.rows)], columns or 200, Charset("utf-8", "ascii")
-                )
-                self._console.line(shown.rstrip("\n"))
-            elif part:
-                self._console.line(part)
 
 
 class Conversation:
@@ -77,12 +33,16 @@ class Conversation:
     def __init__(self) -> None:
         can, out = detect.capabilities(), Out(gone=self.leave, in_a_hurry=lambda: self._leaving)
         self._console = Console(out, Charset(can.encoding, can.glyphs))
-        self._printer = _Printer(self._console)
+        self._printer = Printer(self._console)
         self._cancel = Cancel()
         self._prompts = PlainPrompts(self._console, lambda: self._cancel)
         self._dialogue = self._prompts if self._console.interactive else None
         self._leaving = False
         self._session: Session
+        self._attached: list[str] = []
+        self._notifier = Notifier(lambda: out.write("\a"))
+        self._prompts.call = lambda event: self._notifier.call(self._session, event)
+        self._console.on_input = self._notifier.cancel
         self._commands = commands.table(self)
 
     def leave(self) -> None:
@@ -110,12 +70,54 @@ class Conversation:
             "y",
             "yes",
         ):
-            run_turn(self._session, message, self._prompts, self._cancel)
+            self._send(message)
 
     def find(self, text: str) -> Output:
         messages = (item for item in self._session.items if isinstance(item, Message))
         found = [line for item in messages for line in item.text.split("\n") if text.lower() in line.lower()]
         return "\n".join(found[-40:]) or "No match." if text else "Say what to find: /find <text>"
+
+    def attach(self, marker: str) -> Output:
+        self._attached.append(marker)
+        return f"{unmarked(marker)} goes with your next message."
+
+    def aside(self, question: str) -> Output:
+        earlier = [f"[Side question] {asked}\n{answer}" for asked, answer in self._session.side_exchanges]
+        if not question:
+            return "\n".join(earlier) or "Ask something: /btw <question>"
+        return f"[Side answer] {aside.ask(self._session, question, lambda _: None, self._cancel)}"
+
+    def quick(self) -> Output:
+        found = shortcuts.load(self._session.settings.home)
+        options = [
+            Option(s.name, f"disabled: {s.problem}" if s.problem else wording.one_line(s.text, 60))
+            for s in found
+        ]
+        index = self._prompts.choose("Send which quick prompt?", options)
+        if index is not None and found[index].problem:
+            raise UserError(f"{found[index].name} cannot be used: {found[index].problem}.")
+        if index is not None:
+            run_turn(self._session, found[index].text.strip(), self._prompts, self._cancel)
+        return None
+
+    def child(self, which: str) -> Output:
+        session = self._session
+        if which not in session.state.children:
+            rows = [
+                (name, *(str(r.get(f)) for f in ("agent", "label", "status")))
+                for name, r in session.state.children.items()
+            ]
+            return Table(("Child", "Agent", "Label", "Status"), rows)
+        path = log.path_of(session.settings.home, which, session.log.id)
+        said = (
+            item for item in (reading.archive(path) if log.size_of(path) else ()) if isinstance(item, Message)
+        )
+        return "\n".join(f"[{'Task' if item.role == 'user' else 'Child'}] {item.text}" for item in said)
+
+    def _send(self, message: str) -> None:
+        text, self._attached = " ".join([unmarked(message), *self._attached]), []
+        run_turn(self._session, text, self._prompts, self._cancel)
+        self._notifier.call(self._session, "turn")
 
     def run(self, launch: Launch) -> int:
         signal.signal(signal.SIGINT, lambda *_: self._cancel.set())
@@ -154,7 +156,7 @@ class Conversation:
                 return None
             with suppress(Cancelled):
                 self._console.line()
-                text = self._console.read(f"{session.state.mode.capitalize()}> ", self._cancel)
+                text = self._console.read(f"{session.role.title}> ", self._cancel)
                 while text and text.endswith("\\"):
                     text = f"{text[:-1]}\n{self._console.read('... ', self._cancel) or ''}"
                 return text
@@ -167,19 +169,18 @@ class Conversation:
         try:
             if is_command(line):
                 command, words = find(self._commands, line)
-                log = session.log
-                self._printer.output(command.run(Call(session, self._dialogue, words)))
-                if session.log is not log:
+                before = session.log
+                self._printer.output(command.run(Call(session, self._dialogue, words, self._cancel)))
+                if session.log is not before:
+                    self._attached = []
                     self._recall(session)
             elif own := phrases.own_command(line):
                 calls.run_for_operator(session, own, self._prompts, self._cancel)
             elif line.strip():
-                run_turn(session, line.strip(), self._prompts, self._cancel)
+                self._send(line.strip())
         except Cancelled:
             self._console.line("[Stopped] Interrupted.")
         except Exception as error:  # The conversation outlives a failed command, and a fault of ours.
-            self._printer.show(
-                events.Failure(str(error) if isinstance(error, UserError) else unexpected(error))
-            )
+            self._printer.show(events.Failure(explained(error)))
             if isinstance(error, Untrusted) and error.leaving:
                 self.leave()

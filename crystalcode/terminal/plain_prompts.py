@@ -21,6 +21,7 @@ class PlainPrompts:
         self._console = console
         self._current_cancel = current_cancel
         self._progress = ("", 0)
+        self.call: Callable[[str], object] = len  # Tells the operator that they are needed.
 
     @property
     def cancel(self) -> Cancel:
@@ -29,11 +30,18 @@ class PlainPrompts:
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
         console, assessment = self._console, proposal.assessment
         choices = phrases.approval_choices(proposal)
+        self.call("approval")
         with console.fresh_input():
             console.line(f"[Approval] {wording.title(proposal.call.name)}: {reveal(assessment.reason)}")
             for line in reveal(proposal.diff or proposal.summary).split("\n"):
                 console.line(f"  {line}")
-            console.line(phrases.classification(assessment))
+            console.line(
+                phrases.classification(assessment) + f"  Child: {proposal.child}" * bool(proposal.child)
+            )
+            if proposal.verdict:
+                console.line(
+                    f"Outcome: {proposal.verdict.outcome.capitalize()}. {proposal.verdict.rationale}"
+                )
             console.line("  ".join(f"{choice.number}. {choice.label} ({choice.key})" for choice in choices))
             while (typed := console.read("Approve? ", cancel)) is not None:
                 word, _, reason = typed.strip().partition(" ")
@@ -52,6 +60,7 @@ class PlainPrompts:
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         answers = []
+        self.call("question")
         with self._console.fresh_input():
             for question in questions:
                 if not (chosen := self._answer(question, cancel)):

@@ -16,6 +16,7 @@ _CAPTIONS: dict[type, str] = {
     events.RoundStarted: "Waiting For Model",
     ReasoningDelta: "Thinking",
     TextDelta: "Writing",
+    events.Compacting: "Compacting",
 }
 
 
@@ -23,17 +24,22 @@ class Progress:
     def __init__(self) -> None:
         self.caption = ""
         self._since = 0.0
+        self._characters = 0
         self._waiting = ""  # An overlay's caption, which covers ours.
         self._retry: tuple[float, int] | None = None
 
     def set(self, caption: str, restart: bool = True) -> None:
         if caption != self.caption and (restart or not self.caption):
             self._since = time.monotonic()
+        self._characters *= caption == self.caption
         self.caption, self._retry = caption, None
 
     def follow(self, event: Event) -> None:
         if type(event) in _CAPTIONS:
             self.set(_CAPTIONS[type(event)])
+            self._characters += len(event.text) if isinstance(event, TextDelta | ReasoningDelta) else 0
+        elif isinstance(event, events.Reviewing):
+            self.set("Extended Review" if event.extended else "Reviewing")
         elif isinstance(event, events.ToolApproved):
             name = event.call.name
             self.set("Running Command" if name in wording.SHELL_TOOLS else f"Running {wording.title(name)}")
@@ -41,13 +47,17 @@ class Progress:
             self.set("Waiting For Model")
             self._retry = (time.monotonic() + event.delay_seconds, event.attempt)
 
-    def row(self, waiting: str) -> Row:
+    def row(self, waiting: str, counting: bool) -> Row:
         now, caption = time.monotonic(), waiting or self.caption
         if waiting != self._waiting:
             self._waiting, self._since = waiting, now
         if self._retry and now < self._retry[0]:
             caption = f"Retrying In {math.ceil(self._retry[0] - now)}s (Attempt {self._retry[1]})"
-        return chrome.progress(caption, now - self._since, not waiting) if caption else ()
+        return (
+            chrome.progress(caption, now - self._since, not waiting, self._characters // 4 * counting)
+            if caption
+            else ()
+        )
 
     def next_tick(self) -> float:
         if not (self.caption or self._waiting):

@@ -4,13 +4,24 @@ from __future__ import annotations
 
 import os
 import select
+import threading
+from functools import partial
 from typing import TYPE_CHECKING
 
+from crystalcode.conversation import Cancelled, Delta, TextDelta
+from crystalcode.engine import aside
 from crystalcode.engine.commands.command import Output, Table
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.errors import UserError, explained
+from crystalcode.engine.library import shortcuts
+from crystalcode.engine.session import Session
+from crystalcode.engine.store import media
 from crystalcode.engine.tools.tool import counted
 from crystalcode.terminal import cards, keys, themes
+from crystalcode.terminal.child_views import ChildViews
+from crystalcode.terminal.commands import require_images
+from crystalcode.terminal.overlays.panels import Aside, Quick
+from crystalcode.terminal.phrases import Patient
 from display.paint import text as plain_text
 from display.screen import clipboard
 
@@ -27,6 +38,8 @@ class ScreenSurface:
     def __init__(self, app: App) -> None:
         self._app = app
         self._theme: str | None = None
+        self.session: Session
+        self.children: ChildViews
 
     def leave(self) -> None:
         self._app.leaving = True
@@ -39,13 +52,13 @@ class ScreenSurface:
         app.guard.seconds = settings.approval_delay / 1000
         screen.escape_seconds, screen.guess_paste = settings.escape_delay / 1000, settings.guess_paste
         screen.set_mouse(settings.mouse)
-        app.view.log.rebuild()
+        app.own_view.log.rebuild()
         try:
             screen.set_theme(*themes.load(settings.home, settings.theme))
         except UserError as error:
             if self._theme != settings.theme:
                 message = f"{error} Until then the theme stays as it is."
-                app.view.log.add(lambda: cards.note(message))
+                app.own_view.log.add(lambda: cards.note(message))
         self._theme = settings.theme
 
     def copy(self, text: str, bare: bool) -> Output:
@@ -81,4 +94,66 @@ class ScreenSurface:
 
     def find(self, text: str) -> Output:
         self._app.find(text)
+        return None
+
+    def attach(self, marker: str) -> Output:
+        queue = self._app.queue
+        if (
+            queue and self._app.driver and not self._app.driver.busy
+        ):  # Typed ahead, with its message behind it.
+            queue[0] += f" {marker}"
+        else:
+            self._app.composer.draft.token(marker)
+        return None
+
+    def paste_image(self) -> None:
+        from crystalcode.terminal import clipboard
+
+        require_images(self.session)
+        self._app.composer.draft.token(
+            media.attach(self.session.settings.home, self.session.state, clipboard.image())
+        )
+
+    def aside(self, question: str) -> Output:
+        app, session = self._app, self.session
+        if not (question or session.side_exchanges):
+            raise UserError("Ask something: /btw <question>")
+        panel = Aside(session.side_exchanges, question)
+        app.open(panel)
+
+        def hear(delta: Delta) -> None:
+            if isinstance(delta, TextDelta):
+                app.post(partial(panel.hear, delta.text))
+
+        def work() -> None:
+            problem = ""
+            try:
+                aside.ask(session, question, hear, panel.cancel)
+            except Cancelled:
+                return
+            except Exception as error:
+                problem = explained(error)
+            app.post(partial(panel.end, problem))
+
+        if question:
+            threading.Thread(target=work, daemon=True).start()
+        return None
+
+    def quick(self) -> Output:
+        app = self._app
+
+        def chosen(result: tuple[str, bool] | None) -> None:
+            if result and result[1]:
+                app.submit(Patient(result[0].strip()))
+            elif result:
+                app.composer.draft.paste(result[0].rstrip("\n"), fold=False)
+
+        app.open(Quick(shortcuts.load(self.session.settings.home)), chosen)
+        return None
+
+    def child(self, which: str) -> Output:
+        if which:
+            self.children.show("" if which == "parent" else which)
+        else:
+            self.children.pick()
         return None

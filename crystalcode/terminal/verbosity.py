@@ -14,10 +14,7 @@ def shows_result(settings: Settings, tool: str, result: ToolResult) -> bool:
     return not result.ok or (settings.verbose_results and (always or settings.verbose_tools))
 
 
-def result_lines(settings: Settings, tool: str, result: ToolResult) -> list[str]:
-    if not shows_result(settings, tool, result):
-        return []
-    lines = wording.excerpt(tool, result)
-    if result.ok and tool in wording.SHELL_TOOLS and not settings.verbose_commands and len(lines) > 2:
-        return ["<earlier lines hidden>", lines[-1]]
-    return lines
+def folded(settings: Settings, tool: str, lines: list[str]) -> list[str]:
+    """For a successful result."""
+    hides = tool in wording.SHELL_TOOLS and not settings.verbose_commands and len(lines) > 1
+    return ["<earlier lines hidden>", lines[-1]] if hides else lines

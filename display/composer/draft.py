@@ -26,6 +26,7 @@ class Draft:
         self.text = ""
         self.caret = 0
         self._folds: list[str] = []
+        self._tokens: set[str] = set()
         self._undo: deque[tuple[str, int]] = deque(maxlen=500)
         self._typed_to: int | None = None  # Typing on from here joins the last undo step.
         self._killed = ""
@@ -37,6 +38,8 @@ class Draft:
 
     def label(self, fold: str) -> str:
         content = self._folds[ord(fold) - _FIRST_FOLD]
+        if content in self._tokens:
+            return text.flat(content)
         lines = content.rstrip("\n").count("\n") + 1
         return f"[Pasted {lines:,} lines]" if lines > 1 else f"[Pasted {len(content):,} characters]"
 
@@ -53,10 +56,19 @@ class Draft:
         self.replace(self.caret, self.caret, character, self._typed_to == self.caret and character != " ")
         self._typed_to = self.caret
 
-    def paste(self, pasted: str) -> None:
+    def paste(self, pasted: str, fold: bool = True) -> None:
         pasted = text.clean(pasted)
         large = pasted.count("\n") >= FOLD_LINES or len(pasted) > FOLD_CHARACTERS
-        self.replace(self.caret, self.caret, self._folded(pasted) if large else pasted)
+        self.replace(
+            self.caret,
+            self.caret,
+            self._folded(pasted) if large and (fold or len(pasted) > 20 * FOLD_CHARACTERS) else pasted,
+        )
+
+    def token(self, content: str) -> None:
+        """Text that is kept exactly, and moved over or deleted as one."""
+        self._tokens.add(content)
+        self.replace(self.caret, self.caret, self._folded(content))
 
     def set(self, new: str) -> None:
         """For text that was typed before, which is folded only if it would slow typing down."""

@@ -47,11 +47,12 @@ def test_bad_usage_exits_1_with_the_cause_on_stderr(product, arguments, message)
 
 def test_every_flag_in_the_table_parses():
     for command, usage in flags.COMMANDS.items():
+        operands = ["list"] * ("list" in usage.operands)
         for flag in usage.flags:
             for name in filter(None, (flag.name, flag.short)):
-                parsed = parse([name, *["v"] * bool(flag.value), *command.split()])
+                parsed = parse([name, *["v"] * bool(flag.value), *command.split(), *operands])
                 assert parsed.command == command
-                assert parsed.values[flag.name] == ("v" if flag.value else True)
+                assert parsed.values[flag.name] == (["v"] if flag.repeats else "v" if flag.value else True)
                 assert flag.name in flags.help_text(command)
     assert parse(["-r", "--plan"]).values == {"--resume": "", "--plan": True}
     assert parse(["run", "--", "-x marks"]).values["<task>"] == "-x marks"

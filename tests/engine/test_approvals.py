@@ -21,7 +21,13 @@ CALLS = {
     "shell": ("bash", {"command": "ls"}),
     "background": ("bash_start", {"command": "ls"}),
 }
-UNASKED = {"default": {"read"}, "edit": {"read", "write"}, "audit": {"read"}, "full": set(CALLS)}
+UNASKED = {
+    "default": {"read"},
+    "edit": {"read", "write"},
+    "review": {"read", "write"},
+    "audit": {"read"},
+    "full": set(CALLS),
+}
 
 
 @pytest.mark.parametrize("mode", UNASKED)

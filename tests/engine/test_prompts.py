@@ -33,15 +33,17 @@ def test_a_rule_file_reads_alike_however_it_was_saved(product, open_agent, codec
     assert f"{name}\ncafé — one\ntwo\n" in system(open_agent())
 
 
-def test_long_rules_are_cut_at_a_line(product, agent):
+def test_long_rules_are_cut_at_a_line(product, open_agent):
     product.write("AGENTS.md", "123456789\n" * 100_000)
+    agent = open_agent()
     assert system(agent).count("123456789\n") == 3276
     assert "left out for length" in system(agent) and "AGENTS.md is cut short" in agent.notes
 
 
-def test_what_cannot_or_must_not_be_read_is_skipped_with_a_note(product, agent):
+def test_what_cannot_or_must_not_be_read_is_skipped_with_a_note(product, open_agent):
     os.mkfifo(product.workspace / "AGENTS.md")
     (product.workspace / "CLAUDE.md").symlink_to(product.write(".ssh/id", "the private key"))
+    agent = open_agent()
     assert "private key" not in system(agent)
     assert agent.notes.count("Skipped") == 2
 

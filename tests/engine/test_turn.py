@@ -55,7 +55,14 @@ def test_what_is_retried(agent, server, answer, stop, requests):
 
 def test_backoff_doubles_to_a_cap(product, open_agent):
     product.configure(retry={"jitterFactor": 0})
-    assert [rounds.backoff(open_agent().session.settings, n) for n in range(1, 7)] == [2, 4, 8, 16, 30, 30]
+    assert [rounds.backoff(open_agent().session.settings, Settings.retry, n) for n in range(1, 7)] == [
+        2,
+        4,
+        8,
+        16,
+        30,
+        30,
+    ]
 
 
 def test_a_retry_wait_can_be_interrupted(agent):
@@ -122,7 +129,8 @@ def test_neither_a_large_message_nor_large_results_end_the_conversation(product,
     product.write("f", "some text\n" * 5000)
     agent = open_agent()
     assert (agent.turn(text="x" * 40_000).stop, agent.session.items) == ("context_overflow", [])
-    assert agent.turn(Say(calls=[("read", {"path": "f"})] * 5, tokens=None), Say("ok")).stop == "completed"
+    reads = Say(calls=[("read", {"path": "f"})] * 5, tokens=None)
+    assert agent.turn(reads, Say("The gist."), Say("ok")).stop == "completed"
 
 
 def test_arguments_nested_very_deeply_spoil_nothing(agent):

@@ -3,11 +3,17 @@
 import json
 from itertools import count
 
+import pytest
+
 from crystalcode.conversation import Cancel, ToolCall
 from crystalcode.engine import calls, events
+from crystalcode.engine.budget import Budget
+from crystalcode.engine.commands.command import Call, find, parts_of
+from crystalcode.engine.errors import UserError
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.operator import Decision
 from crystalcode.engine.turn import run_turn
+from crystalcode.terminal import commands
 
 
 class Agent:
@@ -30,20 +36,21 @@ class Agent:
         self.questions = questions
         return self.answers
 
-    def call(self, name, text=None, **arguments):
+    def call(self, name, /, text=None, **arguments):
         """One tool call, through checking and approval."""
         session = self.session
         session.state.tool_calls += 1
         call = ToolCall(f"c{next(self._numbers)}", name, json.dumps(arguments) if text is None else text)
-        calls.execute(session, call, self, self.cancel)
+        context = calls.start(session, call, self, self.cancel, Budget(session.settings))
+        calls.finish(session, call, calls.perform(context, call))
         return session.items[-1]
 
-    def succeeds(self, name, **arguments):
+    def succeeds(self, name, /, **arguments):
         result = self.call(name, **arguments)
         assert result.ok, result.text
         return result.text
 
-    def fails(self, name, text=None, **arguments):
+    def fails(self, name, /, text=None, **arguments):
         result = self.call(name, text, **arguments)
         assert not result.ok and "unexpectedly" not in result.text, result.text
         return result.text
@@ -51,6 +58,19 @@ class Agent:
     def turn(self, *script, text="do it"):
         self.server.script[:] = script
         return run_turn(self.session, text, self, self.cancel)
+
+    def command(self, line):
+        """A slash command's output as text."""
+        command, words = find(commands.table(None), line)
+        parts = parts_of(command.run(Call(self.session, None, words, self.cancel)))
+        return "\n".join(
+            p if isinstance(p, str) else "\n".join(map(" ".join, (p.headers, *p.rows))) for p in parts
+        )
+
+    def refuses(self, line):
+        with pytest.raises(UserError) as caught:
+            self.command(line)
+        return str(caught.value)
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

@@ -14,6 +14,7 @@ from tests.support.dialects import PROTOCOLS
 
 ROOT = Path(__file__).parents[2]
 CRYSTAL = os.environ.get("CRYSTAL_TEST_COMMAND") or str(Path(sys.executable).with_name("crystal"))
+PNG = b"\x89PNG\r\n\x1a\nnot much of a picture"
 KEY = "test-key-0123456789"
 
 
@@ -67,7 +68,8 @@ class Product:
         self.save("trusted.json", {"directories": [str(self.workspace)]})
 
     def save(self, name, value):
-        (self.home / name).write_text(json.dumps(value, indent=2))
+        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / name).write_text(value if isinstance(value, str) else json.dumps(value, indent=2))
 
     def load(self, name):
         return json.loads((self.home / name).read_text())

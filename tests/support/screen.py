@@ -1,7 +1,11 @@
 """The full-screen front end on an emulated terminal."""
 
+import threading
+
 from display.testing import Terminal
+from tests.support.dialects import Say, chat
 from tests.support.product import CRYSTAL
+from tests.support.server import Raw
 
 KEYS_SHOWN = "Y Once"
 
@@ -24,6 +28,13 @@ def open_screen(product, *arguments, command=None, env=None, ready="── ", **
 def say(terminal, message, awaited):
     terminal.type(message, "enter")
     terminal.wait_for(awaited)
+
+
+def held(server, *after):
+    """A reply that stops after its first word until the event is set."""
+    go_on = threading.Event()
+    server.script += [Raw([*chat(Say("Begun. "))[:1], go_on, *chat(after[0])]), *after[1:]]
+    return go_on
 
 
 def idle(terminal):

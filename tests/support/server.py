@@ -45,6 +45,17 @@ class Received:
         return json.loads(self.data)
 
     @property
+    def text(self):
+        return self.data.decode()
+
+    @property
+    def tool_names(self):
+        declared = [
+            d for tool in self.body.get("tools", ()) for d in tool.get("functionDeclarations", [tool])
+        ]
+        return [tool.get("function", tool)["name"] for tool in declared]
+
+    @property
     def results(self):
         return [entry[2] for entry in dialects.exchanges(self.protocol, self.body) if entry[0] == "result"]
 
@@ -111,6 +122,7 @@ class ModelServer(ThreadingHTTPServer):
         self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.script = list(script)
         self.strict = strict
+        self.otherwise = None  # Answers once the script is used up.
         self.pages = {}  # Answers to anything but a model request, by the end of the path.
         self.requests = []
         self.other_requests = []
@@ -129,9 +141,9 @@ class ModelServer(ThreadingHTTPServer):
             return next(found, document({"error": "no such page"}, 404))
         self.requests.append(request)
         problem = self.strict and dialects.objection(request.protocol, request.body)
-        if problem or not self.script:
+        if problem or not (self.script or self.otherwise):
             return document({"error": {"message": problem or "the test's script has ended"}}, 400)
-        step = self.script.pop(0)
+        step = self.script.pop(0) if self.script else self.otherwise
         step = step(request) if callable(step) else step
         if not isinstance(step, Say):
             return step

@@ -4,13 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 
 import pytest
 
 from tests.support.dialects import Say, call, chat
 from tests.support.product import CRYSTAL, ROOT, wait_until
-from tests.support.screen import KEYS_SHOWN, draft_is, idle, open_screen, say
+from tests.support.screen import KEYS_SHOWN, draft_is, held, idle, open_screen, say
 from tests.support.server import HANG, Raw, document
 
 TERMINALS = {
@@ -28,13 +27,6 @@ def fix_script():
         call("bash", command="cat f.py"),
         Say("Now:\n\n```python\nx = 2\n```\n\nAll done."),
     ]
-
-
-def held(server, *after):
-    """A reply that stops after its first word until the event is set."""
-    go_on = threading.Event()
-    server.script += [Raw([*chat(Say("Begun. "))[:1], go_on, *chat(after[0])]), *after[1:]]
-    return go_on
 
 
 @pytest.mark.parametrize("kind", TERMINALS)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.home import Home
@@ -21,6 +21,8 @@ class Fence:
     def __init__(self, workspace: str, home: Home, key_files: Iterable[str]) -> None:
         self.workspace = workspace
         self.home = home
+        self.rules: Mapping[str, str] = {}  # Further directories, each "read" or "write".
+        self.skill_folders: Sequence[str] = ()
         self._credential_files = {
             form.lower() for path in key_files for form in (path, os.path.realpath(path))
         }
@@ -61,17 +63,26 @@ class Fence:
         """Judges a call by its worst path."""
         given = sorted({path.replace("\\", "/"): path for path in paths}.items())
         verdicts = [self._judge(path, risk) for _, path in given]
-        return max(verdicts)._replace(fingerprint="\n".join(name for name, _ in given))
+        return max(verdicts, key=lambda verdict: (verdict.barred, verdict))._replace(
+            fingerprint="\n".join(name for name, _ in given)
+        )
 
     def _judge(self, given: str, risk: Risk) -> Assessment:
         real = self.resolve(given)
         verb = "Reads" if risk == Risk.READ else "Writes"
+        rules = {self.workspace: "write", **self.rules}
+        nearest = max((folder for folder in rules if inside(real, folder)), key=len, default=None)
+        if risk > Risk.READ and nearest and rules[nearest] == "read":
+            reason = f"{nearest} may only be read"
+            return Assessment(Risk.FORBIDDEN, Authority.PRIVILEGED_ESCALATION, reason, barred=True)
+        if risk == Risk.READ and any(inside(real, folder) for folder in self.skill_folders):
+            return Assessment(risk, Authority.WORKSPACE, "Reads a skill")
         if risk > Risk.READ and any(map(self._grants_power, (real, os.path.normpath(self.absolute(given))))):
             reason = f"Writes {self.shown(real)}, where files can run code or grant rights"
             return Assessment(Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, reason)
         if self._in_home(real):  # Provider files may hold keys, and sessions anything.
             return Assessment(risk, Authority.OUTSIDE_WORKSPACE, f"{verb} in the data directory: {real}")
-        if inside(real, self.workspace):
+        if nearest:
             return Assessment(risk, Authority.WORKSPACE, f"{verb} in the workspace")
         reason = f"{verb} outside the workspace: {real}"
         return Assessment(risk, Authority.OUTSIDE_WORKSPACE, reason)

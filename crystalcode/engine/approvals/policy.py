@@ -1,19 +1,57 @@
-"""Which calls run without asking. Whatever no rule lets through goes to the operator."""
+"""Who lets a call run. The first step that applies decides, and the last is to ask the operator."""
 
 from __future__ import annotations
 
-from crystalcode.engine.approvals.grants import Grant, Grants
+from crystalcode.conversation import Message
+from crystalcode.engine.approvals.grants import Grant
 from crystalcode.engine.approvals.risk import Assessment, Risk
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.events import ToolApproved
+from crystalcode.engine.operator import Proposal
+from crystalcode.engine.tools.tool import Context
+
+DECLINED = "The user declined this action."
+DO_NOT_REPEAT = "Do not repeat it or work around it."
 
 
-def passes(mode: str, assessment: Assessment, edits_files: bool, grant: Grant, grants: Grants) -> str | None:
-    """The rule that lets the call run, if there is one."""
+def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, grant: Grant) -> str | None:
+    mode = context.settings.approval
     if assessment.ordinary and assessment.risk == Risk.READ:
         return "reading"
     if mode == "full":
         return "mode"
+    if assessment.barred:
+        raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
     if not assessment.ordinary:
         return None
     if edits_files and mode in ("edit", "review"):
         return "mode"
-    return "grant" if grants.covers(grant) else None
+    return "grant" if context.session.grants.covers(grant) else None
+
+
+def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
+    """Raises ToolError to refuse."""
+    session, call, assessment = context.session, proposal.call, proposal.assessment
+    grant = Grant(session.fence.workspace, call.name, assessment.fingerprint or call.name)
+    if rule := _standing_rule(context, assessment, edits_files, grant):
+        session.emit(ToolApproved(call, rule))
+        return
+    has_request = any(isinstance(item, Message) and item.role != "assistant" for item in session.items)
+    if session.settings.approval in ("review", "audit") and has_request:
+        from crystalcode.engine.approvals import review
+
+        verdict = review.judge(session, proposal, context.cancel)
+        if verdict.outcome == "deny":
+            raise ToolError(
+                f"The approval reviewer declined this action: {verdict.rationale} {DO_NOT_REPEAT}"
+            )
+        if verdict.outcome == "allow" and assessment.risk < Risk.FORBIDDEN:
+            session.emit(ToolApproved(call, "review", verdict.rationale))
+            return
+        proposal = proposal._replace(verdict=verdict)
+    decision = context.operator.approve(proposal, context.cancel)
+    if decision.answer == "deny":
+        raise ToolError(f"{DECLINED} {DO_NOT_REPEAT} {decision.reason}".strip())
+    if decision.answer != "once" and assessment.ordinary:
+        session.grants.add(grant, always=decision.answer == "always")
+    session.emit(ToolApproved(call, "operator"))

@@ -25,6 +25,7 @@ class Assessment(NamedTuple):
     authority: Authority
     reason: str
     fingerprint: str = ""  # What a grant must match; empty for the tool as a whole.
+    barred: bool = False  # It writes into a directory that may only be read.
 
     @property
     def ordinary(self) -> bool:

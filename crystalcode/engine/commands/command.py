@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from crystalcode.conversation import Cancel
 from crystalcode.engine.errors import UserError
 
 if TYPE_CHECKING:
@@ -24,6 +25,14 @@ class Call(NamedTuple):
     session: Session
     dialogue: Dialogue | None  # None where nobody can be asked.
     words: list[str]
+    cancel: Cancel
+
+    def split(self) -> tuple[str, Call]:
+        """The first word in lower case, and the call with the rest."""
+        return "".join(self.words[:1]).lower(), self._replace(words=self.words[1:])
+
+    def head(self, read: Callable[[Any], T]) -> T:
+        return self._replace(words=self.words[:1]).word(read)
 
     def word(self, read: Callable[[Any], T]) -> T:
         """The one argument."""
@@ -33,7 +42,15 @@ class Call(NamedTuple):
             raise UserError(f"The argument must be {error}.") from None
 
 
-Output = str | Table | list[str | Table] | None
+class Page(NamedTuple):
+    """To be read by itself, not in the transcript."""
+
+    title: str
+    parts: list[str | Table]
+
+
+Output = str | Table | Page | list[str | Table] | None
+SWITCH = ("on", "off")
 
 
 class Command(NamedTuple):
@@ -46,6 +63,7 @@ class Command(NamedTuple):
     complete: Callable[[Session, list[str]], Sequence[str]] = lambda session, words: ()
     while_busy: bool = False  # It leaves the turn alone, so it may run during one.
     reports_when_bare: bool = False
+    slow: bool = False  # It reads whole files, so keys must not wait for it.
 
 
 def is_command(line: str) -> bool:
@@ -62,7 +80,8 @@ def find(commands: Sequence[Command], line: str) -> tuple[Command, list[str]]:
     verb, *words = split(line.lstrip()[1:])
     for command in commands:
         if verb.lower() in command.names:
-            return command, words
+            # A question keeps its own quotes and spacing.
+            return command, line.split(None, 1)[1:] if command.arguments == "[question]" else words
     raise UserError(f"/{verb}: unknown command. /help lists them.")
 
 
@@ -77,5 +96,25 @@ def following(choices: Sequence[T], current: object) -> T:
     return choices[(at + 1) % len(choices)]
 
 
-def first_word(*choices: str) -> Callable[[Session, list[str]], Sequence[str]]:
-    return lambda session, words: () if words else choices
+def tree(choices: Any) -> Callable[[Session, list[str]], Sequence[str]]:
+    """Completion from words, or from a map of words to what follows each: words, a map or a function."""
+
+    def complete(session: Session, words: list[str]) -> Sequence[str]:
+        node = choices
+        while words and isinstance(node, dict):
+            node, words = node.get(words[0].lower(), ()), words[1:]
+        return list(node(session, words) if callable(node) else () if words else node)
+
+    return complete
+
+
+def parts_of(output: Output) -> list[str | Table]:
+    return (
+        output.parts
+        if isinstance(output, Page)
+        else output
+        if isinstance(output, list)
+        else [output]
+        if output
+        else []
+    )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from crystalcode.engine import launch
-from crystalcode.engine.commands.command import Call, Command, Output, Table, first_word
+from crystalcode.engine import opening
+from crystalcode.engine.commands.command import Call, Command, Output, Table, tree
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config import trust, values
 from crystalcode.engine.config.settings import Settings
@@ -16,26 +16,37 @@ from crystalcode.engine.store import listing
 from crystalcode.engine.wording import one_line
 
 
-def _plan(call: Call) -> Output:
-    call.session.set_mode("work" if call.session.state.mode == "plan" else "plan")
-    return f"Mode: {call.session.state.mode.capitalize()}"
-
-
 def _clear(call: Call) -> Output:
-    call.session.clear()
+    opening.clear(call.session)
     return "New session."
 
 
 def _resume(call: Call) -> Output:
-    resumed = launch.resume(call.session, " ".join(call.words), call.dialogue)
+    resumed = opening.resume(call.session, " ".join(call.words), call.dialogue)
+    opening.settle_mode(call.session)
     return f"Resumed {call.session.log.id}" if resumed else None
+
+
+def _fork(call: Call) -> Output:
+    session = call.session
+    if not (call.words or session.log.saved):
+        raise UserError("There is nothing saved to fork.")
+    opening.fork(session, " ".join(call.words) or session.log.id)
+    opening.settle_mode(session)
+    return f"Forked as {session.log.id}"
+
+
+def _space(call: Call) -> Output:
+    return _cd(call._replace(words=[call.session.settings.home.space()]))
 
 
 def _sessions(call: Call) -> Output:
     session = call.session
     if call.words not in ([], ["all"]):
         raise UserError("Use /sessions, or /sessions all.")
-    found = listing.sessions(session.settings.home, None if call.words else session.fence.workspace)
+    found = listing.sessions(
+        session.settings.home, None if call.words else session.fence.workspace, session.note
+    )
     rows = [
         (
             "*" * (saved.id == session.log.id),
@@ -53,8 +64,8 @@ def _sessions(call: Call) -> Output:
 def _cd(call: Call) -> Output:
     session = call.session
     if call.words:
-        launch.enter(
-            session, launch.workspace_at(" ".join(call.words), session.fence.workspace), call.dialogue
+        opening.enter(
+            session, opening.workspace_at(" ".join(call.words), session.fence.workspace), call.dialogue
         )
     return f"Workspace: {session.fence.workspace}"
 
@@ -77,22 +88,29 @@ def _trust(call: Call) -> Output:
     elif action:
         save(session, {Settings.workspace_trust: action == "on"})
     if action == "on":
-        launch.require_trust(session, session.fence.workspace, call.dialogue, leaving=True)
+        opening.require_trust(session, session.fence.workspace, call.dialogue, leaving=True)
     checks = "on" if session.settings.workspace_trust else "off"
     return f"Trust checks are {checks}. {root} is {'' if trust.is_trusted(home, root) else 'not '}trusted."
 
 
 COMMANDS = (
-    Command(("plan",), "", "Switch between Plan and Work", _plan),
+    Command(("fork",), "[id]", "Continue a copy of this session, or of another", _fork),
+    Command(("space",), "", "Change to your own space in the data directory", _space),
     Command(("clear", "new"), "", "Start a new session", _clear),
-    Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, first_word("all")),
-    Command(("sessions",), "[all]", "List the saved sessions", _sessions, first_word("all"), while_busy=True),
+    Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, tree(("all",))),
+    Command(("sessions",), "[all]", "List the saved sessions", _sessions, tree(("all",)), while_busy=True),
     Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, reports_when_bare=True),
     Command(
         ("trust",),
         "[on|off|forget]",
         "Show or change workspace trust",
         _trust,
-        first_word("on", "off", "forget"),
+        tree(
+            (
+                "on",
+                "off",
+                "forget",
+            )
+        ),
     ),
 )

@@ -6,19 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from crystalcode.engine import model
-from crystalcode.engine.commands.command import Call, Command, Output, Table, first_word, following
+from crystalcode.engine.commands.command import Call, Command, Output, Table, following
 from crystalcode.engine.config import values
-from crystalcode.engine.config.settings import Selections, Setting, Settings
+from crystalcode.engine.config.setting import Selections, Setting
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.model import Choice
 from crystalcode.engine.session import Session
 from crystalcode.engine.wording import short_count
-
-_APPROVALS = {
-    "default": "asks before any change",
-    "edit": "edits workspace files without asking",
-    "full": "runs everything without asking",
-}
 
 
 def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
@@ -30,6 +25,13 @@ def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
         session.settings.save(changes)
     except UserError as error:
         session.note(f"{error} The change holds until you quit.")
+
+
+def flip(call: Call, setting: Setting[bool]) -> str:
+    """Sets a switch as the call says, or with no word turns it over."""
+    wanted = call.word(values.switch) if call.words else not call.session.settings[setting]
+    save(call.session, {setting: wanted})
+    return "on" if wanted else "off"
 
 
 def _retune(session: Session, setting: Setting[Any], change: Any) -> None:
@@ -52,15 +54,18 @@ def _model(call: Call) -> Output:
         pairs = [(provider, name) for provider in catalog.providers for name in catalog.models(provider)]
         rows = [("*" * (pair == using), *pair) for pair in dict.fromkeys([*pairs, using])]
         return Table(("", "Provider", "Model"), rows)
-    if len(call.words) > 2:
-        raise UserError("Give a model, or a provider and a model.")
-    choice = Choice(*call.words) if call.words[1:] else _meant(session, call.words[0])
-    session.use(model.select(choice, catalog, session.settings, session.note))
+    session.use(model.select(meant(session, call.words), catalog, session.settings, session.note))
     save(session, {})
     return f"Model: {session.selection.endpoint.provider} {session.selection.label}"
 
 
-def _meant(session: Session, word: str) -> Choice:
+def meant(session: Session, words: list[str]) -> Choice:
+    """One word is a model of this provider, else one that only one provider has, else a provider."""
+    if len(words) > 2:
+        raise UserError("Give a model, or a provider and a model.")
+    if words[1:]:
+        return Choice(words[0].lower(), words[1])
+    word = words[0]
     catalog, endpoint = session.catalog, session.selection.endpoint
     owners = [provider for provider in catalog.providers if word in catalog.models(provider)]
     if endpoint.provider not in owners:
@@ -69,14 +74,14 @@ def _meant(session: Session, word: str) -> Choice:
         if owners:
             raise UserError(f"{' and '.join(owners)} both have {word}. Name the provider first.")
         if word.lower() in catalog.providers:
-            return Choice(word)
+            return Choice(word.lower())
     if endpoint.ad_hoc:
         provider = endpoint.provider if catalog.of(endpoint.provider) else None
         return Choice(provider, word, endpoint.base_url, endpoint.protocol)
     return Choice(endpoint.provider, word)
 
 
-def _models(session: Session, words: list[str]) -> Sequence[str]:
+def model_names(session: Session, words: list[str]) -> Sequence[str]:
     catalog = session.catalog
     if words:
         return () if words[1:] else catalog.models(words[0].lower())
@@ -124,20 +129,13 @@ def _token_command(names: tuple[str, ...], setting: Setting[Selections], summary
     return Command(names, "[token]", summary, run, lambda session, words: () if words else listed(session))
 
 
-def _approval(call: Call) -> Output:
-    current = call.session.settings.approval
-    mode = call.word(values.one_of(*_APPROVALS)) if call.words else following(list(_APPROVALS), current)
-    save(call.session, {Settings.approval: mode})
-    return f"Approval: {mode} ({_APPROVALS[mode]})"
-
-
 COMMANDS = (
     Command(
         ("model",),
         "[[provider] model]",
         "List the models, or switch",
         _model,
-        _models,
+        model_names,
         reports_when_bare=True,
     ),
     Command(
@@ -156,5 +154,4 @@ COMMANDS = (
     ),
     _token_command(("tier",), Settings.tiers, "Cycle or set the service tier"),
     _token_command(("speed", "fast"), Settings.speeds, "Cycle or set the speed"),
-    Command(("approval",), "[mode]", "Cycle or set what runs unasked", _approval, first_word(*_APPROVALS)),
 )

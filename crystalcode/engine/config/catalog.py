@@ -9,36 +9,40 @@ from typing import Any
 
 from crystalcode.engine.config import document, values
 from crystalcode.engine.config.document import Node
-from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, Endpoint, Model, built_in
+from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, Endpoint, Model, Prices, built_in
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
 
 
-def _list_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
-    def read_all(value: Any) -> tuple[Any, ...]:
-        if not isinstance(value, list):
-            raise ValueError("a list, in [ ]")
-        try:
-            return tuple(dict.fromkeys(map(read, value)))
-        except ValueError as error:
-            raise ValueError(f"a list where each entry is {error}") from None
-
-    return read_all
+def _prices(value: Any) -> Prices:
+    given = {name.lower(): price for name, price in value.items()} if isinstance(value, dict) else {}
+    try:
+        read = values.number(0, 1_000_000)
+        return Prices(
+            read(given.get("input")),
+            read(given.get("output")),
+            read(given.get("cachedinput", given.get("input"))),
+        )
+    except ValueError:
+        raise ValueError(
+            'dollars for a million tokens: {"input": 1, "output": 5, "cachedInput": 0.1}'
+        ) from None
 
 
 # A file's field, the attribute that it sets, and its reader.
 _Fields = dict[str, tuple[str, Callable[[Any], Any]]]
 _MODEL_FIELDS: _Fields = {
-    "contextWindows": ("budgets", _list_of(values.token_count)),
+    "contextWindows": ("budgets", values.list_of(values.token_count)),
     "maxTokens": ("max_tokens", values.count(1)),
     "temperature": ("temperature", values.number(0, 2)),
     "topP": ("top_p", values.number(0, 1)),
     "thinking": ("thinking", values.switch),
-    "thinkingEfforts": ("efforts", _list_of(values.token)),
+    "thinkingEfforts": ("efforts", values.list_of(values.token)),
     "thinkingCanDisable": ("can_stop_thinking", values.switch),
-    "serviceTiers": ("tiers", _list_of(values.token)),
-    "speeds": ("speeds", _list_of(values.token)),
+    "serviceTiers": ("tiers", values.list_of(values.token)),
+    "speeds": ("speeds", values.list_of(values.token)),
     "imageInput": ("images", values.switch),
+    "prices": ("prices", _prices),
     "textTools": ("text_tools", values.switch),
 }
 _ENDPOINT_FIELDS: _Fields = {
@@ -157,4 +161,4 @@ class Catalog:
         model = Model(window, **_given(node, _MODEL_FIELDS))
         if max(model.budgets, default=0) > window:
             raise node["contextWindows"].error(f"must hold nothing above contextWindow, {window}")
-        return model._replace(budgets=tuple(sorted(model.budgets)))
+        return model._replace(budgets=tuple(sorted(set(model.budgets))))

@@ -85,10 +85,10 @@ class Node:
         return self.value or {}
 
 
-def load(path: str) -> Node:
+def load(path: str, max_bytes: int = MAX_DOCUMENT_BYTES) -> Node:
     """A file that is not there reads as an absent object."""
     try:
-        data = disk.read_bytes(path, MAX_DOCUMENT_BYTES)
+        data = disk.read_bytes(path, max_bytes)
     except (FileNotFoundError, NotADirectoryError):
         return Node(Source(path, "", Encoding()), (), None, present=False)
     except OSError as error:

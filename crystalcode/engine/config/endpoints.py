@@ -5,8 +5,22 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from crystalcode.conversation import Usage
+
 OLLAMA_WINDOW = 32_768
 KEYLESS_PROTOCOLS = ("ollama", "script")
+
+
+class Prices(NamedTuple):
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+    def of(self, usage: Usage) -> float:
+        cached = usage.cached or 0
+        return ((usage.input - cached) * self.input + cached * self.cached + usage.output * self.output) / 1e6
 
 
 class Model(NamedTuple):
@@ -22,6 +36,7 @@ class Model(NamedTuple):
     speeds: tuple[str, ...] = ()
     images: bool = False
     text_tools: bool = False
+    prices: Prices | None = None
 
 
 class Endpoint(NamedTuple):

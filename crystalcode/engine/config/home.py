@@ -46,8 +46,16 @@ class Home:
             with suppress(UserError):  # The defaults serve as well; a later save will report it.
                 self.update("config.json", lambda root: {} if root.present else starter)
 
+    def space(self) -> str:
+        """The operator's own workspace, made if need be."""
+        with suppress(OSError):  # Entering it says why not.
+            os.makedirs(self.path("space"), 0o700, exist_ok=True)
+        return self.path("space")
+
     def load(self, name: str) -> Node:
-        if not os.access(self.root, os.X_OK):  # Another user's, as HOME often is in a container.
+        if not (
+            os.path.isabs(name) or os.access(self.root, os.X_OK)
+        ):  # Another user's, as HOME often is in a container.
             return document.load(os.path.join(os.devnull, name))
         return document.load(self.path(name))
 
@@ -68,6 +76,9 @@ class Home:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        if not os.path.isdir(self.root):  # A project's file can be changed without a data directory.
+            yield
+            return
         descriptor = os.open(self.root, os.O_RDONLY)
         try:
             for _ in range(500):  # The holder may have been stopped, and must not stop us too.

@@ -2,82 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, TypeVar
 
 from crystalcode.engine.config import values
 from crystalcode.engine.config.catalog import provider_files
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import PRIVATE, Changes, Home
+from crystalcode.engine.config.setting import (
+    LEVELS,
+    Selections,
+    Setting,
+    ToolLists,
+    agent_settings,
+    export_place,
+    limit,
+    retry_settings,
+    selections,
+    side_settings,
+    status_entry,
+    tool_lists,
+)
 
 T = TypeVar("T")
 APPROVAL_MODES = ("default", "edit", "review", "audit", "full")
 _OLD_APPROVAL_NAMES = {"autoedit": "edit", "fullreview": "audit", "full-review": "audit"}
 _SECONDS = values.or_unlimited(values.count(1, 4_294_967))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
-_FOREIGN = """providers promptSet promptAttachments approvalModel extendedApproval compactionModel imageModel
-skills externalTools plugins mcp externalToolApproval mcpToolApproval agents disabledBuiltInTools
-compactionThreshold reservedOutputTokens microCompaction showCompactionSummary showAutomaticCompactionSummary
-verboseReview estimatedTokens customStatusLine statusLine statusLineDrop approvalRetry exportDirectory
-operatorNotify server bridge topicModel pursueModel resourceTrim"""
-
-
-class Setting(Generic[T]):
-    """`field` is dotted for a nested member. A limit is lifted by null; any other setting ignores it."""
-
-    def __init__(self, field: str, default: T, read: Callable[[Any], T], meaning: str, limit: bool = False):
-        self.path = tuple(field.split("."))
-        self.default = default
-        self.read = read
-        self.meaning = meaning
-        self.limit = limit
-
-    @overload
-    def __get__(self, settings: None, owner: type) -> Setting[T]: ...
-    @overload
-    def __get__(self, settings: Settings, owner: type) -> T: ...
-    def __get__(self, settings: Settings | None, owner: type) -> Any:
-        return self if settings is None else settings.values[self]
-
-    def find(self, node: Node) -> Any:
-        for name in self.path:
-            if self.limit and isinstance(node.value, str) and node.value.lower() == "unlimited":
-                return None
-            node = node[name]
-        return node.require(self.read) if self.limit and node.present else node.get(self.read, self.default)
-
-
-def _limit(field: str, default: int, read: Callable[[Any], Any], meaning: str) -> Setting[Any]:
-    return Setting(field, default, read, meaning, limit=True)
-
-
-Selections = dict[str, dict[str, Any]]
-
-
-def _selections(read: Callable[[Any], Any]) -> Callable[[Any], Selections]:
-    def read_all(value: Any) -> Selections:
-        shape = 'shaped like {"provider": {"model": value}}'
-        if not isinstance(value, dict):
-            raise ValueError(shape)
-        nested: Selections = {}
-        for key, entry in value.items():
-            provider, _, model = key.partition("/")
-            if not (model or isinstance(entry, dict)):
-                raise ValueError(shape)
-            chosen = {model: entry} if model else entry
-            try:
-                nested.setdefault(provider.lower(), {}).update({m: read(v) for m, v in chosen.items() if v})
-            except ValueError as error:
-                raise ValueError(f"{shape}, where each value is {error}") from None
-        return nested
-
-    return read_all
+_FOREIGN = """providers promptSet promptAttachments externalTools plugins mcp externalToolApproval
+mcpToolApproval server bridge topicModel pursueModel resourceTrim"""
 
 
 class Settings:
-    provider = Setting(
-        "provider", "deepseek", lambda value: values.name(value).lower(), "The provider's name"
-    )
+    provider = Setting("provider", "deepseek", values.provider, "The provider's name")
     model: Setting[str | None] = Setting("model", None, values.name, "The model's id")
     approval = Setting(
         "approval",
@@ -87,13 +43,13 @@ class Settings:
     )
     thinking = Setting("thinkingEffort", "default", values.gear, "`default`, `off` or an effort")
     contexts: Setting[Selections] = Setting(
-        "contextSelections", {}, _selections(values.token_count), "The context budget, by provider and model"
+        "contextSelections", {}, selections(values.token_count), "The context budget, by provider and model"
     )
     tiers: Setting[Selections] = Setting(
-        "tierSelections", {}, _selections(values.token), "The service tier, by provider and model"
+        "tierSelections", {}, selections(values.token), "The service tier, by provider and model"
     )
     speeds: Setting[Selections] = Setting(
-        "speedSelections", {}, _selections(values.token), "The speed, by provider and model"
+        "speedSelections", {}, selections(values.token), "The speed, by provider and model"
     )
     workspace_trust = Setting("workspaceTrust", True, values.switch, "Ask before working in a new folder")
     global_rules = Setting("ruleFiles.global", True, values.switch, "Read your own AGENTS.md")
@@ -101,29 +57,93 @@ class Settings:
     file_encoding: Setting[str | None] = Setting(
         "fileEncoding", None, values.codec, "The encoding of files that are not UTF-8 and have no BOM"
     )
-    model_calls = _limit(
+    model_calls = limit(
         "executionBudget.maximumModelCalls", 1024, values.or_unlimited(values.count(1)), "Requests in a turn"
     )
-    tool_calls = _limit(
+    tool_calls = limit(
         "executionBudget.maximumToolCalls", 8192, values.or_unlimited(values.count(0)), "Tool calls in a turn"
     )
-    duration = _limit(
+    duration = limit(
         "executionBudget.maximumDurationSeconds",
         604_800,
         values.or_unlimited(values.number(0.001, 2**31 - 1)),
         "The length of a turn",
     )
-    bash_timeout = _limit("bashTimeoutSeconds", 600, _SECONDS, "The length of a command")
-    background_timeout = _limit(
+    bash_timeout = limit("bashTimeoutSeconds", 600, _SECONDS, "The length of a command")
+    background_timeout = limit(
         "backgroundBashTimeoutSeconds", 10_800, _SECONDS, "The length of a background command"
     )
-    model_timeout = _limit("modelTimeoutSeconds", 1800, _SECONDS, "How long a model may send nothing")
-    retry = Setting("retry.enabled", True, values.switch, "Try a failed request again")
-    retries = Setting("retry.maximumRetries", 5, values.count(0, 100), "How many times")
-    retry_delay = Setting("retry.initialDelaySeconds", 2.0, values.number(0, 3600), "The first wait")
-    retry_factor = Setting("retry.backoffFactor", 2.0, values.number(1, 100), "How the wait grows")
-    retry_jitter = Setting("retry.jitterFactor", 0.25, values.number(0, 1), "Its random share")
-    retry_cap = Setting("retry.maximumDelaySeconds", 30.0, values.number(0, 86_400), "The longest wait")
+    model_timeout = limit("modelTimeoutSeconds", 1800, _SECONDS, "How long a model may send nothing")
+    retry = retry_settings("retry", "a failed request")
+    approval_retry = retry_settings("approvalRetry", "a failed review")
+    reviewer = side_settings("approvalModel", "reviewer", "enabled serviceTier speed")
+    second_reviewer = side_settings("extendedApproval", "second reviewer", "enabled serviceTier speed")
+    second_review_trigger = Setting(
+        "extendedApproval.trigger", "low", values.one_of(*LEVELS), "The risk from which it is consulted"
+    )
+    second_review_primed = Setting(
+        "extendedApproval.includePrimaryReview", True, values.switch, "Show it the first review"
+    )
+    summarizer = side_settings("compactionModel", "summarizer", "enabled")
+    describer = side_settings("imageModel", "model behind describe_image", "")
+    compaction_threshold = Setting(
+        "compactionThreshold", 0.8, values.number(0.0001, 1), "The share of the window at which to compact"
+    )
+    reserved_output: Setting[int | None] = Setting(
+        "reservedOutputTokens", None, values.count(1), "Room kept for a reply; by default up to 20,000 tokens"
+    )
+    micro = Setting(
+        "microCompaction.enabled", False, values.switch, "Drop old tool results before each request"
+    )
+    micro_turns = Setting("microCompaction.protectTurns", 2, values.count(1), "Turns whose results stay")
+    micro_tokens = Setting(
+        "microCompaction.protectTokens", 40_000, values.count(0), "Further results that stay"
+    )
+    micro_minimum = Setting(
+        "microCompaction.minimumTokens", 20_000, values.count(0), "The least worth dropping"
+    )
+    show_summary = Setting("showCompactionSummary", True, values.switch, "Show the summary of /compact")
+    show_automatic_summary = Setting(
+        "showAutomaticCompactionSummary", False, values.switch, "Show automatic summaries"
+    )
+    skills = Setting("skills", True, values.switch, "Offer skills")
+    agents = Setting("agents.enabled", False, values.switch, "Offer child agents")
+    agents_at_once = Setting("agents.maxConcurrent", 4, values.count(1, 8), "How many run side by side")
+    general_agent = agent_settings("agents.general.")
+    explore_agent = agent_settings("agents.explore.")
+    work_agent = agent_settings("agents.work.")
+    disabled_tools: Setting[ToolLists] = Setting(
+        "disabledBuiltInTools", {}, tool_lists, 'Hidden tools: a list, or `{"plan": [...], "work": [...]}`'
+    )
+    export_directory = Setting("exportDirectory", "home", export_place, "`home`, `workspace` or a full path")
+    notify = Setting("operatorNotify.enabled", False, values.switch, "Run a command when you are needed")
+    notify_command: Setting[tuple[str, ...]] = Setting(
+        "operatorNotify.command", (), values.list_of(values.text), "The program and its arguments"
+    )
+    notify_events: Setting[tuple[str, ...]] = Setting(
+        "operatorNotify.events",
+        ("approval", "question"),
+        values.list_of(values.one_of("approval", "question", "turn")),
+        "Also `turn`, for its end",
+    )
+    notify_delay = Setting(
+        "operatorNotify.delaySeconds", 0.0, values.number(0, 3600), "Only if no key comes by then"
+    )
+    notify_timeout = Setting(
+        "operatorNotify.timeoutSeconds", 10.0, values.number(1, 600), "When it is stopped"
+    )
+    bell = Setting("bell", False, values.switch, "Ring the terminal's bell at those events")
+    estimated_tokens = Setting("estimatedTokens", False, values.switch, "Count tokens in the progress row")
+    custom_status = Setting("customStatusLine", False, values.switch, "Use statusLine for the status bar")
+    status_line: Setting[tuple[Any, ...]] = Setting(
+        "statusLine",
+        ("approval", "thinking", "context-window", "model", "context-used", "session-total", "workspace"),
+        values.list_of(status_entry),
+        'Its fields; one may be `{"field": ..., "keep": true, "hideBelow": 120}`',
+    )
+    status_drop: Setting[tuple[str, ...]] = Setting(
+        "statusLineDrop", (), values.list_of(values.token), "The fields that give way first"
+    )
     theme = Setting("theme", "default", values.name, "`default`, `dark`, `light` or a theme file's name")
     mouse = Setting("mouse", True, values.switch, "Scroll with the wheel; selecting text then needs Shift")
     approval_colours = Setting("approvalColors", True, values.switch, "Colour an approval card by its risk")
@@ -147,16 +167,27 @@ class Settings:
     verbose_tools = Setting("verboseTools", True, values.switch, "Show what reads and searches found")
     verbose_commands = Setting("verboseCommands", True, values.switch, "Show more than a command's last line")
     verbose_approvals = Setting("verboseApprovals", True, values.switch, "Show why a change ran unasked")
+    verbose_review = Setting("verboseReview", True, values.switch, "Show why the reviewer allowed a call")
     verbose_thinking = Setting("verboseThinking", True, values.switch, "Show the model's reasoning")
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.root = home.load("config.json")
-        self.values: dict[Setting[Any], Any] = {setting: setting.find(self.root) for setting in TABLE}
-        self.notes = self.root.misspellings([*(setting.path[0] for setting in TABLE), *_FOREIGN.split()])
-        for group in {setting.path[0] for setting in TABLE if setting.path[1:]}:
+        given = {name.lower() for name, _ in self.root.members()}
+        self.values: dict[Setting[Any], Any] = {
+            s: s.find(self.root) if s.path[0].lower() in given else s.default for s in TABLE
+        }
+        self.notes = self.root.misspellings([*{setting.path[0] for setting in TABLE}, *_FOREIGN.split()])
+        for group in {
+            setting.path[0] for setting in TABLE if setting.path[1:] and setting.path[0].lower() in given
+        }:
             if isinstance(self.root[group].value, dict):
                 self.notes += self.root[group].misspellings(s.path[1] for s in TABLE if s.path[0] == group)
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        """For a setting that is a member of a group."""
+        value: T = self.values[setting]
+        return value
 
     def save(self, changes: dict[Setting[Any], Any]) -> None:
         """Applies the changes, then stores them. A callable maps the stored value to its successor."""
@@ -176,5 +207,10 @@ class Settings:
             self.home.update("providers.json", lambda _: {(name,): legacy[name] for name in legacy}, PRIVATE)
 
 
-TABLE: tuple[Setting[Any], ...] = tuple(s for s in vars(Settings).values() if isinstance(s, Setting))
+TABLE: tuple[Setting[Any], ...] = tuple(
+    setting
+    for member in vars(Settings).values()
+    for setting in (member if isinstance(member, tuple) else [member])
+    if isinstance(setting, Setting)
+)
 STARTER: Changes = {("provider",): "deepseek", ("model",): "deepseek-flash", ("approval",): "default"}

@@ -18,7 +18,9 @@ def git_root(folder: str) -> str | None:
 
 
 def trust_root(home: Home, workspace: str) -> str:
-    return workspace if workspace == home.path("space") else git_root(workspace) or workspace
+    return (
+        workspace if workspace == os.path.realpath(home.path("space")) else git_root(workspace) or workspace
+    )
 
 
 def _listed(root: Node) -> list[str]:
@@ -33,7 +35,11 @@ def _same(entry: str, root: str) -> bool:
 
 def is_trusted(home: Home, root: str) -> bool:
     listed = _listed(home.load("trusted.json"))
-    return root == home.path("space") or root in listed or any(_same(entry, root) for entry in listed)
+    return (
+        root == os.path.realpath(home.path("space"))
+        or root in listed
+        or any(_same(entry, root) for entry in listed)
+    )
 
 
 def set_trusted(home: Home, root: str, trusted: bool) -> None:

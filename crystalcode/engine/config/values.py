@@ -39,7 +39,7 @@ def one_of(*choices: str, aliases: dict[str, str] | None = None) -> Callable[[An
         word = value.strip().lower() if isinstance(value, str) else ""
         word = (aliases or {}).get(word, word)
         if word not in choices:
-            raise ValueError(f"{', '.join(choices[:-1])} or {choices[-1]}")
+            raise ValueError(" or ".join(filter(None, (", ".join(choices[:-1]), choices[-1]))))
         return word
 
     return read
@@ -115,3 +115,19 @@ def http_url(value: Any) -> str:
     except ValueError:
         pass
     raise ValueError("a full address such as http://localhost:8080/v1/")
+
+
+def provider(value: Any) -> str:
+    return name(value).lower()
+
+
+def list_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
+    def read_all(value: Any) -> tuple[Any, ...]:
+        if not isinstance(value, list):
+            raise ValueError("a list, in [ ]")
+        try:
+            return tuple(map(read, value))
+        except ValueError as error:
+            raise ValueError(f"a list where each entry is {error}") from None
+
+    return read_all

@@ -17,26 +17,13 @@ _MAX_FILE_BYTES = 4 * MAX_RULE_CHARACTERS + 8
 _PROJECT_RULES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
-def _spelled(path: str) -> str | None:
-    """The file at `path`, whatever the letter case of its name."""
-    if os.path.lexists(path):
-        return path
-    folder, name = os.path.split(path)
-    try:
-        return next(
-            (os.path.join(folder, n) for n in sorted(os.listdir(folder)) if n.lower() == name.lower()), None
-        )
-    except OSError:
-        return None
-
-
 def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[str], None]) -> str:
     workspace, home = fence.workspace, settings.home
     root = git_root(workspace) or workspace
     seen: set[str] = set()
 
     def first(*candidates: str, project: bool = False) -> list[tuple[str, str]]:
-        for path in filter(None, map(_spelled, candidates)):
+        for path in filter(None, map(disk.spelled, candidates)):
             real = os.path.realpath(path)
             if real in seen:
                 return []

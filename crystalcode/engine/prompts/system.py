@@ -1,31 +1,122 @@
-"""Fills a mode's template. The text holds still for a session, so that provider caches keep hitting."""
+"""Fills prompt templates. A session's text is built once and holds still, so provider caches keep hitting."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import well_formed
 from crystalcode.engine.config.trust import git_root
 
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
 
-def build(mode: str, workspace: str, instructions: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), f"{mode}.md"), encoding="utf-8") as file:
-        template = file.read()
-    root, host = git_root(workspace), os.uname()
+_CUSTOM_BLOCKS = ("env", "skills", "instructions_section", "disabled_tools", "clock", "session")
+
+
+def _section(heading: str, body: str) -> str:
+    return body and f"# {heading}\n{body}"
+
+
+def _environment(session: Session) -> str:
+    workspace, host = session.fence.workspace, os.uname()
+    root = git_root(workspace)
     repository = "no" if root is None else "yes" if root == workspace else f"yes, at {root}"
-    slots = {
-        "env": f"# Environment\nWorkspace: {workspace} (relative paths start here)\n"
-        f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}",
-        "instructions_section": instructions
-        and "# Workspace instructions\nFollow these. Later files outrank earlier ones, "
-        f"and the user's messages outrank all.\n\n{instructions}",
-        "clock": f"Today is {time.strftime('%Y-%m-%d')}.",
-    }
+    return (
+        f"# Environment\nWorkspace: {workspace} (relative paths start here)\n"
+        f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}"
+    )
+
+
+def _skills(session: Session) -> str:
+    skills = session.shelf.skills.values() if "skill" in session.tools() else ()
+    listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in skills)
+    return _section(
+        "Skills", listed and f"When a task fits one, load it with the skill tool before you start.{listed}"
+    )
+
+
+def _instructions(session: Session) -> str:
+    text = session.shelf.instructions
+    order = "Follow these. Later files outrank earlier ones, and the user's messages outrank all."
+    return _section("Workspace instructions", text and f"{order}\n\n{text}")
+
+
+def _directories(session: Session) -> str:
+    rules = sorted(session.fence.rules.items())
+    return _section(
+        "Directories",
+        "\n".join(f"- {path}: {'read only' if m == 'read' else 'read and write'}" for path, m in rules),
+    )
+
+
+def _disabled(session: Session) -> str:
+    names = ", ".join(sorted(session.disabled_tools()))
+    return names and f"These tools are turned off; do without them: {names}."
+
+
+def _model_line(session: Session) -> str:
+    return f"{session.selection.endpoint.provider} / {session.selection.name}"
+
+
+SLOTS: dict[str, Callable[[Session], str]] = {
+    "env": _environment,
+    "skills": _skills,
+    "instructions_section": _instructions,
+    "instructions": lambda session: session.shelf.instructions,
+    "directories": _directories,
+    "disabled_tools": _disabled,
+    "model_info": lambda session: (
+        f"Model: {_model_line(session)}, with a window of {session.window:,} tokens."
+    ),
+    "clock": lambda _: f"Today is {time.strftime('%Y-%m-%d')}.",
+    "session": lambda session: f"Session: {session.log.id}",
+    "workspace": lambda session: session.fence.workspace,
+    "is_git_repo": lambda session: "yes" if git_root(session.fence.workspace) else "no",
+    "git_root": lambda session: git_root(session.fence.workspace) or "",
+    "platform": lambda _: os.uname().sysname.lower(),
+    "os": lambda _: f"{os.uname().sysname} {os.uname().release}",
+    "architecture": lambda _: os.uname().machine,
+    "date": lambda _: time.strftime("%Y-%m-%d"),
+    "time": lambda _: time.strftime("%H:%M"),
+    "provider": lambda session: session.selection.endpoint.provider,
+    "model": lambda session: session.selection.name,
+    "model_line": _model_line,
+    "mode": lambda session: (session.parent or session).role.name,
+    "product_name": lambda _: "Crystal Code",
+    "session_id": lambda session: session.log.id,
+    "approval": lambda session: session.settings.approval,
+}
+# What a project writes must not reach the one who judges its calls.
+_NOT_FOR_REVIEW = dict.fromkeys(("instructions", "instructions_section", "skills"), "")
+
+
+def _filled(session: Session, template: str, given: Mapping[str, str]) -> str:
+    """Each slot is expanded once, and an unknown one stays. An empty one takes its blank lines with it."""
 
     def fill(match: re.Match[str]) -> str:
-        value = slots.get(match[1].lower())
-        return match[0] if value is None else value and value + match[2]
+        name = match[2].lower()
+        value = given[name] if name in given else SLOTS[name](session) if name in SLOTS else None
+        return match[0] if value is None else value + match[3] * bool(value or match[1] is None)
 
-    return well_formed(re.sub(r"\{\{(\w+)\}\}(\n*)", fill, template).strip())
+    return well_formed(re.sub(r"(^)?\{\{ *(\w+) *\}\}(\n*)", fill, template, flags=re.M).strip())
+
+
+def render(session: Session, name: str, slots: Mapping[str, str] | None = None) -> str:
+    texts = session.shelf.texts
+    given = {**(slots or {}), **(_NOT_FOR_REVIEW if name.startswith("review") else {})}
+    return _filled(session, "\n\n".join([texts.source(name)[1], *texts.attached(name)]), given)
+
+
+def build(session: Session) -> str:
+    role = session.role
+    if role.entry is None:
+        return render(session, role.prompt)
+    named = set(re.findall(r"\{\{ *(\w+) *\}\}", role.prompt.lower()))
+    named |= {"instructions_section"} if "instructions" in named else set()
+    return _filled(
+        session, "\n\n".join([role.prompt, *(f"{{{{{n}}}}}" for n in _CUSTOM_BLOCKS if n not in named)]), {}
+    )

@@ -1,13 +1,20 @@
-"""The saved sessions, known from their first line alone."""
+"""The saved sessions, known from the start of their files alone."""
 
 from __future__ import annotations
 
 import os
+import re
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
+from crystalcode.conversation import Json, unmarked
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.store import log
+from crystalcode.engine.store import log, reading
+from crystalcode.providers import wire
+
+_ORIGINAL_BYTES = 1 << 16  # Its first message follows the system prompt.
+_TEXT = rb'\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u]){0,%d})'
 
 
 class Summary(NamedTuple):
@@ -24,27 +31,56 @@ class Summary(NamedTuple):
         return "  ".join([self.when, *[self.workspace] * with_workspace, self.id])
 
 
-def sessions(home: Home, workspace: str | None = None) -> list[Summary]:
-    """Newest first. Unreadable files are left out."""
+def sessions(home: Home, workspace: str | None = None, note: Callable[[str], object] = len) -> list[Summary]:
+    """Newest first. Unreadable files are left out, and named in one note."""
+    folder = home.path("sessions", "")
     try:
-        names = os.listdir(home.path("sessions"))
+        names = set(os.listdir(folder))
     except OSError:
         return []
-    ids = [name[:-6] for name in names if name.endswith(".jsonl") and log.is_id(name[:-6])]
-    found = [summary for session_id in ids if (summary := _summary(home, session_id))]
-    return sorted((summary for summary in found if workspace in (None, summary.workspace)), reverse=True)
+    found, broken = [], []
+    for name in names:
+        session_id, kind = name[:32], name[32:]
+        if kind != ".jsonl" and (kind != ".json" or f"{name}l" in names):
+            continue
+        first, updated = _start(folder + name, reading.read_header if kind == ".jsonl" else _original_header)
+        if not first:
+            broken += [name] * bool(updated)
+            continue
+        place = f"{session_id}.workspace" in names and log.moved_to(home, session_id)
+        summary = Summary(
+            updated, session_id, place or str(first.get("workspace")), str(first.get("title", ""))
+        )
+        if workspace in (None, summary.workspace):
+            found.append(summary)
+    if broken:
+        named = ", ".join(sorted(broken)[:5]) + ", ..." * (len(broken) > 5)
+        note(f"Left out what cannot be read in {folder}: {named}")
+    return sorted(found, reverse=True)
 
 
-def _summary(home: Home, session_id: str) -> Summary | None:
+def _start(path: str, read: Callable[[int], Json]) -> tuple[Json, float]:
+    """The header and the time of the last change, which is 0 for an empty file."""
     try:
-        descriptor = os.open(log.path_of(home, session_id), os.O_RDONLY | os.O_NONBLOCK)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            header, updated = log.read_header(descriptor), os.fstat(descriptor).st_mtime
+            status = os.fstat(descriptor)
+            return read(descriptor), status.st_mtime * bool(status.st_size)
         finally:
             os.close(descriptor)
     except OSError:
-        return None
-    if not header:
-        return None
-    workspace = log.moved_to(home, session_id) or str(header.get("workspace", ""))
-    return Summary(updated, session_id, workspace, str(header.get("title", "")))
+        return {}, 1
+
+
+def _original_header(descriptor: int) -> Json:
+    start = os.pread(descriptor, _ORIGINAL_BYTES, 0)
+    place = re.search(rb'"[wW]orkspace"' + _TEXT % 4096, start)
+    first = re.search(rb'"[uU]ser"\s*,\s*"[tT]ext"' + _TEXT % 200, start)
+    if not place or not (first or len(start) == _ORIGINAL_BYTES or b"## Earlier context" in start):
+        return {}
+    fields = wire.arguments_object(
+        (b'{"workspace":"%s","title":"%s"}' % (place[1], first[1] if first else b"")).decode(
+            "utf-8", "ignore"
+        )
+    )
+    return fields and {**fields, "title": " ".join(unmarked(fields["title"]).split())}

@@ -39,7 +39,7 @@ def to_item(record: Json) -> Item | None:
     if isinstance(raw, dict) and isinstance(raw.get("data"), dict):
         state = Opaque(str(raw.get("protocol")), str(raw.get("model")), raw["data"])
     if kind == "message":
-        if text("role") not in ("user", "assistant"):
+        if text("role") not in ("user", "assistant", "summary"):
             raise ValueError("role")
         return Message(text("role"), text("text"), state)
     if kind == "reasoning":
@@ -65,7 +65,7 @@ def paired(items: Iterable[Item]) -> list[Item]:
             if item.call_id in waiting:
                 waiting[item.call_id] = item
             continue
-        if any(waiting.values()) or (isinstance(item, Message) and item.role == "user"):
+        if any(waiting.values()) or (isinstance(item, Message) and item.role != "assistant"):
             settle()
         if isinstance(item, ToolCall):
             if item.id in waiting:

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crystalcode.conversation import Json, Usage
+from crystalcode.engine.config.setting import tool_lists
 
 TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x", "cancelled": "-"}
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")
 _COUNTS = {"userTurns": "user_turns", "modelCalls": "model_calls", "toolCalls": "tool_calls"}
 _USAGES = {"usage": "last_usage", "cumulativeUsage": "total_usage"}
+_MAPS = {
+    "files": ("stamps", str),
+    "images": ("images", dict),
+    "children": ("children", dict),
+    "tools": ("tool_counts", int),
+}
 
 
 class Todo(NamedTuple):
@@ -25,30 +33,52 @@ class State:
         self.user_turns = self.model_calls = self.tool_calls = 0
         self.last_usage: Usage | None = None
         self.total_usage: Usage | None = None
+        self.cost = 0.0  # Dollars, for the models that have prices.
+        self.access: dict[str, str] = {}
+        self.disabled_tools: dict[str, list[str]] = {}
+        # These only grow, so a record holds just their new entries.
         self.stamps: dict[str, str] = {}  # Each file's content when the model last saw it.
-        self._new_stamps: dict[str, str] = {}
+        self.images: dict[str, Json] = {}
+        self.children: dict[str, Json] = {}
+        self.tool_counts: dict[str, int] = {}
+        self._new: dict[str, Json] = {}
         self._recorded: Json = {}
 
+    def put(self, field: str, key: str, value: Any) -> None:
+        """Sets an entry of one of the growing maps."""
+        getattr(self, _MAPS[field][0])[key] = self._new.setdefault(field, {})[key] = value
+
     def saw(self, path: str, stamp: str) -> None:
-        self.stamps[path] = self._new_stamps[path] = stamp
+        self.put("files", path, stamp)
 
     def changes(self, everything: bool = False) -> Json:
         """The fields that differ from the last time this was called."""
         fields: Json = {"mode": self.mode, "todos": [todo._asdict() for todo in self.todos]}
+        fields |= {
+            "cost": self.cost,
+            "access": dict(self.access),
+            "disabledBuiltInTools": dict(self.disabled_tools),
+        }
         fields |= {field: getattr(self, name) for field, name in _COUNTS.items()}
         for field, name in _USAGES.items():
             counts = zip(_USAGE_FIELDS, getattr(self, name) or (), strict=False)
             fields[field] = {key: count for key, count in counts if count is not None}
         changed = {k: v for k, v in fields.items() if everything or self._recorded.get(k) != v}
-        if stamps := self.stamps if everything else self._new_stamps:
-            changed["files"] = dict(stamps)
-        self._recorded, self._new_stamps = fields, {}
+        maps = {field: getattr(self, name) for field, (name, _) in _MAPS.items()} if everything else self._new
+        changed |= {field: dict(entries) for field, entries in maps.items() if entries}
+        self._recorded, self._new = fields, {}
         return changed
 
     def apply(self, fields: Json) -> None:
         """A field of the wrong shape is passed over, so that it cannot cost the conversation."""
-        if fields.get("mode") in ("plan", "work"):
+        if isinstance(fields.get("mode"), str):
             self.mode = fields["mode"]
+        if isinstance(fields.get("cost"), int | float):
+            self.cost = fields["cost"]
+        if isinstance(fields.get("access"), dict):
+            self.access = fields["access"]
+        with suppress(ValueError):
+            self.disabled_tools = tool_lists(fields.get("disabledBuiltInTools"))
         if isinstance(todos := fields.get("todos"), list):
             self.todos = tuple(todo for entry in todos if (todo := _todo(entry)))
         for field, name in _COUNTS.items():
@@ -60,8 +90,11 @@ class State:
                     n if isinstance(n := usage.get(key), int) else None for key in _USAGE_FIELDS
                 ]
                 setattr(self, name, None if None in counts[:2] else Usage(*counts))
-        if isinstance(stamps := fields.get("files"), dict):
-            self.stamps.update(stamps)
+        for field, (name, kind) in _MAPS.items():
+            if isinstance(entries := fields.get(field), dict):
+                getattr(self, name).update(
+                    (key, value) for key, value in entries.items() if isinstance(value, kind)
+                )
 
 
 def _todo(entry: Any) -> Todo | None:

@@ -66,13 +66,13 @@ class Task:
 
 
 def _start(context: Context, arguments: Json) -> str:
-    tasks = context.shell.tasks
+    tasks = context.session.shell.tasks
     finished = [name for name, task in tasks.items() if task.state != "running"]
     if len(tasks) - len(finished) >= MAX_ACTIVE:
         raise ToolError(f"{MAX_ACTIVE} tasks are already running. End one with bash_stop first.")
     # Numbered by the call, so that an id from before a resume never names a new task.
     name = f"task-{context.state.tool_calls}"
-    process = context.shell.start(arguments["command"], context.fence.workspace)
+    process = context.session.shell.start(arguments["command"], context.fence.workspace)
     tasks[name] = Task(process, context.settings.background_timeout)
     for old in finished[:-_MAX_FINISHED]:
         del tasks[old]
@@ -80,7 +80,7 @@ def _start(context: Context, arguments: Json) -> str:
 
 
 def _task(context: Context, arguments: Json) -> Task:
-    tasks = context.shell.tasks
+    tasks = context.session.shell.tasks
     if arguments["taskId"] not in tasks:
         known = f"Known: {', '.join(tasks)}." if tasks else "Tasks end when their session closes."
         raise ToolError(f"There is no task {arguments['taskId'][:80]}. {known}")

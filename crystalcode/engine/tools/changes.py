@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from crystalcode.engine.tools import diffs
 from crystalcode.engine.tools.tool import Context
 
 MAX_EDIT_BYTES = 32 * 1024 * 1024
+_writing = threading.Lock()
 
 
 class File(NamedTuple):
@@ -109,6 +111,11 @@ def delete(file: File) -> Change:
 
 
 def commit(context: Context, plan: Plan) -> None:
+    with _writing:  # Child agents run side by side, and each must see what the other wrote.
+        _commit(context, plan)
+
+
+def _commit(context: Context, plan: Plan) -> None:
     undo: list[Callable[[], object]] = []
     name = ""
     try:

@@ -186,20 +186,22 @@ class Shell:
 
     def __init__(self, hidden_variables: set[str], note: Callable[[str], None]) -> None:
         self.tasks: dict[str, Task] = {}
-        self._environment = {k: v for k, v in os.environ.items() if k not in hidden_variables} | _UNATTENDED
+        self.environment = {k: v for k, v in os.environ.items() if k not in hidden_variables} | _UNATTENDED
         self._note = note
         self._program = ""
         self._started: list[Process] = []
+        self._lock = threading.Lock()
 
     def start(self, command: str, folder: str) -> Process:
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty or holds a NUL character. Send a shell command.")
         try:
-            process = Process([self._shell(), "-c", command], folder, self._environment | {"PWD": folder})
+            process = Process([self._shell(), "-c", command], folder, self.environment | {"PWD": folder})
         except OSError as error:
             advice = " Write it to a file and run that." if error.errno == errno.E2BIG else ""
             raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
-        self._started = [*(earlier for earlier in self._started if earlier.group_alive), process]
+        with self._lock:  # Child agents start commands side by side.
+            self._started = [*(earlier for earlier in self._started if earlier.group_alive), process]
         return process
 
     def _shell(self) -> str:

@@ -9,13 +9,13 @@ from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.events import Emit
 from crystalcode.engine.operator import Operator
 
 if TYPE_CHECKING:
+    from crystalcode.engine.budget import Budget
+    from crystalcode.engine.session import Session
     from crystalcode.engine.store.state import State
     from crystalcode.engine.tools.changes import Plan
-    from crystalcode.engine.tools.processes import Shell
 
 MAX_OUTPUT_CHARACTERS = 100_000
 WORK = ("work",)
@@ -25,14 +25,24 @@ POSITIVE: Json = {"type": "integer", "minimum": 1}
 
 
 class Context(NamedTuple):
-    fence: Fence
-    settings: Settings
-    state: State
-    shell: Shell
+    session: Session
+    call_id: str
     operator: Operator
-    emit: Emit
     cancel: Cancel
+    budget: Budget
     result_characters: int  # What the model's window can spare.
+
+    @property
+    def fence(self) -> Fence:
+        return self.session.fence
+
+    @property
+    def settings(self) -> Settings:
+        return self.session.settings
+
+    @property
+    def state(self) -> State:
+        return self.session.state
 
     def room(self, characters: int = MAX_OUTPUT_CHARACTERS) -> int:
         return min(characters, self.result_characters)
@@ -47,6 +57,9 @@ class Tool(NamedTuple):
     run: Callable[[Context, Json], str] | None = None
     plan: Callable[[Context, Json], Plan] | None = None
     modes: tuple[str, ...] = ("plan", "work")
+    offered: Callable[[Session], bool] = lambda session: True
+    more: Callable[[Session], str] = lambda session: ""  # Added to its description.
+    shows_images: bool = False  # Markers in any other result are plain text.
 
 
 def schema(required: Json | None = None, **optional: Json) -> Json:

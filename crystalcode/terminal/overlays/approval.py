@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from crystalcode.engine import wording
 from crystalcode.engine.approvals.risk import Risk
 from crystalcode.engine.operator import Decision, Proposal
 from crystalcode.terminal import phrases
-from crystalcode.terminal.overlays.overlay import Box, Drawn, Overlay, key_hints
+from crystalcode.terminal.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
 from display.composer.field import Field
 from display.input.events import Event, Key
 from display.paint import rows, text
 from display.paint.diff import Diff
 from display.paint.rows import Row
-from display.paint.widgets import Text, Widget, paragraphs
+from display.paint.widgets import Text, paragraphs
 
 _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
-_SCROLLS = {"up": -1, "down": 1, "pageup": -1000, "pagedown": 1000}
 
 
 def _without_padding(command: str) -> str:
@@ -30,37 +27,10 @@ def _without_padding(command: str) -> str:
     return re.sub(r"[ \t]{80,}", lambda run: f" [{len(run[0])} blanks] ", command)
 
 
-class _Pane:
-    """Widgets that scroll. Rows are made only as far as someone has looked."""
-
-    def __init__(self, widgets: Sequence[Widget]) -> None:
-        self.more_below = False
-        self._widgets = widgets
-        self._columns = self._top = 0
-        self._height = 1
-        self._rows: list[Row] = []
-        self._unmade: Iterator[Row] = iter(())
-
-    @property
-    def scrolls(self) -> bool:
-        return self.more_below or bool(self._top)
-
-    def scroll(self, lines: int) -> None:
-        self._top = max(0, self._top + max(-self._height, min(lines, self._height)))
-
-    def rows(self, columns: int, height: int) -> list[Row]:
-        if columns != self._columns:
-            self._columns, self._rows = columns, []
-            self._unmade = (row for widget in self._widgets for row in widget.rows(columns))
-        self._rows += islice(self._unmade, max(0, self._top + height + 1 - len(self._rows)))
-        self._top, self._height = max(0, min(self._top, len(self._rows) - height)), height
-        self.more_below = len(self._rows) > self._top + height
-        return self._rows[self._top : self._top + height]
-
-
 class Approval(Overlay):
     guarded = stops_the_turn = True
     caption = "Awaiting Approval"
+    notice = "approval"
 
     def __init__(self, proposal: Proposal, coloured: bool) -> None:
         super().__init__()
@@ -75,16 +45,29 @@ class Approval(Overlay):
         self._style = self._style if coloured else "border"
         call = paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
         diff = Diff(text.reveal(proposal.diff)).widgets(name_one_file=proposal.call.name == "apply_patch")
-        self._pane = _Pane([*call, *diff])
+        asker = [Text(("muted", "Child "), ("", proposal.child))] * bool(proposal.child)
+        verdict = proposal.verdict
+        review = (
+            [
+                Text(
+                    ("muted", "Outcome "),
+                    ("warning", f"{verdict.outcome.capitalize()}  "),
+                    ("", verdict.rationale),
+                )
+            ]
+            if verdict
+            else []
+        )
+        self._pane = Pane([*asker, *call, *review, *diff])
 
     def dismiss(self) -> None:
         self.done(Decision("deny"))
 
     def handle(self, event: Event) -> bool:
         name = event.name if isinstance(event, Key) else ""
-        if name in _SCROLLS and self._pane.scrolls:
-            self._pane.scroll(_SCROLLS[name])
-        elif self._reason:
+        if self._pane.scroll(name):
+            return True
+        if self._reason:
             if name == "enter":
                 self.done(Decision("deny", phrases.denial(self._reason.draft.whole)))
             elif name == "escape":

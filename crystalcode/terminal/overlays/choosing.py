@@ -12,11 +12,11 @@ from display.paint import rows, text
 from display.paint.rows import Row
 from display.transcript.viewport import Viewport
 
-_PROMPT: Row = (("accent", "› "),)
+PROMPT: Row = (("accent", "› "),)
 _MOST_ITEMS = 12
 
 
-class _Typed(Overlay):
+class Typed(Overlay):
     """Enter and Esc end it; other keys edit its one line."""
 
     def __init__(self, masked: bool = False) -> None:
@@ -40,7 +40,7 @@ class _Typed(Overlay):
         """Most need not know."""
 
 
-class Chooser(_Typed):
+class Chooser(Typed):
     def __init__(self, title: str, items: Sequence[Item], guarded: bool = False) -> None:
         self.guarded = guarded
         super().__init__()
@@ -60,7 +60,7 @@ class Chooser(_Typed):
         fits = len(self._title) <= box.columns - 2 and box.framed
         head = [] if fits or box.height < 5 else rows.wrap((("bold", self._title),), box.columns)[:2]
         hint = "Type to filter, Enter to choose, Esc to go back" if self.armed else ""
-        typed, caret = self.field.rows(_PROMPT, box.columns, 1, hint)
+        typed, caret = self.field.rows(PROMPT, box.columns, 1, hint)
         items = picker.rows(box.columns, max(1, min(_MOST_ITEMS, box.height - len(head) - 1)))
         count: Row = (
             (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
@@ -73,7 +73,7 @@ class Chooser(_Typed):
         )
 
 
-class Asker(_Typed):
+class Asker(Typed):
     def __init__(self, prompt: str, secret: bool) -> None:
         super().__init__(masked=secret)
         self._prompt = text.flat(prompt)
@@ -86,11 +86,11 @@ class Asker(_Typed):
     def draw(self, columns: int, height: int) -> Drawn:
         box = Box(columns, height)
         return box.around(
-            self._prompt, *self.field.rows(_PROMPT, box.columns, 1, f"{self._prompt}, then Enter")
+            self._prompt, *self.field.rows(PROMPT, box.columns, 1, f"{self._prompt}, then Enter")
         )
 
 
-class Finder(_Typed):
+class Finder(Typed):
     """The view stays on the match when it closes."""
 
     def __init__(self, view: Viewport, query: str = "") -> None:
@@ -118,5 +118,5 @@ class Finder(_Typed):
     def draw(self, columns: int, height: int) -> Drawn:
         hint = ("warning", self._problem) if self._problem else ("muted", "↑ earlier  ↓ later  Esc close")
         room = columns - len(hint[1]) - 2 if columns >= 56 else columns
-        typed, caret = self.field.rows((("accent bold", "Find "), *_PROMPT), room, 1)
+        typed, caret = self.field.rows((("accent bold", "Find "), *PROMPT), room, 1)
         return [(*rows.pad(typed[0], room), ("", "  "), hint)], caret

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from display.input.events import Event
 from display.paint import rows
 from display.paint.rows import Row
-from display.paint.widgets import panel
+from display.paint.widgets import Widget, panel
 from display.screen.layout import joined
 
 Caret = tuple[int, int] | None
@@ -21,7 +22,9 @@ class Overlay:
 
     guarded = False
     stops_the_turn = False  # On Ctrl+C; otherwise that only dismisses it.
+    fills_the_screen = takes_wheel = False
     caption = ""
+    notice = ""  # The kind of event that the operator is to be called for.
 
     def __init__(self) -> None:
         self.armed = not self.guarded
@@ -68,6 +71,33 @@ class Box:
             caret[0] + 1,
             caret[1] + 2,
         )
+
+
+class Pane:
+    """Widgets that scroll. Rows are made only as far as someone has looked."""
+
+    def __init__(self, widgets: Sequence[Widget]) -> None:
+        self.more_below = False
+        self._widgets = widgets
+        self._columns = self._top = 0
+        self._height = 1
+        self._rows: list[Row] = []
+        self._unmade: Iterator[Row] = iter(())
+
+    def scroll(self, key: str) -> bool:
+        """False if that key does not scroll, or there is nothing to."""
+        lines = {"up": -1, "down": 1, "pageup": -self._height, "pagedown": self._height}.get(key, 0)
+        self._top = max(0, self._top + lines)
+        return bool(lines) and (self.more_below or len(self._rows) > self._height)
+
+    def rows(self, columns: int, height: int) -> list[Row]:
+        if columns != self._columns:
+            self._columns, self._rows = columns, []
+            self._unmade = (row for widget in self._widgets for row in widget.rows(columns))
+        self._rows += islice(self._unmade, max(0, self._top + height + 1 - len(self._rows)))
+        self._top, self._height = max(0, min(self._top, len(self._rows) - height)), height
+        self.more_below = len(self._rows) > self._top + height
+        return self._rows[self._top : self._top + height]
 
 
 def key_hints(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:

@@ -43,6 +43,7 @@ class _Tab:
 class Questions(Overlay):
     guarded = stops_the_turn = True
     caption = "Waiting For Answer"
+    notice = "question"
 
     def __init__(self, questions: Sequence[Question]) -> None:
         super().__init__()

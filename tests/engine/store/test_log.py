@@ -7,7 +7,7 @@ import pytest
 from crystalcode.conversation import Message, Reasoning, ToolCall, ToolResult, Usage
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.model import Choice
-from crystalcode.engine.store import log
+from crystalcode.engine.store import reading
 from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.product import ROOT, files_limited_to, wait_until
 
@@ -108,8 +108,8 @@ def test_only_the_tail_after_the_last_context_record_is_read(product, saved, ope
     with path_of(product, saved.log.id).open("ab") as file:
         file.write(b'{"type":"message","role":"user","text":"old"}\n' * 50_000)
         file.write(b'{"type":"context","userTurns":9}\n{"type":"message","role":"user","text":"new"}\n')
-    sizes, replayed = [], log._replayed
-    monkeypatch.setattr(log, "_replayed", lambda data: sizes.append(len(data)) or replayed(data))
+    sizes, replayed = [], reading.replayed
+    monkeypatch.setattr(reading, "replayed", lambda data: sizes.append(len(data)) or replayed(data))
     session = open_agent(resume=saved.log.id).session
     assert (session.items, session.state.user_turns) == ([Message("user", "new")], 9) and sizes[0] < 100
 

@@ -1,0 +1,58 @@
+"""`crystal promptsets` and `crystal prompt-attachments`: manifests, without a session."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from crystalcode.cli.session_flags import value_of
+from crystalcode.engine.config import values
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.library import manifests, texts
+from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, Entry
+from crystalcode.engine.opening import workspace_at
+from crystalcode.terminal import detect
+
+_COLUMNS = ("Directory", "Source", "Enabled", "Effective", "Order", "Name", "Description", "Path")
+
+
+def _row(entry: Entry) -> tuple[str, ...]:
+    enabled = "-" if entry.problem else "Yes" if entry.enabled else "No"
+    order = "-" if entry.order is None else str(entry.order)
+    about = entry.problem or entry.description
+    return (
+        entry.name,
+        entry.source.capitalize(),
+        enabled,
+        "Yes" if entry.effective else "No",
+        order,
+        entry.title,
+        about,
+        entry.folder,
+    )
+
+
+def run(command: str, given: dict[str, Any]) -> str:
+    kind, home = SETS if command == "promptsets" else ATTACHMENTS, Home(given.get("--home"))
+    ruled = value_of(given, "--format", values.one_of("table", "text")) != "text"
+    source = value_of(given, "--source", values.one_of("home", "project"))
+    entries = manifests.scan(kind, home, workspace_at(given.get("--workspace")))
+    if "list" in given:
+        rows = [_row(entry) for entry in entries if source in (None, entry.source)]
+        return detect.table_text(_COLUMNS, rows, ruled) if rows else f"No {kind.noun}s.\n"
+    entry = manifests.find(kind, entries, given["<name>"], source)
+    if "show" in given:
+        prompts = [
+            name
+            for name in texts.NAMES
+            if any(os.path.exists(f"{entry.folder}/{name}.{e}") for e in ("md", "txt"))
+        ]
+        fields = [*zip(_COLUMNS, _row(entry), strict=True), ("Prompts", ", ".join(prompts))]
+        return detect.table_text(("Field", "Value"), fields, ruled)
+    action = "enable" if "enable" in given else "disable"
+    if kind is SETS and action == "enable":
+        texts.enable_set(home, entry.name)
+    else:
+        texts.arrange(home, entries, entry, action)
+    shadowed = " The project's entry of that name replaces it." * (not entry.effective)
+    return f"{action.capitalize()}d the {kind.noun} {entry.name}.{shadowed}\n"

@@ -1,0 +1,126 @@
+"""A model judges a call against what the user asked for. Whatever is unclear goes to the operator."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
+from crystalcode.engine import rounds, side, wording
+from crystalcode.engine.config import jsonc
+from crystalcode.engine.config.setting import LEVELS
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.events import Reviewing
+from crystalcode.engine.operator import Proposal, Verdict
+from crystalcode.engine.prompts import system
+from crystalcode.engine.tools import shell
+from crystalcode.providers.errors import ProviderError
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+_MESSAGE_CHARACTERS = 16_000
+_TOOL_CHARACTERS = 8000
+_RECENT_ITEMS = 40
+
+
+def _entries(items: Sequence[Item], user_label: str) -> list[tuple[str, str]]:
+    """Only what a person said is labelled as the user's."""
+    questions = {item.id for item in items if isinstance(item, ToolCall) and item.name == "question"}
+    entries = []
+    for item in items:
+        if isinstance(item, Message):
+            label = (
+                "tool result" if shell.own_command(item) else {"user": user_label}.get(item.role, item.role)
+            )
+            entries.append((label, item.text))
+        elif isinstance(item, ToolCall):
+            entries.append(
+                ("question" if item.id in questions else "tool call", f"{item.name} {item.arguments}")
+            )
+        elif isinstance(item, ToolResult):
+            entries.append(
+                ("user answer" if item.ok and item.call_id in questions else "tool result", item.text)
+            )
+    return entries
+
+
+def excerpt(session: Session) -> str:
+    """One entry a line, each text quoted, so that none can pass for another's."""
+    entries = _entries((session.parent or session).items, "user")
+    entries += _entries(session.items, "delegated task") if session.parent else []
+    own = [n for n, (label, _) in enumerate(entries) if label in ("user", "user answer", "question")]
+    summaries = [n for n, (label, _) in enumerate(entries) if label == "summary"]
+    users = [n for n in own if entries[n][0] == "user"]
+    others = sorted(set(range(len(entries))) - {*own, *summaries})[-_RECENT_ITEMS:]
+    room, kept = {True: _TOOL_CHARACTERS, False: _MESSAGE_CHARACTERS}, {}
+    for n in dict.fromkeys([*summaries, *users[:1], *users[-1:], *reversed(own), *reversed(others)]):
+        label, text = entries[n]
+        is_tool = label.startswith("tool")
+        if room[is_tool] > 200:
+            kept[n] = wording.abridged(unmarked(text), min(room[is_tool], 1000 if is_tool else 4000))
+            room[is_tool] -= len(kept[n])
+    return "\n".join(f"[{entries[n][0]}] {json.dumps(kept[n], ensure_ascii=False)}" for n in sorted(kept))
+
+
+def _verdict(text: str) -> Verdict:
+    try:
+        answer: Any = jsonc.parse(text[text.index("{") : text.rindex("}") + 1])
+        fields = {name.lower(): str(value).strip() for name, value in answer.items()}
+        outcome, risk, authorization = (
+            fields[n].lower() for n in ("outcome", "risk_level", "user_authorization")
+        )
+        if len(fields) == len(answer) and not answer.repeated and {risk, authorization} <= {*LEVELS}:
+            for known in ("allow", "deny", "ask"):
+                if outcome == known:
+                    return Verdict(known, fields.get("rationale", "")[:1000], risk, authorization)
+    except (ValueError, KeyError, RecursionError):
+        pass
+    raise ProviderError("The reviewer's answer was not the JSON that it was asked for.", retryable=True)
+
+
+def _consult(
+    session: Session, reviewer: side.Side, prompt: str, slots: dict[str, str], cancel: Cancel
+) -> Verdict:
+    text, question = (system.render(session, name, slots) for name in (prompt, f"{prompt}.user"))
+    if len(text + question) > 3 * (reviewer.target.window or session.window):
+        return Verdict("ask", "The call is too large for the reviewer to read whole.")
+
+    def attempt() -> Verdict:
+        reply = side.ask(session, reviewer, prompt, text, [Message("user", question)], cancel)
+        return _verdict(side.text_of(reply) if reply.finish == "stop" else "")
+
+    return rounds.retried(attempt, session.settings, Settings.approval_retry, cancel)
+
+
+def judge(session: Session, proposal: Proposal, cancel: Cancel) -> Verdict:
+    settings, assessment = session.settings, proposal.assessment
+    slots = {
+        "conversation": excerpt(session),
+        "tool_name": proposal.call.name,
+        "tool_arguments": proposal.call.arguments,
+        "host_risk": wording.title(assessment.risk.name),
+        "host_authority": wording.title(assessment.authority.name).replace(" ", ""),
+        "classification_summary": assessment.reason,
+    }
+    try:
+        session.emit(Reviewing(extended=False))
+        reviewer = side.configured(session, Settings.reviewer, "reviewer") or side.own(
+            session.parent or session
+        )
+        verdict = _consult(session, reviewer, "review", slots, cancel)
+        second = side.configured(session, Settings.second_reviewer, "second reviewer")
+        reaches = LEVELS.index(verdict.risk_level) >= LEVELS.index(settings.second_review_trigger)
+        if not (second and verdict.outcome == "allow" and reaches):
+            return verdict
+        session.emit(Reviewing(extended=True))
+        slots["primary_review"] = (
+            json.dumps(verdict._asdict()) if settings.second_review_primed else "(withheld)"
+        )
+        return _consult(session, second, "review.extended", slots, cancel)
+    except ProviderError as error:
+        return Verdict("failed", error.message)
+    except UserError as error:
+        return Verdict("failed", str(error))

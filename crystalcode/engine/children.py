@@ -1,0 +1,144 @@
+"""Child agents: a session of its own for a delegated task, on the parent's approvals, budget and cancel."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from crystalcode.conversation import Cancel, Json, Message, add_usage
+from crystalcode.engine import side, turn
+from crystalcode.engine.errors import ToolError, UserError
+from crystalcode.engine.events import Child, ChildEvent, Event, Failure, RoundFinished
+from crystalcode.engine.library.roles import Role
+from crystalcode.engine.model import Selection, Tuning
+from crystalcode.engine.operator import Decision, Operator, Proposal, Question
+from crystalcode.engine.session import Session
+from crystalcode.engine.store.log import Log, size_of
+from crystalcode.engine.store.state import State
+from crystalcode.engine.tools.delegation import agents_for
+from crystalcode.engine.tools.tool import Context
+
+_asking = threading.Lock()
+
+
+class _Delegate:
+    """One card at a time, each naming its child."""
+
+    def __init__(self, operator: Operator, name: str) -> None:
+        self._operator = operator
+        self._name = name
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        with _asking:
+            cancel.check()
+            return self._operator.approve(proposal._replace(child=self._name), cancel)
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        """A child has no question tool."""
+
+
+def _model_for(parent: Session, agent: Role) -> Json:
+    """The agent's own choices over the parent's. Another model does not inherit the parent's tuning."""
+
+    def read(setting: Any) -> Any:
+        return setting.find(agent.entry.root) if agent.entry else parent.settings[setting]
+
+    provider, name, target = read(agent.model.provider), read(agent.model.model), parent.target
+    own = side.tuning_of(agent.model, read)._asdict()
+    if provider or name:
+        return {"provider": provider or parent.selection.endpoint.provider, "model": name, **own}
+    inherited = Tuning(target.thinking, target.window, target.tier, target.speed)._asdict()
+    chosen = {field: own[field] or inherited[field] for field in own}
+    return {"provider": parent.selection.endpoint.provider, "model": parent.selection.name, **chosen}
+
+
+def _selected(parent: Session, chosen: Json) -> tuple[Selection, Tuning]:
+    provider = chosen.get("provider") and str(chosen["provider"]).lower()
+    name = chosen.get("model") or (None if provider else parent.selection.name)
+    return side.select(parent, provider, name, "agent's model"), Tuning(*map(chosen.get, Tuning._fields))
+
+
+def _claim(parent: Session, agent: Role, arguments: Json) -> tuple[str, Json]:
+    child_id = arguments.get("sessionId") or os.urandom(16).hex()
+    record = parent.state.children.get(child_id)
+    if arguments.get("sessionId") and record is None:
+        raise ToolError(f"There is no child {child_id[:40]}. Leave sessionId out to start one.")
+    if record and str(record.get("agent")).lower() != agent.name.lower():
+        raise ToolError(f"That child is a {record.get('agent')} agent. Continue it as one.")
+    if record and record.get("status") == "running":
+        raise ToolError("That child is already at work in this batch. Continue it in a later call.")
+    return child_id, {
+        "model": _model_for(parent, agent),
+        **(record or {}),
+        "agent": agent.name,
+        "label": arguments["label"][:200],
+    }
+
+
+def run(context: Context, arguments: Json) -> str:
+    parent, agents = context.session, agents_for(context.session)
+    if (agent := agents.get(arguments["agent"].lower())) is None:
+        raise ToolError(f"There is no such agent here. Use one of: {', '.join(agents)}.")
+    if not arguments["prompt"].strip():
+        raise ToolError("The prompt is empty. Describe the task in full: the child knows nothing else.")
+    failures: list[str] = []
+
+    def emit(event: Event) -> None:
+        failures.extend([event.message] if isinstance(event, Failure) else [])
+        with parent.lock:
+            if isinstance(event, RoundFinished):
+                _update(
+                    parent,
+                    child_id,
+                    {**record, "status": "running", "usage": list(state.total_usage or ())[:2]},
+                )
+            parent.emit(ChildEvent(info, event, state.images))
+
+    with parent.lock:
+        child_id, record = _claim(parent, agent, arguments)
+        log = Log(parent.settings.home, parent.fence.workspace, parent.note, parent.log.id)
+        log.id = child_id
+        try:
+            child = parent.child(agent, *_selected(parent, record["model"]), emit)
+            items, state, _ = log.resume(child_id) if arguments.get("sessionId") else ([], State(), 0)
+        except UserError as error:
+            raise ToolError(str(error)) from None
+        child.begin(log, items, state)
+        child.refresh()
+        info = Child(child_id, _uuid(), context.call_id, agent.name, record["label"], size_of(log.path))
+        record["model"] = {**record["model"], "model": child.selection.name}
+        _update(parent, child_id, {**record, "status": "running"})
+    status, usage, cost = "failed", None, state.cost
+    operator = _Delegate(context.operator, f"{agent.name}: {info.label}")
+    try:
+        status, _, _, usage = turn.run_child(
+            child, arguments["prompt"], operator, context.cancel, context.budget
+        )
+    finally:
+        child.close()
+        with parent.lock:
+            parent.state.total_usage = add_usage(parent.state.total_usage, usage)
+            parent.state.cost += state.cost - cost
+            _update(
+                parent, child_id, {**record, "status": status, "usage": list(state.total_usage or ())[:2]}
+            )
+    replies = [
+        item.text for item in child.items[-1:] if isinstance(item, Message) and item.role == "assistant"
+    ]
+    report = f"{''.join(replies).strip() or '(It gave no report.)'}\n\n[sessionId: {child_id}]"
+    if status != "completed":
+        raise ToolError(" ".join([f"The child stopped: {status}.", *failures[-1:], report]))
+    return report
+
+
+def _update(parent: Session, child_id: str, record: Json) -> None:
+    parent.state.put("children", child_id, record)
+    parent.record()
+
+
+def _uuid() -> str:
+    import uuid
+
+    return str(uuid.uuid4())

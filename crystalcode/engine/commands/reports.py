@@ -1,0 +1,208 @@
+"""`/status` and `/stats`."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable
+from functools import reduce
+
+from crystalcode.conversation import Usage, add_usage
+from crystalcode.engine.commands.command import Call, Command, Output, Page, Table, tree
+from crystalcode.engine.commands.side_models import describe
+from crystalcode.engine.config import values
+from crystalcode.engine.config.setting import RetrySettings
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.session import Session
+from crystalcode.engine.store import log, reading
+from crystalcode.engine.store.state import State
+from crystalcode.engine.wording import dollars
+
+
+def _card(title: str, rows: Iterable[tuple[str, object]]) -> Table:
+    def shown(value: object) -> str:
+        return (
+            ("on" if value else "off")
+            if isinstance(value, bool)
+            else f"{value:,}"
+            if isinstance(value, int)
+            else str(value)
+        )
+
+    return Table((title, ""), [(name, shown(value)) for name, value in rows if value not in (None, "")])
+
+
+def _tokens(usage: Usage | None, cost: float = 0) -> list[tuple[str, object]]:
+    if usage is None:
+        return [("Usage", "not reported")]
+    counts = [
+        ("Input", usage.input),
+        ("Cached input", usage.cached),
+        ("Output", usage.output),
+        ("Reasoning", usage.reasoning),
+    ]
+    return [*counts, ("Total", usage.input + usage.output), ("Cost", dollars(cost))]
+
+
+def _retry(settings: Settings, policy: RetrySettings) -> str:
+    on, times, delay, factor, _, cap = (settings.values[setting] for setting in policy)
+    return f"{times} times, from {delay:g}s by {factor:g} to {cap:g}s" if on else "off"
+
+
+def _status(call: Call) -> Output:
+    session, settings, state, target = (
+        call.session,
+        call.session.settings,
+        call.session.state,
+        call.session.target,
+    )
+    full = bool(call.words) and bool(call.word(values.one_of("full")))
+    sides = (
+        ("Reviewer", Settings.reviewer),
+        ("Second reviewer", Settings.second_reviewer),
+        ("Summarizer", Settings.summarizer),
+        ("Image model", Settings.describer),
+    )
+    prompt_set, last = session.shelf.texts.set, state.last_usage
+    cards: list[str | Table] = [
+        _card(
+            "Workspace",
+            [
+                ("Path", session.fence.workspace),
+                ("Session", session.log.id),
+                ("Mode", session.role.title),
+                ("Approval", settings.approval),
+                *((f"May {mode}", path) for path, mode in state.access.items()),
+            ],
+        ),
+        _card(
+            "Model",
+            [
+                ("Provider", session.selection.endpoint.provider),
+                ("Model", session.selection.label),
+                ("Thinking", target.thinking),
+                ("Tier", target.tier),
+                ("Speed", target.speed),
+                *((name, describe(session, group)) for name, group in sides),
+            ],
+        ),
+        _card(
+            "Tokens",
+            [
+                ("Window", session.window),
+                ("Compacts at", session.limits.ceiling),
+                ("In context", last and last.input + last.output),
+                *_tokens(state.total_usage, state.cost),
+            ],
+        ),
+        _card(
+            "Options",
+            [
+                ("Prompt set", prompt_set.name if prompt_set else "default"),
+                ("Attachments", ", ".join(entry.name for entry in session.shelf.texts.attachments)),
+                ("Skills", settings.skills and len(session.shelf.skills)),
+                ("Agents", settings.agents),
+                ("Microcompaction", settings.micro),
+                ("Theme", settings.theme),
+            ],
+        ),
+    ]
+    if full:
+        cards += [
+            _card(
+                "Retries",
+                [
+                    ("Requests", _retry(settings, Settings.retry)),
+                    ("Reviews", _retry(settings, Settings.approval_retry)),
+                ],
+            ),
+            _card("Last request", _tokens(last)),
+            _card("Activity", _activity([state])),
+            _card(
+                "Tools",
+                [
+                    ("Offered", ", ".join(session.tools())),
+                    ("Disabled", ", ".join(sorted(session.disabled_tools()))),
+                ],
+            ),
+        ]
+    return cards
+
+
+def _activity(states: list[State]) -> list[tuple[str, object]]:
+    return [
+        ("Messages", sum(state.user_turns for state in states)),
+        ("Model calls", sum(state.model_calls for state in states)),
+        ("Tool calls", sum(state.tool_calls for state in states)),
+        ("Children", sum(len(state.children) for state in states)),
+    ]
+
+
+def _saved_state(session: Session, session_id: str) -> State | None:
+    from crystalcode.engine.store import copies
+
+    home = session.settings.home
+    try:
+        if not os.path.exists(path := log.path_of(home, session_id)):
+            return copies.original_state(copies.read_original(copies.original_path(home, session_id)))
+        with open(path, "rb") as file:
+            return reading.replayed(reading.tail(file.fileno())).state
+    except (OSError, UserError):
+        session.note(f"Left session {session_id} out: it cannot be read.")
+        return None
+
+
+def _stats(call: Call) -> Output:
+    from crystalcode.engine.store import listing
+
+    session = call.session
+    asked = re.fullmatch(
+        r"(?: (all)| (\d{1,5})d| tools (\d{1,4}))*", "".join(f" {word}" for word in call.words).lower()
+    )
+    if not asked:
+        raise UserError("Use /stats [all] [<days>d] [tools <count>].")
+    since = time.time() - 86_400 * int(asked[2]) if asked[2] else 0
+    found = listing.sessions(session.settings.home, None if asked[1] else session.fence.workspace)
+    found = [saved for saved in found if saved.updated >= since]
+    states = [state for saved in found if (state := _saved_state(session, saved.id))]
+    usage = reduce(add_usage, (state.total_usage for state in states), None)
+    tools = sum((Counter(state.tool_counts) for state in states), Counter[str]()).most_common(
+        int(asked[3] or 10)
+    )
+    bars = [(name, f"{count:,}", "█" * max(1, 20 * count // max(1, tools[0][1]))) for name, count in tools]
+    scope = ("All workspaces" if asked[1] else session.fence.workspace) + f", last {asked[2]} days" * bool(
+        asked[2]
+    )
+    overview = [
+        ("Scope", scope),
+        ("Sessions", len(states)),
+        ("Days", len({saved.when[:10] for saved in found})),
+    ]
+    cost = sum(state.cost for state in states)
+    return Page(
+        "Stats",
+        [
+            _card("Overview", [*overview, *_activity(states)]),
+            _card("Tokens", _tokens(usage, cost)),
+            Table(("Tools", "Calls", ""), bars),
+        ],
+    )
+
+
+COMMANDS = (
+    Command(
+        ("status",), "[full]", "Show the workspace, model, tokens and options", _status, tree(("full",)), True
+    ),
+    Command(
+        ("stats",),
+        "[all] [<N>d] [tools <count>]",
+        "Show totals over saved sessions",
+        _stats,
+        tree(("all", "7d", "30d", "tools")),
+        True,
+        slow=True,
+    ),
+)

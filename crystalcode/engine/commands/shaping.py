@@ -1,0 +1,255 @@
+"""Commands for what the model is told and may touch: modes, prompts, rules, tools and directories."""
+
+from __future__ import annotations
+
+import os
+
+from crystalcode.engine import disk
+from crystalcode.engine.approvals import access
+from crystalcode.engine.commands.command import SWITCH, Call, Command, Output, Table, tree
+from crystalcode.engine.commands.preferences import flip, save
+from crystalcode.engine.config import values
+from crystalcode.engine.config.setting import ToolLists
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError, reason
+from crystalcode.engine.launch import mode_named
+from crystalcode.engine.library import manifests, texts
+from crystalcode.engine.library.manifests import ATTACHMENTS, SETS
+from crystalcode.engine.session import Session
+
+
+def _switched(session: Session, mode: str) -> str:
+    session.set_mode(mode)
+    return f"Mode: {session.role.title}"
+
+
+def _mode(call: Call) -> Output:
+    session = call.session
+    if call.words:
+        return _switched(session, mode_named(session, " ".join(call.words)))
+    rows = [
+        ("*" * (role is session.role), role.name, role.description) for role in session.shelf.modes.values()
+    ]
+    return Table(("", "Mode", "For"), rows)
+
+
+def entries_table(entries: list[manifests.Entry], marked: set[str]) -> Table:
+    rows = [
+        (
+            "*" * (e.name in marked and e.effective),
+            e.name,
+            e.source.capitalize(),
+            e.problem or e.description or e.title,
+        )
+        for e in entries
+    ]
+    return Table(("", "Name", "Source", "About"), rows)
+
+
+def _prompt_set(call: Call) -> Output:
+    session, home, (verb, rest) = call.session, call.session.settings.home, call.split()
+    if verb == "export":
+        return _export_prompts(rest)
+    if verb:
+        if session.terms.prompts.set:
+            raise UserError("--prompt-set has fixed the prompt set for this process.")
+        texts.enable_set(home, None if verb == "default" else verb)
+        session.reload()
+    own, entries = session.shelf.texts, manifests.scan(SETS, home, None)
+    chosen = own.set.name if own.set else "default"
+    if verb:
+        return f"Prompt set: {chosen}"
+    sources = Table(("Prompt", "Comes from"), [(name, own.source(name)[0]) for name in texts.NAMES])
+    return [f"Prompt set: {chosen}", *[entries_table(entries, {chosen})] * bool(entries), sources]
+
+
+def _export_prompts(call: Call) -> str:
+    given = " ".join(call.words)
+    folder = (
+        call.session.fence.absolute(given) if given else call.session.settings.home.path("exports", "prompts")
+    )
+    paths = {name: os.path.join(folder, f"{name}.md") for name in texts.NAMES}
+    try:
+        for name, path in paths.items():
+            if os.path.exists(path) and disk.read_text(path, 1 << 20).strip() != texts.built_in(name):
+                raise UserError(f"{path} exists and differs, so nothing was written. Name another directory.")
+        for name, path in paths.items():
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            disk.write_bytes(path, f"{texts.built_in(name)}\n".encode())
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {reason(error)}.") from None
+    return f"Wrote the built-in prompts to {folder}"
+
+
+def _attachments(session: Session) -> list[manifests.Entry]:
+    return manifests.scan(ATTACHMENTS, session.settings.home, session.shelf.project)
+
+
+def _prompt_attach(call: Call) -> Output:
+    session, forced = call.session, call.session.terms.prompts
+    if call.words:
+        action, name = call.head(values.one_of("enable", "disable", "up", "down")), " ".join(call.words[1:])
+        if not forced.attach or name.lower() in forced.attachments:
+            raise UserError("A flag has fixed that for this process.")
+        entries = _attachments(session)
+        texts.arrange(session.settings.home, entries, manifests.find(ATTACHMENTS, entries, name), action)
+        session.reload()
+    active = [entry.name for entry in session.shelf.texts.attachments]
+    entries = sorted(
+        _attachments(session), key=lambda e: active.index(e.name) if e.name in active else len(active)
+    )
+    return entries_table(entries, set(active)) if entries else "No prompt attachments."
+
+
+def _rules(call: Call) -> Output:
+    sides = {"global": Settings.global_rules, "project": Settings.project_rules}
+    session, (verb, rest) = call.session, call.split()
+    if verb in sides:
+        flip(rest, sides[verb])
+    elif verb:
+        save(session, dict.fromkeys(sides.values(), call.word(values.switch)))
+    if verb:
+        session.reload()
+    return "Rule files: " + ", ".join(
+        f"{name} {'on' if session.settings[s] else 'off'}" for name, s in sides.items()
+    )
+
+
+def _tools(call: Call) -> Output:
+    session, words = call.session, [word.lower() for word in call.words]
+    if words and words.pop(0) != "builtin":
+        raise UserError("Use /tools builtin [session] [plan|work] show|enable|disable <name>.")
+    for_session = words[:1] == ["session"] and bool(words.pop(0))
+    modes = [words.pop(0)] if words[:1] in (["plan"], ["work"]) else ["plan", "work"]
+    action = call._replace(words=words or ["show"]).head(values.one_of("show", "enable", "disable"))
+    if (words[1:] and words[1] not in session.registry.tools) or (action != "show" and not words[1:]):
+        raise UserError(f"Name a built-in tool: {', '.join(session.registry.tools)}.")
+
+    def change(lists: ToolLists) -> ToolLists:
+        changed = {mode: [name for name in lists.get(mode, ()) if name != words[1]] for mode in modes}
+        changed = {
+            **lists,
+            **{mode: names + words[1:2] * (action == "disable") for mode, names in changed.items()},
+        }
+        return {mode: names for mode, names in changed.items() if names}
+
+    if action != "show":
+        if for_session:
+            session.state.disabled_tools = change(session.state.disabled_tools)
+            session.record()
+        else:
+            save(session, {Settings.disabled_tools: change})
+        session.refresh()
+    lists = {
+        "saved": session.settings.disabled_tools,
+        "flag": session.terms.disabled_tools,
+        "session": session.state.disabled_tools,
+    }
+
+    def status(name: str, mode: str) -> str:
+        off = [source for source, each in lists.items() if name in each.get(mode, ())]
+        return (
+            "-"
+            if mode not in session.registry.tools[name].modes
+            else f"off ({', '.join(off)})"
+            if off
+            else "on"
+        )
+
+    rows = [(name, *(status(name, mode) for mode in modes)) for name in words[1:2] or session.registry.tools]
+    return Table(("Tool", *map(str.capitalize, modes)), rows)
+
+
+def _access(call: Call) -> Output:
+    session, fence = call.session, call.session.fence
+    lasting = call.split()[0] == "default"
+    verb, rest = (call.split()[1] if lasting else call).split()
+    rules = dict(session.state.access)
+    if verb == "add" and len(rest.words) == 2:
+        rules.update([access.rule(fence, *rest.words)])
+    elif verb == "remove" and len(rest.words) == 1:
+        if rules.pop(os.path.realpath(fence.absolute(rest.words[0])), None) is None and not lasting:
+            raise UserError(f"There is no rule for {rest.words[0]}.")
+    elif verb:
+        raise UserError("Use /access [default] add <path> read|write, or /access [default] remove <path>.")
+    if verb:
+        if lasting:
+            access.save_default(fence, rest.words[0], rest.words[1].lower() if rest.words[1:] else None)
+        session.state.access = rules
+        session.refresh()
+        session.record()
+    shown = access.defaults(fence, session.note) if lasting and not verb else rules
+    return Table(("Directory", "Access"), sorted(shown.items())) if shown else "No directory rules."
+
+
+def _tool_names(session: Session, words: list[str]) -> list[str]:
+    return [] if words else list(session.registry.tools)
+
+
+_TOOL_ACTIONS = dict.fromkeys(("show", "enable", "disable"), _tool_names)
+_TOOL_MODES = {"plan": _TOOL_ACTIONS, "work": _TOOL_ACTIONS, **_TOOL_ACTIONS}
+COMMANDS = (
+    Command(
+        ("plan",),
+        "",
+        "Switch between Plan and Work",
+        lambda call: _switched(call.session, "work" if call.session.state.mode == "plan" else "plan"),
+    ),
+    Command(
+        ("mode",),
+        "[name]",
+        "List the modes, or switch",
+        _mode,
+        lambda session, words: () if words else list(session.shelf.modes),
+        reports_when_bare=True,
+    ),
+    Command(
+        ("promptset", "prompts"),
+        "[name | default | export [dir]]",
+        "List or choose a prompt set, or write out the built-in prompts",
+        _prompt_set,
+        lambda session, words: (
+            ()
+            if words
+            else [*manifests.listing(session.settings.home.path(SETS.folder)), "default", "export"]
+        ),
+        reports_when_bare=True,
+    ),
+    Command(
+        ("promptattach",),
+        "[enable|disable|up|down <name>]",
+        "List or arrange the prompt attachments",
+        _prompt_attach,
+        tree(
+            dict.fromkeys(
+                ("enable", "disable", "up", "down"),
+                lambda session, words: () if words else [e.name for e in _attachments(session)],
+            )
+        ),
+        reports_when_bare=True,
+    ),
+    Command(
+        ("rules",),
+        "[[global|project] on|off]",
+        "Show or set which AGENTS.md files are read",
+        _rules,
+        tree({"global": SWITCH, "project": SWITCH, "on": (), "off": ()}),
+        reports_when_bare=True,
+    ),
+    Command(
+        ("tools",),
+        "[builtin [session] [plan|work] ...]",
+        "Show, enable or disable built-in tools",
+        _tools,
+        tree({"builtin": {"session": _TOOL_MODES, **_TOOL_MODES}}),
+        reports_when_bare=True,
+    ),
+    Command(
+        ("access",),
+        "[default] [add <path> read|write | remove <path>]",
+        "List or edit the directories that count as workspace",
+        _access,
+        tree({"add": (), "remove": (), "default": ("add", "remove")}),
+        reports_when_bare=True,
+    ),
+)

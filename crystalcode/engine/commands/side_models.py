@@ -1,0 +1,238 @@
+"""Commands for the models beside the session's: reviewers, the summarizer, and child agents."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from crystalcode.engine import model, side
+from crystalcode.engine.commands.command import SWITCH, Call, Command, Output, Table, following, tree
+from crystalcode.engine.commands.preferences import flip, meant, model_names, save
+from crystalcode.engine.config import values
+from crystalcode.engine.config.setting import LEVELS, Setting, SideSettings
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.library import manifests
+from crystalcode.engine.library.roles import Role
+from crystalcode.engine.model import Selection
+from crystalcode.engine.session import Session
+
+_APPROVALS = {
+    "default": "asks before any change",
+    "edit": "edits workspace files without asking",
+    "review": "edits without asking; a model reviews the rest",
+    "audit": "a model reviews every change",
+    "full": "runs everything without asking",
+}
+_TUNINGS = {
+    "thinking": values.gear,
+    "context": values.token_count,
+    "tier": values.token,
+    "speed": values.token,
+}
+
+
+def _listed(selection: Selection, what: str) -> tuple[Any, ...]:
+    found = selection.model
+    return {
+        "thinking": selection.gears,
+        "context": selection.budgets,
+        "tier": found.tiers,
+        "speed": found.speeds,
+    }[what]
+
+
+def _try(session: Session, group: SideSettings, what: str, changes: dict[Setting[Any], Any]) -> None:
+    """Saves only a choice that works."""
+    before = {setting: session.settings[setting] for setting in changes}
+    session.settings.values.update(changes)
+    try:
+        side.configured(session, group, what)
+    finally:
+        session.settings.values.update(before)
+    save(session, changes)
+
+
+def describe(session: Session, group: SideSettings) -> str:
+    settings = session.settings
+    members = (group.provider, group.model, group.thinking, group.tier, group.speed)
+    chosen = " ".join(str(settings[member]) for member in members if member and settings[member])
+    return chosen if not group.enabled or settings[group.enabled] else f"off{f' ({chosen})' * bool(chosen)}"
+
+
+def _choose(call: Call, group: SideSettings, what: str) -> str:
+    session, words = call.session, call.words
+    assert group.enabled
+    if [word.lower() for word in words] in (["on"], ["off"]):
+        _try(session, group, what, {group.enabled: words[0].lower() == "on"})
+    elif words:
+        choice = meant(session, words)
+        selection = side.select(session, choice.provider, choice.model, what)
+        chosen = {group.provider: selection.endpoint.provider, group.model: selection.name}
+        _try(session, group, what, {**chosen, group.enabled: True})
+    return f"{what.capitalize()}: {describe(session, group)}"
+
+
+def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
+    session, setting = call.session, getattr(group, field)
+    if not session.settings[group.model]:
+        raise UserError(f"There is no separate {what} yet. Choose its model first.")
+    selection = side.select(session, session.settings[group.provider], session.settings[group.model], what)
+    listed = _listed(selection, field)
+    value = following((*listed, None), session.settings[setting])
+    if call.words or not listed:
+        value = call.word(_TUNINGS[field]) if call.words else None
+        model.require_listed(selection, field, value, listed)
+    _try(session, group, what, {setting: value})
+    return f"{what.capitalize()} {field}: {value or 'unset'}"
+
+
+def _approval(call: Call) -> Output:
+    session, (verb, rest) = call.session, call.split()
+    if verb == "extended":
+        return _extended(rest)
+    if verb == "model":
+        return _choose(rest, Settings.reviewer, "reviewer")
+    if verb in ("thinking", "tier", "speed"):
+        return _tune(rest, Settings.reviewer, "reviewer", verb)
+    mode = (
+        call.word(Settings.approval.read) if verb else following(list(_APPROVALS), session.settings.approval)
+    )
+    save(session, {Settings.approval: mode})
+    session.refresh()
+    return f"Approval: {mode} ({_APPROVALS[mode]})"
+
+
+def _extended(call: Call) -> str:
+    verb, rest = call.split()
+    if verb in ("thinking", "tier", "speed"):
+        return _tune(rest, Settings.second_reviewer, "second reviewer", verb)
+    if verb == "primary":
+        return f"The second reviewer sees the first review: {flip(rest, Settings.second_review_primed)}"
+    if verb == "trigger":
+        save(call.session, {Settings.second_review_trigger: rest.word(Settings.second_review_trigger.read)})
+        return f"Second review from risk: {call.session.settings.second_review_trigger}"
+    return _choose(call, Settings.second_reviewer, "second reviewer")
+
+
+_COMPACT_SWITCHES = {
+    "summary": (Settings.show_summary, "Show manual summaries"),
+    "auto": (Settings.show_automatic_summary, "Show automatic summaries"),
+    "automatic": (Settings.show_automatic_summary, "Show automatic summaries"),
+    "micro": (Settings.micro, "Microcompaction"),
+}
+
+
+def _compact(call: Call) -> Output:
+    from crystalcode.engine.compaction.compact import compact
+
+    verb, rest = call.split()
+    if verb == "model":
+        return _choose(rest, Settings.summarizer, "summarizer")
+    if verb == "thinking":
+        return _tune(rest, Settings.summarizer, "summarizer", verb)
+    if verb in _COMPACT_SWITCHES:
+        return f"{_COMPACT_SWITCHES[verb][1]}: {flip(rest, _COMPACT_SWITCHES[verb][0])}"
+    if verb not in ("", "full") or rest.words:
+        raise UserError("Use /compact alone, or with full, model, thinking, summary, auto or micro.")
+    if not call.session.items:
+        raise UserError("Nothing earlier to compact.")
+    compact(call.session, "full" if verb else "manual", call.cancel)
+    return None
+
+
+def _stored(session: Session, agent: Role, setting: Any) -> Any:
+    return setting.find(agent.entry.root) if agent.entry else session.settings[setting]
+
+
+def _agents(call: Call) -> Output:
+    session, (verb, rest) = call.session, call.split()
+    if verb in SWITCH:
+        flip(call, Settings.agents)
+    elif verb == "concurrency":
+        save(session, {Settings.agents_at_once: rest.word(Settings.agents_at_once.read)})
+    elif verb in ("model", *_TUNINGS):
+        _configure_agent(verb, *rest.split())
+    elif verb:
+        raise UserError("Use /agents with on, off, concurrency, model, thinking, context, tier or speed.")
+    if verb:
+        session.reload()
+    rows = []
+    for agent in session.shelf.agents.values():
+        chosen = (_stored(session, agent, setting) for setting in filter(None, agent.model))
+        rows.append(
+            (agent.name, " ".join(map(str, filter(None, chosen))) or "the session's", agent.description)
+        )
+    settings = session.settings
+    state = f"Agents are {'on' if settings.agents else 'off'}; {settings.agents_at_once} run at once."
+    return [state, Table(("Agent", "Model", "For"), rows)]
+
+
+def _configure_agent(field: str, name: str, call: Call) -> None:
+    session = call.session
+    if (agent := session.shelf.agents.get(name)) is None:
+        raise UserError(f"Name an agent: {', '.join(session.shelf.agents)}.")
+    group = agent.model
+    changes: dict[Setting[Any], Any]
+    if field == "model":
+        choice = meant(session, call.words) if call.words else None
+        found = choice and side.select(session, choice.provider, choice.model, "agent's model")
+        changes = {group.provider: found and found.endpoint.provider, group.model: found and found.name}
+    else:
+        changes = {getattr(group, field): call.word(_TUNINGS[field]) if call.words else None}
+        provider, name = (_stored(session, agent, setting) for setting in (group.provider, group.model))
+        selection = side.select(session, provider, name, "agent's model") if name else session.selection
+        for value in filter(None, changes.values()):
+            model.require_listed(selection, field, value, _listed(selection, field))
+    if agent.entry:
+        manifests.change(
+            session.settings.home, agent.entry, **{s.path[0]: value for s, value in changes.items()}
+        )
+    else:
+        save(session, changes)
+
+
+def _side_words(session: Session, words: list[str]) -> Sequence[str]:
+    return model_names(session, words) if words else [*SWITCH, *model_names(session, words)]
+
+
+_TUNING_WORDS = dict.fromkeys(("thinking", "tier", "speed"), ())
+_EXTENDED = {**dict.fromkeys(SWITCH, ()), **_TUNING_WORDS, "trigger": LEVELS, "primary": SWITCH}
+COMMANDS = (
+    Command(
+        ("approval",),
+        "[mode | model ... | extended ...]",
+        "Cycle or set what runs unasked, or choose the reviewers",
+        _approval,
+        tree({**dict.fromkeys(_APPROVALS, ()), "model": _side_words, **_TUNING_WORDS, "extended": _EXTENDED}),
+    ),
+    Command(
+        ("compact", "summarize"),
+        "[full | model ... | micro ...]",
+        "Summarize the earlier conversation, or set how",
+        _compact,
+        tree(
+            {
+                "full": (),
+                "model": _side_words,
+                "thinking": (),
+                **dict.fromkeys(("summary", "auto", "micro"), SWITCH),
+            }
+        ),
+    ),
+    Command(
+        ("agents",),
+        "[on|off | model <name> ...]",
+        "List or configure the child agents",
+        _agents,
+        tree(
+            {
+                **dict.fromkeys((*SWITCH, "concurrency"), ()),
+                **dict.fromkeys(
+                    ("model", *_TUNINGS), lambda session, words: () if words else list(session.shelf.agents)
+                ),
+            }
+        ),
+        reports_when_bare=True,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Keeps the model's context inside its window. The log keeps everything."""

@@ -1,0 +1,78 @@
+"""Has a model write the summary, in as many pieces as its window needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
+from crystalcode.engine import rounds, side, wording
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.prompts import system
+from crystalcode.engine.tools.planning import todo_list
+from crystalcode.providers.errors import ProviderError
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+_SMALLEST_PIECE = 2000
+_TEMPLATE = """### Goal
+### Instructions and limits from the user
+### Findings and decisions
+### Done
+### Remaining, with the very next step
+### Files that matter"""
+
+
+def _line(item: Item) -> str:
+    if isinstance(item, Message):
+        return f"[{item.role}] {unmarked(item.text)}"
+    if isinstance(item, ToolCall):
+        return f"[tool call] {item.name} {wording.abridged(item.arguments, 1000)}"
+    if isinstance(item, ToolResult):
+        return f"[tool {'result' if item.ok else 'failure'}] {wording.abridged(unmarked(item.text), 2000)}"
+    return ""
+
+
+def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
+    """Raises ProviderError or UserError, and then nothing is to be replaced."""
+    writer = side.configured(session, Settings.summarizer, "summarizer") or side.own(session, thinking=False)
+    window = writer.target.window or session.window
+    cap = min(session.limits.ceiling // 4, 16_384, writer.selection.model.max_tokens or window, window // 2)
+    writer = writer._replace(target=writer.target._replace(max_tokens=cap))
+    left, summary = "\n".join(filter(None, map(_line, items))), earlier
+    # Three bytes a token is cautious; if the server counts otherwise, the pieces are halved.
+    piece_bytes = max(_SMALLEST_PIECE, 3 * (window - cap - 800))
+    while left:
+        room = max(_SMALLEST_PIECE, piece_bytes - len(summary.encode()))
+        piece = left[:room].encode()[:room].decode("utf-8", "ignore")
+        piece = piece if piece == left else piece[: piece.rfind("\n", len(piece) // 2) + 1] or piece
+        try:
+            summary = _fold(session, writer, summary, piece, cap, cancel)
+            left = left[len(piece) :]
+        except ProviderError as error:
+            if not error.overflow or room == _SMALLEST_PIECE:
+                raise
+            piece_bytes = min(piece_bytes, len((summary + piece).encode())) // 2
+    return summary
+
+
+def _fold(session: Session, writer: side.Side, earlier: str, piece: str, cap: int, cancel: Cancel) -> str:
+    task = "Update the earlier summary with" if earlier else "Summarize"
+    slots = {
+        "conversation": piece,
+        "prior_summary_section": earlier and f"<earlier_summary>\n{earlier}\n</earlier_summary>",
+        "summary_task": f"{task} the conversation above, in at most {max(100, cap // 3)} words.",
+        "output_template": _TEMPLATE,
+        "todos_section": f"The todo list:\n{todo_list(session.state.todos)}" if session.state.todos else "",
+    }
+    text, question = (system.render(session, f"compaction.{part}", slots) for part in ("system", "user"))
+    reply = rounds.retried(
+        lambda: side.ask(session, writer, "summary", text, [Message("user", question)], cancel),
+        session.settings,
+        Settings.retry,
+        cancel,
+    )
+    if reply.finish != "stop" or not side.text_of(reply):
+        raise ProviderError(f"The summary came back {'empty' if reply.finish == 'stop' else 'cut short'}.")
+    return side.text_of(reply)

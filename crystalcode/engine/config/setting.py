@@ -1,0 +1,161 @@
+"""One setting, and the shapes that several share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
+
+from crystalcode.engine.config import values
+from crystalcode.engine.config.document import Node
+
+if TYPE_CHECKING:
+    from crystalcode.engine.config.settings import Settings
+
+T = TypeVar("T")
+LEVELS = ("low", "medium", "high")
+ToolLists = dict[str, list[str]]
+
+
+class Setting(Generic[T]):
+    """`field` is dotted for a nested member. A limit is lifted by null; any other setting ignores it."""
+
+    def __init__(self, field: str, default: T, read: Callable[[Any], T], meaning: str, limit: bool = False):
+        self.path = tuple(field.split("."))
+        self.default = default
+        self.read = read
+        self.meaning = meaning
+        self.limit = limit
+
+    @overload
+    def __get__(self, settings: Settings, owner: type) -> T: ...
+    @overload
+    def __get__(self, settings: object, owner: type) -> Setting[T]: ...
+    def __get__(self, settings: Any, owner: type) -> Any:
+        return self if settings is None else settings.values[self]
+
+    def find(self, node: Node) -> Any:
+        for name in self.path:
+            if self.limit and isinstance(node.value, str) and node.value.lower() == "unlimited":
+                return None
+            node = node[name]
+        return node.require(self.read) if self.limit and node.present else node.get(self.read, self.default)
+
+
+def limit(field: str, default: int, read: Callable[[Any], Any], meaning: str) -> Setting[Any]:
+    return Setting(field, default, read, meaning, limit=True)
+
+
+Selections = dict[str, dict[str, Any]]
+
+
+def selections(read: Callable[[Any], Any]) -> Callable[[Any], Selections]:
+    def read_all(value: Any) -> Selections:
+        shape = 'shaped like {"provider": {"model": value}}'
+        if not isinstance(value, dict):
+            raise ValueError(shape)
+        nested: Selections = {}
+        for key, entry in value.items():
+            provider, _, model = key.partition("/")
+            if not (model or isinstance(entry, dict)):
+                raise ValueError(shape)
+            chosen = {model: entry} if model else entry
+            try:
+                nested.setdefault(provider.lower(), {}).update({m: read(v) for m, v in chosen.items() if v})
+            except ValueError as error:
+                raise ValueError(f"{shape}, where each value is {error}") from None
+        return nested
+
+    return read_all
+
+
+class RetrySettings(NamedTuple):
+    enabled: Setting[bool]
+    times: Setting[int]
+    delay: Setting[float]
+    factor: Setting[float]
+    jitter: Setting[float]
+    cap: Setting[float]
+
+
+def retry_settings(field: str, what: str) -> RetrySettings:
+    return RetrySettings(
+        Setting(f"{field}.enabled", True, values.switch, f"Try {what} again"),
+        Setting(f"{field}.maximumRetries", 5, values.count(0, 100), "How many times"),
+        Setting(f"{field}.initialDelaySeconds", 2.0, values.number(0, 3600), "The first wait"),
+        Setting(f"{field}.backoffFactor", 2.0, values.number(1, 100), "How the wait grows"),
+        Setting(f"{field}.jitterFactor", 0.25, values.number(0, 1), "Its random share"),
+        Setting(f"{field}.maximumDelaySeconds", 30.0, values.number(0, 86_400), "The longest wait"),
+    )
+
+
+class SideSettings(NamedTuple):
+    """A model besides the session's. A member that it does not have is None."""
+
+    provider: Setting[Any]
+    model: Setting[Any]
+    thinking: Setting[Any]
+    context: Setting[Any] | None
+    tier: Setting[Any] | None
+    speed: Setting[Any] | None
+    enabled: Setting[bool] | None = None
+
+
+def _member(prefix: str, name: str, read: Callable[[Any], Any], meaning: str = "") -> Setting[Any]:
+    """Without a meaning of its own, the manual describes it with its group."""
+    return Setting(prefix + name, None, read, meaning)
+
+
+def side_settings(field: str, role: str, extras: str) -> SideSettings:
+    prefix = f"{field}."
+    return SideSettings(
+        _member(prefix, "provider", values.provider),
+        _member(prefix, "model", values.name, f"The {role}, with `provider` and `thinkingEffort`"),
+        _member(prefix, "thinkingEffort", values.gear),
+        None,
+        _member(prefix, "serviceTier", values.token, "Its tier; also `speed`")
+        if "serviceTier" in extras
+        else None,
+        _member(prefix, "speed", values.token) if "speed" in extras else None,
+        Setting(f"{field}.enabled", False, values.switch, "Use it") if "enabled" in extras else None,
+    )
+
+
+def agent_settings(prefix: str) -> SideSettings:
+    return SideSettings(
+        _member(prefix, "provider", values.provider),
+        _member(
+            prefix, "model", values.name, "Its model, with `provider`, `thinking`, `context`, `tier`, `speed`"
+        ),
+        _member(prefix, "thinking", values.gear),
+        _member(prefix, "context", values.token_count),
+        _member(prefix, "tier", values.token),
+        _member(prefix, "speed", values.token),
+    )
+
+
+def tool_lists(value: Any) -> ToolLists:
+    lists = dict.fromkeys(("plan", "work"), value) if isinstance(value, list) else value
+    if not isinstance(lists, dict) or {name.lower() for name in lists} - {"plan", "work"}:
+        raise ValueError('a list of tools, or {"plan": [...], "work": [...]}')
+    return {mode.lower(): list(values.list_of(values.token)(names)) for mode, names in lists.items() if names}
+
+
+def export_place(value: Any) -> str:
+    place = values.name(value)
+    if place.lower() in ("home", "workspace"):
+        return place.lower()
+    if not os.path.isabs(os.path.expanduser(place)):
+        raise ValueError("home, workspace, or a path that starts with / or ~")
+    return place
+
+
+def status_entry(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return values.token(value)
+    given = {name.lower(): member for name, member in value.items() if member is not None}
+    return {
+        "field": values.token(given.get("field")),
+        "keep": values.switch(given.get("keep", False)),
+        "hideBelow": values.count(0)(given.get("hidebelow", 0)),
+    }

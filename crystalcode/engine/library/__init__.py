@@ -1,0 +1,1 @@
+"""What the operator and the project define in files: skills, modes, agents, prompt text."""

@@ -1,0 +1,144 @@
+"""Folders that each hold a JSON manifest, in the data directory and in the project."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from crystalcode.engine import disk
+from crystalcode.engine.config import document, values
+from crystalcode.engine.config.document import Node
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.errors import UserError, reason
+
+MAX_BYTES = 64 * 1024
+DIRECTORY_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
+SLUG = r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*"
+
+
+class Kind(NamedTuple):
+    folder: str
+    manifest: str
+    noun: str
+    names: str  # A pattern.
+    reserved: tuple[str, ...] = ()
+    in_project: bool = True
+
+
+SETS = Kind("promptsets", "prompt.json", "prompt set", SLUG, ("default",), in_project=False)
+ATTACHMENTS = Kind("prompt-attachments", "prompt.json", "prompt attachment", SLUG)
+MODES = Kind("modes", "mode.json", "mode", DIRECTORY_NAME, ("plan", "work", "default"))
+AGENTS = Kind("agents", "agent.json", "agent", DIRECTORY_NAME, ("general", "explore", "work"))
+
+
+class Entry(NamedTuple):
+    name: str
+    source: str  # "home" or "project"
+    folder: str
+    root: Node | None  # None if it is broken.
+    problem: str = ""
+    enabled: bool = False
+    title: str = ""
+    description: str = ""
+    order: int | None = None
+    effective: bool = True  # No project entry of its name replaces it.
+
+
+def listing(folder: str) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        return []
+
+
+def _short(characters: int) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if len(text := values.text(value)) > characters:
+            raise ValueError(f"at most {characters} characters")
+        return text
+
+    return read
+
+
+def _read(kind: Kind, entry: Entry) -> Entry:
+    if not re.fullmatch(kind.names, entry.name) or entry.name.lower() in kind.reserved:
+        rule = (
+            "lower-case words joined by -"
+            if kind.names == SLUG
+            else "a letter, then letters, digits, _, . or -"
+        )
+        raise UserError(f"Its name is reserved, or is not {rule}.")
+    path = disk.spelled(os.path.join(entry.folder, kind.manifest))
+    if path is None:
+        raise UserError(f"It has no {kind.manifest}.")
+    if kind is AGENTS and any(map(os.path.islink, (entry.folder, path))):
+        raise UserError("An agent may not be a symbolic link.")
+    root, is_text = document.load(path, MAX_BYTES), kind.manifest == "prompt.json"
+    return entry._replace(
+        root=root,
+        enabled=root["enabled"].get(values.switch, False),
+        title=root["name"].get(_short(80), "") if is_text else "",
+        description=root["description"].get(_short(280), "")
+        if is_text
+        else root["description"].require(values.name),
+        order=root["order"].get(values.count(-(2**31)), None),
+    )
+
+
+def scan(kind: Kind, home: Home, workspace: str | None) -> list[Entry]:
+    """Both sources, by name. A project's entry replaces the home's even if it is off or broken."""
+    places = {"home": home.path(kind.folder)}
+    if workspace and kind.in_project and os.path.join(workspace, ".crystal") != home.root:
+        places["project"] = os.path.join(workspace, ".crystal", kind.folder)
+    entries = []
+    for source, place in places.items():
+        for name in listing(place):
+            if os.path.isdir(folder := os.path.join(place, name)):
+                try:
+                    entries.append(_read(kind, Entry(name, source, folder, None)))
+                except UserError as error:
+                    entries.append(Entry(name, source, folder, None, str(error)))
+    shadowing = {entry.name.lower() for entry in entries if entry.source == "project"}
+    entries = [
+        e._replace(effective=e.source == "project" or e.name.lower() not in shadowing) for e in entries
+    ]
+    return sorted(entries, key=lambda entry: (entry.name, entry.source))
+
+
+def usable(kind: Kind, entries: list[Entry], note: Callable[[str], None]) -> Iterator[Entry]:
+    for entry in entries:
+        if entry.effective and entry.problem:
+            note(f"Skipped the {kind.noun} {entry.name}. {entry.problem}")
+        elif entry.effective:
+            yield entry
+
+
+def text_in(folder: str, stem: str) -> tuple[str, str] | None:
+    """The path and text of `stem`.md or .txt. An empty file counts as missing. Raises UserError."""
+    for path in filter(None, (disk.spelled(os.path.join(folder, f"{stem}.{end}")) for end in ("md", "txt"))):
+        try:
+            if os.path.getsize(path) > MAX_BYTES:
+                raise UserError(f"{path} is over {MAX_BYTES >> 10} KiB. Shorten it.")
+            if text := disk.read_text(path, MAX_BYTES + 1).strip():
+                return path, text
+        except OSError as error:
+            raise UserError(f"Cannot read {path}: {reason(error)}.") from None
+    return None
+
+
+def find(kind: Kind, entries: list[Entry], name: str, source: str | None = None) -> Entry:
+    """Without a source, the project's wins."""
+    for entry in entries:
+        if entry.name.lower() == name.lower() and (entry.source == source if source else entry.effective):
+            return entry
+    known = ", ".join(dict.fromkeys(entry.name for entry in entries))
+    raise UserError(f"There is no {kind.noun} '{name}'.{f' Choose from {known}.' if known else ''}")
+
+
+def change(home: Home, entry: Entry, **members: object) -> None:
+    """Every other field and comment stays. A broken manifest is never rewritten."""
+    if entry.root is None:
+        raise UserError(f"{entry.name} was left as it is. {entry.problem}")
+    home.update(entry.root.source.path, lambda _: {(name,): value for name, value in members.items()})

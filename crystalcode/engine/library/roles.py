@@ -1,0 +1,87 @@
+"""Custom modes and agents: a prompt, a list of tools, and for an agent a model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from crystalcode.engine.config import values
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.setting import SideSettings, agent_settings
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.library import manifests
+from crystalcode.engine.library.manifests import AGENTS, Entry, Kind
+
+AGENT_FIELDS = agent_settings("")  # As they stand in an agent.json.
+
+
+class Role(NamedTuple):
+    name: str
+    description: str
+    prompt: str  # The name of a prompt, or for a custom role its text.
+    tools: tuple[str, ...] | None = None  # None for all that its base offers.
+    entry: Entry | None = None
+    model: SideSettings = AGENT_FIELDS
+    reads_only: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name if self.entry else self.name.capitalize()
+
+    @property
+    def base(self) -> str:
+        """The built-in mode whose tools it draws on, and whose switches hold for it."""
+        writes = self.tools is None or {"edit", "write", "apply_patch", "bash"} & {*self.tools}
+        return "work" if writes and not self.reads_only else "plan"
+
+
+MODES = {
+    "plan": Role("plan", "Reads and plans", "plan", reads_only=True),
+    "work": Role("work", "Reads, edits and runs", "work"),
+}
+BUILT_IN_AGENTS = {
+    "general": Role("general", "Any self-contained task", "agents/general", model=Settings.general_agent),
+    "explore": Role(
+        "explore",
+        "Finds things out; only reads",
+        "agents/plan",
+        model=Settings.explore_agent,
+        reads_only=True,
+    ),
+    "work": Role("work", "Makes and checks one defined change", "agents/work", model=Settings.work_agent),
+}
+
+
+def _role(kind: Kind, entry: Entry, tool_names: Collection[str]) -> Role:
+    assert entry.root
+    found = manifests.text_in(entry.folder, "prompt")
+    if found is None:
+        raise UserError("It has no prompt.md.")
+    if kind is AGENTS and os.path.islink(found[0]):
+        raise UserError("An agent's prompt may not be a symbolic link.")
+    tools = entry.root["tools"].get(values.list_of(values.token), None)
+    for name in tools or ():
+        if name not in tool_names:
+            raise entry.root["tools"].error(f"names {name}, which is no built-in tool")
+    for setting in filter(None, AGENT_FIELDS) if kind is AGENTS else ():
+        setting.find(entry.root)
+    # A mode that lists no tools gets those that can do no harm.
+    return Role(
+        entry.name, entry.description, found[1], tools, entry, reads_only=tools is None and kind is not AGENTS
+    )
+
+
+def load(
+    kind: Kind, home: Home, project: str | None, tool_names: Collection[str], note: Callable[[str], None]
+) -> dict[str, Role]:
+    """The built-in ones, then the enabled custom ones, by lower-case name."""
+    roles = dict(BUILT_IN_AGENTS if kind is AGENTS else MODES)
+    for entry in manifests.usable(kind, manifests.scan(kind, home, project), note):
+        try:
+            if entry.enabled:
+                roles[entry.name.lower()] = _role(kind, entry, tool_names)
+        except UserError as error:
+            note(f"Skipped the {kind.noun} {entry.name}. {error}")
+    return roles

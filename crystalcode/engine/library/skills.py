@@ -1,0 +1,106 @@
+"""Skills: folders with a SKILL.md, which the model loads when a task calls for one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from itertools import takewhile
+from typing import NamedTuple
+
+from crystalcode.engine import disk
+from crystalcode.engine.approvals.fence import Fence, inside
+from crystalcode.engine.config.home import user_directory
+from crystalcode.engine.config.trust import git_root
+from crystalcode.engine.errors import reason
+from crystalcode.engine.library.manifests import SLUG, listing
+
+MAX_SKILL_BYTES = 256 * 1024
+_HEAD_BYTES = 16 * 1024
+
+
+class Skill(NamedTuple):
+    name: str
+    description: str
+    path: str
+
+
+def front_matter(text: str) -> tuple[dict[str, str], str]:
+    """The top-level scalars of the YAML at the start, and the body. Raises ValueError if there is none."""
+    lines = text.lstrip().split("\n")
+    end = next((n for n, line in enumerate(lines) if n and line.rstrip() in ("---", "...")), 0)
+    if lines[0].rstrip() != "---" or not end:
+        raise ValueError("it does not start with front matter between two lines of ---")
+    fields = {}
+    for number, line in enumerate(lines[1:end], 2):
+        if match := re.fullmatch(r"""["']?([\w-]+)["']? *:(.*)""", line):
+            more = takewhile(lambda following: following[:1] in ("", " ", "\t"), lines[number:end])
+            fields[match[1].lower()] = _scalar(match[2].strip(), [part.strip() for part in more])
+    return fields, "\n".join(lines[end + 1 :]).strip()
+
+
+def _scalar(first: str, more: list[str]) -> str:
+    if block := re.fullmatch(r"([>|])[-+\d]*( +#.*)?", first):
+        return ("\n" if block[1] == "|" else " ").join(more).strip()
+    whole = " ".join(filter(None, (first, *more)))
+    if quoted := re.match(r'"((?:[^"\\]|\\.)*)"(?= *(#|$))', whole):
+        return re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), quoted[1])
+    if quoted := re.match(r"'((?:[^']|'')*)'(?= *(#|$))", whole):
+        return quoted[1].replace("''", "'")
+    return whole.partition(" #")[0].strip()
+
+
+def _folders(fence: Fence, with_project: bool) -> list[tuple[str, str | None]]:
+    """Where skills may be, weakest first. A project's come with the root that they must stay inside."""
+    user = user_directory() or os.devnull
+    config = os.environ.get("XDG_CONFIG_HOME") or f"{user}/.config"
+
+    def under(base: str, *both: str) -> list[str]:
+        return [
+            f"{base}/.claude/skills",
+            f"{base}/.agents/skills",
+            *(f"{b}/{s}" for b in both for s in ("skill", "skills")),
+        ]
+
+    found: list[tuple[str, str | None]] = [
+        (folder, None) for folder in under(user, f"{config}/opencode", f"{user}/.opencode", fence.home.root)
+    ]
+    root, folder = git_root(fence.workspace) or fence.workspace, fence.workspace
+    while with_project:
+        found += [(each, root) for each in under(folder, f"{folder}/.opencode", f"{folder}/.crystal")]
+        with_project, folder = folder != root, os.path.dirname(folder)
+    return found
+
+
+def _skill(path: str) -> Skill:
+    fields = front_matter(disk.read_text(path, _HEAD_BYTES))[0]
+    names = (os.path.basename(os.path.dirname(path)), fields.get("name", ""))
+    name = next((name for name in names if re.fullmatch(SLUG, name)), None)
+    if name is None:
+        raise ValueError("neither its folder nor its name is lower-case words joined by -")
+    if not fields.get("description"):
+        raise ValueError("its front matter has no description")
+    return Skill(name, " ".join(fields["description"].split())[:1024], path)
+
+
+def discover(
+    fence: Fence, with_project: bool, note: Callable[[str], None]
+) -> tuple[dict[str, Skill], list[str]]:
+    """The skills, and the real folders whose files may be read unasked."""
+    skills, readable, seen = {}, [], set()
+    for folder, root in _folders(fence, with_project):
+        names = listing(folder) if folder not in seen else []
+        seen.add(folder)
+        for path in filter(None, (disk.spelled(f"{folder}/{name}/SKILL.md") for name in names)):
+            try:
+                real = os.path.realpath(path)
+                if fence.is_credential(real) or (root and not inside(real, root)):
+                    raise ValueError(f"it links to {real}")
+                skill = _skill(path)
+            except (OSError, ValueError) as error:
+                note(f"Skipped the skill {path}: {reason(error) if isinstance(error, OSError) else error}.")
+                continue
+            skills[skill.name] = skill
+            places = map(os.path.realpath, (folder, os.path.dirname(path)))
+            readable += [place for place in places if not root or inside(place, root)]
+    return dict(sorted(skills.items())), list(dict.fromkeys(readable))

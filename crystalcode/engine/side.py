@@ -1,0 +1,88 @@
+"""Requests beside the conversation: a review, a summary, a description, a side question."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from crystalcode.conversation import Cancel, Delta, Item, Message, Reply
+from crystalcode.engine import model
+from crystalcode.engine.config.setting import SideSettings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.model import Choice, Selection, Tuning
+from crystalcode.providers.salvage import Salvager
+from crystalcode.providers.target import Request, Target
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+
+class Side(NamedTuple):
+    selection: Selection
+    target: Target
+
+
+def tuning_of(group: SideSettings, read: Callable[[Any], Any]) -> Tuning:
+    members = (group.thinking, group.context, group.tier, group.speed)
+    chosen: list[Any] = [read(member) if member else None for member in members]
+    return Tuning(*chosen)
+
+
+def select(session: Session, provider: str | None, name: str | None, what: str) -> Selection:
+    """A side model that cannot be had is an error, never a reason to use another."""
+    own = session.selection
+    provider = provider or own.endpoint.provider
+    if (provider, name) == (own.endpoint.provider, own.name):
+        return own
+    if (provider, name) not in session.selections:
+        try:
+            chosen = model.select(Choice(provider, name), session.catalog, session.settings, lambda _: None)
+        except UserError as error:
+            raise UserError(f"The {what} cannot be used. {error}") from None
+        listed = session.catalog.models(provider)
+        if chosen.model.window is None and listed:
+            raise UserError(
+                f"The {what} {name} is not a model of {provider}. Choose from {', '.join(listed)}."
+            )
+        session.selections[provider, name] = chosen
+    return session.selections[provider, name]
+
+
+def configured(session: Session, group: SideSettings, what: str) -> Side | None:
+    """None if it is switched off."""
+    settings = session.settings
+    if not (settings[group.enabled] if group.enabled else settings[group.model]):
+        return None
+    if not settings[group.model]:
+        raise UserError(f"The {what} is on but has no model. Name one, or turn it off.")
+    selection = select(session, settings[group.provider], settings[group.model], what)
+    target = model.target_of(selection, tuning_of(group, settings.__getitem__), settings)
+    model.new_client(target, session.registry.protocols).close()  # Refuses what the protocol cannot send.
+    return Side(selection, target)
+
+
+def own(session: Session, thinking: bool = True) -> Side:
+    quiet = "off" if "off" in session.selection.gears else session.target.thinking
+    return Side(session.selection, session.target if thinking else session.target._replace(thinking=quiet))
+
+
+def ask(
+    session: Session,
+    side: Side,
+    purpose: str,
+    system: str,
+    items: Sequence[Item],
+    cancel: Cancel,
+    emit: Callable[[Delta], None] = lambda delta: None,
+) -> Reply:
+    """One attempt, with no tools. Only its cost is counted. Raises ProviderError or Cancelled."""
+    request = Request(system, (), items, session.image if side.selection.model.images else None)
+    salvager = Salvager(side.target, (), emit)
+    reply = salvager.finish(session.client_for(purpose, side.target).stream(request, salvager.feed, cancel))
+    if reply.usage and side.selection.model.prices:
+        session.state.cost += side.selection.model.prices.of(reply.usage)
+    return reply
+
+
+def text_of(reply: Reply) -> str:
+    return "".join(item.text for item in reply.items if isinstance(item, Message)).strip()

@@ -1,0 +1,67 @@
+"""Images, stored once under their hash and known to a session by number."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+
+from crystalcode.conversation import MARK, Image
+from crystalcode.engine import disk
+from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.store.state import State
+
+MAX_IMAGE_BYTES = 20 * 1024 * 1024
+_SIGNATURES = {
+    "png": rb"\x89PNG\r\n\x1a\n",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"RIFF.{4}WEBP",
+}
+_unsaved: dict[str, bytes] = {}  # What could not be written lasts as long as the process.
+_numbering = threading.Lock()
+
+
+def checked(data: bytes) -> Image:
+    """Raises ValueError with what is wrong."""
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ValueError(f"is over {MAX_IMAGE_BYTES >> 20} MiB. Scale it down")
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, data, re.S):
+            return Image(f"image/{kind}", data)
+    raise ValueError("is not a PNG, JPEG, GIF or WebP image. Convert it to one")
+
+
+def store(home: Home, data: bytes) -> str:
+    import hashlib
+
+    digest = hashlib.sha256(data).hexdigest()
+    try:
+        if not os.path.exists(home.path("media", digest)):
+            os.makedirs(home.path("media"), 0o700, exist_ok=True)
+            disk.write_bytes(home.path("media", digest), data, PRIVATE)
+    except OSError:
+        _unsaved[digest] = data
+    return digest
+
+
+def attach(home: Home, state: State, image: Image) -> str:
+    """The marker that stands for the image in text."""
+    digest = store(home, image.data)
+    with _numbering:
+        number = max((int(key) for key in state.images if key.isdecimal()), default=0) + 1
+        state.put("images", str(number), {"mimeType": image.mime_type, "contentHash": digest})
+    return f"{MARK}[Image #{number}]"
+
+
+def path_of(home: Home, state: State, number: int | str) -> str:
+    digest = str(state.images.get(str(number), {}).get("contentHash")).lower()
+    return home.path("media", digest if re.fullmatch(r"[0-9a-f]{64}", digest) else "missing")
+
+
+def load(home: Home, state: State, number: int | str) -> Image | None:
+    path = path_of(home, state, number)
+    try:
+        return checked(_unsaved.get(os.path.basename(path)) or disk.read_bytes(path, MAX_IMAGE_BYTES))
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,128 @@
+"""Reads a session's log: its tail for the model's context, or any stretch of it for people."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crystalcode.conversation import Item, Json, ToolCall, ToolResult
+from crystalcode.engine.store import records
+from crystalcode.engine.store.state import State
+from crystalcode.providers import wire
+
+HEADER_BYTES = 8192
+STRETCH_BYTES = 1 << 17
+_CONTEXT_MARK = b'\n{"type":"context"'
+_BLOCK_BYTES = 1 << 16
+
+
+class Exchange(NamedTuple):
+    call: ToolCall
+    result: ToolResult
+
+
+class Saved(NamedTuple):
+    items: list[Item]
+    state: State
+    damaged: int
+
+
+def read_header(descriptor: int) -> Json:
+    line = os.pread(descriptor, HEADER_BYTES, 0).partition(b"\n")[0]
+    header = wire.arguments_object(line.decode("utf-8-sig", "replace"))
+    return header if header.get("type") == "session" else {}
+
+
+def tail(descriptor: int) -> bytes:
+    """From the last whole `context` record to the end."""
+    size, length = os.fstat(descriptor).st_size, _BLOCK_BYTES
+    while True:
+        start = max(0, size - length)
+        with open(descriptor, "rb", closefd=False) as file:
+            file.seek(start)
+            data = file.read()
+        at = len(data)
+        while (at := data.rfind(_CONTEXT_MARK, 0, at)) >= 0:
+            if wire.arguments_object(data[at + 1 :].partition(b"\n")[0].decode("utf-8", "replace")):
+                return data[at + 1 :]
+        if not start:
+            return data.removeprefix(b"\xef\xbb\xbf")
+        length *= 4
+
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    """A crash can leave NULs where a record and its line break were; the next record follows them."""
+    for line in data.split(b"\n"):
+        if b"\0" not in line:
+            yield line
+            continue
+        whole = [
+            piece for piece in line.split(b"\0") if piece.startswith(b'{"type"') and piece.endswith(b"}")
+        ]
+        yield from (b"\0", *whole)
+
+
+def replayed(data: bytes) -> Saved:
+    items: list[Item] = []
+    state, damaged = State(), 0
+    for piece in filter(bytes.strip, _pieces(data)):
+        try:
+            record = wire.loads(piece)
+            if not isinstance(record, dict):
+                raise ValueError("not an object")
+            if record.get("type") == "context":
+                items = [item for kept in record.get("items", ()) if (item := records.to_item(kept))]
+            elif record.get("type") == "retract" and items and items[-1][0] == "user":
+                items.pop()
+            if record.get("type") in ("context", "state"):
+                state.apply(record)
+            elif (item := records.to_item(record)) and record.get(
+                "role"
+            ) != "summary":  # That is for people alone.
+                items.append(item)
+        except (ValueError, AttributeError, TypeError):
+            damaged += 1
+    state.changes()
+    return Saved(records.paired(items), state, damaged)
+
+
+def _archived(data: bytes) -> list[Item]:
+    items: list[Item] = []
+    for piece in _pieces(data):
+        try:
+            record = {} if piece.startswith((b'{"type":"context"', b'{"type":"state"')) else wire.loads(piece)
+            if record.get("type") == "retract":
+                del items[-1:]
+            elif item := records.to_item(record):
+                items.append(item)
+        except (ValueError, AttributeError):
+            continue
+    return items
+
+
+def archive(path: str) -> list[Item]:
+    """Everything that was ever said, with each summary where it was made."""
+    with open(path, "rb") as file:
+        return _archived(file.read())
+
+
+def stretch(path: str, start: int, end: int) -> list[Item | Exchange]:
+    """What the lines that begin between two offsets hold, each result with its call."""
+    with open(path, "rb") as file:
+        file.seek(before := max(0, start - 4 * STRETCH_BYTES))
+        earlier = file.read(max(0, start - 1 - before)) + (file.readline() if start else b"")
+        own = file.read(max(0, end - 1 - file.tell()))
+        own += file.readline() if file.tell() < end else b""
+    calls = b"\n".join(line for line in earlier.split(b"\n") if line.startswith(b'{"type":"tool_call"'))
+    return with_calls(_archived(own), [] if b"tool_result" not in own else _archived(calls))
+
+
+def with_calls(items: list[Item], earlier: list[Item]) -> list[Item | Exchange]:
+    calls = {item.id: item for item in (*earlier, *items) if isinstance(item, ToolCall)}
+    unknown = ToolCall("", "tool", "")
+    return [
+        Exchange(calls.get(item.call_id, unknown), item) if isinstance(item, ToolResult) else item
+        for item in items
+        if not isinstance(item, ToolCall)
+    ]

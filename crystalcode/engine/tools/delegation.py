@@ -1,0 +1,77 @@
+"""`task` and `skill`: help from another agent, or from written instructions."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine import disk
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.library import skills
+from crystalcode.engine.library.manifests import listing
+from crystalcode.engine.tools.tool import STRING, Context, Tool, harmless, schema
+
+if TYPE_CHECKING:
+    from crystalcode.engine.library.roles import Role
+    from crystalcode.engine.session import Session
+
+
+def agents_for(session: Session) -> dict[str, Role]:
+    return {
+        name: agent
+        for name, agent in session.shelf.agents.items()
+        if name != "work" or session.role.base == "work"
+    }
+
+
+def _task(context: Context, arguments: Json) -> str:
+    from crystalcode.engine import children
+
+    return children.run(context, arguments)
+
+
+def _skill(context: Context, arguments: Json) -> str:
+    known = context.session.shelf.skills
+    if (skill := known.get(arguments["name"].strip().lower())) is None:
+        raise ToolError(
+            f"There is no such skill. {'Use one of: ' + ', '.join(known) if known else 'None is installed'}."
+        )
+    try:
+        body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))[1]
+    except ValueError as error:
+        raise ToolError(f"The skill cannot be loaded: {error}.") from None
+    folder = os.path.dirname(skill.path)
+    names = [
+        name + "/" * os.path.isdir(f"{folder}/{name}")
+        for name in listing(folder)
+        if name.lower() != "skill.md"
+    ]
+    beside = f"\nBeside it: {', '.join(names[:50])}" if names else ""
+    return f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
+
+
+TOOLS = (
+    Tool(
+        ToolSpec(
+            "task",
+            "Give a self-contained task to a child agent, which sees none of this conversation and returns "
+            "its report. Adjacent task calls run side by side. sessionId continues an earlier child. Agents:",
+            schema({"agent": STRING, "label": STRING, "prompt": STRING}, sessionId=STRING),
+        ),
+        lambda arguments: f"{arguments['agent']}: {arguments['label']}",
+        harmless,
+        _task,
+        offered=lambda session: session.settings.agents,
+        more=lambda session: "".join(
+            f"\n{name}: {agent.description}" for name, agent in agents_for(session).items()
+        ),
+    ),
+    Tool(
+        ToolSpec("skill", "Load a listed skill's instructions.", schema({"name": STRING})),
+        lambda arguments: arguments["name"],
+        harmless,
+        _skill,
+        offered=lambda session: session.settings.skills,
+    ),
+)

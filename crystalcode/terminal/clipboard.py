@@ -1,0 +1,54 @@
+"""The image on the desktop's clipboard, through whichever reader this machine has."""
+
+from __future__ import annotations
+
+import base64
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+
+from crystalcode.conversation import Image
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.store import media
+
+_SECONDS = 5
+_POWERSHELL = (
+    "Add-Type -AssemblyName System.Windows.Forms; $i = [Windows.Forms.Clipboard]::GetImage(); if ($i) "
+    "{ $m = New-Object IO.MemoryStream; $i.Save($m, 'Png'); [Convert]::ToBase64String($m.ToArray()) }"
+)
+# A variable that must be set, the command, and how its output becomes the image's bytes.
+_READERS: tuple[tuple[str, list[str], Callable[[bytes], bytes]], ...] = (
+    ("WAYLAND_DISPLAY", ["wl-paste", "--no-newline", "--type", "image"], bytes),
+    ("DISPLAY", ["xclip", "-selection", "clipboard", "-target", "image/png", "-out"], bytes),
+    (
+        "",
+        ["osascript", "-e", "the clipboard as «class PNGf»"],
+        lambda out: bytes.fromhex(out.decode().partition("PNGf")[2].strip("»\n")),
+    ),
+    ("", ["powershell.exe", "-NoProfile", "-STA", "-Command", _POWERSHELL], base64.b64decode),
+)
+
+
+def image() -> Image:
+    usable = [
+        reader
+        for reader in _READERS
+        if (not reader[0] or os.environ.get(reader[0])) and shutil.which(reader[1][0])
+    ]
+    if not usable:
+        raise UserError(
+            "There is no clipboard reader here (wl-paste or xclip, with a display). Use /attach <path>."
+        )
+    for _, command, decode in usable:
+        try:
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
+            data = decode(done.stdout) if done.returncode == 0 else b""
+        except (OSError, ValueError, subprocess.TimeoutExpired):
+            continue
+        try:
+            if data:
+                return media.checked(data)
+        except ValueError as error:
+            raise UserError(f"What is on the clipboard {error}.") from None
+    raise UserError("There is no image on the clipboard.")

@@ -1,0 +1,142 @@
+"""The status bar: one table of fields, shown as fits or as the operator lists them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from crystalcode.conversation import Usage
+from crystalcode.engine.config.home import user_directory
+from crystalcode.engine.session import Session
+from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.wording import dollars, short_count
+from crystalcode.terminal.chrome import duration
+from display.paint import text
+from display.paint.rows import Row
+from display.paint.widgets import rule
+from display.screen import layout
+
+
+class Now(NamedTuple):
+    session: Session
+    estimate: int | None  # Of the context, while no provider's count covers it.
+    seconds: float | None  # Of the running turn.
+    queued: int
+    activity: str
+
+
+def _labelled(label: str, value: object) -> str:
+    return f"{label} {value}" if value else ""
+
+
+def _workspace(now: Now) -> str:
+    path, home = now.session.fence.workspace, user_directory() or os.sep
+    if home != os.sep and (path + os.sep).startswith(home + os.sep):
+        path = "~" + path[len(home) :]
+    return path if len(path) <= 28 else f"…/{os.path.basename(path)[:26]}"
+
+
+def _context(word: Callable[[int, int], str]) -> Callable[[Now], str]:
+    def field(now: Now) -> str:
+        usage = now.session.state.last_usage
+        used = now.estimate or (usage and usage.input + usage.output)
+        return word(used, now.session.window).replace("~", "~" * bool(now.estimate)) if used else ""
+
+    return field
+
+
+def _usage(which: str, word: Callable[[Usage], str]) -> Callable[[Now], str]:
+    return lambda now: word(usage) if (usage := getattr(now.session.state, which)) else ""
+
+
+def _prompt_set(now: Now) -> str:
+    chosen = now.session.shelf.texts.set
+    return _labelled("Prompt", chosen and chosen.name)
+
+
+FIELDS: dict[str, Callable[[Now], str]] = {
+    "mode": lambda now: now.session.role.title,
+    "approval": lambda now: now.session.settings.approval.capitalize(),
+    "thinking": lambda now: _labelled("Think", (now.session.target.thinking or "").capitalize()),
+    "tier": lambda now: _labelled("Tier", now.session.target.tier),
+    "speed": lambda now: _labelled("Speed", now.session.target.speed),
+    "context-window": lambda now: f"Context {short_count(now.session.window).upper()}",
+    "prompt-set": _prompt_set,
+    "provider": lambda now: now.session.selection.endpoint.provider,
+    "model": lambda now: now.session.selection.label,
+    "session-id": lambda now: now.session.log.id,
+    "workspace": _workspace,
+    "activity": lambda now: now.activity,
+    "tools": lambda now: counted(count, "Tool") if (count := now.session.state.tool_calls) else "",
+    "elapsed": lambda now: "" if now.seconds is None else duration(now.seconds),
+    "queued": lambda now: f"{now.queued} Queued" if now.queued else "",
+    "context-used": _context(lambda used, window: f"CTX ~{100 * used // window}%"),
+    "context-left": _context(lambda used, window: f"~{max(0, 100 - 100 * used // window)}% Left"),
+    "context-tokens": _context(lambda used, window: f"~{short_count(used)}/{short_count(window)}"),
+    "request-input": _usage("last_usage", lambda usage: f"Request IN {short_count(usage.input)}"),
+    "request-output": _usage("last_usage", lambda usage: f"Request OUT {short_count(usage.output)}"),
+    "request-total": _usage("last_usage", lambda usage: f"Request {short_count(usage.input + usage.output)}"),
+    "session-input": _usage("total_usage", lambda usage: f"IN {short_count(usage.input)}"),
+    "session-output": _usage("total_usage", lambda usage: f"OUT {short_count(usage.output)}"),
+    "session-total": _usage("total_usage", lambda usage: f"{short_count(usage.input + usage.output)} Total"),
+    "session-cached": _usage(
+        "total_usage", lambda usage: f"{short_count(usage.cached)} Cached" if usage.cached else ""
+    ),
+    "cost": lambda now: dollars(now.session.state.cost),
+}
+# The adaptive bar's left and right, each part with the rank by which it outlasts others in a narrow window.
+_LEFT = {
+    "approval": 14,
+    "thinking": 9,
+    "tier": 8,
+    "speed": 8,
+    "prompt-set": 8,
+    "context-window": 2,
+    "model": 13,
+    "workspace": 10,
+}
+_RIGHT = {
+    "context-used": 12,
+    "session-input session-output": 6,
+    "session-cached": 3,
+    "cost": 7,
+    "session-total": 0,
+}
+_RIGHT |= {"tools": 1, "elapsed": 5, "queued": 11}
+_KEPT = 1000
+
+
+def name_of(entry: Any) -> str:
+    return str(entry["field"] if isinstance(entry, dict) else entry)
+
+
+def _listed(now: Now, columns: int) -> dict[str, int]:
+    """What is named in statusLineDrop goes first, then the rest from the right, and a kept field never."""
+    settings, ranks = now.session.settings, {}
+    for place, entry in enumerate(settings.status_line):
+        name, options = name_of(entry), entry if isinstance(entry, dict) else {}
+        if name in FIELDS and columns >= options.get("hideBelow", 0):
+            dropped = settings.status_drop.index(name) - _KEPT if name in settings.status_drop else -place
+            ranks[name] = _KEPT if options.get("keep") else dropped
+    return ranks
+
+
+def bar(now: Now, columns: int) -> Row:
+    left, right = (_listed(now, columns), {}) if now.session.settings.custom_status else (_LEFT, _RIGHT)
+    parts = [
+        (rank, on_right, text.flat(" ".join(FIELDS[name](now) for name in names.split()).strip()))
+        for on_right, side in enumerate((left, right))
+        for names, rank in side.items()
+    ]
+    return _laid_out(tuple(part for part in parts if part[2]), columns)
+
+
+@lru_cache(1)
+def _laid_out(parts: tuple[tuple[int, int, str], ...], columns: int) -> Row:
+    made: list[Row] = [(("warning" if shown == "Full" else "muted", shown),) for _, _, shown in parts]
+    fits = layout.fitting([(part[0], row) for part, row in zip(parts, made, strict=True)], columns - 6)
+    kept = [n for n, part in enumerate(parts) if n in fits or part[0] == _KEPT]
+    left, right = (layout.joined([made[n] for n in kept if parts[n][1] == side]) for side in (0, 1))
+    return rule(left, right, columns)
