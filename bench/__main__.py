@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("unattended", "screen")
+NAMES = ("unattended", "screen", "sessions")
 
 
 def main() -> int:

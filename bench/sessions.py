@@ -1,0 +1,112 @@
+"""What long sessions, and many of them, cost to open and to save."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from statistics import median
+
+from bench.figures import Figure, interleaved_ms, staged
+from bench.screen import prose
+from crystalcode.conversation import Item, Message, ToolCall, ToolResult
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.store.log import Log
+from crystalcode.engine.store.state import State
+from tests.support.dialects import Say
+from tests.support.product import Product
+from tests.support.screen import open_screen, say
+
+TURNS_A_WINDOW = 250  # Of these turns, what fills four fifths of a 128,000-token window.
+RUNS = 9
+
+
+def _round(n: int) -> list[Item]:
+    call = ToolCall(f"c{n}", "read", '{"path": "cache.py"}')
+    return [call, ToolResult(call.id, "    1  total = add(total, entry)\n" * 30, True)]
+
+
+def _log(product: Product) -> Log:
+    return Log(Home(str(product.home)), str(product.workspace), sys.exit)
+
+
+def _saved(product: Product, turns: int) -> str:
+    """Ends with its window as full as its length allows, which is the slowest to open."""
+    state = State()
+    with closing(_log(product)) as log:
+        for n in range(turns):
+            if n and n % TURNS_A_WINDOW == 0:
+                log.restart([Message("user", prose(4))], state, None)
+            reply = Message("assistant", f"{prose(1)}Turn {n + 1} is done.")
+            log.append([Message("user", "Go on."), *_round(n), reply], state)
+        return log.id
+
+
+def _until_usable(product: Product, shown: str, *arguments: str, key: str = "") -> float:
+    start = time.perf_counter()
+    with open_screen(product, *arguments, ready="", size=(100, 30)) as terminal:
+        terminal.wait_for(shown)
+        if key:
+            terminal.type(key)
+            terminal.wait_for(f"› {key}")
+        return 1000 * (time.perf_counter() - start)
+
+
+def _long(product: Product) -> Iterator[Figure]:
+    ids = {turns: _saved(product, turns) for turns in (50, 5000)}
+    times = [
+        [_until_usable(product, f"Turn {turns} is done.", "-r", each, key="z") for turns, each in ids.items()]
+        for _ in range(RUNS)
+    ]
+    short, long = map(median, zip(*times, strict=True))
+    yield Figure("Resuming 50 turns, until a key shows", short, "ms")
+    yield Figure("Resuming 5,000 turns, against that", long / short, "times", 3)
+    with ExitStack() as stack:
+        logs = [stack.enter_context(closing(_log(product))) for _ in ids]
+        saves = [
+            partial(log.append, _round(0), log.resume(each).state)
+            for log, each in zip(logs, ids.values(), strict=True)
+        ]
+        short, long = interleaved_ms(500, *saves)
+    yield Figure("Saving a round after 50 turns", 1000 * short, "µs")
+    yield Figure("After 5,000 turns, against that", long / short, "times", 1.15)
+
+
+def _many(product: Product) -> Iterator[Figure]:
+    for _ in range(2000):
+        _saved(product, 5)
+
+    def interpreter() -> float:
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-c", "pass"], check=True)
+        return 1000 * (time.perf_counter() - start)
+
+    times = [(interpreter(), _until_usable(product, "› Go on.", "-r")) for _ in range(RUNS)]
+    bare, picker = map(median, zip(*times, strict=True))
+    yield Figure("The interpreter's own start", bare, "ms")
+    yield Figure("Launch until the picker shows 2,000 sessions, against that", picker / bare, "times", 10)
+
+
+def _all_day(product: Product) -> Iterator[Figure]:
+    with open_screen(product, size=(100, 30)) as terminal:
+        for n in range(1000):
+            product.server.script.append(Say(f"Turn {n} is done.", step=99))
+            say(terminal, "Go on.", f"Turn {n} is done.")
+            product.server.requests.clear()
+        delays, typed = [], ""
+        for key in "abcdefghijklmnopqrst":
+            terminal.watch(0.1)
+            typed, start = typed + key, time.perf_counter()
+            terminal.type(key)
+            terminal.wait_for(f"› {typed}")
+            delays.append(1000 * (time.perf_counter() - start))
+    yield Figure("A key after 1,000 turns in one process, slowest of 20", max(delays), "ms", 50)
+
+
+def measure() -> Iterator[Figure]:
+    for part in (_long, _many, _all_day):
+        with staged() as product:
+            yield from part(product)
