@@ -58,6 +58,18 @@ def save_session(product: Product, number: int, replies: list[str]) -> str:
     return session_id
 
 
+def key_delays_ms(terminal: Terminal, pause: float) -> list[float]:
+    """From each of 20 keys to its showing in the composer."""
+    delays, typed = [], ""
+    for key in "abcdefghijklmnopqrst":
+        terminal.watch(pause)
+        typed, start = typed + key, time.monotonic()
+        terminal.type(key)
+        terminal.wait_for(f"› {typed}")
+        delays.append(1000 * (time.monotonic() - start))
+    return delays
+
+
 def _history(product: Product) -> Iterator[Figure]:
     reply = prose(4)
     actions: dict[str, Callable[[Terminal, int], object]] = {
@@ -136,13 +148,7 @@ def _slow_link(product: Product) -> Iterator[Figure]:
     with open_screen(product, size=(100, 30), baud=9600) as terminal:
         terminal.watch(1)
         terminal.type("go", "enter")
-        delays, typed = [], ""
-        for key in "abcdefghijklmnopqrst":
-            terminal.watch(0.37)
-            typed, start = typed + key, time.monotonic()
-            terminal.type(key)
-            terminal.wait_for(f"› {typed}")
-            delays.append(1000 * (time.monotonic() - start))
+        delays = key_delays_ms(terminal, 0.37)
         assert "Writing" in terminal.text
     yield Figure("A key during a stream at 9,600 baud, slowest of 20", max(delays), "ms", 500)
 

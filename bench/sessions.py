@@ -11,7 +11,7 @@ from functools import partial
 from statistics import median
 
 from bench.figures import Figure, interleaved_ms, staged
-from bench.screen import prose
+from bench.screen import key_delays_ms, prose
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.store.log import Log
@@ -96,13 +96,7 @@ def _all_day(product: Product) -> Iterator[Figure]:
             product.server.script.append(Say(f"Turn {n} is done.", step=99))
             say(terminal, "Go on.", f"Turn {n} is done.")
             product.server.requests.clear()
-        delays, typed = [], ""
-        for key in "abcdefghijklmnopqrst":
-            terminal.watch(0.1)
-            typed, start = typed + key, time.perf_counter()
-            terminal.type(key)
-            terminal.wait_for(f"› {typed}")
-            delays.append(1000 * (time.perf_counter() - start))
+        delays = key_delays_ms(terminal, 0.1)
     yield Figure("A key after 1,000 turns in one process, slowest of 20", max(delays), "ms", 50)
 
 
