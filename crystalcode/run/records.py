@@ -28,7 +28,12 @@ def _usage(usage: Usage | None) -> Json | None:
     if usage is None:
         return None
     return wire.present(
-        {"inputTokens": usage.input, "outputTokens": usage.output, "reasoningTokens": usage.reasoning}
+        {
+            "inputTokens": usage.input,
+            "outputTokens": usage.output,
+            "reasoningTokens": usage.reasoning,
+            "cachedTokens": usage.cached,
+        }
     )
 
 

@@ -98,6 +98,7 @@ class Conversation:
             raise UserError(f"{found[index].name} cannot be used: {found[index].problem}.")
         if index is not None:
             run_turn(self._session, found[index].text.strip(), self._prompts, self._cancel)
+            self._notifier.call(self._session, "turn")
         return None
 
     def child(self, which: str) -> Output:

@@ -196,3 +196,18 @@ def test_quick_prompts_that_cannot_be_used_say_why(product, agent):
         word in s.problem
         for s, word in zip(found[1:], ("blank", "larger", "UTF-8", "/", "control", "link"), strict=True)
     )
+
+
+def test_a_skill_that_is_cut_says_so(product, open_agent):
+    product.write(".crystal/skills/big/SKILL.md", skill("d") + "語" * 90_000)
+    product.define_model(contextWindow=1_000_000)
+    assert "Cut for length" in open_agent().succeeds("skill", name="big")
+
+
+def test_a_custom_mode_gets_background_commands_and_the_directory_rules(product, server):
+    product.write(".crystal/modes/bg/mode.json", '{"description":"d","enabled":true,"tools":["bash_start"]}')
+    product.write(".crystal/modes/bg/prompt.md", "Start things.")
+    (shared := product.user / "shared").mkdir()
+    product.run(Say("ok"), flags=["--mode", "bg", "--allow-read", str(shared), "--disable-tool=plan:read"])
+    assert server.requests[0].tool_names == ["bash_start"]
+    assert f"{shared}: read only" in server.requests[0].text

@@ -21,6 +21,7 @@ def test_status_and_stats_show_cached_tokens_and_cost(product, open_agent):
     stats = agent.command("/stats all 7d tools 1")
     assert re.search(r"Sessions 2\n.*Tool calls 6\n.*Cost \$0.36\n.*list 4 █+$", stats, re.S)
     assert "Use /stats" in agent.refuses("/stats week")
+    assert product.run(priced).of("step_finish")[0]["usage"]["cachedTokens"] == 80_000
 
 
 def test_export(product, open_agent):

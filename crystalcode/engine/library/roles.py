@@ -33,7 +33,7 @@ class Role(NamedTuple):
     @property
     def base(self) -> str:
         """The built-in mode whose tools it draws on, and whose switches hold for it."""
-        writes = self.tools is None or {"edit", "write", "apply_patch", "bash"} & {*self.tools}
+        writes = self.tools is None or {"edit", "write", "apply_patch", "bash", "bash_start"} & {*self.tools}
         return "work" if writes and not self.reads_only else "plan"
 
 

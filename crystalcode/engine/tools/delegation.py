@@ -41,6 +41,8 @@ def _skill(context: Context, arguments: Json) -> str:
         body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))[1]
     except ValueError as error:
         raise ToolError(f"The skill cannot be loaded: {error}.") from None
+    if os.path.getsize(skill.path) > skills.MAX_SKILL_BYTES:
+        body += f"\n[Cut for length. Read the rest in {skill.path}]"
     folder = os.path.dirname(skill.path)
     names = [
         name + "/" * os.path.isdir(f"{folder}/{name}")
