@@ -66,7 +66,7 @@ def _claim(parent: Session, agent: Role, arguments: Json) -> tuple[str, Json]:
     if arguments.get("sessionId") and record is None:
         raise ToolError(f"There is no child {child_id[:40]}. Leave sessionId out to start one.")
     if record and str(record.get("agent")).lower() != agent.name.lower():
-        raise ToolError(f"That child is a {record.get('agent')} agent. Continue it as one.")
+        raise ToolError(f"That child's agent is {record.get('agent')}. Continue it as that.")
     if record and record.get("status") == "running":
         raise ToolError("That child is already at work in this batch. Continue it in a later call.")
     return child_id, {

@@ -135,7 +135,10 @@ def _only_model(endpoints: list[Endpoint], settings: Settings) -> str:
     if len(names) == 1:
         return names[0]
     if names:
-        raise UserError(f"{endpoint.provider} has several models. Name one with --model: {', '.join(names)}.")
+        raise UserError(
+            f"{endpoint.provider} has several models. "
+            f"Name one with --model, or after it in /model: {', '.join(names)}."
+        )
     where = network.shown(endpoint.base_url)
     raise UserError(f"No model is known at {where}. Name one with --model, and check that the server runs.")
 

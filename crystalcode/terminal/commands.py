@@ -7,7 +7,7 @@ from typing import Protocol
 
 from crystalcode.conversation import Message
 from crystalcode.engine.commands import conversations, export, preferences, reports, shaping, side_models
-from crystalcode.engine.commands.command import Call, Command, Output, Table, help_table, tree
+from crystalcode.engine.commands.command import ANY, Call, Command, Output, Table, help_table, tree
 from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import Setting
@@ -235,7 +235,7 @@ def table(surface: Surface) -> tuple[Command, ...]:
         ),
     )
     every = (
-        *(command._replace(while_busy=True) for command in own),
+        *(command._replace(busy_forms=ANY) for command in own),
         *(
             command
             for module in (preferences, side_models, shaping, conversations, reports, export)

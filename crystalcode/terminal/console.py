@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import select
+import signal
 import termios
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -31,6 +32,8 @@ class Console:
         self._at_line_start = True
         self._wake, self._waker = os.pipe()
         os.set_blocking(self._waker, False)
+        # A signal that comes just before a wait, or to another thread, would not end it.
+        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
 
     def write(self, text: str) -> None:
         if text := clean(text):

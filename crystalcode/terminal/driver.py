@@ -107,7 +107,8 @@ class Driver:
         seconds = time.monotonic() - self._job.started if self._job and self._working else None
         if self._app.view is not self._app.own_view:
             return self._surface.children.status(columns)
-        now = status.Now(self._open, self._estimate, seconds, len(self._app.queue), self._progress.caption)
+        activity = (self._app.overlay and self._app.overlay.caption) or self._progress.caption
+        now = status.Now(self._open, self._estimate, seconds, len(self._app.queue), activity)
         return status.bar(now, columns)
 
     def progress(self) -> Row:
@@ -285,14 +286,14 @@ class Driver:
         try:
             command, words = find(self._commands, line)
             replaces = command.names[0] in _REPLACING
-            if self._compacting and not (command.while_busy or (command.reports_when_bare and not words)):
+            if self._compacting and not command.runs_while_busy(words):
                 raise UserError("That cannot run during compaction. Wait, or press Ctrl+C.")
             if replaces and (self._working or self._held):
                 self._app.queue[:] = filter(is_command, self._app.queue)
                 self._held = False
             if command.slow and self._job:
                 threading.Thread(target=self._run_beside, args=(command, words), daemon=True).start()
-            elif not command.slow and (command.while_busy or (command.reports_when_bare and not words)):
+            elif not command.slow and command.runs_while_busy(words):
                 self._answer(command.run(Call(self._open, None, words, Cancel())), quiet)
             elif self._job is None:
                 self._begin("command", partial(self._run, command, words, quiet))

@@ -109,8 +109,7 @@ def test_a_child_is_continued_after_a_fork_on_its_own_model(product, parent, ser
     agent.turn(Say(calls=again), Say("Two."), Say("Done."))
     assert (server.requests[-2].protocol, server.requests[-2].said) == ("gemini", ["Do first.", "Do second."])
     assert (
-        "is a explore agent" in server.requests[-1].results[1]
-        and "no child" in server.requests[-1].results[2]
+        "agent is explore" in server.requests[-1].results[1] and "no child" in server.requests[-1].results[2]
     )
 
 

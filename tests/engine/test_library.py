@@ -204,10 +204,8 @@ def test_a_skill_that_is_cut_says_so(product, open_agent):
     assert "Cut for length" in open_agent().succeeds("skill", name="big")
 
 
-def test_a_custom_mode_gets_background_commands_and_the_directory_rules(product, server):
+def test_a_custom_mode_gets_background_commands(product, server):
     product.write(".crystal/modes/bg/mode.json", '{"description":"d","enabled":true,"tools":["bash_start"]}')
     product.write(".crystal/modes/bg/prompt.md", "Start things.")
-    (shared := product.user / "shared").mkdir()
-    product.run(Say("ok"), flags=["--mode", "bg", "--allow-read", str(shared), "--disable-tool=plan:read"])
+    product.run(Say("ok"), flags=["--mode", "bg", "--disable-tool=plan:bash_start"])
     assert server.requests[0].tool_names == ["bash_start"]
-    assert f"{shared}: read only" in server.requests[0].text

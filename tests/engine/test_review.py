@@ -4,6 +4,7 @@ import pytest
 
 from crystalcode.engine.errors import UserError
 from tests.support.dialects import Say, call
+from tests.support.screen import open_screen, say
 from tests.support.server import document
 
 TOUCH = call("bash", command="touch ran")
@@ -179,3 +180,20 @@ def test_a_bad_default_rule_is_reported_and_the_session_opens(product, open_agen
     )
     agent = open_agent()
     assert len(agent.session.fence.rules) == kept and note in agent.notes
+
+
+@pytest.mark.parametrize(
+    ("flag", "line"),
+    [
+        ("--approval-model-id", "/approval model on"),
+        ("--extended-approval-model-id", "/approval extended on"),
+        ("--compaction-model-id", "/compact model on"),
+        ("--approval-model-id", "/approval tier flex"),
+    ],
+)
+def test_a_change_to_a_model_named_by_a_flag_is_not_saved(product, flag, line):
+    product.define_model(serviceTiers=["flex"])
+    before = product.load("config.json")
+    with open_screen(product, flag, "m", size=(120, 24)) as terminal:
+        say(terminal, line + " ", "not saved")
+    assert product.load("config.json") == before and product.run(Say("ok")).code == 0

@@ -176,3 +176,16 @@ def test_the_operator_is_called_unless_a_key_comes_first(product, server):
             lambda: log.exists() and log.read_text() and terminal.output.count(b"\a") > before
         )
         assert log.read_text() == "turn\n"
+
+
+def test_reports_run_during_a_turn_and_the_activity_names_a_card(product, server):
+    product.configure(customStatusLine=True, statusLine=["model", "activity"])
+    go_on = held(server, call("bash", command="true"))
+    with open_screen(product, size=(100, 60)) as terminal:
+        say(terminal, "go", "Begun.")
+        say(terminal, "/approval model ", "Reviewer: off")
+        say(terminal, "/compact summary off ", "Show manual summaries: off")
+        say(terminal, "/tools builtin show ", "bash_start")
+        say(terminal, "/approval full ", "cannot run during a turn")
+        go_on.set()
+        terminal.wait_until(lambda: "Awaiting Approval" in terminal.rows[-2])

@@ -1,5 +1,8 @@
 import json
+import os
+import signal
 import threading
+import time
 
 import pytest
 
@@ -69,6 +72,18 @@ def test_ctrl_c_stops_a_turn_or_a_prompt_and_twice_exits(product, server):
         terminal.expect(f"Still here.\n\n{PROMPT}", "\x03")
         terminal.expect(f"again to exit.\n\n{PROMPT}", "\x03")
         assert terminal.process.wait(5) == 0
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs the ids of threads")
+def test_an_interrupt_that_misses_the_waiting_thread_still_ends_a_prompt(product, server):
+    server.script.append(call("bash", command="true"))
+    with plain(product) as terminal:
+        terminal.expect(PROMPT, "go\r")
+        terminal.expect("Approve? ")
+        time.sleep(0.1)
+        threads = {*map(int, os.listdir(f"/proc/{terminal.process.pid}/task"))} - {terminal.process.pid}
+        os.kill(min(threads), signal.SIGINT)
+        terminal.expect("Interrupted.")
 
 
 @pytest.mark.parametrize(("answer", "trusted"), [("y", True), ("n", False)])

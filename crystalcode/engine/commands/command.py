@@ -51,6 +51,7 @@ class Page(NamedTuple):
 
 Output = str | Table | Page | list[str | Table] | None
 SWITCH = ("on", "off")
+ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
 
 class Command(NamedTuple):
@@ -61,9 +62,12 @@ class Command(NamedTuple):
     summary: str
     run: Callable[[Call], Output]
     complete: Callable[[Session, list[str]], Sequence[str]] = lambda session, words: ()
-    while_busy: bool = False  # It leaves the turn alone, so it may run during one.
-    reports_when_bare: bool = False
+    busy_forms: str | None = None  # A pattern for the arguments with which it leaves a turn alone.
     slow: bool = False  # It reads whole files, so keys must not wait for it.
+
+    def runs_while_busy(self, words: list[str]) -> bool:
+        pattern = self.busy_forms
+        return pattern is not None and bool(re.fullmatch(pattern, " ".join(words), re.I | re.S))
 
 
 def is_command(line: str) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from crystalcode.engine import opening
-from crystalcode.engine.commands.command import Call, Command, Output, Table, tree
+from crystalcode.engine.commands.command import ANY, BARE, Call, Command, Output, Table, tree
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config import trust, values
 from crystalcode.engine.config.settings import Settings
@@ -98,8 +98,8 @@ COMMANDS = (
     Command(("space",), "", "Change to your own space in the data directory", _space),
     Command(("clear", "new"), "", "Start a new session", _clear),
     Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, tree(("all",))),
-    Command(("sessions",), "[all]", "List the saved sessions", _sessions, tree(("all",)), while_busy=True),
-    Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, reports_when_bare=True),
+    Command(("sessions",), "[all]", "List the saved sessions", _sessions, tree(("all",)), busy_forms=ANY),
+    Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, busy_forms=BARE),
     Command(
         ("trust",),
         "[on|off|forget]",

@@ -10,7 +10,7 @@ import time
 
 from crystalcode.conversation import Item, Message, Reasoning, ToolCall, unmarked
 from crystalcode.engine import disk
-from crystalcode.engine.commands.command import Call, Command, Output, tree
+from crystalcode.engine.commands.command import ANY, Call, Command, Output, tree
 from crystalcode.engine.config import values
 from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.errors import UserError, reason
@@ -99,7 +99,7 @@ COMMANDS = (
         "Write the whole conversation to a file",
         _export,
         tree(dict.fromkeys(("markdown", "json"), ("--system",))),
-        while_busy=True,
+        busy_forms=ANY,
         slow=True,
     ),
 )

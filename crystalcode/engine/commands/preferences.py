@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from crystalcode.engine import model
-from crystalcode.engine.commands.command import Call, Command, Output, Table, following
+from crystalcode.engine.commands.command import BARE, Call, Command, Output, Table, following
 from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import Selections, Setting
 from crystalcode.engine.config.settings import Settings
@@ -136,7 +136,7 @@ COMMANDS = (
         "List the models, or switch",
         _model,
         model_names,
-        reports_when_bare=True,
+        busy_forms=BARE,
     ),
     Command(
         ("thinking", "think", "effort"),

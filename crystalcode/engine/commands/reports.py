@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from crystalcode.conversation import Usage, add_usage
-from crystalcode.engine.commands.command import Call, Command, Output, Page, Table, tree
+from crystalcode.engine.commands.command import ANY, Call, Command, Output, Page, Table, tree
 from crystalcode.engine.commands.side_models import describe
 from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import RetrySettings
@@ -194,7 +194,7 @@ def _stats(call: Call) -> Output:
 
 COMMANDS = (
     Command(
-        ("status",), "[full]", "Show the workspace, model, tokens and options", _status, tree(("full",)), True
+        ("status",), "[full]", "Show the workspace, model, tokens and options", _status, tree(("full",)), ANY
     ),
     Command(
         ("stats",),
@@ -202,7 +202,7 @@ COMMANDS = (
         "Show totals over saved sessions",
         _stats,
         tree(("all", "7d", "30d", "tools")),
-        True,
+        ANY,
         slow=True,
     ),
 )

@@ -6,7 +6,7 @@ import os
 
 from crystalcode.engine import disk
 from crystalcode.engine.approvals import access
-from crystalcode.engine.commands.command import SWITCH, Call, Command, Output, Table, tree
+from crystalcode.engine.commands.command import BARE, SWITCH, Call, Command, Output, Table, tree
 from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import ToolLists
@@ -201,7 +201,7 @@ COMMANDS = (
         "List the modes, or switch",
         _mode,
         lambda session, words: () if words else list(session.shelf.modes),
-        reports_when_bare=True,
+        busy_forms=BARE,
     ),
     Command(
         ("promptset", "prompts"),
@@ -213,7 +213,7 @@ COMMANDS = (
             if words
             else [*manifests.listing(session.settings.home.path(SETS.folder)), "default", "export"]
         ),
-        reports_when_bare=True,
+        busy_forms=BARE,
     ),
     Command(
         ("promptattach",),
@@ -226,7 +226,7 @@ COMMANDS = (
                 lambda session, words: () if words else [e.name for e in _attachments(session)],
             )
         ),
-        reports_when_bare=True,
+        busy_forms=BARE,
     ),
     Command(
         ("rules",),
@@ -234,7 +234,7 @@ COMMANDS = (
         "Show or set which AGENTS.md files are read",
         _rules,
         tree({"global": SWITCH, "project": SWITCH, "on": (), "off": ()}),
-        reports_when_bare=True,
+        busy_forms=BARE,
     ),
     Command(
         ("tools",),
@@ -242,7 +242,7 @@ COMMANDS = (
         "Show, enable or disable built-in tools",
         _tools,
         tree({"builtin": {"session": _TOOL_MODES, **_TOOL_MODES}}),
-        reports_when_bare=True,
+        busy_forms="(builtin( session)?( plan| work)?( show( .*)?)?)?",
     ),
     Command(
         ("access",),
@@ -250,6 +250,6 @@ COMMANDS = (
         "List or edit the directories that count as workspace",
         _access,
         tree({"add": (), "remove": (), "default": ("add", "remove")}),
-        reports_when_bare=True,
+        busy_forms="(default)?",
     ),
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from crystalcode.engine import model, side
-from crystalcode.engine.commands.command import SWITCH, Call, Command, Output, Table, following, tree
+from crystalcode.engine.commands.command import BARE, SWITCH, Call, Command, Output, Table, following, tree
 from crystalcode.engine.commands.preferences import flip, meant, model_names, save
 from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import LEVELS, Setting, SideSettings
@@ -42,15 +42,32 @@ def _listed(selection: Selection, what: str) -> tuple[Any, ...]:
     }[what]
 
 
-def _try(session: Session, group: SideSettings, what: str, changes: dict[Setting[Any], Any]) -> None:
-    """Saves only a choice that works."""
+def _check(session: Session, group: SideSettings, what: str, changes: dict[Setting[Any], Any]) -> None:
     before = {setting: session.settings[setting] for setting in changes}
     session.settings.values.update(changes)
     try:
         side.configured(session, group, what)
     finally:
         session.settings.values.update(before)
-    save(session, changes)
+
+
+def _try(session: Session, group: SideSettings, what: str, changes: dict[Setting[Any], Any]) -> str:
+    """Saves only what would work at the next start too, when the flags are gone. Says if it did not."""
+    _check(session, group, what, changes)
+    stored = Settings(session.settings.home)
+    later = {member: stored[member] for member in group if member} | changes
+    now = session.settings.values | changes
+    turns_off = group.enabled in changes and not now[group.enabled]
+    lasting = turns_off or all(later[member] == now[member] for member in (group.provider, group.model))
+    try:
+        _check(session, group, what, later)
+    except UserError:
+        lasting = False
+    if lasting:
+        save(session, changes)
+        return ""
+    session.settings.values.update(changes)
+    return " (not saved, because it depends on this start's flags)"
 
 
 def describe(session: Session, group: SideSettings) -> str:
@@ -63,14 +80,15 @@ def describe(session: Session, group: SideSettings) -> str:
 def _choose(call: Call, group: SideSettings, what: str) -> str:
     session, words = call.session, call.words
     assert group.enabled
+    remark = ""
     if [word.lower() for word in words] in (["on"], ["off"]):
-        _try(session, group, what, {group.enabled: words[0].lower() == "on"})
+        remark = _try(session, group, what, {group.enabled: words[0].lower() == "on"})
     elif words:
         choice = meant(session, words)
         selection = side.select(session, choice.provider, choice.model, what)
         chosen = {group.provider: selection.endpoint.provider, group.model: selection.name}
-        _try(session, group, what, {**chosen, group.enabled: True})
-    return f"{what.capitalize()}: {describe(session, group)}"
+        remark = _try(session, group, what, {**chosen, group.enabled: True})
+    return f"{what.capitalize()}: {describe(session, group)}{remark}"
 
 
 def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
@@ -83,8 +101,8 @@ def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
     if call.words or not listed:
         value = call.word(_TUNINGS[field]) if call.words else None
         model.require_listed(selection, field, value, listed)
-    _try(session, group, what, {setting: value})
-    return f"{what.capitalize()} {field}: {value or 'unset'}"
+    remark = _try(session, group, what, {setting: value})
+    return f"{what.capitalize()} {field}: {value or 'unset'}{remark}"
 
 
 def _approval(call: Call) -> Output:
@@ -159,10 +177,9 @@ def _agents(call: Call) -> Output:
         session.reload()
     rows = []
     for agent in session.shelf.agents.values():
-        chosen = (_stored(session, agent, setting) for setting in filter(None, agent.model))
-        rows.append(
-            (agent.name, " ".join(map(str, filter(None, chosen))) or "the session's", agent.description)
-        )
+        chosen = [_stored(session, agent, setting) for setting in filter(None, agent.model)]
+        chosen[:0] = [] if _stored(session, agent, agent.model.model) else ["the session's"]
+        rows.append((agent.name, " ".join(map(str, filter(None, chosen))), agent.description))
     settings = session.settings
     state = f"Agents are {'on' if settings.agents else 'off'}; {settings.agents_at_once} run at once."
     return [state, Table(("Agent", "Model", "For"), rows)]
@@ -205,6 +222,7 @@ COMMANDS = (
         "Cycle or set what runs unasked, or choose the reviewers",
         _approval,
         tree({**dict.fromkeys(_APPROVALS, ()), "model": _side_words, **_TUNING_WORDS, "extended": _EXTENDED}),
+        busy_forms="model|extended",
     ),
     Command(
         ("compact", "summarize"),
@@ -219,6 +237,7 @@ COMMANDS = (
                 **dict.fromkeys(("summary", "auto", "micro"), SWITCH),
             }
         ),
+        busy_forms="model|(summary|auto|automatic)( on| off)?",
     ),
     Command(
         ("agents",),
@@ -233,6 +252,6 @@ COMMANDS = (
                 ),
             }
         ),
-        reports_when_bare=True,
+        busy_forms=BARE,
     ),
 )

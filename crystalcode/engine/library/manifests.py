@@ -133,8 +133,9 @@ def find(kind: Kind, entries: list[Entry], name: str, source: str | None = None)
     for entry in entries:
         if entry.name.lower() == name.lower() and (entry.source == source if source else entry.effective):
             return entry
-    known = ", ".join(dict.fromkeys(entry.name for entry in entries))
-    raise UserError(f"There is no {kind.noun} '{name}'.{f' Choose from {known}.' if known else ''}")
+    known = ", ".join(dict.fromkeys(entry.name for entry in entries if source in (None, entry.source)))
+    where = f" in the {source.lower()}" if source else ""
+    raise UserError(f"There is no {kind.noun} '{name}'{where}.{f' Choose from {known}.' if known else ''}")
 
 
 def change(home: Home, entry: Entry, **members: object) -> None:

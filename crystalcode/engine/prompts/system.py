@@ -14,15 +14,7 @@ from crystalcode.engine.config.trust import git_root
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
-_CUSTOM_BLOCKS = (
-    "env",
-    "skills",
-    "instructions_section",
-    "directories",
-    "disabled_tools",
-    "clock",
-    "session",
-)
+_CUSTOM_BLOCKS = ("env", "skills", "instructions_section", "disabled_tools", "clock", "session")
 
 
 def _section(heading: str, body: str) -> str:
