@@ -188,7 +188,9 @@ class Session:
 
     def image(self, number: int) -> Image | None:
         found = media.load(self.settings.home, self.state, number)
-        if found is None:
+        if found is None and (address := self.state.images.get(str(number), {}).get("uri")):
+            self.note(f"Image #{number} is only an address, {address[:200]}. Download it and use /attach.")
+        elif found is None:
             self.note(
                 f"Image #{number} is missing from {self.settings.home.path('media')}; its marker stays."
             )

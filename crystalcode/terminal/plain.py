@@ -14,7 +14,7 @@ from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.library import shortcuts
 from crystalcode.engine.operator import Option
 from crystalcode.engine.session import Session
-from crystalcode.engine.store import log, reading
+from crystalcode.engine.store import history, log, reading
 from crystalcode.engine.turn import run_turn
 from crystalcode.streams import Out
 from crystalcode.terminal import commands, detect, phrases
@@ -137,6 +137,8 @@ class Conversation:
             self._console.line("/help lists the commands. End a line with \\ to continue it. Ctrl+D exits.")
             self._recall(session)
             while (line := self._next_line(session)) is not None:
+                if line.strip() and self._console.interactive and not self._attached:
+                    history.add(session.settings.home, session.fence.workspace, unmarked(line.strip()))
                 self._handle(session, line)
         finally:
             session.close()

@@ -86,6 +86,14 @@ def test_an_interrupt_that_misses_the_waiting_thread_still_ends_a_prompt(product
         terminal.expect("Interrupted.")
 
 
+def test_what_is_typed_joins_the_history(product, server):
+    server.script.append(Say("Hi."))
+    with plain(product) as terminal:
+        terminal.expect(PROMPT, "hello\r")
+        terminal.expect("Hi.")
+    assert product.load("prompt-history.jsonl")["text"] == "hello"
+
+
 @pytest.mark.parametrize(("answer", "trusted"), [("y", True), ("n", False)])
 def test_the_trust_prompt(product, answer, trusted):
     product.save("trusted.json", {})

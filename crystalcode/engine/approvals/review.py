@@ -116,9 +116,9 @@ def judge(session: Session, proposal: Proposal, cancel: Cancel) -> Verdict:
         if not (second and verdict.outcome == "allow" and reaches):
             return verdict
         session.emit(Reviewing(extended=True))
-        slots["primary_review"] = (
-            json.dumps(verdict._asdict()) if settings.second_review_primed else "(withheld)"
-        )
+        first = verdict._asdict()
+        first["user_authorization"] = first.pop("authorization")
+        slots["primary_review"] = json.dumps(first) if settings.second_review_primed else "(withheld)"
         return _consult(session, second, "review.extended", slots, cancel)
     except ProviderError as error:
         return Verdict("failed", error.message)

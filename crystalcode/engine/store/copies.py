@@ -140,6 +140,7 @@ def _converted(home: Home, session_id: str, saved: Json) -> bytes:
         state.images[str(image.get("number"))] = {
             "mimeType": str(image.get("mimetype")),
             "contentHash": str(digest),
+            **({"uri": str(image["uri"])} if image.get("uri") and not digest else {}),
         }
     untagged = set() if saved.get("imagemarkerstagged") else set(state.images)
     items = _items(saved.get("items"), untagged)

@@ -33,11 +33,13 @@ def load(home: Home, workspace: str) -> list[str]:
     texts: list[str] = []
     with suppress(OSError), home.locked():
         entries, counts, kept = _entries(home), Counter[str](), []
+        following: dict[str, str] = {}
         for place, text in reversed(entries):
-            counts[place] += 1
-            kept += [(place, text)] * (counts[place] <= KEPT)
-        for place, text in reversed(kept):
-            texts += [text] * (place == workspace and texts[-1:] != [text])
+            if following.get(place) != text:
+                following[place] = text
+                counts[place] += 1
+                kept += [(place, text)] * (counts[place] <= KEPT)
+        texts = [text for place, text in reversed(kept) if place == workspace]
         if len(kept) < len(entries):
             disk.write_bytes(home.path(_FILE), b"".join(_line(*entry) for entry in reversed(kept)), PRIVATE)
     return texts

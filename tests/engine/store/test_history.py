@@ -15,3 +15,10 @@ def test_history_is_kept_by_workspace_trimmed_and_survives_damage(product):
     assert history.load(Home(), "/a") == [f"line\n{number}" for number in range(5, history.KEPT + 5)]
     assert history.load(Home(), "/src/shop") == ["run the tests"]
     assert (path.read_text().count("\n"), path.stat().st_mode & 0o777) == (history.KEPT + 1, 0o600)
+
+
+def test_repeats_push_nothing_out(product, agent):
+    home = agent.session.settings.home
+    for text in ["first", *["again"] * history.KEPT]:
+        history.add(home, "/w", text)
+    assert history.load(home, "/w") == ["first", "again"]

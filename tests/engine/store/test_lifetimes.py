@@ -127,3 +127,13 @@ def test_killed_at_25_points_a_session_resumes_whole_and_repeats_no_tool(product
         agent.session.close()
     ran = (product.workspace / "ran").read_text().split()
     assert len(ran) == len(set(ran)) > 0
+
+
+def test_an_image_that_is_only_an_address_is_named_and_not_fetched(product, open_agent):
+    product.define_model(imageInput=True)
+    image = {"number": 3, "mimeType": "image/png", "uri": "https://images.example.test/i.png"}
+    items = [{"kind": "message", "role": "user", "text": "[Image #3]"}]
+    product.save(f"sessions/{ORIGINAL}.json", {"workspace": "/w", "items": items, "images": [image]})
+    agent = open_agent(resume=ORIGINAL)
+    assert agent.turn(Say("ok")).stop == "completed"
+    assert f"only an address, {image['uri']}" in agent.notes
