@@ -37,9 +37,7 @@ def image() -> Image:
         if (not reader[0] or os.environ.get(reader[0])) and shutil.which(reader[1][0])
     ]
     if not usable:
-        raise UserError(
-            "There is no clipboard reader here (wl-paste or xclip, with a display). Use /attach <path>."
-        )
+        raise UserError("Use /attach <path>: there is no clipboard reader (wl-paste or xclip) here.")
     for _, command, decode in usable:
         try:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)

@@ -210,7 +210,9 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "[id|parent]",
             "Look at a child agent's conversation",
             partial(_child, surface),
-            lambda session, words: () if words else [*session.state.children, "parent"],
+            lambda session, words: (
+                () if words else [*(child[:8] for child in session.state.children), "parent"]
+            ),
         ),
         Command(
             ("statusline",),

@@ -323,6 +323,23 @@ def test_a5_a_card_shows_the_whole_command_and_a_denial_can_give_a_reason(produc
     assert server.requests[1].results[0].endswith("Their reason: not today")
 
 
+@pytest.mark.parametrize("rest", [" the tests", "just this", "1 more"])
+def test_a_question_is_not_answered_by_carrying_on_with_a_draft(product, server, rest):
+    asked = [{"question": "Which?", "options": [{"label": label, "description": ""} for label in "AB"]}]
+    go_on = held(server, call("question", questions=asked), Say("Done."))
+    with open_screen(product) as terminal:
+        say(terminal, "go", "Begun.")
+        terminal.type("fix")
+        go_on.set()
+        terminal.wait_for("Enter Choose")
+        terminal.type("enter", rest)
+        terminal.wait_for(f"› fix{rest}")
+        terminal.wait_for("Enter Choose")
+        terminal.type("down", "enter")
+        terminal.wait_for("Done.")
+    assert server.requests[-1].results[0].endswith('[["B"]]}')
+
+
 def test_questions(product, server):
     options = [{"label": f"Option {n}", "description": "why"} for n in range(30)]
     lone = {"question": "Which?", "options": options}

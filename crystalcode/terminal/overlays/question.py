@@ -50,10 +50,19 @@ class Questions(Overlay):
         self._tabs = [_Tab(question) for question in questions]
         self._lone = len(questions) == 1 and not questions[0].multiple
         self._at = self._top = 0
-        self._paged = self._overflows = False
+        self._paged = self._overflows = self._touched = False
         self._typing = not questions[0].options
 
+    def is_answer(self, key: str) -> bool:
+        """Until the operator has turned to the panel, any key that could also belong to a draft."""
+        return not (self._touched or self._typing) and key.lower() in ("enter", *" jk123456789")
+
     def handle(self, event: Event) -> bool:
+        taken = self._handle(event)
+        self._touched |= taken
+        return taken
+
+    def _handle(self, event: Event) -> bool:
         name = event.name if isinstance(event, Key) else ""
         self._paged = name in ("pageup", "pagedown") and self._overflows
         if self._paged:
