@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 import time
+import venv
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -79,9 +80,12 @@ def _many(product: Product) -> Iterator[Figure]:
     for _ in range(2000):
         _saved(product, 5)
 
+    # An editable install slows its interpreter's start, which would flatter the ratio.
+    venv.create(product.user / "bare", symlinks=True)
+
     def interpreter() -> float:
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", "pass"], check=True)
+        subprocess.run([product.user / "bare/bin/python", "-c", "pass"], check=True)
         return 1000 * (time.perf_counter() - start)
 
     times = [(interpreter(), _until_usable(product, "› Go on.", "-r")) for _ in range(RUNS)]
