@@ -1,0 +1,136 @@
+"""JSON text becomes dicts, lists, strings, booleans, None and, for numbers, the bytes as written.
+
+The standard parser does the work. It recurses, and lets the last of two equal names win, so the
+punctuation outside strings is sifted out first, with bulk operations on bytes. Its brackets give the
+depth. Its colons give the number of members written: if the parsed objects hold fewer, a name was
+repeated, and only then does a slower parse find out where.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from array import array
+from itertools import accumulate
+from threading import Event
+from typing import Any, NoReturn
+
+from crystalcode.api import ToolError
+from crystalcode.query import _json_comments
+from crystalcode.query._json_pointer import join
+from crystalcode.query._limits import DEPTH, OTHER_TOOLS, heed, too_deep
+from crystalcode.query._output import brief
+from crystalcode.query._source import Source
+
+_IN, _OUT = b"\x01", b"\xff"  # As signed bytes, they add up to the depth.
+_STEPS = bytes.maketrans(b"[{]}", _IN * 2 + _OUT * 2)
+_FILLING = bytes(set(range(256)) - set(b'"[]{}:'))
+_PIECE_BYTES = 1 << 16
+
+_CAUSES = {
+    r"(?s)/\*(?!.*\*/)": "a comment that is never closed",
+    r"/[/*]": "a comment, which only a .jsonc file may have",
+    r",\s*[\]}]": "a trailing comma, which only a .jsonc file may have",
+    r"'": "single quotes",
+    r"<<<<<<<": "a merge conflict",
+}
+
+
+def parse(source: Source, stop: Event) -> Any:
+    text, utf8 = source.text, source.utf8
+    if _json_comments.allowed(source.path):
+        text = _json_comments.blanked(text, stop)
+        utf8 = text.encode(errors="surrogatepass")
+    punctuation = _punctuation(utf8, stop)
+    brackets = punctuation.translate(None, b":")
+    if _too_deep(brackets):
+        raise too_deep(source.path)
+    missing = len(punctuation) - len(brackets)
+
+    def count(members: dict[str, Any]) -> dict[str, Any]:
+        nonlocal missing
+        missing -= len(members)
+        return members
+
+    def constant(word: str) -> NoReturn:
+        found = re.finditer(f'"[^"]*"|({word})', _json_comments.masked(text))
+        raise json.JSONDecodeError(f"{word} is not a number", text, next(m.start() for m in found if m[1]))
+
+    try:
+        root = json.loads(
+            text, object_hook=count, parse_int=str.encode, parse_float=str.encode, parse_constant=constant
+        )
+    except json.JSONDecodeError as error:
+        raise _invalid(source.path, error) from None
+    heed(stop)
+    if missing:
+        del root
+        names = _repeated(json.loads(text, object_pairs_hook=tuple, parse_int=len, parse_float=len), stop)
+        raise ToolError(
+            f"{source.path} repeats the member {brief(join(names), 2000)}, so its value is ambiguous; "
+            f"remove one, or {OTHER_TOOLS}."
+        )
+    return root
+
+
+def _punctuation(utf8: bytes, stop: Event) -> bytes:
+    """The colons and brackets outside strings. It is exact up to the first syntax error."""
+    found = []
+    start = inside = 0
+    while start < len(utf8):
+        heed(stop)
+        piece = utf8[start : start + _PIECE_BYTES]  # Small enough to stay in the processor's cache.
+        start += len(piece)
+        if b"\\" in piece:
+            piece = piece.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+            start += piece.endswith(b"\\")
+        # Two quotes in a row leave the rest on the same side, and most strings are now empty.
+        parts = piece.translate(_STEPS, _FILLING).replace(b'""', b"").split(b'"')
+        found.append(b"".join(parts[inside::2]))
+        inside = (inside + len(parts) - 1) % 2
+    return b"".join(found)
+
+
+def _too_deep(brackets: bytes) -> bool:
+    depth = 0
+    for start in range(0, len(brackets), DEPTH // 2):
+        run = brackets[start : start + DEPTH // 2]
+        opened = run.count(_IN)
+        if depth + opened > DEPTH and depth + max(accumulate(array("b", run))) > DEPTH:
+            return True
+        depth += 2 * opened - len(run)
+    return False
+
+
+def _repeated(node: Any, stop: Event) -> list[str]:
+    """The way to the first repeated name. Objects are tuples of pairs here."""
+    heed(stop)
+    seen = set()
+    for name, value in node if type(node) is tuple else enumerate(node):
+        if type(name) is str:
+            if name in seen:
+                return [name]
+            seen.add(name)
+        if type(value) in (tuple, list) and (rest := _repeated(value, stop)):
+            return [str(name), *rest]
+    return []
+
+
+def _invalid(path: str, error: json.JSONDecodeError) -> ToolError:
+    text, at = error.doc, error.pos
+    if text.lstrip().startswith("<") and not text.lstrip().startswith("<<"):
+        return ToolError(f'{path} is not valid JSON, and looks like XML; pass format="xml".')
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    before = text[:at].rstrip()
+    if before.endswith(",") and text.startswith(("]", "}"), at):
+        at = len(before) - 1  # Python 3.13 blames the comma, and earlier ones the bracket.
+    elif cause == "Extra data" and text.startswith(("{", "["), at):
+        cause = "a second document, as in JSON Lines"
+    elif at == len(text):
+        cause = "the file ends too soon"
+    cause = next((words for sign, words in _CAUSES.items() if re.compile(sign).match(text, at)), cause)
+    place = json.JSONDecodeError("", text, at)
+    return ToolError(
+        f"{path} is not valid JSON at line {place.lineno}, column {place.colno}: {cause}. "
+        f"Fix it, or {OTHER_TOOLS}."
+    )

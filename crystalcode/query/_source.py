@@ -1,0 +1,108 @@
+"""A path becomes text of a known format, or is refused."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import stat
+from typing import NamedTuple
+
+from crystalcode.api import ToolError
+from crystalcode.query._limits import FILE_BYTES, HEAD_BYTES, OTHER_TOOLS
+
+_XML = "xml csproj props targets vbproj fsproj plist svg xaml resx config"
+_BY_EXTENSION = {".json": "json", ".jsonc": "json", ".yaml": "yaml", ".yml": "yaml"} | {
+    f".{extension}": "xml" for extension in _XML.split()
+}
+_BY_CONTENT = {
+    "xml": r"\s*<",
+    "json": r'\s*(?:[{\["]|/[/*]|(?:-?[0-9][0-9.eE+-]*|true|false|null)\s*\Z)',
+    "yaml": r"(?m)(?:[ \t\r]*(?:#.*)?\n)*(?:---|%YAML|- |[\w.-]+:(?:\s|$))",
+}
+_DECLARATION = rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)"""
+_ALIASES = {"windows-31j": "cp932", "windows-874": "cp874", "x-sjis": "cp932", "unicode": "utf-16"}
+_NO_CHARACTER_SETS = ("idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape")
+
+
+class Source(NamedTuple):
+    path: str
+    format: str
+    text: str
+    utf8: bytes  # The same text, since bytes are quicker to scan.
+
+
+def load(path: str, format: str | None) -> Source:
+    format = format or _BY_EXTENSION.get(os.path.splitext(path)[1].lower())
+    _refuse_yaml(path, format)
+    data = _read(path)
+    encoding = _encoding(path, data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise ToolError(
+            f"{path} is not valid {encoding.removesuffix('-sig').upper()} at line {line}; "
+            "use read, or convert it with iconv in bash."
+        ) from None
+    if not text or text.isspace():
+        raise ToolError(f"{path} is empty, so there is nothing to select; check the path.")
+    format = format or _sniff(path, text)
+    _refuse_yaml(path, format)
+    return Source(path, format, text, data if encoding == "utf-8" else text.encode(errors="surrogatepass"))
+
+
+def _refuse_yaml(path: str, format: str | None) -> None:
+    if format == "yaml":
+        raise ToolError(f"{path} is YAML, and query reads only JSON and XML; {OTHER_TOOLS}.")
+
+
+def _read(path: str) -> bytes:
+    try:
+        status = os.stat(path)  # Before opening, which can block on a FIFO or set a device going.
+        if stat.S_ISDIR(status.st_mode):
+            raise ToolError(f"{path} is a directory; name a JSON or XML file in it.")
+        if not stat.S_ISREG(status.st_mode):
+            raise ToolError(f"{path} is a pipe, socket or device; name a regular file.")
+        if status.st_size <= FILE_BYTES:
+            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+                data = file.read(FILE_BYTES + 1) or b""  # It may have grown.
+            if len(data) <= FILE_BYTES:
+                return data
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ToolError(f"Cannot read {path}: {cause}. Check the path with list or glob.") from None
+    raise ToolError(f"{path} is over the limit of {FILE_BYTES:,} bytes; {OTHER_TOOLS}.")
+
+
+def _encoding(path: str, data: bytes) -> str:
+    head = data[:HEAD_BYTES]
+    if head.startswith(b"bplist0"):
+        raise ToolError(f"{path} is a binary plist; in bash, make a copy with plutil -convert xml1 -o COPY.")
+    encoding = json.detect_encoding(head)  # It goes by a BOM or an ASCII first character, as XML does.
+    start = head.decode(encoding, "replace")
+    only_guessed = encoding.endswith(("-le", "-be"))
+    if "\0" in start or (only_guessed and not start.lstrip().startswith(("{", "[", "<", "//", "/*"))):
+        raise ToolError(f"{path} is binary (it has NUL bytes), not JSON or XML; inspect it with bash.")
+    declared = re.match(_DECLARATION, head)
+    return _declared(path, declared[1].decode()) if declared else encoding
+
+
+def _declared(path: str, name: str) -> str:
+    try:
+        encoding = codecs.lookup(_ALIASES.get(name.lower(), name)).name
+        if encoding not in _NO_CHARACTER_SETS:
+            # .NET often declares UTF-16 and saves UTF-8. What could be read as ASCII is not UTF-16.
+            return encoding if b"<?xml".decode(encoding, "replace") == "<?xml" else "utf-8"
+    except LookupError:
+        pass
+    raise ToolError(f"{path} declares the unknown encoding {name}; use read, or iconv in bash.")
+
+
+def _sniff(path: str, text: str) -> str:
+    start = text.lstrip()[:HEAD_BYTES]
+    for format, pattern in _BY_CONTENT.items():
+        if re.match(pattern, start):
+            return format
+    raise ToolError(f"{path} looks like neither JSON nor XML; pass format if it is, or else {OTHER_TOOLS}.")
