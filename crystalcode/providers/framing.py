@@ -57,6 +57,9 @@ class Framer:
 
     def __init__(self, json_lines: bool = False) -> None:
         self.stray = bytearray()
+        self.last_id = b""  # Of the last whole event: where a broken stream can be taken up again.
+        self.retry_seconds: float | None = None
+        self._id = b""
         self._json_lines = json_lines
         self._lines = Lines()
         self._event = b""
@@ -79,12 +82,18 @@ class Framer:
                     frames.append(Frame(self._event, bytes(self._data[:-1])))
                 self._event = b""
                 self._data.clear()
+                self.last_id = self._id
             elif line.startswith(b"data:"):
                 self._data += line[5:].removeprefix(b" ") + b"\n"
                 _check_size(len(self._data))
             elif line.startswith(b"event:"):
                 self._event = line[6:].strip()
-            elif not line.startswith((b":", b"id:", b"retry:")):
+            elif line.startswith(b"id:"):
+                self._id = line[3:].strip()
+            elif line.startswith(b"retry:"):
+                if line[6:].strip().isdigit():
+                    self.retry_seconds = float(line[6:]) / 1000
+            elif not line.startswith(b":"):
                 self.stray += line + b"\n"
                 _check_size(len(self.stray))
         return frames

@@ -31,6 +31,7 @@ try:
 finally:
     del sys.modules["httpx._main"]
 
+Response = httpx.Response
 MAX_RESPONSE_BYTES = 128 * 1024 * 1024
 MAX_ERROR_BYTES = 256 * 1024
 CONNECT_SECONDS = 30
@@ -45,7 +46,7 @@ def warm_up() -> None:
     httpx.HTTPTransport(verify=network.tls_context(needed=False)).close()
 
 
-class _Link:
+class Link:
     """One connection, kept between requests, that any thread can cut."""
 
     def __init__(self, url: str, proxy: str | None) -> None:
@@ -67,6 +68,17 @@ class _Link:
         self.is_cut = False
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
+
+    def request(
+        self, method: str, url: str, headers: Mapping[str, str], content: bytes | None
+    ) -> httpx.Request:
+        return httpx.Request(
+            method,
+            url,
+            headers={**_HEADERS, **headers},
+            content=content,
+            extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": self.trace},
+        )
 
     def trace(self, event: str, info: Mapping[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
@@ -131,13 +143,13 @@ class Transport:
         self._base = network.shown(base_url).rstrip("/")
         self._origin = parts.netloc.rpartition("@")[2]
         self._query = parts.query
-        self._headers = dict(_HEADERS)
+        self._headers: dict[str, str] = {}
         if parts.username:
             pair = unquote(f"{parts.username}:{parts.password or ''}").encode()
             self._headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
         self._silence_seconds = silence_seconds
         self._proxy = network.proxy_for(base_url, os.environ)
-        self._link: _Link | None = None
+        self._link: Link | None = None
 
     def url(self, path: str) -> str:
         return f"{self._base}/{path}"
@@ -148,16 +160,11 @@ class Transport:
     ) -> Iterator[Body]:
         """POSTs `content`, or GETs without it. Reading the body raises ProviderError or Cancelled."""
         cancel.check()
-        link = self._link = self._link or _Link(self._base, self._proxy)
+        link = self._link = self._link or Link(self._base, self._proxy)
         url = self.url(path) + ("&" if "?" in path else "?") * bool(self._query) + self._query
         try:
-            request = httpx.Request(
-                "GET" if content is None else "POST",
-                url,
-                headers={**self._headers, **headers},
-                content=content,
-                extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": link.trace},
-            )
+            method = "GET" if content is None else "POST"
+            request = link.request(method, url, {**self._headers, **headers}, content)
         except (httpx.InvalidURL, UnicodeError):
             raise ProviderError(f"No request can be made to {self._base}. Check its settings.") from None
         body = Body(self._silence_seconds, cancel, self._origin)
@@ -176,7 +183,7 @@ class Transport:
             link.cut()
             link.pool.close()
 
-    def _fetch(self, link: _Link, request: httpx.Request, body: Body) -> None:
+    def _fetch(self, link: Link, request: httpx.Request, body: Body) -> None:
         try:
             response = link.pool.handle_request(request)
             try:
@@ -185,7 +192,8 @@ class Transport:
                 response.close()
             body.arrivals.put(None)
         except Exception as error:
-            body.arrivals.put(error if isinstance(error, ProviderError) else self._fault(error))
+            known = error if isinstance(error, ProviderError) else fault(error, self._origin, self._proxy)
+            body.arrivals.put(known)
 
     def _relay(self, response: httpx.Response, body: Body) -> None:
         if not response.is_success:
@@ -212,26 +220,27 @@ class Transport:
                 time.sleep(_GATHER_SECONDS)
             read_from = time.monotonic()
 
-    def _fault(self, error: Exception) -> ProviderError:
-        where = self._origin + (f" through {network.shown(self._proxy)}" if self._proxy else "")
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
-            cause = cause.__cause__ or cause.__context__
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return ProviderError(
-                f"The certificate of {where} is not trusted: {cause.verify_message}. "
-                "If your organisation signs its own, set SSL_CERT_FILE to its authority's PEM file."
-            )
-        detail = str(error) or type(error).__name__
-        if isinstance(error, httpx.ProxyError):
-            return ProviderError(
-                f"The proxy refused the way to {where}: {detail}. Check HTTPS_PROXY and NO_PROXY.",
-                retryable=detail.startswith("5"),
-            )
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-            advice = "Check the address, and that the server is running."
-            return ProviderError(f"Cannot reach {where}: {detail}. {advice}", retryable="SSL" not in detail)
+
+def fault(error: Exception, origin: str, proxy: str | None) -> ProviderError:
+    where = origin + (f" through {network.shown(proxy)}" if proxy else "")
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, ssl.SSLCertVerificationError):
         return ProviderError(
-            f"The connection to {where} broke: {detail}",
-            retryable=isinstance(error, httpx.TransportError | OSError),
+            f"The certificate of {where} is not trusted: {cause.verify_message}. "
+            "If your organisation signs its own, set SSL_CERT_FILE to its authority's PEM file."
         )
+    detail = str(error) or type(error).__name__
+    if isinstance(error, httpx.ProxyError):
+        return ProviderError(
+            f"The proxy refused the way to {where}: {detail}. Check HTTPS_PROXY and NO_PROXY.",
+            retryable=detail.startswith("5"),
+        )
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        advice = "Check the address, and that the server is running."
+        return ProviderError(f"Cannot reach {where}: {detail}. {advice}", retryable="SSL" not in detail)
+    return ProviderError(
+        f"The connection to {where} broke: {detail}",
+        retryable=isinstance(error, httpx.TransportError | OSError),
+    )
