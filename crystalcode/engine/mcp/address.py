@@ -1,0 +1,22 @@
+"""Where a server is, and how its failures are told without giving away how it is reached."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Address(NamedTuple):
+    kind: str  # "stdio", "http" or "sse"
+    argv: tuple[str, ...] = ()
+    environment: Mapping[str, str] = {}  # The child's whole environment.
+    folder: str = ""
+    url: str = ""
+    headers: Mapping[str, str] = {}
+
+    def __repr__(self) -> str:
+        return f"Address({self.kind!r}, ...)"  # Any other field may hold a secret.
+
+
+class McpError(Exception):
+    """Its text is the whole report: the cause and the next step, and nothing secret."""

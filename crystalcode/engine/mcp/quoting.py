@@ -1,0 +1,50 @@
+"""Makes a server's own words fit for an error message. Servers repeat the tokens that they reject."""
+
+from __future__ import annotations
+
+import base64
+import re
+from contextlib import suppress
+from urllib.parse import unquote, unquote_plus, urlsplit
+
+from crystalcode.engine.mcp.address import Address
+
+MAX_QUOTE_CHARACTERS = 1000
+_SHORTEST_SECRET = 4  # Hiding "1" or "on" would only spoil the text.
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def basic_credentials(url: str) -> str:
+    """The user name and password of a URL as an Authorization header carries them, if it has any."""
+    parts = urlsplit(url)
+    if not parts.username and not parts.password:
+        return ""
+    pair = unquote(f"{parts.username}:{parts.password or ''}")
+    return base64.b64encode(pair.encode(errors="replace")).decode()
+
+
+def _secrets(address: Address) -> list[str]:
+    found = [value for name, value in address.environment.items() if _SECRET_NAME.search(name)]
+    for value in map(str.strip, address.headers.values()):
+        found += [value, value.rpartition(" ")[2]]
+    with suppress(ValueError):
+        parts = urlsplit(address.url)
+        written = [parts.query, parts.password or ""]
+        written += [pair.partition("=")[2] for pair in parts.query.split("&")]
+        found += [*written, *map(unquote, written), *map(unquote_plus, written)]
+        found.append(basic_credentials(address.url))
+    return sorted({secret for secret in found if len(secret) >= _SHORTEST_SECRET}, key=len, reverse=True)
+
+
+def cleaned(text: str | bytes, address: Address) -> str:
+    text = _CONTROLS.sub("", text if isinstance(text, str) else text.decode(errors="replace"))
+    for secret in _secrets(address):
+        text = text.replace(secret, "***")
+    return text.strip()
+
+
+def quoted(text: str | bytes, address: Address, characters: int = MAX_QUOTE_CHARACTERS) -> str:
+    """One line. It is cut last, so that no half of a secret is left."""
+    line = " ".join(cleaned(text, address)[: characters * 4].split())
+    return line.rstrip(".") if len(line) <= characters else line[:characters] + "…"

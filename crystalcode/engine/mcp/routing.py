@@ -1,0 +1,55 @@
+"""The stateless revision repeats parts of a request in HTTP headers, for gateways to route by.
+
+A server refuses a request whose headers and body disagree.
+"""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from crystalcode.conversation import Json
+from crystalcode.engine.mcp.messages import member
+from crystalcode.engine.mcp.web import HEADER_NAME
+
+_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+
+def _header_text(value: str | float) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    looks_wrapped = text.startswith("=?base64?") and text.endswith("?=")
+    if text.isascii() and text.isprintable() and text == text.strip() and not looks_wrapped:
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
+
+
+def _marked(schema: Json, arguments: Json) -> Iterator[tuple[str, Any]]:
+    properties = member(schema, "properties")
+    for name, value in arguments.items():
+        described = member(properties, name)
+        label = described.get("x-mcp-header")
+        if isinstance(value, dict) and described:
+            yield from _marked(described, value)
+        elif isinstance(label, str) and HEADER_NAME.fullmatch(label) and isinstance(value, str | int | float):
+            yield f"Mcp-Param-{label}", value
+
+
+class Routing:
+    def __init__(self) -> None:
+        self._schemas: dict[str, Json] = {}
+
+    def learn(self, page: Json) -> None:
+        """A tool's schema says which of its arguments are repeated."""
+        tools = page.get("tools")
+        for tool in tools if isinstance(tools, list) else ():
+            if isinstance(tool, dict) and isinstance(tool.get("name"), str):
+                self._schemas[tool["name"]] = member(tool, "inputSchema")
+
+    def headers(self, method: str, params: Json) -> dict[str, str]:
+        values: Json = {"Mcp-Method": method}
+        if method in _NAMED_BY and isinstance(name := params.get(_NAMED_BY[method]), str):
+            values["Mcp-Name"] = name
+            if method == "tools/call":
+                values.update(_marked(self._schemas.get(name, {}), member(params, "arguments")))
+        return {header: _header_text(value) for header, value in values.items()}
