@@ -13,25 +13,47 @@ from crystalcode.engine.errors import Untrusted, WantsDemo, explained
 
 if TYPE_CHECKING:
     from crystalcode.engine.launch import Launch
+    from crystalcode.terminal.early_picker import EarlyPicker
 
 USAGE_ERROR, UNTRUSTED, INTERRUPTED = 1, 4, 5
+
+
+def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
+    """None where the launch has something to check, or to refuse, before any picker."""
+    if given.get("--resume") not in ("", "all"):
+        return None
+    from crystalcode.engine.config.home import Home
+    from crystalcode.terminal.early_picker import EarlyPicker
+
+    home = Home(given.get("--home"))
+    workspace = (
+        home.path("space") if "--space" in given else os.path.expanduser(given.get("--workspace") or ".")
+    )
+    try:
+        picker = EarlyPicker(home, None if given["--resume"] else workspace)
+    except OSError:
+        return None
+    return picker if picker.found else None
 
 
 def _converse(given: dict[str, Any]) -> int:
     from crystalcode.terminal import detect
 
+    picker = None
+
     def launch() -> Launch:
         from crystalcode.cli.session_flags import launch_of
 
-        return launch_of(given)
+        return launch_of(given)._replace(picked=picker.wait if picker else None)
 
     try:
         if detect.has_screen() and "--plain" not in given:
             from crystalcode.terminal.app import App
 
-            return App(launch, "Plan" if "--plan" in given else "Work").run(
-                check_first=bool(given.get("--resume"))
-            )
+            app = App(launch, "Plan" if "--plan" in given else "Work")
+            if picker := _early_picker(given):
+                picker.open(app)
+            return app.run(check_first="--resume" in given and not picker)
         from crystalcode.terminal.plain import Conversation
 
         return Conversation().run(launch())

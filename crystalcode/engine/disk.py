@@ -120,6 +120,13 @@ def _write_at(descriptor: int, data: bytes, offset: int) -> None:
         done += os.pwrite(descriptor, data[done:], offset + done)
 
 
+def make_private(descriptor: int) -> None:
+    """A copy or a restore may have opened the file to others."""
+    with suppress(OSError):
+        if stat.S_ISREG(mode := os.fstat(descriptor).st_mode) and mode & 0o077:
+            os.fchmod(descriptor, mode & 0o700)
+
+
 def spelled(path: str) -> str | None:
     """The file at `path`, whatever the letter case of its name."""
     if os.path.lexists(path):

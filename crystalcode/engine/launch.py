@@ -43,6 +43,7 @@ class Launch(NamedTuple):
     terms: Terms = Terms()
     rules: Sequence[tuple[str, str]] = ()  # Directories as given, each with its mode.
     in_space: bool = False
+    picked: opening.Picked | None = None
 
 
 def open_session(
@@ -96,7 +97,9 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
     _check_models(session, launch)
     _check_tools(session)
     fixed = session.fence.workspace if launch.workspace else None
-    if launch.resume is not None and not opening.resume(session, launch.resume, dialogue, fixed):
+    if launch.resume is not None and not opening.resume(
+        session, launch.resume, dialogue, fixed, launch.picked
+    ):
         raise UserError("No session was chosen.")
     opening.require_trust(session, session.fence.workspace, dialogue)
     if launch.rules:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+from crystalcode.conversation import Cancel
 from crystalcode.engine.approvals import access
 from crystalcode.engine.config import trust
 from crystalcode.engine.errors import InUse, Untrusted, UserError, reason
@@ -13,6 +16,12 @@ from crystalcode.engine.store import log
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
 from crystalcode.engine.tools.tool import counted
+
+if TYPE_CHECKING:
+    from crystalcode.engine.store.listing import Summary
+
+# Waits for the answer to a picker that the front end has put up already.
+Picked = Callable[[Callable[[str], None], Cancel], "Summary | None"]
 
 
 def workspace_at(path: str | None, base: str = "") -> str:
@@ -110,14 +119,22 @@ def fork(session: Session, session_id: str, workspace: str | None = None) -> Non
     default_rules(session)
 
 
-def resume(session: Session, value: str, dialogue: Dialogue | None, fixed: str | None = None) -> bool:
+def resume(
+    session: Session,
+    value: str,
+    dialogue: Dialogue | None,
+    fixed: str | None = None,
+    picked: Picked | None = None,
+) -> bool:
     """`value` is an id, a directory, `all`, or empty for this workspace. False if nothing was chosen."""
     is_folder = bool(value) and os.path.isdir(
         os.path.join(session.fence.workspace, os.path.expanduser(value))
     )
     if log.is_id(value.lower()) and is_folder:
         raise UserError(f"{value} is both a session id and a directory. For the directory, write ./{value}")
-    chosen = _pick(session, value, dialogue, fixed) if value in ("", "all") or is_folder else (value, None)
+    chosen: tuple[str, str | None] | None = (value, None)
+    if value in ("", "all") or is_folder:
+        chosen = _pick(session, value, dialogue, fixed, picked)
     if chosen is None:
         return False
     try:
@@ -133,27 +150,30 @@ def resume(session: Session, value: str, dialogue: Dialogue | None, fixed: str |
 
 
 def _pick(
-    session: Session, value: str, dialogue: Dialogue | None, fixed: str | None
+    session: Session, value: str, dialogue: Dialogue | None, fixed: str | None, picked: Picked | None
 ) -> tuple[str, str] | None:
-    from crystalcode.engine.store import listing
-
     if dialogue is None:
         raise UserError("Choosing a session needs a terminal. Give its id: --resume <id>.")
     folder = None if value == "all" else workspace_at(value, session.fence.workspace)
     if fixed and folder and fixed != folder:
         raise UserError(f"--workspace is {fixed} but --resume names {folder}. Give one of them.")
-    if folder:
+    if folder and value:
         require_trust(session, folder, dialogue)
+    saved = picked(session.note, dialogue.cancel) if picked else _choose(session, folder, dialogue)
+    if saved is None:
+        return None
+    workspace = folder or workspace_at(saved.workspace)
+    require_trust(session, workspace, dialogue)
+    return saved.id, workspace
+
+
+def _choose(session: Session, folder: str | None, dialogue: Dialogue) -> Summary | None:
+    from crystalcode.engine.store import listing
+
     found = [
         s for s in listing.sessions(session.settings.home, folder, session.note) if s.id != session.log.id
     ]
     if not found:
         raise UserError(f"There is no saved session{f' for {folder}' if folder else ''} to resume.")
-    options = [
-        Option(saved.title or saved.id, saved.description(with_workspace=not folder)) for saved in found
-    ]
-    if (index := dialogue.choose("Resume a session", options)) is None:
-        return None
-    workspace = folder or workspace_at(found[index].workspace)
-    require_trust(session, workspace, dialogue)
-    return found[index].id, workspace
+    index = dialogue.choose(listing.PICKER_TITLE, [Option(*saved.option(not folder)) for saved in found])
+    return None if index is None else found[index]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from crystalcode.conversation import Json, unmarked
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.store import log, reading
-from crystalcode.providers import wire
+from crystalcode.engine.store import header
 
+PICKER_TITLE = "Resume a session"
 _ORIGINAL_BYTES = 1 << 16  # Its first message follows the system prompt.
 _TEXT = rb'\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u]){0,%d})'
 
@@ -27,8 +27,9 @@ class Summary(NamedTuple):
     def when(self) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.updated))
 
-    def description(self, with_workspace: bool) -> str:
-        return "  ".join([self.when, *[self.workspace] * with_workspace, self.id])
+    def option(self, with_workspace: bool) -> tuple[str, str]:
+        """A picker's label and description."""
+        return self.title or self.id, "  ".join([self.when, *[self.workspace] * with_workspace, self.id])
 
 
 def sessions(home: Home, workspace: str | None = None, note: Callable[[str], object] = len) -> list[Summary]:
@@ -43,11 +44,11 @@ def sessions(home: Home, workspace: str | None = None, note: Callable[[str], obj
         session_id, kind = name[:32], name[32:]
         if kind != ".jsonl" and (kind != ".json" or f"{name}l" in names):
             continue
-        first, updated = _start(folder + name, reading.read_header if kind == ".jsonl" else _original_header)
+        first, updated = _start(folder + name, header.read if kind == ".jsonl" else _original_header)
         if not first:
             broken += [name] * bool(updated)
             continue
-        place = f"{session_id}.workspace" in names and log.moved_to(home, session_id)
+        place = f"{session_id}.workspace" in names and header.moved_to(home, session_id)
         summary = Summary(
             updated, session_id, place or str(first.get("workspace")), str(first.get("title", ""))
         )
@@ -78,9 +79,6 @@ def _original_header(descriptor: int) -> Json:
     first = re.search(rb'"[uU]ser"\s*,\s*"[tT]ext"' + _TEXT % 200, start)
     if not place or not (first or len(start) == _ORIGINAL_BYTES or b"## Earlier context" in start):
         return {}
-    fields = wire.arguments_object(
-        (b'{"workspace":"%s","title":"%s"}' % (place[1], first[1] if first else b"")).decode(
-            "utf-8", "ignore"
-        )
-    )
+    cut = (first[1] if first else b"").decode("utf-8", "ignore").encode()  # Perhaps inside a character.
+    fields = header.fields(b'{"workspace":"%s","title":"%s"}' % (place[1], cut))
     return fields and {**fields, "title": " ".join(unmarked(fields["title"]).split())}

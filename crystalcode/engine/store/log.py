@@ -19,6 +19,8 @@ from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.errors import InUse, UserError, reason
 from crystalcode.engine.store import reading, records
+from crystalcode.engine.store.header import move_path, moved_to
+from crystalcode.engine.store.header import read as read_header
 from crystalcode.engine.store.reading import Saved
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
@@ -43,18 +45,6 @@ def path_of(home: Home, session_id: str, parent_id: str = "") -> str:
 
 def size_of(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
-
-
-def move_path(home: Home, session_id: str) -> str:
-    """Names the workspace of a session that left its first: kept apart, so that a listing reads no body."""
-    return home.path("sessions", f"{session_id}.workspace")
-
-
-def moved_to(home: Home, session_id: str) -> str | None:
-    try:
-        return os.fsdecode(disk.read_bytes(move_path(home, session_id), reading.HEADER_BYTES))
-    except OSError:
-        return None
 
 
 def header(session_id: str, workspace: str, title: str, created: str = "") -> Json:
@@ -106,7 +96,8 @@ class Log:
             flags = os.O_RDONLY if self._home.problem else os.O_RDWR | os.O_APPEND
             descriptor = self._descriptor = os.open(self.path, flags | os.O_NONBLOCK)
             _lock(descriptor, self.id)
-            first = reading.read_header(descriptor)
+            disk.make_private(descriptor)
+            first = read_header(descriptor)
             if not isinstance(version := first.get("version", VERSION), int) or version > VERSION:
                 raise UserError(f"{self.path} was saved by a newer release. Upgrade Crystal Code to open it.")
             tail = reading.tail(descriptor)

@@ -6,12 +6,11 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crystalcode.conversation import Item, Json, ToolCall, ToolResult
+from crystalcode.conversation import Item, ToolCall, ToolResult
 from crystalcode.engine.store import records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
-HEADER_BYTES = 8192
 STRETCH_BYTES = 1 << 17
 _CONTEXT_MARK = b'\n{"type":"context"'
 _BLOCK_BYTES = 1 << 16
@@ -28,20 +27,14 @@ class Saved(NamedTuple):
     damaged: int
 
 
-def read_header(descriptor: int) -> Json:
-    line = os.pread(descriptor, HEADER_BYTES, 0).partition(b"\n")[0]
-    header = wire.arguments_object(line.decode("utf-8-sig", "replace"))
-    return header if header.get("type") == "session" else {}
-
-
-def tail(descriptor: int) -> bytes:
-    """From the last whole `context` record to the end."""
-    size, length = os.fstat(descriptor).st_size, _BLOCK_BYTES
+def tail(descriptor: int, end: int | None = None) -> bytes:
+    """From the last whole `context` record to the end, or to that offset."""
+    size, length = end or os.fstat(descriptor).st_size, _BLOCK_BYTES
     while True:
         start = max(0, size - length)
         with open(descriptor, "rb", closefd=False) as file:
             file.seek(start)
-            data = file.read()
+            data = file.read(size - start)
         at = len(data)
         while (at := data.rfind(_CONTEXT_MARK, 0, at)) >= 0:
             if wire.arguments_object(data[at + 1 :].partition(b"\n")[0].decode("utf-8", "replace")):

@@ -1,0 +1,45 @@
+"""What can be known of a saved session without its body. A picker needs no more, and imports no more."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from crystalcode.conversation import Json, well_formed
+from crystalcode.engine import disk
+from crystalcode.engine.config.home import Home
+
+MAX_BYTES = 8192
+_USUAL_BYTES = 1024
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def fields(data: bytes) -> Json:
+    """The members of the object that `data` starts with; none if it is damaged."""
+    try:
+        value = _DECODER.raw_decode(data.decode("utf-8", "replace").lstrip("\ufeff \t"))[0]
+    except (ValueError, RecursionError):
+        return {}
+    if not isinstance(value, dict):
+        return {}
+    if b"\\u" not in data:
+        return value
+    return {name: well_formed(v) if isinstance(v, str) else v for name, v in value.items()}
+
+
+def read(descriptor: int) -> Json:
+    line, whole, _ = os.pread(descriptor, _USUAL_BYTES, 0).partition(b"\n")
+    header = fields(line if whole else os.pread(descriptor, MAX_BYTES, 0).partition(b"\n")[0])
+    return header if header.get("type") == "session" else {}
+
+
+def move_path(home: Home, session_id: str) -> str:
+    """Names the workspace of a session that left its first: kept apart, so that a listing reads no body."""
+    return home.path("sessions", f"{session_id}.workspace")
+
+
+def moved_to(home: Home, session_id: str) -> str | None:
+    try:
+        return os.fsdecode(disk.read_bytes(move_path(home, session_id), MAX_BYTES))
+    except OSError:
+        return None
