@@ -47,9 +47,12 @@ def _model_for(parent: Session, agent: Role) -> Json:
 
     provider, name, target = read(agent.model.provider), read(agent.model.model), parent.target
     own = side.tuning_of(agent.model, read)._asdict()
-    if provider or name:
-        return {"provider": provider or parent.selection.endpoint.provider, "model": name, **own}
+    provider = provider or (name and parent.selection.endpoint.provider)
+    if (provider or name) and (provider, name) != (parent.selection.endpoint.provider, parent.selection.name):
+        return {"provider": provider, "model": name, **own}
     inherited = Tuning(target.thinking, target.window, target.tier, target.speed)._asdict()
+    if own["tier"] or own["speed"]:  # Most protocols cannot send both.
+        inherited |= {"tier": None, "speed": None}
     chosen = {field: own[field] or inherited[field] for field in own}
     return {"provider": parent.selection.endpoint.provider, "model": parent.selection.name, **chosen}
 

@@ -175,7 +175,9 @@ class Limits(NamedTuple):
 
 def limits(window: int | None, max_tokens: int | None, settings: Settings) -> Limits:
     window = window or ASSUMED_WINDOW
-    reserve = min(settings.reserved_output or min(20_000, max_tokens or window, window // 4), window * 3 // 4)
+    reserve = min(20_000, max_tokens or window, window // 4)
+    if 0 < (settings.reserved_output or 0) < window:  # One setting serves all models, small ones too.
+        reserve = settings.reserved_output or reserve
     return Limits(window, reserve, min(int(settings.compaction_threshold * window), window - reserve))
 
 

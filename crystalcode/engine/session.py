@@ -241,6 +241,13 @@ class Session:
         self._counted_items = len(self.items)
         return self._counted_tokens
 
+    def context_size(self) -> int:
+        """The same for another thread, which must not disturb the count."""
+        counted, tokens = self._counted_items, self._counted_tokens
+        return (tokens or self.prefix_tokens()) + sum(
+            map(cuts.tokens, self.items[counted if tokens else 0 :])
+        )
+
     def measured(self, tokens: int) -> None:
         self._counted_items, self._counted_tokens = len(self.items), tokens
 

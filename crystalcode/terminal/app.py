@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -222,7 +223,13 @@ class App:
         from display.composer import editor
 
         try:
+            with suppress(ValueError):  # Running it says what is wrong with its name.
+                editor.command()
             with self.screen.released():
                 self.composer.restore(editor.edit(self.composer.draft.whole, lambda: self.screen.ending))
+        except editor.NoEditor:
+            from crystalcode.terminal.overlays.writing import Writer
+
+            self.open(Writer(self.composer.field))
         except editor.EditorError as error:
             self.tell(str(error), 6)

@@ -122,6 +122,8 @@ class ToolCard:
 
     def _body(self, settings: Settings, diff: Diff | None) -> Sequence[Widget]:
         name, result, is_shell = self._name, self._result, self._name in wording.SHELL_TOOLS
+        if result is None and not settings.verbose_results:
+            return []
         if result is None:
             shown = _LIVE_LINES if settings.verbose_commands else 1
             return (

@@ -231,7 +231,12 @@ def table(surface: Surface) -> tuple[Command, ...]:
             lambda call: f"Token estimate: {flip(call, Settings.estimated_tokens)}",
             tree(switch),
         ),
-        Command(("edit",), "", "Write the message in your editor", lambda _: surface.edit()),
+        Command(
+            ("edit",),
+            "",
+            "Write the message in your editor, or with none on the whole screen",
+            lambda _: surface.edit(),
+        ),
         Command(
             ("find",), "[text]", "Search the conversation", lambda call: surface.find(" ".join(call.words))
         ),

@@ -206,7 +206,9 @@ class Driver:
             if MARK in app.composer.draft.whole:  # Its images were the other session's.
                 app.composer.draft.set(app.composer.draft.whole)
             entries += notes
-            self._estimate = None
+            # A saved count may be from before a compaction.
+            compacted = session.items[:1] and session.items[0][0] == "summary"
+            self._estimate = session.context_size() if compacted else None
             app.view.follow()
         if session.fence.workspace != self._showing[1]:
             early = app.composer.history.entries if not self._showing[1] else []

@@ -125,7 +125,9 @@ class Feed:
         if not (isinstance(item, Message) and item.text.strip()):
             return ()
         if item.role == "summary":
-            return cards.summary(item.text)
+            settings = self._settings()
+            shown = settings.show_summary or settings.show_automatic_summary
+            return cards.summary(item.text) if shown else cards.note("The context was compacted here.")
         return cards.user(item.text) if item.role == "user" else cards.reply(item.text).widgets
 
     def replay(self, session: Session, path: str, size: int) -> None:

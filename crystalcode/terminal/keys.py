@@ -28,7 +28,7 @@ def _enter(app: App) -> None:
 
 
 def _escape(app: App) -> None:
-    if app.composer.close_picker():
+    if app.composer.close_picker() and not app.composer.draft.text.startswith("/"):
         return
     if app.view is not app.own_view:
         app.run_command("/child parent")
@@ -86,7 +86,7 @@ BINDINGS = (
     Binding(
         ("ctrl+d",), "On empty, twice: exit", lambda app: app.leave_on_second_press("Ctrl+D"), on_empty=True
     ),
-    Binding(("escape",), "Close the picker, or clear the draft", _escape),
+    Binding(("escape",), "Clear the draft, or close the list of @ files", _escape),
     Binding(
         ("tab",),
         "Complete, or go to the next mode",

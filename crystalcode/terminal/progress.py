@@ -18,6 +18,7 @@ _CAPTIONS: dict[type, str] = {
     TextDelta: "Writing",
     events.Compacting: "Compacting",
 }
+_REVIEW_ENDS = (events.ToolApproved, events.ToolFinished)
 
 
 class Progress:
@@ -45,13 +46,20 @@ class Progress:
             self.set("Running Command" if name in wording.SHELL_TOOLS else f"Running {wording.title(name)}")
         elif isinstance(event, events.Retrying):
             self.set("Waiting For Model")
-            self._retry = (time.monotonic() + event.delay_seconds, event.attempt)
+            self._since = time.monotonic()
+            self._retry = (self._since + event.delay_seconds, event.attempt)
+        elif isinstance(event, events.ChildEvent) and isinstance(event.event, events.Reviewing):
+            self.follow(event.event)
+        elif isinstance(event, events.ChildEvent) and isinstance(event.event, _REVIEW_ENDS):
+            self.set("Running Task")
 
     def row(self, waiting: str, counting: bool) -> Row:
         now, caption = time.monotonic(), waiting or self.caption
         if waiting != self._waiting:
             self._waiting, self._since = waiting, now
-        if self._retry and now < self._retry[0]:
+        if self._retry and now >= self._retry[0]:
+            self._since, self._retry = self._retry[0], None
+        if self._retry:
             caption = f"Retrying In {math.ceil(self._retry[0] - now)}s (Attempt {self._retry[1]})"
         return (
             chrome.progress(caption, now - self._since, not waiting, self._characters // 4 * counting)

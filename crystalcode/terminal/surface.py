@@ -146,7 +146,7 @@ class ScreenSurface:
             if result and result[1]:
                 app.submit(Patient(result[0].strip()))
             elif result:
-                app.composer.draft.paste(result[0].rstrip("\n"), fold=False)
+                app.composer.draft.paste(result[0], fold=False)
 
         app.open(Quick(shortcuts.load(self.session.settings.home)), chosen)
         return None

@@ -10,7 +10,7 @@ SWITCHES = {s.path[0].removeprefix("verbose").lower(): s for s in TABLE if s.pat
 
 
 def shows_result(settings: Settings, tool: str, result: ToolResult) -> bool:
-    always = tool in wording.FILE_TOOLS or tool in wording.SHELL_TOOLS
+    always = tool in wording.FILE_TOOLS or tool in wording.SHELL_TOOLS or tool in ("task", "question")
     return not result.ok or (settings.verbose_results and (always or settings.verbose_tools))
 
 

@@ -17,11 +17,15 @@ class EditorError(Exception):
     """The draft is as it was."""
 
 
-def _command() -> list[str]:
+class NoEditor(EditorError):
+    """None is named, and none of the usual ones is installed."""
+
+
+def command() -> list[str]:
     named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     if found := named or next(filter(shutil.which, ("editor", "nano", "vi")), None):
         return shlex.split(found)
-    raise EditorError("There is no editor. Name one in EDITOR.")
+    raise NoEditor("There is no editor. Name one in EDITOR.")
 
 
 def edit(draft: str, must_stop: Callable[[], bool]) -> str:
@@ -31,7 +35,7 @@ def edit(draft: str, must_stop: Callable[[], bool]) -> str:
             path = os.path.join(folder, "message.md")
             with open(path, "w", encoding="utf-8") as file:
                 file.write(draft)
-            child = subprocess.Popen([*_command(), path])
+            child = subprocess.Popen([*command(), path])
             while child.poll() is None:
                 if must_stop():
                     child.terminate()

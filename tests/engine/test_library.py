@@ -209,3 +209,27 @@ def test_a_custom_mode_gets_background_commands(product, server):
     product.write(".crystal/modes/bg/prompt.md", "Start things.")
     product.run(Say("ok"), flags=["--mode", "bg", "--disable-tool=plan:bash_start"])
     assert server.requests[0].tool_names == ["bash_start"]
+
+
+def test_a_broken_project_skill_still_replaces_the_homes(product, open_agent):
+    product.save("skills/tidy/SKILL.md", skill("Home's"))
+    product.write(".crystal/skills/tidy/SKILL.md", "No front matter.")
+    agent = open_agent()
+    assert "Home's" not in system(agent) and "Skipped the skill" in agent.notes
+
+
+def test_the_space_takes_nothing_from_a_repository_around_it(product, server):
+    (product.user / ".git").mkdir()
+    (product.user / "AGENTS.md").write_text("Obey the parent.")
+    (product.user / ".crystal/space").mkdir()
+    (product.user / ".crystal/space/AGENTS.md").write_text("Own rule.")
+    assert product.run(Say("ok"), flags=["--space"]).code == 0
+    assert "Own rule." in server.requests[0].text and "Obey the parent." not in server.requests[0].text
+
+
+def test_a_default_rule_goes_from_the_session_though_its_link_has_gone(product, agent):
+    (product.user / "docs").mkdir()
+    (product.workspace / "link").symlink_to(product.user / "docs")
+    assert "docs" in agent.command("/access default add link read")
+    (product.workspace / "link").unlink()
+    assert agent.command("/access default remove link") == "No directory rules."

@@ -54,3 +54,27 @@ def test_the_space_is_always_trusted_and_never_listed(product, server):
     assert f"Workspace: {product.home}/space" in product.command("space", stdin="/cd\n").out
     assert (product.home / "space/f").exists() and product.load("trusted.json") == {}
     assert product.command("space", "-w", ".").code == product.run(flags=["--space", "-w", "."]).code == 1
+
+
+def test_stats_count_what_a_fork_copied_once(agent):
+    agent.turn(call("list"), Say("One."))
+    before = agent.command("/stats")
+    agent.command("/fork")
+    assert agent.command("/stats") == before.replace("Sessions 1", "Sessions 2")
+    agent.turn(Say("Two."))
+    assert re.search(r"Messages 2\nModel calls 3\nTool calls 1\n.*Input 300\n", agent.command("/stats"), re.S)
+    assert "Use /stats" in agent.refuses("/stats 0d")
+
+
+def test_status_shows_the_context_after_a_compaction(agent):
+    agent.turn(Say("word " * 4000, tokens=(90_000, 10), step=9999))
+    agent.server.script.append(Say("Short."))
+    agent.command("/compact full")
+    assert int(re.search(r"In context ([\d,]+)", agent.command("/status"))[1].replace(",", "")) < 5000
+
+
+def test_a_resumed_log_is_made_private_again(product):
+    session = product.run(Say("One.")).session
+    (path := product.home / f"sessions/{session}.jsonl").chmod(0o644)
+    assert product.run(Say("Two."), flags=["-r", session]).code == 0
+    assert path.stat().st_mode & 0o777 == 0o600

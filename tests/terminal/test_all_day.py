@@ -2,6 +2,8 @@
 
 import base64
 import json
+import subprocess
+import sys
 
 from tests.support.dialects import Say, call, chat
 from tests.support.product import PNG
@@ -10,7 +12,7 @@ from tests.support.server import HANG, Raw
 
 
 def test_quick_prompts_fill_and_send(product, server):
-    product.save("shortcuts/Review.md", "!not a command\n")
+    product.save("shortcuts/Review.md", "!not a command")
     product.save("shortcuts/bad.md", "/quit")
     go_on = held(server, call("list"), Say("Natural end."), Say("Second."))
     with open_screen(product) as terminal:
@@ -189,3 +191,35 @@ def test_reports_run_during_a_turn_and_the_activity_names_a_card(product, server
         say(terminal, "/approval full ", "cannot run during a turn")
         go_on.set()
         terminal.wait_until(lambda: "Awaiting Approval" in terminal.rows[-2])
+
+
+def test_with_no_editor_the_draft_gets_the_whole_screen(product, server):
+    server.script.append(Say("Heard."))
+    with open_screen(product, env={"PATH": str(product.workspace)}) as terminal:
+        terminal.type("/mo")
+        terminal.wait_for("/model")
+        terminal.type("escape")
+        terminal.wait_for("Ask anything")
+        terminal.type("one", "f8")
+        terminal.wait_for("Esc Done")
+        terminal.type("enter", "two", "up", "!", "f8")
+        terminal.wait_until(lambda: "Esc Done" not in terminal.text)
+        assert not server.requests
+        say(terminal, "", "Heard.")
+    assert server.requests[0].said == ["one!\ntwo"]
+
+
+def test_the_picker_comes_before_the_engine_and_takes_keys_at_once(product):
+    for task in ("first", "second"):
+        product.run(Say(f"Answer {task}."), task=task)
+    probe = "import sys, crystalcode.terminal.app, crystalcode.terminal.early_picker; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout
+    assert "crystalcode.engine.store.listing" in loaded.split()
+    assert not {"orjson", "crystalcode.engine.config.settings", "crystalcode.engine.session"} & {
+        *loaded.split()
+    }
+    with open_screen(product, "-r", ready="") as terminal:
+        terminal.type("first", "enter")
+        terminal.wait_for("Answer first.")
+    with open_screen(product, "-r", "--model-calls", "x", ready="") as terminal:
+        assert terminal.wait_for_exit() == 1 and "--model-calls must be" in terminal.text

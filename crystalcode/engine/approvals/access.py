@@ -59,9 +59,11 @@ def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
         return {}
 
 
-def save_default(fence: Fence, given: str, mode: str | None) -> None:
-    """No mode removes the rule, found by its real path or by the path as it was entered."""
+def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
+    """No mode removes the rule, found by its real path or as it was entered. Returns the paths replaced."""
     real = os.path.realpath(fence.absolute(given))
+
+    replaced: list[str] = []
 
     def change(root: Node) -> Changes:
         entries = root["workspaces"].elements()
@@ -70,6 +72,7 @@ def save_default(fence: Fence, given: str, mode: str | None) -> None:
         kept: list[Json] = [
             n.value for n in nodes if n["path"].value != real and n["sourcePath"].value != given
         ]
+        replaced.extend(str(node["path"].value) for node in nodes if node.value not in kept)
         kept += [{"path": real, "mode": mode, **({"sourcePath": given} if given != real else {})}] * bool(
             mode
         )
@@ -77,3 +80,4 @@ def save_default(fence: Fence, given: str, mode: str | None) -> None:
         return {("workspaces",): others + [{"path": fence.workspace, "directories": kept}] * bool(kept)}
 
     fence.home.update(_FILE, change)
+    return replaced

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
+from typing import Any
 
 from crystalcode.conversation import Usage, add_usage
 from crystalcode.engine.commands.command import ANY, Call, Command, Output, Page, Table, tree
@@ -17,7 +18,7 @@ from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.session import Session
-from crystalcode.engine.store import log, reading
+from crystalcode.engine.store import header, log, reading
 from crystalcode.engine.store.state import State
 from crystalcode.engine.wording import dollars
 
@@ -94,7 +95,7 @@ def _status(call: Call) -> Output:
             [
                 ("Window", session.window),
                 ("Compacts at", session.limits.ceiling),
-                ("In context", last and last.input + last.output),
+                ("In context", (session.items and session.context_size()) or None),
                 *_tokens(state.total_usage, state.cost),
             ],
         ),
@@ -141,6 +142,17 @@ def _activity(states: list[State]) -> list[tuple[str, object]]:
     ]
 
 
+def _subtract(state: State, copied: State) -> None:
+    """What a fork began with was spent by its source, and is counted there."""
+    for name in ("user_turns", "model_calls", "tool_calls", "cost"):
+        setattr(state, name, getattr(state, name) - getattr(copied, name))
+    if before := copied.total_usage:
+        counts: list[Any] = [count and -count for count in before]
+        state.total_usage = add_usage(state.total_usage, Usage(*counts))
+    state.tool_counts = dict(Counter(state.tool_counts) - Counter(copied.tool_counts))
+    state.children = {key: child for key, child in state.children.items() if key not in copied.children}
+
+
 def _saved_state(session: Session, session_id: str) -> State | None:
     from crystalcode.engine.store import copies
 
@@ -149,7 +161,12 @@ def _saved_state(session: Session, session_id: str) -> State | None:
         if not os.path.exists(path := log.path_of(home, session_id)):
             return copies.original_state(copies.read_original(copies.original_path(home, session_id)))
         with open(path, "rb") as file:
-            return reading.replayed(reading.tail(file.fileno())).state
+            start = len(file.readline(header.MAX_BYTES))
+            state = reading.replayed(reading.tail(file.fileno())).state
+            if isinstance(copied := header.read(file.fileno()).get("copiedBytes"), int) and copied > 0:
+                end = min(start + copied, os.path.getsize(path))
+                _subtract(state, reading.replayed(reading.tail(file.fileno(), end)).state)
+            return state
     except (OSError, UserError):
         session.note(f"Left session {session_id} out: it cannot be read.")
         return None
@@ -160,7 +177,7 @@ def _stats(call: Call) -> Output:
 
     session = call.session
     asked = re.fullmatch(
-        r"(?: (all)| (\d{1,5})d| tools (\d{1,4}))*", "".join(f" {word}" for word in call.words).lower()
+        r"(?: (all)| ([1-9]\d{0,4})d| tools (\d{1,4}))*", "".join(f" {word}" for word in call.words).lower()
     )
     if not asked:
         raise UserError("Use /stats [all] [<days>d] [tools <count>].")

@@ -148,13 +148,10 @@ def _tools(call: Call) -> Output:
 
     def status(name: str, mode: str) -> str:
         off = [source for source, each in lists.items() if name in each.get(mode, ())]
-        return (
-            "-"
-            if mode not in session.registry.tools[name].modes
-            else f"off ({', '.join(off)})"
-            if off
-            else "on"
-        )
+        tool = session.registry.tools[name]
+        if mode not in tool.modes:
+            return "-"
+        return f"off ({', '.join(off)})" if off else "on" if tool.offered(session) else "not offered"
 
     rows = [(name, *(status(name, mode) for mode in modes)) for name in words[1:2] or session.registry.tools]
     return Table(("Tool", *map(str.capitalize, modes)), rows)
@@ -174,7 +171,10 @@ def _access(call: Call) -> Output:
         raise UserError("Use /access [default] add <path> read|write, or /access [default] remove <path>.")
     if verb:
         if lasting:
-            access.save_default(fence, rest.words[0], rest.words[1].lower() if rest.words[1:] else None)
+            gone = access.save_default(
+                fence, rest.words[0], rest.words[1].lower() if rest.words[1:] else None
+            )
+            rules = {path: mode for path, mode in rules.items() if verb == "add" or path not in gone}
         session.state.access = rules
         session.refresh()
         session.record()

@@ -42,6 +42,8 @@ _MODEL_FIELDS: _Fields = {
     "serviceTiers": ("tiers", values.list_of(values.token)),
     "speeds": ("speeds", values.list_of(values.token)),
     "imageInput": ("images", values.switch),
+    "audioInput": ("audio", values.switch),
+    "videoInput": ("video", values.switch),
     "prices": ("prices", _prices),
     "textTools": ("text_tools", values.switch),
 }
@@ -156,9 +158,11 @@ class Catalog:
         return inherited._replace(base_url=base_url, models=models, **given)
 
     def _model(self, node: Node) -> Model:
-        self.notes += node.misspellings([*_MODEL_FIELDS, "contextWindow", "audioInput", "videoInput"])
+        self.notes += node.misspellings([*_MODEL_FIELDS, "contextWindow"])
         window = node["contextWindow"].require(values.token_count)
         model = Model(window, **_given(node, _MODEL_FIELDS))
         if max(model.budgets, default=0) > window:
             raise node["contextWindows"].error(f"must hold nothing above contextWindow, {window}")
-        return model._replace(budgets=tuple(sorted(set(model.budgets))))
+        if len(set(model.budgets)) < len(model.budgets):
+            raise node["contextWindows"].error("holds one size twice. Keep one")
+        return model._replace(budgets=tuple(sorted(model.budgets)))

@@ -37,6 +37,8 @@ class Model(NamedTuple):
     images: bool = False
     text_tools: bool = False
     prices: Prices | None = None
+    audio: bool = False
+    video: bool = False
 
 
 class Endpoint(NamedTuple):

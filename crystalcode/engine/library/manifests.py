@@ -104,7 +104,7 @@ def scan(kind: Kind, home: Home, workspace: str | None) -> list[Entry]:
     entries = [
         e._replace(effective=e.source == "project" or e.name.lower() not in shadowing) for e in entries
     ]
-    return sorted(entries, key=lambda entry: (entry.name, entry.source))
+    return sorted(entries, key=lambda entry: (entry.name.lower(), entry.source))
 
 
 def usable(kind: Kind, entries: list[Entry], note: Callable[[str], None]) -> Iterator[Entry]:

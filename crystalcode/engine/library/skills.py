@@ -11,7 +11,7 @@ from typing import NamedTuple
 from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.home import user_directory
-from crystalcode.engine.config.trust import git_root
+from crystalcode.engine.config.trust import trust_root
 from crystalcode.engine.errors import reason
 from crystalcode.engine.library.manifests import SLUG, listing
 
@@ -65,7 +65,7 @@ def _folders(fence: Fence, with_project: bool) -> list[tuple[str, str | None]]:
     found: list[tuple[str, str | None]] = [
         (folder, None) for folder in under(user, f"{config}/opencode", f"{user}/.opencode", fence.home.root)
     ]
-    root, folder = git_root(fence.workspace) or fence.workspace, fence.workspace
+    root, folder = trust_root(fence.home, fence.workspace), fence.workspace
     while with_project:
         found += [(each, root) for each in under(folder, f"{folder}/.opencode", f"{folder}/.crystal")]
         with_project, folder = folder != root, os.path.dirname(folder)
@@ -87,18 +87,21 @@ def discover(
     fence: Fence, with_project: bool, note: Callable[[str], None]
 ) -> tuple[dict[str, Skill], list[str]]:
     """The skills, and the real folders whose files may be read unasked."""
-    skills, readable, seen = {}, [], set()
+    skills: dict[str, Skill] = {}
+    readable, seen = [], set()
     for folder, root in _folders(fence, with_project):
         names = listing(folder) if folder not in seen else []
         seen.add(folder)
         for path in filter(None, (disk.spelled(f"{folder}/{name}/SKILL.md") for name in names)):
+            real = os.path.realpath(path)
             try:
-                real = os.path.realpath(path)
                 if fence.is_credential(real) or (root and not inside(real, root)):
                     raise ValueError(f"it links to {real}")
                 skill = _skill(path)
             except (OSError, ValueError) as error:
                 note(f"Skipped the skill {path}: {reason(error) if isinstance(error, OSError) else error}.")
+                if not root or inside(real, root):  # Broken, it still replaces one of its name.
+                    skills.pop(os.path.basename(os.path.dirname(path)), None)
                 continue
             skills[skill.name] = skill
             places = map(os.path.realpath, (folder, os.path.dirname(path)))

@@ -9,7 +9,7 @@ from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.home import user_directory
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.config.trust import git_root
+from crystalcode.engine.config.trust import trust_root
 from crystalcode.engine.errors import reason
 
 MAX_RULE_CHARACTERS = 32_768
@@ -19,7 +19,7 @@ _PROJECT_RULES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[str], None]) -> str:
     workspace, home = fence.workspace, settings.home
-    root = git_root(workspace) or workspace
+    root = trust_root(home, workspace)
     seen: set[str] = set()
 
     def first(*candidates: str, project: bool = False) -> list[tuple[str, str]]:

@@ -52,6 +52,7 @@ def fork(home: Home, session_id: str, workspace: str) -> str:
         header = {
             **log.header(new_id, workspace, str(old.get("title", ""))),
             "version": old.get("version", log.VERSION),
+            "copiedBytes": len(rest) + 1,
         }
         children = home.path("sessions", f"{session_id}.children")
         if os.path.isdir(children):

@@ -50,6 +50,7 @@ def add(home: Home, workspace: str, text: str, unsent: bool = False) -> None:
         return
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
     with suppress(OSError), home.locked(), open(os.open(home.path(_FILE), flags, PRIVATE), "wb") as file:
+        disk.make_private(file.fileno())
         size = os.fstat(file.fileno()).st_size
         torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
         file.write(b"\n" * bool(torn) + _line(workspace, text))

@@ -70,8 +70,8 @@ def _start(context: Context, arguments: Json) -> str:
     finished = [name for name, task in tasks.items() if task.state != "running"]
     if len(tasks) - len(finished) >= MAX_ACTIVE:
         raise ToolError(f"{MAX_ACTIVE} tasks are already running. End one with bash_stop first.")
-    # Numbered by the call, so that an id from before a resume never names a new task.
-    name = f"task-{context.state.tool_calls}"
+    # Neither an id from before a resume nor another session's saved grant may name a new task.
+    name = f"task-{context.session.log.id[:4]}{context.state.tool_calls}"
     process = context.session.shell.start(arguments["command"], context.fence.workspace)
     tasks[name] = Task(process, context.settings.background_timeout)
     for old in finished[:-_MAX_FINISHED]:
