@@ -12,6 +12,8 @@ from crystalcode.engine.mcp.address import Address
 MAX_QUOTE_CHARACTERS = 1000
 _SHORTEST_SECRET = 4  # Hiding "1" or "on" would only spoil the text.
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+# Any URL, as a local server may have been given one among its arguments.
+_URL = re.compile(r"://(?:[^\s/]{0,500}@)?([^\s?\"']*)(?:\?[^\s\"']*)?")
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -41,7 +43,7 @@ def cleaned(text: str | bytes, address: Address) -> str:
     text = _CONTROLS.sub("", text if isinstance(text, str) else text.decode(errors="replace"))
     for secret in _secrets(address):
         text = text.replace(secret, "***")
-    return text.strip()
+    return _URL.sub(r"://\1", text).strip()
 
 
 def quoted(text: str | bytes, address: Address, characters: int = MAX_QUOTE_CHARACTERS) -> str:

@@ -60,7 +60,7 @@ class Sse:
         self._web.close()
 
     def _end(self, error: McpError) -> None:
-        self._receiver.end(str(error))
+        self._receiver.end(f"{error} Reconnect with /mcp reload." if self._endpoint else str(error))
         self.close()
 
     def _post(self, content: bytes, stop: Cancel) -> None:
@@ -83,4 +83,4 @@ class Sse:
                 elif event in (b"", b"message"):
                     for message in messages.decode(data):
                         self._receiver.receive(message)
-        raise McpError(f"{self._web.host} ended its event stream. Reconnect with /mcp reload.")
+        raise McpError(f"{self._web.host} ended its event stream." + self.evidence())
