@@ -25,6 +25,7 @@ class Shape(NamedTuple):
     frame: str  # The entries go where its @ is.
     entry: Callable[[int, random.Random], str]
     deep: str
+    limit: float | None = 2
 
 
 def _package(n: int, chance: random.Random) -> str:
@@ -47,8 +48,11 @@ SHAPES = (
     Shape("a lock file", '{"packages": {@}}', _package, "/packages/node_modules~1p9000/engines/node"),
     Shape("small objects", "[@]", lambda n, _: f'{{"id":{n},"tag":"t{n % 50}","ok":true}}', "/9000/tag"),
     Shape("integers", "[@]", lambda _, chance: str(chance.randrange(100_000)), "/9000"),
+    Shape("byte values", "[@]", lambda _, chance: str(chance.randrange(256)), "/9000"),
     Shape("pairs of decimals", "[@]", lambda _, r: f"[{r.random():.6f},{r.random():.6f}]", "/9000/1"),
     Shape("text full of escapes", "[@]", _message, "/9000/text"),
+    # Parsing these is little more than copying them, so the scan for punctuation outweighs it.
+    Shape("long strings", "[@]", lambda *_: json.dumps("A sentence goes on. " * 100 + "\n"), "/900", None),
 )
 FEED = Shape(
     "XML", "<feed>@</feed>", lambda n, _: f'<entry id="{n}"><title>Entry {n}</title></entry>', "//title[9000]"
@@ -85,8 +89,8 @@ def measure() -> Iterator[Figure]:
             _write(path, shape)
             load, deep, root = _times_ms(path, _load, shape.deep, "")
             yield Figure(f"`json.load` of 16 MiB: {shape.name}", load, "ms")
-            yield Figure("`query` for a deep pointer, against that", deep / load, "times", 2)
-            yield Figure("`query` for the root, against that", root / load, "times", 2)
+            yield Figure("`query` for a deep pointer, against that", deep / load, "times", shape.limit)
+            yield Figure("`query` for the root, against that", root / load, "times", shape.limit)
         path = Path(top, "large.xml")
         _write(path, FEED)
         load, deep = _times_ms(path, ElementTree.parse, FEED.deep)

@@ -18,7 +18,8 @@ def answer(path: str, selector: str, format: str | None, page: Page, context: Co
 
         steps = _xml_select.parse(selector)
         document = _xml_parse.Document(source, context.stop)
-        return _xml_print.show(document, _xml_select.select(document, steps, context.stop), page)
+        matches = _xml_select.select(document, steps, context.stop)
+        return _xml_print.show(document, matches, page, context.stop)
 
     from crystalcode.query import _json_parse, _json_pointer, _json_print
 

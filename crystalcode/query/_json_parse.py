@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import re
 from array import array
+from collections.abc import Callable
 from itertools import accumulate
 from threading import Event
 from typing import Any, NoReturn
@@ -32,6 +33,7 @@ _CAUSES = {
     r"/[/*]": "a comment, which only a .jsonc file may have",
     r",\s*[\]}]": "a trailing comma, which only a .jsonc file may have",
     r"'": "single quotes",
+    r"```": "a Markdown fence",
     r"<<<<<<<": "a merge conflict",
 }
 
@@ -56,9 +58,10 @@ def parse(source: Source, stop: Event) -> Any:
         found = re.finditer(f'"[^"]*"|({word})', _json_comments.masked(text))
         raise json.JSONDecodeError(f"{word} is not a number", text, next(m.start() for m in found if m[1]))
 
+    integer = _integer_reader(utf8)
     try:
         root = json.loads(
-            text, object_hook=count, parse_int=str.encode, parse_float=str.encode, parse_constant=constant
+            text, object_hook=count, parse_int=integer, parse_float=str.encode, parse_constant=constant
         )
     except json.JSONDecodeError as error:
         raise _invalid(source.path, error) from None
@@ -71,6 +74,18 @@ def parse(source: Source, stop: Event) -> Any:
             f"remove one, or {OTHER_TOOLS}."
         )
     return root
+
+
+class _Shared(dict[str, bytes]):
+    __missing__ = staticmethod(str.encode)
+
+
+def _integer_reader(utf8: bytes) -> Callable[[str], bytes]:
+    """Sharing short numbers saves millions of allocations, but the look-up slows longer ones."""
+    middle = len(utf8) // 2
+    if utf8.count(b",", middle, middle + 4800) > 1000:  # Items of about three digits or fewer.
+        return _Shared({str(n): b"%d" % n for n in range(1000)}).__getitem__
+    return str.encode
 
 
 def _punctuation(utf8: bytes, stop: Event) -> bytes:

@@ -50,11 +50,9 @@ class Document:
         return self._utf8[self._starts[2 * element] : end].decode().replace("\r\n", "\n")
 
     def attribute(self, element: int, name: str) -> str:
+        written: bytes = next(part[2] for part in self._start_tag(element) if part[1] == name.encode())
         # Expat silently drops from a value the entities that only an external DTD defines.
-        for part in self._start_tag(element):
-            if part[1] == name.encode() and _UNKNOWN_ENTITY.search(part[2]):
-                return part[2][1:-1].decode()
-        return self.attributes[element][name]
+        return written[1:-1].decode() if _UNKNOWN_ENTITY.search(written) else self.attributes[element][name]
 
     def _start_tag(self, element: int) -> Iterator[re.Match[bytes]]:
         at = self._starts[2 * element] + 1 + len(self.names[element].encode())

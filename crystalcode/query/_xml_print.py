@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from threading import Event
 
+from crystalcode.query._limits import heed
 from crystalcode.query._output import (
     BODY_CHARACTERS,
     CAP,
@@ -20,7 +22,7 @@ from crystalcode.query._xml_select import Matches, local
 _OPENING_CHARACTERS = 2000
 
 
-def show(document: Document, matches: Matches, page: Page) -> str:
+def show(document: Document, matches: Matches, page: Page, stop: Event) -> str:
     total = len(matches.elements)
     asked = page.indexes(total, "match")
     if total == 1:
@@ -28,6 +30,7 @@ def show(document: Document, matches: Matches, page: Page) -> str:
     blocks: list[str] = []
     room = BODY_CHARACTERS
     for index in asked:
+        heed(stop)
         block = f"[{index + 1}]\n{_match(document, matches, index)}"
         room -= len(block) + 2
         if blocks and room < 0:

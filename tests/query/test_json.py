@@ -33,6 +33,8 @@ def test_numbers_stay_as_written(file, number):
     assert ask("/a/0") == number
     assert ask() == f'{{\n  "a": [\n    {number}\n  ]\n}}'
     assert file("bare", number)() == number
+    among_short = file("a.json", f"[{number}{',10' * 9000}]")
+    assert (among_short("/0"), among_short("/1")) == (number, "10")
 
 
 def test_scalars_are_raw(file):
@@ -123,6 +125,7 @@ def test_comments_and_trailing_commas_are_skipped(file, name):
         ("a.json", '{"a": [1', "ends too soon"),
         ("a.json", "{'a': 1}", "single quotes"),
         ("a.json", "{\n<<<<<<< HEAD\n", "a merge conflict"),
+        ("a.json", "```json\n{}\n```", "a Markdown fence"),
         ("a.json", "[01]", "column 3"),
         ("a.json", "<a/>", 'pass format="xml"'),
         ("a.jsonc", "/* é\n é */ [x]", "line 2, column 8"),
