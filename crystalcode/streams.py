@@ -5,11 +5,18 @@ from __future__ import annotations
 import os
 import select
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 _PATIENCE_SECONDS = 1.0
+_moved: dict[int, int] = {}
+
+
+def real(descriptor: int) -> int:
+    """Where a standard stream is now."""
+    return _moved.get(descriptor, descriptor)
 
 
 class Out:
@@ -19,16 +26,18 @@ class Out:
         self, gone: Callable[[], object], in_a_hurry: Callable[[], object], descriptor: int = 1
     ) -> None:
         self.failed = False
-        self.encoding = sys.stdout.encoding if sys.stdout else "utf-8"
+        self.encoding = sys.__stdout__.encoding if sys.__stdout__ else "utf-8"
         self._gone = gone
         self._in_a_hurry = in_a_hurry
         self._descriptor = descriptor
+        self._lock = threading.RLock()  # An extension's note may come from any thread.
 
     def write(self, text: str, encoding: str | None = None) -> None:
         if self.failed:
             return
         try:
-            self._write(memoryview(text.encode(encoding or self.encoding, "replace")))
+            with self._lock:
+                self._write(memoryview(text.encode(encoding or self.encoding, "replace")))
         except OSError as error:
             self.failed = True
             if self._descriptor == 1 and not isinstance(error, BrokenPipeError):
@@ -38,9 +47,9 @@ class Out:
     def _write(self, data: memoryview) -> None:
         progressed = time.monotonic()
         while data:
-            if select.select([], [self._descriptor], [], 0.2)[1]:
+            if select.select([], [real(self._descriptor)], [], 0.2)[1]:
                 with suppress(BlockingIOError):  # A pipe that is ready takes this much without blocking.
-                    data = data[os.write(self._descriptor, data[: select.PIPE_BUF]) :]
+                    data = data[os.write(real(self._descriptor), data[: select.PIPE_BUF]) :]
                 progressed = time.monotonic()
             elif self._in_a_hurry() and time.monotonic() - progressed > _PATIENCE_SECONDS:
                 raise BrokenPipeError
@@ -52,6 +61,14 @@ def tell(message: str) -> None:
         character if character.isprintable() or character == "\n" else "?" for character in message
     )
     Out(gone=lambda: None, in_a_hurry=lambda: True, descriptor=2).write(safe + "\n")
+
+
+def divert(heard: Callable[[str], None]) -> Callable[[], None]:
+    """Ours go on under other numbers, and whatever else uses the standard streams reaches `heard`."""
+    from crystalcode import diversion
+
+    _moved.update({descriptor: os.dup(descriptor) for descriptor in range(3)})
+    return diversion.start(heard)
 
 
 def read_all(max_bytes: int) -> bytes:

@@ -1,4 +1,4 @@
-"""The reference tables come from the code's own. Run this module to rewrite them."""
+"""The reference tables and the examples come from the code's own. Run this module to rewrite them."""
 
 import json
 import os
@@ -45,6 +45,12 @@ def current(text):
             [f"<!-- {match[1]} -->", lines[0], "|---" * len(head) + "|", *lines[1:], "<!-- end -->"]
         )
 
+    def example(match):
+        language = {"py": "python"}.get(suffix := match[1].rpartition(".")[2], suffix)
+        source = (ROOT / "docs" / match[1]).read_text()
+        return f"<!-- {match[1]} -->\n```{language}\n{source}```\n<!-- end -->"
+
+    text = re.sub(r"<!-- (examples/\S+) -->.*?<!-- end -->", example, text, flags=re.S)
     return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", table, text, flags=re.S)
 
 

@@ -12,7 +12,9 @@ from tests.support.product import ROOT
 BELOW = {
     "display": set(),
     "conversation": set(),
-    "streams": set(),
+    "streams": {"diversion"},
+    "diversion": set(),
+    "query": {"api"},
     "api": {"conversation"},
     "providers": {"conversation"},
     "engine": {"conversation", "api", "providers"},
@@ -25,7 +27,7 @@ BELOW = {
 PACKAGES = {
     "httpx": {"providers"},
     "certifi": {"providers"},
-    "orjson": {"providers"},
+    "orjson": {"providers", "query"},
     "docopt": {"cli"},
     **{name: {"display"} for name in ("wcwidth", "markdown_it", "pygments", "pyte")},
 }
@@ -33,7 +35,8 @@ SOURCES = [path for package in ("crystalcode", "display") for path in (ROOT / pa
 
 
 def layer(parts):
-    return parts[0] if parts[0] != "crystalcode" else [*parts, "__init__"][1]
+    own = parts[0] if parts[0] != "crystalcode" else [*parts, "__init__"][1]
+    return "__init__" if own == "__version__" else own
 
 
 def imports(path):
@@ -96,3 +99,6 @@ def test_a_run_loads_one_codec_and_no_screen(product):
         "subprocess",
     }
     assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.local"}
+    lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugin", "diversion")
+    assert "crystalcode.api" in modules and "importlib.metadata" not in modules
+    assert [name for name in modules if name.removeprefix("crystalcode.").startswith(lazy)] == []

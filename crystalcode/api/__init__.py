@@ -6,6 +6,7 @@ add fields at the end.
 
 from typing import TYPE_CHECKING
 
+from crystalcode.api._schema import Argument
 from crystalcode.api._tools import Classification, Context, Result, Tool, ToolError, tool
 from crystalcode.conversation import (
     Image,
@@ -60,9 +61,9 @@ else:
 
 
 __all__ = [
-    "Approval", "Binding", "Catalog", "Classification", "Client", "Clients", "Command", "CommandCall",
-    "Context", "Contributions", "Endpoint", "ExternalTool", "Hooks", "Image", "Installed", "Message",
-    "ModelError", "ModelFacts", "ModelRequest", "Models", "Placeholder", "Plugin", "Prompt",
+    "Approval", "Argument", "Binding", "Catalog", "Classification", "Client", "Clients", "Command",
+    "CommandCall", "Context", "Contributions", "Endpoint", "ExternalTool", "Hooks", "Image", "Installed",
+    "Message", "ModelError", "ModelFacts", "ModelRequest", "Models", "Placeholder", "Plugin", "Prompt",
     "ProtocolFactory", "RawHooks", "Reasoning", "ReasoningDelta", "Reply", "Result", "SessionInfo", "Skill",
     "Status", "StatusField", "TextDelta", "Tool", "ToolCall", "ToolError", "ToolResult", "ToolSpec", "Turn",
     "Usage", "image_marker", "tool",

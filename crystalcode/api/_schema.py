@@ -23,9 +23,17 @@ _SCALARS: dict[Any, tuple[str, str]] = {
 _BOUNDS: dict[str, tuple[Callable[[Any, Any], bool], str]] = {
     "minimum": (lambda value, bound: value >= bound, "be at least {}"),
     "maximum": (lambda value, bound: value <= bound, "be at most {}"),
-    "minLength": (lambda value, bound: len(value) >= bound, "have at least {} characters"),
-    "maxLength": (lambda value, bound: len(value) <= bound, "have at most {} characters"),
+    "maxLength": (lambda value, bound: len(str(value)) <= bound, "have at most {} characters"),
 }
+
+
+class Argument(NamedTuple):
+    """Says more of a parameter: `Annotated[int, Argument("How many", minimum=1)]`."""
+
+    description: str = ""
+    minimum: float | None = None
+    maximum: float | None = None
+    max_length: int | None = None
 
 
 class _Type(NamedTuple):
@@ -61,10 +69,12 @@ def _choice(choices: Mapping[Any, Any]) -> _Type:
 
 
 def _annotated(inner: _Type, notes: Sequence[object]) -> _Type:
-    """Text is the description, and a mapping adds to the schema."""
+    """Bare text is a description."""
     schema = dict(inner.schema)
     for note in notes:
-        schema |= {"description": note} if isinstance(note, str) else note if isinstance(note, dict) else {}
+        said = Argument(note) if isinstance(note, str) else note if isinstance(note, Argument) else Argument()
+        members = zip(("description", "minimum", "maximum", "maxLength"), said, strict=True)
+        schema |= {keyword: value for keyword, value in members if value not in (None, "")}
 
     def read(given: Any, where: str) -> Any:
         value = inner.read(given, where)

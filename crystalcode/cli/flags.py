@@ -52,6 +52,9 @@ _SESSION = (
     Flag("--allow-write", "dir", "Count that directory as workspace. Repeatable.", repeats=True),
     Flag("--disable-tool", "name", "Hide a tool: bash, or in one mode plan:tree. Repeatable.", repeats=True),
     Flag("--skills", "on|off", "Offer skills."),
+    Flag("--external-tools", "on|off", "Load tool sets."),
+    Flag("--plugins", "on|off", "Load plugins."),
+    Flag("--mcp", "on|off", "Connect to MCP servers."),
     Flag("--agents", "on|off", "Offer child agents."),
     Flag("--agents-concurrency", "count", "How many run side by side, 1 to 8."),
     Flag("--prompt-set", "name", "Use this prompt set; default for the built-in text."),
@@ -73,6 +76,7 @@ _INTERACTIVE = (
 )
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
 _LISTING = (_HOME, Flag("--format", "format", "table, or text for aligned columns alone."))
+_OVERLAID = (*_LISTING, _WORKSPACE, Flag("--source", "place", "home or project."))
 COMMANDS = {
     "": Usage("", "Talk with the agent.", _INTERACTIVE),
     "space": Usage(
@@ -92,12 +96,11 @@ COMMANDS = {
             Flag("--workspace-trust", "check", "on, restricted or off; on if not given."),
         ),
     ),
+    "tools": Usage(MANAGING, "Manage the tool sets.", _OVERLAID),
+    "plugins": Usage(MANAGING, "Manage the plugins.", _OVERLAID),
+    "mcp": Usage(MANAGING, "Manage the MCP servers.", _OVERLAID),
     "promptsets": Usage(MANAGING, "Manage the prompt sets.", _LISTING),
-    "prompt-attachments": Usage(
-        MANAGING,
-        "Manage the prompt attachments.",
-        (*_LISTING, _WORKSPACE, Flag("--source", "place", "home or project.")),
-    ),
+    "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
     "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
     "doctor": Usage("", "Show what was detected of this terminal."),
     "version": Usage("", "Show the build and the host."),

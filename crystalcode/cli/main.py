@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from crystalcode.cli import flags, parse
@@ -109,8 +110,11 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "": _converse,
     "space": lambda given: _converse({**given, "--space": True}),
     "run": _run,
-    "promptsets": lambda given: _manage("promptsets", given),
-    "prompt-attachments": lambda given: _manage("prompt-attachments", given),
+    **{
+        name: partial(_manage, name)
+        for name, usage in flags.COMMANDS.items()
+        if usage.operands == flags.MANAGING
+    },
     "demo": _demo,
     "doctor": _doctor,
     "version": _version,
@@ -144,7 +148,7 @@ def main() -> NoReturn:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
     code = _dispatch(sys.argv[1:])
     try:
-        if sys.stdout:
-            sys.stdout.flush()
+        if sys.__stdout__:
+            sys.__stdout__.flush()
     finally:
         os._exit(code)  # All is saved and closed; tearing the interpreter down would only take time.

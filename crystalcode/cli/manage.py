@@ -1,4 +1,4 @@
-"""`crystal promptsets` and `crystal prompt-attachments`: manifests, without a session."""
+"""The commands that list and switch manifests without a session."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 from crystalcode.cli.session_flags import value_of
 from crystalcode.engine.config import values
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.library import manifests, texts
 from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, Entry
 from crystalcode.engine.opening import workspace_at
@@ -33,9 +34,35 @@ def _row(entry: Entry) -> tuple[str, ...]:
 
 
 def run(command: str, given: dict[str, Any]) -> str:
-    kind, home = SETS if command == "promptsets" else ATTACHMENTS, Home(given.get("--home"))
     ruled = value_of(given, "--format", values.one_of("table", "text")) != "text"
     source = value_of(given, "--source", values.one_of("home", "project"))
+    manage = _prompts if command.startswith("prompt") else _extensions
+    return manage(command, given, Home(given.get("--home")), source, ruled)
+
+
+def _extensions(command: str, given: dict[str, Any], home: Home, source: str | None, ruled: bool) -> str:
+    from crystalcode.engine.extensions.inventory import INVENTORIES
+
+    inventory = INVENTORIES[command]
+    entries = inventory.scan(home, workspace_at(given.get("--workspace")))
+    if "list" in given:
+        listed = [entry for entry in entries if source in (None, entry.source)]
+        rows = [inventory.row(entry) for entry in listed if entry.source != "bundled"]
+        bundled = [
+            f"Bundled: {e.name}{' (disabled)' * (not e.enabled)}\n"
+            for e in listed
+            if e.source == "bundled" and e.effective
+        ]
+        table = detect.table_text(inventory.columns, rows, ruled) if rows else f"No {inventory.kind.noun}s.\n"
+        return table + "".join(bundled)
+    if "show" in given:
+        row = inventory.row(manifests.find(inventory.kind, entries, given["<name>"], source))
+        return detect.table_text(("Field", "Value"), list(zip(inventory.columns, row, strict=True)), ruled)
+    return inventory.turn(Settings(home), entries, given["<name>"], source, "enable" in given) + "\n"
+
+
+def _prompts(command: str, given: dict[str, Any], home: Home, source: str | None, ruled: bool) -> str:
+    kind = SETS if command == "promptsets" else ATTACHMENTS
     entries = manifests.scan(kind, home, workspace_at(given.get("--workspace")))
     if "list" in given:
         rows = [_row(entry) for entry in entries if source in (None, entry.source)]

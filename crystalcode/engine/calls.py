@@ -11,7 +11,7 @@ from crystalcode.engine.errors import ToolError, reason
 from crystalcode.engine.events import ToolApproved, ToolFinished, ToolStarted
 from crystalcode.engine.operator import Operator, Proposal
 from crystalcode.engine.session import Session
-from crystalcode.engine.tools import arguments, changes, diffs, shell
+from crystalcode.engine.tools import changes, diffs, shell
 from crystalcode.engine.tools.changes import Plan
 from crystalcode.engine.tools.read import MAX_CHARACTERS
 from crystalcode.engine.tools.tool import Context, Tool
@@ -23,7 +23,7 @@ def summary_of(session: Session, call: ToolCall) -> str:
     """One line about a call; empty if its arguments cannot be read."""
     try:
         tool = session.registry.tools[call.name]
-        return tool.summarize(arguments.parse(tool.spec, call.arguments))
+        return tool.summarize(tool.parse(tool.spec, call.arguments))
     except (KeyError, ToolError):
         return ""
 
@@ -53,7 +53,8 @@ def perform(context: Context, call: ToolCall) -> ToolResult:
     room = context.room(MAX_CHARACTERS) + 500 if call.name == "read" else context.room()
     if len(text) > room:
         text = f"{text[: room - 100]}\n[Cut: {len(text) - room + 100:,} more characters.]"
-    return ToolResult(call.id, well_formed(text), ok, diff)
+    result, hooks = ToolResult(call.id, well_formed(text), ok, diff), context.session.extensions.hooks
+    return hooks.tool_result(context, call, result) if hooks else result
 
 
 def finish(session: Session, call: ToolCall, result: ToolResult) -> None:
@@ -63,13 +64,15 @@ def finish(session: Session, call: ToolCall, result: ToolResult) -> None:
 
 def _run(context: Context, call: ToolCall) -> tuple[str, str]:
     tool = _tool(context.session, call.name)
-    given = arguments.parse(tool.spec, call.arguments)
+    given = tool.parse(tool.spec, call.arguments)
     assessment = tool.assess(context, given)
     plan = _plan(tool, context, given, assessment)
     diff = plan.diff if isinstance(plan, Plan) else ""
-    policy.approve(
-        context, Proposal(call, tool.summarize(given), assessment, diff), edits_files=bool(tool.plan)
-    )
+    proposal = Proposal(call, tool.summarize(given), assessment, diff)
+    if hooks := context.session.extensions.hooks:
+        proposal = hooks.approval(proposal, context.cancel)
+    context.cancel.check()
+    policy.approve(context, proposal, edits_files=bool(tool.plan))
     context.cancel.check()
     if isinstance(plan, ToolError):
         raise plan

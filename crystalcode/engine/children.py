@@ -36,7 +36,10 @@ class _Delegate:
             return self._operator.approve(proposal._replace(child=self._name), cancel)
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
-        """A child has no question tool."""
+        """A child has no question tool, but a server that it calls may ask."""
+        with _asking:
+            cancel.check()
+            return self._operator.answer(questions, cancel)
 
 
 def _model_for(parent: Session, agent: Role) -> Json:

@@ -17,6 +17,10 @@ class InUse(UserError):
     """The session is open in another process."""
 
 
+class NoProtocol(UserError):
+    """Neither a built-in codec nor a loaded plugin speaks it."""
+
+
 class WantsDemo(Exception):
     """At the first run, the operator chose the demo over a model."""
 

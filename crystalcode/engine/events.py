@@ -28,6 +28,17 @@ class Failure(NamedTuple):
     message: str
 
 
+class Loading(NamedTuple):
+    """An extension is being loaded or waited for."""
+
+    name: str
+    remote: bool = False  # A server, which may take long.
+
+
+class StatusChanged(NamedTuple):
+    """A plugin's status field has other text."""
+
+
 class TurnStarted(NamedTuple):
     text: str
 
@@ -63,7 +74,7 @@ class Reviewing(NamedTuple):
 
 class ToolApproved(NamedTuple):
     call: ToolCall
-    rule: str  # "reading", "mode", "grant", "review" or "operator"
+    rule: str  # "reading", "mode", "author", "grant", "review" or "operator"
     rationale: str = ""  # The reviewer's.
 
 
@@ -124,6 +135,8 @@ class ChildEvent(NamedTuple):
 Event = (
     Note
     | Failure
+    | Loading
+    | StatusChanged
     | TurnStarted
     | RoundStarted
     | TextDelta

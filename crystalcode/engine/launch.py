@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from crystalcode.conversation import Cancel
 from crystalcode.engine import model, opening, registry, side
 from crystalcode.engine.approvals import access
 from crystalcode.engine.config import trust
@@ -13,8 +14,9 @@ from crystalcode.engine.config.credentials import MissingKey
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import STARTER, Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.errors import NoProtocol, UserError
 from crystalcode.engine.events import Emit, Note
+from crystalcode.engine.extensions.host import FrontEnd
 from crystalcode.engine.model import Choice, Selection
 from crystalcode.engine.operator import Dialogue
 from crystalcode.engine.session import Session, Terms
@@ -47,7 +49,11 @@ class Launch(NamedTuple):
 
 
 def open_session(
-    launch: Launch, emit: Emit, dialogue: Dialogue | None = None, adopt: Callable[[Settings], object] = id
+    launch: Launch,
+    emit: Emit,
+    dialogue: Dialogue | None = None,
+    adopt: Callable[[Settings], object] = id,
+    front_end: FrontEnd | None = None,
 ) -> Session:
     """Without a dialogue, whatever needs a person is an error.
 
@@ -84,7 +90,9 @@ def open_session(
         home, trust.trust_root(home, workspace)
     )
     terms = launch.terms._replace(restricted=restricted)
-    session = Session(settings, catalog, registry.built_in(), selection, workspace, emit, terms)
+    session = Session(
+        settings, catalog, registry.built_in(), selection, workspace, emit, terms, front_end or FrontEnd()
+    )
     try:
         _prepare(session, launch, dialogue)
     except BaseException:
@@ -94,7 +102,11 @@ def open_session(
 
 
 def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> None:
-    _check_models(session, launch)
+    try:
+        _check_models(session, launch)
+        needs_plugin = False
+    except NoProtocol:  # A plugin may have it, and none may load before the workspace is trusted.
+        needs_plugin = True
     _check_tools(session)
     fixed = session.fence.workspace if launch.workspace else None
     if launch.resume is not None and not opening.resume(
@@ -110,7 +122,11 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
     if launch.mode:
         session.state.mode = mode_named(session, launch.mode)
     opening.settle_mode(session)
-    session.refresh()
+    cancel = dialogue.cancel if dialogue else Cancel()
+    session.extensions.load(cancel)
+    cancel.check()
+    if needs_plugin:
+        _check_models(session, launch)
     session.request()  # A broken prompt file is named now, and a forced one that is missing stops us.
 
 
@@ -134,6 +150,7 @@ def _apply_model_flags(launch: Launch, selection: Selection, settings: Settings)
 
 
 def _check_models(session: Session, launch: Launch) -> None:
+    session.use(session.selection)
     gears = [(session.selection, Settings.thinking)]
     for group, what in _SIDES.items():
         if not (found := side.configured(session, group, what)):
@@ -160,8 +177,10 @@ def _check_tools(session: Session) -> None:
         (session.terms.disabled_tools, "--disable-tool"),
         (session.settings.disabled_tools, ""),
     ):
-        for name in {name for names in lists.values() for name in names} - session.registry.tools.keys():
-            problem = f"names {name}, which is no built-in tool. They are {', '.join(session.registry.tools)}"
+        for name in {name for names in lists.values() for name in names} - session.registry.built_in.keys():
+            problem = (
+                f"names {name}, which is no built-in tool. They are {', '.join(session.registry.built_in)}"
+            )
             raise (
                 UserError(f"{place} {problem}.")
                 if place

@@ -11,7 +11,7 @@ from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import OLLAMA_WINDOW, Endpoint, Model
 from crystalcode.engine.config.setting import Selections
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.errors import NoProtocol, UserError
 from crystalcode.providers import network
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Client, ClientFactory, Target
@@ -209,12 +209,18 @@ def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Targe
         thinking_display=endpoint.thinking_display,
         text_tools=model.text_tools,
         silence_seconds=settings.model_timeout,
+        provider=endpoint.provider,
+        max_window=model.window,
+        inputs=("image",) * model.images + ("audio",) * model.audio + ("video",) * model.video,
     )
 
 
 def new_client(target: Target, protocols: Mapping[str, ClientFactory]) -> Client:
     if target.protocol not in protocols:
-        raise UserError(f"There is no protocol '{target.protocol}'. Choose from {', '.join(protocols)}.")
+        raise NoProtocol(
+            f"There is no protocol '{target.protocol}'. Choose from {', '.join(protocols)}, "
+            "or add a plugin that has it."
+        )
     try:
         return protocols[target.protocol](target)
     except ProviderError as error:

@@ -68,7 +68,8 @@ def settle_mode(session: Session) -> None:
 
 def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
     require_trust(session, workspace, dialogue)
-    session.enter(workspace)
+    with session.extensions.changing(dialogue.cancel if dialogue else Cancel()):
+        session.enter(workspace)
     default_rules(session)
     settle_mode(session)
 
@@ -76,7 +77,8 @@ def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
 def clear(session: Session) -> None:
     state = State()
     state.mode = session.state.mode
-    session.begin(Log(session.settings.home, session.fence.workspace, session.note), [], state)
+    with session.extensions.changing(Cancel()):
+        session.begin(Log(session.settings.home, session.fence.workspace, session.note), [], state)
     default_rules(session)
 
 
@@ -101,9 +103,10 @@ def load(session: Session, session_id: str, workspace: str | None = None) -> Non
     for child_id, child in state.children.items():
         if str(child.get("status")).lower() == "running":
             state.put("children", child_id, {**child, "status": "interrupted"})
-    session.begin(opened, items, state)
-    if workspace:
-        session.enter(workspace)
+    with session.extensions.changing(Cancel()):
+        session.begin(opened, items, state)
+        if workspace:
+            session.enter(workspace)
     if damaged:
         session.note(f"Skipped {counted(damaged, 'damaged record')} of this session; the rest is intact.")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from crystalcode.engine.tools import (
     background,
     delegation,
@@ -18,16 +20,27 @@ from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers.protocols import PROTOCOLS
 from crystalcode.providers.target import Client, ClientFactory, Target
 
+BUILT_IN_PROTOCOLS = (*PROTOCOLS, "script")
+
 
 class Registry:
     """The first to claim a name keeps it."""
 
     def __init__(self) -> None:
+        self.built_in: dict[str, Tool] = {}
         self.tools: dict[str, Tool] = {}
         self.protocols: dict[str, ClientFactory] = {}
 
-    def add_tool(self, tool: Tool) -> bool:
-        return self.tools.setdefault(tool.spec.name, tool) is tool
+    def add_tool(self, tool: Tool) -> None:
+        self.built_in[tool.spec.name] = self.tools[tool.spec.name] = tool
+
+    def extend(self, tools: Sequence[Tool]) -> list[Tool]:
+        """These replace all but the built-in tools. Returns those whose names were taken."""
+        claimed = dict(self.built_in)
+        omitted = [tool for tool in tools if claimed.setdefault(tool.spec.name, tool) is not tool]
+        claimed["skill"] = claimed.pop("skill")
+        self.tools = claimed
+        return omitted
 
     def add_protocol(self, name: str, factory: ClientFactory) -> bool:
         return self.protocols.setdefault(name, factory) is factory

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from crystalcode.conversation import (
@@ -18,10 +19,12 @@ from crystalcode.conversation import (
 )
 from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Emit, Retrying, RoundFinished
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.salvage import Salvager
+from crystalcode.providers.target import Request
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -63,11 +66,20 @@ def backoff(settings: Settings, policy: RetrySettings, attempt: int) -> float:
 
 
 def stream(session: Session, cancel: Cancel) -> Reply:
-    return retried(lambda: _attempt(session, cancel), session.settings, Settings.retry, cancel, session.emit)
+    def send(request: Request) -> Reply:
+        attempt = partial(_attempt, session, request, cancel)
+        return retried(attempt, session.settings, Settings.retry, cancel, session.emit)
+
+    request, hooks = session.request(), session.extensions.hooks
+    return hooks.exchange(session, session.role.base, request, send, cancel) if hooks else send(request)
 
 
-def _attempt(session: Session, cancel: Cancel) -> Reply:
-    request, shown = session.request(), []
+def _attempt(session: Session, request: Request, cancel: Cancel) -> Reply:
+    shown = []
+    try:
+        client = session.client_for("turn", session.target)
+    except UserError as error:  # Its plugin has gone.
+        raise ProviderError(str(error)) from None
 
     def emit(delta: Delta) -> None:
         if isinstance(delta, TextDelta):
@@ -76,7 +88,7 @@ def _attempt(session: Session, cancel: Cancel) -> Reply:
 
     salvager = Salvager(session.target, request.tools, emit)
     try:
-        reply = salvager.finish(session.client.stream(request, salvager.feed, cancel))
+        reply = salvager.finish(client.stream(request, salvager.feed, cancel))
     except Cancelled:
         if (text := "".join(shown)).strip():  # The operator has read it, so the model must know it too.
             partial = (Message("assistant", text),)

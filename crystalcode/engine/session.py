@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from crystalcode.conversation import Image, Item, Message, ToolCall
+from crystalcode.conversation import Cancel, Image, Item, Message, ToolCall
 from crystalcode.engine import model
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.grants import Grants
@@ -16,6 +16,7 @@ from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.events import Emit, Note
+from crystalcode.engine.extensions.host import Extensions, FrontEnd
 from crystalcode.engine.library import roles
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.library.shelf import Shelf
@@ -58,6 +59,7 @@ class Session:
         workspace: str,
         emit: Emit,
         terms: Terms,
+        front_end: FrontEnd,
     ) -> None:
         self.settings = settings
         self.catalog = catalog
@@ -71,7 +73,11 @@ class Session:
         self.shell = Shell(credentials.key_variables(catalog.endpoints), self.note)
         self._agent: Role | None = None
         self._clients: dict[str, tuple[Target, Client]] = {}
-        self.use(selection)
+        self.cancel = Cancel()  # The running turn's.
+        self.extensions = Extensions(self, front_end)
+        self._prefix_tokens = 0
+        self.selection = selection
+        self.target = model.target_of(selection, model.saved_tuning(selection, settings), settings)
         self.log = Log(settings.home, workspace, self.note)
         self.state = State()
         self.enter(workspace)
@@ -99,7 +105,7 @@ class Session:
         """Files that define prompts, skills, modes and agents are read again."""
         terms = self.terms
         self.shelf = Shelf(
-            self.fence, self.settings, terms.prompts, terms.restricted, self.registry.tools, self.note
+            self.fence, self.settings, terms.prompts, terms.restricted, self.registry.built_in, self.note
         )
         self.refresh()
 
@@ -126,7 +132,7 @@ class Session:
         target = model.target_of(
             selection, tuning or model.saved_tuning(selection, self.settings), self.settings
         )
-        self.client = self.client_for("turn", target)
+        self.client_for("turn", target)
         self.selection, self.target = selection, target
         self._request = None
 
@@ -144,6 +150,12 @@ class Session:
             if old:
                 old[1].close()
         return self._clients[key][1]
+
+    def drop_clients(self, is_stale: Callable[[str, Target], bool]) -> None:
+        for purpose, (target, client) in list(self._clients.items()):
+            if is_stale(purpose, target):
+                del self._clients[purpose]
+                client.close()
 
     @property
     def limits(self) -> Limits:
@@ -180,7 +192,9 @@ class Session:
             for name, tool in self.registry.tools.items()
             if name not in hidden
             and all(
-                role.base in tool.modes if role.tools is None else name in role.tools
+                role.base in tool.modes
+                if role.tools is None or (tool.origin and role is not self._agent)
+                else name in role.tools
                 for role in (self.role, root.role)
             )
             and tool.offered(self)
@@ -197,15 +211,18 @@ class Session:
         return found
 
     def request(self) -> Request:
-        if self._request is None:
+        if (request := self._request) is None:
             specs = tuple(
                 tool.spec._replace(description=tool.spec.description + tool.more(self))
                 for tool in self.tools().values()
             )
-            self._request = Request(system.build(self), specs, ())
-        return self._request._replace(
-            items=self.items, image=self.image if self.selection.model.images else None
-        )
+            request = Request(system.build(self), specs, ())
+            described = len(wire.dumps([spec[:3] for spec in specs]))
+            self._prefix_tokens = (len(request.system) + described) // cuts.CHARACTERS_PER_TOKEN
+            self._request = (
+                None if self.cancel.reason else request
+            )  # A plugin's part may have been cut short.
+        return request._replace(items=self.items, image=self.image if self.selection.model.images else None)
 
     # The conversation.
 
@@ -228,10 +245,8 @@ class Session:
         self.log.retract(everything=not self.items)
 
     def prefix_tokens(self) -> int:
-        request = self.request()
-        return (
-            len(request.system) + len(wire.dumps([tool[:3] for tool in request.tools]))
-        ) // cuts.CHARACTERS_PER_TOKEN
+        self.request()
+        return self._prefix_tokens
 
     def context_tokens(self) -> int:
         """The provider's last count, plus an estimate of what has come since."""
@@ -244,16 +259,14 @@ class Session:
     def context_size(self) -> int:
         """The same for another thread, which must not disturb the count."""
         counted, tokens = self._counted_items, self._counted_tokens
-        return (tokens or self.prefix_tokens()) + sum(
-            map(cuts.tokens, self.items[counted if tokens else 0 :])
-        )
+        return (tokens or self._prefix_tokens) + sum(map(cuts.tokens, self.items[counted if tokens else 0 :]))
 
     def measured(self, tokens: int) -> None:
         self._counted_items, self._counted_tokens = len(self.items), tokens
 
     def close(self) -> None:
-        if not self.parent:
-            self.shell.close()
         self.log.close()
-        for _, client in self._clients.values():
-            client.close()
+        if not self.parent:
+            self.extensions.close()
+            self.shell.close()
+        self.drop_clients(lambda purpose, target: True)

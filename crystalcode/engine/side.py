@@ -16,6 +16,8 @@ from crystalcode.providers.target import Request, Target
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
+_HOOKED = {"aside": "side", "summary": "compaction"}  # Never a review.
+
 
 class Side(NamedTuple):
     selection: Selection
@@ -77,8 +79,15 @@ def ask(
 ) -> Reply:
     """One attempt, with no tools. Only its cost is counted. Raises ProviderError or Cancelled."""
     request = Request(system, (), items, session.image if side.selection.model.images else None)
-    salvager = Salvager(side.target, (), emit)
-    reply = salvager.finish(session.client_for(purpose, side.target).stream(request, salvager.feed, cancel))
+
+    def send(request: Request) -> Reply:
+        salvager = Salvager(side.target, (), emit)
+        return salvager.finish(
+            session.client_for(purpose, side.target).stream(request, salvager.feed, cancel)
+        )
+
+    hooks = session.extensions.hooks if purpose in _HOOKED else None
+    reply = hooks.exchange(session, _HOOKED[purpose], request, send, cancel) if hooks else send(request)
     if reply.usage and side.selection.model.prices:
         session.state.cost += side.selection.model.prices.of(reply.usage)
     return reply

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import takewhile
 from typing import Literal
 
@@ -59,10 +60,18 @@ def run_turn(
     timer.daemon = True
     if session.settings.duration:
         timer.start()
+    session.cancel, hooks, text = cancel, session.extensions.hooks, well_formed(text)
+    stop: Stop = "failed"
     try:
-        stop = _Turn(session, well_formed(text), operator, cancel, budget, follow_up).run()
+        if hooks:
+            text = hooks.user_message(text, cancel)
+            hooks.turn_started(text, cancel)
+        stop = _Turn(session, text, operator, cancel, budget, follow_up).run()
     finally:
         timer.cancel()
+        session.cancel = Cancel()
+        if hooks:
+            hooks.turn_finished(text, stop, cancel)
     finished = TurnFinished(stop, budget.model_calls, budget.tool_calls, budget.usage)
     session.emit(finished)
     return finished
@@ -102,6 +111,9 @@ class _Turn:
         session.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
         try:
+            if not session.parent:
+                with suppress(Cancelled):  # The message is then kept or taken back, like any unanswered one.
+                    session.extensions.settle(self.cancel)
             # No compaction could make room for it, and once recorded it would block every later turn.
             self._require_fit(session.prefix_tokens() + cuts.tokens(self.message))
             session.state.user_turns += 1
@@ -216,9 +228,11 @@ class _Turn:
     def _run_batch(self, batch: list[ToolCall]) -> None:
         """One by one, except that adjacent `task` calls overlap. Results keep the calls' order."""
         session, state, left = self.session, self.session.state, list(batch)
+        hooks = session.extensions.hooks
         while left and not self.cancel.reason:
             group = list(takewhile(lambda call: call.name == "task", left)) or left[:1]
             del left[: len(group)]
+            group = [hooks.tool_call(call, self.cancel) for call in group] if hooks else group
             contexts = []
             for call in group:
                 self.tool_calls += 1
@@ -235,8 +249,8 @@ class _Turn:
             self.cancel.check()
 
     def _results(self, contexts: list[Context], group: list[ToolCall]) -> Iterator[ToolResult]:
-        if len(group) == 1:
-            yield calls.perform(contexts[0], group[0])
+        if len(group) == 1 or any(call.name != "task" for call in group):
+            yield from map(calls.perform, contexts, group)
             return
         from concurrent.futures import ThreadPoolExecutor
 

@@ -29,6 +29,10 @@ class Target(NamedTuple):
     thinking_display: str = "summarized"
     text_tools: bool = False
     silence_seconds: float | None = None
+    # For a plugin's protocol to know.
+    provider: str = ""
+    max_window: int | None = None
+    inputs: tuple[str, ...] = ()
 
     @property
     def effort(self) -> str | None:

@@ -13,13 +13,14 @@ from crystalcode.engine.commands.command import is_command
 from crystalcode.engine.encoding import detect
 from crystalcode.engine.errors import ToolError, UserError, reason, unexpected
 from crystalcode.engine.events import Event, Failure, Note, Stop
+from crystalcode.engine.extensions.host import FrontEnd
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.operator import Decision, Proposal, Question
 from crystalcode.engine.session import Session
 from crystalcode.engine.turn import run_turn
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
-from crystalcode.streams import Out, read_all, tell
+from crystalcode.streams import Out, divert, read_all, tell
 
 MAX_TASK_BYTES = 8 * 1024 * 1024
 DENIED = 4
@@ -87,7 +88,9 @@ def _launch_note(event: Event) -> None:
 
 
 def run(launch: Launch, task: str, style: Style) -> int:
-    session = open_session(launch, (lambda _: None) if style.bare else _launch_note)
+    session = open_session(
+        launch, (lambda _: None) if style.bare else _launch_note, front_end=FrontEnd(divert=divert)
+    )
     try:
         return _turn(session, task, style)
     finally:
@@ -110,6 +113,7 @@ def _turn(session: Session, task: str, style: Style) -> int:
     except Exception as error:  # The records that a caller waits for must still come.
         trace.show(Failure(unexpected(error)))
         trace.crashed()
+    session.emit = _launch_note  # The closing records are the last.
     denied = stop == "completed" and nobody.was_needed
     status = "operator prompt denied" if denied else None if stop == "completed" else stop
     trace.finish(status, None if style.bare else wording.resume_hint(session.log.id, session.log.saved))

@@ -220,13 +220,16 @@ class App:
         self.open(Finder(self.view, text))
 
     def edit(self) -> None:
+        from crystalcode.streams import real
         from display.composer import editor
 
         try:
             with suppress(ValueError):  # Running it says what is wrong with its name.
                 editor.command()
             with self.screen.released():
-                self.composer.restore(editor.edit(self.composer.draft.whole, lambda: self.screen.ending))
+                self.composer.restore(
+                    editor.edit(self.composer.draft.whole, lambda: self.screen.ending, [*map(real, range(3))])
+                )
         except editor.NoEditor:
             from crystalcode.terminal.overlays.writing import Writer
 

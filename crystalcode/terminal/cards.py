@@ -23,7 +23,7 @@ _USER_LINES = 40
 _FOUND_LINES = 4
 _LIVE_LINES = 8
 _DIFF_LINES = 80
-_RULES = {"mode": "auto", "grant": "granted"}
+_RULES = {"mode": "auto", "author": "auto", "grant": "granted"}
 
 
 def user(message: str) -> list[Widget]:

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
 from crystalcode.conversation import Message
-from crystalcode.engine.commands import conversations, export, preferences, reports, shaping, side_models
+from crystalcode.engine.commands import (
+    conversations,
+    export,
+    extensions,
+    preferences,
+    reports,
+    shaping,
+    side_models,
+)
 from crystalcode.engine.commands.command import ANY, Call, Command, Output, Table, help_table, tree
 from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import ToolError, UserError
+from crystalcode.engine.extensions.host import FrontEnd
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools import images
 from crystalcode.engine.tools.planning import todo_list
+from crystalcode.streams import divert
 from crystalcode.terminal import status, themes
 from crystalcode.terminal.verbosity import SWITCHES
 from display.paint.stream import MarkdownStream
@@ -111,16 +122,19 @@ def _copy(surface: Surface, call: Call) -> Output:
 
 def _status_line(call: Call) -> Output:
     session, words = call.session, [word.lower() for word in call.words]
+    known, plugins = status.names(session), session.extensions.plugins
     if not words:
         chosen = [status.name_of(entry) for entry in session.settings.status_line]
-        shown = ", ".join(name + " (unavailable)" * (name not in status.FIELDS) for name in chosen)
+        shown = ", ".join(name + " (unavailable)" * (name not in known) for name in chosen)
         state = "on" if session.settings.custom_status else "off"
-        return f"The custom status line is {state}: {shown}.\nFields: {', '.join(status.FIELDS)}."
+        added = list(plugins.status.descriptions.items()) if plugins else []
+        said = f"The custom status line is {state}: {shown}.\nFields: {', '.join(status.FIELDS)}."
+        return [said, Table(("Plugin field", "Shows"), added)] if added else said
     if words in (["on"], ["off"]):
         return f"Custom status line: {flip(call, Settings.custom_status)}"
     fields = Settings.status_line.default if words == ["reset"] else tuple(dict.fromkeys(words))
-    for name in set(fields) - status.FIELDS.keys():
-        raise UserError(f"There is no field {name}. Choose from {', '.join(status.FIELDS)}.")
+    for name in set(fields) - set(known):
+        raise UserError(f"There is no field {name}. Choose from {', '.join(known)}.")
     save(session, {Settings.status_line: fields, Settings.custom_status: True})
     return f"Status line: {', '.join(fields)}"
 
@@ -153,11 +167,22 @@ def _child(surface: Surface, call: Call) -> Output:
     return surface.child(prefix and (found[0] if found else prefix))
 
 
+def with_extensions(own: Sequence[Command], session: Session, line: str = "") -> list[Command]:
+    return [*own, *session.extensions.commands(line)]
+
+
+def front_end(own: Sequence[Command]) -> FrontEnd:
+    return FrontEnd({name for command in own for name in command.names}, status.FIELDS, divert)
+
+
 def table(surface: Surface) -> tuple[Command, ...]:
     switch = ("on", "off")
     own = (
         Command(
-            ("help", "h"), "", "Show the keys and commands", lambda _: [*surface.keys(), help_table(every)]
+            ("help", "h"),
+            "",
+            "Show the keys and commands",
+            lambda call: [*surface.keys(), help_table(with_extensions(every, call.session))],
         ),
         Command(("quit", "exit", "q"), "", "Save and exit", lambda _: surface.leave()),
         Command(
@@ -203,6 +228,7 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "[question]",
             "Ask on the side, leaving no trace in the conversation",
             lambda call: surface.aside(" ".join(call.words)),
+            raw=True,
         ),
         Command(("quick", "shortcuts"), "", "Choose a quick prompt", lambda _: surface.quick()),
         Command(
@@ -219,9 +245,9 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "[on|off|reset|field...]",
             "Show or choose the status bar's fields",
             _status_line,
-            lambda _, words: [
+            lambda session, words: [
                 *(*switch, "reset") * (not words),
-                *(name for name in status.FIELDS if name not in words),
+                *(name for name in status.names(session) if name not in words),
             ],
         ),
         Command(
@@ -245,7 +271,7 @@ def table(surface: Surface) -> tuple[Command, ...]:
         *(command._replace(busy_forms=ANY) for command in own),
         *(
             command
-            for module in (preferences, side_models, shaping, conversations, reports, export)
+            for module in (preferences, side_models, shaping, extensions, conversations, reports, export)
             for command in module.COMMANDS
         ),
     )

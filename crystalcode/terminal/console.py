@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from crystalcode.conversation import Cancel
-from crystalcode.streams import Out
+from crystalcode.streams import Out, real
 from display.paint.glyphs import Charset
 from display.paint.text import clean
 
@@ -56,19 +56,19 @@ class Console:
         """None at the end of input. Raises Cancelled."""
         self.end_line()
         with self._echoing(echo):
-            typed_ahead = bool(self._lines or select.select([0], [], [], 0)[0])
+            typed_ahead = bool(self._lines or select.select([real(0)], [], [], 0)[0])
             self.write(prompt)
             with cancel.waking(self._poke):
                 while not self._lines:
                     cancel.check()
-                    ready = select.select([0, self._wake], [], [])[0]
+                    ready = select.select([real(0), self._wake], [], [])[0]
                     if self._wake in ready:
                         os.read(self._wake, 1024)
                     elif not self._fill() and not self._lines:
                         self.end_line()
                         return None
         text = self._lines.popleft().decode(self._encoding, "replace").removeprefix("\ufeff").rstrip("\r")
-        if self.interactive and echo and not typed_ahead and os.isatty(1):
+        if self.interactive and echo and not typed_ahead and os.isatty(real(1)):
             self._at_line_start = True  # The terminal echoed it.
         else:
             self.write(text * echo + "\n")
@@ -80,10 +80,10 @@ class Console:
         if not self.interactive:
             yield
             return
-        while select.select([0], [], [], 0)[0] and self._fill():
+        while select.select([real(0)], [], [], 0)[0] and self._fill():
             pass
         with suppress(termios.error):
-            termios.tcflush(0, termios.TCIFLUSH)  # A half-typed line would run into the answer.
+            termios.tcflush(real(0), termios.TCIFLUSH)  # A half-typed line would run into the answer.
         earlier, self._lines = self._lines, deque()
         try:
             yield
@@ -96,7 +96,7 @@ class Console:
 
     def _fill(self) -> bool:
         try:
-            chunk = os.read(0, 65_536)
+            chunk = os.read(real(0), 65_536)
         except BlockingIOError:
             return True
         except OSError:
@@ -123,10 +123,10 @@ class Console:
         if echo or not self.interactive:
             yield
             return
-        modes = termios.tcgetattr(0)
-        termios.tcsetattr(0, termios.TCSANOW, [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
+        modes = termios.tcgetattr(real(0))
+        termios.tcsetattr(real(0), termios.TCSANOW, [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
         try:
             yield
         finally:
             with suppress(termios.error):
-                termios.tcsetattr(0, termios.TCSANOW, modes)
+                termios.tcsetattr(real(0), termios.TCSANOW, modes)

@@ -25,11 +25,15 @@ def has_screen() -> bool:
 
 def table_text(headers: Sequence[str], rows: Sequence[Sequence[str]], ruled: bool = True) -> str:
     """For standard output. Where that is no terminal, no cell is wrapped."""
+    from crystalcode.streams import real
     from display.paint.glyphs import Charset
     from display.paint.table import Table
     from display.transcript.lines import as_text
 
-    can, columns = capabilities(), os.get_terminal_size(1).columns if ruled and os.isatty(1) else 0
+    can, columns = (
+        capabilities(),
+        os.get_terminal_size(real(1)).columns if ruled and os.isatty(real(1)) else 0,
+    )
     lines = as_text([Table.of(headers, rows)], columns or 100_000, Charset(can.encoding, "ascii")).splitlines(
         True
     )

@@ -14,7 +14,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled
 from crystalcode.engine import calls, events, model, wording
-from crystalcode.engine.commands.command import Call, Command, Output, Page, find, following, is_command
+from crystalcode.engine.commands.command import (
+    Call,
+    Command,
+    Output,
+    Page,
+    Submit,
+    find,
+    following,
+    is_command,
+)
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import Untrusted, UserError, explained
 from crystalcode.engine.events import Event
@@ -46,7 +55,7 @@ _REPLACING = (
     "resume",
     "fork",
 )  # These stop a turn; other commands that change the session are refused.
-_SILENT = (events.TurnStarted, events.RoundStarted)
+_SILENT = (events.TurnStarted, events.RoundStarted, events.Loading, events.StatusChanged)
 
 
 class _Job(NamedTuple):
@@ -125,7 +134,11 @@ class Driver:
         return chrome.todos_bar(self._open.state.todos, most, columns)
 
     def _complete(self, text: str, caret: int) -> completion.Offer | None:
-        offer = completion.for_command(self._commands, self._open, text) if caret == len(text) else None
+        offer = None
+        if caret == len(text) and text.startswith("/"):
+            offer = completion.for_command(
+                commands.with_extensions(self._commands, self._open), self._open, text
+            )
         return offer or self._paths.offer(self._open, text[:caret])
 
     def _emit(self, event: Event) -> None:
@@ -186,7 +199,10 @@ class Driver:
             self.notifier.call(self._open, "turn")
 
     def _report(self, outcome: Output | Exception) -> None:
-        if isinstance(outcome, Page):
+        if isinstance(outcome, Submit):
+            self._app.queue.insert(0, Patient(outcome.text))
+            self._held = False
+        elif isinstance(outcome, Page):
             self._app.open(Reader(outcome.title, cards.output(outcome)[1:]))
         elif not isinstance(outcome, Exception):
             if widgets := cards.output(outcome):
@@ -228,7 +244,9 @@ class Driver:
             app.post(partial(self._surface.adopt, settings))
 
         def work(bridge: Bridge) -> Output:
-            self.session = open_session(self._launch(), self._emit, bridge, adopt)
+            self.session = open_session(
+                self._launch(), self._emit, bridge, adopt, commands.front_end(self._commands)
+            )
             app.composer.complete = self._complete
             app.post(app.composer.reconsider)
             threading.Thread(target=_warm_up, daemon=True).start()
@@ -286,7 +304,7 @@ class Driver:
 
     def command(self, line: str, quiet: bool) -> None:
         try:
-            command, words = find(self._commands, line)
+            command, words = find(commands.with_extensions(self._commands, self._open, line), line)
             replaces = command.names[0] in _REPLACING
             if self._compacting and not command.runs_while_busy(words):
                 raise UserError("That cannot run during compaction. Wait, or press Ctrl+C.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from crystalcode.conversation import Cancel, Cancelled, Message, unmarked
 from crystalcode.engine import aside, calls, events, wording
-from crystalcode.engine.commands.command import Call, Output, Table, find, is_command
+from crystalcode.engine.commands.command import Call, Output, Submit, Table, find, is_command
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import Untrusted, UserError, explained
 from crystalcode.engine.launch import Launch, open_session
@@ -16,7 +16,7 @@ from crystalcode.engine.operator import Option
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import history, log, reading
 from crystalcode.engine.turn import run_turn
-from crystalcode.streams import Out
+from crystalcode.streams import Out, real
 from crystalcode.terminal import commands, detect, phrases
 from crystalcode.terminal.console import Console
 from crystalcode.terminal.notify import Notifier
@@ -62,7 +62,7 @@ class Conversation:
         from display.composer import editor
 
         try:
-            message = editor.edit("", lambda: self._leaving).strip()
+            message = editor.edit("", lambda: self._leaving, [*map(real, range(3))]).strip()
         except editor.EditorError as error:
             raise UserError(str(error)) from None
         self._console.line(message)
@@ -126,7 +126,9 @@ class Conversation:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: self.leave())
         try:
-            session = self._session = open_session(launch, self._printer.show, self._dialogue, self.adopt)
+            session = self._session = open_session(
+                launch, self._printer.show, self._dialogue, self.adopt, commands.front_end(self._commands)
+            )
         except Cancelled:
             return 5
         finally:
@@ -171,9 +173,14 @@ class Conversation:
     def _handle(self, session: Session, line: str) -> None:
         try:
             if is_command(line):
-                command, words = find(self._commands, line)
+                command, words = find(commands.with_extensions(self._commands, session, line), line)
                 before = session.log
-                self._printer.output(command.run(Call(session, self._dialogue, words, self._cancel)))
+                self._printer.output(
+                    output := command.run(Call(session, self._dialogue, words, self._cancel))
+                )
+                if isinstance(output, Submit):
+                    self._console.line(f"[You] {output.text}")
+                    self._send(output.text)
                 if session.log is not before:
                     self._attached = []
                     self._recall(session)

@@ -19,6 +19,8 @@ class Printer:
 
     def show(self, event: Event) -> None:
         console = self._console
+        if isinstance(event, events.StatusChanged):
+            return
         if isinstance(event, ReasoningDelta) and not self.settings.verbose_thinking:
             return
         if isinstance(event, TextDelta | ReasoningDelta):
@@ -53,6 +55,8 @@ class Printer:
             )
         elif isinstance(event, events.Note | events.Failure):
             console.line(f"[{'Note' if isinstance(event, events.Note) else 'Error'}] {event.message}")
+        elif isinstance(event, events.Loading) and event.remote:
+            console.line(f"[Loading Tools] {event.name}")
         elif isinstance(event, events.Retrying):
             console.line(f"[Note] {wording.retrying(event)}")
         elif isinstance(event, events.TurnFinished) and event.stop in phrases.STOPS:

@@ -39,6 +39,8 @@ class Progress:
         if type(event) in _CAPTIONS:
             self.set(_CAPTIONS[type(event)])
             self._characters += len(event.text) if isinstance(event, TextDelta | ReasoningDelta) else 0
+        elif isinstance(event, events.Loading):
+            self.set(f"Loading Tools ({event.name})")
         elif isinstance(event, events.Reviewing):
             self.set("Extended Review" if event.extended else "Reviewing")
         elif isinstance(event, events.ToolApproved):

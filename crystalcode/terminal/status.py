@@ -108,6 +108,14 @@ _RIGHT |= {"tools": 1, "elapsed": 5, "queued": 11}
 _KEPT = 1000
 
 
+def names(session: Session) -> list[str]:
+    return [*FIELDS, *session.extensions.status_fields]
+
+
+def _shown(now: Now, name: str) -> str:
+    return FIELDS[name](now) if name in FIELDS else now.session.extensions.status_fields.get(name, "")
+
+
 def name_of(entry: Any) -> str:
     return str(entry["field"] if isinstance(entry, dict) else entry)
 
@@ -117,7 +125,7 @@ def _listed(now: Now, columns: int) -> dict[str, int]:
     settings, ranks = now.session.settings, {}
     for place, entry in enumerate(settings.status_line):
         name, options = name_of(entry), entry if isinstance(entry, dict) else {}
-        if name in FIELDS and columns >= options.get("hideBelow", 0):
+        if columns >= options.get("hideBelow", 0):
             dropped = settings.status_drop.index(name) - _KEPT if name in settings.status_drop else -place
             ranks[name] = _KEPT if options.get("keep") else dropped
     return ranks
@@ -126,9 +134,9 @@ def _listed(now: Now, columns: int) -> dict[str, int]:
 def bar(now: Now, columns: int) -> Row:
     left, right = (_listed(now, columns), {}) if now.session.settings.custom_status else (_LEFT, _RIGHT)
     parts = [
-        (rank, on_right, text.flat(" ".join(FIELDS[name](now) for name in names.split()).strip()))
+        (rank, on_right, text.flat(" ".join(_shown(now, name) for name in group.split()).strip()))
         for on_right, side in enumerate((left, right))
-        for names, rank in side.items()
+        for group, rank in side.items()
     ]
     return _laid_out(tuple(part for part in parts if part[2]), columns)
 

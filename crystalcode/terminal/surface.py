@@ -17,6 +17,7 @@ from crystalcode.engine.library import shortcuts
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import media
 from crystalcode.engine.tools.tool import counted
+from crystalcode.streams import real
 from crystalcode.terminal import cards, keys, themes
 from crystalcode.terminal.child_views import ChildViews
 from crystalcode.terminal.commands import require_images
@@ -87,7 +88,7 @@ class ScreenSurface:
             while not screen.interrupted and not select.select([screen.tty.descriptor], [], [], 0.2)[0]:
                 pass
             if not screen.interrupted:
-                os.read(0, 4096)
+                os.read(real(0), 4096)
 
     def edit(self) -> None:
         self._app.edit()

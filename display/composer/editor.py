@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -28,14 +28,16 @@ def command() -> list[str]:
     raise NoEditor("There is no editor. Name one in EDITOR.")
 
 
-def edit(draft: str, must_stop: Callable[[], bool]) -> str:
+def edit(draft: str, must_stop: Callable[[], bool], streams: Sequence[int] = (0, 1, 2)) -> str:
     """The terminal must be in its ordinary mode."""
     try:
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "message.md")
             with open(path, "w", encoding="utf-8") as file:
                 file.write(draft)
-            child = subprocess.Popen([*command(), path])
+            child = subprocess.Popen(
+                [*command(), path], stdin=streams[0], stdout=streams[1], stderr=streams[2]
+            )
             while child.poll() is None:
                 if must_stop():
                     child.terminate()

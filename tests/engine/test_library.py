@@ -159,7 +159,7 @@ def test_custom_modes_and_disabled_tools(product, open_agent, server):
         Say("ok"), flags=["--mode", "docs", "--disable-tool", "work:tree", "--disable-tool=plan:read"]
     )
     text = server.requests[0].body["messages"][0]["content"]
-    assert server.requests[0].tool_names == ["read", "edit"] and text.count("Today is") == 1
+    assert server.requests[0].tool_names == ["read", "edit", "query"] and text.count("Today is") == 1
     assert re.search(r"Write docs.*# Environment.*without them: glob, tree.*Session: \w{32}", text, re.S)
     agent = open_agent(resume=saved.session)
     assert agent.session.role.title == "Docs" and "* Docs d" in agent.command("/mode")
@@ -208,7 +208,7 @@ def test_a_custom_mode_gets_background_commands(product, server):
     product.write(".crystal/modes/bg/mode.json", '{"description":"d","enabled":true,"tools":["bash_start"]}')
     product.write(".crystal/modes/bg/prompt.md", "Start things.")
     product.run(Say("ok"), flags=["--mode", "bg", "--disable-tool=plan:bash_start"])
-    assert server.requests[0].tool_names == ["bash_start"]
+    assert server.requests[0].tool_names == ["bash_start", "query"]
 
 
 def test_a_broken_project_skill_still_replaces_the_homes(product, open_agent):

@@ -25,7 +25,11 @@ class Agent:
         self.answers = None
         self.cancel = Cancel()
         self._numbers = count(1)
-        self.session = open_session(Launch(workspace=str(product.workspace), **launch), self.events.append)
+        front_end = commands.front_end(commands.table(None))._replace(
+            divert=None
+        )  # The streams are pytest's.
+        asked = Launch(workspace=str(product.workspace), **launch)
+        self.session = open_session(asked, self.events.append, front_end=front_end)
 
     def approve(self, proposal, cancel):
         self.proposals.append(proposal)
@@ -61,7 +65,7 @@ class Agent:
 
     def command(self, line):
         """A slash command's output as text."""
-        command, words = find(commands.table(None), line)
+        command, words = find(commands.with_extensions(commands.table(None), self.session, line), line)
         parts = parts_of(command.run(Call(self.session, None, words, self.cancel)))
         return "\n".join(
             p if isinstance(p, str) else "\n".join(map(" ".join, (p.headers, *p.rows))) for p in parts

@@ -3,9 +3,11 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,6 +72,24 @@ class Product:
     def save(self, name, value):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(value if isinstance(value, str) else json.dumps(value, indent=2))
+
+    def extend(self, folder, files, project=False):
+        """Writes an extension such as tools/lint. A file that starts with #! can be run."""
+        top = (self.workspace / ".crystal" if project else self.home) / folder
+        for name, content in files.items():
+            text = (
+                textwrap.dedent(content).lstrip("\n")
+                if isinstance(content, str)
+                else json.dumps(content, indent=2)
+            )
+            (top / name).parent.mkdir(parents=True, exist_ok=True)
+            (top / name).write_text(text)
+            (top / name).chmod(0o755 if text.startswith("#!") else 0o644)
+        return top
+
+    def add_example(self, folder):
+        """One of docs/examples, such as plugins/audit."""
+        return shutil.copytree(ROOT / "docs/examples" / folder, self.home / folder)
 
     def load(self, name):
         return json.loads((self.home / name).read_text())

@@ -24,6 +24,8 @@ def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, 
         raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
     if not assessment.ordinary:
         return None
+    if assessment.vouched:
+        return "author"
     if edits_files and mode in ("edit", "review"):
         return "mode"
     return "grant" if context.session.grants.covers(grant) else None
@@ -45,7 +47,7 @@ def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
             raise ToolError(
                 f"The approval reviewer declined this action: {verdict.rationale} {DO_NOT_REPEAT}"
             )
-        if verdict.outcome == "allow" and assessment.risk < Risk.FORBIDDEN:
+        if verdict.outcome == "allow" and assessment.risk < Risk.FORBIDDEN and not assessment.must_ask:
             session.emit(ToolApproved(call, "review", verdict.rationale))
             return
         proposal = proposal._replace(verdict=verdict)

@@ -26,8 +26,10 @@ class Assessment(NamedTuple):
     reason: str
     fingerprint: str = ""  # What a grant must match; empty for the tool as a whole.
     barred: bool = False  # It writes into a directory that may only be read.
+    must_ask: bool = False  # A hook insists on the operator.
+    vouched: bool = False  # Its author, whom the operator believes, says that it needs no approval.
 
     @property
     def ordinary(self) -> bool:
         """Only an ordinary call can pass by mode or by grant."""
-        return self.risk <= Risk.WRITE and self.authority == Authority.WORKSPACE
+        return self.risk <= Risk.WRITE and self.authority == Authority.WORKSPACE and not self.must_ask

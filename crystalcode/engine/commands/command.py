@@ -49,7 +49,13 @@ class Page(NamedTuple):
     parts: list[str | Table]
 
 
-Output = str | Table | Page | list[str | Table] | None
+class Submit(NamedTuple):
+    """To be sent as the operator's message."""
+
+    text: str
+
+
+Output = str | Table | Page | Submit | list[str | Table] | None
 SWITCH = ("on", "off")
 ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
@@ -64,6 +70,7 @@ class Command(NamedTuple):
     complete: Callable[[Session, list[str]], Sequence[str]] = lambda session, words: ()
     busy_forms: str | None = None  # A pattern for the arguments with which it leaves a turn alone.
     slow: bool = False  # It reads whole files, so keys must not wait for it.
+    raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
 
     def runs_while_busy(self, words: list[str]) -> bool:
         pattern = self.busy_forms
@@ -84,8 +91,7 @@ def find(commands: Sequence[Command], line: str) -> tuple[Command, list[str]]:
     verb, *words = split(line.lstrip()[1:])
     for command in commands:
         if verb.lower() in command.names:
-            # A question keeps its own quotes and spacing.
-            return command, line.split(None, 1)[1:] if command.arguments == "[question]" else words
+            return command, line.split(None, 1)[1:] if command.raw else words
     raise UserError(f"/{verb}: unknown command. /help lists them.")
 
 
@@ -113,12 +119,8 @@ def tree(choices: Any) -> Callable[[Session, list[str]], Sequence[str]]:
 
 
 def parts_of(output: Output) -> list[str | Table]:
-    return (
-        output.parts
-        if isinstance(output, Page)
-        else output
-        if isinstance(output, list)
-        else [output]
-        if output
-        else []
-    )
+    if isinstance(output, Page):
+        return output.parts
+    if isinstance(output, list):
+        return output
+    return [] if not output or isinstance(output, Submit) else [output]

@@ -67,7 +67,7 @@ def _status(call: Call) -> Output:
         ("Summarizer", Settings.summarizer),
         ("Image model", Settings.describer),
     )
-    prompt_set, last = session.shelf.texts.set, state.last_usage
+    prompt_set, last, host = session.shelf.texts.set, state.last_usage, session.extensions
     cards: list[str | Table] = [
         _card(
             "Workspace",
@@ -105,6 +105,9 @@ def _status(call: Call) -> Output:
                 ("Prompt set", prompt_set.name if prompt_set else "default"),
                 ("Attachments", ", ".join(entry.name for entry in session.shelf.texts.attachments)),
                 ("Skills", settings.skills and len(session.shelf.skills)),
+                ("Tool sets", settings.tool_sets and sum(bool(each.tools) for each in host.sets)),
+                ("Plugins", settings.plugins and len(host.plugins.loaded if host.plugins else ())),
+                ("MCP servers", settings.mcp and len(host.servers.open if host.servers else ())),
                 ("Agents", settings.agents),
                 ("Microcompaction", settings.micro),
                 ("Theme", settings.theme),

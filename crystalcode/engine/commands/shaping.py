@@ -1,4 +1,4 @@
-"""Commands for what the model is told and may touch: modes, prompts, rules, tools and directories."""
+"""Commands for what the model is told and may touch: modes, prompts, rules and directories."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from crystalcode.engine.approvals import access
 from crystalcode.engine.commands.command import BARE, SWITCH, Call, Command, Output, Table, tree
 from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config import values
-from crystalcode.engine.config.setting import ToolLists
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.launch import mode_named
@@ -115,48 +114,6 @@ def _rules(call: Call) -> Output:
     )
 
 
-def _tools(call: Call) -> Output:
-    session, words = call.session, [word.lower() for word in call.words]
-    if words and words.pop(0) != "builtin":
-        raise UserError("Use /tools builtin [session] [plan|work] show|enable|disable <name>.")
-    for_session = words[:1] == ["session"] and bool(words.pop(0))
-    modes = [words.pop(0)] if words[:1] in (["plan"], ["work"]) else ["plan", "work"]
-    action = call._replace(words=words or ["show"]).head(values.one_of("show", "enable", "disable"))
-    if (words[1:] and words[1] not in session.registry.tools) or (action != "show" and not words[1:]):
-        raise UserError(f"Name a built-in tool: {', '.join(session.registry.tools)}.")
-
-    def change(lists: ToolLists) -> ToolLists:
-        changed = {mode: [name for name in lists.get(mode, ()) if name != words[1]] for mode in modes}
-        changed = {
-            **lists,
-            **{mode: names + words[1:2] * (action == "disable") for mode, names in changed.items()},
-        }
-        return {mode: names for mode, names in changed.items() if names}
-
-    if action != "show":
-        if for_session:
-            session.state.disabled_tools = change(session.state.disabled_tools)
-            session.record()
-        else:
-            save(session, {Settings.disabled_tools: change})
-        session.refresh()
-    lists = {
-        "saved": session.settings.disabled_tools,
-        "flag": session.terms.disabled_tools,
-        "session": session.state.disabled_tools,
-    }
-
-    def status(name: str, mode: str) -> str:
-        off = [source for source, each in lists.items() if name in each.get(mode, ())]
-        tool = session.registry.tools[name]
-        if mode not in tool.modes:
-            return "-"
-        return f"off ({', '.join(off)})" if off else "on" if tool.offered(session) else "not offered"
-
-    rows = [(name, *(status(name, mode) for mode in modes)) for name in words[1:2] or session.registry.tools]
-    return Table(("Tool", *map(str.capitalize, modes)), rows)
-
-
 def _access(call: Call) -> Output:
     session, fence = call.session, call.session.fence
     lasting = call.split()[0] == "default"
@@ -182,12 +139,6 @@ def _access(call: Call) -> Output:
     return Table(("Directory", "Access"), sorted(shown.items())) if shown else "No directory rules."
 
 
-def _tool_names(session: Session, words: list[str]) -> list[str]:
-    return [] if words else list(session.registry.tools)
-
-
-_TOOL_ACTIONS = dict.fromkeys(("show", "enable", "disable"), _tool_names)
-_TOOL_MODES = {"plan": _TOOL_ACTIONS, "work": _TOOL_ACTIONS, **_TOOL_ACTIONS}
 COMMANDS = (
     Command(
         ("plan",),
@@ -235,14 +186,6 @@ COMMANDS = (
         _rules,
         tree({"global": SWITCH, "project": SWITCH, "on": (), "off": ()}),
         busy_forms=BARE,
-    ),
-    Command(
-        ("tools",),
-        "[builtin [session] [plan|work] ...]",
-        "Show, enable or disable built-in tools",
-        _tools,
-        tree({"builtin": {"session": _TOOL_MODES, **_TOOL_MODES}}),
-        busy_forms="(builtin( session)?( plan| work)?( show( .*)?)?)?",
     ),
     Command(
         ("access",),

@@ -54,7 +54,8 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
             if not error.overflow or room == _SMALLEST_PIECE:
                 raise
             piece_bytes = min(piece_bytes, len((summary + piece).encode())) // 2
-    return summary
+    hooks = session.extensions.hooks
+    return hooks.compaction("summary", summary, cancel) if hooks else summary
 
 
 def _fold(session: Session, writer: side.Side, earlier: str, piece: str, cap: int, cancel: Cancel) -> str:
@@ -67,6 +68,8 @@ def _fold(session: Session, writer: side.Side, earlier: str, piece: str, cap: in
         "todos_section": f"The todo list:\n{todo_list(session.state.todos)}" if session.state.todos else "",
     }
     text, question = (system.render(session, f"compaction.{part}", slots) for part in ("system", "user"))
+    if hooks := session.extensions.hooks:
+        question = hooks.compaction("prompt", question, cancel)
     reply = rounds.retried(
         lambda: side.ask(session, writer, "summary", text, [Message("user", question)], cancel),
         session.settings,

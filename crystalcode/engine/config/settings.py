@@ -26,10 +26,10 @@ from crystalcode.engine.config.setting import (
 T = TypeVar("T")
 APPROVAL_MODES = ("default", "edit", "review", "audit", "full")
 _OLD_APPROVAL_NAMES = {"autoedit": "edit", "fullreview": "audit", "full-review": "audit"}
-_SECONDS = values.or_unlimited(values.count(1, 4_294_967))
+SECONDS = values.or_unlimited(values.count(1, 4_294_967))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
-_FOREIGN = """providers promptSet promptAttachments externalTools plugins mcp externalToolApproval
-mcpToolApproval server bridge topicModel pursueModel resourceTrim"""
+_FOREIGN = "providers promptSet promptAttachments server bridge topicModel pursueModel resourceTrim"
+_APPROVER = values.one_of("author", "host")
 
 
 class Settings:
@@ -69,11 +69,11 @@ class Settings:
         values.or_unlimited(values.number(0.001, 2**31 - 1)),
         "The length of a turn",
     )
-    bash_timeout = limit("bashTimeoutSeconds", 600, _SECONDS, "The length of a command")
+    bash_timeout = limit("bashTimeoutSeconds", 600, SECONDS, "The length of a command")
     background_timeout = limit(
-        "backgroundBashTimeoutSeconds", 10_800, _SECONDS, "The length of a background command"
+        "backgroundBashTimeoutSeconds", 10_800, SECONDS, "The length of a background command"
     )
-    model_timeout = limit("modelTimeoutSeconds", 1800, _SECONDS, "How long a model may send nothing")
+    model_timeout = limit("modelTimeoutSeconds", 1800, SECONDS, "How long a model may send nothing")
     retry = retry_settings("retry", "a failed request")
     approval_retry = retry_settings("approvalRetry", "a failed review")
     reviewer = side_settings("approvalModel", "reviewer", "enabled serviceTier speed")
@@ -107,6 +107,24 @@ class Settings:
         "showAutomaticCompactionSummary", False, values.switch, "Show automatic summaries"
     )
     skills = Setting("skills", True, values.switch, "Offer skills")
+    tool_sets = Setting("externalTools", True, values.switch, "Load tool sets")
+    plugins = Setting("plugins", True, values.switch, "Load plugins")
+    mcp = Setting("mcp", True, values.switch, "Connect to MCP servers")
+    home_tool_approval = Setting(
+        "externalToolApproval.home",
+        "author",
+        _APPROVER,
+        "`author` honours a set's `approval: always`; `host` does not",
+    )
+    project_tool_approval = Setting(
+        "externalToolApproval.project", "host", _APPROVER, "The same for a project's sets"
+    )
+    home_mcp_approval = Setting(
+        "mcpToolApproval.home", "host", _APPROVER, "`author` lets a server's read-only tools run unasked"
+    )
+    project_mcp_approval = Setting(
+        "mcpToolApproval.project", "host", _APPROVER, "The same for a project's servers"
+    )
     agents = Setting("agents.enabled", False, values.switch, "Offer child agents")
     agents_at_once = Setting("agents.maxConcurrent", 4, values.count(1, 8), "How many run side by side")
     general_agent = agent_settings("agents.general.")

@@ -14,6 +14,7 @@ from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
 
 MAX_BYTES = 64 * 1024
+MAX_EXTENSION_BYTES = 1024 * 1024
 DIRECTORY_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
 SLUG = r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*"
 
@@ -25,6 +26,7 @@ class Kind(NamedTuple):
     names: str  # A pattern.
     reserved: tuple[str, ...] = ()
     in_project: bool = True
+    is_extension: bool = False  # It is on unless it says otherwise, and its reader knows its other fields.
 
 
 SETS = Kind("promptsets", "prompt.json", "prompt set", SLUG, ("default",), in_project=False)
@@ -75,6 +77,9 @@ def _read(kind: Kind, entry: Entry) -> Entry:
         raise UserError(f"It has no {kind.manifest}.")
     if kind is AGENTS and any(map(os.path.islink, (entry.folder, path))):
         raise UserError("An agent may not be a symbolic link.")
+    if kind.is_extension:
+        root = document.load(path, MAX_EXTENSION_BYTES)
+        return entry._replace(root=root, enabled=root["enabled"].get(values.switch, True))
     root, is_text = document.load(path, MAX_BYTES), kind.manifest == "prompt.json"
     return entry._replace(
         root=root,
@@ -87,24 +92,32 @@ def _read(kind: Kind, entry: Entry) -> Entry:
     )
 
 
-def scan(kind: Kind, home: Home, workspace: str | None) -> list[Entry]:
-    """Both sources, by name. A project's entry replaces the home's even if it is off or broken."""
-    places = {"home": home.path(kind.folder)}
-    if workspace and kind.in_project and os.path.join(workspace, ".crystal") != home.root:
-        places["project"] = os.path.join(workspace, ".crystal", kind.folder)
-    entries = []
-    for source, place in places.items():
-        for name in listing(place):
-            if os.path.isdir(folder := os.path.join(place, name)):
-                try:
-                    entries.append(_read(kind, Entry(name, source, folder, None)))
-                except UserError as error:
-                    entries.append(Entry(name, source, folder, None, str(error)))
+def places(home: Home, workspace: str | None) -> dict[str, str]:
+    project = workspace and os.path.join(workspace, ".crystal")
+    return (
+        {"home": home.root, "project": project} if project and project != home.root else {"home": home.root}
+    )
+
+
+def overlaid(entries: list[Entry]) -> list[Entry]:
+    """By name. A project's entry replaces the home's even if it is off or broken."""
     shadowing = {entry.name.lower() for entry in entries if entry.source == "project"}
     entries = [
         e._replace(effective=e.source == "project" or e.name.lower() not in shadowing) for e in entries
     ]
     return sorted(entries, key=lambda entry: (entry.name.lower(), entry.source))
+
+
+def scan(kind: Kind, home: Home, workspace: str | None) -> list[Entry]:
+    entries = []
+    for source, place in places(home, workspace if kind.in_project else None).items():
+        for name in listing(os.path.join(place, kind.folder)):
+            if os.path.isdir(folder := os.path.join(place, kind.folder, name)):
+                try:
+                    entries.append(_read(kind, Entry(name, source, folder, None)))
+                except UserError as error:
+                    entries.append(Entry(name, source, folder, None, str(error)))
+    return overlaid(entries)
 
 
 def usable(kind: Kind, entries: list[Entry], note: Callable[[str], None]) -> Iterator[Entry]:
@@ -142,4 +155,5 @@ def change(home: Home, entry: Entry, **members: object) -> None:
     """Every other field and comment stays. A broken manifest is never rewritten."""
     if entry.root is None:
         raise UserError(f"{entry.name} was left as it is. {entry.problem}")
-    home.update(entry.root.source.path, lambda _: {(name,): value for name, value in members.items()})
+    within = tuple(map(str, entry.root.path))
+    home.update(entry.root.source.path, lambda _: {(*within, name): value for name, value in members.items()})

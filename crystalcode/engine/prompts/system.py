@@ -90,6 +90,10 @@ SLOTS: dict[str, Callable[[Session], str]] = {
     "session_id": lambda session: session.log.id,
     "approval": lambda session: session.settings.approval,
 }
+_GIVEN_SLOTS = """conversation tool_name tool_arguments host_risk host_authority classification_summary
+primary_review prior_summary_section summary_task output_template todos_section question"""
+RESERVED_SLOTS = (*SLOTS, *_GIVEN_SLOTS.split())
+_HOOKED = {"review": "review", "review.extended": "review", "compaction.system": "compaction"}
 # What a project writes must not reach the one who judges its calls.
 _NOT_FOR_REVIEW = dict.fromkeys(("instructions", "instructions_section", "skills"), "")
 
@@ -100,6 +104,8 @@ def _filled(session: Session, template: str, given: Mapping[str, str]) -> str:
     def fill(match: re.Match[str]) -> str:
         name = match[2].lower()
         value = given[name] if name in given else SLOTS[name](session) if name in SLOTS else None
+        if value is None and (plugins := session.extensions.plugins):
+            value = plugins.placeholder(session, name)
         return match[0] if value is None else value + match[3] * bool(value or match[1] is None)
 
     return well_formed(re.sub(r"(^)?\{\{ *(\w+) *\}\}(\n*)", fill, template, flags=re.M).strip())
@@ -108,10 +114,17 @@ def _filled(session: Session, template: str, given: Mapping[str, str]) -> str:
 def render(session: Session, name: str, slots: Mapping[str, str] | None = None) -> str:
     texts = session.shelf.texts
     given = {**(slots or {}), **(_NOT_FOR_REVIEW if name.startswith("review") else {})}
-    return _filled(session, "\n\n".join([texts.source(name)[1], *texts.attached(name)]), given)
+    text = _filled(session, "\n\n".join([texts.source(name)[1], *texts.attached(name)]), given)
+    hooks = session.extensions.hooks
+    return hooks.prompt(_HOOKED[name], text, session.cancel) if hooks and name in _HOOKED else text
 
 
 def build(session: Session) -> str:
+    text, hooks = _body(session), session.extensions.hooks
+    return hooks.prompt(session.role.base, text, session.cancel) if hooks else text
+
+
+def _body(session: Session) -> str:
     role = session.role
     if role.entry is None:
         return render(session, role.prompt)

@@ -34,9 +34,11 @@ _UNATTENDED = {
 
 
 class Process:
-    """A command in a session of its own: no controlling terminal, no input, one output pipe."""
+    """A command with no controlling terminal, and by default no input and one output pipe."""
 
-    def __init__(self, argv: list[str], folder: str, environment: dict[str, str]) -> None:
+    def __init__(
+        self, argv: list[str], folder: str, environment: dict[str, str], stdin: int | None, stderr: int | None
+    ) -> None:
         import subprocess
 
         self._pipe, writer = os.pipe()
@@ -46,9 +48,9 @@ class Process:
                 argv,
                 cwd=folder,
                 env=environment,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL if stdin is None else stdin,
                 stdout=writer,
-                stderr=writer,
+                stderr=writer if stderr is None else stderr,
                 start_new_session=True,
             )
         except BaseException:
@@ -196,10 +198,21 @@ class Shell:
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty or holds a NUL character. Send a shell command.")
         try:
-            process = Process([self._shell(), "-c", command], folder, self.environment | {"PWD": folder})
+            return self.spawn([self._shell(), "-c", command], folder, {})
         except OSError as error:
             advice = " Write it to a file and run that." if error.errno == errno.E2BIG else ""
             raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
+
+    def spawn(
+        self,
+        argv: list[str],
+        folder: str,
+        variables: dict[str, str],
+        stdin: int | None = None,
+        stderr: int | None = None,
+    ) -> Process:
+        """Raises OSError."""
+        process = Process(argv, folder, self.environment | {"PWD": folder} | variables, stdin, stderr)
         with self._lock:  # Child agents start commands side by side.
             self._started = [*(earlier for earlier in self._started if earlier.group_alive), process]
         return process

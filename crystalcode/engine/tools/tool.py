@@ -10,6 +10,7 @@ from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.operator import Operator
+from crystalcode.engine.tools import arguments
 
 if TYPE_CHECKING:
     from crystalcode.engine.budget import Budget
@@ -60,6 +61,8 @@ class Tool(NamedTuple):
     offered: Callable[[Session], bool] = lambda session: True
     more: Callable[[Session], str] = lambda session: ""  # Added to its description.
     shows_images: bool = False  # Markers in any other result are plain text.
+    parse: Callable[[ToolSpec, str], Json] = arguments.parse
+    origin: str = ""  # The extension that it comes from.
 
 
 def schema(required: Json | None = None, **optional: Json) -> Json:

@@ -1,0 +1,62 @@
+"""`/tools builtin`: which built-in tools are hidden from the model."""
+
+from __future__ import annotations
+
+from crystalcode.engine.commands.command import Call, Output, Table
+from crystalcode.engine.commands.preferences import save
+from crystalcode.engine.config import values
+from crystalcode.engine.config.setting import ToolLists
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.session import Session
+
+
+def run(call: Call) -> Output:
+    session, words = call.session, [word.lower() for word in call.words]
+    for_session = words[:1] == ["session"] and bool(words.pop(0))
+    modes = [words.pop(0)] if words[:1] in (["plan"], ["work"]) else ["plan", "work"]
+    action = call._replace(words=words or ["show"]).head(values.one_of("show", "enable", "disable"))
+    if (words[1:] and words[1] not in session.registry.built_in) or (action != "show" and not words[1:]):
+        raise UserError(f"Name a built-in tool: {', '.join(session.registry.built_in)}.")
+
+    def change(lists: ToolLists) -> ToolLists:
+        changed = {mode: [name for name in lists.get(mode, ()) if name != words[1]] for mode in modes}
+        changed = {
+            **lists,
+            **{mode: names + words[1:2] * (action == "disable") for mode, names in changed.items()},
+        }
+        return {mode: names for mode, names in changed.items() if names}
+
+    if action != "show":
+        if for_session:
+            session.state.disabled_tools = change(session.state.disabled_tools)
+            session.record()
+        else:
+            save(session, {Settings.disabled_tools: change})
+        session.refresh()
+    lists = {
+        "saved": session.settings.disabled_tools,
+        "flag": session.terms.disabled_tools,
+        "session": session.state.disabled_tools,
+    }
+
+    def status(name: str, mode: str) -> str:
+        off = [source for source, each in lists.items() if name in each.get(mode, ())]
+        tool = session.registry.built_in[name]
+        if mode not in tool.modes:
+            return "-"
+        return f"off ({', '.join(off)})" if off else "on" if tool.offered(session) else "not offered"
+
+    rows = [
+        (name, *(status(name, mode) for mode in modes)) for name in words[1:2] or session.registry.built_in
+    ]
+    return Table(("Tool", *map(str.capitalize, modes)), rows)
+
+
+def _tool_names(session: Session, words: list[str]) -> list[str]:
+    return [] if words else list(session.registry.built_in)
+
+
+_TOOL_ACTIONS = dict.fromkeys(("show", "enable", "disable"), _tool_names)
+_TOOL_MODES = {"plan": _TOOL_ACTIONS, "work": _TOOL_ACTIONS, **_TOOL_ACTIONS}
+CHOICES = {"session": _TOOL_MODES, **_TOOL_MODES}

@@ -1,0 +1,146 @@
+"""`/tools`, `/plugins` and `/mcp`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from crystalcode.engine.commands import built_in_tools
+from crystalcode.engine.commands.command import Call, Command, Output, Table, tree
+from crystalcode.engine.commands.preferences import save
+from crystalcode.engine.config import values
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.library import manifests
+from crystalcode.engine.library.manifests import Entry
+from crystalcode.engine.session import Session
+
+if TYPE_CHECKING:
+    from crystalcode.engine.extensions.inventory import Inventory
+
+_SOURCES, _ACTIONS, _APPROVERS = ("home", "project"), ("enable", "disable", "show"), ("author", "host")
+_APPROVALS = {
+    "tools": (Settings.home_tool_approval, Settings.project_tool_approval),
+    "mcp": (Settings.home_mcp_approval, Settings.project_mcp_approval),
+}
+_FORM = "on|off|reload | [home|project] enable|disable|show <name>"
+_MORE_FORMS = {
+    "tools": " | home|project author|host | builtin ...",
+    "plugins": "",
+    "mcp": " | approval home|project author|host",
+}
+
+
+def _inventory(verb: str) -> Inventory:
+    from crystalcode.engine.extensions.inventory import INVENTORIES
+
+    return INVENTORIES[verb]
+
+
+def _entries(verb: str, session: Session) -> list[Entry]:
+    return _inventory(verb).scan(session.settings.home, session.shelf.project)
+
+
+def _live(verb: str, session: Session, entry: Entry) -> tuple[str, str]:
+    """Its state in this session, and what it gives or why it gives nothing."""
+    host, key = session.extensions, entry[:2]
+    for each in host.sets if verb == "tools" else ():
+        if each.entry[:2] == key and (each.tools or each.problem):
+            return (
+                ("skipped", each.problem)
+                if each.problem
+                else ("loaded", ", ".join(t.spec.name for t in each.tools))
+            )
+    for found in host.plugins.installed if verb == "plugins" and host.plugins else ():
+        if found[:2] == key and (found.loaded or found.skip_reason):
+            return ("loaded", found.name) if found.loaded else ("skipped", found.skip_reason)
+    if verb == "mcp" and host.servers and entry.effective:
+        for server in (server for server in host.servers.open if server.entry[:2] == key):
+            counts = zip(map(len, server.offer or ()), ("tools", "prompts"), strict=False)
+            return server.state, server.problem or ", ".join(f"{noun}: {count}" for count, noun in counts)
+        if entry.name in host.servers.skipped:
+            return "skipped", host.servers.skipped[entry.name]
+    if entry.problem:
+        return "broken", entry.problem
+    return "replaced" if not entry.effective else "not loaded" if entry.enabled else "disabled", ""
+
+
+def _listing(verb: str, session: Session) -> list[str | Table]:
+    inventory, settings = _inventory(verb), session.settings
+    rows = [(e.name, e.source.capitalize(), *_live(verb, session, e)) for e in _entries(verb, session)]
+    noun = inventory.kind.noun
+    said = f"{noun[0].upper()}{noun[1:]}s are {'on' if settings[inventory.switch] else 'off'}."
+    if verb in _APPROVALS:
+        said += " Approval: home {}, project {}.".format(*(settings[each] for each in _APPROVALS[verb]))
+    said += " /tools builtin lists the built-in tools." * (verb == "tools")
+    return [Table(("Name", "Source", "State", "Detail"), rows) if rows else f"No {noun}s.", said]
+
+
+def _reloaded(verb: str, call: Call) -> list[str | Table]:
+    call.session.extensions.load(call.cancel, [verb])
+    call.session.extensions.settle(call.cancel)
+    return _listing(verb, call.session)
+
+
+def _manage(verb: str, call: Call) -> Output:
+    session, inventory, words = call.session, _inventory(verb), [word.lower() for word in call.words]
+    if verb == "tools" and words[:1] == ["builtin"]:
+        return built_in_tools.run(call.split()[1])
+    if not words:
+        return _listing(verb, session)
+    if words in (["on"], ["off"], ["reload"]):
+        if words != ["reload"]:
+            save(session, {inventory.switch: values.switch(words[0])})
+        return _reloaded(verb, call)
+    words = words[verb == "mcp" and words[0] == "approval" :]
+    source = words.pop(0) if words[:1] and words[0] in _SOURCES else None
+    if source and verb in _APPROVALS and len(words) == 1 and words[0] in _APPROVERS:
+        save(session, {_APPROVALS[verb][_SOURCES.index(source)]: words[0]})
+        return _listing(verb, session)[-1]
+    if not (words or source):
+        return _listing(verb, session)[-1]
+    if len(words) != 2 or words[0] not in _ACTIONS:
+        raise UserError(f"Use /{verb} [{_FORM}{_MORE_FORMS[verb]}].")
+    entries = _entries(verb, session)
+    if words[0] == "show":
+        entry = manifests.find(inventory.kind, entries, words[1], source)
+        fields = zip(
+            (*inventory.columns, "State", "Detail"),
+            (*inventory.row(entry), *_live(verb, session, entry)),
+            strict=True,
+        )
+        return Table(("Field", "Value"), [pair for pair in fields if pair[1]])
+    said = inventory.turn(session.settings, entries, words[1], source, words[0] == "enable")
+    return [said, _reloaded(verb, call)[0]]
+
+
+def _names(verb: str, session: Session, words: list[str]) -> Sequence[str]:
+    return () if words else list(dict.fromkeys(entry.name for entry in _entries(verb, session)))
+
+
+def _command(verb: str, summary: str) -> Command:
+    actions: dict[str, Any] = dict.fromkeys(_ACTIONS, partial(_names, verb))
+    approvers = dict.fromkeys(_APPROVERS, ())
+    choices = {**dict.fromkeys(("on", "off", "reload"), ()), **actions}
+    choices |= dict.fromkeys(_SOURCES, actions | approvers if verb == "tools" else actions)
+    if verb == "tools":
+        choices["builtin"] = built_in_tools.CHOICES
+    elif verb == "mcp":
+        choices["approval"] = dict.fromkeys(_SOURCES, approvers)
+    reports = "(((home|project) )?show .*|approval|builtin( session)?( plan| work)?( show( .*)?)?)?"
+    return Command(
+        (verb,),
+        "[on|off|reload|enable|disable|show ...]",
+        summary,
+        partial(_manage, verb),
+        tree(choices),
+        reports,
+    )
+
+
+COMMANDS = (
+    _command("tools", "List or switch the tool sets; with builtin, the built-in tools"),
+    _command("plugins", "List or switch the plugins"),
+    _command("mcp", "List or switch the MCP servers"),
+)

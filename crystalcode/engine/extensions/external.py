@@ -1,0 +1,128 @@
+"""What the tools of sets, plugins and servers have in common."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from crystalcode.conversation import Image, Json, ToolSpec, unmarked
+from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.extensions.discovery import TOOL_NAME
+from crystalcode.engine.store import media
+from crystalcode.engine.tools.tool import Context
+from crystalcode.providers import wire
+
+MAX_IMAGES = 8
+
+
+def tool_name(value: Any) -> str:
+    if not (isinstance(value, str) and re.fullmatch(TOOL_NAME, value)):
+        raise ValueError("a letter, then up to 63 letters, digits, _ or -")
+    return value
+
+
+def schema(value: Any) -> Json:
+    """Providers refuse a whole request over one tool whose arguments are no object."""
+    try:
+        copy = wire.arguments_value(json.dumps(dict(value), allow_nan=False))
+    except (TypeError, ValueError, RecursionError):
+        copy = None
+    whole = (
+        {"type": "object", "properties": {}, **copy}
+        if isinstance(copy, dict) and hasattr(value, "keys")
+        else {}
+    )
+    required = whole.get("required", [])
+    names = isinstance(required, list) and all(isinstance(name, str) for name in required)
+    if whole.get("type") != "object" or not isinstance(whole["properties"], dict) or not names:
+        raise ValueError('a JSON schema of an object: {"type": "object", "properties": {...}}')
+    return whole
+
+
+def catalogs(value: Any) -> tuple[str, ...]:
+    names = [str(name).lower() for name in value] if isinstance(value, list | tuple | set | frozenset) else []
+    if not names or set(names) - {"plan", "work"}:
+        raise ValueError('a list of "plan", "work" or both')
+    return tuple(name for name in ("plan", "work") if name in names)
+
+
+def argument_names(value: Any) -> tuple[str, ...]:
+    if not (isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)):
+        raise ValueError("a list of argument names")
+    return tuple(value)
+
+
+def parse(spec: ToolSpec, text: str) -> Json:
+    """The rest of the schema is for the tool to enforce."""
+    try:
+        given = wire.arguments_value(text) if text.strip() else {}
+    except ValueError as error:
+        raise ToolError(f"Nothing ran: the arguments are not valid JSON ({error}).") from None
+    if not isinstance(given, dict):
+        raise ToolError(f"Nothing ran: send {spec.name} one JSON object.")
+    for name in spec.parameters.get("required", ()):
+        if name not in given:
+            raise ToolError(f"Nothing ran: {name} is missing.")
+    return given
+
+
+def summarize(arguments: Json) -> str:
+    """All of them, since it is what the operator approves."""
+    return " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
+
+
+def _paths(arguments: Json, name: str) -> list[str]:
+    value = arguments.get(name)
+    paths = [] if value is None else value if isinstance(value, list) else [value]
+    if not all(isinstance(path, str) for path in paths):
+        raise ToolError(f"Nothing ran: {name} must be a path, as a string.")
+    return paths
+
+
+def fenced(context: Context, arguments: Json, names: Iterable[str]) -> Json:
+    """With each path made the absolute one that was judged."""
+    made = dict(arguments)
+    for name in names:
+        if real := [context.fence.resolve(path) for path in _paths(arguments, name)]:
+            made[name] = real if isinstance(arguments[name], list) else real[0]
+    return made
+
+
+def raised(floor: Assessment, risk: Risk, authority: Authority, reason: str) -> Assessment:
+    if risk <= floor.risk and authority <= floor.authority:
+        return floor
+    reason = floor.reason if floor.barred else reason
+    return floor._replace(
+        risk=max(risk, floor.risk), authority=max(authority, floor.authority), reason=reason
+    )
+
+
+def with_paths(
+    floor: Assessment, context: Context, arguments: Json, names: Iterable[str], risk: Risk
+) -> Assessment:
+    """`risk` is what the tool may do to those paths."""
+    paths = [path for name in names for path in _paths(arguments, name)]
+    if not paths:
+        return floor
+    found = context.fence.assess(paths, risk)
+    return raised(floor, found.risk, found.authority, found.reason)._replace(barred=found.barred)
+
+
+def with_images(context: Context, text: str, images: Sequence[Image]) -> str:
+    """A result's text, followed by the markers of its images. Raises ToolError."""
+    session = context.session
+    if not images:
+        return unmarked(text)
+    if not session.selection.model.images:
+        raise ToolError(f"The tool returned an image, and {session.selection.name} takes none.")
+    if len(images) > MAX_IMAGES:
+        raise ToolError(f"The tool returned {len(images)} images; the limit is {MAX_IMAGES}.")
+    try:
+        checked = [media.checked(image.data) for image in images]
+    except ValueError as error:
+        raise ToolError(f"An image that the tool returned {error}.") from None
+    markers = [media.attach(session.settings.home, session.state, image) for image in checked]
+    return "\n".join([unmarked(text)[: context.room() - 200], *markers]).lstrip("\n")

@@ -1,0 +1,130 @@
+"""Runs an extension's Python so that its hanging, raising or printing costs only itself."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from crystalcode.conversation import Cancel, Cancelled
+from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.wording import one_line, printable
+
+T = TypeVar("T")
+LOG = ("logs", "extensions.log")
+MAX_LOG_BYTES = 1 << 20
+# Sends the process's standard streams to a listener, and returns what empties the pipe behind them.
+Divert = Callable[[Callable[[str], None]], Callable[[], None]]
+
+
+class Fault(Exception):
+    """Its text continues a sentence about the extension."""
+
+
+class Late(Fault):
+    """The work was abandoned, and may still be running."""
+
+
+def _described(error: BaseException) -> str:
+    try:
+        text = one_line(str(error), 400)
+    except Exception:
+        text = ""
+    return f"raised {type(error).__name__}{': ' * bool(text)}{text.rstrip('.')}"
+
+
+class Guard:
+    def __init__(self, home: Home, note: Callable[[str], None], divert: Divert | None) -> None:
+        self.owners: dict[str, str] = {}  # Whose each top-level module is.
+        self._home = home
+        self._note = note
+        self._divert = divert
+        self._drain: Callable[[], None] = lambda: None
+        self._latest = "An extension"
+        self._printers: set[str] = set()
+
+    def expect_strangers(self) -> None:
+        """From here on, nothing printed in this process reaches the terminal."""
+        if divert := self._divert:
+            self._divert, self._drain = None, divert(self._heard)
+
+    def run(
+        self,
+        who: str,
+        work: Callable[[], T],
+        seconds: float | None,
+        cancel: Cancel,
+        *,
+        passes: tuple[type[Exception], ...] = (),
+        grace_seconds: float = 0,
+        heard_at: Callable[[], float] = float,
+    ) -> T:
+        """Raises Fault, Cancelled, or what `passes` names. The clock restarts at `heard_at`."""
+        outcomes: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
+
+        def body() -> None:
+            try:
+                outcomes.put((work(), None))
+            except passes as error:
+                outcomes.put((None, error))
+            except BaseException as error:  # Even sys.exit ends only this call.
+                self._log_fault(who, error)
+                outcomes.put((None, Fault(_described(error))))
+
+        self._latest, began = who, time.monotonic()
+        threading.Thread(target=body, daemon=True).start()
+        try:
+            with cancel.waking(lambda: outcomes.put(None)):
+                while True:
+                    left = seconds and max(began, heard_at()) + seconds - time.monotonic()
+                    if left is not None and left <= 0:
+                        raise Late(f"took more than {seconds:g} seconds")
+                    with suppress(Empty):
+                        outcome = outcomes.get(timeout=left)
+                        break
+            deadline = time.monotonic() + grace_seconds
+            while outcome is None:
+                outcome = outcomes.get(timeout=max(0, deadline - time.monotonic()))
+        except Empty:
+            raise Cancelled from None
+        finally:
+            self._drain()
+        if outcome[1]:
+            raise outcome[1]
+        value: T = outcome[0]
+        return value
+
+    def _heard(self, text: str) -> None:
+        frame: Any = sys._getframe()
+        who = None
+        while frame and not who:  # A thread of the extension's own may print at any time.
+            who, frame = self.owners.get(frame.f_globals.get("__name__", "").partition(".")[0]), frame.f_back
+        who = who or self._latest
+        self._log(text)
+        if text.strip() and who not in self._printers:
+            self._printers.add(who)
+            self._note(
+                f"{who} printed: {one_line(printable(text), 120)} (all of it is in {self._home.path(*LOG)})"
+            )
+
+    def _log_fault(self, who: str, error: BaseException) -> None:
+        import traceback
+
+        self._log(
+            f"\n{time.strftime('%Y-%m-%d %H:%M:%S')} {who}\n{''.join(traceback.format_exception(error))}"
+        )
+
+    def _log(self, text: str) -> None:
+        """It starts afresh when full, so that a flood cannot fill the disk."""
+        with suppress(OSError):
+            os.makedirs(self._home.path(LOG[0]), 0o700, exist_ok=True)
+            flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
+            with open(os.open(self._home.path(*LOG), flags, PRIVATE), "ab") as file:
+                if file.tell() > MAX_LOG_BYTES:
+                    file.truncate(0)
+                file.write(printable(text[-MAX_LOG_BYTES:]).encode("utf-8", "replace"))

@@ -1,0 +1,134 @@
+"""A session's extensions: when they load, and in which order they claim their names.
+
+The modules for plugins and for MCP are imported only where there is one to load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine.extensions import discovery, tool_sets
+from crystalcode.engine.extensions.guard import Divert, Guard
+from crystalcode.engine.library.manifests import listing
+
+if TYPE_CHECKING:
+    from crystalcode.engine.commands.command import Command
+    from crystalcode.engine.extensions.connections import Connections
+    from crystalcode.engine.extensions.hooks import Hooks
+    from crystalcode.engine.extensions.plugins import Plugins
+    from crystalcode.engine.session import Session
+
+KINDS = ("plugins", "tools", "mcp")  # In the order of loading.
+
+
+class FrontEnd(NamedTuple):
+    """The names that a front end has taken, and how it keeps printing off its terminal."""
+
+    verbs: Collection[str] = ()
+    status_fields: Collection[str] = ()
+    divert: Divert | None = None
+
+
+class Extensions:
+    def __init__(self, session: Session, front_end: FrontEnd) -> None:
+        self.front_end = front_end
+        self.guard = Guard(session.settings.home, session.note, front_end.divert)
+        self.plugins: Plugins | None = None
+        self.sets: list[tool_sets.ToolSet] = []
+        self.servers: Connections | None = None
+        self._session = session
+        self._workspace: str | None = None  # None until it has been trusted.
+        self._omitted: set[str] = set()
+
+    @property
+    def hooks(self) -> Hooks | None:
+        return self.plugins.hooks if self.plugins else None
+
+    @property
+    def status_fields(self) -> dict[str, str]:
+        """The plugins' fields, each with its present text."""
+        return dict(self.plugins.status.texts) if self.plugins else {}
+
+    def commands(self, line: str = "") -> list[Command]:
+        """`line` is what was typed, which may name a prompt of a server that is still connecting."""
+        return [
+            *(self.plugins.commands if self.plugins else ()),
+            *(self.servers.commands(line) if self.servers else ()),
+        ]
+
+    def load(self, cancel: Cancel, kinds: Collection[str] = KINDS) -> None:
+        """Afresh, from the workspace as it is now, which must have been trusted."""
+        session, self._workspace, self._omitted = self._session, self._session.fence.workspace, set()
+        if "plugins" in kinds:
+            self._load_plugins(cancel)
+        if "tools" in kinds:
+            self.sets = tool_sets.load(session, cancel)
+        if "mcp" in kinds:
+            self._connect()
+        self._compose()
+        if self.plugins:
+            self.plugins.attach(self.sets, cancel)
+
+    def _load_plugins(self, cancel: Cancel) -> None:
+        session, old, self.plugins = self._session, self.plugins, None
+        if old:
+            old.close()
+        entries = discovery.scan(discovery.PLUGINS, session.settings.home, session.shelf.project)
+        if entries:
+            from crystalcode.engine.extensions.plugins import Plugins
+
+            self.plugins = Plugins(session, entries, cancel)
+
+    def _connect(self) -> None:
+        session, old, self.servers = self._session, self.servers, None
+        if old:
+            old.close()
+        project = session.shelf.project
+        places = [session.settings.home.root, *[f"{project}/.crystal"] * bool(project)]
+        names = (name.lower() for place in places for name in listing(place))
+        if session.settings.mcp and not {"mcp", "mcp.json"}.isdisjoint(names):
+            from crystalcode.engine.extensions.connections import Connections
+
+            self.servers = Connections(session)
+
+    def _compose(self) -> None:
+        session = self._session
+        tools = [
+            *(self.plugins.tools if self.plugins else ()),
+            *(tool for each in self.sets for tool in each.tools),
+            *(self.servers.tools() if self.servers else ()),
+        ]
+        for tool in session.registry.extend(tools):
+            message = f"Omitted the tool {tool.spec.name} of the {tool.origin}: that name is taken."
+            if message not in self._omitted:
+                self._omitted.add(message)
+                session.note(message)
+        session.refresh()
+
+    def settle(self, cancel: Cancel) -> None:
+        """Before a turn: waits for servers that are connecting, and takes up what they offer now."""
+        if self.servers and self.servers.settle(cancel):
+            self._compose()
+
+    @contextmanager
+    def changing(self, cancel: Cancel) -> Iterator[None]:
+        """Around a change of conversation or workspace."""
+        if self.hooks:
+            self.hooks.session_ended()
+        try:
+            yield
+        finally:
+            if self._workspace not in (None, self._session.fence.workspace):
+                self.load(cancel)
+            elif self.hooks:
+                self.hooks.session_started(cancel)
+
+    def close(self) -> None:
+        plugins, servers, self.plugins, self.servers = self.plugins, self.servers, None, None
+        if plugins:
+            plugins.close()
+        if servers:
+            servers.close()

@@ -1,0 +1,107 @@
+"""Tool sets, plugins and MCP servers as rows of a listing, from their manifests alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.extensions import discovery, plugin, servers, set_manifest
+from crystalcode.engine.extensions.discovery import PLUGINS, TOOL_SETS
+from crystalcode.engine.library import manifests
+from crystalcode.engine.library.manifests import Entry, Kind
+
+_COMMON = ("Directory", "Source", "Enabled", "Effective", "Path")
+
+
+class Inventory(NamedTuple):
+    kind: Kind
+    switch: Setting[bool]
+    scan: Callable[[Home, str | None], list[Entry]]
+    own_columns: tuple[str, ...]  # The last also holds what is wrong with a manifest.
+    describe: Callable[[Entry], tuple[str, ...]]  # Raises UserError.
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("Name" if self.kind is servers.SERVERS else _COMMON[0], *_COMMON[1:], *self.own_columns)
+
+    def problem(self, entry: Entry) -> str:
+        try:
+            if not entry.problem:
+                self.describe(entry)
+        except UserError as error:
+            return str(error)
+        return entry.problem
+
+    def row(self, entry: Entry) -> tuple[str, ...]:
+        problem = self.problem(entry)
+        own = (*["-"] * (len(self.own_columns) - 1), problem) if problem else self.describe(entry)
+        enabled = "-" if entry.root is None else "Yes" if entry.enabled else "No"
+        return (
+            entry.name,
+            entry.source.capitalize(),
+            enabled,
+            "Yes" if entry.effective else "No",
+            entry.folder,
+            *own,
+        )
+
+    def turn(
+        self, settings: Settings, entries: list[Entry], name: str, source: str | None, enabled: bool
+    ) -> str:
+        """Returns what to tell the operator."""
+        entry, noun = manifests.find(self.kind, entries, name, source), self.kind.noun
+        if problem := self.problem(entry):
+            raise UserError(f"{entry.name} was left as it is. {problem}")
+        discovery.switch(self.kind, settings.home, entry, enabled)
+        said = f"{'Enabled' if enabled else 'Disabled'} the {noun} {entry.name}."
+        said += " Another of that name replaces it." * (not entry.effective)
+        stays_off = f" It will not load while {self.switch.path[0]} is off: use /{self.kind.folder} on."
+        return said + stays_off * (enabled and not settings[self.switch])
+
+
+def _catalogs(names: tuple[str, ...]) -> str:
+    return "+".join(name.capitalize() for name in names or ("plan", "work"))
+
+
+def _tool_set(entry: Entry) -> tuple[str, ...]:
+    manifest = set_manifest.read(entry)
+    named = [(program.spec.name, program.terms) for program in manifest.programs] or list(manifest.overrides)
+    terms = [each for _, each in named] or [manifest.terms]
+    catalogs = tuple(mode for mode in ("plan", "work") if any(mode in (t.catalogs or (mode,)) for t in terms))
+    approvals = "+".join(dict.fromkeys("always" if each.always else "inherit" for each in terms))
+    tools = ", ".join(name for name, _ in named) or (manifest.module and f"those of {manifest.module}")
+    return manifest.runner, _catalogs(catalogs), approvals, tools or "None: a .NET set cannot load here."
+
+
+def _plugin(entry: Entry) -> tuple[str, ...]:
+    manifest = plugin.read(entry)
+    return manifest.module or "-", manifest.type or "None: a .NET plugin cannot load here."
+
+
+def _server(entry: Entry) -> tuple[str, ...]:
+    assert entry.root
+    server = servers.read(entry.root)
+    return _catalogs(server.catalogs), server.address.kind
+
+
+INVENTORIES = {
+    "tools": Inventory(
+        TOOL_SETS,
+        Settings.tool_sets,
+        lambda home, project: discovery.scan(TOOL_SETS, home, project),
+        ("Runner", "Catalogs", "Approval", "Tools"),
+        _tool_set,
+    ),
+    "plugins": Inventory(
+        PLUGINS,
+        Settings.plugins,
+        lambda home, project: discovery.scan(PLUGINS, home, project),
+        ("Module", "Type"),
+        _plugin,
+    ),
+    "mcp": Inventory(servers.SERVERS, Settings.mcp, servers.scan, ("Catalogs", "Type"), _server),
+}

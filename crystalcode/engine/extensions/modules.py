@@ -1,0 +1,69 @@
+"""Imports an extension's Python. Each folder is a package of its own, so that no two can clash."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from importlib import machinery
+from itertools import count
+from types import CodeType, ModuleType
+
+from crystalcode.engine.approvals.fence import inside
+from crystalcode.engine.config import values
+from crystalcode.engine.extensions.discovery import BUILT_IN_SOURCES
+from crystalcode.engine.library.manifests import Entry
+
+_numbers = count(1)
+_packages: dict[str, str] = {}  # The latest of each folder.
+
+
+class _FromSource(machinery.SourceFileLoader):
+    """Cached bytecode would litter a project, and miss an edit made within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+
+def named(entry: Entry) -> str:
+    """The manifest's module as a dotted name. Raises UserError."""
+    assert entry.root
+    node = entry.root["module"]
+    given = node.require(values.name)
+    if entry.source in BUILT_IN_SOURCES:
+        return given
+    parts = [part for part in given.removesuffix(".py").replace("/", ".").split(".") if part]
+    path = os.path.join(entry.folder, *parts)
+    found = next((place for place in (f"{path}/__init__.py", f"{path}.py") if os.path.isfile(place)), None)
+    if (
+        not (parts and found and inside(os.path.realpath(found), os.path.realpath(entry.folder)))
+        or ".." in given
+    ):
+        raise node.error(f"must name a Python file or package inside {entry.folder}")
+    return ".".join(parts)
+
+
+def prepare(entry: Entry, module: str) -> str:
+    """The full name under which to import it afresh."""
+    if entry.source in BUILT_IN_SOURCES:
+        return module
+    old = _packages.get(entry.folder)
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] == old]:
+        del sys.modules[name]
+    name = _packages[entry.folder] = f"_crystal_extension_{next(_numbers)}"
+    package = sys.modules[name] = ModuleType(name)
+    package.__path__ = [entry.folder]
+    for folder in (entry.folder, os.path.join(entry.folder, *module.split("."))):
+        sys.path_importer_cache[folder] = machinery.FileFinder(
+            folder, (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES), (_FromSource, [".py"])
+        )
+    return f"{name}.{module}"
+
+
+def load(entry: Entry, name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if os.path.isfile(os.path.join(entry.folder, f"{error.name}.py")):
+            raise ImportError(f"{error}; for a file beside it, write: from . import {error.name}") from None
+        raise

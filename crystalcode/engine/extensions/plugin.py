@@ -1,0 +1,162 @@
+"""One plugin: its manifest, its instance, and calling into it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from crystalcode import api
+from crystalcode.conversation import Cancel, Cancelled
+from crystalcode.engine.config import values
+from crystalcode.engine.config.settings import SECONDS
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.extensions import modules, python_tools
+from crystalcode.engine.extensions.discovery import PLUGINS
+from crystalcode.engine.extensions.guard import Fault, Late
+from crystalcode.engine.extensions.python_tools import Definition, Owner, overrides
+from crystalcode.engine.extensions.set_manifest import DEFAULT_SECONDS
+from crystalcode.engine.library.manifests import Entry
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+T = TypeVar("T")
+CALL_SECONDS = 30
+_GRACE_SECONDS = 0.3  # A hook that hides secrets must still see the result of an interrupted call.
+_KINDS: dict[str, Any] = {
+    "tools": api.Tool,
+    "protocols": api.ProtocolFactory,
+    "classifiers": Callable,
+    "commands": api.Command,
+    "placeholders": api.Placeholder,
+    "status_fields": api.StatusField,
+    "hooks": api.Hooks,
+    "raw_hooks": api.RawHooks,
+}
+
+
+class Illegal(Exception):
+    """What a plugin returned is refused. The text continues a sentence about the call."""
+
+
+class Manifest(NamedTuple):
+    module: str  # Empty for a .NET plugin.
+    type: str
+    seconds: float | None
+    tool_seconds: float | None
+
+
+def read(entry: Entry) -> Manifest:
+    """Raises UserError."""
+    root = entry.root
+    assert root
+    if root["assembly"].value and not root["module"].value:
+        return Manifest("", "", None, None)
+    return Manifest(
+        modules.named(entry),
+        root["type"].require(values.name),
+        root["timeoutSeconds"].get(SECONDS, CALL_SECONDS),
+        root["toolTimeoutSeconds"].get(SECONDS, DEFAULT_SECONDS),
+    )
+
+
+def overridden(instance: object, base: type) -> dict[str, Callable[..., Any]]:
+    names = (name for name in vars(base) if not name.startswith("_") and overrides(instance, base, name))
+    return {name: getattr(instance, name) for name in names}
+
+
+class Loaded:
+    def __init__(self, session: Session, entry: Entry, manifest: Manifest, instance: api.Plugin) -> None:
+        """Runs the plugin's code, so it is made under guard."""
+        name = getattr(instance, "name", None)
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise UserError(f"{manifest.type} needs a name: some text on one line.")
+        self.name = name.strip()[:64]
+        self.owner = Owner(f"Plugin '{self.name}'", PLUGINS, entry.name, manifest.tool_seconds)
+        self.methods = overridden(instance, api.Plugin)
+        self.definitions: list[Definition] = []
+        self._session = session
+        self._seconds = manifest.seconds
+        self._said: set[str] = set()
+        self._set_aside: set[str] = set()
+        given = instance.contribute()
+        if not isinstance(given, api.Contributions):
+            raise UserError("Its contribute must return Contributions.")
+        self.contributions = api.Contributions(**{field: self._fitting(given, field) for field in _KINDS})
+        for tool in self.contributions.tools:
+            try:
+                self.definitions.append(python_tools.define(tool))
+            except ValueError as error:
+                self.note(f"dropped a tool. {error}")
+        bases = ((self.contributions.hooks, api.Hooks), (self.contributions.raw_hooks, api.RawHooks))
+        self.hooks = [
+            pair for hooks, base in bases for each in hooks for pair in overridden(each, base).items()
+        ]
+
+    def _fitting(self, given: api.Contributions, field: str) -> list[Any]:
+        entries, kind = list(getattr(given, field) or ()), _KINDS[field]
+        for entry in entries:
+            if not isinstance(entry, kind):
+                what = (
+                    "None"
+                    if entry is None
+                    else "a class"
+                    if isinstance(entry, type)
+                    else type(entry).__name__
+                )
+                self.note(f"dropped an entry of {field}: {what} is no instance of {kind.__name__}.")
+        return [entry for entry in entries if isinstance(entry, kind)]
+
+    def note(self, message: str) -> None:
+        """Once: a fault in a hook would come again at every round."""
+        if message not in self._said and len(self._said) < 200:
+            self._said.add(message)
+            self._session.note(f"{self.owner.who}: {message}")
+
+    def attempt(
+        self, what: str, work: Callable[[], T], cancel: Cancel, seconds: float | None = None
+    ) -> T | None:
+        """None if it failed, with a note. What was too slow once is not called again."""
+        if what in self._set_aside:
+            return None
+        try:
+            return self._session.extensions.guard.run(
+                self.owner.who,
+                work,
+                seconds or self._seconds,
+                cancel,
+                passes=(Illegal,),
+                grace_seconds=_GRACE_SECONDS,
+            )
+        except Late as late:
+            self._set_aside.add(what)
+            self.note(f"{what} {late}, and is skipped until /plugins reload.")
+        except (Fault, Illegal) as fault:
+            self.note(f"{what} {fault}, and was skipped.")
+        except Cancelled:
+            self.note(f"{what} was interrupted, and skipped.")
+        return None
+
+
+def load(session: Session, entry: Entry, cancel: Cancel) -> Loaded:
+    """Raises UserError, Fault or Cancelled."""
+    if entry.problem:
+        raise UserError(entry.problem)
+    manifest, guard = read(entry), session.extensions.guard
+    if not manifest.module:
+        raise UserError("It names a .NET assembly, and only a Python module can load here.")
+    module = modules.prepare(entry, manifest.module)
+    guard.expect_strangers()
+    who = guard.owners[module.partition(".")[0]] = f"Plugin '{entry.name}'"
+
+    def work() -> Loaded:
+        imported: Any = modules.load(entry, module)
+        kind = reduce(lambda holder, name: getattr(holder, name, None), manifest.type.split("."), imported)
+        if not (isinstance(kind, type) and issubclass(kind, api.Plugin)):
+            raise UserError(f"Its module has no class {manifest.type} that extends crystalcode.api.Plugin.")
+        return Loaded(session, entry, manifest, kind())
+
+    loaded = guard.run(who, work, manifest.seconds, cancel, passes=(UserError,))
+    guard.owners[module.partition(".")[0]] = loaded.owner.who
+    return loaded

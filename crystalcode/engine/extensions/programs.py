@@ -1,0 +1,172 @@
+"""One call of an exec tool. The model's arguments reach the program as arguments, never through a shell."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import threading
+from contextlib import suppress
+from typing import Any
+
+from crystalcode.conversation import Image, Json
+from crystalcode.engine import disk
+from crystalcode.engine.approvals.fence import inside
+from crystalcode.engine.errors import ToolError, reason
+from crystalcode.engine.extensions import discovery, external
+from crystalcode.engine.extensions.set_manifest import Program
+from crystalcode.engine.library.manifests import Entry
+from crystalcode.engine.store import media
+from crystalcode.engine.tools.tool import MAX_OUTPUT_CHARACTERS, Context
+from crystalcode.providers import wire
+
+MAX_CONTENT_BYTES = 256 * 1024 * 1024
+_TEXT_BYTES = 4 * MAX_OUTPUT_CHARACTERS + 4
+_LINGER_SECONDS = 0.2
+
+
+class _Head:
+    """The start of any amount of output."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.data = bytearray()
+        self._max_bytes = max_bytes
+
+    def add(self, chunk: bytes) -> None:
+        self.data += chunk[: self._max_bytes - len(self.data)]
+
+    def text(self) -> str:
+        return self.data[:_TEXT_BYTES].decode("utf-8", "replace")
+
+
+def _located(folder: str, name: str) -> str:
+    if "/" in name:
+        return os.path.join(folder, name.removeprefix("./"))
+    # A relative entry of PATH would find a program in the project.
+    places = (os.path.join(place, name) for place in (folder, *os.get_exec_path()) if os.path.isabs(place))
+    for path in places:
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    raise ToolError(f"There is no executable {name} in {folder} or on PATH. Tell the user.")
+
+
+def _words(name: str, value: Any) -> list[str]:
+    if isinstance(value, bool | int | float):
+        return [json.dumps(value)]
+    words = value if isinstance(value, list) else [value]
+    if not all(isinstance(word, str) and "\0" not in word for word in words):
+        raise ToolError(f"Nothing ran: {name} must be a string, a number, a boolean or an array of strings.")
+    return words
+
+
+def _feed(pipe: int, data: bytes) -> None:
+    with suppress(OSError), open(pipe, "wb") as file:  # It need not read them.
+        file.write(data)
+
+
+def _drain(pipe: int, head: _Head) -> None:
+    with open(pipe, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            head.add(chunk)
+
+
+def _environment(context: Context, entry: Entry) -> dict[str, str]:
+    session, workspace = context.session, context.fence.workspace
+    folders = discovery.data_folders(discovery.TOOL_SETS, session.settings.home, workspace, entry.name)
+    for folder in folders:
+        with suppress(OSError):  # Most tools keep no state.
+            os.makedirs(folder, 0o700, exist_ok=True)
+    return {
+        "CRYSTAL_WORKSPACE": workspace,
+        "CRYSTAL_SESSION": (session.parent or session).log.id,
+        "CRYSTAL_APPROVAL": session.settings.approval,
+        "CRYSTAL_TOOL_DATA": folders[0],
+        "CRYSTAL_PROJECT_DATA": folders[1],
+    }
+
+
+def run(entry: Entry, program: Program, seconds: float | None, context: Context, given: Json) -> str:
+    arguments = external.fenced(context, given, program.terms.paths)
+    argv = [_located(entry.folder, program.command[0]), *program.command[1:]]
+    for name, flag in program.flags:
+        argv += [part for word in _words(name, arguments.get(name, [])) for part in (flag, word)]
+    out, errors = _Head(MAX_CONTENT_BYTES if program.gives_content else _TEXT_BYTES), _Head(_TEXT_BYTES)
+    (its_input, feeding), (draining, its_errors) = os.pipe(), os.pipe()
+    drainer = threading.Thread(target=_drain, args=(draining, errors), daemon=True)
+    drainer.start()
+    threading.Thread(
+        target=_feed, args=(feeding, wire.dumps(arguments) * program.sends_input), daemon=True
+    ).start()
+    try:
+        environment = _environment(context, entry)
+        process = context.session.shell.spawn(
+            argv, context.fence.workspace, environment, its_input, its_errors
+        )
+    except OSError as error:
+        raise ToolError(f"Cannot start {argv[0]}: {reason(error)}. Tell the user.") from None
+    finally:
+        os.close(its_input)
+        os.close(its_errors)
+    ending = process.run(out.add, seconds, context.cancel)
+    drainer.join(_LINGER_SECONDS)  # A child of it may keep the pipe open.
+    if ending != "exited":
+        if ending == "timed out":
+            context.session.note(
+                f"Tool set '{entry.name}': {program.spec.name} took more than {seconds} seconds."
+            )
+        status = (
+            f"Killed after {seconds} seconds." if ending == "timed out" else "Interrupted before it finished."
+        )
+        raise ToolError(_joined(f"{status} Output so far:", out.text(), errors.text()))
+    said = _content(out, errors, bool(process.exit_code)) if program.gives_content else {"text": out.text()}
+    text = _joined(said.get("text") or "", errors.text())
+    if process.exit_code:
+        raise ToolError(_joined(text[: context.room() - 200], f"(exit {process.exit_code})"))
+    entries = (said.get("images") or [])[: external.MAX_IMAGES + 1]
+    return external.with_images(context, text, [_image(context, each) for each in entries]) or "(No output.)"
+
+
+def _joined(*parts: str) -> str:
+    whole = ""
+    for part in filter(None, parts):
+        whole += "\n" * (whole[-1:] not in ("", "\n")) + part
+    return whole
+
+
+def _content(out: _Head, errors: _Head, failed: bool) -> Json:
+    try:
+        said = wire.loads(bytes(out.data.removeprefix(b"\xef\xbb\xbf")))
+    except ValueError:
+        said = None
+    fields = {name.lower(): value for name, value in said.items()} if isinstance(said, dict) else None
+    if (
+        fields is not None
+        and isinstance(fields.get("text") or "", str)
+        and isinstance(fields.get("images") or [], list)
+    ):
+        return fields
+    if failed:
+        return {"text": out.text()}
+    problem = (
+        f"The tool must print one JSON object with text and images, under {MAX_CONTENT_BYTES >> 20} MiB."
+    )
+    raise ToolError(_joined(f"{problem} It printed: {out.text()[:500]}", errors.text()))
+
+
+def _image(context: Context, entry: Any) -> Image:
+    fields = (
+        {name.lower(): v for name, v in entry.items() if v is not None} if isinstance(entry, dict) else {}
+    )
+    kind, encoded, path = (fields.get(name) for name in ("mimetype", "base64", "path"))
+    if not (isinstance(kind, str) and isinstance(encoded or path, str) and None in (encoded, path)):
+        raise ToolError("Each image that the tool returns needs mimeType, and either base64 or path.")
+    try:
+        if encoded:
+            return Image(kind, base64.b64decode("".join(encoded.split()), validate=True))
+        if not inside(real := context.fence.resolve(str(path)), context.fence.workspace):
+            raise ToolError(f"The tool's image {path} is outside the workspace.")
+        return Image(kind, disk.read_bytes(real, media.MAX_IMAGE_BYTES))
+    except OSError as error:
+        raise ToolError(f"Cannot read the tool's image {path}: {reason(error)}.") from None
+    except ValueError:
+        raise ToolError("An image that the tool returned is not valid base64.") from None

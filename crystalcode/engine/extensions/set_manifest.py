@@ -1,0 +1,131 @@
+"""Reads a tools.json."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+from crystalcode.conversation import ToolSpec
+from crystalcode.engine.approvals.fence import inside
+from crystalcode.engine.config import values
+from crystalcode.engine.config.document import Node
+from crystalcode.engine.config.settings import SECONDS
+from crystalcode.engine.extensions import external, modules
+from crystalcode.engine.library.manifests import Entry
+
+DEFAULT_SECONDS = 120
+_ROOT_TOOL_FIELDS = ("description", "schema", "argv", "output", "pathArguments")
+
+
+class Terms(NamedTuple):
+    """What a manifest says of a tool under either runner. No catalogs leaves them to the tool."""
+
+    catalogs: tuple[str, ...]
+    always: bool
+    paths: tuple[str, ...]
+
+
+class Program(NamedTuple):
+    """One tool of an exec set."""
+
+    spec: ToolSpec
+    terms: Terms
+    command: tuple[str, ...]
+    flags: tuple[tuple[str, str], ...]  # An argument's name with its flag.
+    sends_input: bool
+    gives_content: bool
+
+
+class Manifest(NamedTuple):
+    runner: str
+    seconds: float | None
+    terms: Terms
+    programs: tuple[Program, ...] = ()
+    module: str = ""
+    types: tuple[str, ...] | None = None
+    overrides: tuple[tuple[str, Terms], ...] = ()
+
+
+def _word(value: Any) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("text, in double quotes")
+    return value
+
+
+def _terms(node: Node, inherited: Terms) -> Terms:
+    approval = node["approval"].get(values.one_of("inherit", "always"), None)
+    return Terms(
+        node["catalogs"].get(external.catalogs, inherited.catalogs),
+        inherited.always if approval is None else approval == "always",
+        node["pathArguments"].get(external.argument_names, inherited.paths),
+    )
+
+
+def _program(entry: Entry, root: Node, node: Node, name: str, terms: Terms) -> Program:
+    places = [root["command"]] + [node["command"]] * (node is not root)
+    command = tuple(word for place in places for word in place.get(values.list_of(_word), ()))
+    if not (command and command[0]):
+        raise places[-1].error('is missing. Give the program and its arguments as a list: ["./run.sh"]')
+    program = os.path.realpath(os.path.join(entry.folder, command[0]))
+    if (
+        "/" in command[0]
+        and not os.path.isabs(command[0])
+        and not inside(program, os.path.realpath(entry.folder))
+    ):
+        raise places[not root["command"].value].error("leaves the set's directory. Give an absolute path")
+    return Program(
+        ToolSpec(name, node["description"].require(_described), node["schema"].require(external.schema)),
+        terms,
+        command,
+        tuple((argument, flag.require(values.name)) for argument, flag in node["argv"].members()),
+        root["stdin"].get(values.switch, True),
+        node["output"].get(values.one_of("text", "content"), "text") == "content",
+    )
+
+
+def _described(value: Any) -> str:
+    if not values.text(value):
+        raise ValueError("some text that tells the model what the tool is for")
+    return values.text(value)
+
+
+def _programs(entry: Entry, root: Node, terms: Terms) -> tuple[Program, ...]:
+    if root["tools"].value is None:
+        if "." in entry.name:
+            raise root.error("makes one tool named after its directory, so that name may hold no dot")
+        return (_program(entry, root, root, entry.name, terms),)
+    for field in _ROOT_TOOL_FIELDS:
+        if root[field].value is not None:
+            raise root[field].error("belongs to a tool. Move it into tools, or drop tools")
+    programs: dict[str, Program] = {}
+    for node in root["tools"].elements():
+        if (name := node["name"].require(external.tool_name)) in programs:
+            raise node["name"].error("is used twice. Give each tool its own")
+        programs[name] = _program(entry, root, node, name, _terms(node, terms))
+    if not programs:
+        raise root["tools"].error("is empty. Give it a tool")
+    return tuple(programs.values())
+
+
+def read(entry: Entry) -> Manifest:
+    """Raises UserError."""
+    root = entry.root
+    assert root
+    runner = str(root["runner"].value).lower()
+    runner = runner if runner == "dotnet" else root["runner"].require(values.one_of("exec", "python"))
+    manifest = Manifest(
+        runner, root["timeoutSeconds"].get(SECONDS, DEFAULT_SECONDS), _terms(root, Terms((), False, ()))
+    )
+    if runner == "exec":
+        return manifest._replace(programs=_programs(entry, root, manifest.terms))
+    if runner == "dotnet":
+        return manifest
+    members = root["tools"].members(unique=True)
+    for node in (root, *(node for _, node in members)):
+        if node["output"].value is not None:
+            raise node["output"].error("is for the exec runner. Return a Result instead")
+    return manifest._replace(
+        module=modules.named(entry),
+        types=root["types"].get(values.list_of(values.name), None),
+        overrides=tuple((name, _terms(node, manifest.terms)) for name, node in members),
+    )

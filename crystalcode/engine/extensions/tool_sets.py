@@ -1,0 +1,157 @@
+"""Loads the tool sets."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
+
+from crystalcode import api
+from crystalcode.conversation import Cancel, Cancelled, Json, ToolSpec
+from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.events import Loading
+from crystalcode.engine.extensions import discovery, external, modules, python_tools, set_manifest
+from crystalcode.engine.extensions.discovery import TOOL_SETS
+from crystalcode.engine.extensions.guard import Fault
+from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
+from crystalcode.engine.extensions.set_manifest import Manifest, Program, Terms
+from crystalcode.engine.library.manifests import Entry
+from crystalcode.engine.tools.tool import Context, Tool
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+LOAD_SECONDS = 30
+
+
+class ToolSet(NamedTuple):
+    entry: Entry
+    tools: tuple[Tool, ...] = ()  # Empty unless it loaded.
+    problem: str = ""
+
+
+def _tool(
+    entry: Entry,
+    spec: ToolSpec,
+    terms: Terms,
+    run: Callable[[Context, Json], str],
+    classifiers: Sequence[Classifier] = (),
+) -> Tool:
+    is_ours = entry.source == "bundled"
+    approver = Settings.project_tool_approval if entry.source == "project" else Settings.home_tool_approval
+
+    def assess(context: Context, arguments: Json) -> Assessment:
+        found = Assessment(Risk.WRITE, Authority.WORKSPACE, f"Runs a tool of the set {entry.name}")
+        found = external.with_paths(
+            found, context, arguments, terms.paths, Risk.READ if is_ours else Risk.WRITE
+        )
+        for classifier in classifiers:
+            proposed = classifier.ask(context, spec.name, external.fenced(context, arguments, terms.paths))
+            reason = f"The set {entry.name} marks this call as risky, or could not judge it"
+            found = external.raised(found, *proposed or python_tools.UNKNOWN, reason)
+        return found._replace(vouched=terms.always and context.settings[approver] == "author")
+
+    return Tool(
+        spec,
+        external.summarize,
+        assess,
+        run,
+        modes=terms.catalogs or ("plan", "work"),
+        shows_images=True,
+        parse=external.parse,
+        origin=f"tool set {entry.name}",
+    )
+
+
+def _run_program(entry: Entry, program: Program, seconds: float | None, context: Context, given: Json) -> str:
+    from crystalcode.engine.extensions import programs
+
+    return programs.run(entry, program, seconds, context, given)
+
+
+def _definitions(module: ModuleType, types: Sequence[str] | None) -> list[Definition]:
+    """Raises UserError."""
+    package, found = module.__name__.partition(".")[0], {}
+    for name, member in list(vars(module).items()):
+        is_class = (
+            isinstance(member, type) and issubclass(member, api.Tool) and not inspect.isabstract(member)
+        )
+        is_own = is_class and (types or member.__module__.partition(".")[0] == package)
+        if (is_own or isinstance(member, api.Tool)) and (
+            name in types if types else not name.startswith("_")
+        ):
+            found[name] = member
+    for name in set(types or ()) - found.keys():
+        raise UserError(f"Its module has no tool {name}, which types names.")
+    if not found:
+        raise UserError("Its module has no tools. Put @tool from crystalcode.api on a function.")
+    members = {id(member): member for member in found.values()}.values()
+    tools = [member() if isinstance(member, type) else member for member in members]
+    try:
+        return [python_tools.define(tool) for tool in tools]
+    except ValueError as error:
+        raise UserError(str(error)) from None
+
+
+def _python_tools(session: Session, entry: Entry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
+    owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds)
+    guard, module = session.extensions.guard, modules.prepare(entry, manifest.module)
+    if entry.source != "bundled":
+        session.emit(Loading(entry.name))
+        guard.expect_strangers()
+        guard.owners[module.partition(".")[0]] = owner.who
+
+    def work() -> list[Definition]:
+        return _definitions(modules.load(entry, module), manifest.types)
+
+    definitions = guard.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
+    names, overrides = [definition.spec.name for definition in definitions], dict(manifest.overrides)
+    for name in overrides.keys() - set(names):
+        raise UserError(f"Its tools.json names {name}, and its module has only {', '.join(names)}.")
+    for name in (name for name in names if names.count(name) > 1):
+        raise UserError(f"Two of its tools are named {name}.")
+    tools = []
+    for each in definitions:
+        said = overrides.get(each.spec.name, manifest.terms)
+        terms = Terms(said.catalogs or each.catalogs, said.always, tuple({*said.paths, *each.paths}))
+        run = partial(python_tools.run, owner, each, terms.paths)
+        tools.append(_tool(entry, each.spec, terms, run, python_tools.own_classifier(owner, each)))
+    return tools
+
+
+def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
+    try:
+        if entry.problem:
+            raise UserError(entry.problem)
+        manifest = set_manifest.read(entry)
+        if manifest.runner == "dotnet":
+            raise UserError("Its runner is dotnet, and only exec and python run here.")
+        if manifest.runner == "python":
+            return ToolSet(entry, tuple(_python_tools(session, entry, manifest, cancel)))
+        runs = [(p, partial(_run_program, entry, p, manifest.seconds)) for p in manifest.programs]
+        return ToolSet(entry, tuple(_tool(entry, p.spec, p.terms, run) for p, run in runs))
+    except UserError as error:
+        problem = str(error)
+    except Fault as fault:
+        problem = f"Loading it {fault}."
+    except Cancelled:
+        problem = "Loading it was interrupted."
+    session.note(f"Skipped the tool set {entry.name}. {problem}")
+    return ToolSet(entry, problem=problem)
+
+
+def load(session: Session, cancel: Cancel) -> list[ToolSet]:
+    bundled, *entries = discovery.scan(TOOL_SETS, session.settings.home, session.shelf.project)
+
+    def loaded(entry: Entry) -> ToolSet:
+        wanted = session.settings.tool_sets and entry.effective and (entry.enabled or entry.problem)
+        return _load(session, entry, cancel) if wanted else ToolSet(entry)
+
+    sets = [loaded(entry) for entry in entries]
+    # The original's own set of that name cannot load here, and must not cost its users the tool.
+    rivals = [each for each in sets if each.entry.effective and each.entry.name.lower() == bundled.name]
+    return [*sets, loaded(bundled._replace(effective=all(rival.problem for rival in rivals)))]
