@@ -51,7 +51,7 @@ def current(text):
         return f"<!-- {match[1]} -->\n```{language}\n{source}```\n<!-- end -->"
 
     text = re.sub(r"<!-- (examples/\S+) -->.*?<!-- end -->", example, text, flags=re.S)
-    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", table, text, flags=re.S)
+    return re.sub(r"<!-- (?!end )(\w+) -->.*?<!-- end -->", table, text, flags=re.S)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -30,7 +30,7 @@ class Say:
             )
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return Say(calls=[(name, arguments)])
 
 
