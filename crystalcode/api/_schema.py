@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 import json
+import math
 import os
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -25,6 +26,8 @@ _BOUNDS: dict[str, tuple[Callable[[Any, Any], bool], str]] = {
     "maximum": (lambda value, bound: value <= bound, "be at most {}"),
     "maxLength": (lambda value, bound: len(str(value)) <= bound, "have at most {} characters"),
 }
+_DEEP_PATH = "a path is checked only as an argument, or in a list that is one"
+_PRESENCE = {"Required": True, "NotRequired": False}  # By name, since Python 3.10 has neither.
 
 
 class Argument(NamedTuple):
@@ -50,7 +53,8 @@ def _plain(kind: type, value: Any, where: str) -> Any:
             value = json.loads(value.lower() if kind is bool else value)
     if kind in (int, float) and type(value) in (int, float) and abs(value) < 2**53 and kind(value) == value:
         return kind(value)
-    if type(value) is not kind and (kind, type(value)) != (float, int):
+    fits = type(value) is kind or (kind, type(value)) == (float, int)
+    if not fits or (type(value) is float and not math.isfinite(value)):
         raise ValueError(f"{where} must be {_SCALARS[kind][1]}")
     return value
 
@@ -75,18 +79,32 @@ def _annotated(inner: _Type, notes: Sequence[object]) -> _Type:
         said = Argument(note) if isinstance(note, str) else note if isinstance(note, Argument) else Argument()
         members = zip(("description", "minimum", "maximum", "maxLength"), said, strict=True)
         schema |= {keyword: value for keyword, value in members if value not in (None, "")}
+    for keyword in _BOUNDS.keys() & schema.keys():
+        kinds = ("string",) if keyword == "maxLength" else ("integer", "number")
+        if schema.get("type") not in kinds or "enum" in schema:
+            raise TypeError("minimum and maximum are for int and float, and max_length is for str")
 
     def read(given: Any, where: str) -> Any:
         value = inner.read(given, where)
         for keyword, (holds, rule) in _BOUNDS.items():
-            if keyword in schema and not holds(value, schema[keyword]):
+            if keyword in schema and value is not None and not holds(value, schema[keyword]):
                 raise ValueError(f"{where} must {rule.format(schema[keyword])}")
         return value
 
     return inner._replace(schema=schema, read=read)
 
 
+def _optional(inner: _Type) -> _Type:
+    def read(value: Any, where: str) -> Any:
+        return None if value is None else inner.read(value, where)
+
+    return inner._replace(read=read, optional=True)
+
+
 def _array(item: _Type) -> _Type:
+    if item.is_path and item.schema["type"] == "array":
+        raise TypeError(_DEEP_PATH)
+
     def read(value: Any, where: str) -> Any:
         return [item.read(each, f"{where}[{n}]") for n, each in enumerate(_plain(list, value, where))]
 
@@ -101,10 +119,14 @@ def _mapping(member: _Type) -> _Type:
     return _Type({"type": "object", **more}, read)
 
 
-def _record(fields: Mapping[str, _Type], required: Sequence[str]) -> _Type:
+def _record(fields: Mapping[str, _Type], wanted: Sequence[str]) -> _Type:
+    """`wanted` are the members without a default. Models send null for what they mean to leave out."""
+    required = [name for name in wanted if not fields[name].optional]
+
     def read(value: Any, where: str) -> Any:
         prefix = where and f"{where}."
-        given = {k: v for k, v in _plain(dict, value, where or "the arguments").items() if v is not None}
+        members = _plain(dict, value, where or "the arguments").items()
+        given = {k: v for k, v in members if v is not None or k in wanted}
         for name in given.keys() - fields.keys():
             raise ValueError(
                 f"there is no argument {prefix}{name[:80]}; there are {', '.join(fields) or 'none'}"
@@ -112,7 +134,7 @@ def _record(fields: Mapping[str, _Type], required: Sequence[str]) -> _Type:
         for name in required:
             if name not in given:
                 raise ValueError(f"{prefix}{name} is missing")
-        return {name: fields[name].read(each, prefix + name) for name, each in given.items()}
+        return dict.fromkeys(wanted) | {k: fields[k].read(v, prefix + k) for k, v in given.items()}
 
     schema = {"type": "object", "properties": {name: field.schema for name, field in fields.items()}}
     return _Type({**schema, "required": list(required)} if required else schema, read)
@@ -120,8 +142,19 @@ def _record(fields: Mapping[str, _Type], required: Sequence[str]) -> _Type:
 
 def _nested(hint: Any) -> _Type:
     if (found := _type(hint)).is_path:
-        raise TypeError("a path is checked only as an argument, or in a list that is one")
+        raise TypeError(_DEEP_PATH)
     return found
+
+
+def _typed_dict(hint: Any) -> _Type:
+    fields, wanted = {}, []
+    for name, member in typing.get_type_hints(hint, include_extras=True).items():
+        # `__required_keys__` misses these marks where annotations are postponed.
+        marked = _PRESENCE.get(getattr(typing.get_origin(member), "_name", ""))
+        fields[name] = _nested(member if marked is None else typing.get_args(member)[0])
+        if name in hint.__required_keys__ if marked is None else marked:
+            wanted.append(name)
+    return _record(fields, wanted)
 
 
 def _type(hint: Any) -> _Type:
@@ -129,26 +162,36 @@ def _type(hint: Any) -> _Type:
     if origin is Annotated:
         return _annotated(_type(parts[0]), parts[1:])
     if origin in (typing.Union, UnionType) and len(parts) == 2 and NoneType in parts:
-        return _type(parts[parts[0] is NoneType])._replace(optional=True)
+        return _optional(_type(parts[parts[0] is NoneType]))
+    if isinstance(hint, typing.NewType):
+        return _type(hint.__supertype__)
+    if type(hint).__name__ == "TypeAliasType":  # The `type` statement of Python 3.12.
+        return _type(hint.__value__)
     if origin is Literal:
         return _choice({part: part for part in parts})
     if (origin or hint) in (list, Sequence):
         return _array(_type(parts[0] if parts else Any))
-    if (origin or hint) in (dict, Mapping):
+    if (origin or hint) in (dict, Mapping) and parts[:1] in ((), (str,)):
         return _mapping(_nested(parts[1] if parts else Any))
     if hint is Any:
         return _Type({}, lambda value, _: value)
     if hint in _SCALARS:
         return _Type({"type": _SCALARS[hint][0]}, lambda value, where: _plain(hint, value, where))
-    if typing.is_typeddict(hint):
-        fields = {name: _nested(h) for name, h in typing.get_type_hints(hint, include_extras=True).items()}
-        return _record(fields, [name for name in fields if name in hint.__required_keys__])
+    if hasattr(hint, "__required_keys__"):  # `is_typeddict` does not know those of typing_extensions.
+        return _typed_dict(hint)
     if origin is None and isinstance(hint, type) and issubclass(hint, enum.Enum):
         return _choice({member.value: member for member in hint})
     if origin is None and isinstance(hint, type) and issubclass(hint, os.PathLike):
         build: Any = hint
         return _Type({"type": "string"}, lambda value, where: build(_plain(str, value, where)), is_path=True)
     raise TypeError(f"{hint} has no JSON form here")
+
+
+def _shown(default: object) -> dict[str, Any]:
+    value = default.value if isinstance(default, enum.Enum) else default
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    is_json = type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
+    return {"default": value} if is_json else {}
 
 
 class Signature:
@@ -163,31 +206,36 @@ class Signature:
             raise TypeError(f"{title} may not be async; call asyncio.run inside it")
         hints = typing.get_type_hints(function, include_extras=True)
         fields: dict[str, _Type] = {}
-        required: list[str] = []
-        self._contexts: list[str] = []
-        self._blanks: dict[str, None] = {}
+        self.contexts: list[str] = []
+        self._defaults: dict[str, Any] = {}
         for name, parameter in inspect.signature(function).parameters.items():
             if name not in hints or parameter.kind not in (
                 parameter.POSITIONAL_OR_KEYWORD,
                 parameter.KEYWORD_ONLY,
             ):
                 raise TypeError(f"{title}: {name} must be a named parameter with a type annotation")
-            if hints[name] is context_type:
-                self._contexts.append(name)
+            if hints[name] in (context_type, context_type | None):
+                self.contexts.append(name)
                 continue
             try:
                 field = fields[name] = _type(hints[name])
             except TypeError as error:
                 raise TypeError(f"{title}, parameter {name}: {error}") from None
-            if parameter.default is parameter.empty and field.optional:
-                self._blanks[name] = None
-            elif parameter.default is parameter.empty:
-                required.append(name)
-            elif type(parameter.default) in (str, int, float, bool):
-                field.schema["default"] = parameter.default
-        self._whole = _record(fields, required)
+            except RecursionError:
+                raise TypeError(f"{title}, parameter {name}: its type may not contain itself") from None
+            if parameter.default is not parameter.empty:
+                self._defaults[name] = parameter.default
+                field.schema.update(_shown(parameter.default))
+        self._whole = _record(fields, [name for name in fields if name not in self._defaults])
         self.schema = self._whole.schema
         self.path_arguments = tuple(name for name, field in fields.items() if field.is_path)
 
-    def bind(self, arguments: Mapping[str, Any], context: object) -> dict[str, Any]:
-        return {**self._blanks, **self._whole.read(arguments, ""), **dict.fromkeys(self._contexts, context)}
+    def bind(self, arguments: Mapping[str, Any], place: Callable[[Any], object]) -> dict[str, Any]:
+        """All but the contexts. `place` makes a path absolute, which a default has yet to become."""
+        bound = {**self._defaults, **self._whole.read(arguments, "")}
+        for name in self.path_arguments:
+            if isinstance(value := bound[name], list | tuple):
+                bound[name] = [place(each) for each in value]
+            elif value is not None:
+                bound[name] = place(value)
+        return bound

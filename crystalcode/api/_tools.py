@@ -6,6 +6,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from crystalcode.api._schema import Signature
@@ -110,11 +111,24 @@ class _Function(Tool):
         self.path_arguments = self._signature.path_arguments
 
     def run(self, arguments: dict[str, Any], context: Context) -> object:
+        contexts = dict.fromkeys(self._signature.contexts, context)
+        return self._function(**self._bound(arguments, context), **contexts)
+
+    def _bound(self, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
         try:
-            keywords = self._signature.bind(arguments, context)
+            return self._signature.bind(arguments, lambda path: context.workspace / os.path.expanduser(path))
         except ValueError as error:
             raise ToolError(f"Nothing ran: {error}.") from None
-        return self._function(**keywords)
+
+    def _judge(self, classify: Classify, arguments: dict[str, Any], context: Context) -> Classification:
+        """It must see what the function will, or a quoted "true" would slip past it."""
+        if not callable(classify):
+            return classify
+        try:
+            bound = self._bound(arguments, context)
+        except ToolError:  # The function will not run.
+            return Classification("read")
+        return classify(bound, context)
 
 
 @overload
@@ -141,10 +155,12 @@ def tool(
     """Makes a Tool of a function. Its docstring is the description, and its signature the schema."""
 
     def made(function: Callable[..., object]) -> Tool:
+        if not callable(function):
+            raise TypeError('@tool takes its options by keyword, as in @tool(name="lint")')
         result = _Function(function, name)
         result.catalogs = catalogs
         if classify is not None:
-            vars(result)["classify"] = classify if callable(classify) else lambda *_: classify
+            vars(result)["classify"] = partial(result._judge, classify)
         return result
 
-    return made(function) if function else made
+    return made if function is None else made(function)

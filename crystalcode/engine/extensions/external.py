@@ -119,7 +119,7 @@ def with_images(context: Context, text: str, images: Sequence[Image]) -> str:
     if not session.selection.model.images:
         raise ToolError(f"The tool returned an image, and {session.selection.name} takes none.")
     if len(images) > MAX_IMAGES:
-        raise ToolError(f"The tool returned {len(images)} images; the limit is {MAX_IMAGES}.")
+        raise ToolError(f"The tool returned more than {MAX_IMAGES} images.")
     try:
         checked = [media.checked(image.data) for image in images]
     except ValueError as error:

@@ -71,10 +71,24 @@ def _tool_set(entry: Entry) -> tuple[str, ...]:
     manifest = set_manifest.read(entry)
     named = [(program.spec.name, program.terms) for program in manifest.programs] or list(manifest.overrides)
     terms = [each for _, each in named] or [manifest.terms]
-    catalogs = tuple(mode for mode in ("plan", "work") if any(mode in (t.catalogs or (mode,)) for t in terms))
+    if manifest.module and manifest.terms.always:  # It holds for tools that the manifest does not name.
+        terms.append(manifest.terms)
+    modes = {mode for each in terms for mode in each.catalogs or manifest.terms.catalogs or ("plan", "work")}
     approvals = "+".join(dict.fromkeys("always" if each.always else "inherit" for each in terms))
     tools = ", ".join(name for name, _ in named) or (manifest.module and f"those of {manifest.module}")
-    return manifest.runner, _catalogs(catalogs), approvals, tools or "None: a .NET set cannot load here."
+    return (
+        manifest.runner,
+        _catalogs(tuple(sorted(modes))),
+        approvals,
+        tools or "None: a .NET set cannot load here.",
+    )
+
+
+def _tool_sets(home: Home, project: str | None) -> list[Entry]:
+    """The bundled set stays in effect, and so within reach of its name, under one that cannot load."""
+    bundled, *entries = discovery.scan(TOOL_SETS, home, project)
+    rivals = (entry for entry in entries if entry.effective and entry.name.lower() == bundled.name)
+    return [bundled._replace(effective=not any(map(set_manifest.can_load, rivals))), *entries]
 
 
 def _plugin(entry: Entry) -> tuple[str, ...]:
@@ -92,7 +106,7 @@ INVENTORIES = {
     "tools": Inventory(
         TOOL_SETS,
         Settings.tool_sets,
-        lambda home, project: discovery.scan(TOOL_SETS, home, project),
+        _tool_sets,
         ("Runner", "Catalogs", "Approval", "Tools"),
         _tool_set,
     ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+from collections.abc import Sequence
 from importlib import machinery
 from itertools import count
 from types import CodeType, ModuleType
@@ -14,6 +15,7 @@ from crystalcode.engine.config import values
 from crystalcode.engine.extensions.discovery import BUILT_IN_SOURCES
 from crystalcode.engine.library.manifests import Entry
 
+_PREFIX = "_crystal_extension_"
 _numbers = count(1)
 _packages: dict[str, str] = {}  # The latest of each folder.
 
@@ -23,6 +25,20 @@ class _FromSource(machinery.SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+
+class _Finder:
+    """For the modules of extensions, at any depth."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> machinery.ModuleSpec | None:
+        loaders = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES), (_FromSource, [".py"])
+        for folder in path if path and name.startswith(_PREFIX) else ():
+            if (spec := machinery.FileFinder(folder, *loaders).find_spec(name)) and spec.loader:
+                return spec
+        return None
 
 
 def named(entry: Entry) -> str:
@@ -50,13 +66,11 @@ def prepare(entry: Entry, module: str) -> str:
     old = _packages.get(entry.folder)
     for name in [name for name in list(sys.modules) if name.partition(".")[0] == old]:
         del sys.modules[name]
-    name = _packages[entry.folder] = f"_crystal_extension_{next(_numbers)}"
+    name = _packages[entry.folder] = f"{_PREFIX}{next(_numbers)}"
     package = sys.modules[name] = ModuleType(name)
     package.__path__ = [entry.folder]
-    for folder in (entry.folder, os.path.join(entry.folder, *module.split("."))):
-        sys.path_importer_cache[folder] = machinery.FileFinder(
-            folder, (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES), (_FromSource, [".py"])
-        )
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
     return f"{name}.{module}"
 
 
@@ -64,6 +78,9 @@ def load(entry: Entry, name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        if os.path.isfile(os.path.join(entry.folder, f"{error.name}.py")):
-            raise ImportError(f"{error}; for a file beside it, write: from . import {error.name}") from None
-        raise
+        if not error.name or error.name.startswith(_PREFIX):
+            raise
+        beside = os.path.join(entry.folder, error.name)
+        if os.path.isfile(f"{beside}.py") or os.path.isdir(beside):
+            raise ImportError(f"{error}; for a file beside it, write: from . import {error.name}") from error
+        raise ModuleNotFoundError(f"{error}; install it for {sys.executable}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import errno
 import json
 import os
 import threading
@@ -40,6 +41,7 @@ class _Head:
 
 
 def _located(folder: str, name: str) -> str:
+    """The set's own file if none can be run, so that starting it says why not."""
     if "/" in name:
         return os.path.join(folder, name.removeprefix("./"))
     # A relative entry of PATH would find a program in the project.
@@ -47,7 +49,21 @@ def _located(folder: str, name: str) -> str:
     for path in places:
         if os.path.isfile(path) and os.access(path, os.X_OK):
             return path
-    raise ToolError(f"There is no executable {name} in {folder} or on PATH. Tell the user.")
+    return os.path.join(folder, name)
+
+
+def _not_started(context: Context, entry: Entry, name: str, path: str, error: OSError) -> ToolError:
+    if error.errno == errno.E2BIG:
+        return ToolError("Nothing ran: the arguments are too long for a command line. Send less.")
+    problem = f"Cannot start {path}: {reason(error)}."
+    if not os.path.exists(path):
+        problem = problem if "/" in name else f"There is no {name} in {entry.folder} or on PATH."
+    elif error.errno == errno.EACCES:
+        problem += " It needs chmod +x."
+    elif error.errno in (errno.ENOENT, errno.ENOEXEC):
+        problem = f"Cannot start {path}. It needs a #! line that names an installed program and ends in LF."
+    context.session.note(f"Tool set '{entry.name}': {problem}")
+    return ToolError(f"{problem} Tell the user.")
 
 
 def _words(name: str, value: Any) -> list[str]:
@@ -103,7 +119,7 @@ def run(entry: Entry, program: Program, seconds: float | None, context: Context,
             argv, context.fence.workspace, environment, its_input, its_errors
         )
     except OSError as error:
-        raise ToolError(f"Cannot start {argv[0]}: {reason(error)}. Tell the user.") from None
+        raise _not_started(context, entry, program.command[0], argv[0], error) from None
     finally:
         os.close(its_input)
         os.close(its_errors)

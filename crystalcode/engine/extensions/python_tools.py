@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import json
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -58,6 +60,8 @@ def define(tool: api.Tool) -> Definition:
     spec = ToolSpec(
         member("name", external.tool_name), member("description", text), member("schema", external.schema)
     )
+    if inspect.iscoroutinefunction(getattr(tool, "run", None)):
+        raise ValueError(f"The tool {spec.name} may not be async; call asyncio.run inside it.")
     paths = member("path_arguments", external.argument_names)
     return Definition(
         spec, member("catalogs", external.catalogs), paths, tool, overrides(tool, api.Tool, "classify")
@@ -117,7 +121,7 @@ class Classifier:
             self._retired = True
             raise
         except Fault as fault:
-            self._retired = isinstance(fault, Late)
+            self._retired |= isinstance(fault, Late)  # Child agents ask side by side.
             lasting = (
                 "its calls count as privileged until a reload" if self._retired else "this call is privileged"
             )
@@ -134,17 +138,18 @@ def own_classifier(owner: Owner, definition: Definition) -> list[Classifier]:
     return [Classifier(owner, classify, may_pass=False)] * definition.classifies
 
 
+def _path_text(value: object) -> str:
+    if not isinstance(value, os.PathLike):
+        raise TypeError(f"its result holds a {type(value).__name__}, which has no JSON form")
+    return os.fsdecode(value)
+
+
 def as_result(value: object) -> api.Result:
     """Raises TypeError."""
+    if value is None or isinstance(value, str | os.PathLike):
+        return api.Result(os.fsdecode(value or ""))
     if not isinstance(value, api.Result):
-        text = (
-            value
-            if isinstance(value, str)
-            else ""
-            if value is None
-            else json.dumps(value, ensure_ascii=False)
-        )
-        return api.Result(text)
+        return api.Result(json.dumps(value, ensure_ascii=False, default=_path_text))
     images = tuple(value.images)
     if not (
         isinstance(value.text, str)

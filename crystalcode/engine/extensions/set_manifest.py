@@ -6,15 +6,17 @@ import os
 from typing import Any, NamedTuple
 
 from crystalcode.conversation import ToolSpec
-from crystalcode.engine.approvals.fence import inside
 from crystalcode.engine.config import values
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.settings import SECONDS
+from crystalcode.engine.errors import UserError
 from crystalcode.engine.extensions import external, modules
 from crystalcode.engine.library.manifests import Entry
 
 DEFAULT_SECONDS = 120
 _ROOT_TOOL_FIELDS = ("description", "schema", "argv", "output", "pathArguments")
+_TOOL_FIELDS = (*_ROOT_TOOL_FIELDS, "name", "command", "catalogs", "approval")
+_SET_FIELDS = ("enabled", "runner", "timeoutSeconds", "stdin", "tools", "module", "types")
 
 
 class Terms(NamedTuple):
@@ -66,12 +68,8 @@ def _program(entry: Entry, root: Node, node: Node, name: str, terms: Terms) -> P
     command = tuple(word for place in places for word in place.get(values.list_of(_word), ()))
     if not (command and command[0]):
         raise places[-1].error('is missing. Give the program and its arguments as a list: ["./run.sh"]')
-    program = os.path.realpath(os.path.join(entry.folder, command[0]))
-    if (
-        "/" in command[0]
-        and not os.path.isabs(command[0])
-        and not inside(program, os.path.realpath(entry.folder))
-    ):
+    # Links are not followed: the Python of a virtualenv inside the set is one.
+    if os.path.normpath(command[0]).partition("/")[0] == "..":
         raise places[not root["command"].value].error("leaves the set's directory. Give an absolute path")
     return Program(
         ToolSpec(name, node["description"].require(_described), node["schema"].require(external.schema)),
@@ -127,5 +125,25 @@ def read(entry: Entry) -> Manifest:
     return manifest._replace(
         module=modules.named(entry),
         types=root["types"].get(values.list_of(values.name), None),
-        overrides=tuple((name, _terms(node, manifest.terms)) for name, node in members),
+        overrides=tuple((name, _terms(node, manifest.terms._replace(catalogs=()))) for name, node in members),
     )
+
+
+def can_load(entry: Entry) -> bool:
+    """As far as its manifest tells."""
+    try:
+        return not entry.problem and read(entry).runner != "dotnet"
+    except UserError:
+        return False
+
+
+def slips(entry: Entry) -> list[str]:
+    """Fields of a valid manifest that are ignored, though their author cannot have meant that."""
+    root = entry.root
+    assert root
+    tools, found = root["tools"], root.misspellings((*_SET_FIELDS, *_TOOL_FIELDS))
+    for node in tools.elements() if isinstance(tools.value, list) else dict(tools.members()).values():
+        found += node.misspellings(_TOOL_FIELDS)
+        misplaced = (node[field] for field in _SET_FIELDS if node[field].present)
+        found += [each.remark("is ignored there; only the set as a whole has it") for each in misplaced]
+    return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
@@ -16,7 +17,7 @@ from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Loading
 from crystalcode.engine.extensions import discovery, external, modules, python_tools, set_manifest
 from crystalcode.engine.extensions.discovery import TOOL_SETS
-from crystalcode.engine.extensions.guard import Fault
+from crystalcode.engine.extensions.guard import LOG, Fault, Late
 from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
 from crystalcode.engine.extensions.set_manifest import Manifest, Program, Terms
 from crystalcode.engine.library.manifests import Entry
@@ -77,8 +78,9 @@ def _definitions(module: ModuleType, types: Sequence[str] | None) -> list[Defini
     """Raises UserError."""
     package, found = module.__name__.partition(".")[0], {}
     for name, member in list(vars(module).items()):
+        # On Python 3.10, `list[int]` claims to be a type, and then fails `issubclass`.
         is_class = (
-            isinstance(member, type) and issubclass(member, api.Tool) and not inspect.isabstract(member)
+            isinstance(member, ABCMeta) and api.Tool in member.__mro__ and not inspect.isabstract(member)
         )
         is_own = is_class and (types or member.__module__.partition(".")[0] == package)
         if (is_own or isinstance(member, api.Tool)) and (
@@ -89,7 +91,8 @@ def _definitions(module: ModuleType, types: Sequence[str] | None) -> list[Defini
         raise UserError(f"Its module has no tool {name}, which types names.")
     if not found:
         raise UserError("Its module has no tools. Put @tool from crystalcode.api on a function.")
-    members = {id(member): member for member in found.values()}.values()
+    built = {id(type(member)) for member in found.values()}  # Its author has done that, with arguments.
+    members = {id(member): member for member in found.values() if id(member) not in built}.values()
     tools = [member() if isinstance(member, type) else member for member in members]
     try:
         return [python_tools.define(tool) for tool in tools]
@@ -116,11 +119,23 @@ def _python_tools(session: Session, entry: Entry, manifest: Manifest, cancel: Ca
         raise UserError(f"Two of its tools are named {name}.")
     tools = []
     for each in definitions:
-        said = overrides.get(each.spec.name, manifest.terms)
-        terms = Terms(said.catalogs or each.catalogs, said.always, tuple({*said.paths, *each.paths}))
+        said = overrides.get(each.spec.name, manifest.terms._replace(catalogs=()))
+        # A tool that keeps itself out of a mode is not put back there by a word on the whole set.
+        own = each.catalogs if len(each.catalogs) == 1 else manifest.terms.catalogs
+        terms = Terms(said.catalogs or own, said.always, tuple(dict.fromkeys((*said.paths, *each.paths))))
         run = partial(python_tools.run, owner, each, terms.paths)
         tools.append(_tool(entry, each.spec, terms, run, python_tools.own_classifier(owner, each)))
     return tools
+
+
+def _slips(entry: Entry, manifest: Manifest, tools: Sequence[Tool]) -> list[str]:
+    """A misspelt path argument would leave the real one unchecked."""
+    terms = (manifest.terms, *(p.terms for p in manifest.programs), *dict(manifest.overrides).values())
+    named = {name for each in terms for name in each.paths}
+    named |= {name for program in manifest.programs for name, _ in program.flags}
+    unknown = named.difference(*(tool.spec.parameters["properties"] for tool in tools))
+    strays = [f"its tools.json names the argument {name}, which no schema has." for name in sorted(unknown)]
+    return [*set_manifest.slips(entry), *strays]
 
 
 def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
@@ -131,13 +146,18 @@ def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
         if manifest.runner == "dotnet":
             raise UserError("Its runner is dotnet, and only exec and python run here.")
         if manifest.runner == "python":
-            return ToolSet(entry, tuple(_python_tools(session, entry, manifest, cancel)))
-        runs = [(p, partial(_run_program, entry, p, manifest.seconds)) for p in manifest.programs]
-        return ToolSet(entry, tuple(_tool(entry, p.spec, p.terms, run) for p, run in runs))
+            tools = _python_tools(session, entry, manifest, cancel)
+        else:
+            runs = [(p, partial(_run_program, entry, p, manifest.seconds)) for p in manifest.programs]
+            tools = [_tool(entry, p.spec, p.terms, run) for p, run in runs]
+        for slip in _slips(entry, manifest, tools) if entry.source != "bundled" else ():
+            session.note(f"Tool set '{entry.name}': {slip}")
+        return ToolSet(entry, tuple(tools))
     except UserError as error:
         problem = str(error)
     except Fault as fault:
         problem = f"Loading it {fault}."
+        problem += f" The traceback is in {session.settings.home.path(*LOG)}." * (not isinstance(fault, Late))
     except Cancelled:
         problem = "Loading it was interrupted."
     session.note(f"Skipped the tool set {entry.name}. {problem}")
@@ -154,4 +174,5 @@ def load(session: Session, cancel: Cancel) -> list[ToolSet]:
     sets = [loaded(entry) for entry in entries]
     # The original's own set of that name cannot load here, and must not cost its users the tool.
     rivals = [each for each in sets if each.entry.effective and each.entry.name.lower() == bundled.name]
-    return [*sets, loaded(bundled._replace(effective=all(rival.problem for rival in rivals)))]
+    replaced = any(not rival.problem and set_manifest.can_load(rival.entry) for rival in rivals)
+    return [*sets, loaded(bundled._replace(effective=not replaced))]
