@@ -10,6 +10,9 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+# Code that wraps `sys.stdout.buffer` anew drops the old stream, which would then close the buffer.
+_streams: list[io.TextIOWrapper] = []
+
 
 class _Overheard(io.TextIOWrapper):
     """Tells the listener on the printing thread, so that it can see who printed."""
@@ -31,7 +34,7 @@ def start(heard: Callable[[str], None]) -> Callable[[], None]:
     for descriptor, replacement in enumerate((nothing, writer, writer)):
         os.dup2(replacement, descriptor)
     os.close(nothing)
-    sys.stdout, sys.stderr = _Overheard(heard), _Overheard(heard)
+    sys.stdout, sys.stderr = _streams[:] = _Overheard(heard), _Overheard(heard)
 
     def drain() -> None:
         with lock, suppress(BlockingIOError):

@@ -12,7 +12,7 @@ from crystalcode.conversation import Reply, ToolCall
 class SessionInfo(NamedTuple):
     id: str
     workspace: str
-    mode: str
+    mode: str  # In lower case: "work", "plan", or a custom mode.
     approval: str
 
 
@@ -54,7 +54,7 @@ class Hooks:
         """However it ended."""
 
     def transform_model(self, request: ModelRequest) -> ModelRequest | None:
-        """For this request only: other text in messages and tool results, or fewer images."""
+        """For this request only: other text in messages and tool results, or fewer `images`."""
 
     def on_model_response(self, purpose: str, reply: Reply) -> None:
         """Before it is stored, and before its calls run."""

@@ -11,7 +11,7 @@ from crystalcode.conversation import MARK, Delta, Image, Item, Reply, ToolSpec
 
 
 def image_marker(number: int) -> str:
-    """What stands for an image in an item's text. Taking it out drops the image."""
+    """What stands for an image in an item's text. Taking either out of a request drops the image."""
     return f"{MARK}[Image #{number}]"
 
 

@@ -112,7 +112,7 @@ class Plugin(ABC):
         """Overriding it is announced to the operator, whose money the requests cost."""
 
     def attach_data_directories(self, data: Path, project_data: Path) -> None:
-        """For state, never for secrets. Both exist."""
+        """For state, never for secrets. Both have been made, where that was possible."""
 
     def attach_status(self, status: Status) -> None:
         """Only if one of its status fields was accepted."""

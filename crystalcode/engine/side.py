@@ -26,8 +26,8 @@ class Side(NamedTuple):
 
 def tuning_of(group: SideSettings, read: Callable[[Any], Any]) -> Tuning:
     members = (group.thinking, group.context, group.tier, group.speed)
-    chosen: list[Any] = [read(member) if member else None for member in members]
-    return Tuning(*chosen)
+    values: list[Any] = [read(member) if member else None for member in members]
+    return Tuning(*values)
 
 
 def select(session: Session, provider: str | None, name: str | None, what: str) -> Selection:
@@ -38,19 +38,19 @@ def select(session: Session, provider: str | None, name: str | None, what: str) 
         return own
     if (provider, name) not in session.selections:
         try:
-            chosen = model.select(Choice(provider, name), session.catalog, session.settings, lambda _: None)
+            found = model.select(Choice(provider, name), session.catalog, session.settings, lambda _: None)
         except UserError as error:
             raise UserError(f"The {what} cannot be used. {error}") from None
         listed = session.catalog.models(provider)
-        if chosen.model.window is None and listed:
+        if found.model.window is None and listed:
             raise UserError(
                 f"The {what} {name} is not a model of {provider}. Choose from {', '.join(listed)}."
             )
-        session.selections[provider, name] = chosen
+        session.selections[provider, name] = found
     return session.selections[provider, name]
 
 
-def configured(session: Session, group: SideSettings, what: str) -> Side | None:
+def chosen(session: Session, group: SideSettings, what: str) -> Side | None:
     """None if it is switched off."""
     settings = session.settings
     if not (settings[group.enabled] if group.enabled else settings[group.model]):
@@ -58,9 +58,14 @@ def configured(session: Session, group: SideSettings, what: str) -> Side | None:
     if not settings[group.model]:
         raise UserError(f"The {what} is on but has no model. Name one, or turn it off.")
     selection = select(session, settings[group.provider], settings[group.model], what)
-    target = model.target_of(selection, tuning_of(group, settings.__getitem__), settings)
-    model.new_client(target, session.registry.protocols).close()  # Refuses what the protocol cannot send.
-    return Side(selection, target)
+    return Side(selection, model.target_of(selection, tuning_of(group, settings.__getitem__), settings))
+
+
+def configured(session: Session, group: SideSettings, what: str) -> Side | None:
+    """The same, but it refuses what the protocol cannot send."""
+    if found := chosen(session, group, what):
+        model.new_client(found.target, session.registry.protocols).close()
+    return found
 
 
 def own(session: Session, thinking: bool = True) -> Side:

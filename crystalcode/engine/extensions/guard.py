@@ -11,7 +11,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from crystalcode.conversation import Cancel, Cancelled
+from crystalcode.conversation import Cancel, Cancelled, well_formed
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.wording import one_line, printable
 
@@ -32,8 +32,8 @@ class Late(Fault):
 
 def _described(error: BaseException) -> str:
     try:
-        text = one_line(str(error), 400)
-    except Exception:
+        text = one_line(well_formed(str(error)), 400)
+    except BaseException:
         text = ""
     return f"raised {type(error).__name__}{': ' * bool(text)}{text.rstrip('.')}"
 
@@ -45,7 +45,7 @@ class Guard:
         self._note = note
         self._divert = divert
         self._drain: Callable[[], None] = lambda: None
-        self._latest = "An extension"
+        self._running: list[str] = []
         self._printers: set[str] = set()
 
     def expect_strangers(self) -> None:
@@ -76,7 +76,8 @@ class Guard:
                 self._log_fault(who, error)
                 outcomes.put((None, Fault(_described(error))))
 
-        self._latest, began = who, time.monotonic()
+        began = time.monotonic()
+        self._running.append(who)
         threading.Thread(target=body, daemon=True).start()
         try:
             with cancel.waking(lambda: outcomes.put(None)):
@@ -94,23 +95,28 @@ class Guard:
             raise Cancelled from None
         finally:
             self._drain()
+            self._running.remove(who)
         if outcome[1]:
             raise outcome[1]
         value: T = outcome[0]
         return value
 
+    def _printer(self) -> str:
+        """The stack tells, or the traceback of a thread that is dying. Bytes in the pipe carry no name."""
+        import traceback
+
+        for frame, _ in (*traceback.walk_stack(sys._getframe()), *traceback.walk_tb(sys.exc_info()[2])):
+            if who := self.owners.get(frame.f_globals.get("__name__", "").partition(".")[0]):
+                return who
+        suspects = self._running[-1:] or sorted({*self.owners.values()})
+        return " or ".join(suspects) if 0 < len(suspects) <= 3 else "An extension"
+
     def _heard(self, text: str) -> None:
-        frame: Any = sys._getframe()
-        who = None
-        while frame and not who:  # A thread of the extension's own may print at any time.
-            who, frame = self.owners.get(frame.f_globals.get("__name__", "").partition(".")[0]), frame.f_back
-        who = who or self._latest
         self._log(text)
-        if text.strip() and who not in self._printers:
+        if text.strip() and (who := self._printer()) not in self._printers:
             self._printers.add(who)
-            self._note(
-                f"{who} printed: {one_line(printable(text), 120)} (all of it is in {self._home.path(*LOG)})"
-            )
+            start = one_line(printable(well_formed(text[:4096])), 120)
+            self._note(f"{who} printed: {start} (all of it is in {self._home.path(*LOG)})")
 
     def _log_fault(self, who: str, error: BaseException) -> None:
         import traceback

@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _ENDING_SECONDS = 2
+_GROWTH_CHARACTERS = 2000  # A result that fills its room ends by saying how to get the rest.
 
 
 def session_info(session: Session) -> api.SessionInfo:
     root = session.parent or session
-    return api.SessionInfo(root.log.id, root.fence.workspace, root.role.name, root.settings.approval)
+    return api.SessionInfo(root.log.id, root.fence.workspace, root.role.name.lower(), root.settings.approval)
 
 
 def _text(given: Any) -> str:
@@ -73,9 +74,9 @@ class Hooks:
 
         for loaded, hook in self._hooks.get(name, ()):
             if changed := loaded.attempt(name, partial(work, hook, value), cancel):
-                value = changed[0]
-                if changers is not None:
+                if changers is not None and changed[0] != value:
                     changers.append(loaded)
+                value = changed[0]
         return value
 
     def session_started(self, cancel: Cancel) -> None:
@@ -89,10 +90,10 @@ class Hooks:
             self._observe("on_session_ended", Cancel(), ended, seconds=_ENDING_SECONDS)
 
     def turn_started(self, text: str, cancel: Cancel) -> None:
-        self._observe("on_turn_started", cancel, api.Turn(text, self._session.role.name))
+        self._observe("on_turn_started", cancel, api.Turn(text, session_info(self._session).mode))
 
     def turn_finished(self, text: str, stop: str, cancel: Cancel) -> None:
-        self._observe("on_turn_finished", cancel, api.Turn(text, self._session.role.name, stop))
+        self._observe("on_turn_finished", cancel, api.Turn(text, session_info(self._session).mode, stop))
 
     def user_message(self, text: str, cancel: Cancel) -> str:
         def accept(before: str, given: Any) -> str:
@@ -150,6 +151,8 @@ class Hooks:
         def accept(before: ToolCall, given: Any) -> ToolCall:
             if not (isinstance(given, ToolCall) and given.id == before.id):
                 raise Illegal("returned no ToolCall with the same id")
+            if not isinstance(given.arguments, str):
+                raise Illegal("returned arguments that are no JSON text")
             return before._replace(name=_text(given.name), arguments=_text(given.arguments))
 
         return self._chain("on_tool_call", cancel, call, lambda call: [call], accept)
@@ -200,7 +203,9 @@ class Hooks:
         last = self._chain("on_tool_result", context.cancel, first, lambda now: [call, now], accept)
         if last == first:
             return result
-        text = last.text[: context.room()]
+        text, room = last.text, max(context.room(), len(result.text)) + _GROWTH_CHARACTERS
+        if len(text) > room:
+            text = f"{text[:room]}\n[Cut: {len(text) - room:,} more characters.]"
         if last.images == images:
             return result._replace(text="\n".join(filter(None, [text, *(marker for marker, _ in found)])))
         try:

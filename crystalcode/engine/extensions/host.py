@@ -55,7 +55,7 @@ class Extensions:
     def commands(self, line: str = "") -> list[Command]:
         """`line` is what was typed, which may name a prompt of a server that is still connecting."""
         return [
-            *(self.plugins.commands if self.plugins else ()),
+            *(self.plugins.accepted.commands if self.plugins else ()),
             *(self.servers.commands(line) if self.servers else ()),
         ]
 
@@ -97,7 +97,7 @@ class Extensions:
     def _compose(self) -> None:
         session = self._session
         tools = [
-            *(self.plugins.tools if self.plugins else ()),
+            *(self.plugins.accepted.tools if self.plugins else ()),
             *(tool for each in self.sets for tool in each.tools),
             *(self.servers.tools() if self.servers else ()),
         ]
@@ -112,6 +112,8 @@ class Extensions:
         """Before a turn: waits for servers that are connecting, and takes up what they offer now."""
         if self.servers and self.servers.settle(cancel):
             self._compose()
+        if self.plugins:
+            self.plugins.keep_current(self.sets, cancel)
 
     @contextmanager
     def changing(self, cancel: Cancel) -> Iterator[None]:
@@ -123,8 +125,9 @@ class Extensions:
         finally:
             if self._workspace not in (None, self._session.fence.workspace):
                 self.load(cancel)
-            elif self.hooks:
-                self.hooks.session_started(cancel)
+            elif self.plugins:
+                self.plugins.keep_current(self.sets, cancel)
+                self.plugins.hooks.session_started(cancel)
 
     def close(self) -> None:
         plugins, servers, self.plugins, self.servers = self.plugins, self.servers, None, None

@@ -56,14 +56,21 @@ class View:
     @property
     def review(self) -> api.ModelFacts | None:
         try:
-            found = side.configured(self._session, Settings.reviewer, "reviewer")
+            found = side.chosen(self._session, Settings.reviewer, "reviewer")
         except UserError:
             return None
         return found and _viewed(found)
 
 
+def _require_loaded(loaded: Loaded) -> None:
+    """A thread may outlive its plugin, and must not go on spending."""
+    if loaded.closed:
+        raise api.ModelError("This plugin has been unloaded.")
+
+
 class _Lent(api.Client):
-    def __init__(self, client: Client, target: Target) -> None:
+    def __init__(self, loaded: Loaded, client: Client, target: Target) -> None:
+        self._loaded = loaded
         self.client = client
         self._target = target
         self._lock = threading.Lock()  # It is one connection.
@@ -74,6 +81,7 @@ class _Lent(api.Client):
         emit: Callable[[Delta], None] | None = None,
         stop: threading.Event | None = None,
     ) -> Reply:
+        _require_loaded(self._loaded)
         cancel, done, tools = Cancel(), threading.Event(), tuple(request.tools)
         if request.images and "image" not in self._target.inputs:
             raise api.ModelError(f"{self._target.model} takes no images.")
@@ -104,21 +112,24 @@ class _Lent(api.Client):
 class Clients:
     def __init__(self, session: Session, loaded: Loaded) -> None:
         self._session = session
-        self._name = loaded.name
+        self._loaded = loaded
+        self._lock = threading.RLock()
         self._lent: dict[str, _Lent] = {}
 
     def _client(self, role: str, target: Target) -> api.Client:
-        try:
-            client = self._session.client_for(f"plugin {self._name} {role}", target)
-        except UserError as error:
-            raise api.ModelError(str(error)) from None
-        if role not in self._lent or self._lent[role].client is not client:
-            self._lent[role] = _Lent(client, target)
-        return self._lent[role]
+        _require_loaded(self._loaded)
+        with self._lock:
+            try:
+                client = self._session.client_for(f"plugin {self._loaded.name} {role}", target)
+            except UserError as error:
+                raise api.ModelError(str(error)) from None
+            if role not in self._lent or self._lent[role].client is not client:
+                self._lent[role] = _Lent(self._loaded, client, target)
+            return self._lent[role]
 
     def _side(self, role: str, group: SideSettings) -> api.Client | None:
         try:
-            found = side.configured(self._session, group, role)
+            found = side.chosen(self._session, group, role)
         except UserError as error:
             raise api.ModelError(str(error)) from None
         return found and self._client(role, found.target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -61,9 +62,12 @@ def read(entry: Entry) -> Manifest:
     )
 
 
-def overridden(instance: object, base: type) -> dict[str, Callable[..., Any]]:
-    names = (name for name in vars(base) if not name.startswith("_") and overrides(instance, base, name))
-    return {name: getattr(instance, name) for name in names}
+def _methods(base: type) -> list[str]:
+    return [name for name in vars(base) if not name.startswith("_")]
+
+
+def _kind_of(entry: object) -> str:
+    return "None" if entry is None else "a class" if isinstance(entry, type) else type(entry).__name__
 
 
 class Loaded:
@@ -74,12 +78,13 @@ class Loaded:
             raise UserError(f"{manifest.type} needs a name: some text on one line.")
         self.name = name.strip()[:64]
         self.owner = Owner(f"Plugin '{self.name}'", PLUGINS, entry.name, manifest.tool_seconds)
-        self.methods = overridden(instance, api.Plugin)
+        self.seconds = manifest.seconds
+        self.closed = False
         self.definitions: list[Definition] = []
         self._session = session
-        self._seconds = manifest.seconds
         self._said: set[str] = set()
         self._set_aside: set[str] = set()
+        self.methods = self._overridden(instance, api.Plugin)
         given = instance.contribute()
         if not isinstance(given, api.Contributions):
             raise UserError("Its contribute must return Contributions.")
@@ -91,22 +96,48 @@ class Loaded:
                 self.note(f"dropped a tool. {error}")
         bases = ((self.contributions.hooks, api.Hooks), (self.contributions.raw_hooks, api.RawHooks))
         self.hooks = [
-            pair for hooks, base in bases for each in hooks for pair in overridden(each, base).items()
+            pair for hooks, base in bases for each in hooks for pair in self._overridden(each, base).items()
         ]
+        for each in (*self.contributions.hooks, *self.contributions.raw_hooks):
+            self._note_strays(each)
+
+    def _overridden(self, instance: object, base: type) -> dict[str, Callable[..., Any]]:
+        found = {name: getattr(instance, name) for name in _methods(base) if overrides(instance, base, name)}
+        return {name: method for name, method in found.items() if self._is_plain(name, method)}
+
+    def _is_plain(self, what: str, function: object) -> bool:
+        """Calling a coroutine function would run none of it, and raise nothing."""
+        if is_async := inspect.iscoroutinefunction(function):
+            self.note(f"dropped {what}, which may not be async; call asyncio.run inside it.")
+        return not is_async
+
+    def _note_strays(self, hooks: object) -> None:
+        """A hook that is misspelt, or in the wrong list, would never run and never be missed."""
+        from difflib import get_close_matches
+
+        lists = {"hooks": api.Hooks, "raw_hooks": api.RawHooks}
+        homes = {name: field for field, base in lists.items() for name in _methods(base)}
+        for name in dir(type(hooks)):
+            if not callable(getattr(type(hooks), name, None)) or name.startswith("_"):
+                continue
+            if name not in homes:
+                for meant in get_close_matches(name, homes, 1, 0.85):
+                    self.note(f"{name} is no hook, and is never called. Is it {meant}?")
+            elif overrides(hooks, lists[homes[name]], name) and not any(
+                hooks is each for each in getattr(self.contributions, homes[name])
+            ):
+                self.note(f"{name} is never called: it belongs in {homes[name]}.")
 
     def _fitting(self, given: api.Contributions, field: str) -> list[Any]:
-        entries, kind = list(getattr(given, field) or ()), _KINDS[field]
-        for entry in entries:
+        entries, kind, kept = getattr(given, field) or (), _KINDS[field], []
+        for entry in [entries] if isinstance(entries, kind) else entries:
             if not isinstance(entry, kind):
-                what = (
-                    "None"
-                    if entry is None
-                    else "a class"
-                    if isinstance(entry, type)
-                    else type(entry).__name__
+                self.note(
+                    f"dropped an entry of {field}: {_kind_of(entry)} is no instance of {kind.__name__}."
                 )
-                self.note(f"dropped an entry of {field}: {what} is no instance of {kind.__name__}.")
-        return [entry for entry in entries if isinstance(entry, kind)]
+            elif self._is_plain(f"an entry of {field}", entry.run if kind is api.Command else entry):
+                kept.append(entry)
+        return kept
 
     def note(self, message: str) -> None:
         """Once: a fault in a hook would come again at every round."""
@@ -124,7 +155,7 @@ class Loaded:
             return self._session.extensions.guard.run(
                 self.owner.who,
                 work,
-                seconds or self._seconds,
+                seconds or self.seconds,
                 cancel,
                 passes=(Illegal,),
                 grace_seconds=_GRACE_SECONDS,

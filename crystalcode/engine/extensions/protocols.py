@@ -18,10 +18,11 @@ from crystalcode.conversation import (
     TextDelta,
     ToolResult,
     Usage,
+    well_formed,
 )
 from crystalcode.engine.extensions import models, requests
 from crystalcode.engine.extensions.guard import Fault, Late
-from crystalcode.engine.extensions.plugin import CALL_SECONDS, Illegal, Loaded
+from crystalcode.engine.extensions.plugin import Illegal, Loaded
 from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request, Target
@@ -64,7 +65,7 @@ def _checked(reply: Any) -> Reply:
     )
     if usage is not None and not counted:
         raise Illegal("returned a usage that is no Usage of whole numbers")
-    return reply._replace(items=tuple(items))
+    return reply._replace(items=tuple(items), reason=well_formed(reply.reason))
 
 
 class _Adapter:
@@ -82,7 +83,7 @@ class _Adapter:
                 raise Illegal("made no Client")
             return made
 
-        self._client = self._call(create, CALL_SECONDS, Cancel(), float)
+        self._client = self._call(create, loaded.seconds, Cancel(), float)
 
     def _call(
         self, work: Callable[[], Any], seconds: float | None, cancel: Cancel, heard_at: Callable[[], float]
@@ -93,7 +94,9 @@ class _Adapter:
                 who, work, seconds, cancel, passes=(api.ModelError, Illegal), heard_at=heard_at
             )
         except api.ModelError as error:
-            failure = ProviderError(str(error), retryable=error.retryable, overflow=error.overflow)
+            failure = ProviderError(
+                well_formed(str(error)), retryable=error.retryable, overflow=error.overflow
+            )
         except (Fault, Illegal) as fault:
             message = f"{who}: the protocol {self._target.protocol} {fault}."
             failure = ProviderError(message, retryable=isinstance(fault, Late))
@@ -110,7 +113,7 @@ class _Adapter:
                 raise Illegal("emitted something that is no TextDelta or ReasoningDelta")
             heard_at, streamed = time.monotonic(), streamed or isinstance(delta, TextDelta)
             if not stop.is_set():
-                emit(delta)
+                emit(delta._replace(text=well_formed(delta.text)))
 
         def work() -> Reply:
             return _checked(self._client.send(requests.outward(request), hear, stop))

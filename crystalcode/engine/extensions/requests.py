@@ -18,16 +18,14 @@ from crystalcode.conversation import (
     Reasoning,
     ToolCall,
     ToolResult,
+    unmarked,
+    well_formed,
 )
 from crystalcode.engine.extensions.plugin import Illegal
 from crystalcode.providers.target import Request
 
-_TEXT_FIELDS = {
-    Message: 2,
-    Reasoning: 1,
-    ToolCall: 3,
-    ToolResult: 2,
-}  # How many of its first fields are text.
+# How many of its first fields are text.
+_TEXT_FIELDS = {Message: 2, Reasoning: 1, ToolCall: 3, ToolResult: 2}
 
 
 def image_numbers(items: Iterable[Item]) -> set[int]:
@@ -67,7 +65,7 @@ def outward(request: Request, purpose: str = "") -> api.ModelRequest:
 def checked_items(given: Any) -> list[Item]:
     """Raises Illegal."""
     items = list(given)
-    for item in items:
+    for index, item in enumerate(items):
         count = _TEXT_FIELDS.get(type(item))
         if not (count and all(isinstance(field, str) for field in item[:count])):
             raise Illegal("gave an item that is no well-formed Message, Reasoning, ToolCall or ToolResult")
@@ -75,7 +73,25 @@ def checked_items(given: Any) -> list[Item]:
             raise Illegal(f"gave a message the role {item.role[:40]!r}")
         if not isinstance(getattr(item, "state", None), Opaque | None):
             raise Illegal("made up an item's state")
+        if (texts := tuple(map(well_formed, item[:count]))) != item[:count]:
+            items[index] = type(item)(*texts, *item[count:])
     return items
+
+
+def _keeping(items: list[Item], kept: Any, load: Callable[[int], Image | None] | None) -> list[Item]:
+    """An image that was taken out of `images` is dropped, as if its marker had been."""
+    if isinstance(kept, _Images):
+        return items
+    if any(load is None or load(number) != image for number, image in kept.items()):
+        raise Illegal("added or replaced an image")
+
+    def dropped(text: str) -> str:
+        return re.sub(MARKER, lambda match: match[0] if int(match[1]) in kept else unmarked(match[0]), text)
+
+    return [
+        item._replace(text=dropped(item.text)) if load and isinstance(item, Message | ToolResult) else item
+        for item in items
+    ]
 
 
 def _returned(before: Request, after: Any) -> tuple[str, list[Item]]:
@@ -87,11 +103,11 @@ def _returned(before: Request, after: Any) -> tuple[str, list[Item]]:
     signed = {
         id(item.state): item for item in before.items if not isinstance(item, ToolResult) and item.state
     }
-    return after.system, [
+    return well_formed(after.system), [
         item
         if isinstance(item, ToolResult) or not item.state or signed.get(id(item.state)) == item
         else item._replace(state=None)
-        for item in checked_items(after.items)
+        for item in _keeping(checked_items(after.items), after.images, before.image)
     ]
 
 
@@ -121,6 +137,14 @@ def rebuilt(before: Request, after: Any, known_images: Mapping[str, object]) -> 
         ids = [item[0] for item in items if isinstance(item, kind)]
         if len(set(ids)) < len(ids):
             raise Illegal("repeated a call's id")
+    if not items:
+        raise Illegal("left no item")
+    called: set[str] = set()
+    for item in items:  # Some protocols cannot even write a result without its call's name.
+        if isinstance(item, ToolCall):
+            called.add(item.id)
+        elif isinstance(item, ToolResult) and item.call_id not in called:
+            raise Illegal("left a tool result that no call precedes")
     own = set(map(id, before.items))
     if any(isinstance(item, Reasoning) and not item.text.strip() and id(item) not in own for item in items):
         raise Illegal("gave empty reasoning")

@@ -1,0 +1,115 @@
+"""What the plugins contribute, in the engine's own terms. The first to claim a name keeps it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from crystalcode import api
+from crystalcode.conversation import Cancel, Json, well_formed
+from crystalcode.engine.approvals.risk import Assessment, Risk
+from crystalcode.engine.commands.command import Call, Command
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.events import Failure
+from crystalcode.engine.extensions import external, protocols, python_tools
+from crystalcode.engine.extensions.discovery import TOOL_NAME
+from crystalcode.engine.extensions.guard import Fault
+from crystalcode.engine.extensions.hooks import session_info
+from crystalcode.engine.extensions.plugin import Loaded
+from crystalcode.engine.extensions.python_tools import Classifier, Definition
+from crystalcode.engine.extensions.status import Board
+from crystalcode.engine.prompts.system import RESERVED_SLOTS
+from crystalcode.engine.tools.tool import Context, Tool
+from crystalcode.engine.wording import one_line, printable
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+_PLACEHOLDER_NAME = r"[A-Za-z][A-Za-z0-9_]{0,63}"
+_FIELD_NAME = r"(?=.{1,32}\Z)[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*"
+
+
+class Accepted:
+    def __init__(self, session: Session) -> None:
+        self.tools: list[Tool] = []
+        self.commands: list[Command] = []
+        self.placeholders: dict[str, tuple[Loaded, api.Placeholder]] = {}
+        self.protocols: list[str] = []
+        self.status = Board(session)
+        self._session = session
+        self._classifiers: list[Classifier] = []
+
+    def take(self, loaded: Loaded, cancel: Cancel) -> None:
+        session, given = self._session, loaded.contributions
+        front_end = session.extensions.front_end
+        classifiers = [Classifier(loaded.owner, each, may_pass=True) for each in given.classifiers]
+        self._classifiers += classifiers
+        self.tools += [self._tool(loaded, definition, classifiers) for definition in loaded.definitions]
+        verbs = {*front_end.verbs, *(command.names[0] for command in self.commands)}
+        for command in _named(loaded, "command", given.commands, TOOL_NAME, verbs):
+            run = partial(_run_command, loaded, command)
+            summary = one_line(printable(str(command.description)), 80)
+            self.commands.append(Command((command.name.lower(),), "[text]", summary, run, raw=True))
+        slots = {*RESERVED_SLOTS, *self.placeholders}
+        for each in _named(loaded, "placeholder", given.placeholders, _PLACEHOLDER_NAME, slots):
+            self.placeholders[each.name.lower()] = loaded, each
+        fields = {*front_end.status_fields, "on", "off", "reset", *self.status.texts}
+        for field in _named(loaded, "status field", given.status_fields, _FIELD_NAME, fields):
+            self.status.add(loaded, field)
+        for factory in given.protocols:
+            self.protocols += protocols.register(session, loaded, factory, cancel)
+        if given.raw_hooks:
+            session.note(f"Plugin '{loaded.name}' registered a raw hook.")
+
+    def _tool(self, loaded: Loaded, definition: Definition, classifiers: list[Classifier]) -> Tool:
+        # Its own plugin is asked first, so that another's broken classifier costs it nothing.
+        first = [*python_tools.own_classifier(loaded.owner, definition), *classifiers]
+        name, paths = definition.spec.name, definition.paths
+
+        def assess(context: Context, arguments: Json) -> Assessment:
+            given = external.fenced(context, arguments, paths)
+            answers = (each.ask(context, name, given) for each in dict.fromkeys((*first, *self._classifiers)))
+            found = next(filter(None, answers), None)
+            unknown = ", which nothing classifies" * (found is None)
+            floor = Assessment(
+                *found or python_tools.UNKNOWN, f"Runs a tool of the plugin {loaded.name}{unknown}"
+            )
+            return external.with_paths(floor, context, arguments, paths, min(floor.risk, Risk.WRITE))
+
+        return Tool(
+            definition.spec,
+            external.summarize,
+            assess,
+            partial(python_tools.run, loaded.owner, definition, paths),
+            modes=definition.catalogs,
+            shows_images=True,
+            parse=external.parse,
+            origin=f"plugin {loaded.name}",
+        )
+
+
+def _named(loaded: Loaded, noun: str, given: Sequence[Any], pattern: str, taken: set[str]) -> Iterator[Any]:
+    for each in given:
+        if not (isinstance(each.name, str) and re.fullmatch(pattern, each.name)):
+            loaded.note(f"dropped the {noun} {str(each.name)[:70]!r}, whose name is not allowed.")
+        elif each.name.lower() in taken:
+            loaded.note(f"dropped the {noun} {each.name}: that name is taken.")
+        else:
+            taken.add(each.name.lower())
+            yield each
+
+
+def _run_command(loaded: Loaded, command: api.Command, call: Call) -> None:
+    session = call.session
+    given = api.CommandCall(
+        " ".join(call.words),
+        session_info(session),
+        lambda text: session.note(well_formed(str(text))),
+        lambda text: session.emit(Failure(well_formed(str(text)))),
+    )
+    try:
+        session.extensions.guard.run(loaded.owner.who, partial(command.run, given), None, call.cancel)
+    except Fault as fault:
+        raise UserError(f"{loaded.owner.who}: /{command.name} {fault}.") from None
