@@ -68,21 +68,25 @@ def settle_mode(session: Session) -> None:
 
 def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
     require_trust(session, workspace, dialogue)
-    with session.extensions.changing(dialogue.cancel if dialogue else Cancel()):
+    with session.extensions.changing(_cancel_of(dialogue)):
         session.enter(workspace)
     default_rules(session)
     settle_mode(session)
 
 
-def clear(session: Session) -> None:
+def _cancel_of(dialogue: Dialogue | None) -> Cancel:
+    return dialogue.cancel if dialogue else Cancel()
+
+
+def clear(session: Session, dialogue: Dialogue | None) -> None:
     state = State()
     state.mode = session.state.mode
-    with session.extensions.changing(Cancel()):
+    with session.extensions.changing(_cancel_of(dialogue)):
         session.begin(Log(session.settings.home, session.fence.workspace, session.note), [], state)
     default_rules(session)
 
 
-def load(session: Session, session_id: str, workspace: str | None = None) -> None:
+def load(session: Session, dialogue: Dialogue | None, session_id: str, workspace: str | None = None) -> None:
     """If the saved session cannot be opened, the present one goes on."""
     from crystalcode.engine.store import copies
 
@@ -103,7 +107,7 @@ def load(session: Session, session_id: str, workspace: str | None = None) -> Non
     for child_id, child in state.children.items():
         if str(child.get("status")).lower() == "running":
             state.put("children", child_id, {**child, "status": "interrupted"})
-    with session.extensions.changing(Cancel()):
+    with session.extensions.changing(_cancel_of(dialogue)):
         session.begin(opened, items, state)
         if workspace:
             session.enter(workspace)
@@ -111,11 +115,12 @@ def load(session: Session, session_id: str, workspace: str | None = None) -> Non
         session.note(f"Skipped {counted(damaged, 'damaged record')} of this session; the rest is intact.")
 
 
-def fork(session: Session, session_id: str, workspace: str | None = None) -> None:
+def fork(session: Session, dialogue: Dialogue | None, session_id: str, workspace: str | None = None) -> None:
     from crystalcode.engine.store import copies
 
     load(
         session,
+        dialogue,
         copies.fork(session.settings.home, session_id, workspace or session.fence.workspace),
         workspace,
     )
@@ -141,14 +146,14 @@ def resume(
     if chosen is None:
         return False
     try:
-        load(session, *chosen)
+        load(session, dialogue, *chosen)
     except InUse:
         if dialogue is None:
             raise
         options = [Option("Fork it", "continue a copy under a new id"), Option("Leave it")]
         if dialogue.choose("That session is open in another process.", options) != 0:
             return False
-        fork(session, *chosen)
+        fork(session, dialogue, *chosen)
     return True
 
 

@@ -17,7 +17,7 @@ from crystalcode.engine.wording import one_line
 
 
 def _clear(call: Call) -> Output:
-    opening.clear(call.session)
+    opening.clear(call.session, call.dialogue)
     return "New session."
 
 
@@ -31,7 +31,7 @@ def _fork(call: Call) -> Output:
     session = call.session
     if not (call.words or session.log.saved):
         raise UserError("There is nothing saved to fork.")
-    opening.fork(session, " ".join(call.words) or session.log.id)
+    opening.fork(session, call.dialogue, " ".join(call.words) or session.log.id)
     opening.settle_mode(session)
     return f"Forked as {session.log.id}"
 
