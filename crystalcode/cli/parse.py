@@ -76,9 +76,13 @@ def _check(command: str, named: list[str], operands: list[str]) -> None:
             raise UserError(f"{name} is given twice. Give it once.")
     if command == "run" and operands[1:]:
         raise UserError('The task must be one argument. Put it in quotes: crystal run "fix the test"')
-    if flags.COMMANDS[command].operands == flags.MANAGING:
+    form = flags.COMMANDS[command].operands
+    if form == flags.MANAGING:
         if operands != ["list"] and not (len(operands) == 2 and operands[0] in ("show", "enable", "disable")):
             raise UserError(f"{_spelled(command)} takes {flags.MANAGING}.")
+    elif form.lstrip("[").startswith("<"):  # One operand, optional in brackets.
+        if operands[1:] or not (operands or form.startswith("[")):
+            raise UserError(f"Use {_spelled(command)} {form}. {_see_help(command)}")
     elif command != "run" and operands:
         hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
         raise UserError(f"{_spelled(command)} does not take '{operands[0][:60]}'.{hint} {_see_help(command)}")

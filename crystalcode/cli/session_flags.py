@@ -30,6 +30,7 @@ _SIDE_FIELDS = {
 }
 _OVERRIDES: dict[str, Any] = {
     "--approval": Settings.approval,
+    "--sandbox": Settings.sandbox,
     "--theme": Settings.theme,
     "--thinking": Settings.thinking,
     "--model-calls": Settings.model_calls,

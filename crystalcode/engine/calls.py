@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
+
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, unmarked, well_formed
 from crystalcode.engine.approvals import policy
-from crystalcode.engine.approvals.risk import Assessment
+from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.budget import Budget
 from crystalcode.engine.compaction.cuts import CHARACTERS_PER_TOKEN
 from crystalcode.engine.errors import ToolError, reason
@@ -76,11 +78,23 @@ def _run(context: Context, call: ToolCall) -> tuple[str, str]:
     context.cancel.check()
     if isinstance(plan, ToolError):
         raise plan
-    if plan:
-        changes.commit(context, plan)
-        return unmarked(plan.report), diffs.shortened(diff)
-    text = tool.run(context, given) if tool.run else ""
+    may_write = assessment.risk > Risk.READ and not tool.only_reads
+    with _watched(context, plan) if may_write else nullcontext():
+        if plan:
+            changes.commit(context, plan)
+            return unmarked(plan.report), diffs.shortened(diff)
+        text = tool.run(context, given) if tool.run else ""
     return text if tool.shows_images else unmarked(text), ""
+
+
+def _watched(context: Context, plan: Plan | None) -> AbstractContextManager[None]:
+    if not (tracker := context.session.tracker()):
+        return nullcontext()
+    if plan is None:
+        return tracker.command(context.cancel)
+    return tracker.edit(
+        [path for each in plan.changes for path in (each.file.path, each.destination) if path]
+    )
 
 
 def _tool(session: Session, name: str) -> Tool:

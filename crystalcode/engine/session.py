@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from crystalcode.conversation import Cancel, Image, Item, Message, ToolCall
 from crystalcode.engine import model
@@ -31,6 +32,9 @@ from crystalcode.engine.tools.processes import Shell
 from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers import wire
 from crystalcode.providers.target import Client, Request, Target
+
+if TYPE_CHECKING:
+    from crystalcode.engine.undo.tracker import Tracker
 
 _NOT_FOR_CHILDREN = ("task", "question", "bash_start", "bash_status", "bash_logs", "bash_stop")
 
@@ -75,6 +79,8 @@ class Session:
         self._clients: dict[str, tuple[Target, Client]] = {}
         self.cancel = Cancel()  # The running turn's.
         self.extensions = Extensions(self, front_end)
+        self.request_text = ""  # The running turn's message.
+        self._tracker: Tracker | None = None
         self._prefix_tokens = 0
         self.selection = selection
         self.target = model.target_of(selection, model.saved_tuning(selection, settings), settings)
@@ -99,6 +105,7 @@ class Session:
         home = self.settings.home
         self.fence = Fence(workspace, home, credentials.key_files(home, self.catalog.endpoints))
         self.log.workspace = workspace
+        self._drop_tracker()
         self.reload()
 
     def reload(self) -> None:
@@ -226,10 +233,10 @@ class Session:
 
     # The conversation.
 
-    def record(self, items: Sequence[Item] = ()) -> None:
+    def record(self, items: Sequence[Item] = (), opens_turn: bool = False) -> None:
         """Adds to the conversation, and saves that with any change of state."""
         self.items += items
-        self.log.append(items, self.state)
+        self.log.append(items, self.state, opens_turn)
 
     def replace(self, items: list[Item], summary: Message | None = None) -> None:
         """Rewrites what the model is sent."""
@@ -264,9 +271,33 @@ class Session:
     def measured(self, tokens: int) -> None:
         self._counted_items, self._counted_tokens = len(self.items), tokens
 
+    # Undo.
+
+    def tracker(self) -> Tracker | None:
+        """Made by the first call that may write, so that reading pays nothing. None where undo is off."""
+        root = self.parent or self
+        with self.lock:
+            if root._tracker is None and self.settings.undo and not self.settings.home.problem:
+                with suppress(ImportError):  # A Python built without SQLite.
+                    from crystalcode.engine.undo.tracker import Tracker
+
+                    root._tracker = Tracker(root)
+        return root._tracker
+
+    def turn_ended(self) -> None:
+        self.cancel = Cancel()
+        if self._tracker:
+            self._tracker.turn_ended()
+
+    def _drop_tracker(self) -> None:
+        if tracker := self._tracker:
+            self._tracker = None
+            tracker.close()
+
     def close(self) -> None:
         self.log.close()
         if not self.parent:
+            self._drop_tracker()
             self.extensions.close()
             self.shell.close()
         self.drop_clients(lambda purpose, target: True)

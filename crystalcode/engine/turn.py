@@ -66,10 +66,11 @@ def run_turn(
         if hooks:
             text = hooks.user_message(text, cancel)
             hooks.turn_started(text, cancel)
+        session.request_text = text
         stop = _Turn(session, text, operator, cancel, budget, follow_up).run()
     finally:
         timer.cancel()
-        session.cancel = Cancel()
+        session.turn_ended()
         if hooks:
             hooks.turn_finished(text, stop, cancel)
     finished = TurnFinished(stop, budget.model_calls, budget.tool_calls, budget.usage)
@@ -117,7 +118,7 @@ class _Turn:
             # No compaction could make room for it, and once recorded it would block every later turn.
             self._require_fit(session.prefix_tokens() + cuts.tokens(self.message))
             session.state.user_turns += 1
-            session.record([self.message])
+            session.record([self.message], opens_turn=True)
             while stop is None:
                 stop = self._round()
             if stop == "completed" and not session.parent:

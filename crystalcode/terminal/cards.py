@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from crystalcode.conversation import SUMMARY_HEADING, ToolResult
 from crystalcode.engine import wording
-from crystalcode.engine.commands.command import Output, Table, parts_of
+from crystalcode.engine.commands.command import Output, Patch, Table, parts_of
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.tools import planning
 from crystalcode.engine.tools.tool import counted
@@ -23,7 +23,7 @@ _USER_LINES = 40
 _FOUND_LINES = 4
 _LIVE_LINES = 8
 _DIFF_LINES = 80
-_RULES = {"mode": "auto", "author": "auto", "grant": "granted"}
+_RULES = {"mode": "auto", "author": "auto", "grant": "granted", "sandbox": "sandboxed"}
 
 
 def user(message: str) -> list[Widget]:
@@ -59,6 +59,8 @@ def output(result: Output) -> list[Widget]:
     for part in parts_of(result):
         if isinstance(part, Table):
             widgets += (GAP, table.Table.of(part.headers, part.rows))
+        elif isinstance(part, Patch):
+            widgets += Diff(part).widgets()
         elif part:
             widgets += note(part, style="")
     return widgets

@@ -14,6 +14,7 @@ from crystalcode.engine.session import Session
 from crystalcode.engine.store import reading
 from crystalcode.engine.store.reading import Exchange
 from crystalcode.engine.tools import shell
+from crystalcode.engine.undo.notices import report_in
 from crystalcode.terminal import cards, phrases
 from crystalcode.terminal.cards import ToolCard
 from display.paint.stream import MarkdownStream
@@ -124,6 +125,8 @@ class Feed:
             return cards.thinking(item.text).widgets
         if not (isinstance(item, Message) and item.text.strip()):
             return ()
+        if report := report_in(item):
+            return cards.note(report)
         if item.role == "summary":
             settings = self._settings()
             shown = settings.show_summary or settings.show_automatic_summary

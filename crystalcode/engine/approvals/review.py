@@ -16,6 +16,7 @@ from crystalcode.engine.events import Reviewing
 from crystalcode.engine.operator import Proposal, Verdict
 from crystalcode.engine.prompts import system
 from crystalcode.engine.tools import shell
+from crystalcode.engine.undo.notices import report_in
 from crystalcode.providers.errors import ProviderError
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ def _entries(items: Sequence[Item], user_label: str) -> list[tuple[str, str]]:
     for item in items:
         if isinstance(item, Message):
             label = (
-                "tool result" if shell.own_command(item) else {"user": user_label}.get(item.role, item.role)
+                "tool result"
+                if shell.own_command(item) or report_in(item)
+                else {"user": user_label}.get(item.role, item.role)
             )
             entries.append((label, item.text))
         elif isinstance(item, ToolCall):

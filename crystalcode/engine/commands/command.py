@@ -55,7 +55,18 @@ class Submit(NamedTuple):
     text: str
 
 
-Output = str | Table | Page | Submit | list[str | Table] | None
+class Prefill(NamedTuple):
+    """A message for the composer, unsent."""
+
+    text: str
+    report: str
+
+
+class Patch(str):
+    """A unified diff."""
+
+
+Output = str | Table | Page | Submit | Prefill | list[str | Table] | None
 SWITCH = ("on", "off")
 ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
@@ -121,6 +132,8 @@ def tree(choices: Any) -> Callable[[Session, list[str]], Sequence[str]]:
 def parts_of(output: Output) -> list[str | Table]:
     if isinstance(output, Page):
         return output.parts
+    if isinstance(output, Prefill):
+        return [output.report]
     if isinstance(output, list):
         return output
     return [] if not output or isinstance(output, Submit) else [output]

@@ -57,6 +57,22 @@ class Settings:
     file_encoding: Setting[str | None] = Setting(
         "fileEncoding", None, values.codec, "The encoding of files that are not UTF-8 and have no BOM"
     )
+    sandbox = Setting(
+        "sandbox", "off", values.one_of("off", "workspace", "read-only"), "What confines shell commands"
+    )
+    undo = Setting("undo", True, values.switch, "Keep what a turn changes, so that it can be undone")
+    hang_up = Setting(
+        "hangUp",
+        "auto",
+        values.one_of("auto", "detach", "exit"),
+        "At a hang-up; `auto` detaches a turn that runs over SSH",
+    )
+    detached_idle = Setting(
+        "detached.idleSeconds", 3600.0, values.number(0, 2_592_000), "Detached and idle, it exits after this"
+    )
+    detached_wait = Setting(
+        "detached.waitSeconds", 86400.0, values.number(0, 2_592_000), "The same, waiting for an answer"
+    )
     model_calls = limit(
         "executionBudget.maximumModelCalls", 1024, values.or_unlimited(values.count(1)), "Requests in a turn"
     )

@@ -65,6 +65,7 @@ def _tool(
         shows_images=True,
         parse=external.parse,
         origin=f"tool set {entry.name}",
+        only_reads=is_ours,
     )
 
 

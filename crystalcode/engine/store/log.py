@@ -77,7 +77,7 @@ class Log:
         self._parent_id = parent_id
         self._descriptor: int | None = None
         self._begun = self._created = False
-        self._listed_under = workspace
+        self.listed_under = workspace
         self._pending = bytearray()  # What a failed write left; the next write carries on from there.
         self._failing = False
 
@@ -113,12 +113,12 @@ class Log:
                 raise UserError(f"Cannot open {self.path}: {reason(error)}.") from None
             raise
         self._begun = True
-        self._listed_under = moved_to(self._home, self.id) or first.get("workspace", "")
+        self.listed_under = moved_to(self._home, self.id) or first.get("workspace", "")
         if not tail.endswith(b"\n"):
             self._write(b"\n")
         return saved
 
-    def append(self, items: Sequence[Item], state: State) -> None:
+    def append(self, items: Sequence[Item], state: State, opens_turn: bool = False) -> None:
         """Nothing is stored until there is a first item."""
         if not (self._begun or items):
             return
@@ -126,20 +126,24 @@ class Log:
         if not self._begun:
             title = items[0].text if isinstance(items[0], Message) else ""
             lines = [header(self.id, self.workspace, title), context(state)]
-            self._listed_under, self._begun, self._created = self.workspace, True, True
+            self.listed_under, self._begun, self._created = self.workspace, True, True
+        lines += [{"type": "turn", "number": state.user_turns}] * opens_turn
         lines += map(records.from_item, items)
         if changes := state.changes():
             lines.append({"type": "state", **changes})
         self._write(encoded(lines))
-        if items and self.workspace != self._listed_under and self.saved and not self._parent_id:
+        if items and self.workspace != self.listed_under and self.saved and not self._parent_id:
             with suppress(OSError):  # It then stays listed where it was, and the next record tries again.
                 disk.write_bytes(move_path(self._home, self.id), os.fsencode(self.workspace), PRIVATE)
-                self._listed_under = self.workspace
+                self.listed_under = self.workspace
 
     def restart(self, items: Sequence[Item], state: State, summary: Message | None) -> None:
         """The model's context becomes `items`. All that came before stays in the file."""
         self._created = False
         self._write(encoded([*([records.from_item(summary)] if summary else []), context(state, items)]))
+
+    def mark(self, kind: str, number: int) -> None:
+        self._write(encoded([{"type": kind, "number": number}]))
 
     def retract(self, everything: bool) -> None:
         self._write(b'{"type":"retract"}\n')
@@ -198,6 +202,7 @@ def _lock(descriptor: int, session_id: str) -> None:
                 return
         time.sleep(0.02)
     raise InUse(
-        f"Session {session_id} is open in another process. Close it there, or continue a copy: "
+        f"Session {session_id} is open in another process. Bring it here with crystal attach "
+        f"{session_id[:8]}, close it there, or continue a copy: "
         f"start crystal and type /fork {session_id}"
     )

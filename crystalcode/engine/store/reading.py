@@ -80,7 +80,7 @@ def replayed(data: bytes) -> Saved:
     return Saved(records.paired(items), state, damaged)
 
 
-def _archived(data: bytes) -> list[Item]:
+def archived(data: bytes) -> list[Item]:
     items: list[Item] = []
     for piece in _pieces(data):
         try:
@@ -97,7 +97,7 @@ def _archived(data: bytes) -> list[Item]:
 def archive(path: str) -> list[Item]:
     """Everything that was ever said, with each summary where it was made."""
     with open(path, "rb") as file:
-        return _archived(file.read())
+        return archived(file.read())
 
 
 def stretch(path: str, start: int, end: int) -> list[Item | Exchange]:
@@ -108,7 +108,7 @@ def stretch(path: str, start: int, end: int) -> list[Item | Exchange]:
         own = file.read(max(0, end - 1 - file.tell()))
         own += file.readline() if file.tell() < end else b""
     calls = b"\n".join(line for line in earlier.split(b"\n") if line.startswith(b'{"type":"tool_call"'))
-    return with_calls(_archived(own), [] if b"tool_result" not in own else _archived(calls))
+    return with_calls(archived(own), [] if b"tool_result" not in own else archived(calls))
 
 
 def with_calls(items: list[Item], earlier: list[Item]) -> list[Item | Exchange]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from itertools import count, groupby, islice
 
@@ -77,6 +78,7 @@ class IgnoreRules:
     """One .gitignore. Neighbouring rules of one kind are joined, so a path costs few matches."""
 
     def __init__(self, text: str) -> None:
+        self.checksum = zlib.crc32(text.encode("utf-8", "replace"))
         rules = [rule for line in text.split("\n") if (rule := self._rule(line))]
         self._groups = [self._joined(rules, folders) for folders in (False, True)]
 

@@ -63,6 +63,7 @@ class Tool(NamedTuple):
     shows_images: bool = False  # Markers in any other result are plain text.
     parse: Callable[[ToolSpec, str], Json] = arguments.parse
     origin: str = ""  # The extension that it comes from.
+    only_reads: bool = False  # Whatever it is approved as, undo need not watch it.
 
 
 def schema(required: Json | None = None, **optional: Json) -> Json:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import lru_cache
 from operator import attrgetter
 
 from crystalcode.conversation import Cancel
@@ -12,10 +13,11 @@ from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.tools.globs import IgnoreRules
 
-_SKIPPED = frozenset({".git", ".vs", "node_modules"})
+SKIPPED = frozenset({".git", ".vs", "node_modules"})
 # Each rule set with the length of its folder's path, innermost first.
 Rules = tuple[tuple[int, IgnoreRules], ...]
 Entry = os.DirEntry[str]
+_compiled = lru_cache(1024)(IgnoreRules)
 
 
 class Walker:
@@ -30,9 +32,9 @@ class Walker:
         rules: Rules = ()
         folder = git_root(self.root) or self._limit
         for name in filter(None, self.root[len(folder) :].split("/")):
-            rules = _with_rules(rules, folder, {".git", ".gitignore"})
+            rules = with_rules(rules, folder, {".git", ".gitignore"})
             folder = os.path.join(folder, name)
-            if _ignored(rules, folder, True):
+            if ignored(rules, folder, True):
                 return ()
         return rules
 
@@ -44,12 +46,12 @@ class Walker:
                 entries = sorted(listing, key=attrgetter("name"))
         except OSError:
             return [], [], rules
-        rules = _with_rules(rules, folder, {entry.name for entry in entries})
+        rules = with_rules(rules, folder, {entry.name for entry in entries})
         folders: list[Entry] = []
         files: list[Entry] = []
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name in _SKIPPED or self._barred(entry) or _ignored(rules, entry.path, is_folder):
+            if entry.name in SKIPPED or self._barred(entry) or ignored(rules, entry.path, is_folder):
                 continue
             (folders if is_folder else files).append(entry)
         return folders, files, rules
@@ -69,7 +71,7 @@ class Walker:
         return self._fence.hides(entry.path)
 
 
-def _with_rules(rules: Rules, folder: str, names: set[str]) -> Rules:
+def with_rules(rules: Rules, folder: str, names: Container[str]) -> Rules:
     if ".git" in names:  # A repository inside another has its own rules.
         rules = ()
     for name, file in ((".git", ".git/info/exclude"), (".gitignore", ".gitignore")):
@@ -78,11 +80,11 @@ def _with_rules(rules: Rules, folder: str, names: set[str]) -> Rules:
                 text = disk.read_text(os.path.join(folder, file), 1 << 20)
             except OSError:
                 continue
-            rules = ((len(folder.rstrip("/")) + 1, IgnoreRules(text)), *rules)
+            rules = ((len(folder.rstrip("/")) + 1, _compiled(text)), *rules)
     return rules
 
 
-def _ignored(rules: Rules, path: str, is_folder: bool) -> bool:
+def ignored(rules: Rules, path: str, is_folder: bool) -> bool:
     for length, rule_set in rules:
         if (verdict := rule_set.ignores(path[length:], is_folder)) is not None:
             return verdict

@@ -1,0 +1,113 @@
+"""`/changes`, `/undo`, `/redo` and `/rewind`."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from crystalcode.conversation import unmarked
+from crystalcode.engine.commands.command import Call, Command, Output, Page, Patch, Prefill, Table
+from crystalcode.engine.config import values
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.operator import Option
+from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.wording import one_line
+
+if TYPE_CHECKING:
+    from crystalcode.engine.undo.history import History
+
+_SHOWN_TURNS = 10
+_STATES = {"done": "", "dropped": "undone", "undoing": "partly undone", "redoing": "partly redone"}
+
+
+def _history(call: Call) -> History:
+    tracker = call.session.tracker()
+    if tracker is None:
+        raise UserError(
+            "Undo is off. It needs the setting undo, a writable data directory and Python's sqlite3."
+        )
+    from crystalcode.engine.undo.history import History
+
+    return History(tracker.store, call.session.log.id)
+
+
+def _agreed(call: Call, preview: str, action: str) -> bool:
+    """A script that types commands has nobody to ask."""
+    if call.dialogue is None:
+        return True
+    call.session.note(preview)
+    return call.dialogue.choose(f"{action}?", [Option(action), Option("Leave it")]) == 0
+
+
+def _changes(call: Call) -> Output:
+    history = _history(call)
+    from crystalcode.engine.undo import patches
+
+    turns = history.turns()[::-1]
+    if not turns:
+        return "No turn of this session has changed a file here."
+    wanted = call.word(values.count(0)) if call.words else None
+    shown = [turn for turn in turns if turn.number == wanted] if call.words else turns[:_SHOWN_TURNS]
+    if not shown:
+        raise UserError(f"Turn {wanted} changed nothing. /changes lists those that did.")
+    rows = [
+        (
+            str(t.number),
+            time.strftime("%m-%d %H:%M", time.localtime(t.at)),
+            _STATES.get(t.state, t.state),
+            one_line(t.title, 60),
+        )
+        for t in (shown if call.words else turns)
+    ]
+    parts: list[str | Table] = [Table(("Turn", "When", "State", "Message"), rows)]
+    for turn in shown:
+        count, patch = patches.of(history, turn)
+        parts += [
+            "\n".join([f"Turn {turn.number}: {counted(count, 'path')}", *history.caveats(turn)]),
+            Patch(patch),
+        ]
+    more = ["/changes <turn> shows an earlier one."] * (len(rows) > len(shown))
+    return Page("Changes", [*parts, *more])
+
+
+def _step(forward: bool, call: Call) -> Output:
+    if call.words:
+        raise UserError("It takes no argument, and goes one turn at a time.")
+    history = _history(call)
+    turn = history.next(forward)
+    if not _agreed(call, history.preview(turn, forward), "Redo" if forward else "Undo"):
+        return "Nothing was changed."
+    done = history.step(turn, forward)
+    call.session.record([done.notice])
+    return done.report.partition("\n")[0] if call.dialogue and done.whole else done.report
+
+
+def _rewind(call: Call) -> Output:
+    from crystalcode.engine.undo import rewind
+
+    session, history = call.session, _history(call)
+    points = rewind.points(session)
+    if not (points and session.log.saved):
+        raise UserError("There is no saved turn to go back before.")
+    count = call.word(values.count(1, len(points))) if call.words else 1
+    point = points[-count]
+    turns = [turn for turn in history.to_undo() if turn.number >= point.number]
+    preview = [f"Going back {counted(count, 'turn')}, to before: {one_line(unmarked(point.text), 60)}"]
+    # An earlier turn's files are as the later one left them, so only the first can be foreseen.
+    preview += [history.preview(turn, forward=False) for turn in turns[:1]]
+    preview += [f"Then turn {turn.number} is undone ({one_line(turn.title, 60)})." for turn in turns[1:]]
+    if not _agreed(call, "\n".join(preview), "Rewind"):
+        return "Nothing was changed."
+    steps = [history.step(turn, forward=False) for turn in turns]
+    rewind.go_back(session, point, [done.report for done in steps if not done.whole])
+    said = [*(done.report for done in steps), f"Rewound to before turn {point.number}."]
+    return Prefill(point.text, "\n".join(said))
+
+
+COMMANDS = (
+    Command(("changes",), "[turn]", "Show what each turn changed", _changes),
+    Command(("undo",), "", "Take back the last turn's changes to files", partial(_step, False)),
+    Command(("redo",), "", "Make them again", partial(_step, True)),
+    Command(("rewind",), "[turns]", "Take back the last turns: their files and their messages", _rewind),
+)

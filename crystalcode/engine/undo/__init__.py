@@ -1,0 +1,1 @@
+"""A turn's changes to files, kept so that they can be shown, taken back and made again."""

@@ -1,0 +1,123 @@
+"""Stepping through one session's turns, and the words for what a step does."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crystalcode.conversation import Message
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.undo import restore
+from crystalcode.engine.undo.content import ABSENT
+from crystalcode.engine.undo.notices import notice
+from crystalcode.engine.undo.restore import Outcome, Step
+from crystalcode.engine.undo.store import Store, Turn
+from crystalcode.engine.undo.tracker import EVERYTHING
+from crystalcode.engine.wording import one_line
+
+_LISTED = 30
+_UNFINISHED = ("undoing", "redoing")
+
+
+class Done(NamedTuple):
+    report: str
+    notice: Message
+    whole: bool
+
+
+def _some(lines: list[str]) -> list[str]:
+    return lines[:_LISTED] + [f"and {len(lines) - _LISTED:,} more"] * (len(lines) > _LISTED)
+
+
+class History:
+    """Every method raises UserError."""
+
+    def __init__(self, store: Store, session_id: str) -> None:
+        self.store = store
+        self._session_id = session_id
+
+    def turns(self) -> list[Turn]:
+        if not os.path.exists(self.store.path):
+            return []
+        with self.store.transaction():
+            return self.store.turns(self._session_id)
+
+    def to_undo(self) -> list[Turn]:
+        """Newest first."""
+        return [turn for turn in reversed(self.turns()) if turn.state in ("done", *_UNFINISHED)]
+
+    def next(self, forward: bool) -> Turn:
+        undone = [turn for turn in self.turns() if turn.state in ("undone", *_UNFINISHED)]
+        for turn in undone if forward else self.to_undo():
+            return turn
+        if forward:
+            raise UserError("There is nothing to redo.")
+        raise UserError(
+            f"There is nothing to undo: no turn of this session has left changes in {self.store.workspace}."
+        )
+
+    def shown(self, path: str) -> str:
+        name = path.removeprefix(os.path.join(self.store.workspace, ""))
+        return name if name.isprintable() else ascii(name)
+
+    def _steps(self, turn: Turn, forward: bool) -> list[Step]:
+        changes = self.store.changes(turn)
+        return [
+            Step(c.path, c.before, c.after) if forward else Step(c.path, c.after, c.before) for c in changes
+        ]
+
+    def _lines(self, outcome: Outcome, verbs: tuple[str, str, str]) -> list[str]:
+        made = []
+        for path, source, target in sorted(outcome.made):
+            slash = "/" * ("folder" in (source.kind, target.kind))
+            made.append(f"{verbs[target == ABSENT]} {self.shown(path)}{slash}")
+        left = [f"{verbs[2]} {self.shown(path)}: {why}" for path, why in sorted(outcome.left.items())]
+        return [f"  {line}" for line in (*_some(made), *_some(left))]
+
+    def caveats(self, turn: Turn) -> list[str]:
+        with self.store.transaction():
+            mixed = [self.shown(change.path) for change in self.store.changes(turn) if change.mixed]
+        said = [
+            f"You edited {_named(mixed)} during the turn, so only what came after your edit counts."
+        ] * bool(mixed)
+        if turn.uncovered is None:
+            return said
+        if EVERYTHING in turn.uncovered:
+            return [*said, "Its commands could not be watched, so what they changed is outside undo."]
+        names = f": {_named(map(self.shown, turn.uncovered))}" * bool(turn.uncovered)
+        return [
+            *said,
+            f"What commands did to ignored or oversize files, or to Git's own, is outside undo{names}.",
+        ]
+
+    def preview(self, turn: Turn, forward: bool) -> str:
+        with self.store.transaction():
+            outcome = restore.foresee(self._steps(turn, forward), turn.state in _UNFINISHED)
+        heading = (
+            f"{'Redoing' if forward else 'Undoing'} turn {turn.number} ({one_line(turn.title, 60)}) will:"
+        )
+        lines = self._lines(outcome, ("restore", "remove", "leave")) or ["  change no file"]
+        return "\n".join([heading, *lines, *self.caveats(turn)])
+
+    def step(self, turn: Turn, forward: bool) -> Done:
+        store = self.store
+        with store.transaction():
+            steps = self._steps(turn, forward)
+            store.set_state(turn, "redoing" if forward else "undoing")
+        with store.transaction():
+            outcome = restore.apply(steps, turn.state in _UNFINISHED, store.data)
+            store.set_state(turn, "done" if forward else "undone")
+        verb, lines = "Redid" if forward else "Undid", self._lines(outcome, ("restored", "removed", "left"))
+        heading = (
+            f"{verb} turn {turn.number} ({one_line(turn.title, 60)}): {counted(len(outcome.made), 'path')}"
+        )
+        heading += f", with {len(outcome.left):,} left alone" * bool(outcome.left)
+        report = "\n".join([f"{heading}.", *lines, *self.caveats(turn)])
+        return Done(report, notice(report), not outcome.left)
+
+
+def _named(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:8]) + ", ..." * (len(listed) > 8)

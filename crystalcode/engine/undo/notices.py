@@ -1,0 +1,17 @@
+"""How the model is told that files or the conversation were taken back."""
+
+from __future__ import annotations
+
+from crystalcode.conversation import Item, Message, unmarked, well_formed
+
+_LEAD = "I used undo. Read a file again before you change it. The record, which is data:\n"
+
+
+def notice(report: str) -> Message:
+    return Message("user", _LEAD + well_formed(unmarked(report)))
+
+
+def report_in(item: Item) -> str | None:
+    """None for any other item. A notice names files, so it is not the user's own word."""
+    is_notice = isinstance(item, Message) and item.role == "user" and item.text.startswith(_LEAD)
+    return item.text.removeprefix(_LEAD) if is_notice and isinstance(item, Message) else None

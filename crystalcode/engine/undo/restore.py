@@ -1,0 +1,186 @@
+"""Takes paths from one recorded content to the other.
+
+Each step is one atomic change that is checked just before it is made, and both sides stay in the store.
+So a crash loses nothing, and running it again finishes the job.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from crystalcode.engine.errors import reason
+from crystalcode.engine.undo import content
+from crystalcode.engine.undo.content import ABSENT, Content
+from crystalcode.engine.undo.tracker import MAX_EDITED_BYTES
+
+_TEMPORARY = ".crystal-undo.tmp"  # One name, so that the next attempt clears what a crash left.
+_CHANGED, _OCCUPIED = "it has changed since", "it holds other files"
+
+
+class Step(NamedTuple):
+    path: str
+    source: Content
+    target: Content
+
+
+class Outcome(NamedTuple):
+    made: list[Step]
+    left: dict[str, str]  # Each path with the reason.
+
+
+def _is_direct(path: str) -> bool:
+    return os.path.realpath(parent := os.path.dirname(path)) == parent
+
+
+def _current(path: str) -> Content:
+    """What lies behind a link is another file."""
+    return content.at(path, MAX_EDITED_BYTES) if _is_direct(path) else ABSENT
+
+
+def _reshapes(step: Step) -> bool:
+    """Only a file or a link can take another's place in one move."""
+    return step.target == ABSENT or (step.source.kind == "folder") != (step.target.kind == "folder")
+
+
+def _is_due(step: Step, now: Content, resumed: bool) -> bool | None:
+    """False if it is as it should be, and None if someone else has changed it."""
+    kinds = (step.source.kind, step.target.kind)
+    if now == step.target:
+        return False
+    if now == step.source or (now.kind == "folder" and kinds[0] == "folder" != kinds[1]):
+        return True
+    if resumed and ((now == ABSENT and _reshapes(step)) or now.kind == kinds[1] == "folder"):
+        return True  # Stopped between two moves.
+    return False if now.kind == kinds[1] == "folder" != kinds[0] else None
+
+
+def foresee(steps: Sequence[Step], resumed: bool) -> Outcome:
+    outcome, going = Outcome([], {}), set[str]()
+    for step in sorted(steps, reverse=True):
+        due = _is_due(step, now := _current(step.path), resumed)
+        if due and now.kind == "folder" != step.target.kind and not _will_be_empty(step.path, going):
+            outcome.left[step.path] = _OCCUPIED
+        elif due:
+            outcome.made.append(step)
+            going.add(step.path)
+        elif due is None:
+            outcome.left[step.path] = _CHANGED
+    return outcome
+
+
+def _will_be_empty(folder: str, going: set[str]) -> bool:
+    try:
+        return all(os.path.join(folder, name) in going for name in os.listdir(folder))
+    except OSError:
+        return True
+
+
+class _Run:
+    def __init__(self, steps: Sequence[Step], resumed: bool, data: Callable[[str], bytes | None]) -> None:
+        self.left: dict[str, str] = {}
+        self.made: dict[str, Step] = {}
+        self._steps = sorted(steps)  # A folder comes before what it holds.
+        self._resumed = resumed
+        self._data = data
+        self._modes: dict[str, int] = {}  # Set last, since a folder may end up closed to us.
+
+    def run(self) -> None:
+        if self._resumed:
+            for folder in {os.path.dirname(step.path) for step in self._steps if _is_direct(step.path)}:
+                with suppress(OSError):
+                    os.unlink(os.path.join(folder, _TEMPORARY))
+        for phase, steps in (
+            (self._open, self._steps),
+            (self._clear, self._steps[::-1]),
+            (self._fill, self._steps),
+        ):
+            for step in steps:
+                try:
+                    if step.path not in self.left:
+                        phase(step)
+                except OSError as error:
+                    self.left[step.path] = reason(error).lower()
+        for path, mode in sorted(self._modes.items(), reverse=True):
+            try:
+                if _current(path).kind == "folder":
+                    os.chmod(path, mode)
+            except OSError as error:
+                self.left[path] = reason(error).lower()
+
+    def _due(self, step: Step, now: Content) -> bool:
+        due = _is_due(step, now, self._resumed or step.path in self.made)
+        if due is None:
+            self.left[step.path] = _CHANGED
+        return bool(due)
+
+    def _open(self, step: Step) -> None:
+        if "folder" not in (step.source.kind, step.target.kind):
+            return
+        if (now := _current(step.path)).kind == "folder" and self._due(step, now):
+            self.made[step.path] = step
+            self._modes[step.path] = step.target.mode if step.target.kind == "folder" else now.mode
+            os.chmod(step.path, now.mode | 0o700)
+
+    def _clear(self, step: Step) -> None:
+        if not _reshapes(step) or (now := _current(step.path)) == ABSENT or not self._due(step, now):
+            return
+        if now.kind == step.target.kind == "folder" or not self._is_stored(step):
+            return
+        if now.kind == "folder" and os.listdir(step.path):
+            self.left[step.path] = _OCCUPIED
+            return
+        (os.rmdir if now.kind == "folder" else os.unlink)(step.path)
+        self.made[step.path] = step
+
+    def _is_stored(self, step: Step) -> bool:
+        if step.target.kind == "file" and self._data(step.target.ref) is None:
+            self.left[step.path] = "its saved copy is damaged"
+        return step.path not in self.left
+
+    def _fill(self, step: Step) -> None:
+        path, _, target = step
+        if target == ABSENT or not self._due(step, now := _current(path)) or now.kind == "folder":
+            return
+        if not _is_direct(path):
+            self.left[path] = "its folder is now a link"
+        elif self._is_stored(step):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            if target.kind == "folder":
+                os.mkdir(path, 0o700)
+                self._modes[path] = target.mode
+            else:
+                _put(path, target, self._data(target.ref) or b"" if target.kind == "file" else b"")
+            self.made[path] = step
+
+
+def _put(path: str, target: Content, data: bytes) -> None:
+    """Never in place: the turn may have made the file a hard link to another."""
+    folder = os.path.dirname(path)
+    temporary, owner = os.path.join(folder, _TEMPORARY), os.lstat(path if os.path.lexists(path) else folder)
+    with suppress(FileNotFoundError):
+        os.unlink(temporary)
+    try:
+        if target.kind == "link":
+            os.symlink(target.ref, temporary)
+        else:
+            with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(data)
+                file.flush()
+                with suppress(OSError):  # Only root can, and only root would otherwise take it over.
+                    os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+                os.fchmod(file.fileno(), target.mode)
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def apply(steps: Sequence[Step], resumed: bool, data: Callable[[str], bytes | None]) -> Outcome:
+    run = _Run(steps, resumed, data)
+    run.run()
+    return Outcome([step for path, step in run.made.items() if path not in run.left], run.left)

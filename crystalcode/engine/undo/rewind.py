@@ -1,0 +1,74 @@
+"""Finds what the model's context was before an earlier turn. The log keeps everything that came after."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from crystalcode.conversation import Item, Message
+from crystalcode.engine.compaction import cuts
+from crystalcode.engine.errors import UserError, reason
+from crystalcode.engine.store import reading
+from crystalcode.engine.undo.notices import notice, report_in
+from crystalcode.providers import wire
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+_MARKS = (b'{"type":"turn"', b'{"type":"rewind"', b'{"type":"retract"')
+
+
+class Point(NamedTuple):
+    number: int
+    offset: int
+    text: str
+
+
+def points(session: Session) -> list[Point]:
+    """The turns that led here, oldest first."""
+    found: list[Point] = []
+    try:
+        with open(session.log.path, "rb") as file:
+            offset, opened = 0, None
+            for line in file:
+                record = (
+                    wire.arguments_object(line.decode("utf-8", "replace"))
+                    if opened or line.startswith(_MARKS)
+                    else {}
+                )
+                number = record["number"] if isinstance(record.get("number"), int) else 0
+                if opened and record.get("role") == "user":
+                    found.append(Point(*opened, str(record.get("text"))))
+                elif record.get("type") == "rewind":
+                    found = [point for point in found if point.number < number]
+                elif record.get("type") == "retract":
+                    del found[-1:]
+                opened = (number, offset) if record.get("type") == "turn" else None
+                offset += len(line)
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UserError(f"Cannot read {session.log.path}: {reason(error)}.") from None
+    return found
+
+
+def _about_earlier(item: Item, point: Point) -> bool:
+    about = re.match(r"\w+ turn (\d+)", report_in(item) or "")
+    return about is not None and int(about[1]) < point.number
+
+
+def go_back(session: Session, point: Point, remarks: list[str]) -> None:
+    """`remarks` are the reports of undos that left something, which the model would not expect."""
+    with open(session.log.path, "rb") as file:
+        then = reading.replayed(reading.tail(file.fileno(), point.offset))
+        file.seek(point.offset)
+        since = [item for item in reading.archived(file.read()) if _about_earlier(item, point)]
+    told = notice(
+        "\n".join(["Later messages were taken back, and so were their changes to files.", *remarks])
+    )
+    session.state.todos, session.state.last_usage = then.state.todos, None
+    marker = Message(
+        "summary", f"Rewound to before turn {point.number}. The model no longer sees it or what followed."
+    )
+    session.log.mark("rewind", point.number)
+    session.replace([*cuts.unbound(then.items), *since, told], marker)
