@@ -11,6 +11,7 @@ from statistics import median
 
 from bench.figures import Figure, staged
 from display.testing import Terminal
+from tests.support.attaching import session_pid
 from tests.support.dialects import Say, chat
 from tests.support.product import Product
 from tests.support.screen import idle, open_screen, say
@@ -38,11 +39,11 @@ def prose(sections: int) -> str:
 
 
 def cpu_ms(terminal: Terminal, action: Callable[[], object]) -> float:
-    """Of the product's whole process, so that the emulator's own time is left out. Needs Linux."""
-    clock = (~terminal.pid << 3) | 2
-    start = time.clock_gettime(clock)
+    """Of the session's process and its front, so that the emulator's own time is left out. Needs Linux."""
+    clocks = [(~pid << 3) | 2 for pid in (terminal.pid, session_pid(terminal))]
+    start = sum(map(time.clock_gettime, clocks))
     action()
-    return 1000 * (time.clock_gettime(clock) - start)
+    return 1000 * (sum(map(time.clock_gettime, clocks)) - start)
 
 
 def save_session(product: Product, number: int, replies: list[str]) -> str:

@@ -7,11 +7,12 @@ import select
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 _PATIENCE_SECONDS = 1.0
 _moved: dict[int, int] = {}
+_moving = threading.Lock()
 
 
 def real(descriptor: int) -> int:
@@ -67,8 +68,16 @@ def divert(heard: Callable[[str], None]) -> Callable[[], None]:
     """Ours go on under other numbers, and whatever else uses the standard streams reaches `heard`."""
     from crystalcode import diversion
 
-    _moved.update({descriptor: os.dup(descriptor) for descriptor in range(3)})
-    return diversion.start(heard)
+    with _moving:
+        _moved.update({descriptor: os.dup(descriptor) for descriptor in range(3)})
+        return diversion.start(heard)
+
+
+def replace(descriptors: Sequence[int]) -> None:
+    """Our three standard streams become copies of these, wherever they are now."""
+    with _moving:
+        for standard, descriptor in enumerate(descriptors):
+            os.dup2(descriptor, real(standard), inheritable=standard not in _moved)
 
 
 def read_all(max_bytes: int) -> bytes:

@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -14,9 +15,10 @@ from crystalcode.engine.errors import Untrusted, WantsDemo, explained
 
 if TYPE_CHECKING:
     from crystalcode.engine.launch import Launch
+    from crystalcode.terminal.attach.link import Link
     from crystalcode.terminal.early_picker import EarlyPicker
 
-USAGE_ERROR, UNTRUSTED, INTERRUPTED = 1, 4, 5
+USAGE_ERROR, PARTLY_UNDONE, UNTRUSTED, INTERRUPTED = 1, 3, 4, 5
 
 
 def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
@@ -37,29 +39,55 @@ def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
     return picker if picker.found else None
 
 
-def _converse(given: dict[str, Any]) -> int:
+def _converse(given: dict[str, Any], draft: str = "") -> int:
     from crystalcode.terminal import detect
 
-    picker = None
+    if not detect.has_screen() or "--plain" in given:
+        return _line_by_line(given)
+    from crystalcode.terminal.attach import split
+
+    link = split.fork()
+    code = _reported(partial(_on_screen, given, draft, link))
+    if link:
+        _flush()
+        link.finish(code)
+    return code
+
+
+def _on_screen(given: dict[str, Any], draft: str, link: Link | None) -> int:
+    from crystalcode.terminal.app import App
 
     def launch() -> Launch:
         from crystalcode.cli.session_flags import launch_of
 
         return launch_of(given)._replace(picked=picker.wait if picker else None)
 
+    app = App(launch, "Plan" if "--plan" in given else "Work", link, given)
+    if draft:
+        app.composer.draft.set(draft)
+    if picker := _early_picker(given):
+        picker.open(app)
     try:
-        if detect.has_screen() and "--plain" not in given:
-            from crystalcode.terminal.app import App
+        return app.run(check_first="--resume" in given and not picker)
+    except WantsDemo:
+        return _demo({}, link)
 
-            app = App(launch, "Plan" if "--plan" in given else "Work")
-            if picker := _early_picker(given):
-                picker.open(app)
-            return app.run(check_first="--resume" in given and not picker)
-        from crystalcode.terminal.plain import Conversation
 
-        return Conversation().run(launch())
+def _line_by_line(given: dict[str, Any]) -> int:
+    from crystalcode.cli.session_flags import launch_of
+    from crystalcode.terminal.plain import Conversation
+
+    try:
+        return Conversation().run(launch_of(given))
     except WantsDemo:
         return _demo({})
+
+
+def _attach(given: dict[str, Any]) -> int:
+    from crystalcode.engine.config.home import Home
+    from crystalcode.terminal.attach import command
+
+    return command.attach(Home(given.get("--home")), given.get("<id>", ""), _converse)
 
 
 def _run(given: dict[str, Any]) -> int:
@@ -74,13 +102,13 @@ def _run(given: dict[str, Any]) -> int:
     return unattended.run(launch._replace(trust=launch.trust or "on"), task, style)
 
 
-def _demo(given: dict[str, Any]) -> int:
+def _demo(given: dict[str, Any], link: Link | None = None) -> int:
     from crystalcode.run import demo
     from crystalcode.terminal import detect
     from crystalcode.terminal.app import App
 
     with demo.staged(watched=os.isatty(1)) as launch:
-        code = App(lambda: launch).perform(demo.TASK) if detect.has_screen() else demo.run(launch)
+        code = App(lambda: launch, link=link).perform(demo.TASK) if detect.has_screen() else demo.run(launch)
     print(f"\n{demo.EPILOGUE}")
     return code
 
@@ -99,6 +127,16 @@ def _version(given: dict[str, Any]) -> int:
     return 0
 
 
+def _undo(given: dict[str, Any]) -> int:
+    from crystalcode.engine.config.home import Home
+    from crystalcode.engine.undo import offline
+    from crystalcode.engine.wording import printable
+
+    report, whole = offline.undo(Home(given.get("--home")), given["<session-id>"])
+    print(printable(report))
+    return 0 if whole else PARTLY_UNDONE
+
+
 def _manage(command: str, given: dict[str, Any]) -> int:
     from crystalcode.cli import manage
 
@@ -110,11 +148,13 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "": _converse,
     "space": lambda given: _converse({**given, "--space": True}),
     "run": _run,
+    "attach": _attach,
     **{
         name: partial(_manage, name)
         for name, usage in flags.COMMANDS.items()
         if usage.operands == flags.MANAGING
     },
+    "undo": _undo,
     "demo": _demo,
     "doctor": _doctor,
     "version": _version,
@@ -122,12 +162,16 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
 
 
 def _dispatch(argv: list[str]) -> int:
+    command, given = parse.parse(argv)
+    if flags.HELP.name in given:
+        print(flags.help_text(command), end="")
+        return 0
+    return _COMMANDS[command](given)
+
+
+def _reported(work: Callable[[], int]) -> int:
     try:
-        command, given = parse.parse(argv)
-        if flags.HELP.name in given:
-            print(flags.help_text(command), end="")
-            return 0
-        return _COMMANDS[command](given)
+        return work()
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -139,6 +183,12 @@ def _dispatch(argv: list[str]) -> int:
         return UNTRUSTED if isinstance(error, Untrusted) else USAGE_ERROR
 
 
+def _flush() -> None:
+    with suppress(OSError, ValueError):
+        if sys.__stdout__:
+            sys.__stdout__.flush()
+
+
 def main() -> NoReturn:
     gc.set_threshold(50_000)  # Imports make no garbage, and collecting during them is slow.
     for descriptor in range(3):  # A closed one would be taken by the next file opened, such as the log.
@@ -146,9 +196,8 @@ def main() -> NoReturn:
             os.fstat(descriptor)
         except OSError:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
-    code = _dispatch(sys.argv[1:])
+    code = _reported(partial(_dispatch, sys.argv[1:]))
     try:
-        if sys.__stdout__:
-            sys.__stdout__.flush()
+        _flush()
     finally:
         os._exit(code)  # All is saved and closed; tearing the interpreter down would only take time.

@@ -5,11 +5,12 @@ Nothing here imports the engine. The composer is on screen first, and the driver
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ from display.transcript.viewport import Viewport
 
 if TYPE_CHECKING:
     from crystalcode.engine.launch import Launch
+    from crystalcode.terminal.attach.link import Link
+    from crystalcode.terminal.attach.presence import Presence
     from crystalcode.terminal.driver import Driver
     from crystalcode.terminal.overlays.overlay import Overlay
 
@@ -33,8 +36,18 @@ _WHEEL_LINES = 3
 
 
 class App:
-    def __init__(self, launch: Callable[[], Launch], first_mode: str = "Work") -> None:
-        self.screen: Screen = Screen(0, detect.capabilities(), "Crystal Code")
+    def __init__(
+        self,
+        launch: Callable[[], Launch],
+        first_mode: str = "Work",
+        link: Link | None = None,
+        flags: Mapping[str, Any] | None = None,
+    ) -> None:
+        """With `flags`, which would start it again, the session may outlive its terminal."""
+        self.screen: Screen = Screen(0, detect.capabilities(), "Crystal Code", link)
+        self.environment: Mapping[str, str] = os.environ  # As the present terminal has it.
+        self.presence: Presence | None = None
+        self._link, self._flags = link, flags
         self.own_view: Viewport = Viewport(Log())
         self.view: Viewport = self.own_view  # Or a child agent's.
         self.view.log.add(lambda: [Text(("accent bold", "Crystal Code"))])
@@ -59,6 +72,16 @@ class App:
     def overlay(self) -> Overlay | None:
         return self._overlays[-1] if self._overlays else None
 
+    @property
+    def is_asking(self) -> bool:
+        """Whether an approval or a question is open, even under something else."""
+        return any(overlay.guarded for overlay in self._overlays)
+
+    def disarm(self) -> None:
+        """No card may take a key until it has been seen again."""
+        for overlay in self._overlays:
+            self.guard.reset(overlay)
+
     def post(self, errand: Callable[[], object]) -> None:
         """From any thread: has the main thread run it."""
         self._mail.append(errand)
@@ -73,6 +96,8 @@ class App:
             self._load()
             while not (self.leaving or self.overlay or (self.driver and self.driver.session)):
                 time.sleep(0.002)
+                if self.screen.interrupted:
+                    raise KeyboardInterrupt
                 self._read_mail()
         try:
             if not self.leaving:
@@ -83,7 +108,11 @@ class App:
                     while not self.leaving:
                         self._step()
         finally:
+            if self.presence:
+                self.presence.shut_door()
             code = self.driver.close() if self.driver else 0
+            if self.presence:
+                self.presence.close()
         if self.error:
             raise self.error
         return code
@@ -98,6 +127,10 @@ class App:
         try:
             from crystalcode.terminal.driver import Driver
 
+            if self._flags is not None:
+                from crystalcode.terminal.attach.presence import Presence
+
+                self.presence = Presence(self, self._link, self._flags)
             self.post(Driver(self, self._launch).start)
         except Exception as error:
             self.error, self.leaving = error, True
@@ -110,13 +143,14 @@ class App:
             self._stale = True
 
     def _step(self) -> None:
+        unseen = self.screen.tty.closed
         due = min(
             self.guard.due(self.overlay),
             self._hint_until if self.hint else inf,
-            self.driver.next_tick() if self.driver else inf,
+            self.driver.next_tick() if self.driver and not unseen else inf,
         )
-        wait = min(due, self._mail_due()) - time.monotonic()
-        if self._stale or self.screen.behind:
+        wait = min(due, self._mail_due(), self.presence.due if self.presence else inf) - time.monotonic()
+        if (self._stale or self.screen.behind) and not unseen:
             wait = min(wait, self.screen.frame_delay())
         events = self.screen.wait(None if wait == inf else wait)  # Idle, nothing wakes us.
         if self._has_mail and (events or time.monotonic() >= self._mail_due()):
@@ -124,6 +158,8 @@ class App:
         for event in events:
             if not self.leaving:
                 self._handle(event)
+        if self.presence and not self.leaving:
+            self.presence.tick()
         now = time.monotonic()
         self._stale |= now >= due
         if now >= self._hint_until:
@@ -140,9 +176,11 @@ class App:
 
     def _handle(self, event: Event) -> None:
         if isinstance(event, Signal):
-            self.leaving |= event.kind in ("terminate", "hangup")
+            self.leaving |= event.kind == "terminate"
+            if event.kind == "hangup" and not (self.presence and self.presence.outlives_hang_up()):
+                self.leaving = True
             if event.kind == "returned":
-                self.guard.reset(self.overlay)
+                self.disarm()
             if event.kind == "interrupt":
                 self._handle(Key("ctrl+c"))
         elif isinstance(event, Wheel):
@@ -223,13 +261,16 @@ class App:
         from crystalcode.streams import real
         from display.composer import editor
 
+        def run(argv: list[str]) -> int:
+            if self._link:
+                return self._link.run(argv, lambda: self.screen.ending)
+            return editor.run(argv, lambda: self.screen.ending, [*map(real, range(3))])
+
         try:
             with suppress(ValueError):  # Running it says what is wrong with its name.
-                editor.command()
+                editor.command(self.environment)
             with self.screen.released():
-                self.composer.restore(
-                    editor.edit(self.composer.draft.whole, lambda: self.screen.ending, [*map(real, range(3))])
-                )
+                self.composer.restore(editor.edit(self.composer.draft.whole, run, self.environment))
         except editor.NoEditor:
             from crystalcode.terminal.overlays.writing import Writer
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import base64
-import os
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from crystalcode.conversation import Image
 from crystalcode.engine.errors import UserError
@@ -30,17 +29,19 @@ _READERS: tuple[tuple[str, list[str], Callable[[bytes], bytes]], ...] = (
 )
 
 
-def image() -> Image:
+def image(environment: Mapping[str, str]) -> Image:
     usable = [
         reader
         for reader in _READERS
-        if (not reader[0] or os.environ.get(reader[0])) and shutil.which(reader[1][0])
+        if (not reader[0] or environment.get(reader[0])) and shutil.which(reader[1][0])
     ]
     if not usable:
         raise UserError("Use /attach <path>: there is no clipboard reader (wl-paste or xclip) here.")
     for _, command, decode in usable:
         try:
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
+            done = subprocess.run(
+                command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=_SECONDS
+            )
             data = decode(done.stdout) if done.returncode == 0 else b""
         except (OSError, ValueError, subprocess.TimeoutExpired):
             continue

@@ -39,6 +39,8 @@ class Surface(Protocol):
 
     def keys(self) -> list[str | Table]: ...
 
+    def detach(self) -> None: ...
+
     def adopt(self, settings: Settings) -> None:
         """Settings that it shows by may have changed."""
 
@@ -187,6 +189,7 @@ def table(surface: Surface) -> tuple[Command, ...]:
         Command(("quit", "exit", "q"), "", "Save and exit", lambda _: surface.leave()),
         Command(
             ("todos", "todo"),
+        Command(("detach",), "", "Leave it running, for crystal attach", lambda _: surface.detach()),
             "[bar [on|off] | rows <n>]",
             "Show the todo list, or set its bar",
             partial(_todos, surface),

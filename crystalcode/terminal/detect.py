@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from crystalcode.engine.errors import UserError
 from display.screen import capabilities as detection
@@ -12,9 +12,9 @@ from display.screen.capabilities import Capabilities
 PREFIX = "CRYSTAL_"
 
 
-def capabilities() -> Capabilities:
+def capabilities(environment: Mapping[str, str] = os.environ) -> Capabilities:
     try:
-        return detection.detect(os.environ, PREFIX)
+        return detection.detect(environment, PREFIX)
     except ValueError as error:
         raise UserError(str(error)) from None
 

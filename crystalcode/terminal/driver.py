@@ -19,6 +19,7 @@ from crystalcode.engine.commands.command import (
     Command,
     Output,
     Page,
+    Prefill,
     Submit,
     find,
     following,
@@ -76,7 +77,7 @@ class Driver:
         self._feed = Feed(app.own_view.log, lambda: self._settings)
         self._progress = Progress()
         self._paths = completion.Paths(lambda: app.post(app.composer.reconsider))
-        self.notifier = Notifier(lambda: app.post(partial(app.screen.tty.write, b"\a")))
+        self.notifier = Notifier(lambda: app.post(lambda: app.screen.tty.write(b"\a")))
         self._compacting = False
         self._job: _Job | None = None
         self._held = False  # The queue waits, because the last turn did not end well.
@@ -98,6 +99,10 @@ class Driver:
     @property
     def _working(self) -> bool:
         return self._job is not None and self._job.kind in ("turn", "shell")
+
+    @property
+    def in_mid_turn(self) -> bool:
+        return self._working or self._compacting
 
     @property
     def mode(self) -> str:
@@ -199,6 +204,9 @@ class Driver:
             self.notifier.call(self._open, "turn")
 
     def _report(self, outcome: Output | Exception) -> None:
+        if isinstance(outcome, Prefill):
+            composer = self._app.composer
+            composer.restore("\n".join(filter(None, (outcome.text, composer.draft.whole))))
         if isinstance(outcome, Submit):
             self._app.queue.insert(0, Patient(outcome.text))
             self._held = False

@@ -49,6 +49,12 @@ class Conversation:
         self._leaving = True
         self._cancel.set()
 
+    def detach(self) -> None:
+        raise UserError(
+            "Line by line, a session cannot detach, and a hang-up saves and exits. "
+            "Use the full screen, or run it inside tmux."
+        )
+
     def keys(self) -> list[str | Table]:
         return ["End a line with \\ to continue it. Start one with ! to run a command. Ctrl+C interrupts."]
 
@@ -62,7 +68,8 @@ class Conversation:
         from display.composer import editor
 
         try:
-            message = editor.edit("", lambda: self._leaving, [*map(real, range(3))]).strip()
+            streams = [*map(real, range(3))]
+            message = editor.edit("", lambda argv: editor.run(argv, lambda: self._leaving, streams)).strip()
         except editor.EditorError as error:
             raise UserError(str(error)) from None
         self._console.line(message)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import select
 import threading
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,7 +15,6 @@ from crystalcode.engine.library import shortcuts
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import media
 from crystalcode.engine.tools.tool import counted
-from crystalcode.streams import real
 from crystalcode.terminal import cards, keys, themes
 from crystalcode.terminal.child_views import ChildViews
 from crystalcode.terminal.commands import require_images
@@ -45,6 +42,11 @@ class ScreenSurface:
     def leave(self) -> None:
         self._app.leaving = True
 
+    def detach(self) -> None:
+        if not self._app.presence:
+            raise UserError("The demo cannot detach. Start crystal for a session of your own.")
+        self._app.presence.detach()
+
     def keys(self) -> list[str | Table]:
         return [Table(("Key", "Effect"), keys.help_rows()), _TIPS]
 
@@ -67,7 +69,7 @@ class ScreenSurface:
         if bare:
             self._print(text)
             return None
-        through_screen = "STY" in os.environ and "TMUX" not in os.environ
+        through_screen = "STY" in self._app.environment and "TMUX" not in self._app.environment
         request = clipboard.request(text, through_screen) if screen.capabilities.xterm else None
         if request is None:
             problem = "That is too long for" if screen.capabilities.xterm else "This terminal has no"
@@ -85,10 +87,7 @@ class ScreenSurface:
             shown = f"\n{text}\n\nSelect what you need, then press Enter. "
             screen.tty.write(shown.encode(screen.capabilities.encoding, "replace"))
             screen.tty.drain(30)
-            while not screen.interrupted and not select.select([screen.tty.descriptor], [], [], 0.2)[0]:
-                pass
-            if not screen.interrupted:
-                os.read(real(0), 4096)
+            screen.await_enter()
 
     def edit(self) -> None:
         self._app.edit()
@@ -112,7 +111,9 @@ class ScreenSurface:
 
         require_images(self.session)
         self._app.composer.draft.token(
-            media.attach(self.session.settings.home, self.session.state, clipboard.image())
+            media.attach(
+                self.session.settings.home, self.session.state, clipboard.image(self._app.environment)
+            )
         )
 
     def aside(self, question: str) -> Output:

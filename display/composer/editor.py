@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -21,35 +21,36 @@ class NoEditor(EditorError):
     """None is named, and none of the usual ones is installed."""
 
 
-def command() -> list[str]:
-    named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+def command(environment: Mapping[str, str] = os.environ) -> list[str]:
+    named = environment.get("VISUAL", "").strip() or environment.get("EDITOR", "").strip()
     if found := named or next(filter(shutil.which, ("editor", "nano", "vi")), None):
         return shlex.split(found)
     raise NoEditor("There is no editor. Name one in EDITOR.")
 
 
-def edit(draft: str, must_stop: Callable[[], bool], streams: Sequence[int] = (0, 1, 2)) -> str:
+def run(argv: list[str], must_stop: Callable[[], bool], streams: Sequence[int] = (0, 1, 2)) -> int:
     """The terminal must be in its ordinary mode."""
+    child = subprocess.Popen(argv, stdin=streams[0], stdout=streams[1], stderr=streams[2])
+    while child.poll() is None:
+        if must_stop():
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(1)
+            child.kill()
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(0.2)
+    return child.returncode
+
+
+def edit(draft: str, runner: Callable[[list[str]], int], environment: Mapping[str, str] = os.environ) -> str:
+    """`runner` runs a command line on the terminal, and returns its exit code."""
     try:
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "message.md")
             with open(path, "w", encoding="utf-8") as file:
                 file.write(draft)
-            child = subprocess.Popen(
-                [*command(), path], stdin=streams[0], stdout=streams[1], stderr=streams[2]
-            )
-            while child.poll() is None:
-                if must_stop():
-                    child.terminate()
-                    with suppress(subprocess.TimeoutExpired):
-                        child.wait(1)
-                    child.kill()
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.2)
-            if child.returncode:
-                raise EditorError(
-                    f"The editor ended with code {child.returncode}, so the draft is unchanged."
-                )
+            if code := runner([*command(environment), path]):
+                raise EditorError(f"The editor ended with code {code}, so the draft is unchanged.")
             if os.path.getsize(path) > MAX_BYTES:
                 raise EditorError(
                     f"The text is over {MAX_BYTES >> 20} MiB. Name the file in a message instead."

@@ -30,7 +30,9 @@ class Report(NamedTuple):
 
 
 class Signal(NamedTuple):
-    """From the system, not the keyboard: `redraw`, `returned`, `interrupt`, `terminate` or `hangup`."""
+    """From the system, not the keyboard: `redraw`, `returned`, `interrupt`, `terminate`, `hangup`
+    or `claimed`.
+    """
 
     kind: str
 

@@ -26,6 +26,10 @@ class Pacer:
     def waiting(self) -> bool:
         return bool(self._flying)
 
+    @property
+    def answers_due(self) -> int:
+        return len(self._flying) * self.answering
+
     def wants_query(self) -> bool:
         """A terminal that never answers is not asked for ever."""
         return self.answering or len(self._flying) < 3

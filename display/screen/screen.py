@@ -17,6 +17,7 @@ from display.paint.style import Palette
 from display.paint.theme import THEMES
 from display.screen import pacing
 from display.screen.capabilities import Capabilities
+from display.screen.job import Job
 from display.screen.painter import Frame, Painter
 from display.screen.tty import Tty
 
@@ -26,46 +27,69 @@ _UNPACED_BYTES = 32
 _MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
 _NO_ALTERNATE_SCROLL = ("\x1b[?1007l", "\x1b[?1007h")
 _KEYBOARD = ("\x1b[>1u", "\x1b[<u")
-_ENDINGS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU)
-_SIGNALS = {
-    **dict.fromkeys(_ENDINGS, "terminate"),
-    signal.SIGHUP: "hangup",
-    signal.SIGINT: "interrupt",
-    signal.SIGWINCH: "resize",
-    signal.SIGTSTP: "stop",
-    signal.SIGCONT: "continue",
-}
+_PARTINGS = ("terminate", "hangup", "abandoned", "claimed")
 
 
 class Screen:
-    """Use it on the main thread, in a `with`. Only `wake` may be called from another."""
+    """Use it on the main thread, in a `with`. Only `wake` and `claim` may be called from another."""
 
-    def __init__(self, descriptor: int, capabilities: Capabilities, title: str = "") -> None:
-        self.capabilities = capabilities
-        self.charset = Charset(capabilities.encoding, capabilities.glyphs)
+    def __init__(
+        self, descriptor: int, capabilities: Capabilities, title: str = "", job: Job | None = None
+    ) -> None:
         self.escape_seconds = 0.1
         self.guess_paste = False
-        self.tty = Tty(descriptor)
-        self.size = self.tty.size()
-        self.active = False  # False while another program has the terminal.
-        self.reports: dict[str, str] = {}
+        self._job = job or Job()
         self._title = title
         self._theme: tuple[str, Mapping[str, str]] = ("default", {})
         self._mouse: bool | None = None
+        self._events: list[Event] = []
+        self._signals: deque[str] = deque()
+        self._read_at = self.drawn_at = 0.0
+        self._woken, self._waker = os.pipe()
+        os.set_blocking(self._waker, False)
+        self.adopt(descriptor, capabilities)
+
+    def adopt(self, descriptor: int, capabilities: Capabilities) -> None:
+        """After `drop`: goes on with another terminal, of which nothing is known yet."""
+        self.capabilities = capabilities
+        self.charset = Charset(capabilities.encoding, capabilities.glyphs)
+        self.tty = Tty(descriptor)
+        self.size = self.tty.size()
+        self.active = False  # False while another program has the terminal, or there is none.
+        self.reports: dict[str, str] = {}
         self._modes: dict[str, str] = {}  # What was set, with what undoes it.
         self._painter = Painter(self._palette(), self.charset, not capabilities.hardware)
         self._painter.synchronized = bool(capabilities.synchronized)
         self._decoder = Decoder("utf-8" if capabilities.encoding == "ascii" else capabilities.encoding)
         self._pacer = pacing.Pacer()
-        self._events: list[Event] = []
-        self._signals: deque[str] = deque()
-        self._read_at = self.drawn_at = 0.0
         self._frame = Frame(())
-        self._woken, self._waker = os.pipe()
-        os.set_blocking(self._waker, False)
+        self.wake()
+
+    def drop(self) -> int:
+        """Lets go at once, since the link may be dead: the job's stand-in puts the terminal back.
+
+        Returns how many answers the terminal has still to send.
+        """
+        self.active = False
+        self.tty.close()
+        self._modes.clear()
+        self._events.clear()
+        self._decoder = Decoder("utf-8")
+        self._forget_signals(but=("terminate", "claimed"))
+        return self._pacer.answers_due
+
+    def claim(self) -> None:
+        """Another terminal is waiting, so whatever has been lent this one must stop."""
+        self._signals.append("claimed")
+        self.wake()
+
+    def _forget_signals(self, but: tuple[str, ...]) -> None:
+        for _ in range(len(self._signals)):  # In place, since a handler or a thread may be adding one.
+            if (kind := self._signals.popleft()) in but:
+                self._signals.append(kind)
 
     def __enter__(self) -> Screen:
-        for number, kind in _SIGNALS.items():
+        for number, kind in self._job.signals.items():
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_, kind=kind: self._signals.append(kind))
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
@@ -73,7 +97,7 @@ class Screen:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._hand_back()
+        self.hand_back()
 
     def wake(self) -> None:
         with suppress(BlockingIOError):
@@ -87,7 +111,7 @@ class Screen:
         return on
 
     def _take_over(self) -> None:
-        if not self.tty.in_foreground:
+        if self.tty.closed or not self._job.in_foreground(self.tty):
             return
         can = self.capabilities
         early = self.tty.raw(flow_control=can.hardware)
@@ -103,23 +127,38 @@ class Screen:
             start += self._set(f"\x1b[22;0t\x1b]2;{self._title}\x07", "\x1b[23;0t")
             # Asked before the first frame clears the screen, in case a terminal prints them.
             start += "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u" * can.queries
+        self._job.changed(self._undo(), self.tty.cooked)
         self._send(start)
         self.set_mouse(self._mouse)
         self.repair()
         self._events.append(Signal("returned"))
         self._decode(early)
 
-    def _hand_back(self) -> None:
+    def hand_back(self) -> None:
         if not self.active:
             return
         self.active = False
         self._await_answers(1.0 if self._pacer.answering else 0.1)
-        undo = "".join(reversed(self._modes.values()))
+        self._send(self._undo(self.size[1]))
         self._modes.clear()
-        self._send(f"\x1b[m\x1b[r\x1b[{self.size[1]}H\x1b[K{undo}")
         self.tty.drain(1.0)
         self.tty.restore()
+        self._job.changed("", None)
         self._pacer.forget()
+
+    def _undo(self, last_line: int = 999) -> str:
+        return f"\x1b[m\x1b[r\x1b[{last_line}H\x1b[K" + "".join(reversed(self._modes.values()))
+
+    def _abandon(self) -> None:
+        """The stand-in was killed. The shell has the terminal again, and may have set modes of its own."""
+        if self._modes:
+            self._send(self._undo())
+            self.tty.drain(0.2)
+        if self.tty.is_raw:
+            self.tty.restore()
+        kind = "hangup" if self.tty.gone else "terminate"
+        self.drop()
+        self._events.append(Signal(kind))
 
     def _await_answers(self, seconds: float) -> None:
         """One that came after we left would be typed into the shell."""
@@ -130,19 +169,21 @@ class Screen:
     @contextmanager
     def released(self) -> Iterator[None]:
         """Lends the terminal, as it was found, to another program."""
-        self._hand_back()
+        self.hand_back()
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)  # Ctrl+Z must stop us with that program.
         try:
             yield
         finally:
             signal.signal(signal.SIGTSTP, handler)
-            self._signals = deque(kind for kind in self._signals if kind in ("terminate", "hangup"))
-            self._take_over()
+            self._forget_signals(but=_PARTINGS)
+            if not self.ending:
+                self._take_over()
 
     @property
     def ending(self) -> bool:
         """For code that blocks while the terminal is lent."""
-        return not {"terminate", "hangup"}.isdisjoint(tuple(self._signals))
+        self._signals += self._job.relayed()
+        return any(kind in _PARTINGS for kind in tuple(self._signals))
 
     @property
     def interrupted(self) -> bool:
@@ -150,7 +191,22 @@ class Screen:
 
     def suspend(self) -> None:
         with self.released():
-            os.killpg(0, signal.SIGTSTP)
+            self._job.stop()
+
+    def await_enter(self) -> None:
+        """While the terminal is lent to nobody else."""
+        tty = [self.tty.descriptor]
+        while not self.interrupted:
+            if "stop" in tuple(self._signals):
+                self._signals.remove("stop")
+                self._job.stop()
+            elif not self._job.in_foreground(self.tty):
+                time.sleep(_BACKGROUND_POLL_SECONDS)
+            elif select.select(tty, [], [], _BACKGROUND_POLL_SECONDS)[0] and self._job.in_foreground(
+                self.tty
+            ):
+                self.tty.read()
+                return
 
     def repair(self) -> None:
         """The next frame is painted from nothing."""
@@ -169,6 +225,7 @@ class Screen:
     def _switch(self, mode: tuple[str, str], wanted: bool) -> None:
         if self.active and self.capabilities.xterm and wanted != (mode[0] in self._modes):
             self._send(self._set(*mode) if wanted else self._modes.pop(mode[0]))
+            self._job.changed(self._undo(), self.tty.cooked)
 
     def set_theme(self, base: str, looks: Mapping[str, str]) -> None:
         self._theme = (base, looks)
@@ -194,6 +251,7 @@ class Screen:
         return 0 if self.behind else max(0, self.drawn_at + FRAME_SECONDS - now)
 
     def draw(self, frame: Frame) -> None:
+        self.active = self.active and not self._job.displaced(self.tty)
         if not self.active:
             return
         now, last = time.monotonic(), self._frame
@@ -227,25 +285,34 @@ class Screen:
             limits.append(0)
         if self._decoder.ambiguous:
             limits.append(self._read_at + self.escape_seconds - time.monotonic())
-        if not self.active:
+        if not (self.active or self.tty.closed):
             limits.append(_BACKGROUND_POLL_SECONDS)
         self._exchange(max(0, min(limits)) if limits else None, self.active)
         if time.monotonic() >= self._read_at + self.escape_seconds:
             self._events += self._decoder.flush()
+        parting = any(kind in _PARTINGS for kind in tuple(self._signals))
         while self._signals:
             self._on_signal(self._signals.popleft())
-        if self.tty.gone:
+        if self.tty.gone and not self.tty.closed:
             self._events.append(Signal("hangup"))
-        elif not self.active:
+        elif not (self.active or parting):
             self._take_over()
         events, self._events = self._events, []
         return events
 
     def _exchange(self, seconds: float | None, reading: bool = True) -> None:
-        tty = [self.tty.descriptor] * reading
-        readable, writable, _ = select.select([self._woken, *tty], tty * bool(self.tty.pending), [], seconds)
+        tty, relays = [self.tty.descriptor] * reading, self._job.descriptors()
+        readable, writable, _ = select.select(
+            [self._woken, *relays, *tty], tty * bool(self.tty.pending), [], seconds
+        )
         if self._woken in readable:
             os.read(self._woken, 4096)
+        if any(relay in readable for relay in relays):
+            self._signals += self._job.relayed()
+        if (writable or self.tty.descriptor in readable) and self._job.displaced(self.tty):
+            self.active = False
+            self._pacer.forget()
+            return
         if writable:
             self.tty.write()
         if self.tty.descriptor in readable:
@@ -254,8 +321,10 @@ class Screen:
     def _on_signal(self, kind: str) -> None:
         if kind == "stop":
             self.suspend()
+        elif kind == "abandoned":
+            self._abandon()
         elif kind == "continue":  # After SIGSTOP the shell has had the terminal, and changed its modes.
-            if self.active and self.tty.in_foreground:
+            if self.active and self._job.in_foreground(self.tty):
                 self.tty.raw(self.capabilities.hardware)
                 self.repair()
             else:

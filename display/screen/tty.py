@@ -19,7 +19,18 @@ class Tty:
             self.descriptor = os.dup(descriptor)
         self.pending = bytearray()
         self.gone = False
-        self._cooked: list[Any] | None = None
+        self.cooked: list[Any] | None = None  # The modes as they were found, while they are changed.
+        self._blocks = os.get_blocking(self.descriptor)
+
+    @property
+    def closed(self) -> bool:
+        return self.descriptor < 0
+
+    def close(self) -> None:
+        if not self.closed:
+            os.close(self.descriptor)
+        self.descriptor, self.gone, self.cooked = -1, True, None
+        self.pending.clear()
 
     def size(self) -> tuple[int, int]:
         """Columns and lines. A serial line reports 0 for both."""
@@ -40,7 +51,7 @@ class Tty:
         """Returns what was typed before, as it would have come had the mode been raw already."""
         try:
             current = termios.tcgetattr(self.descriptor)
-            self._cooked = self._cooked or current
+            self.cooked = self.cooked or current
             inputs, outputs, control, local, *speeds, characters = current
             characters = list(characters)
             characters[termios.VMIN], characters[termios.VTIME] = 1, 0
@@ -58,11 +69,19 @@ class Tty:
         early = self.read() if select.select([self.descriptor], [], [], 0)[0] else b""
         return early.replace(b"\n", b"\r") if inputs & termios.ICRNL else early
 
+    @property
+    def is_raw(self) -> bool:
+        """A shell's line editor leaves the signal keys on."""
+        try:
+            return not termios.tcgetattr(self.descriptor)[3] & termios.ISIG
+        except termios.error:
+            return False
+
     def restore(self) -> None:
-        if self._cooked:
+        if self.cooked:
             with suppress(termios.error):
-                termios.tcsetattr(self.descriptor, termios.TCSANOW, self._cooked)
-            self._cooked = None
+                termios.tcsetattr(self.descriptor, termios.TCSANOW, self.cooked)
+            self.cooked = None
 
     def read(self) -> bytes:
         """Call when it is readable."""
@@ -80,11 +99,20 @@ class Tty:
         self.pending += data
         try:
             if self.pending and not self.gone:
-                del self.pending[: os.write(self.descriptor, self.pending)]
+                del self.pending[: self._write_some()]
         except BlockingIOError:
             return
         except OSError:
             self.gone = True
+
+    def _write_some(self) -> int:
+        if not self._blocks:
+            return os.write(self.descriptor, self.pending)
+        os.set_blocking(self.descriptor, False)  # Only for a moment, since the shell shares the mode.
+        try:
+            return os.write(self.descriptor, self.pending)
+        finally:
+            os.set_blocking(self.descriptor, True)
 
     def drain(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -1,0 +1,56 @@
+"""What a session that exits by itself leaves behind, so that `crystal attach` can start it again."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from crystalcode.conversation import MARKER
+from crystalcode.engine.session import Session
+from crystalcode.terminal.attach.registry import PARKED, Record
+
+_IN_THE_LOG = (
+    "--resume",
+    "--workspace",
+    "--space",
+    "--plan",
+    "--work",
+    "--mode",
+    "--allow-read",
+    "--allow-write",
+)
+_OF_THE_MODEL = (
+    "--provider",
+    "--model",
+    "--base-url",
+    "--protocol",
+    "--context",
+    "--tier",
+    "--speed",
+    "--fast",
+)
+
+
+def record(
+    session: Session, flags: Mapping[str, Any], same_model: bool, unsent: Iterable[str]
+) -> Record | None:
+    """None if there is nothing to come back to."""
+    draft = re.sub(MARKER, "", "\n".join(unsent)).strip()
+    saved = bool(session.items) and session.log.saved
+    if not (saved or draft):
+        return None
+    dropped = (*_IN_THE_LOG, *(() if same_model else _OF_THE_MODEL))
+    again = {flag: value for flag, value in flags.items() if flag.startswith("--") and flag not in dropped}
+    # A flag must not bring back rights that were given up since.
+    now = {"--approval": session.settings.approval, "--sandbox": session.settings.sandbox}
+    again |= {flag: value for flag, value in now.items() if flag in again}
+    again |= {"--resume": session.log.id} if saved else {"--mode": session.state.mode}
+    directory = ""
+    with suppress(OSError):
+        directory = os.getcwd()  # Where a relative path in a flag starts.
+    return Record(
+        session.log.id, session.fence.workspace, PARKED, draft=draft, directory=directory, flags=again
+    )
