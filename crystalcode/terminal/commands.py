@@ -37,9 +37,9 @@ class Surface(Protocol):
 
     def leave(self) -> None: ...
 
-    def keys(self) -> list[str | Table]: ...
-
     def detach(self) -> None: ...
+
+    def keys(self) -> list[str | Table]: ...
 
     def adopt(self, settings: Settings) -> None:
         """Settings that it shows by may have changed."""
@@ -187,9 +187,9 @@ def table(surface: Surface) -> tuple[Command, ...]:
             lambda call: [*surface.keys(), help_table(with_extensions(every, call.session))],
         ),
         Command(("quit", "exit", "q"), "", "Save and exit", lambda _: surface.leave()),
+        Command(("detach",), "", "Leave it running, for crystal attach", lambda _: surface.detach()),
         Command(
             ("todos", "todo"),
-        Command(("detach",), "", "Leave it running, for crystal attach", lambda _: surface.detach()),
             "[bar [on|off] | rows <n>]",
             "Show the todo list, or set its bar",
             partial(_todos, surface),
