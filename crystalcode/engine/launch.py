@@ -108,6 +108,8 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
     except NoProtocol:  # A plugin may have it, and none may load before the workspace is trusted.
         needs_plugin = True
     _check_tools(session)
+    if session.settings.sandbox != "off":
+        _check_sandbox(session)
     fixed = session.fence.workspace if launch.workspace else None
     if launch.resume is not None and not opening.resume(
         session, launch.resume, dialogue, fixed, launch.picked
@@ -128,6 +130,14 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
     if needs_plugin:
         _check_models(session, launch)
     session.request()  # A broken prompt file is named now, and a forced one that is missing stops us.
+
+
+def _check_sandbox(session: Session) -> None:
+    from crystalcode.engine.sandbox import levels
+
+    levels.choose(session, session.settings.sandbox)
+    if gaps := levels.kernel_gaps():
+        session.note(f"On this kernel the sandbox does not stop {' or '.join(gaps)}.")
 
 
 def mode_named(session: Session, name: str) -> str:

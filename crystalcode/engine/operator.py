@@ -27,8 +27,11 @@ class Proposal(NamedTuple):
     child: str = ""  # The child agent that asks, if one does.
 
 
+Answer = Literal["once", "session", "always", "deny", "session prefix", "always prefix"]
+
+
 class Decision(NamedTuple):
-    answer: Literal["once", "session", "always", "deny"]
+    answer: Answer
     reason: str = ""  # Passed to the model with a denial.
 
 

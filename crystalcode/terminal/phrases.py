@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from crystalcode.engine import wording
 from crystalcode.engine.approvals.risk import Assessment
 from crystalcode.engine.events import Stop
-from crystalcode.engine.operator import Proposal
+from crystalcode.engine.operator import Answer, Proposal
 
 TRUST_WARNING = "A trusted folder's files instruct the agent. Trust it only if you know where it came from."
 STOPS: dict[Stop, str] = {
@@ -23,7 +23,7 @@ class Patient(str):
 
 
 class ApprovalChoice(NamedTuple):
-    answer: Literal["once", "session", "always", "deny"]
+    answer: Answer
     number: str
     key: str
     label: str
@@ -36,11 +36,23 @@ _CHOICES = (
     ApprovalChoice("always", "3", "a", "Always"),
     ApprovalChoice("deny", "4", "n", "Deny", ("no",)),
 )
+_FOR_A_PREFIX = (
+    ApprovalChoice("session prefix", "6", "p", "Session"),
+    ApprovalChoice("always prefix", "7", "w", "Always"),
+)
 
 
 def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
     """Only an ordinary call can be remembered."""
     return _CHOICES if proposal.assessment.ordinary else (_CHOICES[0], _CHOICES[-1])
+
+
+def prefix_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
+    return _FOR_A_PREFIX if proposal.assessment.ordinary and proposal.assessment.prefix else ()
+
+
+def prefix_scope(assessment: Assessment) -> str:
+    return f"{assessment.prefix} [operands in the workspace]"
 
 
 def classification(assessment: Assessment) -> str:

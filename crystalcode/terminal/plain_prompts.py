@@ -42,14 +42,16 @@ class PlainPrompts:
                 console.line(
                     f"Outcome: {proposal.verdict.outcome.capitalize()}. {proposal.verdict.rationale}"
                 )
-            console.line("  ".join(f"{choice.number}. {choice.label} ({choice.key})" for choice in choices))
+            console.line(_numbered(choices))
+            if wider := phrases.prefix_choices(proposal):
+                console.line(f"{_numbered(wider)}  for {reveal(phrases.prefix_scope(assessment))}")
             while (typed := console.read("Approve? ", cancel)) is not None:
                 word, _, reason = typed.strip().partition(" ")
-                for choice in choices:
+                for choice in (*choices, *wider):
                     if word.lower() in (choice.key, choice.number, choice.answer, *choice.words):
                         if choice.answer == "deny":
                             return Decision("deny", phrases.denial(reason))
-                        if not reason and (choice.answer != "always" or self._confirmed(cancel)):
+                        if not reason and ("always" not in choice.answer or self._confirmed(cancel)):
                             return Decision(choice.answer)
                 console.line("Type one of the numbers or letters. A reason may follow n.")
         return Decision("deny")
@@ -125,6 +127,10 @@ class PlainPrompts:
         if marks > drawn:
             console.write("#" * (marks - drawn) + "] 100%\n" * (marks == 40))
         self._progress = (caption, max(marks, drawn))
+
+
+def _numbered(choices: Sequence[phrases.ApprovalChoice]) -> str:
+    return "  ".join(f"{choice.number}. {choice.label} ({choice.key})" for choice in choices)
 
 
 def _index(word: str, count: int) -> int | None:

@@ -56,9 +56,11 @@ def _prompt_set(now: Now) -> str:
     return _labelled("Prompt", chosen and chosen.name)
 
 
+_SANDBOXES = {"workspace": "Sandbox", "read-only": "Read-only"}
 FIELDS: dict[str, Callable[[Now], str]] = {
     "mode": lambda now: now.session.role.title,
     "approval": lambda now: now.session.settings.approval.capitalize(),
+    "sandbox": lambda now: _SANDBOXES.get(now.session.settings.sandbox, ""),
     "thinking": lambda now: _labelled("Think", (now.session.target.thinking or "").capitalize()),
     "tier": lambda now: _labelled("Tier", now.session.target.tier),
     "speed": lambda now: _labelled("Speed", now.session.target.speed),
@@ -89,6 +91,7 @@ FIELDS: dict[str, Callable[[Now], str]] = {
 # The adaptive bar's left and right, each part with the rank by which it outlasts others in a narrow window.
 _LEFT = {
     "approval": 14,
+    "sandbox": 13,
     "thinking": 9,
     "tier": 8,
     "speed": 8,

@@ -79,4 +79,8 @@ def assess(command: str) -> Assessment:
     for test, verdict, reason in _RULES:
         if test(parts):
             return Assessment(*verdict, reason, command)
+    return plain(command)
+
+
+def plain(command: str) -> Assessment:
     return Assessment(Risk.WRITE, Authority.WORKSPACE, "Runs a shell command", command)

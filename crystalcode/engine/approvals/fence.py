@@ -9,8 +9,8 @@ from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import ToolError
 
-_SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
-_POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
+SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
+POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
 
 
 def inside(path: str, root: str) -> bool:
@@ -23,8 +23,9 @@ class Fence:
         self.home = home
         self.rules: Mapping[str, str] = {}  # Further directories, each "read" or "write".
         self.skill_folders: Sequence[str] = ()
+        self.key_files = tuple(key_files)
         self._credential_files = {
-            form.lower() for path in key_files for form in (path, os.path.realpath(path))
+            form.lower() for path in self.key_files for form in (path, os.path.realpath(path))
         }
 
     def absolute(self, given: str) -> str:
@@ -53,7 +54,7 @@ class Fence:
         return (
             path in self._credential_files
             or path.endswith("/.crystal/credentials.json")
-            or not _SECRET_FOLDERS.isdisjoint(path.split("/"))
+            or not SECRET_FOLDERS.isdisjoint(path.split("/"))
         )
 
     def shown(self, path: str) -> str:
@@ -92,4 +93,4 @@ class Fence:
 
     def _grants_power(self, path: str) -> bool:
         below_space = path.removeprefix(self.home.path("space", ""))
-        return self._in_home(path) or not _POWERFUL_FOLDERS.isdisjoint(below_space.lower().split("/"))
+        return self._in_home(path) or not POWERFUL_FOLDERS.isdisjoint(below_space.lower().split("/"))

@@ -10,12 +10,22 @@ from crystalcode.engine.config.home import PRIVATE, Changes, Home
 from crystalcode.engine.errors import UserError
 
 _FILE = "permissions.json"
+_LEVELS = ("off", "workspace", "read-only")  # What was granted under one holds under those after it.
 
 
 class Grant(NamedTuple):
     workspace: str
     tool: str
     fingerprint: str
+
+
+def tool_name(tool: str, sandbox: str, prefix: bool) -> str:
+    """Such as `bash prefix sandbox=workspace`.
+
+    The original product shares the file and compares three strings, so a condition in a field of its own
+    would be lost on it. No tool's name has a space, so there such a grant matches nothing.
+    """
+    return tool + " prefix" * prefix + f" sandbox={sandbox}" * (sandbox in _LEVELS[1:])
 
 
 def _stored(root: Node) -> list[Grant]:
@@ -29,15 +39,28 @@ class Grants:
         self._session: set[Grant] = set()
         self._complaint = ""
 
-    def covers(self, grant: Grant) -> bool:
+    def covers(self, grant: Grant, sandbox: str = "") -> bool:
+        workspace, tool, fingerprint = grant
+        return fingerprint in self.fingerprints(workspace, tool, sandbox, prefix=False)
+
+    def fingerprints(self, workspace: str, tool: str, sandbox: str, prefix: bool) -> list[str]:
+        levels = _LEVELS[: _LEVELS.index(sandbox) + 1] if sandbox in _LEVELS else _LEVELS[:1]
+        names = [tool_name(tool, level, prefix) for level in levels]
+        return [
+            grant.fingerprint
+            for grant in (*self._session, *self._saved())
+            if grant.workspace == workspace and grant.tool in names and isinstance(grant.fingerprint, str)
+        ]
+
+    def _saved(self) -> list[Grant]:
         """The file is read each time, so that a grant removed from it stops at once."""
         try:
-            return grant in self._session or grant in _stored(self._home.load(_FILE))
+            return _stored(self._home.load(_FILE))
         except UserError as error:
             if self._complaint != str(error):
                 self._complaint = str(error)
                 self._note(f"{error} Until then, saved grants are not used.")
-            return False
+            return []
 
     def add(self, grant: Grant, always: bool) -> None:
         def append(root: Node) -> Changes:

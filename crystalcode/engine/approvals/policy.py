@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crystalcode.conversation import Message
-from crystalcode.engine.approvals.grants import Grant
+from crystalcode.engine.approvals.grants import Grant, tool_name
 from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.events import ToolApproved
@@ -18,7 +18,7 @@ def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, 
     mode = context.settings.approval
     if assessment.ordinary and assessment.risk == Risk.READ:
         return "reading"
-    if mode == "full":
+    if mode == "full" and assessment.sandbox != "outside":  # Or the sandbox would be the model's to drop.
         return "mode"
     if assessment.barred:
         raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
@@ -26,13 +26,33 @@ def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, 
         return None
     if assessment.vouched:
         return "author"
-    if edits_files and mode in ("edit", "review"):
-        return "mode"
-    return "grant" if context.session.grants.covers(grant) else None
+    if (edits_files or assessment.contained) and mode in ("edit", "review"):
+        return "mode" if edits_files else "sandbox"
+    return "grant" if _is_granted(context, assessment, grant) else None
+
+
+def _is_granted(context: Context, assessment: Assessment, grant: Grant) -> bool:
+    grants, level = context.session.grants, assessment.sandbox
+    if grants.covers(grant, level):
+        return True
+    if not level:
+        return False
+    from crystalcode.engine.approvals import prefixes
+
+    granted = grants.fingerprints(grant.workspace, grant.tool, level, prefix=True)
+    return prefixes.cover(granted, grant.fingerprint, context.fence)
 
 
 def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
     """Raises ToolError to refuse."""
+    _decide(context, proposal, edits_files)
+    if guard := context.session.shell.guard:
+        guard.check()  # This call may use what a command in the background has just changed.
+        paths = proposal.assessment.fingerprint.split("\n") if edits_files else []
+        guard.excuse(map(context.fence.resolve, paths))
+
+
+def _decide(context: Context, proposal: Proposal, edits_files: bool) -> None:
     session, call, assessment = context.session, proposal.call, proposal.assessment
     grant = Grant(session.fence.workspace, call.name, assessment.fingerprint or call.name)
     if rule := _standing_rule(context, assessment, edits_files, grant):
@@ -55,5 +75,10 @@ def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
     if decision.answer == "deny":
         raise ToolError(f"{DECLINED} {DO_NOT_REPEAT} {decision.reason}".strip())
     if decision.answer != "once" and assessment.ordinary:
-        session.grants.add(grant, always=decision.answer == "always")
+        as_prefix = decision.answer.endswith("prefix") and bool(assessment.prefix)
+        grant = grant._replace(
+            tool=tool_name(call.name, assessment.sandbox, as_prefix),
+            fingerprint=assessment.prefix if as_prefix else grant.fingerprint,
+        )
+        session.grants.add(grant, always=decision.answer.startswith("always"))
     session.emit(ToolApproved(call, "operator"))

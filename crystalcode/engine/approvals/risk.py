@@ -28,6 +28,9 @@ class Assessment(NamedTuple):
     barred: bool = False  # It writes into a directory that may only be read.
     must_ask: bool = False  # A hook insists on the operator.
     vouched: bool = False  # Its author, whom the operator believes, says that it needs no approval.
+    sandbox: str = ""  # For a shell command, the level that it runs under, or "outside" if it asks to leave.
+    contained: bool = False  # That sandbox is reason enough for it to run unasked where edits do.
+    prefix: str = ""  # A start of the command that a grant may cover instead.
 
     @property
     def ordinary(self) -> bool:

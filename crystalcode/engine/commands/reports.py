@@ -76,6 +76,7 @@ def _status(call: Call) -> Output:
                 ("Session", session.log.id),
                 ("Mode", session.role.title),
                 ("Approval", settings.approval),
+                ("Sandbox", settings.sandbox),
                 *((f"May {mode}", path) for path, mode in state.access.items()),
             ],
         ),

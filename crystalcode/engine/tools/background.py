@@ -9,7 +9,7 @@ from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.tools.processes import Process
-from crystalcode.engine.tools.shell import assess_command, command_of
+from crystalcode.engine.tools.shell import assess_command, assessed, command_of, level_of, settled
 from crystalcode.engine.tools.tool import POSITIVE, STRING, WORK, Context, Tool, harmless, schema
 
 MAX_ACTIVE = 32
@@ -72,11 +72,14 @@ def _start(context: Context, arguments: Json) -> str:
         raise ToolError(f"{MAX_ACTIVE} tasks are already running. End one with bash_stop first.")
     # Neither an id from before a resume nor another session's saved grant may name a new task.
     name = f"task-{context.session.log.id[:4]}{context.state.tool_calls}"
-    process = context.session.shell.start(arguments["command"], context.fence.workspace)
+    shell = context.session.shell
+    process = shell.start(arguments["command"], context.fence, level_of(assessed(arguments)))
+    if shell.guard:
+        shell.guard.watch()
     tasks[name] = Task(process, context.settings.background_timeout)
     for old in finished[:-_MAX_FINISHED]:
         del tasks[old]
-    return f"Started. taskId: {name}"
+    return f"Started. taskId: {name}{settled(context)}"
 
 
 def _task(context: Context, arguments: Json) -> Task:
@@ -88,8 +91,15 @@ def _task(context: Context, arguments: Json) -> Task:
 
 
 def _logs(context: Context, arguments: Json) -> str:
-    room = context.room() - 200
-    return _task(context, arguments).logs(arguments.get("offset", 0), min(arguments.get("limit", room), room))
+    task, outcome = _task(context, arguments), settled(context)
+    room = context.room() - 200 - len(outcome)
+    return task.logs(arguments.get("offset", 0), min(arguments.get("limit", room), room)) + outcome
+
+
+def _status(context: Context, arguments: Json) -> str:
+    status = _task(context, arguments).status()
+    context.session.shell.check()  # After the status, so that a task which has ended has been judged.
+    return status + settled(context)
 
 
 def _assess_stop(context: Context, arguments: Json) -> Assessment:
@@ -98,9 +108,8 @@ def _assess_stop(context: Context, arguments: Json) -> Assessment:
 
 
 def _stop(context: Context, arguments: Json) -> str:
-    task = _task(context, arguments)
-    task.stop()
-    return task.status()
+    _task(context, arguments).stop()
+    return _status(context, arguments)
 
 
 def _id_of(arguments: Json) -> str:
@@ -124,7 +133,7 @@ TOOLS = (
         ToolSpec("bash_status", "Show a background task's state and exit code.", schema(_ID)),
         _id_of,
         harmless,
-        lambda context, arguments: _task(context, arguments).status(),
+        _status,
         modes=WORK,
     ),
     Tool(

@@ -10,12 +10,16 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.errors import ToolError, reason
 
 if TYPE_CHECKING:
+    from crystalcode.engine.approvals.fence import Fence
+    from crystalcode.engine.sandbox.confine import Sandbox
+    from crystalcode.engine.sandbox.guard import Guard
     from crystalcode.engine.tools.background import Task
 
 Ending = Literal["exited", "timed out", "stopped"]
@@ -193,12 +197,34 @@ class Shell:
         self._program = ""
         self._started: list[Process] = []
         self._lock = threading.Lock()
+        self._sandbox: Sandbox | None = None
 
-    def start(self, command: str, folder: str) -> Process:
+    def sandbox(self, fence: Fence) -> Sandbox:
+        """Only where the probe found one."""
+        from crystalcode.engine.sandbox.confine import Sandbox
+
+        with self._lock:
+            self._sandbox = self._sandbox or Sandbox(fence.home, self.environment, self._note)
+            return self._sandbox
+
+    @property
+    def guard(self) -> Guard | None:
+        return self._sandbox.guard if self._sandbox else None
+
+    def check(self) -> None:
+        """Call it before reading `.crystal/`, which a confined command may just have changed."""
+        if self.guard:
+            self.guard.check()
+
+    def start(self, command: str, fence: Fence, level: str = "off") -> Process:
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty or holds a NUL character. Send a shell command.")
+        argv, folder = [self._shell(), "-c", command], fence.workspace
         try:
-            return self.spawn([self._shell(), "-c", command], folder, {})
+            if level == "off":
+                return self.spawn(argv, folder, {})
+            spawn = partial(self._process, argv, folder)
+            return self._keep(self.sandbox(fence).start(fence, command, level == "workspace", spawn))
         except OSError as error:
             advice = " Write it to a file and run that." if error.errno == errno.E2BIG else ""
             raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
@@ -211,8 +237,20 @@ class Shell:
         stdin: int | None = None,
         stderr: int | None = None,
     ) -> Process:
-        """Raises OSError."""
-        process = Process(argv, folder, self.environment | {"PWD": folder} | variables, stdin, stderr)
+        """Unconfined. Raises OSError."""
+        return self._keep(self._process(argv, folder, variables, stdin, stderr))
+
+    def _process(
+        self,
+        argv: list[str],
+        folder: str,
+        variables: dict[str, str],
+        stdin: int | None = None,
+        stderr: int | None = None,
+    ) -> Process:
+        return Process(argv, folder, self.environment | {"PWD": folder} | variables, stdin, stderr)
+
+    def _keep(self, process: Process) -> Process:
         with self._lock:  # Child agents start commands side by side.
             self._started = [*(earlier for earlier in self._started if earlier.group_alive), process]
         return process
@@ -235,3 +273,5 @@ class Shell:
             killer.join()
         self._started.clear()
         self.tasks.clear()
+        if self._sandbox:
+            self._sandbox.close()

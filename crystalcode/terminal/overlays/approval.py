@@ -6,7 +6,7 @@ import re
 
 from crystalcode.engine import wording
 from crystalcode.engine.approvals.risk import Risk
-from crystalcode.engine.operator import Decision, Proposal
+from crystalcode.engine.operator import Answer, Decision, Proposal
 from crystalcode.terminal import phrases
 from crystalcode.terminal.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
 from display.composer.field import Field
@@ -36,7 +36,8 @@ class Approval(Overlay):
         super().__init__()
         self._proposal = proposal
         self._choices = phrases.approval_choices(proposal)
-        self._confirming = False
+        self._wider: tuple[phrases.ApprovalChoice, ...] = ()  # Offered only while their scope is on screen.
+        self._confirming: Answer | None = None
         self._reason: Field | None = None
         assessment = proposal.assessment
         self._style = (
@@ -75,22 +76,24 @@ class Approval(Overlay):
             else:
                 return self._reason.handle(event)
         elif self._confirming:
-            self._confirming = False
+            answer, self._confirming = self._confirming, None
             if name.lower() == "y":
-                self.done(Decision("always"))
+                self.done(Decision(answer))
         else:
             return self._choose({"enter": "y", "escape": "n"}.get(name, name.lower()))
         return True
 
     def is_answer(self, key: str) -> bool:
-        return not (self._reason or self._confirming) and key.lower() in ("enter", *"ysanr12345")
+        keys = ("enter", *"ysanr12345", *("pw67" if self._wider else ""))
+        return not (self._reason or self._confirming) and key.lower() in keys
 
     def _choose(self, name: str) -> bool:
-        choice = next((choice for choice in self._choices if name in (choice.key, choice.number)), None)
+        offered = (*self._choices, *self._wider)
+        choice = next((choice for choice in offered if name in (choice.key, choice.number)), None)
         if name in ("r", "5"):
             self._reason = Field()
-        elif choice and choice.answer == "always":
-            self._confirming = True
+        elif choice and "always" in choice.answer:
+            self._confirming = choice.answer
         elif choice:
             self.done(Decision(choice.answer))
         return bool(choice) or name in ("r", "5", "s", "2", "a", "3")
@@ -107,7 +110,15 @@ class Approval(Overlay):
         ]
         if self._confirming:
             hints = [("Y", "Confirm that this is always allowed here"), ("N", "Back")]
-        return key_hints(hints, box.columns), None
+        return [*self._scope(box), *key_hints(hints, box.columns)], None
+
+    def _scope(self, box: Box) -> list[Row]:
+        choices = phrases.prefix_choices(self._proposal)
+        keys = [run for c in choices for run in (("accent bold", c.key.upper()), ("", f" {c.label}   "))]
+        scope = ("", text.reveal(phrases.prefix_scope(self._proposal.assessment)))
+        shown = rows.wrap((*keys * (not self._confirming), ("muted", "for "), scope), box.columns)
+        self._wider = choices if box.height - len(shown) >= 4 else ()
+        return shown if self._wider and self._confirming != "always" else []
 
     def _facts(self, columns: int) -> list[Row]:
         assessment = self._proposal.assessment

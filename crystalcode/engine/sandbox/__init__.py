@@ -1,0 +1,1 @@
+"""Confines shell commands with Landlock and seccomp. Nothing here loads before a command needs it."""

@@ -1,0 +1,175 @@
+"""A difference between two snapshots: what counts as one, how it reads, and how to apply either side."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from crystalcode.engine.sandbox import git
+from crystalcode.engine.sandbox.snapshot import Entry, Seen, Snapshot
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+def _is_folder(entry: Entry | None) -> bool:
+    return entry is not None and stat.S_ISDIR(entry.mode)
+
+
+def between(before: Snapshot, after: Snapshot, since_ns: int) -> list[Change]:
+    """Leaves out what can run nothing new: a repository made afresh or removed whole."""
+    changes = []
+    known = {seen.top for seen in before.values()}
+    touched = {seen.top for seen in after.values() if seen.found.st_ctime_ns >= since_ns}
+    earlier = {_identity(path, seen) for path, seen in before.items()}
+    for path in sorted(before.keys() | after.keys()):
+        old, new = (seen.entry if seen else None for seen in (before.get(path), after.get(path)))
+        if old == new:
+            continue
+        if old is None and new is not None:
+            top = after[path].top
+            if top not in known and top not in touched:
+                continue  # It was there all along, beyond the survey.
+            if top not in known and _identity(path, after[path]) in earlier:
+                continue  # It moved with the folder that holds it.
+            if top in known and after[path].found.st_ctime_ns < since_ns and not _is_within(path, top):
+                continue  # Only the way to it is new.
+            if _is_folder(new) or (path.endswith("/config") and _is_fresh(new)):
+                continue
+        elif new is None:
+            top = before[path].top
+            owner = os.path.dirname(top) if top.lower().endswith("/.crystal") else top
+            if not os.path.lexists(owner) or (os.path.lexists(path) and not _is_within(path, top)):
+                continue
+        changes.append(Change(path, old, new))
+    return changes
+
+
+def _identity(path: str, seen: Seen) -> tuple[object, ...]:
+    return seen.found.st_ino, seen.entry, path.removeprefix(os.path.dirname(seen.top))
+
+
+def _is_within(path: str, top: str) -> bool:
+    return (path + "/").startswith(top + "/")
+
+
+def _is_fresh(config: Entry) -> bool:
+    return stat.S_ISREG(config.mode) and git.is_as_initialized(config.data)
+
+
+def as_text(entry: Entry | None) -> str:
+    if entry is None or _is_folder(entry):
+        return ""
+    if stat.S_ISLNK(entry.mode):
+        return f"(a link to {entry.data.decode(errors='replace')})\n"
+    if not entry.whole or b"\0" in entry.data:
+        return (
+            f"(not text; {len(entry.data):,} bytes)\n" if entry.whole else "(not a file that can be read)\n"
+        )
+    return entry.data.decode(errors="replace")
+
+
+@contextmanager
+def _parent(path: str, create: bool) -> Iterator[int]:
+    """Follows no link: we are not confined, and a command may have put one on the way."""
+    descriptor = os.open("/", os.O_PATH)
+    try:
+        for name in filter(None, os.path.dirname(path).split("/")):
+            with _opened_up(descriptor):
+                if create and not os.access(name, os.F_OK, dir_fd=descriptor, follow_symlinks=False):
+                    os.mkdir(name, dir_fd=descriptor)
+                inner = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=descriptor)
+            os.close(descriptor)
+            descriptor = inner
+        with _opened_up(descriptor):
+            yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _opened_up(folder: int) -> Iterator[None]:
+    """A command could make a folder read-only to keep its change in place."""
+    found = os.fstat(folder)
+    shut = found.st_uid == os.geteuid() != 0 and found.st_mode & 0o700 != 0o700
+    if shut:
+        os.chmod(f"/proc/self/fd/{folder}", stat.S_IMODE(found.st_mode) | 0o700)
+    try:
+        yield
+    finally:
+        if shut:
+            os.chmod(f"/proc/self/fd/{folder}", stat.S_IMODE(found.st_mode))
+
+
+def make_reachable(path: str, is_exposed: Callable[[str], bool]) -> None:
+    """A command could close a folder on the way, so that its change is not seen."""
+    try:
+        os.lstat(path)
+    except PermissionError:
+        make_reachable(folder := os.path.dirname(path), is_exposed)
+        with suppress(OSError):
+            if is_exposed(folder) and os.path.realpath(folder) == folder:
+                os.chmod(folder, stat.S_IMODE(os.lstat(folder).st_mode) | 0o500)
+    except OSError:
+        pass
+
+
+def put(path: str, entry: Entry | None) -> None:
+    """Raises OSError. A folder that is in the way is renamed, never emptied."""
+    name = os.path.basename(path)
+    spare = f"{name}.withheld-{os.urandom(4).hex()}"
+    with _parent(path, create=entry is not None) as folder:
+        is_folder = None
+        with suppress(FileNotFoundError):
+            is_folder = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
+        if is_folder and not _is_folder(entry):
+            try:
+                os.rmdir(name, dir_fd=folder)
+            except OSError:
+                os.rename(name, spare + "~", src_dir_fd=folder, dst_dir_fd=folder)
+        elif is_folder is False and (entry is None or _is_folder(entry) or not entry.whole):
+            os.unlink(name, dir_fd=folder)
+        if entry is None:
+            return
+        if not entry.whole:
+            raise OSError("it was too large or no plain file, so there is no copy")
+        if _is_folder(entry):
+            if not is_folder:
+                os.mkdir(name, dir_fd=folder)
+            made = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=folder)
+            try:
+                os.chmod(f"/proc/self/fd/{made}", stat.S_IMODE(entry.mode))
+            finally:
+                os.close(made)
+            return
+        if stat.S_ISLNK(entry.mode):
+            os.symlink(entry.data, spare, dir_fd=folder)
+        else:
+            with open(
+                os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
+            ) as file:
+                file.write(entry.data)
+                if os.geteuid() == 0:  # Root in a container must not take a user's file from them.
+                    with suppress(OSError):
+                        os.fchown(file.fileno(), *os.fstat(folder)[4:6])
+                os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+        os.rename(spare, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def apply(wanted: dict[str, Entry | None]) -> list[str]:
+    """Removes from the inside out, then makes from the outside in. Returns what failed."""
+    failures = []
+    removed = sorted((path for path, entry in wanted.items() if entry is None), reverse=True)
+    for path in (*removed, *sorted(wanted.keys() - set(removed))):
+        try:
+            put(path, wanted[path])
+        except OSError as error:
+            if wanted[path] or not isinstance(error, FileNotFoundError | NotADirectoryError):
+                failures.append(f"{path} ({error.strerror or error})")
+    return failures

@@ -1,0 +1,148 @@
+"""The files that run code or grant rights, as they are now."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from crystalcode.engine.sandbox import git
+from crystalcode.engine.sandbox.survey import is_settled
+
+MAX_FILE_BYTES = 64 << 20
+_IN_A_GIT_DIRECTORY = ("config", "config.worktree", "commondir", "hooks")
+
+
+class Entry(NamedTuple):
+    mode: int  # With its type.
+    data: bytes  # A file's contents or a link's target.
+    whole: bool = True  # If not, the data only tells one version from another.
+
+
+class Seen(NamedTuple):
+    entry: Entry
+    found: os.stat_result
+    settled: bool
+    top: str  # The repository or folder on whose account it is guarded.
+
+
+Snapshot = dict[str, Seen]
+
+
+def _stamp(found: os.stat_result) -> tuple[int, ...]:
+    return found.st_ino, found.st_ctime_ns, found.st_size, found.st_mode
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _entry(path: str, found: os.stat_result) -> Entry:
+    if stat.S_ISLNK(found.st_mode):
+        return Entry(found.st_mode, os.fsencode(os.readlink(path)))
+    if stat.S_ISDIR(found.st_mode):
+        return Entry(found.st_mode, b"")
+    if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES:
+        data = git.contents(path, MAX_FILE_BYTES)
+        if data or not found.st_size:
+            return Entry(found.st_mode, data)
+    return Entry(found.st_mode, repr(_stamp(found)).encode(), whole=False)
+
+
+class Reader:
+    """Reads again only what has changed."""
+
+    def __init__(self) -> None:
+        self._before: Snapshot = {}
+        self._now: Snapshot = {}
+        self._indexes: dict[str, tuple[tuple[int, ...], list[str]]] = {}
+        self._repositories: set[tuple[str, str]] = set()
+        self._is_exposed: Callable[[str], bool] = bool
+
+    def take(self, tops: Iterable[str], is_exposed: Callable[[str], bool]) -> Snapshot:
+        """`is_exposed` says whether a command could write a path."""
+        self._before, self._now, self._repositories, self._is_exposed = self._now, {}, set(), is_exposed
+        for top in sorted(tops):
+            # A link may have taken the place of a folder above it.
+            if os.path.lexists(top) and os.path.realpath(parent := os.path.dirname(top)) == parent:
+                if os.path.basename(top).lower() == ".git":
+                    self._work_tree(top)
+                elif os.path.lexists(f"{top}/HEAD") and os.path.basename(top).lower() != ".crystal":
+                    self._git_directory(top, top, top)
+                elif os.path.basename(top).lower() == ".crystal" or not os.path.isdir(top):
+                    self._tree(top, top)
+        return dict(self._now)
+
+    def _add(self, path: str, top: str) -> Entry | None:
+        if path in self._now:
+            return None
+        try:
+            found, old = os.lstat(path), self._before.get(path)
+            if old and old.settled and _stamp(old.found) == _stamp(found):
+                self._now[path] = old
+            elif self._is_exposed(path):
+                self._now[path] = Seen(_entry(path, found), found, is_settled(found), top)
+            else:
+                return None
+        except OSError:
+            return None
+        return self._now[path].entry
+
+    def _tree(self, root: str, top: str) -> None:
+        pending = [root]
+        while pending:
+            if (entry := self._add(path := pending.pop(), top)) is None:
+                continue
+            if stat.S_ISDIR(entry.mode):
+                samples = ".sample" if path.endswith("/hooks") and top.endswith(".git") else "/"
+                pending += (f"{path}/{name}" for name in _names(path) if not name.endswith(samples))
+            elif stat.S_ISLNK(entry.mode):
+                pending += self._followed(path, top)
+
+    def _followed(self, path: str, top: str) -> list[str]:
+        """Where a path leads, unless that holds the project itself and would make all of it guarded."""
+        real = os.path.realpath(path)
+        return [] if (top + "/").startswith(real.rstrip("/") + "/") else [real]
+
+    def _work_tree(self, top: str) -> None:
+        tree = os.path.dirname(top)
+        if entry := self._add(top, top):
+            is_pointer = stat.S_ISREG(entry.mode)
+            folder = git.pointed_at(entry.data, tree) if is_pointer else os.path.realpath(top)
+            self._git_directory(folder, tree, top)
+
+    def _git_directory(self, folder: str, tree: str, top: str) -> None:
+        if (folder, tree) in self._repositories or not self._is_exposed(folder):
+            return
+        self._repositories.add((folder, tree))
+        names = _names(folder)
+        for name in _IN_A_GIT_DIRECTORY:
+            self._tree(f"{folder}/{name}", top)
+        config = seen.entry.data if (seen := self._now.get(f"{folder}/config")) else b""
+        for path in (*git.named_paths(config, "hookspath", tree), *git.named_paths(config, "path", folder)):
+            for real in self._followed(path, top):
+                self._tree(real, top)
+        if "commondir" in names:
+            self._git_directory(git.pointed_at(git.contents(f"{folder}/commondir"), folder), tree, top)
+        pending = [f"{folder}/{name}" for name in ("modules", "worktrees") if name in names]
+        for path in pending:
+            if os.path.lexists(f"{path}/HEAD"):
+                self._git_directory(os.path.realpath(path), path, top)
+            elif not os.path.islink(path):
+                pending += (f"{path}/{name}" for name in _names(path))
+        for name in self._submodules(f"{folder}/index", b"sha256" in config):
+            self._work_tree(f"{os.path.realpath(os.path.join(tree, name))}/.git")
+
+    def _submodules(self, index: str, long_hashes: bool) -> list[str]:
+        with suppress(OSError):
+            stamp = _stamp(found := os.stat(index))
+            if index not in self._indexes or self._indexes[index][0] != stamp:
+                names = list(git.submodules(git.contents(index, 1 << 30), 32 if long_hashes else 20))
+                self._indexes[index] = stamp if is_settled(found) else (), names
+            return self._indexes[index][1]
+        return []
