@@ -148,7 +148,7 @@ def test_job_control_the_editor_and_the_bell_when_attached(product, server):
         say(terminal, f"{COMMAND} attach", "Work ›")
         terminal.type("ctrl+z")
         terminal.wait_for("Stopped")
-        assert terminal.restored and status(pid)[0] == "T"
+        assert terminal.restored and wait_until(lambda: status(pid)[0] == "T")
         say(terminal, "bg", "&")
         wait_until(lambda: status(pid)[0] != "T")
         say(terminal, "echo $((6 * 7))", "42")

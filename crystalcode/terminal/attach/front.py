@@ -134,5 +134,5 @@ class Front:
             tty.write(self._undo.encode())
             tty.cooked = literal_eval(self._cooked)
             tty.restore()
-        tty.write(f"{why}\n".encode("ascii", "replace"))
+        tty.write(os.fsencode(f"{why}\n"))
         tty.drain(_PATIENCE_SECONDS)

@@ -6,6 +6,7 @@ Everything but `_arrived` runs on the main thread, once the object is made.
 from __future__ import annotations
 
 import os
+import shlex
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from crystalcode import streams
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.session import Session
 from crystalcode.terminal.attach import parking, split, variables
@@ -156,8 +158,8 @@ class Presence:
         _let_go(self._leaked)
         self._publish(session)
         back = f"crystal attach {session.log.id[:8]}"
-        if "--home" in self._flags:
-            back += " (with the same --home)"
+        if (home := session.settings.home.root) != Home().root:
+            back += f" --home {shlex.quote(home)}"
         self._link.send("leave", answers_due, f"{why}. The session goes on; come back with {back}")
         self._link.disconnect()
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING
 
 from crystalcode.terminal.attach.channel import Channel
-
-if TYPE_CHECKING:
-    from crystalcode.terminal.attach.link import Link
+from crystalcode.terminal.attach.front import Front
+from crystalcode.terminal.attach.link import Link
 
 
 def obstacle() -> str:
@@ -41,13 +39,9 @@ def fork() -> Link | None:
     if pid:
         os.close(down[0])
         os.close(up[1])
-        from crystalcode.terminal.attach.front import Front
-
         os._exit(Front(Channel(up[0], down[1]), pid, is_parent=True).run())
     os.setsid()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     os.close(down[1])
     os.close(up[0])
-    from crystalcode.terminal.attach.link import Link
-
     return Link(Channel(down[0], up[1]), front_pid)
