@@ -74,7 +74,7 @@ class Reviewing(NamedTuple):
 
 class ToolApproved(NamedTuple):
     call: ToolCall
-    rule: str  # "reading", "mode", "author", "grant", "review" or "operator"
+    rule: str  # "reading", "mode", "sandbox", "author", "grant", "review" or "operator"
     rationale: str = ""  # The reviewer's.
 
 

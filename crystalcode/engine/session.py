@@ -110,6 +110,7 @@ class Session:
 
     def reload(self) -> None:
         """Files that define prompts, skills, modes and agents are read again."""
+        self.shell.check()
         terms = self.terms
         self.shelf = Shelf(
             self.fence, self.settings, terms.prompts, terms.restricted, self.registry.built_in, self.note

@@ -8,11 +8,13 @@ from typing import Protocol
 
 from crystalcode.conversation import Message
 from crystalcode.engine.commands import (
+    changes,
     conversations,
     export,
     extensions,
     preferences,
     reports,
+    sandbox,
     shaping,
     side_models,
 )
@@ -274,7 +276,17 @@ def table(surface: Surface) -> tuple[Command, ...]:
         *(command._replace(busy_forms=ANY) for command in own),
         *(
             command
-            for module in (preferences, side_models, shaping, extensions, conversations, reports, export)
+            for module in (
+                preferences,
+                side_models,
+                shaping,
+                sandbox,
+                extensions,
+                changes,
+                conversations,
+                reports,
+                export,
+            )
             for command in module.COMMANDS
         ),
     )
