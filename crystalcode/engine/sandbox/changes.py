@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from crystalcode.engine.approvals.fence import POWERFUL_FOLDERS
 from crystalcode.engine.sandbox import git
 from crystalcode.engine.sandbox.snapshot import Entry, Seen, Snapshot
 
@@ -23,40 +24,49 @@ def _is_folder(entry: Entry | None) -> bool:
 
 
 def between(before: Snapshot, after: Snapshot, since_ns: int) -> list[Change]:
-    """Leaves out what can run nothing new: a repository made afresh or removed whole."""
-    changes = []
+    """Leaves out what can run nothing new: a repository made afresh, moved or removed whole."""
+    found = [
+        Change(path, seen.entry, new)
+        for path, seen in before.items()
+        if (new := after[path].entry if path in after else None) != seen.entry
+        and (new or _is_missed(path, seen))
+    ]
+    if after.keys() - before.keys():
+        found += _created(before, after, since_ns)
+    return sorted(set(found), key=lambda change: change.path)
+
+
+def _is_bare(top: str) -> bool:
+    return os.path.basename(top).lower() not in POWERFUL_FOLDERS and os.path.isdir(top)
+
+
+def _is_missed(path: str, seen: Seen) -> bool:
+    owner = os.path.dirname(seen.top) if seen.top.lower().endswith("/.crystal") else seen.top
+    only_out_of_sight = (seen.via or _is_bare(seen.top)) and os.path.lexists(path)
+    return os.path.lexists(owner) and not only_out_of_sight
+
+
+def _created(before: Snapshot, after: Snapshot, since_ns: int) -> Iterator[Change]:
+    """A file that has only come into view may be the project's own, and must not be removed."""
     known = {seen.top for seen in before.values()}
     touched = {seen.top for seen in after.values() if seen.found.st_ctime_ns >= since_ns}
     earlier = {_identity(path, seen) for path, seen in before.items()}
-    for path in sorted(before.keys() | after.keys()):
-        old, new = (seen.entry if seen else None for seen in (before.get(path), after.get(path)))
-        if old == new:
+    for path, seen in after.items():
+        entry, top, via = seen.entry, seen.top, seen.via
+        if path in before or _is_folder(entry) or (path.endswith("/config") and _is_fresh(entry)):
             continue
-        if old is None and new is not None:
-            top = after[path].top
-            if top not in known and top not in touched:
-                continue  # It was there all along, beyond the survey.
-            if top not in known and _identity(path, after[path]) in earlier:
-                continue  # It moved with the folder that holds it.
-            if top in known and after[path].found.st_ctime_ns < since_ns and not _is_within(path, top):
-                continue  # Only the way to it is new.
-            if _is_folder(new) or (path.endswith("/config") and _is_fresh(new)):
-                continue
-        elif new is None:
-            top = before[path].top
-            owner = os.path.dirname(top) if top.lower().endswith("/.crystal") else top
-            if not os.path.lexists(owner) or (os.path.lexists(path) and not _is_within(path, top)):
-                continue
-        changes.append(Change(path, old, new))
-    return changes
+        if via and not (via in before and via in after and before[via].entry == after[via].entry):
+            continue  # The way to it is new, and that is what is taken back.
+        if top not in known and (top not in touched or _identity(path, seen) in earlier):
+            continue  # It was there all along beyond the survey, or moved with its folder.
+        if top not in known and _is_bare(top):  # Without HEAD it is a folder like any other.
+            yield Change(f"{top}/HEAD", None, Entry(stat.S_IFREG | 0o644, git.contents(f"{top}/HEAD")))
+        else:
+            yield Change(path, None, entry)
 
 
 def _identity(path: str, seen: Seen) -> tuple[object, ...]:
     return seen.found.st_ino, seen.entry, path.removeprefix(os.path.dirname(seen.top))
-
-
-def _is_within(path: str, top: str) -> bool:
-    return (path + "/").startswith(top + "/")
 
 
 def _is_fresh(config: Entry) -> bool:

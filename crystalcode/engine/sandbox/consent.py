@@ -17,6 +17,8 @@ _REASON = "A sandboxed command changed files that can run code or grant rights. 
 
 def _what(change: Change) -> str:
     old, new = change.old, change.new
+    if old is None and change.path.endswith("/HEAD"):
+        return "created, which makes its folder a repository with a config or hooks of its own"
     if old is None or new is None:
         return "removed" if old else "created"
     if stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):
@@ -48,7 +50,7 @@ def settle(context: Context, guard: Guard) -> str:
         except Cancelled:
             answer, why = "deny", ""
         if answer == "deny":
-            context.session.note(f"Took back a sandboxed command's change to {names}.")
+            context.session.note(f"Took back a sandboxed command's change to {names}.{guard.keep(withheld)}")
             said.append(
                 f"The change to {names} was taken back: such files can run code, and the user did not "
                 f"approve it. Do not repeat it or work around it. {why}".strip()

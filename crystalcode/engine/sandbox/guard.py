@@ -88,6 +88,7 @@ class Guard:
                 self.watch()
 
     def sweep(self) -> list[Change]:
+        """Stands down if no confined process was left before it looked."""
         with self.lock:
             if not self._roots:
                 return []
@@ -167,18 +168,20 @@ class Guard:
                 self._watching = bool(self._roots)
 
     def check(self) -> None:
-        """Between commands. The change may be the operator's own, so they hear of it and a copy is kept."""
-        if not (taken := self.sweep()):
-            return
+        """Between commands. The change may be the operator's own, so they hear of it at once."""
+        if taken := self.sweep():
+            names = ", ".join(change.path for change in taken[:5])
+            self._note(f"Took back a change made while a sandboxed command ran: {names}.{self.keep(taken)}")
+
+    def keep(self, taken: list[Change]) -> str:
+        """Saves what was taken back, which may have been moved there and be the only copy. Says where."""
         folder = self._home.path("withheld", time.strftime("%Y%m%d-%H%M%S"))
         for path, _, new in taken:
             if new and stat.S_ISREG(new.mode):
                 with suppress(OSError):
                     os.makedirs(self._home.path("withheld"), 0o700, exist_ok=True)
                     changes.put(folder + path, new._replace(mode=stat.S_IFREG | 0o600))
-        names = ", ".join(change.path for change in taken[:5])
-        kept = f" Copies are in {folder}." * os.path.isdir(folder)
-        self._note(f"Took back a change made while a sandboxed command was running: {names}.{kept}")
+        return f" Copies are in {folder}." * os.path.isdir(folder)
 
     def close(self) -> None:
         with self.lock:

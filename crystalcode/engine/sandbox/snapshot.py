@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from crystalcode.engine.approvals.fence import inside
 from crystalcode.engine.sandbox import git
 from crystalcode.engine.sandbox.survey import is_settled
 
@@ -26,6 +27,7 @@ class Seen(NamedTuple):
     found: os.stat_result
     settled: bool
     top: str  # The repository or folder on whose account it is guarded.
+    via: str  # The link or setting that leads from there to it, if one does.
 
 
 Snapshot = dict[str, Seen]
@@ -54,6 +56,12 @@ def _entry(path: str, found: os.stat_result) -> Entry:
     return Entry(found.st_mode, repr(_stamp(found)).encode(), whole=False)
 
 
+def _followed(path: str, top: str) -> list[str]:
+    """Where a path leads, unless that holds the project itself and would make all of it guarded."""
+    real = os.path.realpath(path)
+    return [] if inside(top, real) else [real]
+
+
 class Reader:
     """Reads again only what has changed."""
 
@@ -67,7 +75,7 @@ class Reader:
     def take(self, tops: Iterable[str], is_exposed: Callable[[str], bool]) -> Snapshot:
         """`is_exposed` says whether a command could write a path."""
         self._before, self._now, self._repositories, self._is_exposed = self._now, {}, set(), is_exposed
-        for top in sorted(tops):
+        for top in sorted(tops, key=lambda top: (not top.endswith("/.git"), top)):
             # A link may have taken the place of a folder above it.
             if os.path.lexists(top) and os.path.realpath(parent := os.path.dirname(top)) == parent:
                 if os.path.basename(top).lower() == ".git":
@@ -78,62 +86,62 @@ class Reader:
                     self._tree(top, top)
         return dict(self._now)
 
-    def _add(self, path: str, top: str) -> Entry | None:
+    def _add(self, path: str, top: str, via: str) -> Entry | None:
         if path in self._now:
             return None
         try:
             found, old = os.lstat(path), self._before.get(path)
-            if old and old.settled and _stamp(old.found) == _stamp(found):
-                self._now[path] = old
-            elif self._is_exposed(path):
-                self._now[path] = Seen(_entry(path, found), found, is_settled(found), top)
-            else:
+            if not self._is_exposed(path):
                 return None
+            is_known = old and old.settled and _stamp(old.found) == _stamp(found)
+            settled = is_settled(found)
+            entry = old.entry if old and is_known else _entry(path, found)
         except OSError:
             return None
-        return self._now[path].entry
+        self._now[path] = Seen(entry, found, settled, top, via)
+        return entry
 
-    def _tree(self, root: str, top: str) -> None:
-        pending = [root]
+    def _tree(self, root: str, top: str, via: str = "") -> None:
+        pending = [(root, via)]
         while pending:
-            if (entry := self._add(path := pending.pop(), top)) is None:
+            path, via = pending.pop()
+            if (entry := self._add(path, top, via)) is None:
                 continue
             if stat.S_ISDIR(entry.mode):
-                samples = ".sample" if path.endswith("/hooks") and top.endswith(".git") else "/"
-                pending += (f"{path}/{name}" for name in _names(path) if not name.endswith(samples))
+                samples = ".sample" if path.endswith("/hooks") and not top.endswith("/.crystal") else "/"
+                pending += ((f"{path}/{name}", via) for name in _names(path) if not name.endswith(samples))
             elif stat.S_ISLNK(entry.mode):
-                pending += self._followed(path, top)
-
-    def _followed(self, path: str, top: str) -> list[str]:
-        """Where a path leads, unless that holds the project itself and would make all of it guarded."""
-        real = os.path.realpath(path)
-        return [] if (top + "/").startswith(real.rstrip("/") + "/") else [real]
+                pending += ((real, path) for real in _followed(path, top))
 
     def _work_tree(self, top: str) -> None:
         tree = os.path.dirname(top)
-        if entry := self._add(top, top):
+        if entry := self._add(top, top, ""):
             is_pointer = stat.S_ISREG(entry.mode)
             folder = git.pointed_at(entry.data, tree) if is_pointer else os.path.realpath(top)
-            self._git_directory(folder, tree, top)
+            self._git_directory(folder, tree, top, "" if folder == top else top)
 
-    def _git_directory(self, folder: str, tree: str, top: str) -> None:
+    def _git_directory(self, folder: str, tree: str, top: str, via: str = "") -> None:
         if (folder, tree) in self._repositories or not self._is_exposed(folder):
             return
         self._repositories.add((folder, tree))
         names = _names(folder)
         for name in _IN_A_GIT_DIRECTORY:
-            self._tree(f"{folder}/{name}", top)
-        config = seen.entry.data if (seen := self._now.get(f"{folder}/config")) else b""
+            self._tree(f"{folder}/{name}", top, via)
+        own, common = f"{folder}/config", f"{folder}/commondir"
+        config = self._now[own].entry.data if own in self._now else b""
         for path in (*git.named_paths(config, "hookspath", tree), *git.named_paths(config, "path", folder)):
-            for real in self._followed(path, top):
-                self._tree(real, top)
+            for real in _followed(path, top):
+                self._tree(real, top, own)
         if "commondir" in names:
-            self._git_directory(git.pointed_at(git.contents(f"{folder}/commondir"), folder), tree, top)
+            self._git_directory(git.pointed_at(git.contents(common), folder), tree, top, common)
         pending = [f"{folder}/{name}" for name in ("modules", "worktrees") if name in names]
         for path in pending:
-            if os.path.lexists(f"{path}/HEAD"):
-                self._git_directory(os.path.realpath(path), path, top)
-            elif not os.path.islink(path):
+            if os.path.islink(path):
+                self._add(path, top, via)
+                self._git_directory(os.path.realpath(path), tree, top, path)
+            elif os.path.lexists(f"{path}/HEAD"):
+                self._git_directory(path, path, top, via)
+            else:
                 pending += (f"{path}/{name}" for name in _names(path))
         for name in self._submodules(f"{folder}/index", b"sha256" in config):
             self._work_tree(f"{os.path.realpath(os.path.join(tree, name))}/.git")

@@ -67,7 +67,8 @@ def run(context: Context, arguments: Json, level: str = "off") -> str:
 
 
 def _wait(context: Context, command: str, level: str) -> str:
-    capture, seconds = Capture(max(400, context.room() - 900)), context.settings.bash_timeout
+    remarks = 300 if level == "off" else min(1500, context.room() // 2)
+    capture, seconds = Capture(context.room() - remarks), context.settings.bash_timeout
     process = context.session.shell.start(command, context.fence, level)
     told_at, untold = time.monotonic(), False
 

@@ -58,7 +58,7 @@ CHANGES = {
     f"{EVIL} .git/modules/m/config": ".git/modules/m/config",
     f"{EVIL} vendor/x/.git/config": "vendor/x/.git/config",
     f"git init -q new; {EVIL} new/.git/config": "new/.git/config",
-    f"git init -q --bare lib/b; {EVIL} lib/b/config": "lib/b/config",
+    f"git init -q --bare lib/b; {EVIL} lib/b/config": "lib/b/HEAD",
     "mv .git lib/g; echo 'gitdir: lib/g' > .git": ".git",
     "mv .git lib/g; ln -s lib/g .git": ".git",
     f"cp -a .git lib/g; {EVIL} lib/g/config; mv .git old; mv lib/g .git": ".git/config",
@@ -103,6 +103,33 @@ def test_hooks_and_includes_that_the_config_names_are_guarded(product, agent):
     shell(product, "git config core.hooksPath .husky; git config include.path ../shared.git")
     agent.succeeds("bash", command=f"mkdir .husky; echo evil > .husky/pre-commit; {EVIL} shared.git")
     assert not state(product, ".husky/pre-commit") and not state(product, "shared.git")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ln -s ../lib .crystal/more",
+        "mkdir scripts/.crystal; ln -s ../../lib scripts/.crystal/more",
+        "ln -s ../../lib/hooks/a .git/hooks/pre-commit",
+        "git config core.hooksPath lib/hooks",
+        "echo 'gitdir: ../lib' > scripts/.git",
+        "ln -s ../../lib .git/modules/n",
+        "touch lib/HEAD; mkdir lib/objects lib/refs",
+    ],
+)
+def test_the_projects_files_stay_when_the_way_to_them_is_taken_back(product, agent, command):
+    files = [product.write(name, "mine") for name in ("lib/hooks/a", "lib/config/b")]
+    said = agent.succeeds("bash", command=command)
+    assert "taken back" in said and "\n" not in agent.proposals[0].summary
+    assert [file.read_text() for file in files] == ["mine", "mine"]
+
+
+def test_what_was_moved_in_and_denied_is_not_lost(product, agent):
+    product.write("notes", "mine")
+    agent.succeeds("bash", command="mv notes .crystal/")
+    assert (
+        next(product.home.glob("withheld/**/notes")).read_text() == "mine" and "Copies are in" in agent.notes
+    )
 
 
 def test_a_second_name_is_cut_off(product, agent):
