@@ -18,8 +18,8 @@ CALLS = {
         "apply_patch",
         {"patchText": "*** Begin Patch\n*** Update File: f\n*** Move to: ../g\n*** End Patch"},
     ),
-    "shell": ("bash", {"command": "ls"}),
-    "background": ("bash_start", {"command": "ls"}),
+    "shell": ("bash", {"command": "touch g"}),
+    "background": ("bash_start", {"command": "touch g"}),
 }
 UNASKED = {
     "default": {"read"},
@@ -85,30 +85,30 @@ def test_a_doomed_edit_asks_nobody_and_quotes_nothing_from_outside(product, open
 def test_grants(product, open_agent):
     agent = open_agent("default")
     agent.decisions = ["once", "session", "always"]
-    for command in ("true", "true", "true", ":", ":"):
+    for command in ("exit", "exit", "exit", ":", ":"):
         agent.succeeds("bash", command=command)
-    assert agent.fails("bash", command="true; true").startswith("The user declined this action.")
+    assert agent.fails("bash", command="exit; exit").startswith("The user declined this action.")
     assert len(agent.proposals) == 4
     grant = {"workspace": str(product.workspace), "tool": "bash", "fingerprint": ":"}
     assert product.load("permissions.json") == {"grants": [grant]}
     assert (product.home / "permissions.json").stat().st_mode & 0o777 == 0o600
     later = open_agent("default")
-    assert [later.call("bash", command=command).ok for command in (":", "true")] == [True, False]
+    assert [later.call("bash", command=command).ok for command in (":", "exit")] == [True, False]
 
 
 def test_only_an_ordinary_call_is_remembered_or_covered(product, open_agent):
-    grant = {"workspace": str(product.workspace), "tool": "bash", "fingerprint": "echo curl"}
+    grant = {"workspace": str(product.workspace), "tool": "bash", "fingerprint": ": curl"}
     product.save("permissions.json", {"grants": [grant]})
     agent = open_agent("default")
     agent.decisions = ["session"]
-    assert [agent.call("bash", command="echo curl").ok for _ in range(2)] == [True, False]
+    assert [agent.call("bash", command=": curl").ok for _ in range(2)] == [True, False]
 
 
 def test_a_broken_grants_file_grants_nothing_and_is_kept(product, open_agent):
     (product.home / "permissions.json").write_text("{oops")
     agent = open_agent("default")
     agent.decisions = ["always"]
-    agent.succeeds("bash", command="true")
+    agent.succeeds("bash", command=":")
     assert "permissions.json, line 1" in agent.notes
     assert (product.home / "permissions.json").read_text() == "{oops"
 

@@ -62,7 +62,7 @@ def test_each_verdict_and_that_anything_unclear_fails_closed(product, answers, c
 
 def test_a_forbidden_call_goes_to_the_operator_whatever_the_reviewer_says(open_agent):
     agent = open_agent("review")
-    agent.turn(call("bash", command="echo sudo"), verdict("allow"), DONE)
+    agent.turn(call("bash", command=": sudo"), verdict("allow"), DONE)
     assert agent.proposals[0].verdict.outcome == "allow"
 
 

@@ -86,7 +86,7 @@ def test_the_json_format(product):
     }
 
 
-ASKS = call("bash", command="true")
+ASKS = call("bash", command="exit")
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,11 @@ def test_images_go_with_the_message_that_was_queued(product, server):
 
 def test_a_child_asks_by_name_and_can_be_watched(product, server):
     task = call("task", agent="work", label="tidy", prompt="Tidy up.")
-    server.script += [task, call("bash", command="echo from-child"), Raw([*chat(Say("Inside."))[:1], HANG])]
+    server.script += [
+        task,
+        call("bash", command="env echo from-child"),
+        Raw([*chat(Say("Inside."))[:1], HANG]),
+    ]
     with open_screen(product, "--agents", "on") as terminal:
         say(terminal, "go", KEYS_SHOWN)
         assert "Child work: tidy" in terminal.text
@@ -105,7 +109,7 @@ def test_reviews_and_compaction_show_and_the_archive_replays(product, server):
         )
 
     server.script += [
-        call("bash", command="true"),
+        call("bash", command="exit"),
         verdict("allow"),
         call("bash", command=":"),
         verdict("ask"),
@@ -126,7 +130,7 @@ def test_reviews_and_compaction_show_and_the_archive_replays(product, server):
             other.wait_for("Fork it")
             other.type("enter")
             other.wait_for("The gist.")
-            assert "the first words" in other.text and "✓ Bash  true" in other.text
+            assert "the first words" in other.text and "✓ Bash  exit" in other.text
 
 
 def test_the_status_line_stats_page_and_modes(product, server):
@@ -169,7 +173,7 @@ def test_the_operator_is_called_unless_a_key_comes_first(product, server):
             "delaySeconds": 1.5,
         },
     )
-    server.script += [call("bash", command="true"), Say("Done.")]
+    server.script += [call("bash", command="exit"), Say("Done.")]
     with open_screen(product) as terminal:
         say(terminal, "go", KEYS_SHOWN)
         before = terminal.output.count(b"\a")
@@ -182,7 +186,7 @@ def test_the_operator_is_called_unless_a_key_comes_first(product, server):
 
 def test_reports_run_during_a_turn_and_the_activity_names_a_card(product, server):
     product.configure(customStatusLine=True, statusLine=["model", "activity"])
-    go_on = held(server, call("bash", command="true"))
+    go_on = held(server, call("bash", command="exit"))
     with open_screen(product, size=(100, 60)) as terminal:
         say(terminal, "go", "Begun.")
         say(terminal, "/approval model ", "Reviewer: off")

@@ -61,7 +61,7 @@ def test_typing_ahead_approves_nothing_and_is_kept(product, server):
 
 
 def test_ctrl_c_stops_a_turn_or_a_prompt_and_twice_exits(product, server):
-    server.script += [HANG, call("bash", command="true"), Say("Still here.")]
+    server.script += [HANG, call("bash", command="exit"), Say("Still here.")]
     with plain(product) as terminal:
         terminal.expect(PROMPT, "go\r")
         assert server.hanging.wait(10)
@@ -76,7 +76,7 @@ def test_ctrl_c_stops_a_turn_or_a_prompt_and_twice_exits(product, server):
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs the ids of threads")
 def test_an_interrupt_that_misses_the_waiting_thread_still_ends_a_prompt(product, server):
-    server.script.append(call("bash", command="true"))
+    server.script.append(call("bash", command="exit"))
     with plain(product) as terminal:
         terminal.expect(PROMPT, "go\r")
         terminal.expect("Approve? ")

@@ -24,7 +24,7 @@ FULL = ("--approval", "full")
 def fix_script():
     return [
         Say("I will **fix** it ✓", [("edit", {"path": "f.py", "old_string": "1", "new_string": "2"})], "Hm."),
-        call("bash", command="cat f.py"),
+        call("bash", command="env cat f.py"),
         Say("Now:\n\n```python\nx = 2\n```\n\nAll done."),
     ]
 

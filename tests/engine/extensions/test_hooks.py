@@ -53,7 +53,7 @@ def test_one_end_and_one_start_around_each_change(product, open_agent):
 def test_a_run_from_start_to_end_where_the_review_is_unseen(product):
     add_plugin(product, SESSIONS + WATCH)
     outcome = product.run(
-        call("bash", command="true"), ALLOW, DONE, flags=["--approval", "review"], task="go"
+        call("bash", command="exit"), ALLOW, DONE, flags=["--approval", "review"], task="go"
     )
     assert logged(product) == [
         *(f"start {outcome.session} work", "message go", "started go work None", *ROUND),
@@ -76,7 +76,7 @@ def test_a_child_s_requests_and_calls_are_hooked_but_it_has_no_turn(product, ser
     product.configure(agents={"enabled": True})
     add_plugin(product, WATCH + "def on_prompt(self, prompt): return 'House rule.'")
     open_agent().turn(
-        call("task", agent="general", label="l", prompt="Do."), call("bash", command="true"), DONE, DONE
+        call("task", agent="general", label="l", prompt="Do."), call("bash", command="exit"), DONE, DONE
     )
     lines = logged(product)
     kinds = (
@@ -140,7 +140,7 @@ def test_prompts_and_compaction_are_appended_to_and_then_rewritten(product, serv
         product, WATCH + "def on_prompt(self, *_): return 'More.'\non_compaction = on_prompt", name="c"
     )
     agent = open_agent("review")
-    agent.turn(call("bash", command="true"), ALLOW, DONE)
+    agent.turn(call("bash", command="exit"), ALLOW, DONE)
     server.script.append(Say("Summary."))
     agent.command("/compact full")
     systems = [request.body["messages"][0]["content"] for request in server.requests]
@@ -265,7 +265,7 @@ def test_approval_hooks(product, open_agent, hook, tool, change, asked, said):
     raw = hook == "rewrite_approval"
     add_plugin(product, f"def {hook}(self, call, a): return a._replace(summary='Mine', {change})", raw=raw)
     agent = open_agent("default")
-    result = agent.call(tool, **({"path": "f"} if tool == "read" else {"command": "true"}))
+    result = agent.call(tool, **({"path": "f"} if tool == "read" else {"command": "exit"}))
     assert result.ok == (asked is None) and said in agent.notes
     seen = [(*proposal.assessment[:2], proposal.assessment.reason == "Mine") for proposal in agent.proposals]
     assert seen == ([(*asked, raw)] if asked else [])

@@ -66,7 +66,7 @@ def test_a_classifier_judges_only_tools_that_nothing_else_does(
     agent = open_agent("default")
     assert agent.call("bare").ok == (asked is None) and said in agent.notes
     assert [proposal.assessment[:2] for proposal in agent.proposals] == [asked] * bool(asked)
-    assert agent.succeeds("own") and agent.fails("bash", command="true") and logged(product) == ["bare"]
+    assert agent.succeeds("own") and agent.fails("bash", command="exit") and logged(product) == ["bare"]
 
 
 def test_commands(product, open_agent):
@@ -214,5 +214,5 @@ def test_a_protocol_serves_a_reviewer(product, open_agent):
     verdict = '{"outcome": "deny", "risk_level": "low", "user_authorization": "low", "rationale": "Mine."}'
     add_protocol(product, f"return said({verdict!r})")
     agent = open_agent("review")
-    agent.turn(call("bash", command="true"), Say("Done."))
+    agent.turn(call("bash", command="exit"), Say("Done."))
     assert "declined this action: Mine." in agent.session.items[2].text
