@@ -266,6 +266,8 @@ class App:
                 return self._link.run(argv, lambda: self.screen.ending)
             return editor.run(argv, lambda: self.screen.ending, [*map(real, range(3))])
 
+        if self.presence:
+            self.presence.open()  # The loop, which would do so next, stands still for the editor.
         try:
             with suppress(ValueError):  # Running it says what is wrong with its name.
                 editor.command(self.environment)

@@ -56,7 +56,7 @@ class Presence:
     @property
     def _session(self) -> Session | None:
         driver = self._app.driver
-        return driver.session if driver and driver.ready else None
+        return driver.session if driver else None
 
     @property
     def _detached(self) -> bool:
@@ -65,7 +65,7 @@ class Presence:
     def tick(self) -> None:
         if not (session := self._session):
             return
-        self._open(session)
+        self.open()
         while self._arrivals:
             self._take(session, self._arrivals.popleft())
         self._publish(session)
@@ -76,8 +76,9 @@ class Presence:
 
     # Being found.
 
-    def _open(self, session: Session) -> None:
-        if self._first_model:
+    def open(self) -> None:
+        """Once, as soon as there is a session."""
+        if self._first_model or not (session := self._session):
             return
         self._first_model, home = session.selection.name, session.settings.home
         if self._lineage:
@@ -133,7 +134,7 @@ class Presence:
         """Detaches, if that is wanted and can be done."""
         if not ((session := self._session) and (driver := self._app.driver)):
             return False
-        self._open(session)
+        self.open()
         unseen = self._record is not None and not self._record.attached
         if not (
             self._door and (unseen or self._arrivals or self._wants_to_stay(session, driver.in_mid_turn))
@@ -143,9 +144,8 @@ class Presence:
         return True
 
     def detach(self) -> None:
-        if session := self._session:
-            self._open(session)
-        if not (session and self._door):
+        self.open()
+        if not ((session := self._session) and self._door):
             raise UserError(self._cannot("Run it inside tmux, or /quit and resume it later."))
         self._app.screen.hand_back()
         self._leave(session, "Detached")
