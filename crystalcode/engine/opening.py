@@ -150,7 +150,10 @@ def resume(
     except InUse:
         if dialogue is None:
             raise
-        options = [Option("Fork it", "continue a copy under a new id"), Option("Leave it")]
+        options = [
+            Option("Fork it", "continue a copy under a new id"),
+            Option("Leave it", "crystal attach takes it over"),
+        ]
         if dialogue.choose("That session is open in another process.", options) != 0:
             return False
         fork(session, dialogue, *chosen)

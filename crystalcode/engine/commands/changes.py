@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,8 @@ from crystalcode.engine.tools.tool import counted
 from crystalcode.engine.wording import one_line
 
 if TYPE_CHECKING:
-    from crystalcode.engine.undo.history import History
+    from crystalcode.engine.undo.history import Done, History
+    from crystalcode.engine.undo.store import Turn
 
 _SHOWN_TURNS = 10
 _STATES = {"done": "", "dropped": "undone", "undoing": "partly undone", "redoing": "partly redone"}
@@ -38,6 +40,13 @@ def _agreed(call: Call, preview: str, action: str) -> bool:
         return True
     call.session.note(preview)
     return call.dialogue.choose(f"{action}?", [Option(action), Option("Leave it")]) == 0
+
+
+def _stepped(call: Call, history: History, turn: Turn, forward: bool) -> Done:
+    """The sandbox's guard must not take the operator's own step for a background command's."""
+    guard = call.session.shell.guard
+    with guard.running(confined=False) if guard else nullcontext():
+        return history.step(turn, forward)
 
 
 def _changes(call: Call) -> Output:
@@ -78,7 +87,7 @@ def _step(forward: bool, call: Call) -> Output:
     turn = history.next(forward)
     if not _agreed(call, history.preview(turn, forward), "Redo" if forward else "Undo"):
         return "Nothing was changed."
-    done = history.step(turn, forward)
+    done = _stepped(call, history, turn, forward)
     call.session.record([done.notice])
     return done.report.partition("\n")[0] if call.dialogue and done.whole else done.report
 
@@ -99,7 +108,7 @@ def _rewind(call: Call) -> Output:
     preview += [f"Then turn {turn.number} is undone ({one_line(turn.title, 60)})." for turn in turns[1:]]
     if not _agreed(call, "\n".join(preview), "Rewind"):
         return "Nothing was changed."
-    steps = [history.step(turn, forward=False) for turn in turns]
+    steps = [_stepped(call, history, turn, forward=False) for turn in turns]
     rewind.go_back(session, point, [done.report for done in steps if not done.whole])
     said = [*(done.report for done in steps), f"Rewound to before turn {point.number}."]
     return Prefill(point.text, "\n".join(said))

@@ -62,6 +62,7 @@ class Extensions:
     def load(self, cancel: Cancel, kinds: Collection[str] = KINDS) -> None:
         """Afresh, from the workspace as it is now, which must have been trusted."""
         session, self._workspace, self._omitted = self._session, self._session.fence.workspace, set()
+        session.shell.check()
         if "plugins" in kinds:
             self._load_plugins(cancel)
         if "tools" in kinds:
