@@ -36,7 +36,7 @@ class Loading(NamedTuple):
 
 
 class StatusChanged(NamedTuple):
-    """A plugin's status field has other text."""
+    """A plugin's status field has other text, or a server other prompts."""
 
 
 class TurnStarted(NamedTuple):

@@ -158,6 +158,8 @@ class Driver:
         elif isinstance(event, events.Compacting | events.Compacted):
             self._compacting = isinstance(event, events.Compacting)
             self._estimate = self._estimate if isinstance(event, events.Compacting) else event.tokens_after
+        elif isinstance(event, events.StatusChanged):
+            self._app.composer.reconsider()
         elif isinstance(event, events.RoundStarted):
             self._estimate = event.context_tokens
         elif isinstance(event, events.RoundFinished) and self._open.state.last_usage:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine.commands.command import Command
 from crystalcode.engine.errors import UserError, explained
-from crystalcode.engine.events import Loading
+from crystalcode.engine.events import Loading, StatusChanged
 from crystalcode.engine.extensions import server_prompts, server_tools, servers
 from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.mcp.address import McpError
@@ -95,6 +95,7 @@ class Connection:
                 if self.offer is None:
                     self.problem = message
                     self.client.close()
+            self._session.emit(StatusChanged())
             with self._lock:
                 again = self._working = self._stale and not (self.problem or self._closing.reason)
                 waiters, self._waiters = self._waiters, []

@@ -7,7 +7,7 @@ import stat
 import threading
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -111,7 +111,9 @@ def delete(file: File) -> Change:
 
 
 def commit(context: Context, plan: Plan) -> None:
-    with _writing:  # Child agents run side by side, and each must see what the other wrote.
+    guard = context.session.shell.guard
+    # Child agents must each see what the other wrote, and the sandbox's guard must not judge half a write.
+    with _writing, guard.lock if guard else nullcontext():
         _commit(context, plan)
 
 

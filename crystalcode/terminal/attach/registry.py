@@ -28,6 +28,7 @@ class Record(NamedTuple):
     draft: str = ""
     directory: str = ""
     flags: Mapping[str, Any] = {}
+    version: int = 1
 
 
 class Registry:
