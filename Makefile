@@ -42,5 +42,5 @@ $(VENV)/.run: setup.cfg | $(BIN)/python
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: setup.cfg | $(BIN)/python
 	@echo "Installing the $* tools into $(VENV)" >&2
-	@$(PIP) install -q -e '.[$*]'
+	@$(PIP) install -q -e '.[$*,xtal]'
 	@touch $@ $(VENV)/.run

@@ -15,12 +15,13 @@ BELOW = {
     "streams": {"diversion"},
     "diversion": set(),
     "query": {"api"},
+    "xtal": {"api"},
     "api": {"conversation"},
     "providers": {"conversation"},
     "engine": {"conversation", "api", "providers"},
     "run": {"streams", "conversation", "providers", "engine"},
     "terminal": {"streams", "conversation", "engine", "display"},
-    "cli": {"streams", "conversation", "engine", "run", "terminal"},
+    "cli": {"streams", "conversation", "engine", "run", "terminal", "xtal"},
     "__main__": {"cli"},
     "__init__": set(),
 }
@@ -29,6 +30,7 @@ PACKAGES = {
     "certifi": {"providers"},
     "orjson": {"providers", "query"},
     "docopt": {"cli"},
+    **{name: {"xtal"} for name in ("ase", "gemmi", "numpy", "PIL", "scipy", "spglib")},
     **{name: {"display"} for name in ("wcwidth", "markdown_it", "pygments", "pyte")},
 }
 SOURCES = [path for package in ("crystalcode", "display") for path in (ROOT / package).rglob("*.py")]

@@ -1,0 +1,1 @@
+"""A crystallography session for any assistant."""
