@@ -1,0 +1,116 @@
+"""Which atoms of an infinite crystal lie near each other.
+
+The cell is first changed for a compact one of the same lattice, so that a skewed cell costs no more than
+a square one. Its atoms are then matched, through a k-d tree, with their copies in a shell around it.
+"""
+
+from __future__ import annotations
+
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import Floats, Integers, Structure
+
+
+class Pairs(NamedTuple):
+    """Parallel arrays, sorted. `(frac[j] + image - frac[i]) @ lattice` leads from i to j.
+
+    Each pair is here once: i < j, or i == j and the first index of `image` that is not 0 is positive.
+    """
+
+    i: Integers
+    j: Integers
+    image: Integers
+    distance: Floats
+
+
+def pairs(s: Structure, cutoff: float, limits: Limits) -> Pairs:
+    """Over the atoms of the P1 cell, no more than `cutoff` Å apart."""
+    return among(s.atoms.frac, s.lattice, cutoff, limits)
+
+
+def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits) -> Pairs:
+    """The same for any points, inside the cell or not."""
+    from scipy.spatial import cKDTree
+
+    if not len(frac):
+        return Pairs(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, 3), np.intp), np.zeros(0))
+    change = _compact(lattice)
+    cell = change @ lattice
+    inverse = np.linalg.inv(cell)
+    inside = frac @ lattice @ inverse
+    homes = np.floor(inside).astype(np.intp)
+    inside -= homes
+    reach = cutoff + 1e-9  # Rounding must not choose among equal distances at the cutoff.
+    margins = reach * np.linalg.norm(inverse, axis=0)
+
+    def check(count: float, limits: Limits) -> None:
+        def advice(most: int) -> str:
+            fit = int(len(frac) * most / count)
+            if fit and len(frac) < volume:
+                return f"About {fit:,} atoms would fit at this density; use a smaller cell."
+            return "The atoms are packed far closer than in any crystal; check the cell's lengths and angles."
+
+        limits.check("pairs of atoms", count, advice)
+
+    volume = abs(np.linalg.det(cell))
+    # The copies take memory too, before the pairs can be counted. Any warning comes from that count.
+    check(len(frac) * float(np.prod(1 + 2 * margins) - 1) / 2, Limits(limits.profile))
+    copied, shifts = _shell(inside, margins)
+    home, shell = cKDTree(inside @ cell), cKDTree((inside[copied] + shifts) @ cell)
+    check((home.count_neighbors(home, reach) - len(frac)) / 2 + home.count_neighbors(shell, reach), limits)
+
+    within = home.query_pairs(reach, output_type="ndarray")
+    across = home.sparse_distance_matrix(shell, reach, output_type="ndarray")
+    i = np.concatenate([within[:, 0], across["i"]])
+    j = np.concatenate([within[:, 1], copied[across["j"]]])
+    image = np.concatenate([np.zeros((len(within), 3), np.intp), shifts[across["j"]]])
+    image = (image + homes[i] - homes[j]) @ change
+    image[(i > j) | ((i == j) & (_leading_sign(image) < 0))] *= -1
+    i, j = np.minimum(i, j), np.maximum(i, j)
+    order = np.lexsort((*image.T[::-1], i * len(frac) + j))
+    i, j, image = i[order], j[order], image[order]
+    return Pairs(i, j, image, np.linalg.norm((frac[j] + image - frac[i]) @ lattice, axis=1))
+
+
+def _compact(lattice: Floats) -> Integers:
+    """Whole combinations of the rows that span the same lattice with short, nearly square vectors."""
+    change = np.eye(3, dtype=np.intp)
+    while True:
+        before = change.copy()
+        for a, b, c in permutations(range(3)):
+            # The sum catches three long vectors that lie nearly in a plane, 120° apart.
+            for step in (change[b], change[b] + change[c]):
+                vector = step @ lattice
+                along = change[a] @ lattice @ vector / (vector @ vector)
+                if abs(along) > 0.51:
+                    change[a] -= round(along) * step
+        if (change == before).all():
+            return change
+
+
+def _shell(inside: Floats, margins: Floats) -> tuple[Integers, Integers]:
+    """The atom and shift of each copy within the margins of the cell. Of opposite shifts, one is enough."""
+    copied, shifts = np.arange(len(inside)), np.zeros((len(inside), 3), np.intp)
+    for axis, margin in enumerate(margins):
+        along = inside[copied, axis]
+        first = np.where(shifts.any(axis=1), np.ceil(-margin - along), 0).astype(np.intp)
+        counts = np.floor(1 + margin - along).astype(np.intp) - first + 1
+        copied, shifts = np.repeat(copied, counts), np.repeat(shifts, counts, axis=0)
+        shifts[:, axis] = ranges(first, counts)
+    outside = shifts.any(axis=1)
+    return copied[outside], shifts[outside]
+
+
+def _leading_sign(image: Integers) -> Integers:
+    signs: Integers = np.sign(np.sign(image) @ (4, 2, 1))
+    return signs
+
+
+def ranges(starts: Integers, counts: Integers) -> Integers:
+    """`range(start, start + count)` for each, end to end."""
+    joined: Integers = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+    return joined
