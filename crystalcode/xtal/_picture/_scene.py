@@ -1,0 +1,211 @@
+"""Which atoms and bonds of the infinite crystal a picture shows.
+
+The cell is closed, so atoms on its faces, edges and corners repeat. What its boundary would cut is
+finished as a chemist would finish it:
+
+- A molecule is drawn whole, wherever its centre lies in the cell.
+- So is a linker or a complex ion, which only metals join to the rest, wherever it has an atom in the cell.
+- An atom gets its missing ligands: neighbours with fewer bonds than it has, and at most three. That
+  completes SiO4 and VO6, and leaves salt and diamond as the textbooks draw them.
+
+Every stick joins two balls. A copy of an atom is a row (atom, shift along a, b and c).
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+import gemmi
+import numpy as np
+from numpy.typing import NDArray
+
+from crystalcode.xtal import _bonds, _neighbours
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import Floats, Integers, Structure
+
+VACANCY = 0  # In place of an atomic number.
+_ON_FACE, _SAME_SITE = 0.02, 0.1  # Å.
+_STICK_RADIUS = 0.13
+_SHIFTS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
+_CORNERS = list(itertools.product((0, 1), repeat=3))
+_EDGES = np.array(
+    [(p, q) for p, q in itertools.combinations(_CORNERS, 2) if np.abs(np.subtract(p, q)).sum() == 1]
+)
+
+
+class Sector(NamedTuple):
+    """One occupant's share of a ball, in turns clockwise from the top."""
+
+    number: int
+    start: float
+    end: float
+
+
+class Scene(NamedTuple):
+    """In Å, or once projected in pixels: x rightward, y downward and z toward the viewer."""
+
+    centres: Floats
+    radii: Floats
+    numbers: Integers  # Of each ball's main element.
+    sectors: dict[int, tuple[Sector, ...]]  # For the balls that are shared or partly vacant.
+    bonds: Integers  # Pairs of balls.
+    stick_radius: float
+    edges: Floats  # Twelve pairs of corners.
+
+    def half_sticks(self) -> tuple[Integers, Integers, Floats]:
+        """Each one's own ball, the other ball, and the part of the way at which the colour changes."""
+        own, other = np.concatenate([self.bonds, self.bonds[:, ::-1]]).T
+        lengths = np.linalg.norm(self.centres[other] - self.centres[own], axis=1)
+        radius, other_radius = self.radii[own], self.radii[other]
+        seen = lengths > np.sqrt(radius**2 - self.stick_radius**2) + np.sqrt(
+            other_radius**2 - self.stick_radius**2
+        )
+        return own[seen], other[seen], 0.5 + (radius - other_radius)[seen] / (2 * lengths[seen])
+
+
+class _Links(NamedTuple):
+    """Bonds in both directions, ordered by `i`."""
+
+    i: Integers
+    j: Integers
+    image: Integers
+
+    def only(self, kept: NDArray[np.bool_] | Integers) -> _Links:
+        return _Links(self.i[kept], self.j[kept], self.image[kept])
+
+    def follow(self, copies: Integers) -> tuple[Integers, Integers]:
+        """For each link of each copy, that copy's index and the copy at the other end."""
+        source, link = _matches(self.i, copies[:, 0])
+        return source, np.column_stack([self.j[link], copies[source, 1:] + self.image[link]])
+
+
+def _matches(ordered: Integers, wanted: Integers) -> tuple[Integers, Integers]:
+    """Every pair of indices at which `wanted` and `ordered` are equal."""
+    first = np.searchsorted(ordered, wanted)
+    counts = np.searchsorted(ordered, wanted, side="right") - first
+    source = np.repeat(np.arange(len(wanted)), counts)
+    return source, np.arange(len(source)) + (first + counts - np.cumsum(counts))[source]
+
+
+def _keys(rows: Integers) -> NDArray[np.void]:
+    """Rows as single values, to sort and to search."""
+    return np.ascontiguousarray(rows, ">i4").view("V16").ravel()
+
+
+def _distinct(copies: Integers) -> Integers:
+    return copies[np.unique(_keys(copies), return_index=True)[1]]
+
+
+def _fragments(count: int, links: _Links) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+    """For each atom: its fragment, the shift that joins it to the rest, and whether the fragment ends."""
+    roots, shifts = np.arange(count), np.zeros((count, 3), np.intp)
+    while len(apart := np.flatnonzero(roots[links.i] < roots[links.j])):
+        hooked, first = np.unique(roots[links.j[apart]], return_index=True)
+        i, j, image = links.only(apart[first])
+        shifts[hooked], roots[hooked] = shifts[i] + image - shifts[j], roots[i]
+        while (roots[roots] != roots).any():
+            shifts, roots = shifts + shifts[roots], roots[roots]
+    endless = links.i[(shifts[links.i] + links.image != shifts[links.j]).any(axis=1)]
+    return roots, shifts, ~np.isin(roots, roots[endless])
+
+
+def _shared_sites(s: Structure, limits: Limits) -> tuple[NDArray[np.bool_], dict[int, tuple[Sector, ...]]]:
+    """The main atom of each position, and the sectors of those that do not have it to themselves."""
+    atoms = s.atoms
+    count = len(atoms.numbers)
+    close = _neighbours.pairs(s, _SAME_SITE, limits)
+    position = _fragments(count, _both_ways(close.i, close.j, close.image))[0]
+    order = np.lexsort((-atoms.occupancies, position))
+    starts = np.flatnonzero(np.diff(position[order], prepend=-1))
+    sizes = np.diff(starts, append=count)
+    mixed = (sizes > 1) | (atoms.occupancies[order[starts]] < 0.999)
+    sectors = {}
+    for start, size in zip(starts[mixed].tolist(), sizes[mixed].tolist(), strict=True):
+        occupants = order[start : start + size]
+        shares: dict[int, float] = {}
+        for atom in occupants:
+            number = int(atoms.numbers[atom])
+            shares[number] = shares.get(number, 0) + max(0, float(atoms.occupancies[atom]))
+        shares[VACANCY] = shares.get(VACANCY, 0) + max(0, 1 - sum(shares.values()))
+        ends = [round(end / sum(shares.values()), 3) for end in itertools.accumulate(shares.values())]
+        parts = map(Sector, shares, [0.0, *ends], ends)
+        sectors[int(occupants[0])] = tuple(part for part in parts if part.end > part.start)
+    return np.isin(np.arange(count), order[starts]), sectors
+
+
+def _both_ways(i: Integers, j: Integers, image: Integers) -> _Links:
+    links = _Links(np.concatenate([i, j]), np.concatenate([j, i]), np.concatenate([image, -image]))
+    return links.only(np.argsort(links.i, kind="stable"))
+
+
+def _in_cell(s: Structure, atoms: Integers, frac: Floats) -> Integers:
+    """The copies of `atoms` that put `frac` in the closed cell."""
+    slack = np.minimum(_ON_FACE * np.linalg.norm(np.linalg.inv(s.lattice), axis=0), 0.05)
+    cells = np.floor(frac)
+    inside = np.abs((frac - cells)[:, :, None] + (-1.5, -0.5, 0.5)) <= 0.5 + slack[:, None]
+    row, shift = np.nonzero(inside[:, np.arange(3), _SHIFTS + 1].all(axis=2))
+    return np.column_stack([atoms[row], _SHIFTS[shift] - cells[row].astype(np.intp)])
+
+
+def _check(count: int, limits: Limits) -> None:
+    limits.check(
+        "drawn atoms",
+        count,
+        lambda limit: (
+            f"Draw a cell with at most {limit / count:.0%} as many atoms, such as the one before supercell."
+        ),
+    )
+
+
+def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits) -> Integers:
+    frac, count = s.atoms.frac, len(main)
+    # A molecule's atoms all go where its centre does.
+    molecule, shifts, ends = _fragments(count, links)
+    centres = np.zeros((count, 3))
+    np.add.at(centres, molecule, frac + shifts)
+    centres = centres[molecule] / np.bincount(molecule)[molecule, None]
+    free = _in_cell(s, np.flatnonzero(main & ends), centres[main & ends])
+    free[:, 1:] += shifts[free[:, 0]]
+
+    metal = np.array([gemmi.Element(number).is_metal for number in range(119)])[s.atoms.numbers]
+    linker, shifts, whole = _fragments(count, links.only(~metal[links.i] & ~metal[links.j]))
+    net = _in_cell(s, np.flatnonzero(main & ~ends), frac[main & ~ends])
+    cut, net = net[whole[net[:, 0]]], net[~whole[net[:, 0]]]
+    anchors = _distinct(np.column_stack([linker[cut[:, 0]], cut[:, 1:] - shifts[cut[:, 0]]]))
+    # Only a refusal counts here: the final count gives the warning.
+    _check(len(free) + len(net) + int(np.bincount(linker)[anchors[:, 0]].sum()), Limits(limits.profile))
+    order = np.argsort(linker, kind="stable")
+    net = np.concatenate([net, _Links(linker[order], order, shifts[order]).follow(anchors)[1]])
+
+    bonds = np.bincount(links.i, minlength=count)
+    ligands = links.only((bonds[links.j] < bonds[links.i]) & (bonds[links.j] <= 3) & ~metal[links.j])
+    copies = _distinct(np.concatenate([free, net, ligands.follow(net)[1]]))
+    _check(len(copies), limits)
+    return copies
+
+
+def build(s: Structure, limits: Limits) -> Scene:
+    from ase.data import covalent_radii
+
+    _check(len(s.atoms.numbers), Limits(limits.profile))
+    main, sectors = _shared_sites(s, limits)
+    found = _bonds.find(s, limits)
+    links = _both_ways(found.i, found.j, found.image)
+    links = links.only(main[links.i] & main[links.j])
+    copies = _copies(s, main, links, limits)
+
+    source, ends = links.follow(copies)
+    target = np.minimum(np.searchsorted(_keys(copies), _keys(ends)), len(copies) - 1)
+    joined = (copies[target] == ends).all(axis=1) & (source < target)
+    atoms = copies[:, 0]
+    numbers = s.atoms.numbers[atoms]
+    return Scene(
+        (s.atoms.frac[atoms] + copies[:, 1:]) @ s.lattice,
+        0.16 + 0.3 * covalent_radii[numbers],
+        numbers,
+        {ball: sectors[atom] for ball, atom in enumerate(atoms.tolist()) if atom in sectors},
+        np.column_stack([source[joined], target[joined]]),
+        _STICK_RADIUS,
+        _EDGES @ s.lattice,
+    )
