@@ -72,3 +72,21 @@ def listed(s: Structure, limits: Limits) -> list[dict[str, Any]]:
         {"i": i, "j": j, "image": image, "distance": distance, "order": 1, "explicit": False}
         for i, j, image, distance in zip(*columns, strict=True)
     ]
+
+
+def coincident(near: _neighbours.Pairs) -> _neighbours.Pairs:
+    """The pairs that are too close for a bond."""
+    close = near.distance.round(9) < SHORTEST
+    return _neighbours.Pairs(near.i[close], near.j[close], near.image[close], near.distance[close])
+
+
+def principal(s: Structure, near: _neighbours.Pairs) -> NDArray[np.bool_]:
+    """One atom for each place: of those that share a site, the most occupied, else the first."""
+    i, j, _, _ = coincident(near)
+    chosen = np.ones(len(s.atoms.frac), bool)
+    chosen[np.where(s.atoms.occupancies[i] < s.atoms.occupancies[j], i, j)] = False
+    return chosen
+
+
+def subset(bonds: Bonds, kept: NDArray[np.bool_]) -> Bonds:
+    return Bonds(bonds.i[kept], bonds.j[kept], bonds.image[kept], bonds.distance[kept])

@@ -8,12 +8,16 @@ from crystalcode.xtal._errors import XtalError
 
 # The size above which the standard profile warns, and above which it refuses.
 SIZES = {
+    "bytes of input": (16_000_000, 64_000_000),
+    "open documents": (100, 100),
+    "open atoms": (1_000_000, 1_000_000),
     "atoms": (50_000, 200_000),
     "grid points": (1_500_000, 4_000_000),
     "drawn atoms": (100_000, 400_000),
     "periodic images": (2_000_000, 5_000_000),
     "reflections": (500_000, 2_000_000),
     "pairs of atoms": (5_000_000, 20_000_000),
+    "ring search steps": (20_000_000, 60_000_000),
 }
 PROFILES = {"standard": 1, "generous": 2, "warn_only": 1}
 

@@ -1,0 +1,97 @@
+"""What looks wrong with a structure: at most one finding for each code, always in the same order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import fsum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crystalcode.xtal import _bonds, _neighbours, _symmetry, _valence
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import Structure
+
+SEVERITIES = ("error", "warning", "info")
+# Each code's severity, and the verb that it suggests.
+CODES = {
+    "empty_structure": ("error", None),
+    "overlapping_atoms": ("error", None),
+    "charge_imbalance": ("warning", "info"),
+    "dangling_atoms": ("warning", "bonds"),
+    "unusual_coordination": ("warning", "bonds"),
+    "missing_hydrogens": ("info", "hydrogens"),
+    "no_symmetry": ("info", "symmetry"),
+    "partial_occupancy": ("info", None),
+    "symmetry_failed": ("info", None),
+}
+_SYMPREC = 1e-3
+_MOST_BONDS = 12
+_FULL_SITE = 1.0101  # Published occupancies are rounded: 0.34 + 0.34 + 0.33.
+
+Finding = tuple[str, str, list[int]]  # The code, the message and the atoms.
+
+
+def report(s: Structure, limits: Limits) -> dict[str, Any]:
+    findings = [
+        {
+            "code": code,
+            "severity": CODES[code][0],
+            "message": text,
+            "atoms": atoms,
+            "suggestion": CODES[code][1],
+        }
+        for code, text, atoms in sorted(_findings(s, limits), key=_rank)
+    ]
+    counts = {severity: sum(found["severity"] == severity for found in findings) for severity in SEVERITIES}
+    return {"n_atoms": len(s.atoms.frac), "diagnostics": findings, "counts": counts}
+
+
+def _rank(finding: Finding) -> tuple[int, str]:
+    return SEVERITIES.index(CODES[finding[0]][0]), finding[0]
+
+
+def _findings(s: Structure, limits: Limits) -> Iterator[Finding]:
+    if not s.sites:
+        yield "empty_structure", "The structure has no atoms.", []
+        return
+    atoms = s.atoms
+    near = _neighbours.pairs(s, _valence.reach(s), limits)
+    around = _valence.Surroundings(s, near)
+    bonds = _bonds.both_ways(_bonds.select(s, near))
+    bonded = np.bincount(bonds.i, minlength=len(atoms.frac)) > 0
+    places = np.bincount(bonds.i[around.principal[bonds.j]], minlength=len(atoms.frac))
+    lacking = np.isin(atoms.sites, atoms.sites[list(around.lacking())])
+    for code, flagged, what in (
+        ("overlapping_atoms", _overlapping(s, near), f"within {_bonds.SHORTEST} Å of another"),
+        ("dangling_atoms", ~bonded & ~_bonds.is_metal(atoms.numbers), "of a non-metal with no bond"),
+        ("unusual_coordination", places > _MOST_BONDS, f"with more than {_MOST_BONDS} bonds"),
+        ("missing_hydrogens", bonded & lacking, "short of hydrogens, to judge by bond lengths and angles"),
+        ("partial_occupancy", atoms.occupancies < 0.999, "with partial occupancy"),
+    ):
+        if indices := np.flatnonzero(flagged).tolist():
+            sites = np.unique(atoms.sites[flagged])
+            labels = ", ".join(s.sites[site].label for site in sites[:5])
+            more = f" and {len(sites) - 5:,} more" if len(sites) > 5 else ""
+            yield code, f"{len(indices):,} atom{'s' * (len(indices) > 1)} {what}: {labels}{more}.", indices
+
+    charge = fsum(np.array([site.charge for site in s.sites])[atoms.sites] * atoms.occupancies)
+    if abs(charge) > 1e-6:
+        yield "charge_imbalance", f"The stored charges add up to {charge:+.6g} e for the cell.", []
+    try:
+        if _symmetry.number(s, _SYMPREC) == 1 and len(atoms.frac) > 3:
+            yield "no_symmetry", f"Only P1 was found within {_SYMPREC} Å; a larger symprec may find more.", []
+    except XtalError as error:
+        yield "symmetry_failed", error.message, []
+
+
+def _overlapping(s: Structure, near: _neighbours.Pairs) -> NDArray[np.bool_]:
+    """Atoms in one place are alternatives, as long as together they no more than fill it."""
+    close, occupancies = _bonds.both_ways(_bonds.Bonds(*_bonds.coincident(near))), s.atoms.occupancies
+    others = np.bincount(close.i, occupancies[close.j], len(occupancies))
+    overfull = occupancies + others > _FULL_SITE
+    flagged = np.zeros(len(occupancies), bool)
+    flagged[close.i[overfull[close.i] | overfull[close.j]]] = True
+    return flagged
