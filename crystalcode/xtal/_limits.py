@@ -16,6 +16,7 @@ SIZES = {
     "drawn atoms": (100_000, 400_000),
     "periodic images": (2_000_000, 5_000_000),
     "reflections": (500_000, 2_000_000),
+    "structure-factor terms": (4_000_000_000, 20_000_000_000),
     "pairs of atoms": (5_000_000, 20_000_000),
     "ring search steps": (20_000_000, 60_000_000),
 }

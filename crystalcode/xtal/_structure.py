@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
+Cell = tuple[float, float, float, float, float, float]  # Lengths in Å, then angles in degrees.
 IDENTITY = ("x,y,z",)
+LONGEST_EDGE = 1_000_000  # Å
 # Images of a site nearer than this, in Å, are one atom on a special position whose coordinates were
 # rounded. A partly occupied site may really lie that near to one.
 _SAME_ATOM, _SAME_PARTIAL_ATOM = 0.4, 0.1
@@ -43,9 +45,14 @@ def wrapped(frac: Floats) -> Floats:
     return inside
 
 
+def rounded(value: float, digits: int) -> float:
+    """A plain float for an answer, never -0.0."""
+    return round(float(value), digits) + 0.0
+
+
 @dataclass(frozen=True)
 class Structure:
-    cell: tuple[float, float, float, float, float, float]  # Lengths in Å, then angles in degrees.
+    cell: Cell
     sites: tuple[Site, ...]
     operations: tuple[str, ...] = IDENTITY  # The whole group with its centring, identity first.
     title: str = ""
@@ -67,22 +74,57 @@ class Structure:
             [op.tran for op in parsed]
         ) / gemmi.Op.DEN
 
-    def _orbit(self, site: Site) -> tuple[Floats, Integers]:
+    def _orbit(self, frac: Floats, same: float) -> tuple[Integers, Integers]:
+        """The operations that give distinct atoms, and those that leave the site where it is."""
         rotations, translations = self.symmetry
-        images = rotations @ site.frac + translations
+        images = rotations @ frac + translations
         apart = images[:, None] - images[None]
-        distances = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=2)
-        first = np.argmax(distances < (_SAME_ATOM if site.occupancy > 0.999 else _SAME_PARTIAL_ATOM), axis=1)
-        kept = np.flatnonzero(first == np.arange(len(images)))
-        return images[kept], kept
+        near = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=2) < same
+        first = np.arange(len(images))
+        while not np.array_equal(first, lower := np.where(near, first, len(first)).min(axis=1)):
+            first = lower
+        return np.unique(first), np.flatnonzero(first == 0)
+
+    @cached_property
+    def _orbits(self) -> list[tuple[Integers, Integers]]:
+        """Sites that the same operations leave in place share one answer, so this takes little memory."""
+        rotations, translations = self.symmetry
+        known: dict[bytes, tuple[Integers, Integers]] = {}
+        orbits = []
+        for site in self.sites:
+            frac = np.array(site.frac, float)
+            same = _SAME_ATOM if site.occupancy > 0.999 else _SAME_PARTIAL_ATOM
+            moved = rotations @ frac + translations - frac
+            key = (np.linalg.norm((moved - np.round(moved)) @ self.lattice, axis=1) < same).tobytes()
+            if key not in known:
+                known[key] = self._orbit(frac, same)
+            orbits.append(known[key])
+        return orbits
+
+    @cached_property
+    def multiplicities(self) -> Integers:
+        """How many atoms each site gives, without making them."""
+        if len(self.operations) == 1:
+            return np.ones(len(self.sites), np.intp)
+        return np.array([len(kept) for kept, _ in self._orbits], np.intp)
+
+    def _images(self, site: Site, kept: Integers, fixing: Integers) -> Floats:
+        rotations, translations = self.symmetry
+        frac = np.array(site.frac, float)
+        if len(fixing) > 1:  # 0.333 stands for a third: the atoms have the whole symmetry of the group.
+            moved = rotations[fixing] @ frac + translations[fixing] - frac
+            frac += (moved - np.round(moved)).mean(axis=0)
+        images: Floats = rotations[kept] @ frac + translations[kept]
+        return images
 
     @cached_property
     def atoms(self) -> Atoms:
         count = len(self.sites)
         if len(self.operations) > 1 and count:
-            orbits = [self._orbit(site) for site in self.sites]
-            frac, operations = (np.concatenate(parts) for parts in zip(*orbits, strict=True))
-            sites = np.repeat(np.arange(count), [len(kept) for _, kept in orbits])
+            orbits = zip(self.sites, self._orbits, strict=True)
+            frac = np.concatenate([self._images(site, *orbit) for site, orbit in orbits])
+            operations = np.concatenate([kept for kept, _ in self._orbits])
+            sites = np.repeat(np.arange(count), self.multiplicities)
         else:
             frac = np.array([site.frac for site in self.sites], float).reshape(count, 3)
             sites, operations = np.arange(count), np.zeros(count, np.intp)

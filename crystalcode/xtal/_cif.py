@@ -1,0 +1,268 @@
+"""CIF in and out. gemmi does the syntax; its own reading of a structure takes bad values silently."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gemmi import cif
+
+from crystalcode.xtal import _deposited, _elements, _groups
+from crystalcode.xtal._edits import numbered
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import IDENTITY, Cell, Site, Structure, rounded
+
+_LENGTHS = ("_cell_length_a", "_cell_length_b", "_cell_length_c")
+_ANGLES = ("_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma")
+# The present tag, then those that it replaced.
+_OPERATIONS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
+_HALL = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
+_SYMBOL = ("_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_name_h-m_full")
+_NUMBER = ("_space_group_it_number", "_symmetry_int_tables_number")
+_TITLE = ("_chemical_name_common", "_chemical_name_mineral", "_chemical_name_systematic")
+_MEASURED = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\([\d.]*\))?([eE][-+]?\d+)?")
+
+
+class _Block:
+    """Values by tag, in any case and with dots or underscores. An unknown value is ''."""
+
+    def __init__(self, block: Any) -> None:
+        self.name: str = block.name
+        self._block = block
+        self._items: dict[str, list[tuple[Any, int]]] = {}
+        for item in block:
+            tags = item.pair[:1] if item.pair else item.loop.tags if item.loop else ()
+            for index, tag in enumerate(tags):
+                self._items.setdefault(tag.lower().replace(".", "_"), []).append((item, index))
+
+    def count(self, tag: str) -> int:
+        return max(
+            (1 if item.pair else item.loop.length() for item, _ in self._items.get(tag, ())), default=0
+        )
+
+    def _values(self, item: Any, index: int) -> list[str]:
+        raw = item.pair[1:] if item.pair else self._block.item_as_table(item).column(index)
+        values = (cif.as_string(value).strip() if value else "" for value in raw)
+        return ["" if value in ("?", ".") else value for value in values]
+
+    def column(self, *tags: str) -> list[str]:
+        for tag in tags:
+            columns = [values for place in self._items.get(tag, ()) if any(values := self._values(*place))]
+            if tags != _TITLE and any(other != columns[0] for other in columns[1:]):
+                raise XtalError("invalid_input", f"{tag} is given twice, with different values. Remove one.")
+            if columns:
+                return columns[0]
+        return []
+
+    def value(self, *tags: str) -> str:
+        return next(iter(self.column(*tags)), "")
+
+    @property
+    def n_sites(self) -> int:
+        return max(self.count(f"_atom_site_{tag}") for tag in ("fract_x", "cartn_x", "label", "type_symbol"))
+
+
+def _number(text: str, what: str) -> float:
+    """0.25(3) is 0.25, and so is 1/4."""
+    if found := _MEASURED.fullmatch(text):
+        value = float(found[1]) * float("1" + (found[2] or ""))
+    elif found := re.fullmatch(r"([-+]?\d+)/([1-9]\d*)", text):
+        value = float(found[1]) / float(found[2])
+    else:
+        value = math.nan
+    if not math.isfinite(value):
+        given = repr(text[:40]) if text else "missing"
+        raise XtalError("invalid_input", f"{what} is {given}, and must be a finite number.")
+    return value
+
+
+def _chosen_block(text: str, limits: Limits) -> _Block:
+    headless = not re.search(r"(?im)^[ \t]*data_", text)
+    try:
+        # The grammar is ASCII, so a name with an accent needs quotes that its author seldom gave it.
+        document = cif.read_string("data_ " * headless + _quoted(text) + "\n", check_level=0)
+    except (RuntimeError, ValueError) as error:
+        found = re.match(r"\w+:(\d+)\S*:? ?(.*)", str(error), re.S)
+        where = f"line {found[1]}: {found[2][:200]}" if found else str(error)[:200]
+        raise XtalError(
+            "invalid_input", f"The CIF is broken at {where}. Mend it or export it again."
+        ) from None
+    blocks = [_Block(block) for block in document]
+    with_cell = [block for block in blocks if block.value(_LENGTHS[0])]
+    whole = [block for block in with_cell if block.n_sites]
+    if not whole and (not with_cell or any(block.n_sites for block in blocks)):
+        raise XtalError(
+            "invalid_input", f"The CIF has no cell for its atoms. It needs {', '.join(_LENGTHS)}."
+        )
+    if len(whole) > 1:
+        limits.warnings.append(
+            f"The file holds {len(whole)} structures, and the first, data_{whole[0].name}, was read. "
+            "For another, load its block as `text`."
+        )
+    if not whole:
+        limits.warnings.append("The CIF has a cell but no atoms.")
+    return (whole or with_cell)[0]
+
+
+def _quoted(text: str) -> str:
+    if text.isascii():
+        return text
+
+    def mend(found: re.Match[str]) -> str:
+        word = found[0]
+        if word.isascii() or found[1]:
+            return word
+        if word.lower().startswith(("data_", "_")):
+            return word.encode("ascii", "replace").decode()
+        return str(cif.quote(word + " "))
+
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    return re.sub(r"""(?m)(^;(?s:.*?)(?:\n;|\Z)|#.*|'.*?(?:'(?=\s)|$)|".*?(?:"(?=\s)|$))|\S+""", mend, text)
+
+
+def _origins(block: _Block, cell: Cell, limits: Limits) -> list[_groups.Operations]:
+    """Listed operations outrank the Hall symbol, then the Hermann-Mauguin symbol, then the number."""
+    hall, symbol, number = (block.value(*tags) for tags in (_HALL, _SYMBOL, _NUMBER))
+    code = block.value("_space_group_it_coordinate_system_code")
+    settings = _groups.by_symbol(symbol, code) if symbol else []
+    operations, source = None, "the listed operations"
+    if listed := [text for text in block.column(*_OPERATIONS) if text]:
+        operations, lacking = _groups.generated(listed)
+        if lacking:
+            limits.warnings.append(f"The listed operations are not a whole group, so {lacking} were added.")
+    elif hall:
+        operations, source = _groups.by_hall(hall), f"the Hall symbol {hall!r}"
+    if operations:
+        if not _groups.fits(operations, cell):
+            raise _groups.misfit(source, cell)
+        group = _groups.tabulated(operations)
+        named = settings or _groups.by_number(number)
+        if group and named and group.xhm() not in [setting.xhm() for setting in named]:
+            limits.warnings.append(
+                f"The file names group {symbol or number}, but was read as {group.xhm()}, following {source}."
+            )
+        return [operations]
+    if settings:
+        return _groups.fitting(settings, cell)
+    if settings := _groups.by_number(number or symbol, code):
+        origins = _groups.fitting(settings, cell)
+        if len({setting.hm for setting in settings}) > 1 or symbol:
+            name = _groups.tabulated(origins[0]).hm
+            limits.warnings.append(
+                f"Only the group's number could be used, so the setting {name} is assumed."
+            )
+        return origins
+    if name := symbol or hall or number:
+        message = f"The space group {name[:40]!r} is unknown. Correct it, or list {_OPERATIONS[0]}."
+        raise XtalError("invalid_input", message)
+    limits.warnings.append("The CIF gives no symmetry, so it was read as P 1.")
+    return [IDENTITY]
+
+
+def _formula(block: _Block) -> dict[str, float]:
+    terms = re.findall(r"([A-Z][a-z]?)(\d{0,6}\.\d+|\d{0,6})", block.value("_chemical_formula_sum"))
+    return {symbol: float(count or 1) for symbol, count in terms}
+
+
+def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
+    count = block.n_sites
+    _deposited.check_count(count, limits)
+
+    def column(*names: str) -> list[str]:
+        values = block.column(*(f"_atom_site_{name}" for name in names)) or [""] * count
+        if len(values) != count:
+            message = (
+                f"_atom_site_{names[0]} has {len(values)} values for {count} atoms. Put it in their loop."
+            )
+            raise XtalError("invalid_input", message)
+        return values
+
+    kind = "cartn" if block.count("_atom_site_cartn_x") and not any(column("fract_x")) else "fract"
+    places = zip(*(column(f"{kind}_{axis}") for axis in "xyz"), strict=True)
+    labels, types = column("label", "label_atom_id"), column("type_symbol")
+    models, flags = column("pdbx_pdb_model_num"), column("calc_flag")
+    rows = zip(labels, types, places, column("occupancy"), column("charge"), strict=True)
+    # A dummy atom marks a place, such as the centre of a ring.
+    real = [row for n, row in enumerate(rows) if flags[n].lower() != "dum" and models[n] == models[0]]
+    by_label = _elements.from_labels([row[0] for row in real if not row[1]], _formula(block), limits)
+    by_type = {name: _elements.from_symbol(name) for name in dict.fromkeys(row[1] for row in real) if name}
+    elements = [by_type[name] if name else by_label[label] for label, name, *_ in real]
+    states = dict(
+        zip(block.column("_atom_type_symbol"), block.column("_atom_type_oxidation_number"), strict=False)
+    )
+    charges = {
+        name: _number(states[name], f"The oxidation number of {name}")
+        if states.get(name)
+        else _elements.charge(name)
+        for name in by_type
+    }
+    to_frac = np.linalg.inv(Structure(cell, ()).lattice)
+    sites = []
+    for (label, name, place, occupancy, charge), element, spare in zip(
+        real, elements, numbered(elements), strict=True
+    ):
+        label = " ".join(label.split()) or spare
+        x, y, z = (_number(text, f"{axis} of atom {label}") for axis, text in zip("xyz", place, strict=True))
+        if kind == "cartn":
+            x, y, z = (np.array([x, y, z]) @ to_frac).tolist()
+        sites.append(
+            Site(
+                label,
+                element,
+                (x, y, z),
+                _number(occupancy, f"The occupancy of atom {label}") if occupancy else 1.0,
+                _number(charge, f"The charge of atom {label}") if charge else charges.get(name, 0.0),
+            )
+        )
+    return sites
+
+
+def read(text: str, limits: Limits) -> Structure:
+    block = _chosen_block(text, limits)
+    # The dictionary makes an absent angle a right angle.
+    cell = _deposited.checked_cell(
+        [_number(block.value(tag), tag) for tag in _LENGTHS]
+        + [_number(block.value(tag), tag) if block.count(tag) else 90.0 for tag in _ANGLES]
+    )
+    if absent := [tag for tag in _ANGLES if not block.count(tag)]:
+        limits.warnings.append(f"90 degrees is assumed for {', '.join(absent)}.")
+    origins = _origins(block, cell, limits)
+    title = block.value(*_TITLE) or block.name
+    return _deposited.structure(cell, _sites(block, cell, limits), origins, title, limits, _formula(block))
+
+
+def _figure(value: float) -> str:
+    return f"{rounded(value, 10):.10f}".rstrip("0").rstrip(".")
+
+
+def _loop(tags: Sequence[str], rows: Sequence[str]) -> list[str]:
+    return ["", "loop_", *tags, *rows] if rows else []
+
+
+def write(s: Structure) -> str:
+    """The operations are always listed: a symbol alone may leave the setting open."""
+    pairs = {_TITLE[0]: s.title} if s.title else {}
+    pairs |= zip(_LENGTHS + _ANGLES, map(_figure, s.cell), strict=True)
+    pairs["_cell_volume"] = f"{s.volume:.4f}"
+    if group := _groups.tabulated(s.operations):
+        pairs["_space_group_IT_number"] = str(group.number)
+        pairs["_space_group_name_H-M_alt"] = group.xhm().replace(":", " :")
+        pairs["_space_group_name_Hall"] = group.hall.strip()
+    charged = any(site.charge for site in s.sites)
+    columns = ["label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy"] + ["charge"] * charged
+    rows = [
+        f"{cif.quote(site.label):<7} {site.element:<2} "
+        + " ".join(f"{_figure(n):>13}" for n in (*site.frac, site.occupancy, *[site.charge] * charged))
+        for site in s.sites
+    ]
+    lines = [
+        "data_" + (re.sub(r"[^A-Za-z0-9.+-]+", "_", s.title).strip("_")[:70] or "structure"),
+        *(f"{tag:<27} {cif.quote(value)}" for tag, value in pairs.items()),
+        *_loop(_OPERATIONS[:1], [f"'{triplet}'" for triplet in s.operations]),
+        *_loop([f"_atom_site_{name}" for name in columns], rows),
+    ]
+    return "\n".join(lines) + "\n"

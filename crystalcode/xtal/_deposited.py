@@ -1,0 +1,140 @@
+"""From what a file lists to a structure that the verbs can trust."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._groups import Operations, tabulated
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure
+from crystalcode.xtal._summary import amounts
+
+_SHORTEST_EDGE, _THINNEST = 0.5, 0.1  # Å
+# A site this near to an image of another, in Å, repeats it. Without symmetry no rounding is involved.
+_REPEATED, _REPEATED_IN_P1 = 0.05, 1e-4
+
+
+def check_count(count: int, limits: Limits) -> None:
+    """Before the atoms are read. `structure` gives the warning, once."""
+    Limits(limits.profile).check("atoms", count, _advice)
+
+
+def _advice(limit: int) -> str:
+    return f"Load a cell with at most {limit:,} atoms, counting those that symmetry makes."
+
+
+def checked_cell(values: Sequence[float]) -> Cell:
+    a, b, c, alpha, beta, gamma = map(float, values)
+    if not all(_SHORTEST_EDGE <= length <= LONGEST_EDGE for length in (a, b, c)):
+        fault = f"each length must be from {_SHORTEST_EDGE} to {LONGEST_EDGE:,} Å"
+    elif not all(0 < angle < 180 for angle in (alpha, beta, gamma)):
+        fault = "each angle must be between 0 and 180 degrees"
+    else:
+        cosines = np.cos(np.radians([alpha, beta, gamma]))
+        squared = max(1 - cosines @ cosines + 2 * cosines.prod(), 0)
+        heights = np.array([a, b, c]) * np.sqrt(squared / np.maximum(1 - cosines**2, 1e-12))
+        if squared > 1e-8 and heights.min() >= _THINNEST:
+            return a, b, c, alpha, beta, gamma
+        fault = "its angles enclose no volume"
+    figures = ", ".join(f"{value:g}" for value in values)
+    raise XtalError("invalid_input", f"The cell ({figures}) is impossible: {fault}.")
+
+
+def _check_sites(sites: Sequence[Site], limits: Limits) -> None:
+    for site in sites:
+        if not all(abs(value) < 1e6 for value in (*site.frac, site.charge)):
+            message = f"Atom {site.label} has a coordinate or charge that is not a finite, sensible number."
+            raise XtalError("invalid_input", message)
+        if not 0 <= site.occupancy <= 2:
+            message = f"Atom {site.label} has occupancy {site.occupancy:g}. Give a fraction from 0 to 1."
+            raise XtalError("invalid_input", message)
+    # A refinement may put a heavier atom than the one named on a site.
+    if over := [site.label for site in sites if site.occupancy > 1.001]:
+        limits.warnings.append(f"Occupancy is above 1, and was kept, for {_some(over)}.")
+
+
+def _some(labels: Sequence[str]) -> str:
+    return ", ".join(labels[:5]) + (f" and {len(labels) - 5:,} more" if len(labels) > 5 else "")
+
+
+def _coinciding(s: Structure, within: float) -> list[list[int]]:
+    """Pairs of sites, lower index first, where the second lies on an image of the first."""
+    atoms = s.atoms
+    firsts = np.cumsum(s.multiplicities) - s.multiplicities
+    if len(firsts) * len(atoms.frac) <= 1_000_000:  # Cheaper than importing scipy.
+        apart = atoms.frac[firsts, None] - atoms.frac
+        later, near = np.nonzero(np.linalg.norm((apart - np.round(apart)) @ s.lattice, axis=2) < within)
+    else:
+        from crystalcode.xtal._matching import Matcher
+
+        # Only the nearest site, so that a heap of atoms in one place cannot make a square number of pairs.
+        kinds = np.unique(atoms.elements, return_inverse=True)[1]
+        sites = Matcher(s.lattice, atoms.frac[firsts], kinds[firsts])
+        found, distances = sites.nearest(atoms.frac, kinds, within)
+        near = np.flatnonzero(distances < within)
+        later = found[near]
+    pairs = np.sort(np.column_stack([atoms.sites[near], later]), axis=1)
+    result: list[list[int]] = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).tolist()
+    return result
+
+
+def _without_repeats(s: Structure, limits: Limits) -> Structure:
+    in_p1 = len(s.operations) == 1
+    repeats = set()
+    for i, j in _coinciding(s, _REPEATED_IN_P1 if in_p1 else _REPEATED):
+        first, second = s.sites[i], s.sites[j]
+        if (first.element, first.occupancy) != (second.element, second.occupancy):
+            continue
+        # Two entries for one place may share it. In P1 they are left for the diagnostics to report.
+        if math.dist(first.frac, second.frac) < 0.01 and (in_p1 or first.occupancy <= 0.5):
+            continue
+        if first.occupancy > 0.5 or first.charge == second.charge:
+            repeats.add(j)
+    if not repeats:
+        return s
+    labels = [s.sites[index].label for index in sorted(repeats)]
+    limits.warnings.append(f"Left out as symmetry copies of earlier sites: {_some(labels)}.")
+    return replace(s, sites=tuple(site for index, site in enumerate(s.sites) if index not in repeats))
+
+
+def _implausibility(s: Structure, formula: Mapping[str, float], limits: Limits) -> tuple[float, float]:
+    """How far the composition is from the formula, then how close the closest atoms are."""
+    from crystalcode.xtal._neighbours import pairs
+
+    quiet = Limits(limits.profile)
+    check_count(int(s.multiplicities.sum()), limits)
+    s = _without_repeats(s, quiet)
+    counts = amounts(s)
+    # Hydrogen is often in the formula and not among the sites.
+    shared = [symbol for symbol in counts if symbol not in "HD" and counts[symbol] and formula.get(symbol)]
+    ratios = [math.log(counts[symbol] / formula[symbol]) for symbol in shared] or [0.0]
+    near = pairs(s, 3.0, quiet)
+    apart = s.atoms.occupancies[near.i] + s.atoms.occupancies[near.j] > 1.001
+    return round(max(ratios) - min(ratios), 1), -round(float(near.distance[apart].min(initial=3.0)), 3)
+
+
+def structure(
+    cell: Cell,
+    sites: Sequence[Site],
+    origins: Sequence[Operations],
+    title: str,
+    limits: Limits,
+    formula: Mapping[str, float] | None = None,
+) -> Structure:
+    """`origins` holds the group's operations: more than once if the file leaves its origin open."""
+    _check_sites(sites, limits)
+    title = " ".join("".join(c if c.isprintable() else " " for c in title[:200]).split())
+    s, *others = (Structure(cell, tuple(sites), operations, title) for operations in origins)
+    if others and sites:
+        s = min(s, *others, key=lambda choice: _implausibility(choice, formula or {}, limits))
+        limits.warnings.append(
+            f"The file gives no origin choice. {tabulated(s.operations).xhm()} suits its formula and "
+            "distances best; to choose, end the symbol with :1 or :2."
+        )
+    limits.check("atoms", int(s.multiplicities.sum()), _advice)
+    return _without_repeats(s, limits) if sites else s

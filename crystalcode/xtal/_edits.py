@@ -1,0 +1,58 @@
+"""Edits that move no atom of the infinite crystal."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import LONGEST_EDGE, Site, Structure, wrapped
+
+
+def numbered(elements: Iterable[str]) -> list[str]:
+    """Labels that count each element from 1."""
+    seen: Counter[str] = Counter()
+    labels = []
+    for element in elements:
+        seen[element] += 1
+        labels.append(f"{element}{seen[element]}")
+    return labels
+
+
+def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure:
+    """In P1: the atoms of the first cell, then those of each copy."""
+    count = int(s.multiplicities.sum())
+
+    def advice(limit: int) -> str:
+        side = int((limit // count) ** (1 / 3) + 1e-9)
+        return f"At most {limit // count:,} copies of this cell fit, such as [{side}, {side}, {side}]."
+
+    # Capped, as a whole number may be too large for a float.
+    copies = math.prod(min(n, 10**12) for n in repeats)
+    limits.check("atoms", count * copies, advice)
+    if any(n > LONGEST_EDGE / length for n, length in zip(repeats, s.cell, strict=False)):
+        raise XtalError("limit_exceeded", f"A cell edge may be {LONGEST_EDGE:,} Å. Use smaller repeats.")
+    a, b, c = (length * n for length, n in zip(s.cell, repeats, strict=False))
+    sites: tuple[Site, ...] = ()
+    if count:
+        shifts = np.indices(tuple(repeats)).reshape(3, -1).T
+        frac = ((s.atoms.frac + shifts[:, None]) / repeats).reshape(-1, 3)
+        parents = [s.sites[index] for index in s.atoms.sites.tolist()] * copies
+        labels = numbered(site.element for site in parents)
+        sites = tuple(
+            Site(label, site.element, (x, y, z), site.occupancy, site.charge)
+            for label, site, (x, y, z) in zip(labels, parents, frac.tolist(), strict=True)
+        )
+    return Structure((a, b, c, *s.cell[3:]), sites, title=s.title)
+
+
+def wrap(s: Structure) -> Structure:
+    """Every site within [0, 1). The group stays."""
+    frac = wrapped(np.array([site.frac for site in s.sites], float).reshape(-1, 3)).tolist()
+    sites = (site._replace(frac=(x, y, z)) for site, (x, y, z) in zip(s.sites, frac, strict=True))
+    return replace(s, sites=tuple(sites))

@@ -1,0 +1,92 @@
+"""Which file format some bytes are in, and who reads or writes it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePath
+from typing import TYPE_CHECKING, NamedTuple
+
+from crystalcode.xtal._errors import XtalError
+
+if TYPE_CHECKING:
+    from crystalcode.xtal._limits import Limits
+    from crystalcode.xtal._structure import Structure
+
+
+class Format(NamedTuple):
+    name: str
+    extensions: tuple[str, ...]
+    readable: bool = True
+    writable: bool = True
+
+
+FORMATS = (
+    Format("cif", ("cif", "mmcif")),
+    Format("xyz", ("xyz",)),
+    Format("extxyz", ("extxyz",)),
+    Format("poscar", ("poscar", "vasp", "contcar")),
+    Format("pdb", ("pdb", "ent")),
+)
+_BY_EXTENSION = {extension: row.name for row in FORMATS for extension in row.extensions}
+_NAMES = ", ".join(row.name for row in FORMATS)
+_NUMBER = r"[ \t]*[-+.\d][-+.\deE]*"
+_SIGNS = {
+    "poscar": rf"\A.*\n{_NUMBER}.*\n(?:[ \t]*[-+.\d]\S*[ \t]+[-+.\d]\S*[ \t]+[-+.\d].*\n){{3}}",
+    "xyz": r"\A\s*\d+[ \t]*\n",
+    "cif": r"(?im)^[ \t]*(?:data_|loop_|_cell[_.])",
+    "pdb": r"(?m)^(?:CRYST1|ATOM  |HETATM)",
+}
+
+
+def _named(format: str | None, filename: str) -> str | None:
+    if format is not None:
+        name = _BY_EXTENSION.get(format.lower().lstrip("."))
+        if name is None:
+            raise XtalError("invalid_argument", f"There is no format {format!r}. Use one of {_NAMES}.")
+        return name
+    path = PurePath(filename.lower())
+    by_name = "poscar" if path.name.startswith(("poscar", "contcar")) else None
+    return _BY_EXTENSION.get(path.suffix[1:], by_name)
+
+
+def _text(data: bytes) -> str:
+    try:
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    if "\0" in text:
+        raise XtalError("invalid_input", "This is not a text file. If it is compressed, unpack it first.")
+    if not text.strip():
+        raise XtalError("invalid_input", "The file is empty.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def read(data: bytes, format: str | None, filename: str, limits: Limits) -> Structure:
+    """The format is the one given, else the extension's, else the content's."""
+    name = _named(format, filename)
+    text = _text(data)
+    name = name or next((name for name, sign in _SIGNS.items() if re.search(sign, text)), None)
+    if name is None:
+        raise XtalError("invalid_input", f"The content is in no known format. Give `format`: {_NAMES}.")
+    if name == "cif":
+        from crystalcode.xtal import _cif
+
+        return _cif.read(text, limits)
+    from crystalcode.xtal import _atom_lists
+
+    return _atom_lists.read(text, name, limits)
+
+
+def write(s: Structure, format: str | None, filename: str, limits: Limits) -> tuple[bytes, str]:
+    """The bytes and their format. A name without an extension gets a CIF."""
+    name = _named(format, filename)
+    if name is None and (suffix := PurePath(filename).suffix):
+        message = f"No format has the extension {suffix!r}. Change it, or give `format`: {_NAMES}."
+        raise XtalError("invalid_argument", message)
+    if name is None or name == "cif":
+        from crystalcode.xtal import _cif
+
+        return _cif.write(s).encode(errors="replace"), "cif"
+    from crystalcode.xtal import _atom_lists
+
+    return _atom_lists.write(s, name, limits).encode(errors="replace"), name

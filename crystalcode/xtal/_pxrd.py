@@ -1,0 +1,174 @@
+"""A powder X-ray pattern: neutral atoms at rest, one wavelength, an unpolarised beam."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import gemmi
+import numpy as np
+
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import SIZES, Limits
+from crystalcode.xtal._matching import Points, Unsettled, primitive
+from crystalcode.xtal._structure import Floats, Integers, Structure, rounded
+
+# In Å. Without a 1, the weighted mean of the doublet.
+WAVELENGTHS = {
+    "cu-ka": 1.54184,
+    "cu-ka1": 1.54056,
+    "mo-ka": 0.71073,
+    "co-ka": 1.79026,
+    "fe-ka": 1.93735,
+    "cr-ka": 2.29100,
+    "ag-ka": 0.560885,
+}
+_STEP, _SAME_ANGLE = 0.02, 1e-5  # Degrees.
+_WEAKEST = 1e-3  # Of 100.
+_MOST_REFLECTIONS, _MOST_POINTS = 240, 2000
+_FEW_ATOMS = 1000
+
+
+def _scatterers(s: Structure) -> tuple[Floats, Floats, Integers, Floats]:
+    """Lattice, coordinates, atomic numbers and occupancies. A supercell has the pattern of its smallest cell."""
+    atoms = s.atoms
+    if len(atoms.frac) > _FEW_ATOMS:
+        table, kinds = np.unique(atoms.numbers + 1j * atoms.occupancies, return_inverse=True)
+        try:
+            cell, _ = primitive(Points(s.lattice, atoms.frac, kinds), 1e-4)
+        except Unsettled:
+            pass  # The whole cell gives the same answer, more slowly.
+        else:
+            return cell.lattice, cell.frac, table.real.astype(np.intp)[cell.kinds], table.imag[cell.kinds]
+    return s.lattice, atoms.frac, atoms.numbers, atoms.occupancies
+
+
+def _form_factor(number: int, s_squared: Floats) -> Floats:
+    element = gemmi.Element(number)
+    if element.it92 is None:
+        raise XtalError("invalid_input", f"{element.name} has no X-ray form factor: the tables end at Cf.")
+    *terms, constant = element.it92.get_coefs()
+    factor: Floats = constant + sum(
+        a * np.exp(-b * s_squared) for a, b in zip(terms[:4], terms[4:], strict=True)
+    )
+    return factor
+
+
+def _phase_sums(indices: list[Integers], frac: Floats, weights: Floats) -> Any:
+    """Σ w exp(2πi(hx + ky + lz)) over a box of indices. It factors by axis, so matrix products do the work."""
+    sums = np.zeros([len(axis) for axis in indices], complex)
+    batch = max(1, 500_000 // max(sums.shape))
+    for start in range(0, len(frac), batch):
+        part = slice(start, start + batch)
+        x, y, z = (np.exp(2j * np.pi * np.outer(axis, frac[part, n])) for n, axis in enumerate(indices))
+        for layer, phases in zip(sums, x * weights[part], strict=True):
+            layer += (y * phases) @ z.T
+    return sums
+
+
+def _reflections(
+    s: Structure, wavelength: float, low: float, high: float, limits: Limits
+) -> tuple[Floats, Floats]:
+    """2θ and intensity of each reflection in the range, leaving out one of each Friedel pair."""
+    lattice, frac, numbers, occupancies = _scatterers(s)
+    order = np.argsort(np.linalg.norm(lattice, axis=1), kind="stable")
+    lattice, frac = lattice[order], frac[:, order]
+
+    def extent(two_theta: float) -> list[int]:
+        reach = 2 * math.sin(math.radians(two_theta / 2)) / wavelength
+        return [int(length * reach + 1e-9) for length in np.linalg.norm(lattice, axis=1)]
+
+    def size(two_theta: float) -> int:
+        h, k, m = extent(two_theta)
+        return (h + 1) * (2 * k + 1) * (2 * m + 1)
+
+    def advice(most: int) -> str:
+        angle = next((n for n in range(int(high), 0, -1) if size(n) <= most), 0)
+        return (
+            f"A two_theta_max of {angle} would fit." if angle > low else "Use a smaller cell or lower angles."
+        )
+
+    # The tighter limit goes first, so that its advice satisfies both.
+    checks = [("reflections", 1), ("structure-factor terms", len(frac))]
+    for what, each in sorted(checks, key=lambda check: SIZES[check[0]][1] / check[1]):
+        limits.check(what, size(high) * each, lambda limit, each=each: advice(limit // each))  # type: ignore[misc]
+    h, k, m = extent(high)
+    indices = [np.arange(h + 1), np.arange(-k, k + 1), np.arange(-m, m + 1)]
+    reciprocal = np.linalg.inv(lattice)
+    s_squared = (
+        sum(sum(a * b for a, b in zip(np.ix_(*indices), row, strict=True)) ** 2 for row in reciprocal) / 4
+    )
+    angles = 2 * np.degrees(np.arcsin(np.minimum(wavelength * np.sqrt(s_squared), 1)))
+    inside = (angles >= low) & (angles <= high) & (angles > 0) & (angles < 180)
+    inside.ravel()[: inside[0].size // 2] = False  # The layer h = 0 holds both of each pair.
+    s_squared, angles = np.asarray(s_squared)[inside], angles[inside]
+    factors = np.zeros(len(angles), complex)
+    for number in np.unique(numbers).tolist():
+        own = numbers == number
+        factors += _form_factor(number, s_squared) * _phase_sums(indices, frac[own], occupancies[own])[inside]
+    present = np.abs(factors) > 1e-7 * (numbers @ occupancies)  # The rest are absences, but for rounding.
+    theta = np.radians(angles[present] / 2)
+    lorentz_polarisation = (1 + np.cos(2 * theta) ** 2) / (np.sin(theta) ** 2 * np.cos(theta))
+    return angles[present], np.abs(factors[present]) ** 2 * lorentz_polarisation
+
+
+def _peaks(angles: Floats, intensities: Floats) -> tuple[Floats, Floats]:
+    """Reflections at one angle as one, in order of angle, with the strongest at 100."""
+    if not len(angles):
+        return angles, intensities
+    order = np.argsort(angles, kind="stable")
+    angles = angles[order]
+    starts = np.flatnonzero(np.diff(angles, prepend=-1) > _SAME_ANGLE)
+    sums = np.add.reduceat(intensities[order], starts)
+    sums *= 100 / sums.max()
+    return angles[starts], sums
+
+
+def _profile(
+    angles: Floats, intensities: Floats, low: float, high: float, fwhm: float
+) -> list[dict[str, float]]:
+    count = int((high - low) / _STEP + 1e-9) + 1
+    # Peaks are shared between the points of a finer grid, and one convolution gives them their width.
+    finer = 20
+    size = (count + 1) * finer
+    below, rest = np.divmod((angles - low) / _STEP * finer, 1)
+    sticks = np.bincount(below.astype(int), intensities * (1 - rest), size)
+    sticks = sticks + np.bincount(below.astype(int) + 1, intensities * rest, size)
+    padded = 1 << (2 * size).bit_length()
+    offsets = np.fft.fftfreq(padded, 1 / padded) * _STEP / finer
+    gaussian = np.exp(-4 * math.log(2) * (offsets / fwhm) ** 2)
+    curve = np.fft.irfft(np.fft.rfft(sticks, padded) * np.fft.rfft(gaussian))[: count * finer : finer]
+    curve = np.round(curve * 100 / (curve.max() or 1), 3)
+    # The whole range is kept, and the top of each peak: of each run of points, the highest.
+    run = math.ceil(count / _MOST_POINTS)
+    kept = (start + int(curve[start : start + run].argmax()) for start in range(0, count, run))
+    return [{"two_theta": rounded(low + n * _STEP, 4), "intensity": rounded(curve[n], 3)} for n in kept]
+
+
+def pattern(
+    s: Structure, radiation: str, two_theta_min: float, two_theta_max: float, fwhm: float, limits: Limits
+) -> dict[str, Any]:
+    wavelength = WAVELENGTHS.get(radiation.lower())
+    if wavelength is None:
+        raise XtalError("invalid_argument", f"radiation must be one of {', '.join(WAVELENGTHS)}.")
+    if not 0 <= two_theta_min < two_theta_max <= 180:
+        raise XtalError("invalid_argument", "two_theta_min must be below two_theta_max, within 0 to 180.")
+    if not s.sites:
+        raise XtalError("invalid_input", "The structure has no atoms to diffract.")
+    if fwhm < _STEP:
+        limits.warnings.append(
+            f"fwhm was raised to the step, {_STEP}: narrower peaks fall between the points."
+        )
+    angles, intensities = _peaks(*_reflections(s, wavelength, two_theta_min, two_theta_max, limits))
+    visible = np.column_stack([angles, intensities])[intensities > _WEAKEST]
+    listed = visible[:_MOST_REFLECTIONS]
+    if len(listed) and listed[:, 1].max() < visible[:, 1].max():
+        limits.warnings.append(
+            f"The strongest reflection, at {angles[intensities.argmax()]:.3f}, is beyond the "
+            f"{_MOST_REFLECTIONS} listed. Raise two_theta_min to list later ones."
+        )
+    return {
+        "n_reflections": len(visible),
+        "reflections": [[rounded(angle, 4), rounded(intensity, 3)] for angle, intensity in listed],
+        "points": _profile(angles, intensities, two_theta_min, two_theta_max, max(fwhm, _STEP)),
+    }

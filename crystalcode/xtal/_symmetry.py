@@ -1,0 +1,153 @@
+"""The space group that the atoms have, whatever the file said. spglib names it, and sees only small cells."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gemmi
+import numpy as np
+import spglib
+
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._matching import Points, Search, Unsettled, primitive
+from crystalcode.xtal._structure import Floats, Integers, Structure
+
+_FEW_ATOMS = 600  # Up to here spglib alone is quicker than importing scipy.
+_FAMILIES = {2: "a", 15: "m", 74: "o", 142: "t", 194: "h", 230: "c"}  # By their last group.
+# Pearson's letter and the lattice points that he counts: a rhombohedral cell is taken as primitive.
+_CENTRINGS = {"P": ("P", 1), "A": ("S", 2), "C": ("S", 2), "I": ("I", 2), "F": ("F", 4), "R": ("R", 1)}
+# On no symmetry element of any group.
+_GENERAL = np.array([[0.1137, 0.2719, 0.4283], [0.3571, 0.0823, 0.1949], [0.6247, 0.4391, 0.0677]])
+
+
+class _Found(NamedTuple):
+    dataset: Any
+    seen: Integers  # For each place, the atom that stands for it in the dataset.
+    n_primitive: int
+    n_operations: int
+
+
+def _places(s: Structure) -> tuple[Points, Integers]:
+    """A shared site as one point, whose kind is its mixture, and the point of each atom."""
+    atoms = s.atoms
+    # The offset keeps short decimals away from where the rounding turns.
+    keys = np.floor(atoms.frac * 2**20 + 0.4142).astype(np.int64) % 2**20 @ [2**40, 2**20, 1]
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    firsts, places = firsts[order], np.argsort(order)[places]
+    symbols, elements = np.unique(atoms.elements, return_inverse=True)
+    parts, members = np.unique(places * len(symbols) + elements, return_inverse=True)
+    shares = np.bincount(members, atoms.occupancies)
+    if len(doubled := np.flatnonzero((np.bincount(members) > 1) & (shares > 1.01))):
+        i, j = np.flatnonzero(members == doubled[0])[:2]
+        raise XtalError("symmetry", f"Atoms {i} and {j} are in the same place. Remove one of them.")
+    mixtures: list[tuple[int, ...]] = [()] * len(firsts)
+    for part, share in zip(parts.tolist(), np.round(shares * 1e4).astype(int).tolist(), strict=True):
+        mixtures[part // len(symbols)] += (part % len(symbols), share)
+    known: dict[tuple[int, ...], int] = {}
+    kinds = np.array([known.setdefault(mixture, len(known)) for mixture in mixtures])
+    return Points(s.lattice, atoms.frac[firsts], kinds), places
+
+
+def _dataset(points: Points, symprec: float) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # About failing with None, as it may still do.
+        try:
+            dataset = spglib.get_symmetry_dataset(tuple(points), symprec=symprec)
+        except getattr(spglib, "SpglibError", ()):
+            dataset = None
+    if dataset is None:
+        raise Unsettled(symprec)
+    return dataset
+
+
+def _stand_in(points: Points, symprec: float) -> tuple[Points, Integers, int]:
+    """For a large primitive cell, a few atoms with the same operations and the same special positions.
+
+    Also gives the one that stands for each atom, and the number of operations.
+    """
+    lattice, frac, _ = points
+    search = Search(points, symprec)
+    operations: list[tuple[Floats, Floats, Integers]] = []
+    for rotation in _dataset(Points(lattice, np.zeros((1, 3)), np.zeros(1, np.intp)), symprec).rotations:
+        if found := next(search.operations(rotation), None):
+            operations.append((rotation, *found))
+    rotations, shifts, images = (np.array(column) for column in zip(*operations, strict=True))
+    firsts, orbits = np.unique(images.min(axis=0), return_inverse=True)
+    # Atoms on one symmetry element are left in place by the same operations, with the same lattice steps.
+    fixed = (images[:, firsts] == firsts).T
+    moved = np.einsum("oij,aj->aoi", rotations, frac[firsts]) + shifts - frac[firsts, None]
+    steps = np.round(moved)
+    marks = np.where(fixed[..., None], steps, 99).astype(np.int8).reshape(len(firsts), -1)
+    _, chosen, alike = np.unique(marks, axis=0, return_index=True, return_inverse=True)
+    made = []
+    for n in chosen:
+        centred = frac[firsts[n]] + (moved[n] - steps[n])[fixed[n]].mean(axis=0)
+        made.append((rotations @ centred + shifts)[np.unique(images[:, firsts[n]], return_index=True)[1]])
+    made += [rotations @ place + shifts for place in _GENERAL]
+    sizes = np.array([len(orbit) for orbit in made])
+    few = Points(lattice, np.concatenate(made) % 1, np.repeat(np.arange(len(made)), sizes))
+    return few, (np.cumsum(sizes) - sizes)[alike.ravel()[orbits]], len(operations)
+
+
+def _large(points: Points, symprec: float) -> _Found:
+    cell, seen = primitive(points, symprec)
+    if len(cell.frac) <= _FEW_ATOMS:
+        dataset = _dataset(cell, symprec)
+        n_primitive = int(dataset.mapping_to_primitive.max()) + 1
+    else:
+        few, standing, count = _stand_in(cell, symprec)
+        dataset, seen, n_primitive = _dataset(few, symprec), standing[seen], len(cell.frac)
+        if len(dataset.rotations) != count:
+            raise Unsettled(symprec)
+    # As spglib counts them: the operations that also map the given cell's lattice onto itself.
+    repeats = np.round(points.lattice @ np.linalg.inv(cell.lattice)).T
+    rotations = np.linalg.inv(repeats) @ dataset.rotations @ repeats
+    whole = int((np.abs(rotations - np.round(rotations)).max(axis=(1, 2)) < 1e-7).sum())
+    return _Found(dataset, seen, n_primitive, whole * len(points.frac) // len(cell.frac))
+
+
+def _small(points: Points, symprec: float) -> _Found:
+    dataset = _dataset(points, symprec)
+    n_primitive = int(dataset.mapping_to_primitive.max()) + 1
+    return _Found(dataset, np.arange(len(points.frac)), n_primitive, len(dataset.rotations))
+
+
+def _search(s: Structure, symprec: float) -> _Found:
+    if not s.sites:
+        raise XtalError("symmetry", "The structure has no atoms, so it has no space group.")
+    points, places = _places(s)
+    method: Callable[[Points, float], _Found] = _small if len(points.frac) <= _FEW_ATOMS else _large
+    # Operations that only just pass may form no group. spglib, too, then narrows the tolerance.
+    for tolerance in (symprec,) if method is _small else (symprec, symprec / 4):
+        try:
+            found = method(points, tolerance)
+        except Unsettled:
+            continue
+        return found._replace(seen=found.seen[places])
+    raise Unsettled(symprec)
+
+
+def number(s: Structure, symprec: float) -> int:
+    return int(_search(s, symprec).dataset.number)
+
+
+def find(s: Structure, symprec: float, limits: Limits) -> dict[str, Any]:
+    """The symbol is that of the standard setting. The two lists have an entry for each P1 atom."""
+    limits.check("atoms", int(s.multiplicities.sum()), lambda limit: f"Use a cell of at most {limit:,}.")
+    dataset, seen, n_primitive, n_operations = _search(s, symprec)
+    symbol = gemmi.find_spacegroup_by_number(dataset.number).hm
+    family = next(letter for last, letter in _FAMILIES.items() if dataset.number <= last)
+    centring, lattice_points = _CENTRINGS[symbol[0]]
+    return {
+        "number": int(dataset.number),
+        "hm_symbol": symbol,
+        "pearson_symbol": f"{family}{centring}{n_primitive * lattice_points}",
+        "n_operations": n_operations,
+        "n_atoms": len(seen),
+        "wyckoffs": np.array(dataset.wyckoffs)[seen].tolist(),
+        "site_symmetries": np.array(dataset.site_symmetry_symbols)[seen].tolist(),
+    }
