@@ -13,6 +13,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.undo import snapshot
+from crystalcode.engine.undo.comparison import compare
 from crystalcode.engine.undo.store import Store
 
 FOLDERS, FILES = 2500, 20
@@ -45,7 +46,7 @@ def measure() -> Iterator[Figure]:
                 product.write("p7/m7/f7.c", str(next(edits)))
                 with store.transaction():
                     old, now = now, snapshot.take(fence, now, store.keep, Cancel(), strict=not now)
-                    changes, uncovered = snapshot.compare(fence.workspace, old or now, now)
+                    changes, uncovered = compare(fence.workspace, old or now, now, 0)
                     store.record("", 1, "", changes, uncovered)
                 assert len(changes) == bool(old)
 

@@ -89,7 +89,9 @@ def _step(forward: bool, call: Call) -> Output:
         return "Nothing was changed."
     done = _stepped(call, history, turn, forward)
     call.session.record([done.notice])
-    return done.report.partition("\n")[0] if call.dialogue and done.whole else done.report
+    return (
+        done.report.partition("\n")[0] if call.dialogue and done.whole and not done.set_aside else done.report
+    )
 
 
 def _rewind(call: Call) -> Output:
@@ -106,12 +108,16 @@ def _rewind(call: Call) -> Output:
     # An earlier turn's files are as the later one left them, so only the first can be foreseen.
     preview += [history.preview(turn, forward=False) for turn in turns[:1]]
     preview += [f"Then turn {turn.number} is undone ({one_line(turn.title, 60)})." for turn in turns[1:]]
-    if not _agreed(call, "\n".join(preview), "Rewind"):
+    is_whole = all(each.is_local for each in points[-count:])
+    warning = ["Files stay as they are for turns made before a fork, or in another workspace."] * (
+        not is_whole
+    )
+    if not _agreed(call, "\n".join(preview + warning), "Rewind"):
         return "Nothing was changed."
     steps = [_stepped(call, history, turn, forward=False) for turn in turns]
-    rewind.go_back(session, point, [done.report for done in steps if not done.whole])
-    said = [*(done.report for done in steps), f"Rewound to before turn {point.number}."]
-    return Prefill(point.text, "\n".join(said))
+    reports = [*(done.report for done in steps), *warning]
+    rewind.go_back(session, point, reports)
+    return Prefill(point.text, "\n".join([*reports, f"Rewound to before turn {point.number}."]))
 
 
 COMMANDS = (

@@ -11,6 +11,7 @@ import fcntl
 import os
 import re
 import time
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
@@ -86,6 +87,11 @@ class Log:
         return path_of(self._home, self.id, self._parent_id)
 
     @property
+    def place(self) -> int:
+        """Tells this session's turns here from those of a fork's source, or of another workspace."""
+        return zlib.crc32(os.fsencode(self.id + self.workspace))
+
+    @property
     def saved(self) -> bool:
         return self._begun and not self._home.problem and not self._pending
 
@@ -127,7 +133,7 @@ class Log:
             title = items[0].text if isinstance(items[0], Message) else ""
             lines = [header(self.id, self.workspace, title), context(state)]
             self.listed_under, self._begun, self._created = self.workspace, True, True
-        lines += [{"type": "turn", "number": state.user_turns}] * opens_turn
+        lines += [{"type": "turn", "number": state.user_turns, "place": self.place}] * opens_turn
         lines += map(records.from_item, items)
         if changes := state.changes():
             lines.append({"type": "state", **changes})

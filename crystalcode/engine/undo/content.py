@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 
 class Content(NamedTuple):
-    kind: str  # "absent", "file", "link" or "folder"; or "outside", with the reason in `ref`.
+    kind: str  # "absent", "file", "link" or "folder"; "outside", with the reason in `ref`; or "moved".
     mode: int = 0
-    ref: str = ""  # A file's digest, or a link's target.
+    ref: str = ""  # A file's digest, a link's target, or where something outside undo was renamed to.
 
 
 class Change(NamedTuple):
     path: str  # Absolute.
     before: Content
     after: Content
-    mixed: bool = False  # The user edited it between two calls, so `before` is what they left.
+    mixed: bool = False  # Someone edited it between two calls, so `before` is what they left.
+    foreign: bool = False  # It is older than the call, and may have been moved here from elsewhere.
 
 
 ABSENT = Content("absent")
@@ -57,5 +58,5 @@ def at(path: str, max_bytes: int, keep: Callable[[bytes], str] = digest) -> Cont
 def merged(earlier: Change, later: Change) -> Change:
     """Two changes of one path by one turn, as one."""
     if later.before in (earlier.after, earlier.before):
-        return earlier._replace(after=later.after)
+        return earlier._replace(after=later.after, foreign=earlier.foreign or later.foreign)
     return later._replace(mixed=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from crystalcode.conversation import Message
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.tools.tool import counted
-from crystalcode.engine.undo import restore
+from crystalcode.engine.undo import moves, restore
 from crystalcode.engine.undo.content import ABSENT
 from crystalcode.engine.undo.notices import notice
 from crystalcode.engine.undo.restore import Outcome, Step
@@ -25,6 +25,11 @@ class Done(NamedTuple):
     report: str
     notice: Message
     whole: bool
+    set_aside: bool
+
+
+def _joined(first: Outcome, second: Outcome) -> Outcome:
+    return Outcome(first.made + second.made, first.left | second.left, first.failed)
 
 
 def _some(lines: list[str]) -> list[str]:
@@ -62,16 +67,21 @@ class History:
         name = path.removeprefix(os.path.join(self.store.workspace, ""))
         return name if name.isprintable() else ascii(name)
 
-    def _steps(self, turn: Turn, forward: bool) -> list[Step]:
+    def _steps(self, turn: Turn, forward: bool) -> tuple[list[Step], list[Step]]:
+        """The changes of content, and the renames."""
         changes = self.store.changes(turn)
-        return [
-            Step(c.path, c.before, c.after) if forward else Step(c.path, c.after, c.before) for c in changes
+        steps = [
+            Step(c.path, *(c.before, c.after)[:: 1 if forward else -1])
+            for c in changes
+            if c.after.kind != "moved"
         ]
+        return steps, moves.steps(self.store.workspace, changes, forward)
 
     def _lines(self, outcome: Outcome, verbs: tuple[str, str, str]) -> list[str]:
         made = []
         for path, source, target in sorted(outcome.made):
             slash = "/" * ("folder" in (source.kind, target.kind))
+            slash += f" from {self.shown(source.ref)}" * (source.kind == "moved")
             made.append(f"{verbs[target == ABSENT]} {self.shown(path)}{slash}")
         left = [f"{verbs[2]} {self.shown(path)}: {why}" for path, why in sorted(outcome.left.items())]
         return [f"  {line}" for line in (*_some(made), *_some(left))]
@@ -80,7 +90,7 @@ class History:
         with self.store.transaction():
             mixed = [self.shown(change.path) for change in self.store.changes(turn) if change.mixed]
         said = [
-            f"You edited {_named(mixed)} during the turn, so only what came after your edit counts."
+            f"{_named(mixed)} changed between the turn's calls, so only what came after that counts."
         ] * bool(mixed)
         if turn.uncovered is None:
             return said
@@ -94,28 +104,44 @@ class History:
 
     def preview(self, turn: Turn, forward: bool) -> str:
         with self.store.transaction():
-            outcome = restore.foresee(self._steps(turn, forward), turn.state in _UNFINISHED)
+            steps, renames = self._steps(turn, forward)
+        moved = moves.apply(renames, really=False)
+        going = {step.source.ref for step in moved.made}
+        outcome = _joined(restore.foresee(steps, turn.state in _UNFINISHED, going), moved)
         heading = (
             f"{'Redoing' if forward else 'Undoing'} turn {turn.number} ({one_line(turn.title, 60)}) will:"
         )
         lines = self._lines(outcome, ("restore", "remove", "leave")) or ["  change no file"]
         return "\n".join([heading, *lines, *self.caveats(turn)])
 
+    def _apply(self, steps: list[Step], renames: list[Step], forward: bool, resumed: bool) -> Outcome:
+        """The turn renamed first and edited after. A folder that a rename empties can go only then."""
+        if forward:
+            moved = moves.apply(renames)
+            return _joined(restore.apply(steps, resumed or bool(renames), self.store.data), moved)
+        first, moved = restore.apply(steps, resumed, self.store.data), moves.apply(renames)
+        again = restore.apply([step for step in steps if step.path in first.left], resumed, self.store.data)
+        return _joined(again._replace(made=first.made + again.made), moved)
+
     def step(self, turn: Turn, forward: bool) -> Done:
         store = self.store
         with store.transaction():
-            steps = self._steps(turn, forward)
+            steps, renames = self._steps(turn, forward)
+            aside = "" if forward else moves.set_aside(store, store.changes(turn))
             store.set_state(turn, "redoing" if forward else "undoing")
         with store.transaction():
-            outcome = restore.apply(steps, turn.state in _UNFINISHED, store.data)
-            store.set_state(turn, "done" if forward else "undone")
+            outcome = self._apply(steps, renames, forward, turn.state in _UNFINISHED)
+            if not outcome.failed:
+                store.set_state(turn, "done" if forward else "undone")
+        remarks = [f"Files that may have been moved here from elsewhere are also in {aside}."] * bool(aside)
+        remarks += ["It is unfinished: remove the cause, and run it again."] * outcome.failed
         verb, lines = "Redid" if forward else "Undid", self._lines(outcome, ("restored", "removed", "left"))
         heading = (
             f"{verb} turn {turn.number} ({one_line(turn.title, 60)}): {counted(len(outcome.made), 'path')}"
         )
         heading += f", with {len(outcome.left):,} left alone" * bool(outcome.left)
-        report = "\n".join([f"{heading}.", *lines, *self.caveats(turn)])
-        return Done(report, notice(report), not outcome.left)
+        report = "\n".join([f"{heading}.", *lines, *self.caveats(turn), *remarks])
+        return Done(report, notice(report), not outcome.left, bool(aside))
 
 
 def _named(names: Iterable[str]) -> str:

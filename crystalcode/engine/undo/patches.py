@@ -24,6 +24,8 @@ def _text(history: History, side: Content) -> str | None:
 
 def _patch(history: History, change: Change) -> str:
     before, after = change.before, change.after
+    if after.kind == "moved":
+        return f"--- {history.shown(change.path)}\n+++ {history.shown(after.ref)}"
     name = history.shown(change.path) + "/" * ("folder" in (before.kind, after.kind))
     old, new = _text(history, before), _text(history, after)
     remarks = ["\\ Binary or large"] * (None in (old, new) and before.ref != after.ref)

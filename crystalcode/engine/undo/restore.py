@@ -29,15 +29,16 @@ class Step(NamedTuple):
 class Outcome(NamedTuple):
     made: list[Step]
     left: dict[str, str]  # Each path with the reason.
+    failed: bool = False  # Another attempt may get further.
 
 
-def _is_direct(path: str) -> bool:
+def is_direct(path: str) -> bool:
     return os.path.realpath(parent := os.path.dirname(path)) == parent
 
 
 def _current(path: str) -> Content:
     """What lies behind a link is another file."""
-    return content.at(path, MAX_EDITED_BYTES) if _is_direct(path) else ABSENT
+    return content.at(path, MAX_EDITED_BYTES) if is_direct(path) else ABSENT
 
 
 def _reshapes(step: Step) -> bool:
@@ -57,8 +58,9 @@ def _is_due(step: Step, now: Content, resumed: bool) -> bool | None:
     return False if now.kind == kinds[1] == "folder" != kinds[0] else None
 
 
-def foresee(steps: Sequence[Step], resumed: bool) -> Outcome:
-    outcome, going = Outcome([], {}), set[str]()
+def foresee(steps: Sequence[Step], resumed: bool, going: set[str]) -> Outcome:
+    """`going` holds what is moved away besides."""
+    outcome = Outcome([], {})
     for step in sorted(steps, reverse=True):
         due = _is_due(step, now := _current(step.path), resumed)
         if due and now.kind == "folder" != step.target.kind and not _will_be_empty(step.path, going):
@@ -81,6 +83,7 @@ def _will_be_empty(folder: str, going: set[str]) -> bool:
 class _Run:
     def __init__(self, steps: Sequence[Step], resumed: bool, data: Callable[[str], bytes | None]) -> None:
         self.left: dict[str, str] = {}
+        self.failed = False
         self.made: dict[str, Step] = {}
         self._steps = sorted(steps)  # A folder comes before what it holds.
         self._resumed = resumed
@@ -89,7 +92,7 @@ class _Run:
 
     def run(self) -> None:
         if self._resumed:
-            for folder in {os.path.dirname(step.path) for step in self._steps if _is_direct(step.path)}:
+            for folder in {os.path.dirname(step.path) for step in self._steps if is_direct(step.path)}:
                 with suppress(OSError):
                     os.unlink(os.path.join(folder, _TEMPORARY))
         for phase, steps in (
@@ -102,13 +105,14 @@ class _Run:
                     if step.path not in self.left:
                         phase(step)
                 except OSError as error:
-                    self.left[step.path] = reason(error).lower()
+                    self.left[step.path], self.failed = reason(error).lower(), True
         for path, mode in sorted(self._modes.items(), reverse=True):
             try:
                 if _current(path).kind == "folder":
                     os.chmod(path, mode)
             except OSError as error:
-                self.left[path] = reason(error).lower()
+                if path in self.made:
+                    self.left[path] = reason(error).lower()
 
     def _due(self, step: Step, now: Content) -> bool:
         due = _is_due(step, now, self._resumed or step.path in self.made)
@@ -117,6 +121,11 @@ class _Run:
         return bool(due)
 
     def _open(self, step: Step) -> None:
+        parent = os.path.dirname(step.path)
+        if not os.access(parent, os.W_OK) and (around := _current(parent)).kind == "folder":
+            self._modes.setdefault(parent, around.mode)
+            with suppress(PermissionError):  # Another user's; the step itself then says so.
+                os.chmod(parent, around.mode | 0o200)
         if "folder" not in (step.source.kind, step.target.kind):
             return
         if (now := _current(step.path)).kind == "folder" and self._due(step, now):
@@ -144,7 +153,7 @@ class _Run:
         path, _, target = step
         if target == ABSENT or not self._due(step, now := _current(path)) or now.kind == "folder":
             return
-        if not _is_direct(path):
+        if not is_direct(path):
             self.left[path] = "its folder is now a link"
         elif self._is_stored(step):
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -183,4 +192,4 @@ def _put(path: str, target: Content, data: bytes) -> None:
 def apply(steps: Sequence[Step], resumed: bool, data: Callable[[str], bytes | None]) -> Outcome:
     run = _Run(steps, resumed, data)
     run.run()
-    return Outcome([step for path, step in run.made.items() if path not in run.left], run.left)
+    return Outcome([step for path, step in run.made.items() if path not in run.left], run.left, run.failed)

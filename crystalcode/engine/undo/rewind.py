@@ -21,6 +21,7 @@ _MARKS = (b'{"type":"turn"', b'{"type":"rewind"', b'{"type":"retract"')
 class Point(NamedTuple):
     number: int
     offset: int
+    is_local: bool  # Undo here knows what it changed.
     text: str
 
 
@@ -43,7 +44,11 @@ def points(session: Session) -> list[Point]:
                     found = [point for point in found if point.number < number]
                 elif record.get("type") == "retract":
                     del found[-1:]
-                opened = (number, offset) if record.get("type") == "turn" else None
+                opened = (
+                    (number, offset, record.get("place") == session.log.place)
+                    if record.get("type") == "turn"
+                    else None
+                )
                 offset += len(line)
     except FileNotFoundError:
         return []
@@ -52,20 +57,19 @@ def points(session: Session) -> list[Point]:
     return found
 
 
-def _about_earlier(item: Item, point: Point) -> bool:
-    about = re.match(r"\w+ turn (\d+)", report_in(item) or "")
-    return about is not None and int(about[1]) < point.number
+def _still_matters(item: Item, point: Point) -> bool:
+    """An undo of an earlier turn does, and so does one that left something."""
+    about = re.match(r"\w+ turn (\d+).*?( left alone)?\.$", report_in(item) or "", re.M)
+    return about is not None and (int(about[1]) < point.number or bool(about[2]))
 
 
 def go_back(session: Session, point: Point, remarks: list[str]) -> None:
-    """`remarks` are the reports of undos that left something, which the model would not expect."""
+    """`remarks` say what became of the files."""
     with open(session.log.path, "rb") as file:
         then = reading.replayed(reading.tail(file.fileno(), point.offset))
         file.seek(point.offset)
-        since = [item for item in reading.archived(file.read()) if _about_earlier(item, point)]
-    told = notice(
-        "\n".join(["Later messages were taken back, and so were their changes to files.", *remarks])
-    )
+        since = [item for item in reading.archived(file.read()) if _still_matters(item, point)]
+    told = notice("\n".join(["Later messages were taken back.", *remarks]))
     session.state.todos, session.state.last_usage = then.state.todos, None
     marker = Message(
         "summary", f"Rewound to before turn {point.number}. The model no longer sees it or what followed."

@@ -1,4 +1,4 @@
-"""The workspace at one moment, and what differs from the moment before.
+"""The workspace at one moment.
 
 A checkpoint costs one `stat` a file. A folder whose entries all look as they did is the same object as
 before, so nothing in it is read, matched or compared.
@@ -19,7 +19,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.tools import walk
 from crystalcode.engine.undo import content
-from crystalcode.engine.undo.content import ABSENT, IGNORED, OVERSIZE, Change, Content
+from crystalcode.engine.undo.content import ABSENT, IGNORED, OVERSIZE, Content
 
 MAX_ENTRIES = 100_000
 MAX_FILE_BYTES = 8 << 20
@@ -27,7 +27,7 @@ MAX_NEW_BYTES = 256 << 20
 MAX_WALK_SECONDS = 10
 _signature = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 Signature = tuple[int, ...]
-_UNSURE: Signature = ()  # Equal to no real one, so the entry is read again.
+_UNSURE = -1  # In place of the change time, it makes the signature equal to no real one.
 
 
 class TooLarge(Exception):
@@ -45,7 +45,7 @@ class Folder(NamedTuple):
 
 
 Snapshot = dict[str, Folder]  # By path from the workspace, which is "" and whose folders end in a slash.
-_EMPTY = Folder(_UNSURE, [], [], [], [], [])
+EMPTY = Folder((), [], [], [], [], [])
 
 
 def encoded(folder: Folder) -> str:
@@ -85,7 +85,7 @@ class _Scan:
             try:
                 folder, rules = self._folder(key, rules, MAX_ENTRIES - entries)
             except OSError:
-                folder = _EMPTY._replace(readable=False)
+                folder = EMPTY._replace(readable=False)
             self.new[key], entries = folder, entries + len(folder.names)
             if time.monotonic() > deadline:
                 raise TooLarge(f"takes over {MAX_WALK_SECONDS} seconds to list")
@@ -95,10 +95,10 @@ class _Scan:
         """A second write within one tick of the file system's clock would leave the signature as it is."""
         tick_ns = 30_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
         is_fresh = self._began_ns - tick_ns < status.st_ctime_ns < time.time_ns() + tick_ns
-        return _UNSURE if is_fresh else _signature(status)
+        return (_UNSURE, *_signature(status)[1:]) if is_fresh else _signature(status)
 
     def _folder(self, key: str, outer: walk.Rules, room: int) -> tuple[Folder, walk.Rules]:
-        old, path = self._old.get(key, _EMPTY), self._top + key
+        old, path = self._old.get(key, EMPTY), self._top + key
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             own = os.fstat(descriptor)
@@ -113,9 +113,9 @@ class _Scan:
         if names is old.names and stands_for == old.rules and [*map(_signature, statuses)] == old.signatures:
             return old, rules
         folder = Folder(self._settled(own), stands_for, names, [*map(self._settled, statuses)], [], [])
-        known = _by_name(old)
+        known = by_name(old)
         for name, status in zip(names, statuses, strict=True):
-            is_folder, (found, signature) = stat.S_ISDIR(status.st_mode), known.get(name, (ABSENT, None))
+            is_folder, (found, signature) = stat.S_ISDIR(status.st_mode), known.get(name, (ABSENT, ()))
             same = signature == _signature(status)
             if not (same and stands_for == old.rules):
                 if (
@@ -180,30 +180,12 @@ def differing(old: Snapshot, new: Snapshot) -> list[str]:
     )
 
 
-def _by_name(folder: Folder) -> dict[str, tuple[Content, Signature | None]]:
+def by_name(folder: Folder) -> dict[str, tuple[Content, Signature]]:
     return dict(zip(folder.names, zip(folder.contents, folder.signatures, strict=True), strict=True))
 
 
-def compare(workspace: str, old: Snapshot, new: Snapshot) -> tuple[list[Change], list[str]]:
-    """The changes, and the names of what changed outside undo.
-
-    What was outside at either moment is no change: a file that .gitignore has ceased to hide was not
-    created, and undoing must never delete it.
-    """
-    changes, uncovered, blind = [], [], set()
-    for key in differing(old, new):
-        sides = old.get(key, _EMPTY), new.get(key, _EMPTY)
-        parent = key[: key.rfind("/", 0, -1) + 1]
-        if key in blind or (key and parent in blind) or not all(side.readable for side in sides):
-            blind.add(key)
-            continue
-        was, now = map(_by_name, sides)
-        for name in sorted(was.keys() | now.keys()):
-            (before, stamp), (after, new_stamp) = (side.get(name, (ABSENT, None)) for side in (was, now))
-            if "outside" in (before.kind, after.kind):
-                blind.add(f"{key}{name}/")
-                differs = stamp != new_stamp and stamp != _UNSURE
-                uncovered += [key + name] * (differs and name != ".git")
-            elif before != after:
-                changes.append(Change(os.path.join(workspace, key, name), before, after))
-    return changes, uncovered
+def covers(snapshot: Snapshot, path: str) -> bool:
+    """`path` is from the workspace."""
+    folder = snapshot.get(path[: path.rfind("/") + 1], EMPTY)
+    name = path.rpartition("/")[2]
+    return name in folder.names and folder.contents[folder.names.index(name)].kind != "outside"

@@ -174,9 +174,9 @@ class Store:
         self._db.execute("UPDATE turns SET state = ? WHERE id = ?", (state, turn.id))
 
     def _change(self, path: bytes, sides: str) -> Change:
-        before, after, mixed = json.loads(sides)
+        before, after, *flags = json.loads(sides)
         return Change(
-            os.path.join(self.workspace, os.fsdecode(path)), Content(*before), Content(*after), mixed
+            os.path.join(self.workspace, os.fsdecode(path)), Content(*before), Content(*after), *flags
         )
 
     def changes(self, turn: Turn) -> list[Change]:

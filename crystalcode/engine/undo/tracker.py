@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine.approvals.fence import inside
+from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.undo import content, snapshot
-from crystalcode.engine.undo.content import Change
+from crystalcode.engine.undo.comparison import compare
+from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.snapshot import Snapshot, TooLarge
 from crystalcode.engine.undo.store import Store
 from crystalcode.engine.wording import one_line
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 MAX_EDITED_BYTES = 128 << 20  # Past what the file tools open, so that their edits are always covered.
+_CLOCK_SLACK_NS = 30_000_000  # File times come from a coarser clock.
 EVERYTHING = "*"  # Stands among a turn's uncovered names when a command could not be watched.
 
 
@@ -33,7 +37,9 @@ class Tracker:
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
         self._saved: Snapshot = {}
-        self._running = 0
+        self._running = self._taken_ns = 0
+        self._head = content.ABSENT
+        self._edited: dict[str, Content] = {}  # By this turn's file tools, each as last seen.
         self._said: set[str] = set()
         self._gave_up = self._touched = False
         self._commanded: tuple[str, int] | None = None  # The last turn that ran a command.
@@ -68,6 +74,11 @@ class Tracker:
     def _checkpoint(self, cancel: Cancel, apart: Sequence[str] = ()) -> None:
         """While a call is running, what differs from the last one is the turn's."""
         fence, old = self._session.fence, self._snapshot
+        since_ns, self._taken_ns = self._taken_ns - _CLOCK_SLACK_NS, time.time_ns()
+        head, self._head = (
+            self._head,
+            content.at(f"{git_root(fence.workspace) or fence.workspace}/.git/HEAD", 4096),
+        )
         try:
             if inside(fence.workspace, fence.home.root) and not inside(
                 fence.workspace, fence.home.path("space")
@@ -81,11 +92,26 @@ class Tracker:
         except TooLarge as limit:
             self._snapshot, self._gave_up = None, True
             self._note(f"This workspace {limit}, so undo covers only the file tools here, not commands.")
+        strays = self._strays(old or {}, apart)
         if self._running and (old is None or self._snapshot is None):
-            self._record([], [EVERYTHING])
+            self._record(strays, [EVERYTHING])
         elif self._running and old is not None and self._snapshot is not None:
-            changes, uncovered = snapshot.compare(fence.workspace, old, self._snapshot)
-            self._record([change for change in changes if change.path not in apart], uncovered)
+            changes, uncovered = compare(fence.workspace, old, self._snapshot, since_ns)
+            seen = {*apart, *(change.path for change in strays)}
+            uncovered = [name for name in uncovered if os.path.join(fence.workspace, name) not in seen]
+            uncovered[:0] = ["which branch is checked out"] * (head.kind == "file" and head != self._head)
+            self._record([*(change for change in changes if change.path not in seen), *strays], uncovered)
+
+    def _strays(self, old: Snapshot, apart: Sequence[str]) -> list[Change]:
+        """A file that a file tool has edited stays covered for the rest of the turn, wherever it is."""
+        changes, top = [], os.path.join(self.store.workspace, "")
+        for path, last in self._edited.items():
+            if not snapshot.covers(old, path.removeprefix(top)) and path not in apart:
+                now = self._edited[path] = content.at(path, MAX_EDITED_BYTES, self.store.keep)
+                changes += [Change(path, last, now)] * (
+                    now != last and "outside" not in (now.kind, last.kind)
+                )
+        return changes
 
     @contextmanager
     def command(self, cancel: Cancel) -> Iterator[None]:
@@ -119,12 +145,14 @@ class Tracker:
             finally:
                 with self._saving():
                     after = [content.at(path, MAX_EDITED_BYTES, self.store.keep) for path in watched]
+                    self._edited.update(zip(paths, after, strict=False))
                     found = map(Change, watched, before or (), after)
                     self._record([change for change in found if change.before != change.after], None)
                     if self._running:
                         self._checkpoint(Cancel(), apart=watched)
 
     def turn_ended(self) -> None:
+        self._edited = {}
         if not self._touched:
             return
         with self._saving():

@@ -146,7 +146,7 @@ def test_what_the_user_edits_between_calls_is_not_the_turns(product, agent):
         return call("bash", command="echo again >> both; echo 2 > second")
 
     agent.turn(call("bash", command="echo turn > both; echo 1 > first"), meanwhile, Say("Done."))
-    assert "You edited both during the turn" in agent.command("/undo")
+    assert "both changed between the turn's calls" in agent.command("/undo")
     assert sorted(os.listdir(product.workspace)) == ["both", "mine"]
     assert (product.workspace / "both").read_text() == "turn\nuser\n"
 
@@ -243,7 +243,7 @@ def test_a_checkpoint_reads_only_what_changed_even_in_a_new_process(product, ope
         content, "at", lambda path, *rest: read.append(os.path.basename(path)) or real(path, *rest)
     )
     shell(open_agent(), "echo y > d1/f1")
-    assert set(read) - {"zero"} == {"f1"}
+    assert set(read) - {"zero", "HEAD"} == {"f1"}
 
 
 @pytest.mark.parametrize("limit", ["MAX_ENTRIES", "MAX_NEW_BYTES"])
@@ -372,3 +372,70 @@ def test_the_first_version_of_the_store_opens(product, agent):
     product.write("made", "new\n").chmod(0o644)
     assert "Undid turn 1 (tidy up)" in agent.command("/undo")
     assert tree(product.workspace) == {"kept": (0o100755, b"old\n"), "link": (0o120777, "kept")}
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["mv .env env.local; echo x > new", "mv data fixtures", "mv nested elsewhere", "mv .env a; echo 1 >> b"],
+)
+def test_what_is_renamed_out_of_hiding_is_renamed_back(product, agent, command):
+    product.write(".gitignore", ".env\ndata/\n")
+    for name in (".env", "data/deep/set", "nested/.git/HEAD", "nested/code", "nested/.env"):
+        product.write(name, name)
+    before = tree(product.workspace)
+    shell(agent, command, "echo more >> a")
+    after = tree(product.workspace)
+    for step, expected in (("/undo", before), ("/redo", after), ("/undo", before)):
+        report = agent.command(step)
+        assert tree(product.workspace) == expected and "left" not in report, report
+
+
+def test_a_file_moved_in_from_outside_is_not_lost(product, agent):
+    (notes := product.user / "notes").write_text("the only copy")
+    os.utime(product.write("own", "own"), (1, 1))
+    os.utime(notes, (1, 1))
+    shell(agent, f"mv {notes} .; mv own renamed")
+    assert "moved here from elsewhere" in agent.command("/undo") and os.listdir(product.workspace) == ["own"]
+    assert [path.read_text() for path in product.home.glob("undo/removed/*/*")] == ["the only copy"]
+
+
+def test_an_ignored_file_stays_covered_after_a_file_tool_wrote_it(product, agent):
+    product.write(".gitignore", "*.local\n")
+    steps = [call("write", path="c.local", contents="1\n"), call("bash", command="echo 2 >> c.local")]
+    agent.turn(*steps, Say("Done."))
+    assert "c.local." not in agent.command("/undo") and os.listdir(product.workspace) == [".gitignore"]
+
+
+def test_a_lost_repository_and_another_branch_are_named(product, agent):
+    for name in (".git/HEAD", "nested/.git/HEAD"):
+        product.write(name, "ref: refs/heads/main")
+    shell(agent, "rm -r nested; echo ref: refs/heads/other > .git/HEAD")
+    assert "outside undo: which branch is checked out, nested/.git." in agent.command("/undo")
+
+
+def test_an_undo_that_failed_is_the_next_one_again(product, agent):
+    product.write("large", os.urandom(3_000_000))
+    shell(agent, "echo 1 > a")
+    shell(agent, "rm large")
+    with files_limited_to(2_000_000):
+        assert "unfinished" in agent.command("/undo")
+    assert "Undid turn 2" in agent.command("/undo") and sorted(os.listdir(product.workspace)) == [
+        "a",
+        "large",
+    ]
+
+
+def test_a_read_only_folder_is_no_obstacle(product, agent):
+    product.write("closed/a", "old").parent.chmod(0o555)
+    before = tree(product.workspace)
+    shell(agent, "echo new > closed/a")
+    agent.command("/undo")
+    assert tree(product.workspace) == before
+
+
+def test_rewinding_a_fork_says_that_its_files_stay(product, agent, server):
+    shell(agent, "touch a")
+    agent.command("/fork")
+    assert "Files stay as they are" in agent.command("/rewind")
+    agent.turn(Say("Seen."))
+    assert "Files stay as they are" in server.requests[-1].text and os.listdir(product.workspace) == ["a"]
