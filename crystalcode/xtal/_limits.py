@@ -18,6 +18,7 @@ SIZES = {
     "reflections": (500_000, 2_000_000),
     "structure-factor terms": (4_000_000_000, 20_000_000_000),
     "pairs of atoms": (5_000_000, 20_000_000),
+    "angles": (2_000_000, 8_000_000),
     "ring search steps": (20_000_000, 60_000_000),
 }
 PROFILES = {"standard": 1, "generous": 2, "warn_only": 1}

@@ -1,0 +1,112 @@
+"""The force field as an ase calculator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import ase
+import ase.units
+import numpy as np
+from ase.calculators.calculator import Calculator, all_changes
+
+from crystalcode.xtal import _bonds, _neighbours
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import Structure
+from crystalcode.xtal._uff import _bonded, _terms, _types
+from crystalcode.xtal._uff._net import Flags, Net
+from crystalcode.xtal._uff._parameters import USUAL
+from crystalcode.xtal._uff._van_der_waals import VanDerWaals
+
+KCAL_PER_MOL: float = ase.units.kcal / ase.units.mol
+
+
+def _labels(s: Structure, atoms: Flags) -> str:
+    sites = np.unique(s.atoms.sites[atoms])
+    more = f" and {len(sites) - 5:,} more" if len(sites) > 5 else ""
+    return ", ".join(s.sites[index].label for index in sites[:5]) + more
+
+
+def _checked_bonds(s: Structure, limits: Limits) -> _bonds.Bonds:
+    if not s.sites:
+        raise XtalError("invalid_input", "The structure has no atoms, so it has no energy. Load another.")
+    if unknown := sorted({site.element for site in s.sites} - USUAL.keys()):
+        message = (
+            f"UFF has no parameters for {', '.join(unknown)}. It covers H to Lr; replace or remove them."
+        )
+        raise XtalError("invalid_input", message)
+    if (partial := s.atoms.occupancies < 0.999).any():
+        raise XtalError(
+            "invalid_input",
+            f"UFF needs whole atoms, but these sites are partly occupied: {_labels(s, partial)}. "
+            "Load an ordered model, with each site full or left out.",
+        )
+    near = _neighbours.pairs(s, _bonds.reach(s), limits)
+    if (close := near.distance.round(9) < _bonds.SHORTEST).any():
+        overlapping = np.isin(np.arange(len(s.atoms.frac)), [near.i[close], near.j[close]])
+        raise XtalError(
+            "invalid_input",
+            f"Atoms of these sites are under {_bonds.SHORTEST} Å apart: {_labels(s, overlapping)}. "
+            "Remove the duplicates, which `diagnostics` lists.",
+        )
+    return _bonds.select(s, near)
+
+
+class UFF(Calculator):  # type: ignore[misc]
+    """Bonds and types are those of `s`, and stay as its atoms move. Do not wrap or reorder the atoms."""
+
+    implemented_properties = ("energy", "free_energy", "forces", "stress")
+
+    def __init__(self, s: Structure, limits: Limits) -> None:
+        super().__init__()
+        bonds = _checked_bonds(s, limits)
+        positions = s.atoms.frac @ s.lattice
+        self.net = net = Net(len(positions), bonds.i, bonds.j, bonds.image)
+        angles = float((net.degree * (net.degree - 1)).sum() / 2)
+        limits.check("angles", angles, lambda _: "Use a smaller cell, or check that it is not too dense.")
+        self.typing = _types.assign(s.atoms, net, net.vectors(positions, s.lattice))
+        self._van_der_waals = VanDerWaals(net, self.typing, positions, s.lattice, limits)
+        self._terms = _terms.build(net, self.typing, s.atoms.numbers)
+        self._warn(s, limits)
+
+    def _warn(self, s: Structure, limits: Limits) -> None:
+        net, typing = self.net, self.typing
+        doubts = {
+            "UFF has no charges or metallic bonds, so only van der Waals forces act on {}.": (
+                typing.metal & (net.degree == 0)
+            ),
+            "No UFF shape fits the bonds round {}; repulsion between the ligands stands in for the angles.": (
+                typing.shape == _types.SHAPELESS
+            ),
+            "Hydrogens seem to be missing from {}, so their types are guesses. Run `hydrogens` first.": (
+                (s.atoms.numbers == 6) & (net.degree <= typing.hybrid) & (typing.hybrid >= 2)
+            ),
+        }
+        limits.warnings += [text.format(_labels(s, atoms)) for text, atoms in doubts.items() if atoms.any()]
+
+    def calculate(
+        self, atoms: ase.Atoms = None, properties: Sequence[str] = (), changes: Sequence[str] = all_changes
+    ) -> None:
+        super().calculate(atoms, properties, changes)
+        net, positions, lattice = self.net, self.atoms.positions, self.atoms.cell.array
+        vectors = net.vectors(positions, lattice)
+        terms, pulls = _bonded.evaluate(self._terms, vectors)
+        terms["van_der_waals"], gradient, virial = self._van_der_waals.evaluate(positions, lattice)
+        gradient += _bonded.sum_rows(net.tail, pulls[net.reverse] - pulls, net.count)
+        virial += np.einsum("ij,ik->jk", vectors, pulls)
+        energy = sum(terms.values()) * KCAL_PER_MOL
+        stress = (virial + virial.T) / 2 * KCAL_PER_MOL / abs(np.linalg.det(lattice))
+        self.results = {
+            "energy": energy,
+            "free_energy": energy,
+            "forces": -gradient * KCAL_PER_MOL,
+            "stress": stress.flat[[0, 4, 8, 5, 2, 1]],
+            "terms": {name: value * KCAL_PER_MOL for name, value in terms.items()},
+        }
+
+
+def attached(s: Structure, limits: Limits) -> ase.Atoms:
+    """The P1 cell of `s`, with its force field."""
+    calculator = UFF(s, limits)
+    positions = s.atoms.frac @ s.lattice
+    return ase.Atoms(s.atoms.numbers, positions, cell=s.lattice, pbc=True, calculator=calculator)

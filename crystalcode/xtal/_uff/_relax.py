@@ -1,0 +1,116 @@
+"""Optimisation in a fixed cell, with each site free to move only as its symmetry allows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import ase
+import numpy as np
+from ase.constraints import FixConstraint
+from ase.optimize import FIRE, LBFGS
+
+from crystalcode.xtal._bonds import SHORTEST
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._structure import Floats, Structure
+from crystalcode.xtal._uff._bonded import sum_rows
+from crystalcode.xtal._uff._calculator import attached
+
+LONGEST_STEP = 0.2  # Å, for any one atom.
+CONVERGED = 0.05  # eV/Å, on every atom.
+
+
+class Relaxed(NamedTuple):
+    structure: Structure
+    energy: float
+    largest_force: float
+    steps: int
+
+
+def _with_sites(s: Structure, frac: Floats) -> Structure:
+    sites = (site._replace(frac=(x, y, z)) for site, (x, y, z) in zip(s.sites, frac.tolist(), strict=True))
+    return replace(s, sites=tuple(sites))
+
+
+def _special_positions(s: Structure) -> tuple[Structure, Floats]:
+    """`s` with its rounded sites put exactly on their symmetry elements; each site's free directions."""
+    frac = np.array([site.frac for site in s.sites], float)
+    free = np.tile(np.eye(3), (len(frac), 1, 1))
+    rotations, translations = s.symmetry
+    for site in np.flatnonzero(np.bincount(s.atoms.sites) < len(rotations)):
+        for _ in range(3):  # The mean of the near images can bring further ones near.
+            apart = rotations @ frac[site] + translations - frac[site]
+            apart -= np.round(apart)
+            fixing = np.linalg.norm(apart @ s.lattice, axis=1) < SHORTEST
+            frac[site] += apart[fixing].mean(axis=0)
+        free[site] = rotations[fixing].mean(axis=0)
+    return _with_sites(s, frac), free
+
+
+class _KeepSymmetry(FixConstraint):  # type: ignore[misc]
+    """Follows the structure's own operations, where ase's FixSymmetry would search for a group."""
+
+    def __init__(self, s: Structure, free: Floats) -> None:
+        self._sites = s.atoms.sites
+        # For each atom, its Cartesian move for a fractional move of its site.
+        self._spread = s.lattice.T @ s.symmetry[0][s.atoms.operations] @ free[self._sites]
+        normal = np.zeros_like(free)
+        np.add.at(normal, self._sites, self._spread.transpose(0, 2, 1) @ self._spread)
+        # The floor tells a direction that is forbidden from one that rounding left barely open.
+        values, axes = np.linalg.eigh(normal)
+        inverse = np.where(values > 1e-6, 1 / np.maximum(values, 1e-6), 0)
+        self._solve = (axes * inverse[:, None]) @ axes.transpose(0, 2, 1)
+
+    def site_moves(self, moves: Floats) -> Floats:
+        """The fractional moves of the sites that come nearest to these moves of the atoms."""
+        gathered = sum_rows(self._sites, np.einsum("aij,ai->aj", self._spread, moves), len(self._solve))
+        found: Floats = np.einsum("sij,sj->si", self._solve, gathered)
+        return found
+
+    def _allowed(self, moves: Floats) -> Floats:
+        allowed: Floats = np.einsum("aij,aj->ai", self._spread, self.site_moves(moves)[self._sites])
+        return allowed
+
+    def adjust_forces(self, atoms: ase.Atoms, forces: Floats) -> None:
+        forces[:] = self._allowed(forces)
+
+    def adjust_positions(self, atoms: ase.Atoms, new: Floats) -> None:
+        step = self._allowed(new - atoms.positions)
+        new[:] = atoms.positions + step * LONGEST_STEP / max(longest(step), LONGEST_STEP)
+
+
+def longest(vectors: Floats) -> float:
+    return float(np.linalg.norm(vectors, axis=1).max())
+
+
+def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relaxed:
+    """A run that does not converge gives the lowest energy that it met, since a step may go uphill."""
+    start, free = _special_positions(s) if s.sites else (s, np.zeros((0, 3, 3)))
+    atoms = attached(start, limits)
+    origin = atoms.get_positions()
+    atoms.set_constraint(constraint := _KeepSymmetry(start, free))
+    if algorithm == "fire":
+        # FIRE limits the length of all moves together, which would slow a large cell for its size alone.
+        optimiser = FIRE(atoms, logfile=None, maxstep=LONGEST_STEP * len(atoms) ** 0.5)
+    else:
+        optimiser = LBFGS(atoms, logfile=None, maxstep=LONGEST_STEP)
+
+    best = np.inf, np.inf, origin
+    for _ in optimiser.irun(fmax=CONVERGED, steps=max_steps):
+        energy, force = float(atoms.get_potential_energy()), longest(atoms.get_forces())
+        if energy < best[0] or force < CONVERGED:
+            best = energy, force, atoms.get_positions()
+        if optimiser.nsteps >= max_steps:
+            break
+    energy, force, positions = best
+
+    frac = np.array([site.frac for site in start.sites]) + constraint.site_moves(positions - origin)
+    result = _with_sites(start, frac.round(10) + 0.0)
+    if len(result.atoms.frac) != len(s.atoms.frac):
+        raise XtalError(
+            "symmetry",
+            "An atom came so near to its own symmetry image that the two would merge. "
+            "Check the sites that lie close to a symmetry element.",
+        )
+    return Relaxed(result, energy, force, optimiser.nsteps)
