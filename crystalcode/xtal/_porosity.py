@@ -43,7 +43,8 @@ class _Spheres:
         self._surround(8.0)
 
     def _inside(self, points: Floats) -> Floats:
-        return wrapped(points @ self._inverse) @ self._lattice
+        inside: Floats = wrapped(points @ self._inverse) @ self._lattice
+        return inside
 
     def _surround(self, reach: float) -> None:
         from scipy.spatial import cKDTree

@@ -38,7 +38,7 @@ def tones(facing: Floats) -> Floats:
 def haze(scene: Scene, depths: Floats) -> Floats:
     """Far things pale toward the white background, which is what tells the layers of a deep cell apart."""
     near, far = scene.centres[:, 2].max(), scene.centres[:, 2].min()
-    deepest = min(0.55, (near - far) / scene.stick_radius / 400)
+    deepest = min(0.64, (near - far) / scene.stick_radius / 450)
     paling: Floats = deepest * np.clip((near - depths) / max(near - far, 1e-9), 0, 1) ** 1.5
     return paling
 

@@ -19,12 +19,13 @@ from crystalcode.xtal._picture._scene import Scene
 from crystalcode.xtal._structure import Floats
 
 Samples = NDArray[np.int64]
-_BAND_SAMPLES, _STAMP_SAMPLES, _KEPT_SAMPLES = 1 << 20, 1 << 17, 1 << 22
+_BAND_SAMPLES, _STAMP_SAMPLES, _KEPT_SAMPLES = 1 << 20, 1 << 17, 1 << 23
 _DEPTH_STEPS = 16  # To a sample.
 _NOTHING = -(1 << 60)
 _EDGE, _HAZES = 127, 32  # The element that cell edges go by; the steps from near to far.
 _PARTS = 1024  # Of a turn, of a bond and of a sample, in a shape.
 _BALL, _STICK = 0, 1
+_MANY_DIRECTIONS = 10_000
 
 
 class _Pieces(NamedTuple):
@@ -47,9 +48,13 @@ def _pieces(scene: Scene, samples: int) -> _Pieces:
     whole = np.column_stack([plain, scene.numbers[plain], np.zeros(len(plain)), np.ones(len(plain))])
     rows = np.concatenate([whole, np.reshape(sectors, (-1, 4))])
     ball, numbers = rows[:, :2].astype(np.int64).T
-    radii = np.maximum(scene.radii[ball] * samples, 0.5)
+    radii = np.rint(np.maximum(scene.radii[ball] * samples, 0.5) * _PARTS) / _PARTS
     own, other, part = scene.half_sticks()
     bonds = centres[other] - centres[own]
+    if len(np.unique(bonds @ (1, 1 << 20, 1 << 40))) > _MANY_DIRECTIONS:
+        # A large disordered structure. A kink of a fraction of a stick's width lets it share stamps too.
+        step = np.maximum(1, np.rint(scene.stick_radius * samples * np.array([0.6, 0.6, 2])))
+        bonds, part = (np.rint(bonds / step) * step).astype(np.int64), np.ceil(part * 8 + 0.01) / 8
 
     shapes = np.zeros((len(ball) + len(own), 5), np.int64)
     shapes[: len(ball), 1:4] = np.rint(np.column_stack([radii, rows[:, 2:]]) * _PARTS)
@@ -86,10 +91,9 @@ def _stick(shape: tuple[int, ...], x: Floats, y: Floats, radius: float) -> tuple
     bulge = np.sqrt(np.maximum(radius * radius - across * across, 0))
     along = (x * ex + y * ey + bulge * sin) / cos
     inside = np.where((along >= 0) & (along <= length * part / _PARTS), radius - np.abs(across), -1)
-    lx, ly, lz = _look.LIGHT
-    side, front = ly * ex - lx * ey, lz * cos - (lx * ex + ly * ey) * sin
-    # Lit as if it lay nearly square to the light; otherwise a stick that points at the light goes dark.
-    facing = (across * side + bulge * front) / (radius * max(math.hypot(side, front), 0.3)) * 0.96
+    side = _look.LIGHT[1] * ex - _look.LIGHT[0] * ey
+    # Lit as if it lay square to the light; otherwise a stick that points at the light goes dark.
+    facing = (across * side + bulge * math.sqrt(1 - side * side)) * (0.96 / radius)
     return np.clip(along, 0, length) * sin + bulge * cos, facing, inside
 
 

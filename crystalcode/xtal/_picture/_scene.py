@@ -5,6 +5,7 @@ finished as a chemist would finish it:
 
 - A molecule is drawn whole, wherever its centre lies in the cell.
 - So is a linker or a complex ion, which only metals join to the rest, wherever it has an atom in the cell.
+  If all its metals lie outside, they are drawn too.
 - An atom gets its missing ligands: neighbours with fewer bonds than it has, and at most three. That
   completes SiO4 and VO6, and leaves salt and diamond as the textbooks draw them.
 
@@ -16,7 +17,6 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
-import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
@@ -168,7 +168,7 @@ def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits
     free = _in_cell(s, np.flatnonzero(main & ends), centres[main & ends])
     free[:, 1:] += shifts[free[:, 0]]
 
-    metal = np.array([gemmi.Element(number).is_metal for number in range(119)])[s.atoms.numbers]
+    metal = _bonds.is_metal(s.atoms.numbers)
     linker, shifts, whole = _fragments(count, links.only(~metal[links.i] & ~metal[links.j]))
     net = _in_cell(s, np.flatnonzero(main & ~ends), frac[main & ~ends])
     cut, net = net[whole[net[:, 0]]], net[~whole[net[:, 0]]]
@@ -176,7 +176,11 @@ def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits
     # Only a refusal counts here: the final count gives the warning.
     _check(len(free) + len(net) + int(np.bincount(linker)[anchors[:, 0]].sum()), Limits(limits.profile))
     order = np.argsort(linker, kind="stable")
-    net = np.concatenate([net, _Links(linker[order], order, shifts[order]).follow(anchors)[1]])
+    anchor, members = _Links(linker[order], order, shifts[order]).follow(anchors)
+    member, metals = links.only(metal[links.j]).follow(members)
+    held = anchor[member[np.isin(_keys(metals), _keys(members[metal[members[:, 0]]]))]]
+    adrift = ~np.isin(anchor[member], held) & (np.bincount(anchor)[anchor[member]] > 1)
+    net = np.concatenate([net, members, metals[adrift]])
 
     bonds = np.bincount(links.i, minlength=count)
     ligands = links.only((bonds[links.j] < bonds[links.i]) & (bonds[links.j] <= 3) & ~metal[links.j])
@@ -186,8 +190,6 @@ def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits
 
 
 def build(s: Structure, limits: Limits) -> Scene:
-    from ase.data import covalent_radii
-
     _check(len(s.atoms.numbers), Limits(limits.profile))
     main, sectors = _shared_sites(s, limits)
     found = _bonds.find(s, limits)
@@ -200,12 +202,15 @@ def build(s: Structure, limits: Limits) -> Scene:
     joined = (copies[target] == ends).all(axis=1) & (source < target)
     atoms = copies[:, 0]
     numbers = s.atoms.numbers[atoms]
+    centres = (s.atoms.frac[atoms] + copies[:, 1:]) @ s.lattice
+    # In a small cell, full-sized balls would hide one another.
+    size = float(np.interp(s.volume ** (1 / 3), [3, 12], [0.62, 1]))
     return Scene(
-        (s.atoms.frac[atoms] + copies[:, 1:]) @ s.lattice,
-        0.16 + 0.3 * covalent_radii[numbers],
+        centres,
+        size * (0.16 + 0.3 * _bonds.radii(numbers)),
         numbers,
         {ball: sectors[atom] for ball, atom in enumerate(atoms.tolist()) if atom in sectors},
         np.column_stack([source[joined], target[joined]]),
-        _STICK_RADIUS,
+        size * _STICK_RADIUS,
         _EDGES @ s.lattice,
     )

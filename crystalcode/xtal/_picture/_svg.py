@@ -17,6 +17,7 @@ from crystalcode.xtal._structure import Floats
 
 _HAZE_STEP = 0.08
 _SHADED_RADIUS = 0.6  # In pixels. A thinner stick is a plain line.
+_SHADED_BALLS = 50_000  # Viewers limit how many references they follow, so more are painted flat.
 # Each gradient's tag, its geometry, and the tones at its stops.
 _GRADIENTS = {
     "b": (
@@ -24,7 +25,12 @@ _GRADIENTS = {
         'cx=".42" cy=".39" r=".64" fx=".32" fy=".26"',
         {0: 1, 0.12: 0.88, 0.32: _look.PURE, 0.68: 0.52, 1: _look.SHADOW},
     ),
-    "s": ("linearGradient", 'x2="0" y2="1"', {0: 0.05, 0.16: 0.6, 0.36: 0.79, 0.55: 0.66, 0.84: 0.38, 1: 0}),
+    "s": (
+        "linearGradient",
+        # Not by the stick's own box: librsvg inflates the box of a rotated shape.
+        'gradientUnits="userSpaceOnUse" x2="0" y1="-{0:.3g}" y2="{0:.3g}"',
+        {0: 0, 0.16: 0.6, 0.36: 0.79, 0.55: 0.68, 0.84: 0.42, 1: 0},
+    ),
 }
 
 
@@ -39,6 +45,7 @@ class _Painter:
         self.definitions: list[str] = []
         self._names: dict[tuple[object, ...], str] = {}
         self._scene = scene
+        self._crowded = len(scene.centres) > _SHADED_BALLS
         self._digits = 1 if scene.stick_radius > 1 else 2
 
     def number(self, value: float) -> str:
@@ -51,9 +58,12 @@ class _Painter:
         return self._names[key]
 
     def _gradient(self, kind: str, number: int, haze: int) -> str:
+        if self._crowded:
+            return self._flat(number, haze, _look.PURE)
         key = (kind, number, haze)
         if key not in self._names:
             tag, geometry, tones = _GRADIENTS[kind]
+            geometry = geometry.format(self._scene.stick_radius)
             name = f"{kind}{number}-{haze}"
             stops = (
                 f'<stop offset="{offset}" stop-color="{self._flat(number, haze, tone)}"/>'
@@ -91,7 +101,7 @@ class _Painter:
 
     def stick(self, start: list[float], step: list[float], number: int, haze: int) -> str:
         radius, (x, y, _), (dx, dy, dz) = self._scene.stick_radius, start, step
-        if radius < _SHADED_RADIUS:
+        if radius < _SHADED_RADIUS or self._crowded:
             line = f"M{self.number(x)} {self.number(y)}l{self.number(dx)} {self.number(dy)}"
             return (
                 f'<path d="{line}" stroke="{self._flat(number, haze, 0.5)}" stroke-width="{2 * radius:.2g}"/>'
@@ -103,7 +113,8 @@ class _Painter:
             name = self._names[key] = f"k{len(self.definitions)}"
             # A cylinder's ends are ellipses, the rounder the more it points at the viewer.
             end = f"a{key[2]:g} {radius:.3g} 0 0 1 0"
-            outline = f"M0-{radius:.3g}h{self.number(math.hypot(dx, dy))}{end} {2 * radius:.3g}H0{end}-{2 * radius:.3g}"
+            length, width = self.number(math.hypot(dx, dy)), f"{2 * radius:.3g}"
+            outline = f"M0-{radius:.3g}h{length}{end} {width}H0{end}-{width}"
             angle = math.degrees(math.atan2(dy, dx))
             self.definitions.append(f'<path id="{name}" transform="rotate({angle:.1f})" d="{outline}"/>')
         return (
