@@ -144,6 +144,8 @@ class _Placer:
         beyond = sorted(self.around.beyond(lack.arms[0]), key=lambda arm: (arm.number == H, arm.number != C))
         guides = [*(arm.vector for arm in beyond), *self._hydrogens_of(lack.arms[0].atom)]
         opposite = _across(away, -np.array(guides).reshape(-1, 3))[:1]
+        if lack.hydrogens == 1 and beyond and beyond[0].number == O:
+            opposite = -opposite  # An acid's hydrogen lies beside its other oxygen.
         if len(opposite) and lack.shape == SP2:
             sides = np.concatenate([opposite, -opposite])
         else:
@@ -177,7 +179,7 @@ class _Placer:
         theirs = options[:, None] @ self.rotations[atoms.operations[others[copies]]] + vectors[copies, None]
         gaps = _length(options[:, :, None, None] - theirs[:, None])
         scores -= (np.maximum(_CONTACT - gaps, 0) ** 2).sum(axis=(1, 2, 3))
-        return scores, room, (gaps > _ROOM_TO_HYDROGEN).all(axis=(1, 2, 3))
+        return scores, np.asarray(room), np.asarray((gaps > _ROOM_TO_HYDROGEN).all(axis=(1, 2, 3)))
 
 
 def _length(vectors: Floats) -> Floats:
@@ -198,7 +200,7 @@ def _across(axis: Floats, vectors: Floats) -> Floats:
 def _sides(axis: Floats, preferred: Floats, own: Floats) -> Floats:
     """Directions around the axis: a turn in steps of 30°, then those in and across the site's mirrors."""
     start = np.concatenate([preferred, _across(axis, np.eye(3))])[:1]
-    turn = _cone(axis, start, np.pi / 2, 12, 12)[0]
+    turn: Floats = _cone(axis, start, np.pi / 2, 12, 12)[0]
     if len(own) == 1:
         return turn
     seed = _across(axis, np.array([_ANY, _ANY[::-1] * (1, -1, 1)]))[0]

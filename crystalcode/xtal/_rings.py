@@ -139,7 +139,8 @@ class _Net:
 def _distinct(keys: Integers) -> Integers:
     """Sorted. `np.unique` hashes in recent numpy, which is many times slower here."""
     keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=keys[:1] - 1) != 0]
+    distinct: Integers = keys[np.diff(keys, prepend=keys[:1] - 1) != 0]
+    return distinct
 
 
 def _holds(shell: Integers, keys: Integers) -> NDArray[np.bool_]:

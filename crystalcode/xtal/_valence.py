@@ -64,7 +64,7 @@ class Surroundings:
         held = _bonds.subset(held, light[held.i] & (~light & ~metal & self.principal)[held.j])
         order = np.lexsort((held.distance, held.i))
         nearest = order[np.diff(held.i[order], prepend=-1) != 0]
-        bonds = _bonds.Bonds(*(np.concatenate([a, b[nearest]]) for a, b in zip(heavy, held, strict=True)))
+        bonds = _bonds.Bonds._make(np.concatenate([a, b[nearest]]) for a, b in zip(heavy, held, strict=True))
         bonds = _bonds.both_ways(_bonds.subset(bonds, self.principal[bonds.i] & self.principal[bonds.j]))
         radius = _bonds.radii(atoms.numbers)
         self._bonds, self._metal = bonds, metal
@@ -95,9 +95,11 @@ class Surroundings:
         first = np.diff(atoms.sites, prepend=-1) != 0
         judges = {C: self._carbon, N: self._nitrogen, O: self._oxygen}
         found = {}
-        for atom in np.flatnonzero(first & self.principal & np.isin(atoms.numbers, list(judges))).tolist():
+        covalent = np.bincount(self._bonds.i[~self._metal[self._bonds.j]], minlength=len(first))
+        unfilled = (covalent < 4) & (np.diff(self._first) < 8) & np.isin(atoms.numbers, list(judges))
+        for atom in np.flatnonzero(first & self.principal & unfilled).tolist():
             arms, metals = self.arms(atom)
-            if len(arms) < 4 and not _disordered(arms):
+            if not _disordered(arms):
                 lack = judges[int(atoms.numbers[atom])](arms, metals)
                 if lack and lack.hydrogens > 0:
                     found[atom] = lack
@@ -149,17 +151,22 @@ class Surroundings:
             return True
         angle = _angle(a, b)
         if ring := self._five_ring(a, b):
-            # One atom gives the ring its lone pair. If a nitrogen, it is the one with the widest angle.
-            for member in ring:
-                arms, metals = self.arms(member.atom)
-                if member.number == N and (metals or len(arms) != 2 or _angle(*arms) > angle + 1e-6):
-                    return len(short) == 1 and short[0].ratio > 0.92
-                if member.number not in (C, N):
-                    return len(short) == 1 and short[0].ratio > 0.92
+            if any(self._gives_lone_pair(member, _claim(a, b)) for member in ring):
+                # Unless the ring is saturated next door, as in an imidazoline.
+                return _shortest(short) > 0.92 and any(
+                    arm.number == C and arm.ratio > _PLAIN for arm in (a, b)
+                )
             return angle > 106 or len(short) == 1
         if any(arm.number != C and arm.ratio < 0.91 for arm in short):
             return False  # An azo compound or a phosphazene.
         return len(short) == 1 or angle > 121.5
+
+    def _gives_lone_pair(self, member: Arm, rival: float) -> bool:
+        """An aromatic ring of five needs one such atom, and its other nitrogens are as in pyridine."""
+        if member.number != N:
+            return member.number != C
+        arms, metals = self.arms(member.atom)
+        return bool(metals) or len(arms) != 2 or _claim(*arms) > rival + 1e-6
 
     def _is_acyl(self, arm: Arm) -> bool:
         return any(end.number in (O, S) and end.ratio < 0.9 for end in self.beyond(arm))
@@ -204,6 +211,11 @@ def _angle(a: Arm, b: Arm) -> float:
 
 def _angle_sum(arms: list[Arm]) -> float:
     return sum(_angle(a, b) for a, b in combinations(arms, 2))
+
+
+def _claim(a: Arm, b: Arm) -> float:
+    """Among a ring's nitrogens, the one with the hydrogen has the wider angle and the longer bonds."""
+    return _angle(a, b) + 200 * min(a.length, b.length)
 
 
 def _disordered(arms: list[Arm]) -> bool:
