@@ -104,6 +104,7 @@ COMMANDS = {
     "mcp": Usage(MANAGING, "Manage the MCP servers.", _OVERLAID),
     "promptsets": Usage(MANAGING, "Manage the prompt sets.", _LISTING),
     "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
+    "xtal": Usage("<verb> ...", "Work on crystal structures. Needs the xtal extra."),
     "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
     "doctor": Usage("", "Show what was detected of this terminal."),
     "version": Usage("", "Show the build and the host."),

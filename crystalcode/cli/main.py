@@ -144,6 +144,17 @@ def _manage(command: str, given: dict[str, Any]) -> int:
     return 0
 
 
+def _xtal(given: dict[str, Any]) -> int:
+    from crystalcode.xtal import _command
+
+    def find_home(chosen: str | None) -> str:
+        from crystalcode.engine.config.home import Home
+
+        return Home(chosen).root
+
+    return _command.main(given["<words>"], find_home)
+
+
 _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "": _converse,
     "space": lambda given: _converse({**given, "--space": True}),
@@ -155,6 +166,7 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
         if usage.operands == flags.MANAGING
     },
     "undo": _undo,
+    "xtal": _xtal,
     "demo": _demo,
     "doctor": _doctor,
     "version": _version,

@@ -19,8 +19,12 @@ def parse(argv: list[str]) -> Parsed:
         return Parsed("", {})
     if argv == ["--version"]:
         return Parsed("version", {})
+    if argv[0] == "xtal":  # Its flags are its verbs' parameters, which only it knows.
+        return Parsed("xtal", {"<words>": argv[1:]})
     words, named, operands = _sorted(argv)
     command = operands[0] if operands and operands[0] in flags.COMMANDS else ""
+    if command == "xtal":
+        raise UserError(f"Put xtal first, and its flags after the verb. {_see_help(command)}")
     if flags.HELP.name in named:
         return Parsed(command, {flags.HELP.name: True})
     _check(command, named, operands[bool(command) :])

@@ -1,0 +1,80 @@
+"""Reading that cannot hang or fill the memory, and writing that leaves either the old file or the new."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
+
+_CHUNK_BYTES = 1 << 22
+
+
+@contextmanager
+def reported(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise XtalError("io", f"Cannot {action} {path[:300]}: {reason}.") from None
+
+
+def check_size(count: int, limits: Limits) -> None:
+    limits.check("bytes of input", count, lambda _: "Keep only the structure's own block, and load that.")
+
+
+def _require_regular(status: os.stat_result) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise OSError("it is a folder. Name a file")
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError("it is a pipe, a socket or a device. Name a regular file")
+
+
+def drain(stream: BinaryIO, limits: Limits) -> bytes:
+    data = bytearray()
+    while chunk := stream.read(_CHUNK_BYTES):
+        data += chunk
+        check_size(len(data), Limits(limits.profile))
+    return bytes(data)
+
+
+def read(path: str, limits: Limits) -> bytes:
+    with reported("read", path):
+        _require_regular(os.stat(path))  # Merely opening a device can have effects.
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+            _require_regular(status := os.fstat(file.fileno()))
+            check_size(status.st_size, limits)
+            return drain(file, limits)  # It may be growing.
+
+
+def write(path: str, data: bytes) -> None:
+    """A link is followed, and a file that was there keeps its permissions."""
+    with reported("write", path):
+        if path.endswith("/"):
+            raise OSError("it is a folder. Name a file")
+        real, old = os.path.realpath(path), None
+        with suppress(FileNotFoundError):
+            _require_regular(old := os.stat(path))
+        if old and not os.access(real, os.W_OK):  # Renaming over it would succeed.
+            raise OSError(errno.EACCES, "it is read-only")
+        temporary = os.path.join(os.path.dirname(real), f".xtal-{os.urandom(6).hex()}.tmp")
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                if old:
+                    with suppress(PermissionError):
+                        os.fchown(descriptor, old.st_uid, old.st_gid)
+                    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+                os.fsync(descriptor)
+            os.replace(temporary, real)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise

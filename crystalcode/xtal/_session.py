@@ -1,0 +1,178 @@
+"""Runs verbs. Each works on the desk as it found it, and only its last step puts a new desk in place."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, NamedTuple, get_args
+
+from crystalcode.xtal import _capabilities, _files, _formats, _verbs
+from crystalcode.xtal._desk import Desk
+from crystalcode.xtal._document import Document, Origin, State
+from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import PROFILES, Limits
+from crystalcode.xtal._parameters import Json
+from crystalcode.xtal._science import EDITS, QUESTIONS
+
+
+class Outcome(NamedTuple):
+    answer: Json
+    picture: bytes = b""
+
+
+class Session:
+    """Named documents, each with its own undo. `limits` is standard, generous or warn_only."""
+
+    def __init__(self, *, limits: str = "standard") -> None:
+        if limits not in PROFILES:
+            raise XtalError("invalid_argument", f"limits must be one of {', '.join(PROFILES)}.")
+        self._profile = limits
+        self._desk = Desk()
+        self._serials = count()
+        self._lock = threading.Lock()
+
+    def run(self, verb: str, arguments: Mapping[str, Any] | None = None, *, origin: Origin = "agent") -> Json:
+        """The answer, as plain JSON values. Raises XtalError, and then nothing has changed."""
+        return perform(self, verb, arguments, origin).answer
+
+
+def perform(
+    session: Session,
+    name: object,
+    arguments: object,
+    origin: Origin = "agent",
+    abandoned: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    verb = _verbs.find(name)
+    given = _verbs.checked(verb, arguments)
+    if origin not in get_args(Origin):
+        raise XtalError("invalid_argument", f"origin must be one of {', '.join(get_args(Origin))}.")
+    if verb.name not in _capabilities.WITHOUT_LIBRARIES and (lack := _capabilities.lack()):
+        raise XtalError("unknown_verb", lack)
+    call = _Call(session, origin, abandoned)
+    answer: Json = {"kind": verb.result.partition(":")[0]}
+    try:
+        if "document" in given:
+            document = session._desk.pick(given.pop("document"))
+            answer["document"] = document.name
+            fields = call.on(document, verb.name, given)
+        else:
+            fields = getattr(call, verb.name)(**given)
+    except MemoryError:
+        message = f"{verb.name} ran out of memory. Use a smaller structure or coarser settings."
+        raise XtalError("limit_exceeded", message) from None
+    if call.limits.warnings:
+        answer["warnings"] = list(dict.fromkeys(call.limits.warnings))
+    return Outcome(answer | fields, call.picture)
+
+
+class _Call:
+    """The verbs that are neither questions nor edits are its methods."""
+
+    def __init__(self, session: Session, origin: Origin, abandoned: Callable[[], bool]) -> None:
+        self.limits = Limits(session._profile)
+        self.picture = b""
+        self._session = session
+        self._origin = origin
+        self._abandoned = abandoned
+
+    def on(self, document: Document, verb: str, given: Json) -> Json:
+        if verb in QUESTIONS:
+            return QUESTIONS[verb](document, self.limits, **given)
+        fields: Json = (
+            self._edit(document, verb, given) if verb in EDITS else getattr(self, verb)(document, **given)
+        )
+        return fields
+
+    @contextmanager
+    def _committing(self, document: Document | None = None) -> Iterator[Desk]:
+        """The science runs unlocked, so that a call which its caller has left holds up no other."""
+        with self._session._lock:
+            if self._abandoned():
+                raise XtalError("invalid_input", "The call was interrupted, and changed nothing.")
+            if document and self._session._desk.pick(document.name).state is not document.state:
+                raise XtalError(
+                    "invalid_input", f"Another call changed {document.name} meanwhile. Try again."
+                )
+            yield self._session._desk
+
+    def _warn_of_loss(self, document: Document) -> None:
+        if document.dirty:
+            self.limits.warnings.append(f"The unsaved edits of {document.name} are gone.")
+
+    def capabilities(self) -> Json:
+        return {"capabilities": _capabilities.probe()}
+
+    def list_documents(self) -> Json:
+        return self._session._desk.listed()
+
+    def load(self, path: str | None, text: str | None, format: str | None, name: str | None) -> Json:
+        if path is None:
+            data = str(text).encode(errors="replace")
+            _files.check_size(len(data), self.limits)
+        else:
+            data = _files.read(path := os.path.expanduser(path), self.limits)
+        filename = os.path.basename(path or "")
+        state = State(_formats.read(data, format, filename, self.limits), next(self._session._serials))
+        with self._committing() as desk:
+            if name in desk.names:
+                self._warn_of_loss(desk.pick(name))
+            name = name or desk.unused(os.path.splitext(filename)[0][:90] or "structure")
+            document = Document(name, path, (state,), state.serial)
+            described = document.described()
+            self._session._desk = desk.opened(document).bounded(name, self.limits)
+        return {"document": described}
+
+    def save(self, document: Document, path: str, format: str | None) -> Json:
+        path = os.path.expanduser(path)
+        data, format = _formats.write(document.structure, format, os.path.basename(path), self.limits)
+        with self._committing(document) as desk:
+            _files.write(path, data)
+            saved = desk.pick(document.name)._replace(source=path, saved=document.state.serial)
+            self._session._desk = desk.updated(saved)
+        return {"path": path, "format": format, "bytes": len(data)}
+
+    def render(self, document: Document, format: str, width: int, height: int, path: str | None) -> Json:
+        from crystalcode.xtal._picture import draw
+
+        self.picture = draw(document.structure, format, width, height, self.limits)
+        if path:
+            with self._committing():
+                _files.write(path := os.path.expanduser(path), self.picture)
+        return {"format": format, "width": width, "height": height, "path": path, "bytes": len(self.picture)}
+
+    def _edit(self, document: Document, verb: str, given: Json) -> Json:
+        from crystalcode.xtal._summary import summary
+
+        edit = EDITS[verb](document.structure, self.limits, **given)
+        state = State(edit.structure, next(self._session._serials), edit.description, self._origin)
+        fields = (
+            {"optimization": edit.optimization, "summary": summary(edit.structure, document.name)}
+            if edit.optimization
+            else {"summary": document.edited(state).described(), "description": edit.description}
+        )
+        with self._committing(document) as desk:
+            edited = desk.pick(document.name).edited(state)
+            self._session._desk = desk.updated(edited).bounded(document.name, self.limits)
+        return fields
+
+    def _move(self, document: Document, steps: int) -> Json:
+        with self._committing(document) as desk:
+            moved = desk.pick(document.name).moved(steps)
+            self._session._desk = desk.updated(moved)
+        return moved.history(applied=moved.state is not document.state)
+
+    def undo(self, document: Document) -> Json:
+        return self._move(document, -1)
+
+    def redo(self, document: Document) -> Json:
+        return self._move(document, 1)
+
+    def close(self, document: Document) -> Json:
+        with self._committing(document) as desk:
+            desk = self._session._desk = desk.without(document.name)
+        self._warn_of_loss(document)
+        return desk.listed()
