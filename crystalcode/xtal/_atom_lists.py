@@ -88,6 +88,13 @@ def _read_poscar(text: str, limits: Limits) -> _Listed:
     return _Listed(vasp.read_vasp_configuration(_stream(lines)), elements, lines[0])
 
 
+def _stem(name: str) -> str:
+    """The element's part of a PDB atom name: " CA " is carbon, "CA  " calcium and "HG21" hydrogen."""
+    if re.fullmatch(r"H[A-Z\d]\S\S", name):
+        return "H"
+    return name[:2].strip() if name.isupper() and name[:2].strip() else name.strip()
+
+
 def _read_pdb(text: str, limits: Limits) -> _Listed:
     model, *others = re.split(r"(?m)^END.*", text, maxsplit=1)
     if others and re.search(r"(?m)^(?:ATOM|HETATM)", others[0]):
@@ -104,9 +111,8 @@ def _read_pdb(text: str, limits: Limits) -> _Listed:
     if records and not atoms.arrays["occupancy"].any():  # Simulation programs leave the column at zero.
         atoms.arrays["occupancy"][:] = 1
     atoms.set_initial_charges([_elements.charge("X" + line[78:80].strip()) for line in records])
-    # Without its own column, a one-letter element is in column 14: " CA " is carbon and "CA  " calcium.
     names = [line[76:78].strip() for line in records]
-    stems = ["H" if re.fullmatch(r"H\S{3}", line[12:16]) else line[12:14].strip() for line in records]
+    stems = [_stem(line[12:16]) for line in records]
     guessed = _elements.from_labels(
         [stem for stem, name in zip(stems, names, strict=True) if not name], (), limits
     )

@@ -18,8 +18,9 @@ from crystalcode.xtal._structure import IDENTITY, Cell, Site, Structure, rounded
 
 _LENGTHS = ("_cell_length_a", "_cell_length_b", "_cell_length_c")
 _ANGLES = ("_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma")
-# The present tag, then those that it replaced.
+# Of each, the present tag comes before those that it replaced.
 _OPERATIONS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
+_MAGNETIC = ("_space_group_symop_magn_operation_xyz", "_space_group_symop_magn_centering_xyz")
 _HALL = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
 _SYMBOL = ("_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_name_h-m_full")
 _NUMBER = ("_space_group_it_number", "_symmetry_int_tables_number")
@@ -120,7 +121,6 @@ def _quoted(text: str) -> str:
             return word.encode("ascii", "replace").decode()
         return str(cif.quote(word + " "))
 
-    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
     return re.sub(r"""(?m)(^;(?s:.*?)(?:\n;|\Z)|#.*|'.*?(?:'(?=\s)|$)|".*?(?:"(?=\s)|$))|\S+""", mend, text)
 
 
@@ -134,6 +134,8 @@ def _origins(block: _Block, cell: Cell, limits: Limits) -> list[_groups.Operatio
         operations, lacking = _groups.generated(listed)
         if lacking:
             limits.warnings.append(f"The listed operations are not a whole group, so {lacking} were added.")
+    elif magnetic := [text for tag in _MAGNETIC for text in block.column(tag)]:
+        operations, _ = _groups.generated([",".join(text.split(",")[:3]) for text in magnetic])
     elif hall:
         operations, source = _groups.by_hall(hall), f"the Hall symbol {hall!r}"
     if operations:
@@ -239,6 +241,12 @@ def _figure(value: float) -> str:
     return f"{rounded(value, 10):.10f}".rstrip("0").rstrip(".")
 
 
+def _word(text: str) -> str:
+    quoted: str = cif.quote(text)
+    # With both kinds of quotation mark it is a text field, which must start a line.
+    return f"\n{quoted}\n" if quoted.startswith(";") else quoted
+
+
 def _loop(tags: Sequence[str], rows: Sequence[str]) -> list[str]:
     return ["", "loop_", *tags, *rows] if rows else []
 
@@ -255,13 +263,13 @@ def write(s: Structure) -> str:
     charged = any(site.charge for site in s.sites)
     columns = ["label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy"] + ["charge"] * charged
     rows = [
-        f"{cif.quote(site.label):<7} {site.element:<2} "
+        f"{_word(site.label):<7} {site.element:<2} "
         + " ".join(f"{_figure(n):>13}" for n in (*site.frac, site.occupancy, *[site.charge] * charged))
         for site in s.sites
     ]
     lines = [
         "data_" + (re.sub(r"[^A-Za-z0-9.+-]+", "_", s.title).strip("_")[:70] or "structure"),
-        *(f"{tag:<27} {cif.quote(value)}" for tag, value in pairs.items()),
+        *(f"{tag:<27} {_word(value)}" for tag, value in pairs.items()),
         *_loop(_OPERATIONS[:1], [f"'{triplet}'" for triplet in s.operations]),
         *_loop([f"_atom_site_{name}" for name in columns], rows),
     ]

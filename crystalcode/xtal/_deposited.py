@@ -66,18 +66,18 @@ def _coinciding(s: Structure, within: float) -> list[list[int]]:
     """Pairs of sites, lower index first, where the second lies on an image of the first."""
     atoms = s.atoms
     firsts = np.cumsum(s.multiplicities) - s.multiplicities
-    if len(firsts) * len(atoms.frac) <= 1_000_000:  # Cheaper than importing scipy.
+    if len(firsts) * len(atoms.frac) <= 300_000:  # Cheaper than importing scipy.
         apart = atoms.frac[firsts, None] - atoms.frac
         later, near = np.nonzero(np.linalg.norm((apart - np.round(apart)) @ s.lattice, axis=2) < within)
     else:
         from crystalcode.xtal._matching import Matcher
 
-        # Only the nearest site, so that a heap of atoms in one place cannot make a square number of pairs.
+        # Only the two nearest sites, so that a heap of atoms cannot make a square number of pairs.
         kinds = np.unique(atoms.elements, return_inverse=True)[1]
         sites = Matcher(s.lattice, atoms.frac[firsts], kinds[firsts])
-        found, distances = sites.nearest(atoms.frac, kinds, within)
-        near = np.flatnonzero(distances < within)
-        later = found[near]
+        found, distances = zip(*(sites.nearest(atoms.frac, kinds, within, n) for n in (1, 2)), strict=True)
+        ranks, near = np.nonzero(np.array(distances) < within)
+        later = np.array(found)[ranks, near]
     pairs = np.sort(np.column_stack([atoms.sites[near], later]), axis=1)
     result: list[list[int]] = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).tolist()
     return result

@@ -21,7 +21,7 @@ class Format(NamedTuple):
 
 
 FORMATS = (
-    Format("cif", ("cif", "mmcif")),
+    Format("cif", ("cif", "mmcif", "mcif")),
     Format("xyz", ("xyz",)),
     Format("extxyz", ("extxyz",)),
     Format("poscar", ("poscar", "vasp", "contcar")),
@@ -58,6 +58,8 @@ def _text(data: bytes) -> str:
         raise XtalError("invalid_input", "This is not a text file. If it is compressed, unpack it first.")
     if not text.strip():
         raise XtalError("invalid_input", "The file is empty.")
+    # As text copied from a paper or a web page has them.
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 

@@ -31,7 +31,7 @@ class Unsettled(XtalError):
     def __init__(self, symprec: float) -> None:
         super().__init__(
             "symmetry",
-            f"No consistent symmetry was found within {symprec:g} Å. Atoms may overlap, or lie about that far "
+            f"No consistent symmetry was found within {symprec:g} Å. Atoms may overlap, or lie that far "
             "from symmetric places: run diagnostics, or try a symprec ten times larger or smaller.",
         )
 
@@ -44,7 +44,7 @@ class Matcher:
 
         self.lattice, self.frac, self.kinds = lattice, frac, kinds
         self.looks = 0
-        # The tree's box is rectangular. With the cell's heights as its sides, no distance grows over √3 times.
+        # The tree's box is rectangular. With the cell's heights as sides, distances grow √3 times at most.
         self._heights = 1 / np.linalg.norm(np.linalg.inv(lattice), axis=0)
         self._gap = 4 * self._heights.max()
         # A tree cannot split a heap of equal points, and would search it point by point.
@@ -54,11 +54,12 @@ class Matcher:
     def _boxed(self, frac: Floats, kinds: Integers) -> Floats:
         return np.column_stack([wrapped(frac) * self._heights, kinds * self._gap])
 
-    def nearest(self, frac: Floats, kinds: Integers, reach: float) -> tuple[Integers, Floats]:
-        """Each place's atom and its distance, which may be infinite beyond `reach`."""
+    def nearest(self, frac: Floats, kinds: Integers, reach: float, rank: int = 1) -> tuple[Integers, Floats]:
+        """Each place's atom, the `rank`th nearest, and its distance, perhaps infinite beyond `reach`."""
         self.looks += len(frac)
         bound = min(1.75 * reach, self._gap / 2)
-        boxed, found = self._tree.query(self._boxed(frac, kinds), distance_upper_bound=bound)
+        answer = self._tree.query(self._boxed(frac, kinds), [rank], distance_upper_bound=bound)
+        boxed, found = (column[:, 0] for column in answer)
         atoms = self._atoms[np.minimum(found, len(self._atoms) - 1)]
         apart = self.frac[atoms] - frac
         distances = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import gemmi
@@ -30,7 +31,7 @@ _FEW_ATOMS = 1000
 
 
 def _scatterers(s: Structure) -> tuple[Floats, Floats, Integers, Floats]:
-    """Lattice, coordinates, atomic numbers and occupancies. A supercell has the pattern of its smallest cell."""
+    """Lattice, coordinates, atomic numbers and occupancies, of a supercell's smallest repeat."""
     atoms = s.atoms
     if len(atoms.frac) > _FEW_ATOMS:
         table, kinds = np.unique(atoms.numbers + 1j * atoms.occupancies, return_inverse=True)
@@ -55,7 +56,7 @@ def _form_factor(number: int, s_squared: Floats) -> Floats:
 
 
 def _phase_sums(indices: list[Integers], frac: Floats, weights: Floats) -> Any:
-    """Σ w exp(2πi(hx + ky + lz)) over a box of indices. It factors by axis, so matrix products do the work."""
+    """Σ w exp(2πi(hx + ky + lz)) over a box of indices. It factors by axis into matrix products."""
     sums = np.zeros([len(axis) for axis in indices], complex)
     batch = max(1, 500_000 // max(sums.shape))
     for start in range(0, len(frac), batch):
@@ -82,8 +83,8 @@ def _reflections(
         h, k, m = extent(two_theta)
         return (h + 1) * (2 * k + 1) * (2 * m + 1)
 
-    def advice(most: int) -> str:
-        angle = next((n for n in range(int(high), 0, -1) if size(n) <= most), 0)
+    def advice(each: int, limit: int) -> str:
+        angle = next((n for n in range(int(high), 0, -1) if size(n) * each <= limit), 0)
         return (
             f"A two_theta_max of {angle} would fit." if angle > low else "Use a smaller cell or lower angles."
         )
@@ -91,7 +92,7 @@ def _reflections(
     # The tighter limit goes first, so that its advice satisfies both.
     checks = [("reflections", 1), ("structure-factor terms", len(frac))]
     for what, each in sorted(checks, key=lambda check: SIZES[check[0]][1] / check[1]):
-        limits.check(what, size(high) * each, lambda limit, each=each: advice(limit // each))  # type: ignore[misc]
+        limits.check(what, size(high) * each, partial(advice, each))
     h, k, m = extent(high)
     indices = [np.arange(h + 1), np.arange(-k, k + 1), np.arange(-m, m + 1)]
     reciprocal = np.linalg.inv(lattice)
@@ -132,13 +133,14 @@ def _profile(
     finer = 20
     size = (count + 1) * finer
     below, rest = np.divmod((angles - low) / _STEP * finer, 1)
-    sticks = np.bincount(below.astype(int), intensities * (1 - rest), size)
-    sticks = sticks + np.bincount(below.astype(int) + 1, intensities * rest, size)
+    sticks = np.zeros(size)
+    sticks += np.bincount(below.astype(int), intensities * (1 - rest), size)
+    sticks += np.bincount(below.astype(int) + 1, intensities * rest, size)
     padded = 1 << (2 * size).bit_length()
     offsets = np.fft.fftfreq(padded, 1 / padded) * _STEP / finer
     gaussian = np.exp(-4 * math.log(2) * (offsets / fwhm) ** 2)
-    curve = np.fft.irfft(np.fft.rfft(sticks, padded) * np.fft.rfft(gaussian))[: count * finer : finer]
-    curve = np.round(curve * 100 / (curve.max() or 1), 3)
+    smooth = np.fft.irfft(np.fft.rfft(sticks, padded) * np.fft.rfft(gaussian))[: count * finer : finer]
+    curve = np.round(smooth * 100 / (smooth.max() or 1), 3)
     # The whole range is kept, and the top of each peak: of each run of points, the highest.
     run = math.ceil(count / _MOST_POINTS)
     kept = (start + int(curve[start : start + run].argmax()) for start in range(0, count, run))

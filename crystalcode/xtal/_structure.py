@@ -60,7 +60,8 @@ class Structure:
     @cached_property
     def lattice(self) -> Floats:
         """The cell's vectors as rows, with a along x: `frac @ lattice` is Cartesian."""
-        return np.array(gemmi.UnitCell(*self.cell).orth.mat.tolist()).T
+        vectors: Floats = np.array(gemmi.UnitCell(*self.cell).orth.mat.tolist()).T
+        return vectors
 
     @property
     def volume(self) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gemmi
@@ -15,7 +14,8 @@ from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._matching import Points, Search, Unsettled, primitive
 from crystalcode.xtal._structure import Floats, Integers, Structure
 
-_FEW_ATOMS = 600  # Up to here spglib alone is quicker than importing scipy.
+# Up to so many atoms, and so many of the rarest kind, spglib alone is quicker than importing scipy.
+_FEW_ATOMS, _FEW_OF_A_KIND = 600, 100
 _FAMILIES = {2: "a", 15: "m", 74: "o", 142: "t", 194: "h", 230: "c"}  # By their last group.
 # Pearson's letter and the lattice points that he counts: a rhombohedral cell is taken as primitive.
 _CENTRINGS = {"P": ("P", 1), "A": ("S", 2), "C": ("S", 2), "I": ("I", 2), "F": ("F", 4), "R": ("R", 1)}
@@ -52,6 +52,10 @@ def _places(s: Structure) -> tuple[Points, Integers]:
     return Points(s.lattice, atoms.frac[firsts], kinds), places
 
 
+def _is_small(points: Points) -> bool:
+    return len(points.frac) <= _FEW_ATOMS and np.bincount(points.kinds).min() <= _FEW_OF_A_KIND
+
+
 def _dataset(points: Points, symprec: float) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # About failing with None, as it may still do.
@@ -64,17 +68,33 @@ def _dataset(points: Points, symprec: float) -> Any:
     return dataset
 
 
+def _operations(points: Points, symprec: float) -> list[tuple[Floats, Floats, Integers]]:
+    """Of a primitive cell: each rotation, its translation and where they take each atom."""
+    lattice, frac, _ = points
+    search = Search(points, symprec)
+    found: dict[tuple[int, ...], tuple[Floats, Floats, Integers]] = {}
+    for rotation in _dataset(Points(lattice, np.zeros((1, 3)), np.zeros(1, np.intp)), symprec).rotations:
+        # A product of two known operations needs checking, but no search.
+        for first, step, moves in found.values():
+            if other := found.get(tuple(np.round(np.linalg.solve(first, rotation)).astype(int).flat)):
+                shift, images = (first @ other[1] + step) % 1, moves[other[2]]
+                apart = frac @ rotation.T + shift - frac[images]
+                if np.linalg.norm((apart - np.round(apart)) @ lattice, axis=1).max() < symprec:
+                    found[tuple(rotation.flat)] = rotation, shift, images
+                break
+        else:
+            if answer := next(search.operations(rotation), None):
+                found[tuple(rotation.flat)] = rotation, *answer
+    return list(found.values())
+
+
 def _stand_in(points: Points, symprec: float) -> tuple[Points, Integers, int]:
     """For a large primitive cell, a few atoms with the same operations and the same special positions.
 
     Also gives the one that stands for each atom, and the number of operations.
     """
     lattice, frac, _ = points
-    search = Search(points, symprec)
-    operations: list[tuple[Floats, Floats, Integers]] = []
-    for rotation in _dataset(Points(lattice, np.zeros((1, 3)), np.zeros(1, np.intp)), symprec).rotations:
-        if found := next(search.operations(rotation), None):
-            operations.append((rotation, *found))
+    operations = _operations(points, symprec)
     rotations, shifts, images = (np.array(column) for column in zip(*operations, strict=True))
     firsts, orbits = np.unique(images.min(axis=0), return_inverse=True)
     # Atoms on one symmetry element are left in place by the same operations, with the same lattice steps.
@@ -95,7 +115,7 @@ def _stand_in(points: Points, symprec: float) -> tuple[Points, Integers, int]:
 
 def _large(points: Points, symprec: float) -> _Found:
     cell, seen = primitive(points, symprec)
-    if len(cell.frac) <= _FEW_ATOMS:
+    if _is_small(cell):
         dataset = _dataset(cell, symprec)
         n_primitive = int(dataset.mapping_to_primitive.max()) + 1
     else:
@@ -120,7 +140,7 @@ def _search(s: Structure, symprec: float) -> _Found:
     if not s.sites:
         raise XtalError("symmetry", "The structure has no atoms, so it has no space group.")
     points, places = _places(s)
-    method: Callable[[Points, float], _Found] = _small if len(points.frac) <= _FEW_ATOMS else _large
+    method = _small if _is_small(points) else _large
     # Operations that only just pass may form no group. spglib, too, then narrows the tolerance.
     for tolerance in (symprec,) if method is _small else (symprec, symprec / 4):
         try:
