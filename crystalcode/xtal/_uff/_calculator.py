@@ -42,8 +42,8 @@ def _checked_bonds(s: Structure, limits: Limits) -> _bonds.Bonds:
             "Load an ordered model, with each site full or left out.",
         )
     near = _neighbours.pairs(s, _bonds.reach(s), limits)
-    if (close := near.distance.round(9) < _bonds.SHORTEST).any():
-        overlapping = np.isin(np.arange(len(s.atoms.frac)), [near.i[close], near.j[close]])
+    if len((close := _bonds.coincident(near)).i):
+        overlapping = np.isin(np.arange(len(s.atoms.frac)), [close.i, close.j])
         raise XtalError(
             "invalid_input",
             f"Atoms of these sites are under {_bonds.SHORTEST} Å apart: {_labels(s, overlapping)}. "
@@ -61,9 +61,10 @@ class UFF(Calculator):  # type: ignore[misc]
         super().__init__()
         bonds = _checked_bonds(s, limits)
         positions = s.atoms.frac @ s.lattice
-        self.net = net = Net(len(positions), bonds.i, bonds.j, bonds.image)
+        net = Net(len(positions), bonds.i, bonds.j, bonds.image)
         angles = float((net.degree * (net.degree - 1)).sum() / 2)
         limits.check("angles", angles, lambda _: "Use a smaller cell, or check that it is not too dense.")
+        self.net = net = _types.without_contacts(net, s.atoms.numbers)
         self.typing = _types.assign(s.atoms, net, net.vectors(positions, s.lattice))
         self._van_der_waals = VanDerWaals(net, self.typing, positions, s.lattice, limits)
         self._terms = _terms.build(net, self.typing, s.atoms.numbers)

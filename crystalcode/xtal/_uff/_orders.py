@@ -95,7 +95,7 @@ def _oxo_orders(g: Geometry, degree: Floats, pi: Floats) -> Floats:
     return added
 
 
-def _pair_up(g: Geometry, spare: Floats, allowed: Flags) -> Floats:
+def _pair_up(g: Geometry, spare: Floats, allowed: Flags, equal: float = _EQUAL) -> Floats:
     """Spends `spare` pi bonds, shortest bond first, and returns what each arm gains."""
     net = g.net
     gained = np.zeros(len(net.tail))
@@ -103,7 +103,7 @@ def _pair_up(g: Geometry, spare: Floats, allowed: Flags) -> Floats:
         free = allowed & (gained == 0) & (spare[net.tail] > 1e-6) & (spare[net.head] > 1e-6)
         if not free.any():
             return gained
-        best = free & (g.shortening > net.largest(g.shortening, free)[net.tail] - _EQUAL)
+        best = free & (g.shortening > net.largest(g.shortening, free)[net.tail] - equal)
         best = best & best[net.reverse]
         share = spare / np.maximum(net.total(best), 1)
         gain = best * np.minimum(share[net.tail], share[net.head])
@@ -127,10 +127,10 @@ def perceive(g: Geometry) -> Bonding:
     spare = np.where(oxo_group | (aromatic & ~carbonyl), 0, pi)
     allowed = g.covalent & ~in_ring
     order = 1 + 0.5 * in_ring + oxo + _pair_up(g, spare, allowed & (g.shortening > 0))
-    # A carbon left over takes the lone pair of a near nitrogen, as in guanidinium.
+    # A carbon left over draws equally on the lone pairs of its near nitrogens, as in guanidinium.
     amine = (z == N) & (degree == 3) & ~aromatic & ~oxo_group
     spare = np.where(z == C, spare, amine)
-    order += _pair_up(g, spare, allowed & (g.shortening > _DOUBLE) & (z[tail] != z[head]))
+    order += _pair_up(g, spare, allowed & (g.shortening > _DOUBLE) & (z[tail] != z[head]), np.inf)
 
     multiple = net.total(order > 1) > 0
     # An oxygen or sulfur is unsaturated only if it found a partner.

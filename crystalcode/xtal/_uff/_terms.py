@@ -99,7 +99,7 @@ def _torsions(net: Net, typing: Typing, numbers: Integers) -> Series:
     chalcogen = np.isin(numbers, _CHALCOGENS)
     lone_pairs = np.where(numbers == O, 2.0, 6.8)
     pi = 5 * np.sqrt(SP2_BARRIER[types[j]] * SP2_BARRIER[types[k]]) * (1 + 4.18 * np.log(typing.order[b]))
-    # The first that applies gives the barrier, the period, and cos(period × the best angle).
+    # The first that applies gives the barrier, the period, and the cosine of period times best angle.
     cases = (
         (both_sp3 & single & chalcogen[j] & chalcogen[k], np.sqrt(lone_pairs[j] * lone_pairs[k]), 2, -1),
         (both_sp3, np.sqrt(SP3_BARRIER[types[j]] * SP3_BARRIER[types[k]]), 3, -1),

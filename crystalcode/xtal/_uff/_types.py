@@ -37,6 +37,24 @@ class Typing(NamedTuple):
     steers: Flags  # For each arm: it takes part in the angles at its tail.
 
 
+def without_contacts(net: Net, numbers: Integers) -> Net:
+    """Drops bonds from a metal to the atom behind its ligand, such as a chelating carboxylate's carbon.
+
+    A large metal's radius reaches that far, and a spring there would crush the chelate.
+    """
+    metal, donor = is_metal(numbers), np.isin(numbers, (N, O, 9))
+    suspects = np.flatnonzero(metal[net.tail] & ~donor[net.head])
+    rows, onward = net.leaving(net.head[suspects])
+    suspects, onward = (arms[donor[net.head[onward]]] for arms in (suspects[rows], onward))
+    rows, back = net.leaving(net.head[onward])
+    suspects, onward = suspects[rows], onward[rows]
+    shift = net.image[suspects] + net.image[onward] + net.image[back]
+    dropped = np.zeros(len(net.tail), bool)
+    dropped[suspects[(net.head[back] == net.tail[suspects]) & ~shift.any(axis=1)]] = True
+    kept = net.forward & ~dropped & ~dropped[net.reverse]
+    return Net(net.count, net.tail[kept], net.head[kept], net.image[kept])
+
+
 def _fitted_shapes(net: Net, centres: Integers, degrees: Floats, own: Floats) -> Floats:
     """The table has one or two shapes for a metal, and crystals have many: take the one that is there."""
     count = np.maximum(np.bincount(centres, minlength=net.count), 1)
@@ -60,7 +78,7 @@ def assign(atoms: Atoms, net: Net, vectors: Floats) -> Typing:
     metal = is_metal(z)
 
     covalent = ~metal[tail] & ~metal[head]
-    corner = (z == SI) | (np.isin(z, _FRAMEWORK) & (net.degree == 4))
+    corner = ((z == SI) & (net.degree < 4)) | (np.isin(z, _FRAMEWORK) & (net.degree == 4))
     zeolitic = (z == O) & (net.total(corner[head]) == 2) & (net.total(covalent & ~corner[head]) == 0)
     zeolitic &= net.total(z[head] == P) < 2
     bridge = zeolitic[tail] & corner[head]
@@ -71,13 +89,13 @@ def assign(atoms: Atoms, net: Net, vectors: Floats) -> Typing:
     a, b = net.angles()
     cosines = (vectors[a] * vectors[b]).sum(axis=1) / (lengths[a] * lengths[b])
     degrees = np.degrees(np.arccos(np.clip(cosines, -1, 1)))
-    mean = np.bincount(tail[a], degrees * (covalent[a] & covalent[b]), net.count)
+    summed = np.bincount(tail[a], degrees * (covalent[a] & covalent[b]), net.count)
     widest = np.zeros(net.count)
     np.maximum.at(widest, tail[a], degrees)
     shortening = natural_length(types[tail], types[head], 1.0) - lengths
     # Rounded, and equal from both ends, so that the last bit of a coordinate decides nothing.
     shortening = ((shortening + shortening[net.reverse]) / 2).round(7)
-    mean = mean / np.maximum(degree * (degree - 1) / 2, 1)
+    mean = summed / np.maximum(degree * (degree - 1) / 2, 1)
     order, hybrid, resonant = perceive(Geometry(net, z, covalent, shortening, mean.round(5), widest.round(5)))
 
     valence = net.total(order * covalent)
