@@ -61,6 +61,9 @@ def perform(
             fields = call.on(document, verb.name, given)
         else:
             fields = getattr(call, verb.name)(**given)
+    except ImportError as error:
+        message = f"{verb.name} needs a library that does not load ({error}). {_capabilities.HOW_TO_INSTALL}"
+        raise XtalError("unknown_verb", message) from error
     except MemoryError:
         message = f"{verb.name} ran out of memory. Use a smaller structure or coarser settings."
         raise XtalError("limit_exceeded", message) from None

@@ -263,3 +263,10 @@ def test_capabilities_follow_the_installation(monkeypatch):
     found = Session().run("capabilities")["capabilities"]
     assert (found["verbs"], found["formats"], found["features"]) == (list(VERBS)[:2], [], [])
     assert "lacks spglib. In your clone" in refusal(Session(), "load", {"text": QUARTZ_CIF})
+
+
+def test_a_library_that_is_there_but_broken_is_named(session, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.spatial", None)
+    assert refusal(session, "porosity").startswith(
+        "unknown_verb: porosity needs a library that does not load"
+    )
