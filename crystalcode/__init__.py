@@ -1,7 +1,7 @@
 """Crystal Code, a terminal coding agent.
 
-Every module here but `crystalcode.api` is private. The other interfaces that stay stable are the `crystal`
-command, its output formats and its files.
+Every module here is private but `crystalcode.api` and `crystalcode.xtal`. The other interfaces that stay
+stable are the `crystal` command, its output formats and its files.
 """
 
 __version__ = "0.1.0"

@@ -81,5 +81,7 @@ TOOLS = {tool.name: tool for verb in VERBS.values() for tool in _tools(verb)}
 
 def manifest() -> Json:
     """It names the tools that run unasked, so that one added by a later release asks."""
-    unasked = {name: {"approval": "always"} for name, tool in TOOLS.items() if not tool.writes}
+    unasked = {
+        name: {"approval": "always", "readOnly": True} for name, tool in TOOLS.items() if not tool.writes
+    }
     return {"runner": "python", "module": "xtal.py", "timeoutSeconds": "unlimited", "tools": unasked}

@@ -26,6 +26,7 @@ _QUERY = {
     "runner": "python",
     "module": "crystalcode.query",
     "approval": "always",
+    "readOnly": True,
     "timeoutSeconds": 60,
     "tools": {"query": {"pathArguments": ["path"]}},
 }

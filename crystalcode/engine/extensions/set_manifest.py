@@ -15,7 +15,7 @@ from crystalcode.engine.library.manifests import Entry
 
 DEFAULT_SECONDS = 120
 _ROOT_TOOL_FIELDS = ("description", "schema", "argv", "output", "pathArguments")
-_TOOL_FIELDS = (*_ROOT_TOOL_FIELDS, "name", "command", "catalogs", "approval")
+_TOOL_FIELDS = (*_ROOT_TOOL_FIELDS, "name", "command", "catalogs", "approval", "readOnly")
 _SET_FIELDS = ("enabled", "runner", "timeoutSeconds", "stdin", "tools", "module", "types")
 
 
@@ -25,6 +25,7 @@ class Terms(NamedTuple):
     catalogs: tuple[str, ...]
     always: bool
     paths: tuple[str, ...]
+    reads_only: bool = False
 
 
 class Program(NamedTuple):
@@ -60,6 +61,7 @@ def _terms(node: Node, inherited: Terms) -> Terms:
         node["catalogs"].get(external.catalogs, inherited.catalogs),
         inherited.always if approval is None else approval == "always",
         node["pathArguments"].get(external.argument_names, inherited.paths),
+        node["readOnly"].get(values.switch, inherited.reads_only),
     )
 
 

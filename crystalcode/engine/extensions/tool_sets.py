@@ -42,13 +42,13 @@ def _tool(
     run: Callable[[Context, Json], str],
     classifiers: Sequence[Classifier] = (),
 ) -> Tool:
-    is_ours = entry.source == "bundled"
+    reads_only = terms.reads_only and entry.source != "project"  # A project may not loosen its own fence.
     approver = Settings.project_tool_approval if entry.source == "project" else Settings.home_tool_approval
 
     def assess(context: Context, arguments: Json) -> Assessment:
         found = Assessment(Risk.WRITE, Authority.WORKSPACE, f"Runs a tool of the set {entry.name}")
         found = external.with_paths(
-            found, context, arguments, terms.paths, Risk.READ if is_ours else Risk.WRITE
+            found, context, arguments, terms.paths, Risk.READ if reads_only else Risk.WRITE
         )
         for classifier in classifiers:
             proposed = classifier.ask(context, spec.name, external.fenced(context, arguments, terms.paths))
@@ -65,7 +65,7 @@ def _tool(
         shows_images=True,
         parse=external.parse,
         origin=f"tool set {entry.name}",
-        only_reads=is_ours,
+        only_reads=reads_only,
     )
 
 
@@ -123,7 +123,9 @@ def _python_tools(session: Session, entry: Entry, manifest: Manifest, cancel: Ca
         said = overrides.get(each.spec.name, manifest.terms._replace(catalogs=()))
         # A tool that keeps itself out of a mode is not put back there by a word on the whole set.
         own = each.catalogs if len(each.catalogs) == 1 else manifest.terms.catalogs
-        terms = Terms(said.catalogs or own, said.always, tuple(dict.fromkeys((*said.paths, *each.paths))))
+        terms = said._replace(
+            catalogs=said.catalogs or own, paths=tuple(dict.fromkeys((*said.paths, *each.paths)))
+        )
         run = partial(python_tools.run, owner, each, terms.paths)
         tools.append(_tool(entry, each.spec, terms, run, python_tools.own_classifier(owner, each)))
     return tools
