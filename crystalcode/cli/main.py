@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from crystalcode.cli import flags, parse
 from crystalcode.engine.errors import Untrusted, WantsDemo, explained
 
 if TYPE_CHECKING:
@@ -160,11 +159,6 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "space": lambda given: _converse({**given, "--space": True}),
     "run": _run,
     "attach": _attach,
-    **{
-        name: partial(_manage, name)
-        for name, usage in flags.COMMANDS.items()
-        if usage.operands == flags.MANAGING
-    },
     "undo": _undo,
     "xtal": _xtal,
     "demo": _demo,
@@ -174,11 +168,19 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
 
 
 def _dispatch(argv: list[str]) -> int:
+    if not argv:  # The usual start, which need not pay for the table of flags.
+        return _converse({})
+    from crystalcode.cli import flags, parse
+
     command, given = parse.parse(argv)
     if flags.HELP.name in given:
         print(flags.help_text(command), end="")
         return 0
-    return _COMMANDS[command](given)
+    return (
+        _manage(command, given)
+        if flags.COMMANDS[command].operands == flags.MANAGING
+        else _COMMANDS[command](given)
+    )
 
 
 def _reported(work: Callable[[], int]) -> int:

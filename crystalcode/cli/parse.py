@@ -15,8 +15,6 @@ class Parsed(NamedTuple):
 
 
 def parse(argv: list[str]) -> Parsed:
-    if not argv:  # The usual start, which need not pay for a parser.
-        return Parsed("", {})
     if argv == ["--version"]:
         return Parsed("version", {})
     if argv[0] == "xtal":  # Its flags are its verbs' parameters, which only it knows.

@@ -565,5 +565,6 @@ def test_the_first_frame_waits_for_no_engine_and_no_heavy_package():
         "httpx",
         "orjson",
         "docopt",
+        "crystalcode.cli.flags",
         "subprocess",
     }
