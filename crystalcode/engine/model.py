@@ -59,7 +59,8 @@ def with_environment(choice: Choice) -> Choice:
     return Choice(*(flag or variable for flag, variable in zip(choice, variables, strict=True)))
 
 
-def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
+def locate(choice: Choice, catalog: Catalog, settings: Settings) -> tuple[list[Endpoint], str | None]:
+    """The provider's endpoints, with the model's own first, and its name if known. No server is asked."""
     if not (choice.model or "").isprintable():
         raise UserError("The model's id holds a character that cannot be printed. Type it again.")
     provider = (choice.provider or settings.provider).lower()
@@ -74,9 +75,13 @@ def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[
             owners = [owner for owner in catalog.providers if name in catalog.models(owner)]
             provider = owners[0] if len(owners) == 1 else provider
         endpoints = _endpoints(provider, catalog, None if choice.provider else settings)
-    endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoints[0])
+    return sorted(endpoints, key=lambda endpoint: name not in endpoint.models), name
+
+
+def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
+    endpoints, name = locate(choice, catalog, settings)
     name = name or _only_model(endpoints, settings)
-    endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoint)
+    endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoints[0])
     selection = Selection(endpoint, name, Model(None), credentials.find(settings.home, endpoint))
     if endpoint.protocol == "script":
         note(f"Scripted: the replies come from {endpoint.base_url}, not from a model. The tools are real.")

@@ -52,9 +52,17 @@ _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
 
 
 def run_turn(
-    session: Session, text: str, operator: Operator, cancel: Cancel, follow_up: Callable[[], object] = bool
+    session: Session,
+    text: str,
+    operator: Operator,
+    cancel: Cancel,
+    follow_up: Callable[[], object] = bool,
+    correction: Callable[[], str] = str,
 ) -> TurnFinished:
-    """While `follow_up` says that another message waits, the turn ends after the current batch of calls."""
+    """While `follow_up` says that another message waits, the turn ends after the current batch of calls.
+
+    When the model is done, any text from `correction` is sent to it, and the turn goes on.
+    """
     budget = Budget(session.settings)
     timer = threading.Timer(session.settings.duration or 0, cancel.set, ["duration"])
     timer.daemon = True
@@ -67,7 +75,7 @@ def run_turn(
             text = hooks.user_message(text, cancel)
             hooks.turn_started(text, cancel)
         session.request_text = text
-        stop = _Turn(session, text, operator, cancel, budget, follow_up).run()
+        stop = _Turn(session, text, operator, cancel, budget, follow_up).run(correction)
     finally:
         timer.cancel()
         session.turn_ended()
@@ -107,7 +115,7 @@ class _Turn:
         self.model_calls = self.tool_calls = self.pauses = 0
         self.usage: Usage | None = None
 
-    def run(self) -> Stop:
+    def run(self, correction: Callable[[], str] = str) -> Stop:
         session = self.session
         session.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
@@ -121,6 +129,9 @@ class _Turn:
             session.record([self.message], opens_turn=True)
             while stop is None:
                 stop = self._round()
+                if stop == "completed" and (text := correction()):
+                    session.record([Message("user", text)])
+                    stop = None
             if stop == "completed" and not session.parent:
                 self._tidy_up()
         except Cancelled:
