@@ -90,14 +90,22 @@ def _attach(given: dict[str, Any]) -> int:
 
 
 def _run(given: dict[str, Any]) -> int:
-    from crystalcode.cli.session_flags import launch_of, value_of
+    if os.getpid() == 1:
+        from crystalcode.cli import process_one
+
+        process_one.fork()
+    from crystalcode.cli.session_flags import filled, launch_of, value_of
     from crystalcode.engine.config.values import one_of
     from crystalcode.run import unattended
 
     launch = launch_of(given)
     as_json = value_of(given, "--format", one_of("default", "json")) == "json"
-    task = unattended.read_task(given.get("<task>"))
     style = unattended.Style(as_json, "--show-thinking" in given)
+    if path := value_of(given, "--output-schema", filled):
+        from crystalcode.run import schema
+
+        style = style._replace(schema=schema.load(path))
+    task = unattended.read_task(given.get("<task>"))
     return unattended.run(launch._replace(trust=launch.trust or "on"), task, style)
 
 
@@ -113,9 +121,25 @@ def _demo(given: dict[str, Any], link: Link | None = None) -> int:
 
 
 def _doctor(given: dict[str, Any]) -> int:
+    from crystalcode.cli import checkup
+    from crystalcode.engine.config.home import Home
+    from crystalcode.engine.opening import workspace_at
+    from crystalcode.streams import Out
     from crystalcode.terminal import doctor
 
-    print(doctor.report(), end="")
+    workspace = workspace_at(given.get("--workspace"))
+    found = list(checkup.findings(Home(given.get("--home")), workspace, given.get("--provider")))
+    out = Out(gone=lambda: None, in_a_hurry=lambda: False)
+    out.write("".join(f"{finding}\n" for finding in found) + "\n")
+    out.write(doctor.report())
+    return USAGE_ERROR if any(finding.level == "problem" for finding in found) else 0
+
+
+def _completions(given: dict[str, Any]) -> int:
+    from crystalcode.cli.shells import SCRIPTS
+
+    script = next(make() for shell, make in SCRIPTS.items() if shell in given)
+    sys.stdout.buffer.write(script.encode())
     return 0
 
 
@@ -163,6 +187,7 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "xtal": _xtal,
     "demo": _demo,
     "doctor": _doctor,
+    "completions": _completions,
     "version": _version,
 }
 

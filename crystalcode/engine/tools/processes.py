@@ -161,8 +161,11 @@ def _signal(send: Callable[[int, int], None], pid: int, number: int) -> bool:
 
 
 def _table() -> list[tuple[int, int, int]] | None:
-    """Each live process with its parent and group. None where there is no /proc."""
-    if not os.path.exists("/proc/self/stat"):
+    """Each live process with its parent and group. None where /proc cannot tell."""
+    try:
+        if os.readlink("/proc/self") != str(os.getpid()):  # Another namespace's numbers name strangers.
+            return None
+    except OSError:
         return None
     table = []
     for name in filter(str.isdigit, os.listdir("/proc")):
