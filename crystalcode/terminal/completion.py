@@ -6,7 +6,6 @@ import re
 import threading
 import time
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from crystalcode.conversation import Cancel
@@ -67,13 +66,20 @@ class Paths:
 
     def _list(self, session: Session) -> None:
         fence = session.fence
+        start, room = len(fence.workspace.rstrip("/")) + 1, MAX_INDEXED_PATHS
+        chunks, lowered = [], []
         try:
-            entries = islice(Walker(fence, fence.workspace, Cancel()).files(), MAX_INDEXED_PATHS)
-            paths = [path for entry in entries if (path := fence.shown(entry.path)).isprintable()]
-            folders = {path.rpartition("/")[0] + "/" for path in paths} - {"/"}
-            ordered = sorted([*paths, *folders], key=lambda path: (path.rstrip("/").count("/"), path))
-            whole = "".join(f"\n{path}" for path in ordered if len(path.lower()) == len(path)) + "\n"
-            self._index = (fence.workspace, whole, whole.lower())
+            # A folder at a time: one sort of everything would hold the interpreter, and so the keys.
+            for folder in Walker(fence, fence.workspace, Cancel()).folders():
+                names = sorted([*folder.files, *folder.others, *(f"{name}/" for name in folder.folders)])
+                paths = (folder.path[start:] + name for name in names[:room])
+                chunks.append(
+                    "".join(f"\n{p}" for p in paths if p.isprintable() and len(p.lower()) == len(p))
+                )
+                lowered.append(chunks[-1].lower())
+                if (room := room - len(names)) <= 0:
+                    break
+            self._index = (fence.workspace, "".join([*chunks, "\n"]), "".join([*lowered, "\n"]))
         finally:
             self._listed_at, self._listing = time.monotonic(), False
             self._ready()

@@ -27,6 +27,11 @@ class Fence:
         self._credential_files = {
             form.lower() for path in self.key_files for form in (path, os.path.realpath(path))
         }
+        # `hides` is false for every other name, so a walk need ask only about these.
+        self.suspect_names = SECRET_FOLDERS | {
+            os.path.basename(path).lower()
+            for path in (*self._credential_files, home.root, "credentials.json")
+        }
 
     def absolute(self, given: str) -> str:
         return os.path.join(self.workspace, os.path.expanduser(given))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine import disk
@@ -22,12 +23,12 @@ from crystalcode.engine.tools.tool import (
     reads_path,
     schema,
 )
-from crystalcode.engine.tools.walk import Walker
+from crystalcode.engine.tools.walk import Folder, Walker
 
 _NONE = "No matches."
 
 
-def _files(context: Context, arguments: Json) -> list[str]:
+def _folders(context: Context, arguments: Json) -> Iterator[Folder]:
     path = context.fence.resolve(path_of(arguments))
     if os.path.isfile(path):
         if os.path.getsize(path) > scan.MAX_FILE_BYTES:
@@ -36,24 +37,34 @@ def _files(context: Context, arguments: Json) -> list[str]:
             )
         if detect(disk.read_bytes(path, scan.MAX_FILE_BYTES)) is None:
             raise ToolError("Searches skip binary files. Run grep -a in bash.")
-        return [path]
-    root = folder_of(context, path_of(arguments))
-    entries = Walker(context.fence, root, context.cancel).files()
-    paths = [entry.path for entry in entries if entry.is_file(follow_symlinks=False)]
-    if glob := arguments.get("glob"):
-        matches, start = glob_matcher(glob.removeprefix("!")), len(root.rstrip("/")) + 1
-        paths = [path for path in paths if bool(matches(path[start:])) != glob.startswith("!")]
-    return sorted(paths)
+        name = os.path.basename(path)
+        yield Folder(path.removesuffix(name), [], [name], [], False, ())
+        return
+    root, glob = folder_of(context, path_of(arguments)), arguments.get("glob", "")
+    matches, start = glob_matcher(glob.removeprefix("!")) if glob else None, len(root.rstrip("/")) + 1
+    for folder in Walker(context.fence, root, context.cancel).folders():
+        if matches:
+            files = matches(folder.path[start:], folder.files)
+            if glob.startswith("!"):
+                files = [*set(folder.files).difference(files)]
+            folder = folder._replace(files=files, whole=folder.whole and len(files) == len(folder.files))
+        yield folder
 
 
 def _grep(context: Context, arguments: Json) -> str:
     from crystalcode.engine.tools import matching
 
-    regex, paths = matching.compiled(arguments["pattern"], 0), _files(context, arguments)
+    regex = matching.compiled(arguments["pattern"], 0)
+    paths = sorted(matching.candidates(regex, _folders(context, arguments), context.cancel))
     mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", 2000)
     around = arguments.get("context", 0)
     hits = matching.find(
-        context, regex, paths, per_file=limit * (mode == "content"), in_all=limit, around=around
+        context,
+        regex,
+        [(path, "") for path in paths],
+        per_file=limit * (mode == "content"),
+        in_all=limit,
+        around=around,
     )
     rows: list[str] = []
     if mode == "content":
@@ -79,9 +90,12 @@ def _search(context: Context, arguments: Json) -> str:
     from crystalcode.engine.tools import matching
 
     regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
-    paths = _files(context, arguments)
+    folders = list(_folders(context, arguments))
+    worth_reading = set(matching.candidates(regex, folders, context.cancel))
+    paths = sorted(folder.path + name for folder in folders for name in folder.files)
     names = [context.fence.shown(path) for path in paths]
-    hits = matching.find(context, regex, paths, names=names, per_file=2)
+    files = [(path if path in worth_reading else "", name) for path, name in zip(paths, names, strict=True)]
+    hits = matching.find(context, regex, files, per_file=2)
     entries = []
     for index, named, total, lines in sorted(hits, key=lambda hit: (not hit[1], -hit[2], hit[0])):
         why = ["name matches"] * named + [counted(total, "line")] * bool(total)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count, groupby, islice
 
 _MAX_ALTERNATIVES = 256
 _MAX_DEEP_STARS = 4
 _group_numbers = count()
+# From a relative folder ("" or "a/b/") and names in it, to those that match, in any order.
+Matcher = Callable[[str, list[str]], list[str]]
+_Rule = tuple[bool, bool, str, str]  # Whether it ignores, and only folders; its pattern and its glob.
 
 
 def _atoms(segment: str) -> Iterator[str]:
@@ -19,7 +22,7 @@ def _atoms(segment: str) -> Iterator[str]:
         elif atom[0] == "[" and len(atom) > 2:
             negated = atom[1] in "!^"
             members = re.sub(r"\\(.)|(.)", _class_member, atom[1 + negated : -1], flags=re.S)
-            yield f"[^/{members}]" if negated else f"[{members}]"
+            yield f"[^/{members}]" if negated else f"(?!/)[{members}]"
         else:
             yield re.escape(atom[1] if atom[0] == "\\" and atom[1:] else atom)
 
@@ -62,7 +65,38 @@ def _expanded(glob: str) -> Iterator[str]:
         yield from _expanded(glob[: match.start()] + choice + glob[match.end() :])
 
 
-def matcher(glob: str) -> Callable[[str], object]:
+class _Sieve:
+    """Picks the names that some glob might match, in two passes over a whole folder.
+
+    Matching path by path costs more than listing them. Nearly every glob fixes how a name ends or
+    starts, and `re` rejects those at the first character; for the ends, it reads the names backwards.
+    """
+
+    def __init__(self, globs: Iterable[str], flags: int) -> None:
+        ends, starts, open_ended = [], [], []
+        for glob in globs:
+            atoms = [*_atoms(glob.rpartition("/")[2])]
+            runs = [[*run] for is_star, run in groupby(atoms, "*".__eq__) if not is_star]
+            if not runs:
+                open_ended.append(translate(glob))
+            elif atoms[-1] != "*":
+                ends.append("".join(reversed(runs[-1])))
+            else:
+                starts.append("[^/]*?" * (atoms[0] == "*") + "".join(runs[0]))
+        self._ends, self._starts = (
+            re.compile(f"/((?:{'|'.join(parts)})[^/]*)", flags) if parts else None for parts in (ends, starts)
+        )
+        self._open_ended = re.compile("|".join(open_ended), flags) if open_ended else None
+
+    def __call__(self, folder: str, names: list[str]) -> list[str]:
+        if self._open_ended and self._open_ended.fullmatch(f"{folder}any"):
+            return names
+        joined = f"/{'/'.join(names)}/"
+        found = [name[::-1] for name in self._ends.findall(joined[::-1])] if self._ends else []
+        return [*{*found, *self._starts.findall(joined)}] if self._starts else found
+
+
+def matcher(glob: str) -> Matcher:
     """Ignores case, and takes {a,b}. Raises re.error."""
     if len(glob) > 1000:
         raise re.error("over 1,000 characters")
@@ -71,7 +105,9 @@ def matcher(glob: str) -> Callable[[str], object]:
     )
     if len(choices) > _MAX_ALTERNATIVES:
         raise re.error("too many alternatives")
-    return re.compile("|".join(map(translate, choices)), re.I | re.S).fullmatch
+    matches = re.compile("|".join(map(translate, choices)), re.I | re.S).fullmatch
+    sieve = _Sieve(choices, re.I | re.S)
+    return lambda folder, names: [name for name in sieve(folder, names) if matches(folder + name)]
 
 
 class IgnoreRules:
@@ -81,9 +117,10 @@ class IgnoreRules:
         self.checksum = zlib.crc32(text.encode("utf-8", "replace"))
         rules = [rule for line in text.split("\n") if (rule := self._rule(line))]
         self._groups = [self._joined(rules, folders) for folders in (False, True)]
+        self.suspects: Matcher = _Sieve((rule[3] for rule in rules if rule[0]), re.S)
 
     @staticmethod
-    def _rule(line: str) -> tuple[bool, bool, str] | None:
+    def _rule(line: str) -> _Rule | None:
         line = line.rstrip(" ") + " " * line.rstrip(" ").endswith("\\")
         glob = line.removeprefix("!").removesuffix("/")
         if not glob or line.startswith("#"):
@@ -94,10 +131,10 @@ class IgnoreRules:
                 re.compile(pattern)
         except re.error:
             return None
-        return not line.startswith("!"), line.endswith("/"), pattern
+        return not line.startswith("!"), line.endswith("/"), pattern, glob
 
     @staticmethod
-    def _joined(rules: list[tuple[bool, bool, str]], folders: bool) -> list[tuple[bool, re.Pattern[str]]]:
+    def _joined(rules: list[_Rule], folders: bool) -> list[tuple[bool, re.Pattern[str]]]:
         applying = [rule for rule in reversed(rules) if folders or not rule[1]]
         return [
             (ignores, re.compile("|".join(rule[2] for rule in run), re.S))

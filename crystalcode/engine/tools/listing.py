@@ -39,7 +39,7 @@ def folder_of(context: Context, given: str) -> str:
     return path
 
 
-def glob_matcher(pattern: str) -> Callable[[str], object]:
+def glob_matcher(pattern: str) -> globs.Matcher:
     try:
         return globs.matcher(pattern)
     except re.error as error:
@@ -78,15 +78,15 @@ def _list(context: Context, arguments: Json) -> str:
 def _tree(context: Context, arguments: Json) -> str:
     walker = Walker(context.fence, folder_of(context, path_of(arguments)), context.cancel)
 
-    def rows(folder: str, rules: Rules, level: int) -> Iterator[str]:
-        folders, files, rules = walker.children(folder, rules)
-        indent = "  " * level
-        for entry in folders:
-            yield f"{indent}{entry.name}/"
+    def rows(path: str, outer: Rules, level: int) -> Iterator[str]:
+        folder, indent = walker.folder(path, outer), "  " * level
+        for name in sorted(folder.folders):
+            yield f"{indent}{name}/"
             if level < arguments.get("depth", 2):
-                yield from rows(entry.path, rules, level + 1)
+                yield from rows(folder.path + name, folder.rules, level + 1)
         if arguments.get("files", True):
-            yield from (indent + entry.name for entry in files[:_TREE_FILES])
+            files = sorted(folder.files + folder.others)
+            yield from (indent + name for name in files[:_TREE_FILES])
             if len(files) > _TREE_FILES:
                 yield f"{indent}[{counted(len(files) - _TREE_FILES, 'more file')}]"
 
@@ -113,9 +113,12 @@ def _glob(context: Context, arguments: Json) -> str:
     given, pattern = _glob_root(arguments)
     root, matches = folder_of(context, given), glob_matcher(pattern)
     start = len(root.rstrip("/")) + 1
-    paths = [entry.path for entry in Walker(context.fence, root, context.cancel).files()]
-    found = sorted(context.fence.shown(path) for path in paths if matches(path[start:]))
-    return _paged(context, found, arguments, "No matches.")
+    found: list[str] = []
+    for folder in Walker(context.fence, root, context.cancel).folders():
+        if names := matches(folder.path[start:], folder.files + folder.others):
+            prefix = context.fence.shown(folder.path + names[0]).removesuffix(names[0])
+            found += [prefix + name for name in names]
+    return _paged(context, sorted(found), arguments, "No matches.")
 
 
 def with_place(field: str) -> Callable[[Json], str]:

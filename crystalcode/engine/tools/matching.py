@@ -12,6 +12,7 @@ import re
 import signal
 import sys
 import warnings
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -19,9 +20,11 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.tools import scan
 from crystalcode.engine.tools.tool import Context
+from crystalcode.engine.tools.walk import Folder
 
 RIPGREP_FROM_FILES = 200  # With fewer, starting it costs more than it saves.
-_BATCH_BYTES = 120_000
+_BATCH_BYTES = 100_000  # Of arguments.
+_BATCH_FILES = 8000
 _POSIX_CLASSES = {
     "[:alpha:]": "a-zA-Z",
     "[:digit:]": "0-9",
@@ -92,59 +95,73 @@ def _searchable(path: str) -> bool:
         return False
 
 
-def _weeded(paths: list[str], words: list[bytes], fold: bool, cancel: Cancel) -> set[str]:
+def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]:
+    """Files, with the arguments that make ripgrep read those and no others."""
+    paths: list[str] = []
+    arguments: list[str] = []
+    size = 0
+    for folder in folders:
+        own = [folder.path + name for name in folder.files]
+        for argument in [folder.path] if own and folder.whole else filter(_searchable, own):
+            if size > _BATCH_BYTES or len(paths) > _BATCH_FILES:
+                yield paths, arguments
+                paths, arguments, size = [], [], 0
+            paths += own if folder.whole else [argument]
+            arguments.append(argument)
+            size += len(argument) + 9
+    yield paths, arguments
+
+
+def candidates(regex: re.Pattern[str], folders: Iterable[Folder], cancel: Cancel) -> list[str]:
+    """The files that could hold a match, in no order."""
+    from concurrent.futures import ThreadPoolExecutor
     from shutil import which
 
-    ripgrep = which("rg") if words and len(paths) >= RIPGREP_FROM_FILES else None
-    if not ripgrep:
-        return set(paths)
+    words = required_words(regex)
+    if not (words and (ripgrep := which("rg"))):
+        return [folder.path + name for folder in folders for name in folder.files]
     argv = [
         ripgrep,
-        "--no-config",
-        "-laF0",
-        "-i" if fold else "-s",
-        *(f"--regexp={w.decode()}" for w in words),
+        *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", f"--max-filesize={scan.MAX_FILE_BYTES}"),
+        *("-laF0", "-i" if regex.flags & re.I else "-s"),
+        *(f"--regexp={word.decode()}" for word in words),
     ]
-    batches: list[list[str]] = [[]]
-    size = 0
-    for path in filter(_searchable, paths):
-        if (size := size + len(path) + 9) > _BATCH_BYTES:
-            batches.append([])
-            size = 0
-        batches[-1].append(path)
-    kept: set[str] = set()
-    for batch in filter(None, batches):
+
+    def weeded(paths: list[str], arguments: list[str]) -> list[str]:
+        if len(paths) < RIPGREP_FROM_FILES:
+            return paths
         try:
-            code, output = _run([*argv, "--", *batch], b"", cancel)
+            code, output = _run([*argv, "--", *arguments], b"", cancel)
         except OSError:
-            code, output = -1, b""
-        kept.update(os.fsdecode(output).split("\0") if code in (0, 1) else batch)
-    return kept
+            return paths
+        return [*set(os.fsdecode(output).split("\0")).intersection(paths)] if code in (0, 1) else paths
+
+    with ThreadPoolExecutor(2) as pool:  # Ripgrep reads while the walk goes on.
+        running = [pool.submit(weeded, *batch) for batch in _batches(folders)]
+        return [path for batch in running for path in batch.result()]
 
 
 def find(
     context: Context,
     regex: re.Pattern[str],
-    paths: list[str],
+    files: list[tuple[str, str]],
     *,
-    names: list[str] | None = None,
     per_file: int,
     in_all: int = sys.maxsize,
     around: int = 0,
 ) -> list[scan.Hit]:
-    words = required_words(regex)
-    kept = _weeded(paths, words, bool(regex.flags & re.I), context.cancel)
     job: dict[str, Any] = {
         "pattern": regex.pattern,
         "flags": int(regex.flags),
-        "literals": words,
+        "literals": required_words(regex),
         "fallback": context.settings.file_encoding,
-        "files": [(path if path in kept else "", names[n] if names else "") for n, path in enumerate(paths)],
+        "files": files,
         "per_file": per_file,
         "in_all": in_all,
         "context": around,
     }
-    if not re.search(r"[*+?{([]", re.sub(r"\\.", "", regex.pattern)):  # Nothing in it can backtrack.
+    can_backtrack = re.search(r"[*+?{([]", re.sub(r"\\.", "", regex.pattern))
+    if not (files and can_backtrack):
         return scan.scan(**job, before_file=context.cancel.check)
     packages = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
     start = f"import sys; sys.path.append(sys.argv[1]); from {scan.__name__} import main; main()"

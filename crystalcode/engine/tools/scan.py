@@ -34,9 +34,10 @@ def _contents(path: str) -> bytes:
 
 
 def _lines(data: bytes, literals: list[bytes], fold: bool, fallback: str | None) -> list[str]:
-    if literals and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        haystack = data.lower() if fold else data
-        if not any(literal in haystack for literal in literals):
+    if literals:
+        wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        haystack = data.decode("utf-16", "replace").encode() if wide else data
+        if not any(map((haystack.lower() if fold else haystack).__contains__, literals)):
             return []
     encoding = detect(data, fallback) if data else None
     return encoding.decode(data).replace("\r\n", "\n").removesuffix("\n").split("\n") if encoding else []
@@ -62,9 +63,10 @@ def scan(
 ) -> list[Hit]:
     """`files` holds a path to read and a name to match; either may be empty. Stops after `in_all` rows."""
     regex, hits = re.compile(pattern, flags), []
+    fold = bool(regex.flags & re.I)
     for index, (path, name) in enumerate(files):
         before_file()
-        lines = _lines(_contents(path), literals, bool(regex.flags & re.I), fallback) if path else []
+        lines = _lines(_contents(path), literals, fold, fallback) if path else []
         matched = list(compress(count(), map(regex.search, lines)))
         named = bool(name and regex.search(name))
         if not (matched or named):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Iterator
 from functools import lru_cache
-from operator import attrgetter
+from typing import NamedTuple
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine import disk
@@ -16,8 +16,18 @@ from crystalcode.engine.tools.globs import IgnoreRules
 SKIPPED = frozenset({".git", ".vs", "node_modules"})
 # Each rule set with the length of its folder's path, innermost first.
 Rules = tuple[tuple[int, IgnoreRules], ...]
-Entry = os.DirEntry[str]
 _compiled = lru_cache(1024)(IgnoreRules)
+
+
+class Folder(NamedTuple):
+    """What a search may see of one folder. Names are in no order."""
+
+    path: str  # With a slash at the end.
+    folders: list[str]
+    files: list[str]
+    others: list[str]  # Links, which are listed but never followed, and special files.
+    whole: bool  # No regular file was left out.
+    rules: Rules  # Those that hold beneath it.
 
 
 class Walker:
@@ -38,37 +48,56 @@ class Walker:
                 return ()
         return rules
 
-    def children(self, folder: str, rules: Rules) -> tuple[list[Entry], list[Entry], Rules]:
-        """The folders and files in `folder`, by name, and the rules that hold beneath it."""
+    def folder(self, path: str, outer: Rules) -> Folder:
         self._cancel.check()
+        path = path.rstrip("/") + "/"
+        files, folders, others = [], [], []
         try:
-            with os.scandir(folder) as listing:
-                entries = sorted(listing, key=attrgetter("name"))
+            with os.scandir(path) as listing:
+                for entry in listing:
+                    if entry.is_file(follow_symlinks=False):
+                        files.append(entry.name)
+                    else:
+                        (folders if entry.is_dir(follow_symlinks=False) else others).append(entry.name)
         except OSError:
-            return [], [], rules
-        rules = with_rules(rules, folder, {entry.name for entry in entries})
-        folders: list[Entry] = []
-        files: list[Entry] = []
-        for entry in entries:
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name in SKIPPED or self._barred(entry) or ignored(rules, entry.path, is_folder):
-                continue
-            (folders if is_folder else files).append(entry)
-        return folders, files, rules
+            return Folder(path, [], [], [], False, outer)
+        names = files + folders + others
+        rules = with_rules(outer, path, names)
+        hidden = self._hidden(path, names, set(folders), rules)
+        hidden.update(name for name in others if self._leads_astray(path + name))
+        whole = not hidden or hidden.isdisjoint(files)
+        if hidden:
+            folders, files, others = (
+                [n for n in kind if n not in hidden] for kind in (folders, files, others)
+            )
+        return Folder(path, folders, files, others, whole, rules)
 
-    def files(self) -> Iterator[Entry]:
-        """A folder's files, then its folders. Links are listed, never followed."""
-        pending = [(self.root, self.outer_rules())]
-        while pending:
-            folders, files, rules = self.children(*pending.pop())
-            yield from files
-            pending += [(folder.path, rules) for folder in reversed(folders)]
+    def folders(self) -> Iterator[Folder]:
+        """The root and all beneath it, shallowest first and then by path."""
+        level = [(self.root, self.outer_rules())]
+        while level:
+            below = []
+            for path, rules in level:
+                yield (folder := self.folder(path, rules))
+                below += [
+                    (path, folder.rules) for path in sorted(f"{folder.path}{n}/" for n in folder.folders)
+                ]
+            level = below
 
-    def _barred(self, entry: Entry) -> bool:
-        if entry.is_symlink():
-            real = os.path.realpath(entry.path)
-            return not inside(real, self._limit) or any(map(self._fence.is_credential, (real, entry.path)))
-        return self._fence.hides(entry.path)
+    def _hidden(self, path: str, names: list[str], folders: set[str], rules: Rules) -> set[str]:
+        """Each test is first put to the folder as a whole, which most pass."""
+        hidden = set(SKIPPED.intersection(names))
+        if not self._fence.suspect_names.isdisjoint(map(str.lower, names)):
+            hidden.update(name for name in names if self._fence.hides(path + name))
+        for length, rule_set in rules:
+            for name in rule_set.suspects(path[length:], names):
+                if ignored(rules, path + name, name in folders):
+                    hidden.add(name)
+        return hidden
+
+    def _leads_astray(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        return not inside(real, self._limit) or any(map(self._fence.is_credential, (real, path)))
 
 
 def with_rules(rules: Rules, folder: str, names: Container[str]) -> Rules:

@@ -1,4 +1,6 @@
 import os
+import random
+import re
 import shutil
 import subprocess
 import threading
@@ -6,7 +8,7 @@ import tracemalloc
 
 import pytest
 
-from crystalcode.engine.tools import globs, matching
+from crystalcode.engine.tools import globs, matching, scan
 
 
 def test_read_numbers_and_pages(product, agent):
@@ -131,7 +133,7 @@ def test_a_runaway_pattern_is_stopped_and_can_be_interrupted(product, agent):
     assert "was stopped" in agent.fails("grep", pattern="(a+)+$")
     threading.Timer(0.2, agent.cancel.set).start()
     assert "Interrupted" in agent.fails("grep", pattern="(a+)+$")
-    assert not globs.matcher("*a" * 40 + "*b")("a" * 200)
+    assert not globs.matcher("*a" * 40 + "*b")("", ["a" * 200, "a" * 39 + "c" * 200 + "b"])
 
 
 @pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
@@ -184,3 +186,77 @@ def test_ignore_rules_agree_with_git(product, agent, path):
     command = ["git", "ls-files", "--others", "--exclude-standard", path]
     expected = subprocess.run(command, cwd=product.workspace, capture_output=True, text=True).stdout.split()
     assert agent.succeeds("glob", pattern="*", path=path).split() == sorted(expected)
+
+
+def random_glob(chance):
+    atoms = ["a", "b", "B", ".", "*", "*", "?", "[ab]", "[!a]", "[+-9]", "/", "/", "**/", "/**"]
+    return "".join(chance.choices(atoms, k=chance.randint(1, 4)))
+
+
+def test_matching_a_folder_at_once_agrees_with_matching_each_path():
+    chance, matched = random.Random(1), 0
+    for _ in range(1500):
+        pair = random_glob(chance), random_glob(chance)
+        names = sorted({"".join(chance.choices("abA.\n", k=chance.randint(1, 3))) for _ in range(20)})
+        folder = chance.choice(["", "a/", "a/b/"])
+        if any(glob.startswith("./") or glob.count("**") > 3 for glob in pair):
+            continue
+        exact = re.compile("|".join(map(globs.translate, pair)), re.I | re.S)
+        expected = [name for name in names if exact.fullmatch(folder + name)]
+        assert sorted(globs.matcher("{" + ",".join(pair) + "}")(folder, names)) == expected, pair
+        rules = globs.IgnoreRules("\n".join(pair))
+        assert {n for n in names if rules.ignores(folder + n, True)} <= {*rules.suspects(folder, names)}, pair
+        matched += bool(expected)
+    assert matched > 300
+
+
+@pytest.mark.skipif(not (shutil.which("rg") and shutil.which("git")), reason="needs ripgrep and git")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_tree_reads_the_same_with_and_without_ripgrep(product, agent, monkeypatch, seed):
+    chance, top = random.Random(seed), product.workspace
+    subprocess.run(["git", "init", "-q"], cwd=top, check=True)
+    folders = ["", "a/", "a/b/", "a-b/", ".h/", "-d/", "é x/", "b/a/a/", "build/"]
+    rules = ["*.o", "!a*.o", "build/", "/a/b/*", "b*", "*1*", "**/a/*.t", "{a,b}1.t", "[ab]2.?", "!*3.t"]
+    for folder in chance.sample(folders, 3):
+        product.write(f"{folder}.gitignore", "\n".join(chance.sample(rules, 3)))
+    product.write(".ignore", "*\n")  # Only ripgrep knows this file.
+    for _ in range(200):
+        name = "".join(map(chance.choice, (folders, "ab.-", "123", (".o", ".t", ".T", ""))))
+        text = "\r\n".join(chance.choices(["needle 1", "NEEDLE", "café", "thıng", "hay", "hay", ""], k=3))
+        data = ("\ufeff" * chance.randrange(2) + text).encode(
+            chance.choice(["utf-8", "utf-16-le", "utf-16-be"])
+        )
+        product.write(name, chance.choice([b"", b"", b"", b"\0", b"x" * 9000 + b"\0\n"]) + data)
+    os.truncate(product.write("large", "needle\n" * 2000), scan.MAX_FILE_BYTES + 1)
+    listed = subprocess.check_output(["git", "ls-files", "-zo", "--exclude-standard"], cwd=top).decode()
+    for name in ("a/.SSH/id", "a/.gnupg", ".crystal/credentials.json", "a-b/node_modules/x"):
+        product.write(name, "needle unseen\n")
+    (product.user / "far").write_text("needle unseen\n")
+    (top / "a/out").symlink_to(product.user / "far")
+    (top / "a-b/up").symlink_to(product.user)
+    (top / "key").symlink_to(top / "a/.SSH/id")
+    assert agent.succeeds("glob", pattern="*").split("\n") == sorted(listed.split("\0")[:-1])
+    os.mkfifo(top / "a-b/pipe")
+    calls = [
+        ("grep", {"pattern": "needle"}),
+        ("grep", {"pattern": "needle", "limit": 5, "context": 1}),
+        ("grep", {"pattern": "(?i)needle$|thing", "output_mode": "count"}),
+        ("grep", {"pattern": "caf.", "glob": "*.t", "output_mode": "files"}),
+        ("grep", {"pattern": "hay", "glob": "!a/**"}),
+        ("search", {"query": "needle|a1", "limit": 200}),
+    ]
+    codes, run = [], matching._run
+
+    def watched(argv, *rest):
+        code, output = run(argv, *rest)
+        codes.extend([code] * argv[0].endswith("rg"))
+        return code, output
+
+    monkeypatch.setattr(matching, "_run", watched)
+    monkeypatch.setattr(matching, "RIPGREP_FROM_FILES", 1)
+    monkeypatch.setattr(matching, "_BATCH_FILES", 40)
+    with_ripgrep = [agent.succeeds(name, **arguments) for name, arguments in calls]
+    assert len(codes) > len(calls) and set(codes) <= {0, 1}
+    assert not any(word in result for result in with_ripgrep for word in ("No matches", "unseen", "large"))
+    monkeypatch.setenv("PATH", "")
+    assert [agent.succeeds(name, **arguments) for name, arguments in calls] == with_ripgrep
