@@ -11,6 +11,7 @@ class Flag(NamedTuple):
     meaning: str
     short: str = ""
     repeats: bool = False
+    choices: tuple[str, ...] = ()  # What a shell offers for its value.
 
 
 class Usage(NamedTuple):
@@ -27,15 +28,21 @@ def _side_flags(switch: str, start: str, role: str, *tunings: str) -> list[Flag]
 
 _HOME = Flag("--home", "dir", "The data directory, in place of ~/.crystal.")
 _WORKSPACE = Flag("--workspace", "dir", "Work there, not in the current directory.", "-w")
+_PROVIDER = Flag("--provider", "name", "A provider of the catalog.", "-p")
 _SESSION = (
-    Flag("--provider", "name", "A provider of the catalog.", "-p"),
+    _PROVIDER,
     Flag("--model", "id", "The model.", "-m"),
     Flag("--base-url", "url", "Use this server, with no provider file."),
     Flag("--protocol", "name", "What that server speaks; openai if not given."),
     _WORKSPACE,
     _HOME,
     Flag("--approval", "mode", "What runs unasked: default, edit, review, audit or full."),
-    Flag("--sandbox", "level", "Confine shell commands: off, workspace or read-only."),
+    Flag(
+        "--sandbox",
+        "level",
+        "Confine shell commands: off, workspace or read-only.",
+        choices=("off", "workspace", "read-only"),
+    ),
     Flag("--plan", "", "Start in Plan mode, which only reads."),
     Flag("--work", "", "Start in Work mode."),
     Flag("--mode", "name", "Start in that mode."),
@@ -65,19 +72,37 @@ _SESSION = (
     *_side_flags(
         "--extended-approval", "--extended-approval-", "second reviewer", "thinking", "tier", "speed"
     ),
-    Flag("--extended-approval-trigger", "risk", "The risk from which it is asked: low, medium or high."),
+    Flag(
+        "--extended-approval-trigger",
+        "risk",
+        "The risk from which it is asked: low, medium or high.",
+        choices=("low", "medium", "high"),
+    ),
     Flag("--extended-approval-primary", "on|off", "Show it the first review."),
     *_side_flags("--compaction-model", "--compaction-", "separate summarizer", "thinking"),
 )
 _INTERACTIVE = (
     *_SESSION,
     Flag("--resume", "which", "A session id, a directory or all; alone, pick from this workspace.", "-r"),
-    Flag("--theme", "name", "default, dark, light, or a theme file's name."),
+    Flag(
+        "--theme",
+        "name",
+        "default, dark, light, or a theme file's name.",
+        choices=("default", "dark", "light"),
+    ),
     Flag("--plain", "", "Go line by line, for dumb terminals and screen readers."),
 )
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
-_LISTING = (_HOME, Flag("--format", "format", "table, or text for aligned columns alone."))
-_OVERLAID = (*_LISTING, _WORKSPACE, Flag("--source", "place", "home or project."))
+SHELLS = "(bash | zsh | fish)"
+_LISTING = (
+    _HOME,
+    Flag("--format", "format", "table, or text for aligned columns alone.", choices=("table", "text")),
+)
+_OVERLAID = (
+    *_LISTING,
+    _WORKSPACE,
+    Flag("--source", "place", "home or project.", choices=("home", "project")),
+)
 COMMANDS = {
     "": Usage("", "Talk with the agent.", _INTERACTIVE),
     "space": Usage(
@@ -91,10 +116,21 @@ COMMANDS = {
         (
             *_SESSION,
             Flag("--resume", "id", "Continue a saved session.", "-r"),
-            Flag("--format", "format", "default for a readable trace, or json for JSON lines."),
+            Flag(
+                "--format",
+                "format",
+                "default for a readable trace, or json for JSON lines.",
+                choices=("default", "json"),
+            ),
+            Flag("--output-schema", "file", "Print the answer as JSON that fits this JSON Schema."),
             Flag("--space", "", "Work in your own space in the data directory."),
             Flag("--show-thinking", "", "Include the model's reasoning."),
-            Flag("--workspace-trust", "check", "on, restricted or off; on if not given."),
+            Flag(
+                "--workspace-trust",
+                "check",
+                "on, restricted or off; on if not given.",
+                choices=("on", "restricted", "off"),
+            ),
         ),
     ),
     "attach": Usage("[<id>]", "Bring a detached or running session to this terminal.", (_HOME,)),
@@ -106,7 +142,10 @@ COMMANDS = {
     "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
     "xtal": Usage("<verb> ...", "Work on crystal structures. Needs the xtal extra."),
     "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
-    "doctor": Usage("", "Show what was detected of this terminal."),
+    "doctor": Usage(
+        "", "Check the settings, keys, tools, sandbox and terminal.", (_PROVIDER, _WORKSPACE, _HOME)
+    ),
+    "completions": Usage(SHELLS, "Print the script that completes this command in a shell."),
     "version": Usage("", "Show the build and the host."),
 }
 HELP = Flag("--help", "", "Show this text.", "-h")

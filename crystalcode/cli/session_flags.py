@@ -62,7 +62,7 @@ def value_of(given: dict[str, Any], flag: str, read: Callable[[Any], T]) -> T | 
         raise UserError(f"{flag} must be {error}.") from None
 
 
-def _word(value: str) -> str:
+def filled(value: str) -> str:
     if not value.strip():
         raise ValueError("given a value, and it is empty")
     return value
@@ -105,7 +105,7 @@ def _terms(given: dict[str, Any]) -> Terms:
     names = tuple(dict.fromkeys(name.strip().lower() for name in given.get("--prompt-attachment", ())))
     if names and not attach:
         raise UserError("--prompt-attachments off and --prompt-attachment cannot go together. Give one.")
-    prompts = Forced(value_of(given, "--prompt-set", lambda name: _word(name).lower()), attach, names)
+    prompts = Forced(value_of(given, "--prompt-set", lambda name: filled(name).lower()), attach, names)
     return Terms(prompts, value_of(given, "--disable-tool", _disabled_tools) or {})
 
 
@@ -115,13 +115,13 @@ def launch_of(given: dict[str, Any]) -> Launch:
             raise UserError(f"{both[0]} and {both[1]} cannot go together. Give one.")
     return Launch(
         Choice(
-            *(value_of(given, flag, _word) for flag in ("--provider", "--model", "--base-url", "--protocol"))
+            *(value_of(given, flag, filled) for flag in ("--provider", "--model", "--base-url", "--protocol"))
         ),
         _overrides(given),
-        home=value_of(given, "--home", _word),
-        workspace=value_of(given, "--workspace", _word),
+        home=value_of(given, "--home", filled),
+        workspace=value_of(given, "--workspace", filled),
         mode=next(
-            (mode for mode in ("plan", "work") if f"--{mode}" in given), value_of(given, "--mode", _word)
+            (mode for mode in ("plan", "work") if f"--{mode}" in given), value_of(given, "--mode", filled)
         ),
         resume=given.get("--resume"),
         context=value_of(given, "--context", values.token_count),

@@ -51,9 +51,11 @@ class JsonTrace:
         self._show_thinking = show_thinking
         self._session = session
 
+    def _head(self, kind: str) -> Json:
+        return {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.log.id}
+
     def _record(self, kind: str, **fields: Any) -> None:
-        record = {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.log.id}
-        line = wire.dumps(record | wire.present(fields)).decode()
+        line = wire.dumps(self._head(kind) | wire.present(fields)).decode()
         self._out.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n", "utf-8")
 
     def show(self, event: Event) -> None:
@@ -124,6 +126,11 @@ class JsonTrace:
                 ],
                 usage=_usage(event.usage),
             )
+
+    def answer(self, text: str) -> None:
+        """Spliced in as it is: encoding it again would lose a null, and the digits of a long integer."""
+        head = wire.dumps(self._head("output")).decode()
+        self._out.write(f'{head[:-1]},"value":{text}}}\n', "utf-8")
 
     def crashed(self) -> None:
         self._record("step_finish", reason="failed")

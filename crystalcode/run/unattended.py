@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine import wording
@@ -22,9 +22,12 @@ from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 from crystalcode.streams import Out, divert, read_all, tell
 
+if TYPE_CHECKING:
+    from crystalcode.run.schema import Schema
+
 MAX_TASK_BYTES = 8 * 1024 * 1024
-DENIED = 4
-EXIT_CODES: dict[Stop, int] = {
+DENIED, MISFIT = "operator prompt denied", "output_schema_mismatch"
+EXIT_CODES = {
     "completed": 0,
     "failed": 2,
     "content_filtered": 2,
@@ -33,7 +36,9 @@ EXIT_CODES: dict[Stop, int] = {
     "duration_limit_reached": 3,
     "context_overflow": 3,
     "output_truncated": 3,
+    DENIED: 4,
     "interrupted": 5,
+    MISFIT: 6,
 }
 
 
@@ -41,6 +46,7 @@ class Style(NamedTuple):
     json: bool = False
     show_thinking: bool = False
     bare: bool = False  # Without launch notes and the resume hint.
+    schema: Schema | None = None  # What the final reply must fit.
 
 
 class _Nobody:
@@ -103,18 +109,31 @@ def _turn(session: Session, task: str, style: Style) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, lambda *_: cancel.set())
     out = Out(gone=cancel.set, in_a_hurry=lambda: cancel.reason)
+    # An answer has standard output to itself, so that it can be piped.
+    prose = Out(gone=lambda: None, in_a_hurry=lambda: cancel.reason, descriptor=2) if style.schema else out
     trace = (
-        JsonTrace(out, style.show_thinking, session) if style.json else TextTrace(out, style.show_thinking)
+        JsonTrace(out, style.show_thinking, session) if style.json else TextTrace(prose, style.show_thinking)
     )
-    session.emit = trace.show
+    session.emit, answer = trace.show, None
+    if style.schema:
+        from crystalcode.run.answer import Answer
+
+        answer = Answer(style.schema, trace.show)
+        session.emit, task = answer.show, answer.asked_for(task)
     stop: Stop = "failed"
     try:
-        stop = run_turn(session, task, nobody, cancel).stop
+        stop = run_turn(session, task, nobody, cancel, correction=answer.correction if answer else str).stop
     except Exception as error:  # The records that a caller waits for must still come.
         trace.show(Failure(unexpected(error)))
         trace.crashed()
     session.emit = _launch_note  # The closing records are the last.
-    denied = stop == "completed" and nobody.was_needed
-    status = "operator prompt denied" if denied else None if stop == "completed" else stop
+    status: str | None = stop if stop != "completed" else DENIED if nobody.was_needed else None
+    if answer and stop == "completed":
+        if answer.text is None:
+            status = MISFIT
+        elif isinstance(trace, JsonTrace):
+            trace.answer(answer.text)
+        else:
+            out.write(f"{answer.text}\n")
     trace.finish(status, None if style.bare else wording.resume_hint(session.log.id, session.log.saved))
-    return EXIT_CODES["interrupted"] if out.failed else DENIED if denied else EXIT_CODES[stop]
+    return EXIT_CODES["interrupted" if out.failed else status or "completed"]

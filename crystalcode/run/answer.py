@@ -1,0 +1,100 @@
+"""`--output-schema`: asks for JSON, and sends a reply back until it fits.
+
+It takes only messages, so it works alike on every protocol, and beside tools.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, NoReturn
+
+from crystalcode.conversation import unmarked, well_formed
+from crystalcode.engine.events import Emit, Event, Failure, Note, RoundFinished
+from crystalcode.run.fit import misfits
+from crystalcode.run.schema import Schema
+from crystalcode.run.text import said
+
+MAX_CORRECTIONS = 2
+MAX_CHECK_SECONDS = 5.0
+_MAX_MISFITS_NAMED = 10
+_FORM = "one JSON value and nothing else: no prose and no code fence"
+
+
+@contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    """Only a signal can stop a pattern that backtracks without end."""
+
+    def expire(*_: object) -> NoReturn:
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGVTALRM, expire)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def _value_in(reply: str) -> Any:
+    """Models fence JSON whatever they are told. Of two fences, nobody knows which is the answer."""
+    pieces = re.split(r"(?m)^[ \t]*```.*$", reply)
+    return json.loads(pieces[1] if len(pieces) == 3 else reply)
+
+
+class Answer:
+    def __init__(self, schema: Schema, emit: Emit) -> None:
+        self.text: str | None = None  # One line of ASCII, once a reply has fitted.
+        self._schema = schema
+        self._emit = emit
+        self._reply = ""
+        self._corrections = 0
+
+    def asked_for(self, task: str) -> str:
+        return (
+            f"{task}\n\nUse tools as the task needs. Your final reply is read by a program, so it must be "
+            f"{_FORM}. It must fit this JSON Schema:\n{unmarked(self._schema.text)}"
+        )
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, RoundFinished):
+            self._reply = said(event.items)[1]
+        self._emit(event)
+
+    def correction(self) -> str:
+        """What to tell the model of its last reply. Empty if that fits, or the tries are used up."""
+        if not (problems := well_formed(unmarked("; ".join(self._problems())))):
+            return ""
+        if self._corrections == MAX_CORRECTIONS:
+            self._emit(
+                Failure(
+                    f"The answer does not fit the schema after {MAX_CORRECTIONS + 1} tries: {problems}. "
+                    "Describe the fields in the schema, loosen it, or use a stronger model."
+                )
+            )
+            return ""
+        self._corrections += 1
+        self._emit(Note(f"The answer does not fit the schema: {problems}. Asking again."))
+        return f"That reply does not fit the JSON Schema: {problems}. Send the whole answer again as {_FORM}."
+
+    def _problems(self) -> list[str]:
+        try:
+            with _limited(MAX_CHECK_SECONDS):
+                value = _value_in(self._reply)
+                text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+                problems = list(islice(misfits(self._schema, value), _MAX_MISFITS_NAMED))
+        except json.JSONDecodeError as error:
+            return [f"it is not JSON ({error})" if self._reply else "it is empty"]
+        except ValueError:
+            return ["it holds NaN, or a number that is too large"]
+        except RecursionError:
+            return ["it is nested too deeply"]
+        except TimeoutError:
+            return [f"checking it took over {MAX_CHECK_SECONDS:g} s, as a pattern that backtracks can"]
+        self.text = None if problems else text
+        return problems

@@ -1,0 +1,120 @@
+"""Where a JSON value does not fit a schema, in words that a model can act on."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Hashable, Iterator
+from fractions import Fraction
+from typing import Any
+
+from crystalcode.run.schema import Schema, is_number, regex
+
+_TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+_BOUNDS = {
+    "minimum": (operator.ge, "at least"),
+    "maximum": (operator.le, "at most"),
+    "exclusiveMinimum": (operator.gt, "above"),
+    "exclusiveMaximum": (operator.lt, "below"),
+}
+_SIZES: dict[type, tuple[str, str]] = {
+    str: ("Length", "characters"),
+    list: ("Items", "items"),
+    dict: ("Properties", "properties"),
+}
+
+
+def _type_of(value: Any) -> str:
+    return _TYPE_NAMES.get(type(value)) or ("number" if value % 1 else "integer")
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal where JSON's values are: 1 is 1.0, but is not true."""
+    if isinstance(value, dict):
+        return frozenset((name, _identity(member)) for name, member in value.items())
+    return ("array", *map(_identity, value)) if isinstance(value, list) else (_type_of(value), value)
+
+
+def _shown(value: Any, characters: int = 200) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= characters else f"{text[:characters]}..."
+
+
+def _member(place: str, name: str) -> str:
+    return f"{place}.{name}" if name.isidentifier() and len(name) <= 40 else f"{place}[{_shown(name, 40)}]"
+
+
+def _demands(rule: dict[str, Any], value: Any) -> Iterator[str]:
+    """Those that the value itself fails, whatever its members are."""
+    if "enum" in rule and _identity(value) not in map(_identity, rule["enum"]):
+        yield f"be one of {_shown(rule['enum'])}"
+    if "const" in rule and _identity(value) != _identity(rule["const"]):
+        yield f"be {_shown(rule['const'])}"
+    if is_number(value):
+        for keyword, (holds, words) in _BOUNDS.items():
+            if keyword in rule and not holds(value, rule[keyword]):
+                yield f"be {words} {rule[keyword]}"
+        # By their decimal digits, since 0.3 is no multiple of 0.1 in binary.
+        if "multipleOf" in rule and Fraction(str(value)) % Fraction(str(rule["multipleOf"])):
+            yield f"be a multiple of {rule['multipleOf']}"
+    if type(value) in _SIZES:
+        ending, unit = _SIZES[type(value)]
+        if len(value) < rule.get(f"min{ending}", 0):
+            yield f"have at least {rule[f'min{ending}']} {unit}"
+        if len(value) > rule.get(f"max{ending}", len(value)):
+            yield f"have at most {rule[f'max{ending}']} {unit}"
+    if isinstance(value, str) and "pattern" in rule and not regex(rule["pattern"]).search(value):
+        yield f"match {_shown(rule['pattern'])}"
+    if isinstance(value, list) and rule.get("uniqueItems") and len(set(map(_identity, value))) < len(value):
+        yield "have no item twice"
+
+
+def _of_members(schema: Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
+    if isinstance(value, list):
+        first = rule.get("prefixItems", ())
+        for index, item in enumerate(value):
+            own = first[index] if index < len(first) else rule.get("items", True)
+            yield from _misfits(schema, own, item, f"{place}[{index}]")
+    elif isinstance(value, dict):
+        yield from (f"{_member(place, n)} is missing" for n in rule.get("required", ()) if n not in value)
+        for name, member in value.items():
+            own = rule.get("properties", {}).get(name, rule.get("additionalProperties", True))
+            where = _member(place, name)
+            yield from _misfits(schema, rule.get("propertyNames", True), name, f"the name of {where}")
+            yield from _misfits(schema, own, member, where)
+
+
+def _of_alternatives(schema: Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
+    def first_misfit(option: Any) -> str:
+        return next(_misfits(schema, option, value, place), "")
+
+    for keyword in ("anyOf", "oneOf"):
+        found = [first_misfit(option) for option in rule.get(keyword, ())]
+        if found and all(found):
+            yield f"{place} fits no option of {keyword} ({'; or '.join(found)[:400]})"
+        elif keyword == "oneOf" and found.count("") > 1:
+            yield f"{place} fits several options of oneOf, and must fit one alone"
+    if "not" in rule and not first_misfit(rule["not"]):
+        yield f"{place} must not fit {_shown(rule['not'])}"
+
+
+def _misfits(schema: Schema, rule: Any, value: Any, place: str) -> Iterator[str]:
+    if isinstance(rule, bool):
+        yield from [f"{place} is not allowed"] * (not rule)
+        return
+    if "type" in rule:
+        wanted, found = [rule["type"]] if isinstance(rule["type"], str) else rule["type"], _type_of(value)
+        if found not in wanted and not (found == "integer" and "number" in wanted):
+            yield f"{place} must be of type {' or '.join(wanted)}, not {found}"
+            return
+    yield from (f"{place} must {demand}" for demand in _demands(rule, value))
+    yield from _of_members(schema, rule, value, place)
+    yield from _of_alternatives(schema, rule, value, place)
+    for part in rule.get("allOf", ()):
+        yield from _misfits(schema, part, value, place)
+    if "$ref" in rule:
+        yield from _misfits(schema, schema.target(rule["$ref"]), value, place)
+
+
+def misfits(schema: Schema, value: Any) -> Iterator[str]:
+    return _misfits(schema, schema.root, value, "$")
