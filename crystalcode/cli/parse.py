@@ -82,6 +82,9 @@ def _check(command: str, named: list[str], operands: list[str]) -> None:
     if form == flags.MANAGING:
         if operands != ["list"] and not (len(operands) == 2 and operands[0] in ("show", "enable", "disable")):
             raise UserError(f"{_spelled(command)} takes {flags.MANAGING}.")
+    elif form == flags.SHELLS:
+        if len(operands) != 1 or operands[0] not in form.strip("()").split(" | "):
+            raise UserError(f"Name one shell: {_spelled(command)} {form}.")
     elif form.lstrip("[").startswith("<"):  # One operand, optional in brackets.
         if operands[1:] or not (operands or form.startswith("[")):
             raise UserError(f"Use {_spelled(command)} {form}. {_see_help(command)}")

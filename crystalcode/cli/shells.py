@@ -1,0 +1,179 @@
+"""`crystal completions`: the menus as a script for each shell, so that Tab starts no Python.
+
+Every script walks the words typed so far, skips the values of flags, and descends where a word names a menu.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from shlex import quote
+
+from crystalcode.cli.completions import Menu, menus
+from crystalcode.cli.flags import Flag
+
+_BASH = """\
+# Made by `crystal completions bash`.
+_crystal() {
+    local at=crystal flag= last= ended= word offers= typed
+    # COMP_WORDS is also split at = and :, which values hold. The dot keeps an empty last word.
+    read -a typed <<< "${COMP_LINE:0:COMP_POINT}."
+    last=${typed[${#typed[@]}-1]%.}
+    for word in "${typed[@]:1:${#typed[@]}-2}"; do
+        if [[ $flag && $word != --* ]]; then flag=; continue; fi
+        flag=
+        case $word in --) ended=1; break ;; @VALUED@) flag=$word ;; esac
+        case "$at $word" in @PATHS@) at="$at $word" ;; esac
+    done
+    [[ $last == --* ]] && flag=
+    [[ $last == --*=* ]] && flag=${last%%=*}
+    COMPREPLY=()
+    if [[ $flag ]]; then
+        case "$at $flag" in
+@VALUES@
+        esac
+    elif [[ $last == -* && ! $ended ]]; then
+        case $at in
+@FLAGS@
+        esac
+    else
+        case $at in
+@OPERANDS@
+        esac
+    fi
+    compopt +o default 2>/dev/null  # Bash 3 has none, and offers files when nothing else matches.
+    COMPREPLY=($(compgen -W "$offers" -- "$2"))
+    return 0
+}
+complete -o default -F _crystal crystal
+"""
+_ZSH = """\
+#compdef crystal
+# Made by `crystal completions zsh`.
+_crystal() {
+    local at=crystal flag= ended= word
+    local -a offers
+    for word in "${(@)words[2,CURRENT-1]}"; do
+        if [[ -n $flag && $word != --* ]]; then flag=; continue; fi
+        flag=
+        case $word in --) ended=1; break ;; @VALUED@) flag=$word ;; esac
+        case "$at $word" in @PATHS@) at="$at $word" ;; esac
+    done
+    [[ $PREFIX == --* ]] && flag=
+    [[ $PREFIX == --*=* ]] && flag=${PREFIX%%=*} && compset -P 1 '*='
+    if [[ -n $flag ]]; then
+        case "$at $flag" in
+@VALUES@
+        esac
+    elif [[ $PREFIX == -* && -z $ended ]]; then
+        case $at in
+@FLAGS@
+        esac
+    else
+        case $at in
+@OPERANDS@
+        esac
+    fi
+    _describe crystal offers
+}
+# Loaded from fpath, or sourced.
+if [[ $funcstack[1] == _crystal ]]; then _crystal "$@"; else compdef _crystal crystal; fi
+"""
+_FISH = """\
+# Made by `crystal completions fish`.
+function __crystal_at
+    set -l at crystal
+    set -l flag
+    for word in (commandline -opc)[2..-1]
+        if test -n "$flag"; and not string match -q -- '--*' $word
+            set flag
+            continue
+        end
+        set flag
+        if contains -- $word @VALUED@
+            set flag $word
+        else if contains -- "$at $word" @PATHS@
+            set at "$at $word"
+        end
+    end
+    contains -- $at $argv
+end
+complete -c crystal -e
+complete -c crystal -f
+"""
+
+
+def _spellings(flag: Flag) -> list[str]:
+    return [name for name in (flag.name, flag.short) if name]
+
+
+def _filled(template: str, table: dict[str, Menu], separator: str) -> str:
+    valued = {name for menu in table.values() for f in menu.flags if f.value for name in _spellings(f)}
+    template = template.replace("@VALUED@", separator.join(sorted(valued)))
+    return template.replace("@PATHS@", separator.join(map(quote, table)))
+
+
+def _arms(actions: Iterable[tuple[str, str]]) -> str:
+    """Of a `case`, from patterns and their actions. Patterns that share an action share an arm."""
+    patterns: dict[str, list[str]] = {}
+    for pattern, action in actions:
+        patterns.setdefault(action, []).append(quote(pattern))
+    return "\n".join(f"            {'|'.join(own)}) {action} ;;" for action, own in patterns.items())
+
+
+def _by_cases(template: str, offer: Callable[[Mapping[str, str]], str], paths: dict[str, str]) -> str:
+    """For bash and zsh. `paths` has the actions that complete a `file` and a `dir`."""
+    table = menus()
+    sections = {
+        "@VALUES@": (
+            (f"{path} {name}", paths.get(flag.value) or offer(dict.fromkeys(flag.choices, "")))
+            for path, menu in table.items()
+            for flag in menu.flags
+            if flag.choices or flag.value in paths
+            for name in _spellings(flag)
+        ),
+        "@FLAGS@": ((path, offer({f.name: f.meaning for f in menu.flags})) for path, menu in table.items()),
+        "@OPERANDS@": (
+            (path, paths["file"] if menu.takes_files else offer(menu.words))
+            for path, menu in table.items()
+            if menu.takes_files or menu.words
+        ),
+    }
+    for mark, actions in sections.items():
+        template = template.replace(mark, _arms(actions))
+    return _filled(template, table, "|")
+
+
+def _bash() -> str:
+    paths = {"file": "return 0", "dir": "compopt +o default -o dirnames 2>/dev/null; return 0"}
+    return _by_cases(_BASH, lambda words: f"offers={quote(' '.join(words))}", paths)
+
+
+def _zsh() -> str:
+    def offer(words: Mapping[str, str]) -> str:
+        described = (f"{word}:{meaning}" if meaning else word for word, meaning in words.items())
+        return f"offers=({' '.join(map(quote, described))})"
+
+    return _by_cases(_ZSH, offer, {"file": "_files; return", "dir": "_files -/; return"})
+
+
+def _fish_flag(flag: Flag) -> str:
+    paths = {"file": " -rF", "dir": " -xa '(__fish_complete_directories)'"}
+    listed = f" -xa {quote(' '.join(flag.choices))}" if flag.choices else " -x" * bool(flag.value)
+    short = f" -s {flag.short[1:]}" * bool(flag.short)
+    return f"-l {flag.name[2:]}{short}{paths.get(flag.value, listed)} -d {quote(flag.meaning)}"
+
+
+def _fish() -> str:
+    table = menus()
+    places: dict[str, list[str]] = {}
+    for path, menu in table.items():
+        words = (f"-a {word} -d {quote(meaning)}" for word, meaning in menu.words.items())
+        for offer in (*map(_fish_flag, menu.flags), *words, *["-F"] * menu.takes_files):
+            places.setdefault(offer, []).append(quote(path))
+    lines = (
+        f'complete -c crystal -n "__crystal_at {" ".join(at)}" {offer}\n' for offer, at in places.items()
+    )
+    return _filled(_FISH, table, " ") + "".join(lines)
+
+
+SCRIPTS = {"bash": _bash, "zsh": _zsh, "fish": _fish}
