@@ -80,7 +80,7 @@ def locate(choice: Choice, catalog: Catalog, settings: Settings) -> tuple[list[E
 
 def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
     endpoints, name = locate(choice, catalog, settings)
-    name = name or _only_model(endpoints, settings)
+    name = name or only_model(endpoints, settings)
     endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoints[0])
     selection = Selection(endpoint, name, Model(None), credentials.find(settings.home, endpoint))
     if endpoint.protocol == "script":
@@ -126,7 +126,7 @@ def _can_be_asked(target: Target) -> bool:
     return target.protocol == "ollama" or network.is_local(target.base_url)
 
 
-def _only_model(endpoints: list[Endpoint], settings: Settings) -> str:
+def only_model(endpoints: list[Endpoint], settings: Settings) -> str:
     endpoint = endpoints[0]
     names = [name for each in endpoints for name in each.models]
     if endpoint.provider == "deepseek" and not settings.root["provider"].present:

@@ -1,0 +1,206 @@
+"""What `crystal doctor` finds in the files and on this system.
+
+It opens no session, since that would ask local servers and load extensions. It shows no key, address or
+command line: any of them may hold a secret.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
+
+from crystalcode.engine import model
+from crystalcode.engine.config import credentials, trust
+from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.config.endpoints import Endpoint
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.extensions import servers, set_manifest
+from crystalcode.engine.extensions.inventory import INVENTORIES, Inventory
+from crystalcode.engine.library.manifests import Entry
+from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
+from crystalcode.engine.sandbox import levels, probe
+from crystalcode.engine.wording import printable
+
+Level = Literal["ok", "note", "problem"]
+Findings = Iterator[tuple[Level, str]]
+_OPTIONAL_PROGRAMS = {
+    "bash": "commands run under sh",
+    "git": "the agent cannot use Git",
+    "rg": "searches of large trees are slower",
+}
+
+
+class Finding(NamedTuple):
+    level: Level
+    subject: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.level:8} {self.subject:12} {printable(self.text)}"
+
+
+class _Setup:
+    """Files are read when first needed, so that a broken one fails only the checks that need it."""
+
+    def __init__(self, home: Home, workspace: str, provider: str | None) -> None:
+        self.home = home
+        self.workspace = workspace
+        self.choice = model.with_environment(model.Choice(provider))
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(self.home)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.home, self.settings.root["providers"])
+
+    @cached_property
+    def located(self) -> tuple[list[Endpoint], str | None]:
+        return model.locate(self.choice, self.catalog, self.settings)
+
+
+def _home(setup: _Setup) -> Findings:
+    root = nearest = setup.home.root
+    while not os.path.exists(nearest):
+        nearest = os.path.dirname(nearest)
+    if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK):
+        yield "ok", root + " will be made at the first start" * (nearest != root)
+    else:
+        yield "note", f"{root} cannot be written, so nothing is saved. --home names another place."
+
+
+def _config(setup: _Setup) -> Findings:
+    yield "ok", "config.json is valid" if setup.settings.root.present else "No config.json: the defaults hold"
+    yield from (("note", note) for note in setup.settings.notes)
+    yield from (("note", note) for note in setup.catalog.notes)
+
+
+def _provider(setup: _Setup) -> Findings:
+    endpoints, name = setup.located
+    endpoint = endpoints[0]
+    model.bare_target(endpoint)  # Refuses a malformed address.
+    if not name and any(each.models for each in endpoints):  # With none listed, it would ask the server.
+        try:
+            name = model.only_model(endpoints, setup.settings)
+        except UserError as error:
+            yield "note", str(error)
+    if endpoint.protocol == "script" and not os.path.isfile(endpoint.base_url):
+        yield "problem", f"The script of {endpoint.provider} does not exist. Correct its path."
+    elif endpoint.protocol in BUILT_IN_PROTOCOLS:
+        chosen = name or "(no model chosen)"
+        yield "ok", f"{endpoint.provider} {chosen}, by the {endpoint.protocol} protocol; not contacted"
+    else:
+        yield "note", f"The protocol of {endpoint.provider} is not built in, so a plugin must have it."
+
+
+def _keys(setup: _Setup) -> Findings:
+    home, (endpoints, _) = setup.home, setup.located
+    own = endpoints[0]
+    try:
+        found = credentials.find(home, own) and credentials.source(home, own)
+        yield "ok", f"{own.provider}: from {found}" if found else f"{own.provider} needs none"
+    except credentials.MissingKey:  # Its message quotes apiKeyEnvironment, where a key may have been pasted.
+        variable = credentials.variable(own.provider)
+        yield "problem", f"None for {own.provider}. Set {variable}, or start crystal to save one."
+    others = {
+        each.provider: place
+        for each in setup.catalog.endpoints
+        if each.provider != own.provider and (place := credentials.source(home, each))
+    }
+    if others := {name: place for name, place in others.items() if place != credentials.FALLBACK_VARIABLE}:
+        yield "ok", f"Also for {', '.join(others)}"
+    for path in dict.fromkeys(credentials.key_files(home, setup.catalog.endpoints)):
+        if os.path.isfile(path) and os.stat(path).st_mode & 0o044:
+            yield "note", f"Other users may be able to read {path}. Run chmod 600 on it."
+
+
+def _workspace(setup: _Setup) -> Findings:
+    root = trust.trust_root(setup.home, setup.workspace)
+    if trust.is_trusted(setup.home, root):
+        yield "ok", f"{root} is trusted"
+    else:
+        yield "note", f"{root} is not trusted yet. Start crystal there, or give run --workspace-trust."
+
+
+def _programs(setup: _Setup) -> Findings:
+    if found := [name for name in ("sh", *_OPTIONAL_PROGRAMS) if shutil.which(name)]:
+        yield "ok", ", ".join(found)
+    if not {"sh", "bash"} & set(found):
+        yield "problem", "Neither bash nor sh is on PATH. Install one, or correct PATH."
+    for name, loss in _OPTIONAL_PROGRAMS.items():
+        if name not in found:
+            yield "note", f"{name} is not on PATH, so {loss}."
+
+
+def _obstacle(inventory: Inventory, entry: Entry, workspace: str) -> str:
+    """What would stop it loading, as far as its manifest tells."""
+    if problem := inventory.problem(entry):
+        return problem
+    if inventory.kind is servers.SERVERS and entry.root:
+        try:
+            address = servers.expanded(servers.read(entry.root).address, os.environ, workspace)
+        except UserError as error:
+            return str(error)
+        if address.kind == "stdio":
+            program = os.path.join(workspace, address.argv[0]) if "/" in address.argv[0] else address.argv[0]
+            if not shutil.which(program, path=address.environment.get("PATH")):
+                return "Its command was not found. Install it, or give its full path."
+    elif inventory is INVENTORIES["tools"] and not set_manifest.can_load(entry):
+        return "A .NET set cannot load here. Port it, or disable it."
+    return ""
+
+
+def _extensions(inventory: Inventory, setup: _Setup) -> Findings:
+    if not setup.settings[inventory.switch]:
+        yield "ok", "Switched off"
+        return
+    entries = inventory.scan(setup.home, setup.workspace)
+    wanted = [entry for entry in entries if entry.effective and (entry.enabled or entry.problem)]
+    obstacles = {entry.name: _obstacle(inventory, entry, setup.workspace) for entry in wanted}
+    if (sound := [name for name, obstacle in obstacles.items() if not obstacle]) or not wanted:
+        yield "ok", f"{', '.join(sound)}; not started" if sound else "None"
+    yield from (("problem", f"{name}: {obstacle}") for name, obstacle in obstacles.items() if obstacle)
+
+
+def _sandbox(setup: _Setup) -> Findings:
+    version, problem = probe.support()
+    if not problem:
+        yield "ok", f"Landlock ABI {version} and seccomp work; the level is {setup.settings.sandbox}"
+        yield from (("note", f"On this kernel it does not stop {gap}.") for gap in levels.kernel_gaps())
+    elif setup.settings.sandbox == "off":
+        yield "note", f"It is off, and cannot be had: {problem}."
+    else:
+        yield "problem", f"It cannot be had: {problem}. Set sandbox to off to run commands unconfined."
+
+
+_CHECKS: dict[str, Callable[[_Setup], Findings]] = {
+    "Home": _home,
+    "Config": _config,
+    "Provider": _provider,
+    "Keys": _keys,
+    "Workspace": _workspace,
+    "Programs": _programs,
+    "Tool sets": partial(_extensions, INVENTORIES["tools"]),
+    "Plugins": partial(_extensions, INVENTORIES["plugins"]),
+    "MCP servers": partial(_extensions, INVENTORIES["mcp"]),
+    "Sandbox": _sandbox,
+}
+
+
+def findings(home: Home, workspace: str, provider: str | None) -> Iterator[Finding]:
+    setup, reported = _Setup(home, workspace, provider), set()
+    for subject, check in _CHECKS.items():
+        try:
+            yield from (Finding(level, subject, text) for level, text in check(setup))
+        except UserError as error:
+            if str(error) in reported:
+                yield Finding("note", subject, "Not checked, because of the problem above.")
+            else:
+                yield Finding("problem", subject, str(error))
+            reported.add(str(error))
