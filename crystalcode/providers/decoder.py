@@ -48,19 +48,29 @@ class Decoder:
         self.blocks: dict[Hashable, Block] = {}
         self.usage: Usage | None = None
         self.reason = ""
-        self.ended = False  # The end marker came.
+        self.ended = False  # The end marker came, or an error that `close` will raise.
         self._framer = Framer(self.JSON_LINES)
         self._deltas: list[Delta] = []
         self._events = 0
+        self._failure: ProviderError | None = None
 
     def on_event(self, event: Json) -> None:
         raise NotImplementedError
 
     def feed(self, chunk: bytes) -> list[Delta]:
-        return self._read(self._framer.feed(chunk))
+        try:
+            return self._read(self._framer.feed(chunk))
+        except ProviderError as error:
+            if not self._deltas:
+                raise
+            # Text that shares a chunk with an error is still shown, as it would be had it come alone.
+            self._failure, self.ended = error, True
+            return self._read([])
 
     def close(self) -> tuple[list[Delta], Reply]:
         """Call when the body or the stream has ended."""
+        if self._failure:
+            raise self._failure
         deltas = self._read(self._framer.flush(), last=True)
         if not (self.ended or self.reason):
             raise self._unfinished()
@@ -118,7 +128,7 @@ class Decoder:
         self._events += 1
         try:
             self.on_event(event)
-        except (AttributeError, KeyError, IndexError, TypeError, RecursionError):
+        except (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError):
             raise self._misfit() from None
 
     def _misfit(self) -> ProviderError:

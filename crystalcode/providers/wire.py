@@ -9,9 +9,30 @@ import orjson
 
 from crystalcode.conversation import Json, well_formed
 
+MAX_DEPTH = 500  # orjson reads deeper than Python's stack can print or write out again.
+
 
 def loads(data: bytes | str) -> Any:
-    """Raises ValueError for anything that is not JSON."""
+    """Raises ValueError for anything that is not JSON, or is nested too deeply."""
+    value = _parsed(data)
+    if len(data) > 2 * MAX_DEPTH and _is_too_deep(value):
+        raise ValueError("nested too deeply")
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [
+            each.values() if type(each) is dict else each for each in level if type(each) in (dict, list)
+        ]
+        if not containers:
+            return False
+        level = [child for container in containers for child in container]
+    return True
+
+
+def _parsed(data: bytes | str) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:

@@ -11,6 +11,7 @@ from crystalcode.api import ToolError
 from crystalcode.query._output import brief, counted, listed
 
 _KINDS = {dict: "an object", list: "an array", str: "a string", bytes: "a number", bool: "a boolean"}
+_SLASHES_IN_A_NAME = 64  # How far a hint looks, since each try copies all the names before it.
 
 
 def split(pointer: str) -> list[str]:
@@ -62,7 +63,9 @@ def _miss(node: Any, found: list[str], rest: list[str]) -> str:
         return f"{where} is {kind(node)} and has no member {wanted}; end the selector there."
     if not node:
         return f"{where} is an empty object and has no member {wanted}; end the selector there."
-    for count, whole in enumerate(accumulate(rest, lambda left, right: f"{left}/{right}"), 1):
+    for count, whole in enumerate(
+        accumulate(rest[:_SLASHES_IN_A_NAME], lambda left, right: f"{left}/{right}"), 1
+    ):
         if whole in node:
             advice = f" A / in a name is ~1: try {brief(join([*found, whole, *rest[count:]]), 4096)}"
     # Of thousands of members, the listed few should be the likely ones.

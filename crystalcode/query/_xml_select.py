@@ -8,12 +8,13 @@ from threading import Event
 from typing import NamedTuple, TypeVar
 
 from crystalcode.api import ToolError
-from crystalcode.query._limits import heed
+from crystalcode.query._limits import DEPTH, heed
 from crystalcode.query._output import brief, counted, listed
 from crystalcode.query._xml_parse import TOP, Document
 
 _STEP = re.compile(r"""(//?)(text\(\)|@?(?:\*|(?!\.)[^\s/\[\]()@*|='"]+))(?:\[([0-9]+)\])?""")
 _FORMS = "/feed/entry, //link, /feed/entry[3], /feed/*, /feed/@lang or /feed/title/text()"
+_POSITION_DIGITS = 100  # int() refuses thousands.
 _T = TypeVar("_T")
 
 
@@ -45,6 +46,12 @@ def parse(selector: str) -> list[Step]:
             )
         if steps and (steps[-1].test == "text()" or steps[-1].test.startswith("@")):
             raise ToolError(f"Nothing can follow {brief(steps[-1].test)}; end the selector there.")
+        if len(steps) > DEPTH:
+            raise ToolError(f"The selector goes more than {DEPTH} levels deep; use // to skip levels.")
+        if len(match[3] or "") > _POSITION_DIGITS:
+            raise ToolError(
+                f"A position has at most {_POSITION_DIGITS} digits; write [1] for the first match."
+            )
         position = int(match[3]) if match[3] else None
         if position == 0:
             raise ToolError("Positions count from 1; write [1] for the first match.")

@@ -88,7 +88,7 @@ _READERS: dict[str, _Test] = {
     "git": _git,
     "ls": _without("L", "dereference"),
     "printf": lambda words: (
-        bool(words) and not words[0].startswith("-") and not re.search(r"%\W*\d*l*n", words[0])
+        bool(words) and not words[0].startswith("-") and not re.search(r"%[^\w%]*\d*l*n", words[0])
     ),
     "rg": _without("zL", "pre hostname-bin search-zip follow"),
     "sed": _sed,

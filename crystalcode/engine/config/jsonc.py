@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from typing import Any, NamedTuple
 
 Path = tuple[str | int, ...]
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+# What is never closed matches too. Otherwise the search would start again inside it, in quadratic time.
+_STRING = r'"(?:[^"\\\n]|\\.)*"?'
+_SPACE = " \t\r\n"
 
 
 class Members(dict[str, Any]):
@@ -26,8 +29,8 @@ class _Span(NamedTuple):
 def _members(pairs: list[tuple[str, Any]]) -> Members:
     members = Members(pairs)
     if len(members) < len(pairs):
-        names = [name for name, _ in pairs]
-        members.repeated = tuple(name for name in members if names.count(name) > 1)
+        counts = Counter(name for name, _ in pairs)
+        members.repeated = tuple(name for name in members if counts[name] > 1)
     return members
 
 
@@ -35,16 +38,16 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_members)
 
 
 def _blank(match: re.Match[str]) -> str:
-    return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])
+    return re.sub(r"[^\n]", " ", match[0]) if match["extra"] else match[0]
 
 
 def _without_comments(text: str) -> str:
-    return re.sub(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", _blank, text, flags=re.S)
+    return re.sub(rf"{_STRING}|(?P<extra>//[^\r\n]*|/\*.*?\*/)|/\*.*", _blank, text, flags=re.S)
 
 
 def _strict(text: str) -> str:
     """The same text at the same offsets, with spaces for whatever JSON does not allow."""
-    return re.sub(rf"{_STRING}|,(?=\s*[]}}])", _blank, _without_comments(text))
+    return re.sub(rf"{_STRING}|[\[{{]\s*,|(?P<extra>,)(?=\s*[]}}])", _blank, _without_comments(text))
 
 
 def parse(text: str) -> Any:
@@ -53,10 +56,10 @@ def parse(text: str) -> Any:
         return _DECODER.decode(text)
     except json.JSONDecodeError:
         strict = _strict(text)
-    return _DECODER.decode(strict) if strict.strip() else Members()
+    return _DECODER.decode(strict) if strict.strip(_SPACE) else Members()
 
 
-def _skip(strict: str, offset: int, characters: str = " \t\r\n") -> int:
+def _skip(strict: str, offset: int, characters: str = _SPACE) -> int:
     while offset < len(strict) and strict[offset] in characters:
         offset += 1
     return offset

@@ -34,7 +34,8 @@ def front_matter(text: str) -> tuple[dict[str, str], str]:
     fields = {}
     for number, line in enumerate(lines[1:end], 2):
         if match := re.fullmatch(r"""["']?([\w-]+)["']? *:(.*)""", line):
-            more = takewhile(lambda following: following[:1] in ("", " ", "\t"), lines[number:end])
+            rest = (lines[n] for n in range(number, end))  # A slice for each field would be quadratic.
+            more = takewhile(lambda following: following[:1] in ("", " ", "\t"), rest)
             fields[match[1].lower()] = _scalar(match[2].strip(), [part.strip() for part in more])
     return fields, "\n".join(lines[end + 1 :]).strip()
 

@@ -37,7 +37,9 @@ def tail(descriptor: int, end: int | None = None) -> bytes:
             data = file.read(size - start)
         at = len(data)
         while (at := data.rfind(_CONTEXT_MARK, 0, at)) >= 0:
-            if wire.arguments_object(data[at + 1 :].partition(b"\n")[0].decode("utf-8", "replace")):
+            line_end = data.find(b"\n", at + 1)
+            record = data[at + 1 : line_end if line_end >= 0 else None]
+            if wire.arguments_object(record.decode("utf-8", "replace")):
                 return data[at + 1 :]
         if not start:
             return data.removeprefix(b"\xef\xbb\xbf")

@@ -54,18 +54,20 @@ def to_item(record: Json) -> Item | None:
 def paired(items: Iterable[Item]) -> list[Item]:
     """Gives every call one result, in call order, straight after the model's round. Providers insist."""
     mended: list[Item] = []
-    waiting: dict[str, ToolResult | None] = {}
+    waiting: dict[str, None] = {}  # The round's calls, in order.
+    results: dict[str, ToolResult] = {}
 
     def settle() -> None:
-        mended.extend(result or ToolResult(call, INTERRUPTED, ok=False) for call, result in waiting.items())
+        mended.extend(results.get(call) or ToolResult(call, INTERRUPTED, ok=False) for call in waiting)
         waiting.clear()
+        results.clear()
 
     for item in items:
         if isinstance(item, ToolResult):
             if item.call_id in waiting:
-                waiting[item.call_id] = item
+                results[item.call_id] = item
             continue
-        if any(waiting.values()) or (isinstance(item, Message) and item.role != "assistant"):
+        if results or (isinstance(item, Message) and item.role != "assistant"):
             settle()
         if isinstance(item, ToolCall):
             if item.id in waiting:
