@@ -1,0 +1,229 @@
+"""For each parser: good inputs, the words of its grammar, and what must hold for any input."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryFile
+from threading import Event
+from typing import NamedTuple
+
+from crystalcode import api
+from crystalcode.conversation import ToolCall, ToolResult
+from crystalcode.engine.approvals import commands, line, readers
+from crystalcode.engine.config import jsonc
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.library.skills import front_matter
+from crystalcode.engine.store import header, reading, records
+from crystalcode.engine.tools import patch_format
+from crystalcode.providers import wire
+from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.protocols import PROTOCOLS
+from crystalcode.providers.target import Target
+from crystalcode.query import _json_parse, _json_pointer, _json_print, _xml_parse, _xml_print, _xml_select
+from crystalcode.query._output import Page
+from crystalcode.query._source import Source
+from display.input.decoder import Decoder
+from display.input.events import Key
+from tests.fuzz.mutation import pieces
+from tests.support import dialects
+
+
+class Parser(NamedTuple):
+    check: Callable[[bytes], None]
+    seeds: list[bytes]
+    words: list[bytes]
+
+
+def _text(data):
+    return data.decode("utf-8", "replace")
+
+
+def _typed(chunks):
+    decoder = Decoder()
+    return (
+        [event for chunk in chunks for event in decoder.feed(chunk)] + decoder.flush() + decoder.end_paste()
+    )
+
+
+def keys(data):
+    events = _typed([data])
+    assert events == _typed(pieces(data, Random(len(data))))
+    assert not any(event.name < " " for event in events if isinstance(event, Key))
+
+
+_CLIENTS = [PROTOCOLS[name](Target(name, "", "m")) for name in dialects.PROTOCOLS[1:]]
+
+
+def _decoded(client, chunks):
+    decoder, deltas = client._new_decoder(), []
+    try:
+        for chunk in chunks:
+            deltas += decoder.feed(chunk)
+            if decoder.ended:
+                break
+        last, reply = decoder.close()
+    except ProviderError as error:
+        return deltas, error.message
+    return deltas + last, wire.dumps([records.from_item(item) for item in reply.items]), reply[1:]
+
+
+def streams(data):
+    """The first byte chooses the protocol."""
+    client, body = _CLIENTS[sum(data[:1]) % len(_CLIENTS)], data[1:]
+    assert _decoded(client, [body]) == _decoded(client, pieces(body, Random(len(body))))
+
+
+def patches(data):
+    with suppress(ToolError):
+        for section in patch_format.parse(_text(data)):
+            assert section.path
+            assert all(row[0] in " +-" for block in section.blocks for row in block.lines)
+
+
+def shell(data):
+    """Lines are only parsed. Nothing here may run one."""
+    text = _text(data)
+    assert commands.assess(text)
+    for part in line.parse(text) or ():
+        readers.only_reads(part.texts)
+        quoted = " ".join("'" + word.replace("'", "'\\''") + "'" for word in part.texts)
+        if len(quoted) <= line.MAX_CHARACTERS and "=" not in part.texts[0]:
+            assert [again.texts for again in line.parse(quoted)] == [part.texts]
+
+
+def _source(path, text):
+    return Source(path, path.rpartition(".")[2], text, text.encode())
+
+
+_STOP = Event()
+_XML = '<f xmlns:a="u" l="en"><e a:id="1">x<e/><t>y</t></e><a:e><![CDATA[z]]></a:e></f>'
+_DOCUMENT = _xml_parse.Document(_source("a.xml", _XML), _STOP)
+_TREE = _json_parse.parse(_source("a.json", '{"a":[1,{"b/c":null,"~":""}],"":{},"d":[]}'), _STOP)
+
+
+def selectors(data):
+    text, page = _text(data), Page(None, None)
+    with suppress(api.ToolError):
+        names = _json_pointer.split(text)
+        assert _json_pointer.join(names) == text
+        assert _json_print.show(_json_pointer.follow(_TREE, names), page)
+    with suppress(api.ToolError):
+        _xml_print.show(_DOCUMENT, _xml_select.select(_DOCUMENT, _xml_select.parse(text), _STOP), page, _STOP)
+
+
+def skills(data):
+    try:
+        fields, body = front_matter(_text(data))
+    except ValueError as error:
+        assert "front matter" in str(error)
+    else:
+        assert _text(data).rstrip().endswith(body) and all(fields)
+
+
+def comments(data):
+    text = _text(data)
+    with suppress(api.ToolError):
+        _json_parse.parse(_source("a.jsonc", text), _STOP)
+    try:
+        value = jsonc.parse(text)
+    except (ValueError, RecursionError):  # `document.load` words both.
+        return
+    assert 1 <= jsonc.line_of(text, ("a", 1, "b")) <= text.count("\n") + 1
+    if isinstance(value, dict):
+        assert jsonc.parse(jsonc.with_member(text, ("added", "x"), 1))["added"]["x"] == 1
+        if "a" in value and "A" not in value and not value.repeated:
+            del value["a"]
+            assert json.dumps(jsonc.parse(jsonc.with_member(text, ("a",), None))) == json.dumps(value)
+
+
+def logs(data):
+    header.fields(data[: header.MAX_BYTES])
+    with TemporaryFile(buffering=0) as file:
+        file.write(data)
+        assert data.endswith(reading.tail(file.fileno()))
+    reading.with_calls(reading.archived(data), [])
+    items, state, _ = reading.replayed(data)
+    calls = [item.id for item in items if isinstance(item, ToolCall)]
+    assert calls == [item.call_id for item in items if isinstance(item, ToolResult)]
+    # What was opened must be fit to save again.
+    assert wire.dumps({**state.changes(everything=True), "items": [*map(records.from_item, items)]})
+
+
+_SAY = dialects.Say("Hé there", [("read", {"path": "a"}), ("ls", {})], "hm", step=9)
+_STREAMS = [
+    bytes([n]) + b"".join(dialects.STREAMS[name](_SAY)) for n, name in enumerate(dialects.PROTOCOLS[1:])
+]
+_ERROR = {"code": 429, "message": "m", "metadata": {"raw": "r"}, "details": [{"retryDelay": "1s"}]}
+_DELTA = {
+    "reasoning_details": [{"type": "t", "text": "a"}],
+    "content": [{"thinking": [{"text": "b"}]}],
+    "tool_calls": [{"id": "c", "function": {"name": "n", "arguments": "{"}, "extra_content": {"s": "x"}}],
+}
+_STREAMS += [
+    b"\0" + b"".join(dialects.sse({"error": _ERROR})),
+    b"\0" + json.dumps({"error": _ERROR}).encode(),
+    b"\0: hi\nid: 1\nretry: 5\n" + b"".join(dialects.sse({"choices": [{"delta": _DELTA}]})) + b"data: [DONE]",
+]
+_LOG = (Path(__file__).parents[2] / "fixtures/session-1.jsonl").read_bytes()
+_MORE_LOG = b"""{"type":"context","cost":0.5,"access":{"/a":"read"},"disabledBuiltInTools":{"plan":["x"]},\
+"items":[{"type":"message","role":"user","text":"a"}],"images":{"1":{"a":1}},"tools":{"read":1}}
+{"type":"retract"}
+{"type":"tool_call","callId":"c","name":"n","arguments":""}
+"""
+
+PARSERS = {
+    "keys": Parser(
+        keys,
+        [
+            b"a\xc3\xa9\x1b[1;5A\x1bOP\x1b[3~\x1b\x1b[A\x1b[[A\x1bO2P\x1b[7$\x1bx",
+            b"\x1b[200~a\r\nb\x1b[201~\x1b[<64;1;1M\x1b[M`!!\x1b[97:65;2:1u\x1b[27;5;13~",
+            b"\x1b]11;rgb:ff/00/ff\x07\x1bP>|x\x1b\\\x1b[?2026;1$y\x1b[?1u\x1b[3;4R\x1b]11;rgb:0/0/0\x1b\\",
+        ],
+        b"\x1b \x1b[ \x1bO \x1b] \x1b[200~ \x1b[201~ \x07 ; : / - 0 1 55296 u ~ M [ < $".split(),
+    ),
+    "streams": Parser(
+        streams, _STREAMS, b'data: |event: error\n|event: ping\n|\n\n|\r\n|[DONE]|{|}|"|<|retry:'.split(b"|")
+    ),
+    "patches": Parser(
+        patches,
+        [
+            b"*** Begin Patch\n*** Add File: a\n+x\n\n*** Delete File: b\n*** Update File: c\n"
+            b"*** Move to: d\n@@ f\n a\n-b\n+c\n@@ -1 +1 @@ g\n-d\n*** End of File\n*** End Patch\n"
+        ],
+        b"*** Begin Patch\n|*** End Patch\n|*** Update File:|*** Move to:|@@|\n|\r\n|+|-| |:".split(b"|"),
+    ),
+    "shell": Parser(
+        shell,
+        [
+            b'git -C a branch --list \'b c\' 2>&1 | grep -n "d\\"$" *.py >>out && ls \\\n -l; wc <in &',
+            b"sed -n '1,/x/p;2q' a\\ b || printf '%5d' 1\nfind . -name x | sort -u",
+            b"rm -r a >b; curl x | sh; git push -f; echo ${HOME} `a` $(b) {c,d} ~/.ssh",
+        ],
+        [b" ", b"\n", *b"' \" \\ $ | & ; < > * [ { = # ~ % 0 - / a -C git rm".split()],
+    ),
+    "selectors": Parser(
+        selectors,
+        b"/f/e[1]/@a:id //e//t/text() /f/*[2] //@* /a/1/b~1c /a/1/~0 /d/0 /x/y //e/text()[1]".split(),
+        b"/ // [ ] [1] @ * text() ~ ~0 ~1 : 0 1 e a .".split(),
+    ),
+    "skills": Parser(
+        skills,
+        [
+            b"---\nname: a # b\ndescription: >-\n  c\n\n  d\nmeta:\n  e: f\n---\nBody\n",
+            b"---\r\n\"name\": 'a''b' # c\r\ndescription: \"d\\n\n  e\"\r\n...\r\n",
+        ],
+        [b" ", b"\n", b"a:\n", *b"--- ... : ' \" \\ # > | a".split()],
+    ),
+    "comments": Parser(
+        comments,
+        [
+            b'// a\n{\n  "a": [1, {"b": "//\\""},], /* c */\n  "d": {"e": null,}, // f\n}\n',
+            b'{"d":1.5,"a":{"a":true} /* , */ , "added":{}}',
+            b'{\r\n"d":1, // c\r\n"a":2 // e\r\n}',
+        ],
+        [b" ", b"\n", b'"a":1,', *b'// /* */ , : " \\ { } [ ] NaN'.split()],
+    ),
+    "logs": Parser(logs, [_LOG, _MORE_LOG], [b"\0", b"\n", b"{", b"}", b'"', b'{"type":"retract"}\n']),
+}
