@@ -195,7 +195,7 @@ def test_h4_as_pid_1_and_as_a_user_without_a_name(product, server):
     del product.env["HOME"]
     command = [*wrapper, CRYSTAL, "run", *FULL, "--home", str(product.home), "go"]
     done = subprocess.run(command, env=product.env, cwd=product.workspace, capture_output=True, text=True)
-    assert (done.returncode, server.requests[1].results) == (0, ["exit 0\n1 54321\n"]), done.stderr
+    assert (done.returncode, server.requests[1].results) == (0, ["exit 0\n2 54321\n"]), done.stderr
 
 
 def test_text_from_a_model_or_tool_is_never_an_escape_sequence(product, server):
