@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("unattended", "screen", "sessions", "query", "extensions", "undo", "sandbox", "xtal")
+NAMES = ("unattended", "screen", "sessions", "query", "extensions", "undo", "search", "sandbox", "xtal")
 
 
 def main() -> int:
