@@ -27,6 +27,7 @@ CASES = (
     ("glob", "*.md", ["--files", "--iglob", "*.md"], ["-l", "--include=*.md", ""]),
     ("grep", "needle", ["-n", "needle"], ["-n", "needle"]),
     ("grep", r"(?i)Needle_\w+\(", ["-n", r"(?i)Needle_\w+\("], ["-niE", r"Needle_\w+\("]),
+    ("grep", "[A-Z]{2}", ["-n", "[A-Z]{2}"], ["-nE", "[A-Z]{2}"]),
 )
 
 
@@ -65,7 +66,7 @@ def _compared(name: str, ours: Callable[[], object], peer: list[str], limit: flo
         start = _clocks()
         ours()
         middle = _clocks()
-        subprocess.run(peer, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        assert subprocess.run(peer, stdin=subprocess.DEVNULL, capture_output=True).returncode in (0, 1)
         rounds.append([(b - a, (b - a) / (c - b)) for a, b, c in zip(start, middle, _clocks(), strict=True)])
     wall, cpu = zip(*rounds[1:], strict=True)
     yield Figure(name, 1000 * statistics.median(taken for taken, _ in wall), "ms")

@@ -1,7 +1,7 @@
 """Runs a search quickly and stoppably.
 
 Our own walk chooses the files and Python's `re` decides what matches. Ripgrep only weeds out files
-that lack a word which every match must hold, so results are the same without it.
+that lack what every match must hold, so results are the same without it.
 """
 
 from __future__ import annotations
@@ -13,12 +13,11 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from importlib import import_module
 from typing import Any
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools import scan
+from crystalcode.engine.tools import clues, scan
 from crystalcode.engine.tools.tool import Context
 from crystalcode.engine.tools.walk import Folder
 
@@ -48,33 +47,6 @@ def compiled(pattern: str, flags: int) -> re.Pattern[str]:
         raise ToolError(
             f"Not a valid regular expression: {error}. Escape special characters with \\."
         ) from None
-
-
-def _required(nodes: Any) -> list[bytes]:
-    """ASCII words of which every match holds at least one; empty if none can be named."""
-    options: list[list[bytes]] = [[b""]]
-    for operation, value in nodes:
-        kind = str(operation)
-        if kind == "LITERAL" and 32 <= value < 127:
-            options[-1][0] += bytes([value])
-            continue
-        if kind == "BRANCH" and all(branches := [_required(branch) for branch in value[1]]):
-            options.append([word for branch in branches for word in branch])
-        elif kind == "SUBPATTERN" and not (value[1] or value[2]):
-            options.append(_required(value[3]))
-        elif kind in ("MAX_REPEAT", "MIN_REPEAT") and value[0]:
-            options.append(_required(value[2]))
-        options.append([b""])
-    best = max(options, key=lambda words: min(map(len, words), default=0))
-    return best if all(best) else []
-
-
-def required_words(regex: re.Pattern[str]) -> list[bytes]:
-    parser = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        words = _required(parser.parse(regex.pattern, regex.flags))
-    return [word.lower() for word in words] if regex.flags & re.I else words
 
 
 def _run(argv: list[str], given: bytes, cancel: Cancel) -> tuple[int, bytes]:
@@ -117,14 +89,17 @@ def candidates(regex: re.Pattern[str], folders: Iterable[Folder], cancel: Cancel
     from concurrent.futures import ThreadPoolExecutor
     from shutil import which
 
-    words = required_words(regex)
-    if not (words and (ripgrep := which("rg"))):
+    if words := clues.required_words(regex):
+        wanted = ["-Fi" if regex.flags & re.I else "-F", *(f"--regexp={word.decode()}" for word in words)]
+    else:
+        wanted = [f"--regexp={outline}"] if (outline := clues.outline(regex)) else []
+    if not (wanted and (ripgrep := which("rg"))):
         return [folder.path + name for folder in folders for name in folder.files]
     argv = [
         ripgrep,
         *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", f"--max-filesize={scan.MAX_FILE_BYTES}"),
-        *("-laF0", "-i" if regex.flags & re.I else "-s"),
-        *(f"--regexp={word.decode()}" for word in words),
+        "-la0",
+        *wanted,
     ]
 
     def weeded(paths: list[str], arguments: list[str]) -> list[str]:
@@ -153,7 +128,7 @@ def find(
     job: dict[str, Any] = {
         "pattern": regex.pattern,
         "flags": int(regex.flags),
-        "literals": required_words(regex),
+        "literals": clues.required_words(regex),
         "fallback": context.settings.file_encoding,
         "files": files,
         "per_file": per_file,

@@ -51,7 +51,9 @@ class Walker:
     def folder(self, path: str, outer: Rules) -> Folder:
         self._cancel.check()
         path = path.rstrip("/") + "/"
-        files, folders, others = [], [], []
+        files: list[str] = []
+        folders: list[str] = []
+        others: list[str] = []
         try:
             with os.scandir(path) as listing:
                 for entry in listing:

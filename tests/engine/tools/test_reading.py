@@ -8,7 +8,7 @@ import tracemalloc
 
 import pytest
 
-from crystalcode.engine.tools import globs, matching, scan
+from crystalcode.engine.tools import clues, globs, matching, scan
 
 
 def test_read_numbers_and_pages(product, agent):
@@ -165,7 +165,7 @@ def test_results_are_the_same_with_ripgrep_and_with_no_shortcut(product, agent, 
     assert shutil.which("rg") in programs and all("utf-16:" in result for result in with_ripgrep)
     monkeypatch.setenv("PATH", "")
     assert results() == with_ripgrep
-    monkeypatch.setattr(matching, "required_words", lambda regex: [])
+    monkeypatch.setattr(clues, "required_words", lambda regex: [])
     assert results() == with_ripgrep
 
 
@@ -243,6 +243,7 @@ def test_a_random_tree_reads_the_same_with_and_without_ripgrep(product, agent, m
         ("grep", {"pattern": "(?i)needle$|thing", "output_mode": "count"}),
         ("grep", {"pattern": "caf.", "glob": "*.t", "output_mode": "files"}),
         ("grep", {"pattern": "hay", "glob": "!a/**"}),
+        ("grep", {"pattern": r"\s\d$|[é]"}),
         ("search", {"query": "needle|a1", "limit": 200}),
     ]
     codes, run = [], matching._run
@@ -260,3 +261,24 @@ def test_a_random_tree_reads_the_same_with_and_without_ripgrep(product, agent, m
     assert not any(word in result for result in with_ripgrep for word in ("No matches", "unseen", "large"))
     monkeypatch.setenv("PATH", "")
     assert [agent.succeeds(name, **arguments) for name, arguments in calls] == with_ripgrep
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+def test_an_outline_lets_every_matching_file_through(product):
+    chance, weeded = random.Random(1), 0
+    texts = {str(n): "".join(chance.choices("aaBk1 _-\x1cé", k=chance.randint(1, 5))) for n in range(60)}
+    for name, text in texts.items():
+        product.write(name, text.encode(chance.choice(["utf-8", "utf-16", "latin-1"])))
+    atoms = [*"abé.\u212a", r"\d", r"\s", r"\W", "[^a]", "[A-Z]", r"(a|\d_)", "(?:k|)", r"(\w-)"]
+    tails = ["", "", "", "+", "*?", "?", "{2}", "{1,30}", r"\b", "$", "(?!a)", "(?<=a)", "|"]
+    for _ in range(100):
+        pattern = "".join(chance.choice(atoms) + chance.choice(tails) for _ in range(chance.randint(1, 3)))
+        regex = re.compile(pattern, chance.choice([0, re.I]))
+        if outline := clues.outline(regex):
+            command = ["rg", "--no-config", "-la", "-e", outline, *texts]
+            done = subprocess.run(command, cwd=product.workspace, capture_output=True, text=True)
+            kept = set(done.stdout.split())
+            assert {name for name in texts if regex.search(texts[name])} <= kept, (regex, done.stderr)
+            weeded += len(kept) < len(texts)
+    assert weeded > 40
+    assert [clues.outline(re.compile(p)) for p in (r"(\w+)+\d", r"(.)\1", r"(?i:[a-c])")] == [None] * 3
