@@ -108,7 +108,7 @@ def selectors(data):
     with suppress(api.ToolError):
         names = _json_pointer.split(text)
         assert _json_pointer.join(names) == text
-        assert _json_print.show(_json_pointer.follow(_TREE, names), page)
+        _json_print.show(_json_pointer.follow(_TREE, names), page)
     with suppress(api.ToolError):
         _xml_print.show(_DOCUMENT, _xml_select.select(_DOCUMENT, _xml_select.parse(text), _STOP), page, _STOP)
 

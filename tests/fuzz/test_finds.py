@@ -98,3 +98,8 @@ def test_a_long_printf_format_is_still_judged():
     with cpu_seconds(4):
         assert readers.only_reads(["printf", "%" * 100_000])
         assert not readers.only_reads(["printf", "%" * 100_000 + "-5n"])
+
+
+def test_a_comment_that_ends_in_unicode_space_survives_an_edit():
+    edited = jsonc.with_member('{\n"a": 1 // b\xa0\n}', ("c",), 2)
+    assert jsonc.parse(edited) == {"a": 1, "c": 2} and "// b\xa0\n" in edited

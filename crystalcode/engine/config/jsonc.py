@@ -124,7 +124,7 @@ def with_member(text: str, path: tuple[str, ...], value: Any) -> str:
     if span:
         return text[: span.value_start] + rendered + text[span.end :]
     member = f"{newline}{indent}{json.dumps(path[0], ensure_ascii=False)}: {rendered}"
-    end = len(text[:close].rstrip())  # After any comment that follows the last member.
+    end = len(text[:close].rstrip(_SPACE))  # After any comment that follows the last member.
     closing = text[end:close] if "\n" in text[end:close] else newline + _indent(text, offset)
     head = text[:end]
     if spans and "," not in _without_comments(text)[spans[-1].end : close]:
