@@ -132,7 +132,7 @@ def comments(data):
         return
     assert 1 <= jsonc.line_of(text, ("a", 1, "b")) <= text.count("\n") + 1
     if isinstance(value, dict):
-        assert jsonc.parse(jsonc.with_member(text, ("added", "x"), 1))["added"]["x"] == 1
+        assert jsonc.parse(jsonc.with_member(text, ("7", "x"), 1))["7"]["x"] == 1
         if "a" in value and "A" not in value and not value.repeated:
             del value["a"]
             assert json.dumps(jsonc.parse(jsonc.with_member(text, ("a",), None))) == json.dumps(value)
@@ -220,7 +220,7 @@ PARSERS = {
         comments,
         [
             b'// a\n{\n  "a": [1, {"b": "//\\""},], /* c */\n  "d": {"e": null,}, // f\n}\n',
-            b'{"d":1.5,"a":{"a":true} /* , */ , "added":{}}',
+            b'{"d":1.5,"a":{"a":true} /* , */ , "7":{}}',
             b'{\r\n"d":1, // c\r\n"a":2 // e\r\n}',
         ],
         [b" ", b"\n", b'"a":1,', *b'// /* */ , : " \\ { } [ ] NaN'.split()],
