@@ -184,8 +184,8 @@ def by_name(folder: Folder) -> dict[str, tuple[Content, Signature]]:
     return dict(zip(folder.names, zip(folder.contents, folder.signatures, strict=True), strict=True))
 
 
-def covers(snapshot: Snapshot, path: str) -> bool:
-    """`path` is from the workspace."""
-    folder = snapshot.get(path[: path.rfind("/") + 1], EMPTY)
-    name = path.rpartition("/")[2]
-    return name in folder.names and folder.contents[folder.names.index(name)].kind != "outside"
+def held(snapshot: Snapshot, path: str) -> Content | None:
+    """None if it does not cover the path, which is from the workspace."""
+    folder, name = snapshot.get(path[: path.rfind("/") + 1], EMPTY), path.rpartition("/")[2]
+    found = folder.contents[folder.names.index(name)] if name in folder.names else IGNORED
+    return None if found.kind == "outside" else found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -71,8 +71,11 @@ class Tracker:
             self._recorded, title = turn, one_line(unmarked(session.request_text[:1000]))
             self.store.record(*turn, title, changes, (uncovered or []) if self._commanded == turn else None)
 
-    def _checkpoint(self, cancel: Cancel, apart: Sequence[str] = ()) -> None:
-        """While a call is running, what differs from the last one is the turn's."""
+    def _checkpoint(self, cancel: Cancel, apart: Mapping[str, Content] = {}) -> None:
+        """While a call is running, what differs from the last one is the turn's.
+
+        `apart` holds what a file tool has just recorded, from which a command may have gone on already.
+        """
         fence, old = self._session.fence, self._snapshot
         since_ns, self._taken_ns = self._taken_ns - _CLOCK_SLACK_NS, time.time_ns()
         head, self._head = (
@@ -92,25 +95,30 @@ class Tracker:
         except TooLarge as limit:
             self._snapshot, self._gave_up = None, True
             self._note(f"This workspace {limit}, so undo covers only the file tools here, not commands.")
-        strays = self._strays(old or {}, apart)
+        strays = self._strays(old or {})
         if self._running and (old is None or self._snapshot is None):
             self._record(strays, [EVERYTHING])
         elif self._running and old is not None and self._snapshot is not None:
             changes, uncovered = compare(fence.workspace, old, self._snapshot, since_ns)
-            seen = {*apart, *(change.path for change in strays)}
-            uncovered = [name for name in uncovered if os.path.join(fence.workspace, name) not in seen]
+            changes = [change._replace(before=apart.get(change.path, change.before)) for change in changes]
+            seen = {change.path for change in strays}
+            uncovered = [
+                name for name in uncovered if os.path.join(fence.workspace, name) not in {*seen, *apart}
+            ]
             uncovered[:0] = ["which branch is checked out"] * (head.kind == "file" and head != self._head)
             self._record([*(change for change in changes if change.path not in seen), *strays], uncovered)
 
-    def _strays(self, old: Snapshot, apart: Sequence[str]) -> list[Change]:
+    def _strays(self, old: Snapshot) -> list[Change]:
         """A file that a file tool has edited stays covered for the rest of the turn, wherever it is."""
         changes, top = [], os.path.join(self.store.workspace, "")
         for path, last in self._edited.items():
-            if not snapshot.covers(old, path.removeprefix(top)) and path not in apart:
-                now = self._edited[path] = content.at(path, MAX_EDITED_BYTES, self.store.keep)
-                changes += [Change(path, last, now)] * (
-                    now != last and "outside" not in (now.kind, last.kind)
-                )
+            name = path.removeprefix(top)
+            now = snapshot.held(self._snapshot or {}, name) or content.at(
+                path, MAX_EDITED_BYTES, self.store.keep
+            )
+            self._edited[path] = now
+            if now != last and not snapshot.held(old, name) and "outside" not in (now.kind, last.kind):
+                changes.append(Change(path, last, now))
         return changes
 
     @contextmanager
@@ -149,7 +157,7 @@ class Tracker:
                     found = map(Change, watched, before or (), after)
                     self._record([change for change in found if change.before != change.after], None)
                     if self._running:
-                        self._checkpoint(Cancel(), apart=watched)
+                        self._checkpoint(Cancel(), apart=dict(zip(watched, after, strict=True)))
 
     def turn_ended(self) -> None:
         self._edited = {}

@@ -439,3 +439,15 @@ def test_rewinding_a_fork_says_that_its_files_stay(product, agent, server):
     assert "Files stay as they are" in agent.command("/rewind")
     agent.turn(Say("Seen."))
     assert "Files stay as they are" in server.requests[-1].text and os.listdir(product.workspace) == ["a"]
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_a_command_may_change_a_file_the_moment_a_file_tool_has(product, agent, monkeypatch, existed):
+    path, tracker = product.workspace / "a", agent.session.tracker()
+    if existed:
+        path.write_text("0")
+    before, record = tree(product.workspace), tracker.store.record
+    with tracker.command(Cancel()), tracker.edit([str(path)]):
+        path.write_text("1")
+        monkeypatch.setattr(tracker.store, "record", lambda *all: (record(*all), path.write_text("12")))
+    assert "changed" not in agent.command("/undo") and tree(product.workspace) == before
