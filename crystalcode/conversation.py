@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from crystalcode.record import Record
 
 Json = dict[str, Any]
 
 
-class Opaque(NamedTuple):
+class Opaque(Record):
     """What a provider wants back with an item. Only the protocol and model that made it can read it."""
 
     protocol: str
@@ -18,25 +20,25 @@ class Opaque(NamedTuple):
     data: Json
 
 
-class Message(NamedTuple):
+class Message(Record):
     role: str  # "user", "assistant", or "summary" for what compaction left
     text: str
     state: Opaque | None = None
 
 
-class Reasoning(NamedTuple):
+class Reasoning(Record):
     text: str
     state: Opaque | None = None
 
 
-class ToolCall(NamedTuple):
+class ToolCall(Record):
     id: str
     name: str
     arguments: str  # As the model wrote them, so perhaps not JSON at all.
     state: Opaque | None = None
 
 
-class ToolResult(NamedTuple):
+class ToolResult(Record):
     call_id: str
     text: str
     ok: bool = True
@@ -57,19 +59,19 @@ def unmarked(text: str) -> str:
     return text.replace(MARK, "")
 
 
-class Image(NamedTuple):
+class Image(Record):
     mime_type: str
     data: bytes
 
 
-class ToolSpec(NamedTuple):
+class ToolSpec(Record):
     name: str
     description: str
     parameters: Json
     text_argument: str = ""  # The one argument, if the tool can be offered as free text.
 
 
-class Usage(NamedTuple):
+class Usage(Record):
     """Token counts. `input` includes `cached`, and `output` includes `reasoning`. None is unknown."""
 
     input: int
@@ -93,11 +95,11 @@ def add_usage(first: Usage | None, second: Usage | None) -> Usage | None:
     )
 
 
-class TextDelta(NamedTuple):
+class TextDelta(Record):
     text: str
 
 
-class ReasoningDelta(NamedTuple):
+class ReasoningDelta(Record):
     text: str
 
 
@@ -105,7 +107,7 @@ Delta = TextDelta | ReasoningDelta
 Finish = Literal["stop", "length", "filtered", "pause", "overflow", "other"]
 
 
-class Reply(NamedTuple):
+class Reply(Record):
     items: tuple[Item, ...]
     finish: Finish = "stop"
     usage: Usage | None = None

@@ -10,7 +10,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from crystalcode.engine import model
 from crystalcode.engine.config import credentials, trust
@@ -25,6 +25,7 @@ from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
 from crystalcode.engine.sandbox import levels, probe
 from crystalcode.engine.wording import printable
+from crystalcode.record import Record
 
 Level = Literal["ok", "note", "problem"]
 Findings = Iterator[tuple[Level, str]]
@@ -35,7 +36,7 @@ _OPTIONAL_PROGRAMS = {
 }
 
 
-class Finding(NamedTuple):
+class Finding(Record):
     level: Level
     subject: str
     text: str

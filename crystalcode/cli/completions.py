@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from crystalcode.cli import flags
 from crystalcode.cli.flags import Flag
 from crystalcode.engine.config.endpoints import built_in
 from crystalcode.engine.config.settings import APPROVAL_MODES
 from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
+from crystalcode.record import Record
 from crystalcode.xtal import _help, _verbs
 from crystalcode.xtal._parameters import Parameter
 
 
-class Menu(NamedTuple):
+class Menu(Record):
     flags: tuple[Flag, ...]
     words: Mapping[str, str] = {}  # Each with its meaning. Each leads to a menu of its own.
     takes_files: bool = False

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from crystalcode.record import Record
 
 
-class Flag(NamedTuple):
+class Flag(Record):
     name: str
     value: str  # A placeholder; empty for a switch.
     meaning: str
@@ -14,7 +14,7 @@ class Flag(NamedTuple):
     choices: tuple[str, ...] = ()  # What a shell offers for its value.
 
 
-class Usage(NamedTuple):
+class Usage(Record):
     operands: str
     summary: str
     flags: tuple[Flag, ...] = ()

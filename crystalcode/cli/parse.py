@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.cli import flags
 from crystalcode.engine.errors import UserError
+from crystalcode.record import Record
 
 
-class Parsed(NamedTuple):
+class Parsed(Record):
     command: str
     values: dict[str, Any]  # Only what was given.
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import codecs
-from typing import NamedTuple
+
+from crystalcode.record import Record
 
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -13,7 +14,7 @@ _MARKS = (
 SNIFF_BYTES = 8192
 
 
-class Encoding(NamedTuple):
+class Encoding(Record):
     codec: str = "utf-8"
     bom: bytes = b""
     guessed: bool = False

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from crystalcode.conversation import Item, Json, ReasoningDelta, TextDelta, ToolCall, ToolResult, Usage
+from crystalcode.record import Record
 
 Stop = Literal[
     "completed",
@@ -20,34 +21,34 @@ Stop = Literal[
 ]
 
 
-class Note(NamedTuple):
+class Note(Record):
     message: str
 
 
-class Failure(NamedTuple):
+class Failure(Record):
     message: str
 
 
-class Loading(NamedTuple):
+class Loading(Record):
     """An extension is being loaded or waited for."""
 
     name: str
     remote: bool = False  # A server, which may take long.
 
 
-class StatusChanged(NamedTuple):
+class StatusChanged(Record):
     """A plugin's status field has other text, or a server other prompts."""
 
 
-class TurnStarted(NamedTuple):
+class TurnStarted(Record):
     text: str
 
 
-class RoundStarted(NamedTuple):
+class RoundStarted(Record):
     context_tokens: int  # Partly estimated.
 
 
-class Retrying(NamedTuple):
+class Retrying(Record):
     """The deltas since the round or the last retry began are void."""
 
     attempt: int
@@ -55,58 +56,58 @@ class Retrying(NamedTuple):
     delay_seconds: float
 
 
-class RoundFinished(NamedTuple):
+class RoundFinished(Record):
     """What the model said, as it was recorded."""
 
     items: tuple[Item, ...]
 
 
-class ToolStarted(NamedTuple):
+class ToolStarted(Record):
     """Sent before the call is approved."""
 
     call: ToolCall
     summary: str
 
 
-class Reviewing(NamedTuple):
+class Reviewing(Record):
     extended: bool
 
 
-class ToolApproved(NamedTuple):
+class ToolApproved(Record):
     call: ToolCall
     rule: str  # "reading", "mode", "sandbox", "author", "grant", "review" or "operator"
     rationale: str = ""  # The reviewer's.
 
 
-class ToolOutput(NamedTuple):
+class ToolOutput(Record):
     """The end of what a running command has printed."""
 
     tail: str
 
 
-class ToolFinished(NamedTuple):
+class ToolFinished(Record):
     call: ToolCall
     result: ToolResult
 
 
-class TurnRetracted(NamedTuple):
+class TurnRetracted(Record):
     """The message was taken back before the model had answered, and is not in the conversation."""
 
     text: str
 
 
-class TurnFinished(NamedTuple):
+class TurnFinished(Record):
     stop: Stop
     model_calls: int
     tool_calls: int
     usage: Usage | None
 
 
-class Compacting(NamedTuple):
+class Compacting(Record):
     manual: bool
 
 
-class Compacted(NamedTuple):
+class Compacted(Record):
     """Also after a failure, with the sizes equal. The summary is empty if dropping results was enough."""
 
     manual: bool
@@ -115,7 +116,7 @@ class Compacted(NamedTuple):
     summary: str = ""
 
 
-class Child(NamedTuple):
+class Child(Record):
     """One call of `task`."""
 
     id: str
@@ -126,7 +127,7 @@ class Child(NamedTuple):
     saved_bytes: int  # Of its log before this call.
 
 
-class ChildEvent(NamedTuple):
+class ChildEvent(Record):
     child: Child
     event: Any  # An Event; TurnFinished means that the child has settled.
     images: Mapping[str, Json]  # The child's own, by number.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine import model, opening, registry, side
@@ -20,6 +20,7 @@ from crystalcode.engine.extensions.host import FrontEnd
 from crystalcode.engine.model import Choice, Selection
 from crystalcode.engine.operator import Dialogue
 from crystalcode.engine.session import Session, Terms
+from crystalcode.record import Record
 
 _SIDES = {
     Settings.reviewer: "reviewer",
@@ -29,7 +30,7 @@ _SIDES = {
 }
 
 
-class Launch(NamedTuple):
+class Launch(Record):
     """Flags, checked for form. They last for this process and are never saved."""
 
     choice: Choice = Choice()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from crystalcode.engine.config import credentials, values
 from crystalcode.engine.config.catalog import Catalog
@@ -15,11 +14,12 @@ from crystalcode.engine.errors import NoProtocol, UserError
 from crystalcode.providers import network
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Client, ClientFactory, Target
+from crystalcode.record import Record
 
 ASSUMED_WINDOW = 128_000
 
 
-class Choice(NamedTuple):
+class Choice(Record):
     """What was asked for by flag, variable or command. None leaves it to the saved settings."""
 
     provider: str | None = None
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
     protocol: str | None = None
 
 
-class Selection(NamedTuple):
+class Selection(Record):
     endpoint: Endpoint
     name: str
     model: Model
@@ -163,14 +163,14 @@ def _unlisted(selection: Selection, note: Callable[[str], None]) -> Model:
     return model
 
 
-class Tuning(NamedTuple):
+class Tuning(Record):
     thinking: str | None = None
     context: int | None = None
     tier: str | None = None
     speed: str | None = None
 
 
-class Limits(NamedTuple):
+class Limits(Record):
     """In tokens: the window, the part kept for a reply, and the size past which a context is compacted."""
 
     window: int

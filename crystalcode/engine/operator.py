@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, Protocol
 
 from crystalcode.conversation import Cancel, ToolCall
 from crystalcode.engine.approvals.risk import Assessment
+from crystalcode.record import Record
 
 
-class Verdict(NamedTuple):
+class Verdict(Record):
     """A reviewer's answer."""
 
     outcome: Literal["allow", "deny", "ask", "failed"]
@@ -18,7 +19,7 @@ class Verdict(NamedTuple):
     authorization: str = "low"
 
 
-class Proposal(NamedTuple):
+class Proposal(Record):
     call: ToolCall
     summary: str  # Whole, however long.
     assessment: Assessment
@@ -30,17 +31,17 @@ class Proposal(NamedTuple):
 Answer = Literal["once", "session", "always", "deny", "session prefix", "always prefix"]
 
 
-class Decision(NamedTuple):
+class Decision(Record):
     answer: Answer
     reason: str = ""  # Passed to the model with a denial.
 
 
-class Option(NamedTuple):
+class Option(Record):
     label: str
     description: str = ""
 
 
-class Question(NamedTuple):
+class Question(Record):
     header: str
     text: str
     options: tuple[Option, ...]

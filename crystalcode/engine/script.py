@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import (
     Cancel,
@@ -23,11 +23,12 @@ from crystalcode.engine.config.document import Node
 from crystalcode.engine.errors import UserError
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request, Target
+from crystalcode.record import Record
 
 VERSION = 1
 
 
-class _Turn(NamedTuple):
+class _Turn(Record):
     items: tuple[Item, ...]
     delay_seconds: float
     word_seconds: float

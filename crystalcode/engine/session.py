@@ -6,7 +6,7 @@ import copy
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Image, Item, Message, ToolCall
 from crystalcode.engine import model
@@ -32,6 +32,7 @@ from crystalcode.engine.tools.processes import Shell
 from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers import wire
 from crystalcode.providers.target import Client, Request, Target
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.undo.tracker import Tracker
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 _NOT_FOR_CHILDREN = ("task", "question", "bash_start", "bash_status", "bash_logs", "bash_stop")
 
 
-class Terms(NamedTuple):
+class Terms(Record):
     """What flags have fixed for this process."""
 
     prompts: Forced = Forced()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel, Delta, Item, Message, Reply
 from crystalcode.engine import model
@@ -12,6 +12,7 @@ from crystalcode.engine.errors import UserError
 from crystalcode.engine.model import Choice, Selection, Tuning
 from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Request, Target
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _HOOKED = {"aside": "side", "summary": "compaction"}  # Never a review.
 
 
-class Side(NamedTuple):
+class Side(Record):
     selection: Selection
     target: Target
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import Cancel, Json
 from crystalcode.providers import errors, wire
@@ -12,11 +12,12 @@ from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.framing import Framer
 from crystalcode.providers.target import Target
 from crystalcode.providers.transport import Transport
+from crystalcode.record import Record
 
 PROBE_SECONDS = 3
 
 
-class Facts(NamedTuple):
+class Facts(Record):
     window: int | None = None
     thinking: bool = False
     images: bool = False

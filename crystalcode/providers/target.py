@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from crystalcode.conversation import Cancel, Delta, Image, Item, Reply, ToolSpec
+from crystalcode.record import Record
 
 
-class Target(NamedTuple):
+class Target(Record):
     """One model at one endpoint, with the settings to send. None leaves the choice to the provider."""
 
     protocol: str
@@ -42,7 +43,7 @@ class Target(NamedTuple):
         return f"Target({self.protocol}, {self.model})"
 
 
-class Request(NamedTuple):
+class Request(Record):
     system: str
     tools: tuple[ToolSpec, ...]
     items: Sequence[Item]

@@ -7,12 +7,13 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from crystalcode.engine.config import document
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.errors import UserError
+from crystalcode.record import Record
 
 MAX_SCHEMA_BYTES = 256 * 1024
 MAX_SCHEMA_DEPTH = 100
@@ -23,7 +24,7 @@ _SEVERAL = ("prefixItems", "allOf", "anyOf", "oneOf")
 _NAMED = ("properties", "$defs", "definitions")
 
 
-class Schema(NamedTuple):
+class Schema(Record):
     root: Any
     text: str  # As the model is shown it.
     parts: dict[str, Any]  # Every schema within, by the `$ref` that names it.

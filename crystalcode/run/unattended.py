@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine import wording
@@ -18,6 +18,7 @@ from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.operator import Decision, Proposal, Question
 from crystalcode.engine.session import Session
 from crystalcode.engine.turn import run_turn
+from crystalcode.record import Record
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 from crystalcode.streams import Out, divert, read_all, tell
@@ -42,7 +43,7 @@ EXIT_CODES = {
 }
 
 
-class Style(NamedTuple):
+class Style(Record):
     json: bool = False
     show_thinking: bool = False
     bare: bool = False  # Without launch notes and the resume hint.

@@ -6,12 +6,12 @@ import re
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.commands.command import Command, split
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools.walk import Walker
+from crystalcode.record import Record
 from display.composer.picker import Item
 
 MAX_INDEXED_PATHS = 200_000
@@ -20,7 +20,7 @@ _MAX_OFFERED = 50
 _FRESH_SECONDS = 10
 
 
-class Offer(NamedTuple):
+class Offer(Record):
     start: int  # Where the word begins in the draft.
     items: list[Item]
     words: list[str]  # What each item puts there.

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled
 from crystalcode.engine import calls, events, model, wording
@@ -33,6 +33,7 @@ from crystalcode.engine.session import Session
 from crystalcode.engine.store import history
 from crystalcode.engine.store.log import size_of
 from crystalcode.engine.turn import RETRACT, run_turn
+from crystalcode.record import Record
 from crystalcode.streams import Out
 from crystalcode.terminal import cards, chrome, commands, completion, phrases, status
 from crystalcode.terminal.bridge import Bridge
@@ -59,7 +60,7 @@ _REPLACING = (
 _SILENT = (events.TurnStarted, events.RoundStarted, events.Loading, events.StatusChanged)
 
 
-class _Job(NamedTuple):
+class _Job(Record):
     kind: str  # "launch", "turn", "shell" or "command"
     cancel: Cancel
     thread: threading.Thread

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from crystalcode.record import Record
 from display.composer.field import EDITING, NEWLINE_KEYS
 
 if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 
-class Binding(NamedTuple):
+class Binding(Record):
     keys: tuple[str, ...]
     meaning: str
     action: Callable[[App], object]

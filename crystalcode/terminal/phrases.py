@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from crystalcode.engine import wording
 from crystalcode.engine.approvals.risk import Assessment
 from crystalcode.engine.events import Stop
 from crystalcode.engine.operator import Answer, Proposal
+from crystalcode.record import Record
 
 TRUST_WARNING = "A trusted folder's files instruct the agent. Trust it only if you know where it came from."
 STOPS: dict[Stop, str] = {
@@ -22,7 +21,7 @@ class Patient(str):
     """A quick prompt in the queue: never a command, and no reason to cut a turn short."""
 
 
-class ApprovalChoice(NamedTuple):
+class ApprovalChoice(Record):
     answer: Answer
     number: str
     key: str

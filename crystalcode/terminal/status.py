@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import Usage
 from crystalcode.engine.config.home import user_directory
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools.tool import counted
 from crystalcode.engine.wording import dollars, short_count
+from crystalcode.record import Record
 from crystalcode.terminal.chrome import duration
 from display.paint import text
 from display.paint.rows import Row
@@ -19,7 +20,7 @@ from display.paint.widgets import rule
 from display.screen import layout
 
 
-class Now(NamedTuple):
+class Now(Record):
     session: Session
     estimate: int | None  # Of the context, while no provider's count covers it.
     seconds: float | None  # Of the running turn.

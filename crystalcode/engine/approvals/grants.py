@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import PRIVATE, Changes, Home
 from crystalcode.engine.errors import UserError
+from crystalcode.record import Record
 
 _FILE = "permissions.json"
 _LEVELS = ("off", "workspace", "read-only")  # What was granted under one holds under those after it.
 
 
-class Grant(NamedTuple):
+class Grant(Record):
     workspace: str
     tool: str
     fingerprint: str

@@ -7,7 +7,8 @@ interpret makes the line unparsed, and a line that is unparsed asks.
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+
+from crystalcode.record import Record
 
 MAX_CHARACTERS = 10_000
 _BARE = r"""[^ \t\n|&;<>()'"\\$`]"""
@@ -24,12 +25,12 @@ _RESERVED = re.compile(
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
-class Word(NamedTuple):
+class Word(Record):
     text: str
     pattern: str = ""  # For `glob`, if the shell would match it against file names.
 
 
-class Part(NamedTuple):
+class Part(Record):
     words: tuple[Word, ...]
     inputs: tuple[str, ...] = ()  # Files that it is redirected from,
     outputs: tuple[str, ...] = ()  # and to.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import NamedTuple
+
+from crystalcode.record import Record
 
 
 class Risk(IntEnum):
@@ -20,7 +21,7 @@ class Authority(IntEnum):
     PRIVILEGED_ESCALATION = 3
 
 
-class Assessment(NamedTuple):
+class Assessment(Record):
     risk: Risk
     authority: Authority
     reason: str

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.errors import UserError
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.operator import Dialogue
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Table(NamedTuple):
+class Table(Record):
     headers: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
 
 
-class Call(NamedTuple):
+class Call(Record):
     session: Session
     dialogue: Dialogue | None  # None where nobody can be asked.
     words: list[str]
@@ -42,20 +43,20 @@ class Call(NamedTuple):
             raise UserError(f"The argument must be {error}.") from None
 
 
-class Page(NamedTuple):
+class Page(Record):
     """To be read by itself, not in the transcript."""
 
     title: str
     parts: list[str | Table]
 
 
-class Submit(NamedTuple):
+class Submit(Record):
     """To be sent as the operator's message."""
 
     text: str
 
 
-class Prefill(NamedTuple):
+class Prefill(Record):
     """A message for the composer, unsent."""
 
     text: str
@@ -71,7 +72,7 @@ SWITCH = ("on", "off")
 ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
 
-class Command(NamedTuple):
+class Command(Record):
     """`run` raises UserError to fail. `complete` gives the choices that may follow the words so far."""
 
     names: tuple[str, ...]

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import jsonc
 from crystalcode.engine.encoding import Encoding, detect
 from crystalcode.engine.errors import UserError, reason
+from crystalcode.record import Record
 
 MAX_DOCUMENT_BYTES = 4 * 1024 * 1024
 T = TypeVar("T")
 D = TypeVar("D")
 
 
-class Source(NamedTuple):
+class Source(Record):
     path: str
     text: str
     encoding: Encoding

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from crystalcode.conversation import Usage
+from crystalcode.record import Record
 
 OLLAMA_WINDOW = 32_768
 KEYLESS_PROTOCOLS = ("ollama", "script")
 
 
-class Prices(NamedTuple):
+class Prices(Record):
     """Dollars for a million tokens."""
 
     input: float
@@ -23,7 +23,7 @@ class Prices(NamedTuple):
         return ((usage.input - cached) * self.input + cached * self.cached + usage.output * self.output) / 1e6
 
 
-class Model(NamedTuple):
+class Model(Record):
     window: int | None  # None for a model that is not listed.
     budgets: tuple[int, ...] = ()
     max_tokens: int | None = None
@@ -41,7 +41,7 @@ class Model(NamedTuple):
     video: bool = False
 
 
-class Endpoint(NamedTuple):
+class Endpoint(Record):
     provider: str
     protocol: str
     base_url: str

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
+
+from crystalcode.record import Record
 
 Path = tuple[str | int, ...]
 # What is never closed matches too. Otherwise the search would start again inside it, in quadratic time.
@@ -19,7 +21,7 @@ class Members(dict[str, Any]):
     repeated: tuple[str, ...] = ()
 
 
-class _Span(NamedTuple):
+class _Span(Record):
     name: str | int
     start: int
     value_start: int

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from crystalcode.engine.config import values
 from crystalcode.engine.config.document import Node
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.config.settings import Settings
@@ -69,7 +70,7 @@ def selections(read: Callable[[Any], Any]) -> Callable[[Any], Selections]:
     return read_all
 
 
-class RetrySettings(NamedTuple):
+class RetrySettings(Record):
     enabled: Setting[bool]
     times: Setting[int]
     delay: Setting[float]
@@ -89,7 +90,7 @@ def retry_settings(field: str, what: str) -> RetrySettings:
     )
 
 
-class SideSettings(NamedTuple):
+class SideSettings(Record):
     """A model besides the session's. A member that it does not have is None."""
 
     provider: Setting[Any]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine.commands.command import Command
@@ -16,6 +16,7 @@ from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.mcp.client import Client
 from crystalcode.engine.tools.tool import Tool
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -25,7 +26,7 @@ MAX_ENTRIES = 1000
 _RELIST_SECONDS = 0.2
 
 
-class Offer(NamedTuple):
+class Offer(Record):
     tools: tuple[Json, ...] = ()
     prompts: tuple[Json, ...] = ()
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import Json
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.operator import Option, Question
 from crystalcode.engine.tools.tool import Context
+from crystalcode.record import Record
 
 MAX_FIELDS = 8
 _TRIES = 3
@@ -16,7 +17,7 @@ _SKIP = Option("(Skip)", "leave it out")
 _DECLINE, _CANCEL = {"action": "decline"}, {"action": "cancel"}
 
 
-class _Field(NamedTuple):
+class _Field(Record):
     name: str
     schema: Json
     choices: dict[str, Any]  # By label; empty where the answer is typed.

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.extensions import discovery, tool_sets
 from crystalcode.engine.extensions.guard import Divert, Guard
 from crystalcode.engine.library.manifests import listing
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.commands.command import Command
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 KINDS = ("plugins", "tools", "mcp")  # In the order of loading.
 
 
-class FrontEnd(NamedTuple):
+class FrontEnd(Record):
     """The names that a front end has taken, and how it keeps printing off its terminal."""
 
     verbs: Collection[str] = ()

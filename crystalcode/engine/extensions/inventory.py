@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.setting import Setting
@@ -13,11 +12,12 @@ from crystalcode.engine.extensions import discovery, plugin, servers, set_manife
 from crystalcode.engine.extensions.discovery import PLUGINS, TOOL_SETS
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Entry, Kind
+from crystalcode.record import Record
 
 _COMMON = ("Directory", "Source", "Enabled", "Effective", "Path")
 
 
-class Inventory(NamedTuple):
+class Inventory(Record):
     kind: Kind
     switch: Setting[bool]
     scan: Callable[[Home, str | None], list[Entry]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crystalcode import api
 from crystalcode.conversation import Cancel, Cancelled
@@ -18,6 +18,7 @@ from crystalcode.engine.extensions.guard import Fault, Late
 from crystalcode.engine.extensions.python_tools import Definition, Owner, overrides
 from crystalcode.engine.extensions.set_manifest import DEFAULT_SECONDS
 from crystalcode.engine.library.manifests import Entry
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -41,7 +42,7 @@ class Illegal(Exception):
     """What a plugin returned is refused. The text continues a sentence about the call."""
 
 
-class Manifest(NamedTuple):
+class Manifest(Record):
     module: str  # Empty for a .NET plugin.
     type: str
     seconds: float | None

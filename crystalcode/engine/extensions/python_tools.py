@@ -7,7 +7,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode import api
 from crystalcode.conversation import Cancelled, Image, Json, ToolSpec
@@ -17,19 +17,20 @@ from crystalcode.engine.extensions import discovery, external
 from crystalcode.engine.extensions.guard import Fault, Late
 from crystalcode.engine.library.manifests import Kind
 from crystalcode.engine.tools.tool import Context
+from crystalcode.record import Record
 
 CLASSIFY_SECONDS = 2
 UNKNOWN = (Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION)
 
 
-class Owner(NamedTuple):
+class Owner(Record):
     who: str  # As a sentence about it would start.
     kind: Kind
     directory: str
     seconds: float | None
 
 
-class Definition(NamedTuple):
+class Definition(Record):
     spec: ToolSpec
     catalogs: tuple[str, ...]
     paths: tuple[str, ...]

@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import document, values
@@ -18,6 +18,7 @@ from crystalcode.engine.extensions import external
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Entry, Kind
 from crystalcode.engine.mcp.address import Address
+from crystalcode.record import Record
 
 MAX_BYTES = 256 * 1024
 SERVERS = Kind("mcp", "server.json", "MCP server", r"(?!.*__)[A-Za-z][A-Za-z0-9_-]{0,31}", is_extension=True)
@@ -28,7 +29,7 @@ _TYPES = values.one_of(
 )
 
 
-class Server(NamedTuple):
+class Server(Record):
     address: Address  # With its variables as written.
     catalogs: tuple[str, ...]
     seconds: float | None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import ToolSpec
 from crystalcode.engine.config import values
@@ -12,6 +12,7 @@ from crystalcode.engine.config.settings import SECONDS
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.extensions import external, modules
 from crystalcode.engine.library.manifests import Entry
+from crystalcode.record import Record
 
 DEFAULT_SECONDS = 120
 _ROOT_TOOL_FIELDS = ("description", "schema", "argv", "output", "pathArguments")
@@ -19,7 +20,7 @@ _TOOL_FIELDS = (*_ROOT_TOOL_FIELDS, "name", "command", "catalogs", "approval", "
 _SET_FIELDS = ("enabled", "runner", "timeoutSeconds", "stdin", "tools", "module", "types")
 
 
-class Terms(NamedTuple):
+class Terms(Record):
     """What a manifest says of a tool under either runner. No catalogs leaves them to the tool."""
 
     catalogs: tuple[str, ...]
@@ -28,7 +29,7 @@ class Terms(NamedTuple):
     reads_only: bool = False
 
 
-class Program(NamedTuple):
+class Program(Record):
     """One tool of an exec set."""
 
     spec: ToolSpec
@@ -39,7 +40,7 @@ class Program(NamedTuple):
     gives_content: bool
 
 
-class Manifest(NamedTuple):
+class Manifest(Record):
     runner: str
     seconds: float | None
     terms: Terms

@@ -7,7 +7,7 @@ from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode import api
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolSpec
@@ -22,6 +22,7 @@ from crystalcode.engine.extensions.python_tools import Classifier, Definition, O
 from crystalcode.engine.extensions.set_manifest import Manifest, Program, Terms
 from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.tools.tool import Context, Tool
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 LOAD_SECONDS = 30
 
 
-class ToolSet(NamedTuple):
+class ToolSet(Record):
     entry: Entry
     tools: tuple[Tool, ...] = ()  # Empty unless it loaded.
     problem: str = ""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import document, values
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
+from crystalcode.record import Record
 
 MAX_BYTES = 64 * 1024
 MAX_EXTENSION_BYTES = 1024 * 1024
@@ -19,7 +19,7 @@ DIRECTORY_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
 SLUG = r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*"
 
 
-class Kind(NamedTuple):
+class Kind(Record):
     folder: str
     manifest: str
     noun: str
@@ -35,7 +35,7 @@ MODES = Kind("modes", "mode.json", "mode", DIRECTORY_NAME, ("plan", "work", "def
 AGENTS = Kind("agents", "agent.json", "agent", DIRECTORY_NAME, ("general", "explore", "work"))
 
 
-class Entry(NamedTuple):
+class Entry(Record):
     name: str
     source: str  # "home" or "project"
     folder: str

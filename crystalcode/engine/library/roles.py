@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection
-from typing import NamedTuple
 
 from crystalcode.engine.config import values
 from crystalcode.engine.config.home import Home
@@ -13,11 +12,12 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import AGENTS, Entry, Kind
+from crystalcode.record import Record
 
 AGENT_FIELDS = agent_settings("")  # As they stand in an agent.json.
 
 
-class Role(NamedTuple):
+class Role(Record):
     name: str
     description: str
     prompt: str  # The name of a prompt, or for a custom role its text.

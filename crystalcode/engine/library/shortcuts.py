@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
 
 from crystalcode.engine import disk
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.library.manifests import MAX_BYTES, listing
+from crystalcode.record import Record
 
 MOST_SHOWN = 256
 
 
-class Shortcut(NamedTuple):
+class Shortcut(Record):
     name: str
     text: str = ""
     problem: str = ""  # Why it is listed but cannot be used.

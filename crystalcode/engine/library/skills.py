@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable
 from itertools import takewhile
-from typing import NamedTuple
 
 from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
@@ -14,12 +13,13 @@ from crystalcode.engine.config.home import user_directory
 from crystalcode.engine.config.trust import trust_root
 from crystalcode.engine.errors import reason
 from crystalcode.engine.library.manifests import SLUG, listing
+from crystalcode.record import Record
 
 MAX_SKILL_BYTES = 256 * 1024
 _HEAD_BYTES = 16 * 1024
 
 
-class Skill(NamedTuple):
+class Skill(Record):
     name: str
     description: str
     path: str

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 from crystalcode.engine import prompts
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, Entry
+from crystalcode.record import Record
 
 _AGENT_PROMPTS = ("agents/general", "agents/work", "agents/plan")
 NAMES = (
@@ -20,7 +20,7 @@ NAMES = (
 _ATTACHABLE = ("work", "plan", "review", *_AGENT_PROMPTS)
 
 
-class Forced(NamedTuple):
+class Forced(Record):
     """What flags have decided for this process."""
 
     set: str | None = None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from crystalcode.record import Record
 
 
-class Address(NamedTuple):
+class Address(Record):
     kind: str  # "stdio", "http" or "sse"
     argv: tuple[str, ...] = ()
     environment: Mapping[str, str] = {}  # The child's whole environment.

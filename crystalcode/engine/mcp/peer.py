@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
 
 from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine.errors import unexpected
@@ -16,6 +15,7 @@ from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.clock import Clock
 from crystalcode.engine.mcp.messages import Channel, Receiver, Refusal, member
 from crystalcode.engine.mcp.quoting import quoted
+from crystalcode.record import Record
 
 Elicit = Callable[[Json], Json]
 CLOSED = "The connection to the server was closed. Reconnect with /mcp reload."
@@ -23,7 +23,7 @@ _DISMISSED = {"action": "cancel"}
 _CHANGES = [f"notifications/{kind}/list_changed" for kind in ("tools", "prompts", "resources")]
 
 
-class Caller(NamedTuple):
+class Caller(Record):
     clock: Clock
     cancel: Cancel
     elicit: Elicit | None = None
@@ -40,18 +40,18 @@ class Caller(NamedTuple):
             raise McpError(unexpected(error)) from error
 
 
-class Watchers(NamedTuple):
+class Watchers(Record):
     changed: Callable[[], object]
     stray: Callable[[str], object]
     ended: Callable[[str], object]
 
 
-class _Question(NamedTuple):
+class _Question(Record):
     message: Json
     clocks: list[Clock]  # Of every request that it may belong to.
 
 
-class _Call(NamedTuple):
+class _Call(Record):
     method: str
     caller: Caller
     inbox: SimpleQueue[Json | McpError | _Question | None]

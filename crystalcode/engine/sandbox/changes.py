@@ -6,14 +6,14 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from crystalcode.engine.approvals.fence import POWERFUL_FOLDERS
 from crystalcode.engine.sandbox import git
 from crystalcode.engine.sandbox.snapshot import Entry, Seen, Snapshot
+from crystalcode.record import Record
 
 
-class Change(NamedTuple):
+class Change(Record):
     path: str
     old: Entry | None
     new: Entry | None

@@ -6,9 +6,9 @@ import errno
 import os
 import sys
 from functools import cache
-from typing import NamedTuple
 
 from crystalcode.engine.errors import reason
+from crystalcode.record import Record
 
 _NO_LANDLOCK = {
     errno.ENOSYS: "this kernel has no Landlock (Linux 5.13 or later has), or a container hides it",
@@ -17,7 +17,7 @@ _NO_LANDLOCK = {
 }
 
 
-class Support(NamedTuple):
+class Support(Record):
     abi: int  # Landlock's version; 0 if there can be no sandbox.
     problem: str = ""
 

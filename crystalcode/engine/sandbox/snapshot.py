@@ -6,23 +6,23 @@ import os
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from crystalcode.engine.approvals.fence import inside
 from crystalcode.engine.sandbox import git
 from crystalcode.engine.sandbox.survey import is_settled
+from crystalcode.record import Record
 
 MAX_FILE_BYTES = 64 << 20
 _IN_A_GIT_DIRECTORY = ("config", "config.worktree", "commondir", "hooks")
 
 
-class Entry(NamedTuple):
+class Entry(Record):
     mode: int  # With its type.
     data: bytes  # A file's contents or a link's target.
     whole: bool = True  # If not, the data only tells one version from another.
 
 
-class Seen(NamedTuple):
+class Seen(Record):
     entry: Entry
     found: os.stat_result
     settled: bool

@@ -6,16 +6,16 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from crystalcode.engine.approvals.fence import POWERFUL_FOLDERS, SECRET_FOLDERS
+from crystalcode.record import Record
 
 MAX_FOLDERS = 200  # For each tree, nearest first. Every one costs a `stat` before and after a command.
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
 _SETTLED_NS = 50_000_000
 
 
-class _Folder(NamedTuple):
+class _Folder(Record):
     stamp: tuple[int, int] | None
     children: list[str]
 

@@ -6,18 +6,18 @@ import os
 import re
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from crystalcode.conversation import Json, unmarked
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import header
+from crystalcode.record import Record
 
 PICKER_TITLE = "Resume a session"
 _ORIGINAL_BYTES = 1 << 16  # Its first message follows the system prompt.
 _TEXT = rb'\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u]){0,%d})'
 
 
-class Summary(NamedTuple):
+class Summary(Record):
     updated: float
     id: str
     workspace: str

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from crystalcode.conversation import Item, ToolCall, ToolResult
 from crystalcode.engine.store import records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
+from crystalcode.record import Record
 
 STRETCH_BYTES = 1 << 17
 _CONTEXT_MARK = b'\n{"type":"context"'
 _BLOCK_BYTES = 1 << 16
 
 
-class Exchange(NamedTuple):
+class Exchange(Record):
     call: ToolCall
     result: ToolResult
 
 
-class Saved(NamedTuple):
+class Saved(Record):
     items: list[Item]
     state: State
     damaged: int

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import Json, Usage
 from crystalcode.engine.config.setting import tool_lists
+from crystalcode.record import Record
 
 TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x", "cancelled": "-"}
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")
@@ -20,7 +21,7 @@ _MAPS = {
 }
 
 
-class Todo(NamedTuple):
+class Todo(Record):
     id: str
     content: str
     status: str

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import NamedTuple
 
 from crystalcode.conversation import well_formed
 from crystalcode.engine import disk
@@ -17,12 +16,13 @@ from crystalcode.engine.encoding import Encoding, detect
 from crystalcode.engine.errors import ToolError, reason
 from crystalcode.engine.tools import diffs
 from crystalcode.engine.tools.tool import Context
+from crystalcode.record import Record
 
 MAX_EDIT_BYTES = 32 * 1024 * 1024
 _writing = threading.Lock()
 
 
-class File(NamedTuple):
+class File(Record):
     path: str  # Real.
     name: str  # As shown.
     data: bytes | None  # None if it does not exist.
@@ -30,14 +30,14 @@ class File(NamedTuple):
     text: str
 
 
-class Change(NamedTuple):
+class Change(Record):
     file: File
     data: bytes | None  # None deletes the file.
     diff: str
     destination: str = ""
 
 
-class Plan(NamedTuple):
+class Plan(Record):
     changes: tuple[Change, ...]
     report: str
 

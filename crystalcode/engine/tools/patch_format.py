@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
 
 from crystalcode.engine.errors import ToolError
+from crystalcode.record import Record
 
 BEGIN, END = "*** Begin Patch", "*** End Patch"
 _HEADERS = {"*** Add File:": "add", "*** Delete File:": "delete", "*** Update File:": "update"}
@@ -20,7 +20,7 @@ class Block:
         self.numbered = False
 
 
-class Section(NamedTuple):
+class Section(Record):
     action: str
     path: str
     destination: str

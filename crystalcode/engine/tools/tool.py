@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine.approvals.fence import Fence
@@ -11,6 +11,7 @@ from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.operator import Operator
 from crystalcode.engine.tools import arguments
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.budget import Budget
@@ -25,7 +26,7 @@ BOOLEAN: Json = {"type": "boolean"}
 POSITIVE: Json = {"type": "integer", "minimum": 1}
 
 
-class Context(NamedTuple):
+class Context(Record):
     session: Session
     call_id: str
     operator: Operator
@@ -49,7 +50,7 @@ class Context(NamedTuple):
         return min(characters, self.result_characters)
 
 
-class Tool(NamedTuple):
+class Tool(Record):
     """`run` raises ToolError to fail. A file tool has `plan` instead, so its change can be shown first."""
 
     spec: ToolSpec

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.tools.globs import IgnoreRules
+from crystalcode.record import Record
 
 SKIPPED = frozenset({".git", ".vs", "node_modules"})
 # Each rule set with the length of its folder's path, innermost first.
@@ -19,7 +19,7 @@ Rules = tuple[tuple[int, IgnoreRules], ...]
 _compiled = lru_cache(1024)(IgnoreRules)
 
 
-class Folder(NamedTuple):
+class Folder(Record):
     """What a search may see of one folder. Names are in no order."""
 
     path: str  # With a slash at the end.

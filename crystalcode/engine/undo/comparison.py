@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from crystalcode.engine.undo.content import ABSENT, Change, Content
 from crystalcode.engine.undo.snapshot import EMPTY, Signature, Snapshot, by_name, differing, digests
+from crystalcode.record import Record
 
 
-class _Entry(NamedTuple):
+class _Entry(Record):
     path: str
     before: Content
     after: Content

@@ -7,16 +7,17 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable
-from typing import NamedTuple
+
+from crystalcode.record import Record
 
 
-class Content(NamedTuple):
+class Content(Record):
     kind: str  # "absent", "file", "link" or "folder"; "outside", with the reason in `ref`; or "moved".
     mode: int = 0
     ref: str = ""  # A file's digest, a link's target, or where something outside undo was renamed to.
 
 
-class Change(NamedTuple):
+class Change(Record):
     path: str  # Absolute.
     before: Content
     after: Content

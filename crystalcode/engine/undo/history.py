@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from crystalcode.conversation import Message
 from crystalcode.engine.errors import UserError
@@ -16,12 +15,13 @@ from crystalcode.engine.undo.restore import Outcome, Step
 from crystalcode.engine.undo.store import Store, Turn
 from crystalcode.engine.undo.tracker import EVERYTHING
 from crystalcode.engine.wording import one_line
+from crystalcode.record import Record
 
 _LISTED = 30
 _UNFINISHED = ("undoing", "redoing")
 
 
-class Done(NamedTuple):
+class Done(Record):
     report: str
     notice: Message
     whole: bool

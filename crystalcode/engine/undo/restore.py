@@ -9,24 +9,24 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from crystalcode.engine.errors import reason
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import ABSENT, Content
 from crystalcode.engine.undo.tracker import MAX_EDITED_BYTES
+from crystalcode.record import Record
 
 _TEMPORARY = ".crystal-undo.tmp"  # One name, so that the next attempt clears what a crash left.
 _CHANGED, _OCCUPIED = "it has changed since", "it holds other files"
 
 
-class Step(NamedTuple):
+class Step(Record):
     path: str
     source: Content
     target: Content
 
 
-class Outcome(NamedTuple):
+class Outcome(Record):
     made: list[Step]
     left: dict[str, str]  # Each path with the reason.
     failed: bool = False  # Another attempt may get further.

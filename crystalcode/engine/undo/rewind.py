@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Item, Message
 from crystalcode.engine.compaction import cuts
@@ -11,6 +11,7 @@ from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.store import reading
 from crystalcode.engine.undo.notices import notice, report_in
 from crystalcode.providers import wire
+from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _MARKS = (b'{"type":"turn"', b'{"type":"rewind"', b'{"type":"retract"')
 
 
-class Point(NamedTuple):
+class Point(Record):
     number: int
     offset: int
     is_local: bool  # Undo here knows what it changed.

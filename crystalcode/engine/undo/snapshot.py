@@ -13,13 +13,14 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.tools import walk
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import ABSENT, IGNORED, OVERSIZE, Content
+from crystalcode.record import Record
 
 MAX_ENTRIES = 100_000
 MAX_FILE_BYTES = 8 << 20
@@ -34,7 +35,7 @@ class TooLarge(Exception):
     """Its text says which limit the workspace is past."""
 
 
-class Folder(NamedTuple):
+class Folder(Record):
     signature: Signature
     rules: list[int]  # Stands for the ignore rules that held.
     names: list[str]

@@ -12,12 +12,12 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import Change, Content
+from crystalcode.record import Record
 
 VERSION = 1
 MAX_TURNS = 200
@@ -40,7 +40,7 @@ COMMIT;
 """
 
 
-class Turn(NamedTuple):
+class Turn(Record):
     id: int
     number: int
     title: str

@@ -13,9 +13,9 @@ from crystalcode.engine.errors import UserError, reason
 from crystalcode.terminal import detect
 from crystalcode.terminal.attach import door, split
 from crystalcode.terminal.attach.front import Front
-from crystalcode.terminal.attach.registry import FOLDER, PARKED, Record, Registry
+from crystalcode.terminal.attach.registry import FOLDER, PARKED, Entry, Registry
 
-Found = tuple[str, Record]  # With its name in the registry, if it has one.
+Found = tuple[str, Entry]  # With its name in the registry, if it has one.
 _ENDING_SECONDS = 5.0
 _ACTIVITIES = {"waiting": "waiting for an answer"}
 
@@ -78,10 +78,10 @@ def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Foun
     saved = [each for each in listing.sessions(home) if each.id.startswith(prefix)]
     if not saved:
         raise UserError(f"No session has an id that starts with '{prefix[:40]}'. Try crystal attach alone.")
-    return [("", Record(each.id, each.workspace, PARKED, flags={"--resume": each.id})) for each in saved]
+    return [("", Entry(each.id, each.workspace, PARKED, flags={"--resume": each.id})) for each in saved]
 
 
-def _title(home: Home, record: Record) -> str:
+def _title(home: Home, record: Entry) -> str:
     from crystalcode.engine.store import header
 
     with suppress(OSError, ValueError), open(home.path("sessions", f"{record.id}.jsonl"), "rb") as file:
@@ -90,7 +90,7 @@ def _title(home: Home, record: Record) -> str:
 
 
 def _table(home: Home, found: list[Found]) -> str:
-    def state(record: Record) -> str:
+    def state(record: Entry) -> str:
         if record.activity == PARKED:
             return PARKED
         place = "on a terminal" if record.attached else "detached"

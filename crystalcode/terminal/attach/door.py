@@ -14,9 +14,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 from crystalcode.engine.errors import UserError, reason
+from crystalcode.record import Record
 from crystalcode.terminal import detect
 from crystalcode.terminal.attach import variables
 from crystalcode.terminal.attach.channel import Channel, decode, encode
@@ -31,7 +31,7 @@ _NOT_AN_OUTSIDER = (
 )
 
 
-class Arrival(NamedTuple):
+class Arrival(Record):
     channel: Channel
     pid: int
     streams: list[int]

@@ -13,7 +13,8 @@ import signal
 import time
 from contextlib import suppress
 from math import inf
-from typing import NamedTuple
+
+from crystalcode.record import Record
 
 _PR_SET_CHILD_SUBREAPER = 36
 _RLIMIT_LOCKS = 10  # The kernel no longer enforces it, but it is inherited and only root can raise it.
@@ -22,7 +23,7 @@ _SOON_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
 
 
-class _Status(NamedTuple):
+class _Status(Record):
     ended: bool
     parent: int
     session: int

@@ -22,7 +22,7 @@ from crystalcode.terminal.attach import parking, split, variables
 from crystalcode.terminal.attach.door import Arrival, Door
 from crystalcode.terminal.attach.lineage import Lineage
 from crystalcode.terminal.attach.link import Link
-from crystalcode.terminal.attach.registry import FOLDER, PARKED, Record, Registry
+from crystalcode.terminal.attach.registry import FOLDER, PARKED, Entry, Registry
 
 if TYPE_CHECKING:
     from crystalcode.terminal.app import App
@@ -38,7 +38,7 @@ class Presence:
         self._registry: Registry | None = None
         self._door: Door | None = None
         self._arrivals: deque[Arrival] = deque()
-        self._record: Record | None = None  # As last published.
+        self._record: Entry | None = None  # As last published.
         self._first_model = ""
         self._gives_up_at = inf
         self._parking = False
@@ -99,12 +99,12 @@ class Presence:
     def _cannot(self, advice: str) -> str:
         return f"This session cannot detach: {self._problem}. {advice}"
 
-    def _describe(self, session: Session) -> Record:
+    def _describe(self, session: Session) -> Entry:
         app = self._app
         busy = bool(app.driver and app.driver.busy)
         asking = app.is_asking or bool(app.overlay and app.driver and not app.driver.in_mid_turn)
         activity = "idle" if not busy else "waiting" if asking else "working"
-        return Record(session.log.id, session.fence.workspace, activity, not self._detached, os.uname()[1])
+        return Entry(session.log.id, session.fence.workspace, activity, not self._detached, os.uname()[1])
 
     def _publish(self, session: Session) -> None:
         old, new = self._record, self._describe(session)

@@ -9,16 +9,17 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.record import Record
 
 FOLDER = "attach"
 PARKED = "saved"
 _PARKED_SECONDS = 14 * 86400
 
 
-class Record(NamedTuple):
+class Entry(Record):
     id: str
     workspace: str
     activity: str  # "working", "waiting", "idle", or PARKED once it has exited by itself.
@@ -54,7 +55,7 @@ class Registry:
     def address(self, name: str) -> str:
         return self._path(f"{name}.sock")
 
-    def publish(self, record: Record) -> None:
+    def publish(self, record: Entry) -> None:
         """As this process's own. Raises OSError."""
         data = json.dumps(record._asdict()).encode()
         if self._own >= 0:  # One write, so that a reader finds no half of it.
@@ -75,7 +76,7 @@ class Registry:
             with suppress(OSError):
                 os.unlink(self._path(f"{name}.{kind}"))
 
-    def records(self) -> dict[str, Record]:
+    def records(self) -> dict[str, Entry]:
         """Those of other processes by name, newest first. What a dead one left is removed."""
         found = []
         for name, _, kind in (entry.partition(".") for entry in os.listdir(self._path(""))):
@@ -100,10 +101,10 @@ def _is_locked(descriptor: int) -> bool:
     return False
 
 
-def _parsed(data: bytes) -> Record | None:
+def _parsed(data: bytes) -> Entry | None:
     """A later release may add fields."""
     try:
-        record = Record(**{name: value for name, value in json.loads(data).items() if name in Record._fields})
+        record = Entry(**{name: value for name, value in json.loads(data).items() if name in Entry._fields})
     except (ValueError, TypeError, AttributeError):
         return None
     texts = (record.id, record.workspace, record.activity, record.host, record.draft, record.directory)

@@ -129,7 +129,10 @@ def test_the_api_imports_nothing_of_the_host():
     code = "import sys; from crystalcode.api import *; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     ours = {name for name in modules if name.startswith(("crystalcode.", "display", "httpx"))}
-    assert {name for name in ours if not name.startswith("crystalcode.api")} == {"crystalcode.conversation"}
+    assert {name for name in ours if not name.startswith("crystalcode.api")} == {
+        "crystalcode.conversation",
+        "crystalcode.record",
+    }
 
 
 def test_the_order_of_calls_and_what_a_reload_repeats(product, open_agent):
