@@ -1,4 +1,4 @@
-"""The bundled `query` tool. This module loads at every start-up, so it holds the definition alone."""
+"""The bundled `query` tool. This module can load at start-up, so it holds the definition alone."""
 
 from typing import Annotated, Literal
 

@@ -15,6 +15,8 @@ from crystalcode.engine.encoding import Encoding
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import DIRECTORY_NAME, Entry, Kind
+from crystalcode.engine.tools.tool import Tool
+from crystalcode.record import Record
 
 TOOL_SETS = Kind("tools", "tools.json", "tool set", DIRECTORY_NAME, is_extension=True)
 PLUGINS = Kind("plugins", "plugin.json", "plugin", DIRECTORY_NAME, is_extension=True)
@@ -30,6 +32,12 @@ _QUERY = {
     "timeoutSeconds": 60,
     "tools": {"query": {"pathArguments": ["path"]}},
 }
+
+
+class ToolSet(Record):
+    entry: Entry
+    tools: tuple[Tool, ...] = ()  # Empty unless it loaded.
+    problem: str = ""
 
 
 def _without_manifest(name: str, source: str, folder: str, fields: object, off: list[str]) -> Entry:

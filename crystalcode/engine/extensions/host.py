@@ -1,23 +1,25 @@
 """A session's extensions: when they load, and in which order they claim their names.
 
-The modules for plugins and for MCP are imported only where there is one to load.
+The modules for tool sets, plugins and MCP are imported only where there is one to load.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.extensions import discovery, tool_sets
-from crystalcode.engine.extensions.guard import Divert, Guard
+from crystalcode.engine.extensions import bundled, discovery
+from crystalcode.engine.extensions.discovery import ToolSet
 from crystalcode.engine.library.manifests import listing
 from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.commands.command import Command
     from crystalcode.engine.extensions.connections import Connections
+    from crystalcode.engine.extensions.guard import Divert, Guard
     from crystalcode.engine.extensions.hooks import Hooks
     from crystalcode.engine.extensions.plugins import Plugins
     from crystalcode.engine.session import Session
@@ -36,13 +38,18 @@ class FrontEnd(Record):
 class Extensions:
     def __init__(self, session: Session, front_end: FrontEnd) -> None:
         self.front_end = front_end
-        self.guard = Guard(session.settings.home, session.note, front_end.divert)
         self.plugins: Plugins | None = None
-        self.sets: list[tool_sets.ToolSet] = []
+        self.sets: list[ToolSet] = []
         self.servers: Connections | None = None
         self._session = session
         self._workspace: str | None = None  # None until it has been trusted.
         self._omitted: set[str] = set()
+
+    @cached_property
+    def guard(self) -> Guard:
+        from crystalcode.engine.extensions.guard import Guard
+
+        return Guard(self._session.settings.home, self._session.note, self.front_end.divert)
 
     @property
     def hooks(self) -> Hooks | None:
@@ -67,7 +74,7 @@ class Extensions:
         if "plugins" in kinds:
             self._load_plugins(cancel)
         if "tools" in kinds:
-            self.sets = tool_sets.load(session, cancel)
+            self.sets = self._tool_sets(cancel)
         if "mcp" in kinds:
             self._connect()
         self._compose()
@@ -83,6 +90,17 @@ class Extensions:
             from crystalcode.engine.extensions.plugins import Plugins
 
             self.plugins = Plugins(session, entries, cancel)
+
+    def _tool_sets(self, cancel: Cancel) -> list[ToolSet]:
+        session = self._session
+        query, *others = discovery.scan(discovery.TOOL_SETS, session.settings.home, session.shelf.project)
+        if others or query.problem:
+            from crystalcode.engine.extensions import tool_sets
+
+            return tool_sets.load(session, query, others, cancel)
+        if session.settings.tool_sets and query.enabled:
+            return [ToolSet(query, (bundled.stand_in(session, query),))]
+        return [ToolSet(query)]
 
     def _connect(self) -> None:
         session, old, self.servers = self._session, self.servers, None

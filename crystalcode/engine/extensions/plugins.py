@@ -14,14 +14,13 @@ from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.events import Loading
 from crystalcode.engine.extensions import discovery, models, plugin
 from crystalcode.engine.extensions.contributions import Accepted
-from crystalcode.engine.extensions.discovery import PLUGINS
+from crystalcode.engine.extensions.discovery import PLUGINS, ToolSet
 from crystalcode.engine.extensions.guard import Fault
 from crystalcode.engine.extensions.hooks import Hooks, session_info
 from crystalcode.engine.extensions.plugin import Loaded
 from crystalcode.engine.library.manifests import Entry
 
 if TYPE_CHECKING:
-    from crystalcode.engine.extensions.tool_sets import ToolSet
     from crystalcode.engine.session import Session
 
 

@@ -13,27 +13,20 @@ from crystalcode import api
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.errors import ToolError, UserError
 from crystalcode.engine.events import Loading
-from crystalcode.engine.extensions import discovery, external, modules, python_tools, set_manifest
-from crystalcode.engine.extensions.discovery import TOOL_SETS
+from crystalcode.engine.extensions import external, modules, python_tools, set_manifest
+from crystalcode.engine.extensions.discovery import TOOL_SETS, ToolSet
 from crystalcode.engine.extensions.guard import LOG, Fault, Late
 from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
 from crystalcode.engine.extensions.set_manifest import Manifest, Program, Terms
 from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.tools.tool import Context, Tool
-from crystalcode.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 LOAD_SECONDS = 30
-
-
-class ToolSet(Record):
-    entry: Entry
-    tools: tuple[Tool, ...] = ()  # Empty unless it loaded.
-    problem: str = ""
 
 
 def _tool(
@@ -168,9 +161,15 @@ def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
     return ToolSet(entry, problem=problem)
 
 
-def load(session: Session, cancel: Cancel) -> list[ToolSet]:
-    bundled, *entries = discovery.scan(TOOL_SETS, session.settings.home, session.shelf.project)
+def bundled_tool(session: Session, entry: Entry) -> Tool:
+    """Raises ToolError."""
+    try:
+        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]
+    except Fault as fault:
+        raise ToolError(f"Loading {entry.name} {fault}. Tell the user to reinstall Crystal Code.") from None
 
+
+def load(session: Session, bundled: Entry, entries: Sequence[Entry], cancel: Cancel) -> list[ToolSet]:
     def loaded(entry: Entry) -> ToolSet:
         wanted = session.settings.tool_sets and entry.effective and (entry.enabled or entry.problem)
         return _load(session, entry, cancel) if wanted else ToolSet(entry)

@@ -1,0 +1,67 @@
+"""Offers `query` without loading it. Most sessions have no other extension and never call this one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.tools.tool import POSITIVE, STRING, Context, Tool, schema
+
+if TYPE_CHECKING:
+    from crystalcode.engine.approvals.risk import Assessment
+    from crystalcode.engine.library.manifests import Entry
+    from crystalcode.engine.session import Session
+
+# What `@tool` makes of `crystalcode.query.query`. A test keeps the two alike.
+_SPEC = ToolSpec(
+    "query",
+    "Read one part of a JSON or XML file. No selector: all of it.\n"
+    "JSON selector: a pointer, /deps/0/name (0-based; in a name ~1 is / and ~0 is ~).\n"
+    "XML selector: /feed/entry[3]/title, //link, /feed/*, /feed/@lang, /feed/title/text()\n"
+    "(1-based; no prefixes or other predicates).\n"
+    "offset and limit (50) page JSON arrays and XML matches only.",
+    schema(
+        {"path": STRING},
+        selector={**STRING, "maxLength": 2048},
+        format={**STRING, "enum": ["json", "xml"]},
+        offset=POSITIVE,
+        limit={**POSITIVE, "maximum": 200},
+    ),
+)
+
+
+def stand_in(session: Session, entry: Entry) -> Tool:
+    """Hands each step of a call to the real tool, which the first one loads."""
+    loaded: list[Tool] = []
+
+    def real() -> Tool:
+        if not loaded:
+            from crystalcode.engine.extensions import tool_sets
+
+            loaded.append(tool_sets.bundled_tool(session, entry))
+        return loaded[0]
+
+    def parse(spec: ToolSpec, text: str) -> Json:
+        return real().parse(spec, text)
+
+    def summarize(arguments: Json) -> str:
+        return real().summarize(arguments)
+
+    def assess(context: Context, arguments: Json) -> Assessment:
+        return real().assess(context, arguments)
+
+    def run(context: Context, arguments: Json) -> str:
+        runner = real().run
+        assert runner
+        return runner(context, arguments)
+
+    return Tool(
+        _SPEC,
+        summarize,
+        assess,
+        run,
+        shows_images=True,
+        parse=parse,
+        origin=f"tool set {entry.name}",
+        only_reads=True,
+    )
