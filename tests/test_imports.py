@@ -28,6 +28,7 @@ BELOW = {
 }
 PACKAGES = {
     "httpx": {"providers"},
+    "httpcore": {"providers"},
     "certifi": {"providers"},
     "orjson": {"providers", "query"},
     "docopt": {"cli"},
@@ -103,5 +104,5 @@ def test_a_run_loads_one_codec_and_no_screen(product):
     }
     assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.local"}
     lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugin", "diversion")
-    assert "crystalcode.api" in modules and "importlib.metadata" not in modules
+    assert not modules & {"importlib.metadata", "anyio", "idna", "certifi"}
     assert [name for name in modules if name.removeprefix("crystalcode.").startswith(lazy)] == []

@@ -253,6 +253,4 @@ def choosing(selection: Selection, value: object) -> Callable[[Selections], Sele
 
 def warm_up() -> None:
     """For a front end with time to spare. The first request would otherwise pay for these imports."""
-    from crystalcode.providers import transport
-
-    transport.warm_up()
+    import crystalcode.providers.transport  # noqa: F401

@@ -22,12 +22,16 @@ from urllib.parse import unquote, urlsplit
 
 from crystalcode.conversation import Cancel
 from crystalcode.providers import errors, network
+from crystalcode.providers.deferring import deferred
 from crystalcode.providers.errors import ProviderError
 
 # Keeps httpx from importing click, rich and pygments for a command line that we never run.
 sys.modules["httpx._main"] = None  # type: ignore[assignment]
 try:
-    import httpx
+    # httpcore, its lower half, would otherwise load at the first request. These four serve neither.
+    with deferred("anyio", "certifi", "idna", "mimetypes"):
+        import httpcore  # noqa: F401
+        import httpx
 finally:
     del sys.modules["httpx._main"]
 
@@ -39,11 +43,6 @@ _DRAIN_SECONDS = 0.25
 # Waking for every token costs more than handling it, so a long stream is read a few tokens at a time.
 _GATHER_AFTER_SECONDS, _GATHER_SECONDS, _WAITED_SECONDS = 0.25, 0.025, 0.001
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
-
-
-def warm_up() -> None:
-    """httpx imports its lower half when it makes its first pool."""
-    httpx.HTTPTransport(verify=network.tls_context(needed=False)).close()
 
 
 class Link:
