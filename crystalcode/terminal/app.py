@@ -66,7 +66,8 @@ class App:
         self._hint_until = 0.0
         self._mail_read_at = 0.0
         self._has_mail = False
-        self._stale = True
+        self._stack = frame.Stack(self)
+        self._stale = True  # Something besides the draft has changed since the last frame.
 
     @property
     def overlay(self) -> Overlay | None:
@@ -147,7 +148,7 @@ class App:
         due = min(
             self.guard.due(self.overlay),
             self._hint_until if self.hint else inf,
-            self.driver.next_tick() if self.driver and not unseen else inf,
+            self.driver.mirror.progress.next_tick() if self.driver and not unseen else inf,
         )
         wait = min(due, self._mail_due(), self.presence.due if self.presence else inf) - time.monotonic()
         if (self._stale or self.screen.behind) and not unseen:
@@ -162,12 +163,12 @@ class App:
             self.presence.tick()
         now = time.monotonic()
         self._stale |= now >= due
-        if now >= self._hint_until:
-            self.hint = ""
+        if self.hint and now >= self._hint_until:
+            self.hint, self._stale = "", True
         if self.overlay and not events:
             self._stale |= self.guard.tick(self.overlay)
         if events or ((self._stale or self.screen.behind) and not self.screen.frame_delay()):
-            self.screen.draw(frame.build(self))
+            self.screen.draw(self._stack.build() if self._stale else self._stack.retyped())
             self._stale = False
             self.guard.shown(self.overlay, self.screen.active and not self.screen.behind)
 
@@ -175,6 +176,8 @@ class App:
         return max(self._mail_read_at, self.screen.drawn_at) + FRAME_SECONDS if self._has_mail else inf
 
     def _handle(self, event: Event) -> None:
+        is_letter = isinstance(event, Key) and event.is_text and event.name not in keys.BY_KEY
+        self._stale |= not is_letter or bool(self.hint or self.overlay)
         if isinstance(event, Signal):
             self.leaving |= event.kind == "terminate"
             if event.kind == "hangup" and not (self.presence and self.presence.outlives_hang_up()):

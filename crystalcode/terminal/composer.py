@@ -37,6 +37,10 @@ class Composer:
             self.draft.token(marker)
             self.draft.paste(following, fold=False)
 
+    def prepend(self, message: str) -> None:
+        """Puts a message back ahead of what has been typed since."""
+        self.restore("\n".join(filter(None, (message, self.draft.whole))))
+
     def reconsider(self) -> None:
         """What can be offered has changed, though the draft has not."""
         if not self._moved:
@@ -50,9 +54,13 @@ class Composer:
             self._seen = self._moved = False
         return self._offer
 
+    @property
+    def is_offering(self) -> bool:
+        return self._current() is not None
+
     def close_picker(self) -> bool:
         """Until the next edit. False if none was open."""
-        was_open, self._offer, self._moved = self._current() is not None, None, True
+        was_open, self._offer, self._moved = self.is_offering, None, True
         return was_open
 
     def accept(self) -> bool:

@@ -10,58 +10,42 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled
 from crystalcode.engine import calls, events, model, wording
-from crystalcode.engine.commands.command import (
-    Call,
-    Command,
-    Output,
-    Page,
-    Prefill,
-    Submit,
-    find,
-    following,
-    is_command,
-)
+from crystalcode.engine.commands.command import Call, Command, Output, Submit, find, is_command
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import Untrusted, UserError, explained
+from crystalcode.engine.errors import Untrusted, UserError
 from crystalcode.engine.events import Event
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import history
-from crystalcode.engine.store.log import size_of
 from crystalcode.engine.turn import RETRACT, run_turn
 from crystalcode.record import Record
 from crystalcode.streams import Out
-from crystalcode.terminal import cards, chrome, commands, completion, phrases, status
+from crystalcode.terminal import commands, completion, phrases
 from crystalcode.terminal.bridge import Bridge
-from crystalcode.terminal.child_views import ChildViews
-from crystalcode.terminal.feed import Feed
+from crystalcode.terminal.mirror import Mirror
 from crystalcode.terminal.notify import Notifier
-from crystalcode.terminal.overlays.panels import Reader
 from crystalcode.terminal.phrases import Patient
-from crystalcode.terminal.progress import Progress
 from crystalcode.terminal.surface import ScreenSurface
 from display.paint import highlight, markdown
-from display.paint.rows import Row
 from display.transcript.lines import as_text
 
 if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 _STOP_SECONDS = 3.0
-_REPLACING = (
-    "clear",
-    "resume",
-    "fork",
-)  # These stop a turn; other commands that change the session are refused.
-_SILENT = (events.TurnStarted, events.RoundStarted, events.Loading, events.StatusChanged)
+_INTERRUPTED = 5  # The exit code.
+# These stop a turn; other commands that change the session are refused.
+_REPLACING = ("clear", "resume", "fork")
+
+_Kind = Literal["launch", "turn", "shell", "command"]
 
 
 class _Job(Record):
-    kind: str  # "launch", "turn", "shell" or "command"
+    kind: _Kind
     cancel: Cancel
     thread: threading.Thread
     started: float
@@ -72,30 +56,22 @@ class Driver:
         self.session: Session | None = None
         self._app = app
         self._launch = launch
-        self._settings: Settings
         self._surface = ScreenSurface(app)
-        self._commands = commands.table(self._surface)
-        self._feed = Feed(app.own_view.log, lambda: self._settings)
-        self._progress = Progress()
-        self._paths = completion.Paths(lambda: app.post(app.composer.reconsider))
+        self.mirror = Mirror(app, self._surface)
         self.notifier = Notifier(lambda: app.post(lambda: app.screen.tty.write(b"\a")))
-        self._compacting = False
+        self._commands = commands.table(self._surface)
+        self._paths = completion.Paths(lambda: app.post(app.composer.reconsider))
         self._job: _Job | None = None
         self._held = False  # The queue waits, because the last turn did not end well.
-        self._shown_anything = False
-        self._estimate: int | None = None
-        self._showing: tuple[object, str] = (None, "")  # The log and workspace that the screen is of.
         self._code = 0
-
-    # What the screen shows.
 
     @property
     def ready(self) -> bool:
-        return bool(self._showing[1])
+        return self.mirror.is_filled
 
     @property
     def busy(self) -> bool:
-        return self._job is not None and (self._job.kind != "launch" or bool(self._progress.caption))
+        return self._job is not None and (self._job.kind != "launch" or bool(self.mirror.progress.caption))
 
     @property
     def _working(self) -> bool:
@@ -103,41 +79,16 @@ class Driver:
 
     @property
     def in_mid_turn(self) -> bool:
-        return self._working or self._compacting
+        return self._working or self.mirror.compacting
 
     @property
-    def mode(self) -> str:
-        return self._open.role.title
-
-    @property
-    def next_mode(self) -> str:
-        return following(list(self._open.shelf.modes), self._open.state.mode)
+    def turn_seconds(self) -> float | None:
+        return time.monotonic() - self._job.started if self._job and self._working else None
 
     @property
     def _open(self) -> Session:
         assert self.session
         return self.session
-
-    def status(self, columns: int) -> Row:
-        seconds = time.monotonic() - self._job.started if self._job and self._working else None
-        if self._app.view is not self._app.own_view:
-            return self._surface.children.status(columns)
-        activity = (self._app.overlay and self._app.overlay.caption) or self._progress.caption
-        now = status.Now(self._open, self._estimate, seconds, len(self._app.queue), activity)
-        return status.bar(now, columns)
-
-    def progress(self) -> Row:
-        overlay = self._app.overlay
-        return self._progress.row(
-            overlay.caption if overlay else "", bool(self.session and self._settings.estimated_tokens)
-        )
-
-    def next_tick(self) -> float:
-        return self._progress.next_tick()
-
-    def todos(self, columns: int, height: int) -> list[Row]:
-        most = min(self._settings.todo_rows, height - 1) if self._settings.todo_bar else 0
-        return chrome.todos_bar(self._open.state.todos, most, columns)
 
     def _complete(self, text: str, caret: int) -> completion.Offer | None:
         offer = None
@@ -151,55 +102,35 @@ class Driver:
         self._app.post(partial(self._show, event))
 
     def _show(self, event: Event) -> None:
-        self._feed.show(event)
-        self._progress.follow(event)
-        self._shown_anything |= not isinstance(event, _SILENT)
-        if isinstance(event, events.ChildEvent):
-            self._surface.children.follow(event)
-        elif isinstance(event, events.Compacting | events.Compacted):
-            self._compacting = isinstance(event, events.Compacting)
-            self._estimate = self._estimate if isinstance(event, events.Compacting) else event.tokens_after
-        elif isinstance(event, events.StatusChanged):
-            self._app.composer.reconsider()
-        elif isinstance(event, events.RoundStarted):
-            self._estimate = event.context_tokens
-        elif isinstance(event, events.RoundFinished) and self._open.state.last_usage:
-            self._estimate = None
-        elif isinstance(event, events.TurnRetracted):
-            composer, self._estimate = self._app.composer, None
-            composer.restore("\n".join(filter(None, (event.text, composer.draft.whole))))
-        elif isinstance(event, events.TurnFinished) and event.stop != "completed" and self._job:
+        self.mirror.show(event)
+        if isinstance(event, events.TurnFinished) and event.stop != "completed" and self._job:
             self._held |= not self._job.cancel.reason
 
     # Jobs.
 
-    def _begin(self, kind: str, work: Callable[[Bridge], Output]) -> None:
-        app, cancel, first_entry = self._app, Cancel(), len(self._app.own_view.log.entries)
+    def _begin(self, kind: _Kind, work: Callable[[Bridge], Output]) -> None:
+        app, mirror, cancel = self._app, self.mirror, Cancel()
+        first_entry = len(app.own_view.log.entries)
         bridge = Bridge(
-            app, cancel, lambda: self._settings.approval_colours, partial(self._progress.set, restart=False)
+            app, cancel, lambda: mirror.settings.approval_colours, partial(mirror.progress.set, restart=False)
         )
 
         def run() -> None:
-            outcome: Output | Exception
-            try:
-                outcome = work(bridge)
-            except Exception as error:  # The conversation outlives a failed command, and a fault of ours.
-                outcome = error
-            app.post(partial(self._end, kind, outcome, first_entry))
+            app.post(partial(self._end, kind, _outcome(partial(work, bridge)), first_entry))
 
-        self._shown_anything = False
+        mirror.has_shown = False
         self._job = _Job(kind, cancel, threading.Thread(target=run, daemon=True), time.monotonic())
         self._job.thread.start()
 
-    def _end(self, kind: str, outcome: Output | Exception, first_entry: int) -> None:
+    def _end(self, kind: _Kind, outcome: Output | Exception, first_entry: int) -> None:
         self._held |= self._working and self._job is not None and self._job.cancel.reason not in ("", "next")
         self._job = None
-        self._progress.set("")
+        self.mirror.progress.set("")
         if kind == "launch" and isinstance(outcome, Exception):
-            self._app.leaving, self._code = True, 5
+            self._app.leaving, self._code = True, _INTERRUPTED
             self._app.error = None if isinstance(outcome, Cancelled) else outcome
             return
-        self._catch_up(first_entry)
+        self.mirror.catch_up(self._open, first_entry)
         self._report(outcome)
         self._app.leaving |= self._app.performing and kind == "turn"
         self._advance()
@@ -207,43 +138,12 @@ class Driver:
             self.notifier.call(self._open, "turn")
 
     def _report(self, outcome: Output | Exception) -> None:
-        if isinstance(outcome, Prefill):
-            composer = self._app.composer
-            composer.restore("\n".join(filter(None, (outcome.text, composer.draft.whole))))
         if isinstance(outcome, Submit):
             self._app.queue.insert(0, Patient(outcome.text))
             self._held = False
-        elif isinstance(outcome, Page):
-            self._app.open(Reader(outcome.title, cards.output(outcome)[1:]))
-        elif not isinstance(outcome, Exception):
-            if widgets := cards.output(outcome):
-                self._feed.add(widgets)
-        elif not isinstance(outcome, Cancelled):
-            self._feed.add(cards.failure(explained(outcome)))
+        else:
+            self.mirror.report(outcome)
             self._app.leaving |= isinstance(outcome, Untrusted) and outcome.leaving
-
-    def _catch_up(self, first_entry: int) -> None:
-        """A job may have changed the session or the workspace. Its own notes are kept."""
-        app, session, entries = self._app, self._open, self._app.own_view.log.entries
-        if session.log is not self._showing[0]:
-            notes, entries[1:] = entries[first_entry:], []
-            self._feed.replay(session, session.log.path, size_of(session.log.path))
-            self._surface.session, self._surface.children = session, ChildViews(app, session)
-            self._surface.children.show("")
-            if MARK in app.composer.draft.whole:  # Its images were the other session's.
-                app.composer.draft.set(app.composer.draft.whole)
-            entries += notes
-            # A saved count may be from before a compaction.
-            compacted = session.items[:1] and session.items[0][0] == "summary"
-            self._estimate = session.context_size() if compacted else None
-            app.view.follow()
-        if session.fence.workspace != self._showing[1]:
-            early = app.composer.history.entries if not self._showing[1] else []
-            app.composer.history.entries = history.load(session.settings.home, session.fence.workspace)
-            for message in early:
-                app.composer.history.add(message)
-                self._remember(message)
-        self._showing = (session.log, session.fence.workspace)
 
     def start(self) -> None:
         app = self._app
@@ -251,7 +151,7 @@ class Driver:
         highlight.LEXERS.on_loaded = lambda: app.post(app.own_view.log.rebuild)
 
         def adopt(settings: Settings) -> None:
-            self._settings = settings
+            self.mirror.settings = settings
             app.post(partial(self._surface.adopt, settings))
 
         def work(bridge: Bridge) -> Output:
@@ -295,16 +195,13 @@ class Driver:
 
     # What the operator does.
 
-    def _remember(self, message: str) -> None:
-        history.add(self._settings.home, self._open.fence.workspace, message)
-
     def submit(self, message: str) -> None:
         queue = self._app.queue
         if self.ready:
             self._surface.children.show("")
         if message and self.ready and MARK not in message:
-            self._remember(message)
-        if is_command(message) and (self._working or self._held or self._compacting):
+            history.add(self._open.settings.home, self._open.fence.workspace, message)
+        if is_command(message) and (self.in_mid_turn or self._held):
             self.command(message, quiet=False)
             return
         queue += [message] * bool(message)
@@ -317,7 +214,7 @@ class Driver:
         try:
             command, words = find(commands.with_extensions(self._commands, self._open, line), line)
             replaces = command.names[0] in _REPLACING
-            if self._compacting and not command.runs_while_busy(words):
+            if self.mirror.compacting and not command.runs_while_busy(words):
                 raise UserError("That cannot run during compaction. Wait, or press Ctrl+C.")
             if replaces and (self._working or self._held):
                 self._app.queue[:] = filter(is_command, self._app.queue)
@@ -350,11 +247,7 @@ class Driver:
         return None if quiet else output
 
     def _run_beside(self, command: Command, words: list[str]) -> None:
-        outcome: Output | Exception
-        try:
-            outcome = command.run(Call(self._open, None, words, Cancel()))
-        except Exception as error:
-            outcome = error
+        outcome = _outcome(partial(command.run, Call(self._open, None, words, Cancel())))
         self._app.post(partial(self._report, outcome))
 
     def paste_image(self) -> None:
@@ -366,7 +259,7 @@ class Driver:
 
     def interrupt(self, may_retract: bool) -> None:
         if self._job:
-            self._job.cancel.set(RETRACT if may_retract and not self._shown_anything else "interrupted")
+            self._job.cancel.set(RETRACT if may_retract and not self.mirror.has_shown else "interrupted")
 
     def close(self) -> int:
         """Once the terminal is restored: stops the work, saves, and says how to come back."""
@@ -378,7 +271,7 @@ class Driver:
             return self._code
         # Up brings it back next time, but without its images, which are this session's.
         if unsent := re.sub(MARKER, "", app.composer.draft.whole).strip():
-            history.add(self._settings.home, session.fence.workspace, unsent, unsent=True)
+            history.add(session.settings.home, session.fence.workspace, unsent, unsent=True)
         session.close()
         if app.performing:
             widgets = (widget for _, widget in app.own_view.log.forward((0, 0)))
@@ -386,6 +279,13 @@ class Driver:
         elif session.items and not app.screen.tty.gone:
             out.write(wording.resume_hint(session.log.id, session.log.saved) + "\n")
         return self._code
+
+
+def _outcome(work: Callable[[], Output]) -> Output | Exception:
+    try:
+        return work()
+    except Exception as error:  # The conversation outlives a failed command, and a fault of ours.
+        return error
 
 
 def _warm_up() -> None:

@@ -67,7 +67,12 @@ def _history(app: App) -> None:
 
 
 def _next_mode(app: App) -> None:
-    app.run_command(f"/mode {app.driver.next_mode}" if app.driver and app.driver.session else "/plan")
+    if not (session := app.driver and app.driver.session):
+        app.run_command("/plan")
+        return
+    from crystalcode.engine.commands.command import following
+
+    app.run_command(f"/mode {following(list(session.shelf.modes), session.state.mode)}")
 
 
 def _tab(app: App) -> None:
@@ -88,11 +93,7 @@ BINDINGS = (
         ("ctrl+d",), "On empty, twice: exit", lambda app: app.leave_on_second_press("Ctrl+D"), on_empty=True
     ),
     Binding(("escape",), "Clear the draft, or close the list of @ files", _escape),
-    Binding(
-        ("tab",),
-        "Complete, or go to the next mode",
-        _tab,
-    ),
+    Binding(("tab",), "Complete, or go to the next mode", _tab),
     Binding(("shift+tab",), "Next mode", _next_mode),
     Binding(("up", "ctrl+p"), "A row up, or an earlier message", lambda app: app.composer.step(older=True)),
     Binding(("down", "ctrl+n"), "A row down, or a later message", lambda app: app.composer.step(older=False)),
@@ -116,13 +117,13 @@ BINDINGS = (
         ("ctrl+o",),
         "On empty: show or hide read results",
         lambda app: app.run_command("/verbose tools"),
-        True,
+        on_empty=True,
     ),
     Binding(
         ("ctrl+g",),
         "On empty: show or hide command output",
         lambda app: app.run_command("/verbose commands"),
-        True,
+        on_empty=True,
     ),
     Binding(("?",), "On empty: this help", lambda app: app.run_command("/help", quiet=False), on_empty=True),
     Binding(("ctrl+l",), "Repaint the screen", lambda app: app.screen.repair(), anywhere=True),
