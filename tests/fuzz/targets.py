@@ -26,6 +26,7 @@ from crystalcode.query._output import Page
 from crystalcode.query._source import Source
 from display.input.decoder import Decoder
 from display.input.events import Key
+from tests.fuzz import fencing, patching
 from tests.fuzz.mutation import pieces
 from tests.support import dialects
 
@@ -226,4 +227,7 @@ PARSERS = {
         [b" ", b"\n", b'"a":1,', *b'// /* */ , : " \\ { } [ ] NaN'.split()],
     ),
     "logs": Parser(logs, [_LOG, _MORE_LOG], [b"\0", b"\n", b"{", b"}", b'"', b'{"type":"retract"}\n']),
+    "patching": Parser(patching.check, patching.SEEDS, patching.WORDS),
+    "paths": Parser(fencing.paths, fencing.PATH_SEEDS, fencing.PATH_WORDS),
+    "operands": Parser(fencing.lines, fencing.LINE_SEEDS, fencing.LINE_WORDS),
 }

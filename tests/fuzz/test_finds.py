@@ -1,12 +1,14 @@
 """Inputs that once broke a parser."""
 
 import json
+import os
 
 import pytest
 
 from crystalcode import api
 from crystalcode.conversation import Message, TextDelta
-from crystalcode.engine.approvals import readers
+from crystalcode.engine.approvals import line, prefixes, readers
+from crystalcode.engine.approvals.operands import Operands
 from crystalcode.engine.config import jsonc
 from crystalcode.engine.store import reading
 from crystalcode.providers import wire
@@ -14,6 +16,7 @@ from crystalcode.providers.chat import ChatDecoder
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 from crystalcode.query import _xml_select
+from tests.fuzz import fencing
 from tests.fuzz.budget import cpu_seconds
 from tests.fuzz.targets import PARSERS
 from tests.support.dialects import sse
@@ -80,6 +83,8 @@ QUADRATIC = {
     "pointer": ("selectors", lambda: b"/nowhere" * 100_000),
     "fields": ("skills", lambda: b"---\n" + b"a:\n" * 80_000 + b"---"),
     "torn contexts": ("logs", lambda: b'\n{"type":"context"' * 10_000 + b"\n" + b" " * 8_000_000),
+    "long path": ("paths", lambda: b"a/" * 200_000),
+    "brackets": ("operands", lambda: b"cat " + b"[" * 9000),
     "unanswered calls": (
         "logs",
         lambda: _numbered(b'{"type":"tool_call","callId":"%d","name":"","arguments":""}\n', 40_000),
@@ -103,3 +108,47 @@ def test_a_long_printf_format_is_still_judged():
 def test_a_comment_that_ends_in_unicode_space_survives_an_edit():
     edited = jsonc.with_member('{\n"a": 1 // b\xa0\n}', ("c",), 2)
     assert jsonc.parse(edited) == {"a": 1, "c": 2} and "// b\xa0\n" in edited
+
+
+@pytest.mark.parametrize("path", ["loop/../out/a", "twist/a", "chain0"])
+def test_a_loop_of_links_hides_no_way_out(product, open_agent, path):
+    (product.user / "a").write_text("far away")
+    links = {"loop": "loop", "out": product.user, "twist": "loop/../out", "chain1500": "out/a"}
+    for name, target in {**links, **{f"chain{n}": f"chain{n + 1}" for n in range(1500)}}.items():
+        (product.workspace / name).symlink_to(target)
+    assert "far away" not in open_agent("edit").fails("read", path=path)
+
+
+@pytest.mark.parametrize("path", [".git/hooks/x", "../x"])
+def test_a_twin_with_backslashes_does_not_vouch_for_a_path(product, open_agent, path):
+    agent, twin = open_agent("edit"), path.replace("/", "\\")
+    patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** Add File: {twin}\n+x\n*** End Patch"
+    assert "declined" in agent.fails("apply_patch", patchText=patch)
+    assert len(agent.proposals) == 1 and not (product.workspace / path).exists()
+
+
+@pytest.mark.parametrize("move", ["deep/../..", "../missing/..", "deep; cd ../.."])
+def test_cd_is_judged_as_a_shell_takes_it(move):
+    fence = fencing.tree().fence
+    assert prefixes.cover(["make build"], "cd deep/.. && make build", fence)
+    assert not prefixes.cover(["make build"], f"cd {move} && make build", fence)
+
+
+def test_links_that_lead_back_do_not_multiply_a_globs_work(product, agent):
+    for name in "abcd":
+        (product.workspace / name).symlink_to(".")
+    parts = line.parse("cat " + "*/" * 20 + "missing")
+    with cpu_seconds(4):
+        assert not Operands(agent.session.fence, parts).only_reads(parts[0])
+
+
+def test_an_operand_deeper_than_a_path_can_be_is_not_taken_for_inside(product, agent):
+    (product.user / "a").touch()
+    way = product.workspace
+    for _ in range(17):
+        (way / ("d" * 250)).mkdir()
+        (way := way / "next").symlink_to("d" * 250)
+    (way / "out").symlink_to(product.user)
+    operand = os.path.relpath(way / "out/a", product.workspace)
+    assert os.path.exists(way / "out/a")
+    assert not prefixes.cover(["make build"], f"make build {operand}", agent.session.fence)

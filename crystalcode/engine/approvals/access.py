@@ -62,7 +62,6 @@ def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
 def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
     """No mode removes the rule, found by its real path or as it was entered. Returns the paths replaced."""
     real = os.path.realpath(fence.absolute(given))
-
     replaced: list[str] = []
 
     def change(root: Node) -> Changes:
@@ -73,11 +72,12 @@ def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
             n.value for n in nodes if n["path"].value != real and n["sourcePath"].value != given
         ]
         replaced.extend(str(node["path"].value) for node in nodes if node.value not in kept)
-        kept += [{"path": real, "mode": mode, **({"sourcePath": given} if given != real else {})}] * bool(
-            mode
-        )
-        others = [entry.value for entry in entries if entry not in own]
-        return {("workspaces",): others + [{"path": fence.workspace, "directories": kept}] * bool(kept)}
+        if mode:
+            kept.append({"path": real, "mode": mode, **({"sourcePath": given} if given != real else {})})
+        workspaces = [entry.value for entry in entries if entry not in own]
+        if kept:
+            workspaces.append({"path": fence.workspace, "directories": kept})
+        return {("workspaces",): workspaces}
 
     fence.home.update(_FILE, change)
     return replaced

@@ -11,10 +11,25 @@ from crystalcode.engine.errors import ToolError
 
 SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
 POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
+MAX_PATH_CHARACTERS = 4096  # No system opens a longer one, and resolving it takes quadratic time.
 
 
 def inside(path: str, root: str) -> bool:
     return path == root or path.startswith(root.rstrip("/") + "/")
+
+
+def in_data_directory(path: str, home: Home) -> bool:
+    """Its `space/` does not count, which is a workspace."""
+    return inside(path, home.root) and not inside(path, home.path("space"))
+
+
+def _without_links(path: str) -> str | None:
+    """At a loop `realpath` gives up, and returns the rest of the path with its links still in it."""
+    try:
+        real = os.path.realpath(path)
+        return real if real == path or os.path.realpath(real) == real else None
+    except RecursionError:
+        return None
 
 
 class Fence:
@@ -40,8 +55,11 @@ class Fence:
         """The real path. Credential paths are refused here, whatever the approval mode."""
         if "\0" in given:
             raise ToolError("The path holds a NUL character. Send it without.")
+        if len(given) > MAX_PATH_CHARACTERS:
+            raise ToolError(f"The path is over {MAX_PATH_CHARACTERS:,} characters long. Send a shorter one.")
         absolute = self.absolute(given)
-        real = os.path.realpath(absolute)
+        if (real := _without_links(absolute)) is None:
+            raise ToolError(f"{given} leads through a loop of symbolic links. Give the file's direct path.")
         if self.is_credential(os.path.normpath(absolute)) or self.is_credential(real):
             raise ToolError(f"{given} is a credential path, which tools never touch. Do not try again.")
         return real
@@ -67,11 +85,10 @@ class Fence:
 
     def assess(self, paths: Iterable[str], risk: Risk) -> Assessment:
         """Judges a call by its worst path."""
-        given = sorted({path.replace("\\", "/"): path for path in paths}.items())
-        verdicts = [self._judge(path, risk) for _, path in given]
-        return max(verdicts, key=lambda verdict: (verdict.barred, verdict))._replace(
-            fingerprint="\n".join(name for name, _ in given)
-        )
+        given = tuple(dict.fromkeys(paths))
+        worst = max((self._judge(path, risk) for path in given), key=lambda each: (each.barred, each))
+        names = {path.replace("\\", "/") for path in given}  # As the original product stores a grant.
+        return worst._replace(fingerprint="\n".join(sorted(names)), paths=given)
 
     def _judge(self, given: str, risk: Risk) -> Assessment:
         real = self.resolve(given)

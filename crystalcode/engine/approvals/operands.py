@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 from crystalcode.engine.approvals import readers
 from crystalcode.engine.approvals.fence import Fence
@@ -16,19 +16,29 @@ from crystalcode.engine.errors import ToolError
 
 _MAX_MATCHES = 2000
 _MAX_FOLDERS = 16
+# Python's patterns have no [^a] or [[:alpha:]], and an older bash matches .. with .*
+_UNSURE_PATTERN = re.compile(r"\[[^]]*[\^[]|(^|/)\.([*?]\**|\[.*\]\**)(/|$)")
 
 
 class Operands:
     def __init__(self, fence: Fence, parts: list[Part]) -> None:
         self._fence = fence
         self._folders = [fence.workspace]  # Any `cd` may fail or be skipped, so a part may run in each.
-        for words in (part.texts for part in parts):
-            moves = words[1:2] if words[0] == "cd" else []
-            moves += [words[n + 1] for n in range(len(words) - 1) if (words[0], words[n]) == ("git", "-C")]
-            for move in moves:
-                if len(self._folders) <= _MAX_FOLDERS:
-                    reached = (os.path.join(folder, move) for folder in self._folders)
-                    self._folders += [folder for folder in reached if os.path.isdir(folder)]
+        self._is_lost = False  # A part may run outside, or in too many places to judge.
+        for part in parts:
+            for move in _moves(part.texts):
+                if not self._is_lost:
+                    self._enter(move)
+
+    def _enter(self, move: str) -> None:
+        goals = [os.path.join(folder, move) for folder in self._folders]
+        # After a link, `cd` takes .. back the way it came, and the kernel to the target's parent.
+        by_name = [os.path.normpath(goal) for goal in goals]
+        reached = [goal for goal in (*goals, *by_name) if os.path.isdir(goal)]
+        self._folders = list(dict.fromkeys([*self._folders, *reached]))
+        self._is_lost = len(self._folders) > _MAX_FOLDERS or not all(
+            self._is_inside(goal, Risk.READ) for goal in reached
+        )
 
     def only_reads(self, part: Part) -> bool:
         if part.outputs or not readers.only_reads(part.texts):
@@ -41,12 +51,12 @@ class Operands:
         return self.are_inside([*named, *map(Word, part.inputs)], Risk.READ)
 
     def are_inside(self, words: list[Word], risk: Risk) -> bool:
-        if len(self._folders) > _MAX_FOLDERS:
+        if self._is_lost:
             return False
         for folder in self._folders:
             for word in words:
                 matches = self._matches(word, folder)
-                if len(matches) > _MAX_MATCHES or any(match.startswith("-") for match in matches):
+                if matches is None or any(match.startswith("-") for match in matches):
                     return False  # A file's name would be taken for an option.
                 paths = (os.path.join(folder, name) for name in (*matches, *_named(word.text)))
                 # A pattern such as /api/ only looks like a path.
@@ -55,19 +65,43 @@ class Operands:
                     return False
         return True
 
-    def _matches(self, word: Word, folder: str) -> list[str]:
+    def _matches(self, word: Word, folder: str) -> list[str] | None:
+        """None if it cannot be told what the shell would find."""
         if not (word.pattern and self._is_inside(os.path.join(folder, word.text), Risk.READ)):
             return []
-        matches = list(islice(glob.iglob(word.pattern, root_dir=folder), _MAX_MATCHES + 1))
-        # Python's patterns have no [^a] or [[:alpha:]], and an older bash matches .. with .*
-        unsure = re.search(r"\[[^]]*[\^[]|(^|/)\.([*?]\**|\[.*\]\**)(/|$)", word.pattern)
-        return ["-"] if unsure else matches
+        return None if _UNSURE_PATTERN.search(word.pattern) else _expanded(word.pattern, folder)
 
     def _is_inside(self, path: str, risk: Risk) -> bool:
         try:
-            return path == os.devnull or self._fence.assess([path], risk).ordinary
-        except (ToolError, ValueError):
+            if path == os.devnull:
+                return True
+            # The command opens the path as given. Links can lead it deeper than `realpath` can follow.
+            if os.path.exists(path) and not os.path.samefile(path, self._fence.resolve(path)):
+                return False
+            return self._fence.assess([path], risk).ordinary
+        except (ToolError, OSError, ValueError):
             return False
+
+
+def _moves(words: list[str]) -> list[str]:
+    """The folders that a command changes to."""
+    if words[0] == "git":
+        return [word for before, word in pairwise(words) if before == "-C"]
+    return words[1:2] if words[0] == "cd" else []
+
+
+def _expanded(pattern: str, folder: str) -> list[str] | None:
+    """None for too many matches. It counts at each level, since links that lead back multiply them."""
+    matches = ["/" if pattern.startswith("/") else ""]
+    for name in filter(None, pattern.split("/")):
+        patterns = (os.path.join(glob.escape(match), name) for match in matches)
+        found = chain.from_iterable(glob.iglob(each, root_dir=folder) for each in patterns)
+        matches = list(islice(found, _MAX_MATCHES + 1))
+        if len(matches) > _MAX_MATCHES:
+            return None
+    if pattern.endswith("/"):
+        return [match for match in matches if os.path.isdir(os.path.join(folder, match))]
+    return matches
 
 
 def _named(word: str) -> Iterator[str]:

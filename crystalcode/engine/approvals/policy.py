@@ -48,7 +48,7 @@ def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
     _decide(context, proposal, edits_files)
     if guard := context.session.shell.guard:
         guard.check()  # This call may use what a command in the background has just changed.
-        paths = proposal.assessment.fingerprint.split("\n") if edits_files else []
+        paths = proposal.assessment.paths if edits_files else ()
         guard.excuse(map(context.fence.resolve, paths))
 
 

@@ -32,6 +32,7 @@ class Assessment(Record):
     sandbox: str = ""  # For a shell command, the level that it runs under, or "outside" if it asks to leave.
     contained: bool = False  # That sandbox is reason enough for it to run unasked where edits do.
     prefix: str = ""  # A start of the command that a grant may cover instead.
+    paths: tuple[str, ...] = ()  # Those that were judged, as they were given.
 
     @property
     def ordinary(self) -> bool:
