@@ -13,8 +13,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from crystalcode.engine.approvals.fence import inside
-from crystalcode.engine.config.home import Home
+from crystalcode.engine import aside
+from crystalcode.engine.approvals.fence import in_data_directory, inside
+from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.sandbox import changes
 from crystalcode.engine.sandbox.changes import Change
 from crystalcode.engine.sandbox.snapshot import Entry, Reader, Snapshot
@@ -23,6 +24,7 @@ from crystalcode.engine.sandbox.survey import Survey
 WATCH_SECONDS = 0.25
 _OUR_PROGRAMS = ("bash", "git", "rg")  # We run these unconfined, from wherever PATH finds them.
 _CLOCK_SLACK_NS = 20_000_000  # File times come from a coarser clock.
+_MAX_PASSES = 4
 
 
 class Guard:
@@ -38,15 +40,14 @@ class Guard:
         self._roots: list[str] = []  # Empty while no confined process can write.
         self._baseline: Snapshot = {}
         self._living: list[Callable[[], bool]] = []
-        self._awaited = self._unconfined = 0
+        self._awaited = self._unconfined = 0  # Commands that are being waited for.
         self._excused: set[str] = set()
         self._withheld: dict[str, Change] = {}
         self._failures: list[str] = []
         self._watching = False
 
     def _is_exposed(self, path: str) -> bool:
-        closed = inside(path, self._home.root) and not inside(path, self._home.path("space"))
-        return not closed and any(inside(path, root) for root in self._roots)
+        return not in_data_directory(path, self._home) and any(inside(path, root) for root in self._roots)
 
     def _snapshot(self, surveyed: bool = False) -> Snapshot:
         if not surveyed:
@@ -104,7 +105,7 @@ class Guard:
             changes.make_reachable(top, self._is_exposed)
         now = self._snapshot()
         # Putting one thing back, such as a folder's mode, can bring further changes to light.
-        for _ in range(0 if self._unconfined else 4):
+        for _ in range(0 if self._unconfined else _MAX_PASSES):
             found = changes.between(self._baseline, now, self._since_ns)
             excused = {change.path for change in found} & self._excused
             self._excused -= excused
@@ -175,13 +176,13 @@ class Guard:
 
     def keep(self, taken: list[Change]) -> str:
         """Saves what was taken back, which may have been moved there and be the only copy. Says where."""
-        folder = self._home.path("withheld", time.strftime("%Y%m%d-%H%M%S"))
+        folder = ""
         for path, _, new in taken:
-            if new and stat.S_ISREG(new.mode):
+            if new and new.whole and stat.S_ISREG(new.mode):
                 with suppress(OSError):
-                    os.makedirs(self._home.path("withheld"), 0o700, exist_ok=True)
-                    changes.put(folder + path, new._replace(mode=stat.S_IFREG | 0o600))
-        return f" Copies are in {folder}." * os.path.isdir(folder)
+                    folder = folder or aside.new_folder(os.path.realpath(self._home.path("withheld")))
+                    changes.put(folder + path, new._replace(mode=stat.S_IFREG | PRIVATE))
+        return folder and f" Copies are in {folder} for {aside.KEPT_DAYS} days."
 
     def close(self) -> None:
         with self.lock:

@@ -93,17 +93,12 @@ def describe(session: Session) -> list[tuple[str, str]]:
         return [("Commands", "run with your rights"), ("Reading lines", reading)]
     writes = level == "workspace"
     own_sockets = writes and version >= abi.SOCKET_FILES
+    writable = [*_named(fence, reach.Access.WRITE), "a private TMPDIR"] if writes else ["nothing"]
+    readable = ["everything"] if writes else [*_named(fence, reach.Access.READ), "system directories"]
     rows = [
         ("Enforced by", f"Landlock ABI {version} and seccomp"),
-        (
-            "Writes",
-            ", ".join([*_named(fence, reach.Access.WRITE), "a private TMPDIR"]) if writes else "nothing",
-        ),
-        (
-            "Reads",
-            ("everything" if writes else ", ".join([*_named(fence, reach.Access.READ), "system directories"]))
-            + ", except credential paths and the data directory",
-        ),
+        ("Writes", ", ".join(writable)),
+        ("Reads", f"{', '.join(readable)}, except credential paths and the data directory"),
         ("Network", "none; Unix sockets only within one command" if own_sockets else "none; no Unix sockets"),
         ("Taken back", "changes to .git/config, .git/hooks and .crystal/ that you do not approve" * writes),
         ("Limit", frozen(session) if writes else ""),

@@ -13,6 +13,7 @@ from crystalcode.engine.sandbox.survey import is_settled
 from crystalcode.record import Record
 
 MAX_FILE_BYTES = 64 << 20
+_MAX_INDEX_BYTES = 1 << 30
 _IN_A_GIT_DIRECTORY = ("config", "config.worktree", "commondir", "hooks")
 
 
@@ -108,8 +109,10 @@ class Reader:
             if (entry := self._add(path, top, via)) is None:
                 continue
             if stat.S_ISDIR(entry.mode):
-                samples = ".sample" if path.endswith("/hooks") and not top.endswith("/.crystal") else "/"
-                pending += ((f"{path}/{name}", via) for name in _names(path) if not name.endswith(samples))
+                names = _names(path)
+                if path.endswith("/hooks") and not top.endswith("/.crystal"):  # Git never runs its samples.
+                    names = [name for name in names if not name.endswith(".sample")]
+                pending += ((f"{path}/{name}", via) for name in names)
             elif stat.S_ISLNK(entry.mode):
                 pending += ((real, path) for real in _followed(path, top))
 
@@ -150,7 +153,7 @@ class Reader:
         with suppress(OSError):
             stamp = _stamp(found := os.stat(index))
             if index not in self._indexes or self._indexes[index][0] != stamp:
-                names = list(git.submodules(git.contents(index, 1 << 30), 32 if long_hashes else 20))
+                names = list(git.submodules(git.contents(index, _MAX_INDEX_BYTES), 32 if long_hashes else 20))
                 self._indexes[index] = stamp if is_settled(found) else (), names
             return self._indexes[index][1]
         return []

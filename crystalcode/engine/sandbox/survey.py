@@ -60,8 +60,8 @@ class Survey:
                 if entry.path == self._data_directory:
                     continue
                 if name in SECRET_FOLDERS:
-                    # A link made by a command must not close what it points at.
-                    self.secrets.update([] if entry.is_symlink() else [entry.path])
+                    if not entry.is_symlink():  # A link made by a command must not close what it points at.
+                        self.secrets.add(entry.path)
                 elif name in POWERFUL_FOLDERS:
                     self.powerful.add(entry.path)
                     if name == ".crystal" and not os.path.islink(keys := f"{entry.path}/credentials.json"):

@@ -19,19 +19,24 @@ class _Entry(Record):
 
 
 def _entries(old: Snapshot, new: Snapshot, blind: set[str], closed: list[str]) -> Iterator[_Entry]:
-    """Nothing beneath what was outside at either moment, or what the caller adds to `blind`."""
+    """Nothing beneath what was outside at either moment, or what the caller adds to `blind`.
+
+    `closed` gets the folders that could be listed at only one of the two.
+    """
     for key in differing(old, new):
         sides = old.get(key, EMPTY), new.get(key, EMPTY)
         if key in blind or (key and key[: key.rfind("/", 0, -1) + 1] in blind):
             blind.add(key)
         elif not all(side.readable for side in sides):
             blind.add(key)
-            closed += [key or "./"] * (sides[0].readable != sides[1].readable)
+            if any(side.readable for side in sides):
+                closed.append(key or "./")
         else:
             was, now = map(by_name, sides)
             for name in sorted(was.keys() | now.keys()):
                 (before, stamp), (after, new_stamp) = (side.get(name, (ABSENT, ())) for side in (was, now))
-                blind.update([f"{key}{name}/"] * ("outside" in (before.kind, after.kind)))
+                if "outside" in (before.kind, after.kind):
+                    blind.add(f"{key}{name}/")
                 if (before, stamp) != (after, new_stamp):
                     yield _Entry(key + name, before, after, stamp[1:], new_stamp[1:])
 
@@ -56,12 +61,12 @@ def compare(workspace: str, old: Snapshot, new: Snapshot, since_ns: int) -> tupl
             changes.append(Change(source, Content("moved"), Content("moved", 0, path)))
         elif "outside" in (before.kind, after.kind):
             is_routine = os.path.basename(path) == ".git" and before == after
-            uncovered += [path] * (
-                was != now and not is_routine and (before.kind, after) != ("outside", ABSENT)
-            )
+            if was != now and not is_routine and (before.kind, after) != ("outside", ABSENT):
+                uncovered.append(path)
         elif before != after:
             is_older = after.kind == "file" and after.ref != before.ref and now[0] < since_ns
-            known = set(digests(old)) if is_older and known is None else known
+            if is_older and known is None:
+                known = set(digests(old))
             foreign = is_older and after.ref not in (known or ())
             changes.append(Change(os.path.join(workspace, path), before, after, foreign=foreign))
     return changes, [*vanished.values(), *uncovered]

@@ -10,6 +10,8 @@ from collections.abc import Callable
 
 from crystalcode.record import Record
 
+MAX_EDITED_BYTES = 128 << 20  # Past what the file tools open, so that their edits are always covered.
+
 
 class Content(Record):
     kind: str  # "absent", "file", "link" or "folder"; "outside", with the reason in `ref`; or "moved".
@@ -22,7 +24,7 @@ class Change(Record):
     before: Content
     after: Content
     mixed: bool = False  # Someone edited it between two calls, so `before` is what they left.
-    foreign: bool = False  # It is older than the call, and may have been moved here from elsewhere.
+    foreign: bool = False  # It is older than the call, so it was probably moved here from elsewhere.
 
 
 ABSENT = Content("absent")

@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterable
 
 from crystalcode.conversation import Message
+from crystalcode.engine.aside import KEPT_DAYS
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.tools.tool import counted
-from crystalcode.engine.undo import moves, restore
+from crystalcode.engine.undo import moves, restore, spares
 from crystalcode.engine.undo.content import ABSENT
 from crystalcode.engine.undo.notices import notice
 from crystalcode.engine.undo.restore import Outcome, Step
-from crystalcode.engine.undo.store import Store, Turn
-from crystalcode.engine.undo.tracker import EVERYTHING
+from crystalcode.engine.undo.store import EVERYTHING, Store, Turn
 from crystalcode.engine.wording import one_line
 from crystalcode.record import Record
 
@@ -24,8 +24,8 @@ _UNFINISHED = ("undoing", "redoing")
 class Done(Record):
     report: str
     notice: Message
-    whole: bool
-    set_aside: bool
+    whole: bool  # No path was left alone.
+    set_aside: bool  # A file that went probably came from elsewhere, so the operator must learn of its copy.
 
 
 def _joined(first: Outcome, second: Outcome) -> Outcome:
@@ -55,8 +55,8 @@ class History:
 
     def next(self, forward: bool) -> Turn:
         undone = [turn for turn in self.turns() if turn.state in ("undone", *_UNFINISHED)]
-        for turn in undone if forward else self.to_undo():
-            return turn
+        if waiting := undone if forward else self.to_undo():
+            return waiting[0]
         if forward:
             raise UserError("There is nothing to redo.")
         raise UserError(
@@ -71,27 +71,29 @@ class History:
         """The changes of content, and the renames."""
         changes = self.store.changes(turn)
         steps = [
-            Step(c.path, *(c.before, c.after)[:: 1 if forward else -1])
+            Step(c.path, c.before, c.after) if forward else Step(c.path, c.after, c.before)
             for c in changes
             if c.after.kind != "moved"
         ]
         return steps, moves.steps(self.store.workspace, changes, forward)
 
-    def _lines(self, outcome: Outcome, verbs: tuple[str, str, str]) -> list[str]:
+    def _lines(self, outcome: Outcome, restored: str, removed: str, left_alone: str) -> list[str]:
         made = []
         for path, source, target in sorted(outcome.made):
-            slash = "/" * ("folder" in (source.kind, target.kind))
-            slash += f" from {self.shown(source.ref)}" * (source.kind == "moved")
-            made.append(f"{verbs[target == ABSENT]} {self.shown(path)}{slash}")
-        left = [f"{verbs[2]} {self.shown(path)}: {why}" for path, why in sorted(outcome.left.items())]
+            name = self.shown(path) + "/" * ("folder" in (source.kind, target.kind))
+            origin = f" from {self.shown(source.ref)}" if source.kind == "moved" else ""
+            made.append(f"{removed if target == ABSENT else restored} {name}{origin}")
+        left = [f"{left_alone} {self.shown(path)}: {why}" for path, why in sorted(outcome.left.items())]
         return [f"  {line}" for line in (*_some(made), *_some(left))]
 
     def caveats(self, turn: Turn) -> list[str]:
         with self.store.transaction():
             mixed = [self.shown(change.path) for change in self.store.changes(turn) if change.mixed]
-        said = [
-            f"{_named(mixed)} changed between the turn's calls, so only what came after that counts."
-        ] * bool(mixed)
+        said = []
+        if mixed:
+            said.append(
+                f"{_named(mixed)} changed between the turn's calls, so only what came after that counts."
+            )
         if turn.uncovered is None:
             return said
         if EVERYTHING in turn.uncovered:
@@ -105,13 +107,16 @@ class History:
     def preview(self, turn: Turn, forward: bool) -> str:
         with self.store.transaction():
             steps, renames = self._steps(turn, forward)
+            at_risk = [] if forward else spares.at_risk(self.store, turn)
         moved = moves.apply(renames, really=False)
         going = {step.source.ref for step in moved.made}
         outcome = _joined(restore.foresee(steps, turn.state in _UNFINISHED, going), moved)
         heading = (
             f"{'Redoing' if forward else 'Undoing'} turn {turn.number} ({one_line(turn.title, 60)}) will:"
         )
-        lines = self._lines(outcome, ("restore", "remove", "leave")) or ["  change no file"]
+        lines = self._lines(outcome, "restore", "remove", "leave") or ["  change no file"]
+        if at_risk:
+            lines.append(_copied_to(spares.place(self.store)))
         return "\n".join([heading, *lines, *self.caveats(turn)])
 
     def _apply(self, steps: list[Step], renames: list[Step], forward: bool, resumed: bool) -> Outcome:
@@ -127,21 +132,30 @@ class History:
         store = self.store
         with store.transaction():
             steps, renames = self._steps(turn, forward)
-            aside = "" if forward else moves.set_aside(store, store.changes(turn))
+            at_risk = [] if forward else spares.at_risk(store, turn)
+            copies = spares.save(store, at_risk)
             store.set_state(turn, "redoing" if forward else "undoing")
         with store.transaction():
             outcome = self._apply(steps, renames, forward, turn.state in _UNFINISHED)
             if not outcome.failed:
                 store.set_state(turn, "done" if forward else "undone")
-        remarks = [f"Files that may have been moved here from elsewhere are also in {aside}."] * bool(aside)
-        remarks += ["It is unfinished: remove the cause, and run it again."] * outcome.failed
-        verb, lines = "Redid" if forward else "Undid", self._lines(outcome, ("restored", "removed", "left"))
+        foreign = [self.shown(change.path) for change in at_risk if copies and change.foreign]
+        remarks = [_copied_to(copies)] if copies else []
+        if foreign:
+            remarks.append(f"Probably moved here from elsewhere: {_named(foreign)}.")
+        if outcome.failed:
+            remarks.append("It is unfinished: remove the cause, and run it again.")
+        verb, lines = "Redid" if forward else "Undid", self._lines(outcome, "restored", "removed", "left")
         heading = (
             f"{verb} turn {turn.number} ({one_line(turn.title, 60)}): {counted(len(outcome.made), 'path')}"
         )
         heading += f", with {len(outcome.left):,} left alone" * bool(outcome.left)
         report = "\n".join([f"{heading}.", *lines, *self.caveats(turn), *remarks])
-        return Done(report, notice(report), not outcome.left, bool(aside))
+        return Done(report, notice(report), not outcome.left, bool(foreign))
+
+
+def _copied_to(folder: str) -> str:
+    return f"Copies of the files that it removes or overwrites stay for {KEPT_DAYS} days in {folder}."
 
 
 def _named(names: Iterable[str]) -> str:

@@ -1,17 +1,13 @@
-"""What undo holds no copy of is renamed back, or set aside, and never deleted."""
+"""What undo holds no copy of is renamed back, and never deleted."""
 
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Sequence
 
-from crystalcode.engine import disk
-from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.errors import reason
 from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.restore import Outcome, Step, is_direct
-from crystalcode.engine.undo.store import Store
 
 
 def steps(workspace: str, changes: Sequence[Change], forward: bool) -> list[Step]:
@@ -36,14 +32,3 @@ def apply(moves: Sequence[Step], really: bool = True) -> Outcome:
             except OSError as error:
                 outcome.left[source] = reason(error).lower()
     return outcome
-
-
-def set_aside(store: Store, changes: Sequence[Change]) -> str:
-    """Copies what may be the only copy. Returns the folder, if there was any. Raises OSError."""
-    folder = os.path.join(os.path.dirname(store.path), "removed", time.strftime("%Y%m%d-%H%M%S"))
-    kept = [change for change in changes if change.foreign and change.after.kind == "file"]
-    for change in kept:
-        path = os.path.join(folder, os.path.relpath(change.path, store.workspace))
-        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-        disk.write_bytes(path, store.data(change.after.ref) or b"", PRIVATE)
-    return folder if kept else ""

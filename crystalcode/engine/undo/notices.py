@@ -13,5 +13,6 @@ def notice(report: str) -> Message:
 
 def report_in(item: Item) -> str | None:
     """None for any other item. A notice names files, so it is not the user's own word."""
-    is_notice = isinstance(item, Message) and item.role == "user" and item.text.startswith(_LEAD)
-    return item.text.removeprefix(_LEAD) if is_notice and isinstance(item, Message) else None
+    if isinstance(item, Message) and item.role == "user" and item.text.startswith(_LEAD):
+        return item.text.removeprefix(_LEAD)
+    return None

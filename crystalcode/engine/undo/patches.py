@@ -28,10 +28,11 @@ def _patch(history: History, change: Change) -> str:
         return f"--- {history.shown(change.path)}\n+++ {history.shown(after.ref)}"
     name = history.shown(change.path) + "/" * ("folder" in (before.kind, after.kind))
     old, new = _text(history, before), _text(history, after)
-    remarks = ["\\ Binary or large"] * (None in (old, new) and before.ref != after.ref)
-    remarks += [f"\\ Mode {before.mode:o} to {after.mode:o}"] * (
-        before.kind == after.kind and before.mode != after.mode
-    )
+    remarks = []
+    if None in (old, new) and before.ref != after.ref:
+        remarks.append("\\ Binary or large")
+    if before.kind == after.kind and before.mode != after.mode:
+        remarks.append(f"\\ Mode {before.mode:o} to {after.mode:o}")
     old, new = ("", "") if old is None or new is None else (old, new)
     diff = diffs.unified(None if before == ABSENT else name, None if after == ABSENT else name, old, new)
     return well_formed("\n".join([diffs.shortened(diff), *remarks]))

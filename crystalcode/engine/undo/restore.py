@@ -12,8 +12,7 @@ from contextlib import suppress
 
 from crystalcode.engine.errors import reason
 from crystalcode.engine.undo import content
-from crystalcode.engine.undo.content import ABSENT, Content
-from crystalcode.engine.undo.tracker import MAX_EDITED_BYTES
+from crystalcode.engine.undo.content import ABSENT, MAX_EDITED_BYTES, Content
 from crystalcode.record import Record
 
 _TEMPORARY = ".crystal-undo.tmp"  # One name, so that the next attempt clears what a crash left.
@@ -81,6 +80,8 @@ def _will_be_empty(folder: str, going: set[str]) -> bool:
 
 
 class _Run:
+    """Three passes: open folders to writing, clear from the inside out, fill from the outside in."""
+
     def __init__(self, steps: Sequence[Step], resumed: bool, data: Callable[[str], bytes | None]) -> None:
         self.left: dict[str, str] = {}
         self.failed = False
@@ -161,7 +162,8 @@ class _Run:
                 os.mkdir(path, 0o700)
                 self._modes[path] = target.mode
             else:
-                _put(path, target, self._data(target.ref) or b"" if target.kind == "file" else b"")
+                data = self._data(target.ref) if target.kind == "file" else None
+                _put(path, target, data or b"")
             self.made[path] = step
 
 

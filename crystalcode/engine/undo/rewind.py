@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO
 
 from crystalcode.conversation import Item, Message
 from crystalcode.engine.compaction import cuts
@@ -26,35 +29,38 @@ class Point(Record):
     text: str
 
 
-def points(session: Session) -> list[Point]:
-    """The turns that led here, oldest first."""
-    found: list[Point] = []
+@contextmanager
+def _log(session: Session) -> Iterator[BinaryIO]:
     try:
         with open(session.log.path, "rb") as file:
-            offset, opened = 0, None
-            for line in file:
-                record = (
-                    wire.arguments_object(line.decode("utf-8", "replace"))
-                    if opened or line.startswith(_MARKS)
-                    else {}
-                )
-                number = record["number"] if isinstance(record.get("number"), int) else 0
-                if opened and record.get("role") == "user":
-                    found.append(Point(*opened, str(record.get("text"))))
-                elif record.get("type") == "rewind":
-                    found = [point for point in found if point.number < number]
-                elif record.get("type") == "retract":
-                    del found[-1:]
-                opened = (
-                    (number, offset, record.get("place") == session.log.place)
-                    if record.get("type") == "turn"
-                    else None
-                )
-                offset += len(line)
-    except FileNotFoundError:
-        return []
+            yield file
     except OSError as error:
         raise UserError(f"Cannot read {session.log.path}: {reason(error)}.") from None
+
+
+def points(session: Session) -> list[Point]:
+    """The turns that led here, oldest first."""
+    if not os.path.exists(session.log.path):
+        return []
+    found: list[Point] = []
+    opened: Point | None = None  # The line before began a turn, so this one holds its message.
+    offset, place = 0, session.log.place
+    with _log(session) as file:
+        for line in file:
+            matters = opened or line.startswith(_MARKS)
+            record = wire.arguments_object(line.decode("utf-8", "replace")) if matters else {}
+            kind, number = (
+                record.get("type"),
+                record["number"] if isinstance(record.get("number"), int) else 0,
+            )
+            if opened and record.get("role") == "user":
+                found.append(opened._replace(text=str(record.get("text"))))
+            elif kind == "rewind":
+                found = [point for point in found if point.number < number]
+            elif kind == "retract":
+                del found[-1:]
+            opened = Point(number, offset, record.get("place") == place, "") if kind == "turn" else None
+            offset += len(line)
     return found
 
 
@@ -66,7 +72,7 @@ def _still_matters(item: Item, point: Point) -> bool:
 
 def go_back(session: Session, point: Point, remarks: list[str]) -> None:
     """`remarks` say what became of the files."""
-    with open(session.log.path, "rb") as file:
+    with _log(session) as file:
         then = reading.replayed(reading.tail(file.fileno(), point.offset))
         file.seek(point.offset)
         since = [item for item in reading.archived(file.read()) if _still_matters(item, point)]

@@ -132,7 +132,8 @@ class _Scan:
                 elif not same or found == IGNORED:
                     self.unread.append((status.st_size, path + name, folder, len(folder.contents)))
             folder.contents.append(found)
-            folder.folders.extend([name] * (is_folder and found != IGNORED))
+            if is_folder and found != IGNORED:
+                folder.folders.append(name)
         return folder, rules
 
 

@@ -24,7 +24,10 @@ MAX_TURNS = 200
 MAX_BYTES = 512 << 20
 MAX_TOTAL_BYTES = 2 << 30
 MAX_IDLE_SECONDS = 30 * 86_400
+EVERYTHING = "*"  # Stands among a turn's uncovered names when a command could not be watched.
 _MAX_UNCOVERED = 50
+_COMMIT_BYTES = 32 << 20
+_PAGE_BYTES = 4096
 _TABLES = f"""
 PRAGMA auto_vacuum = FULL;
 BEGIN IMMEDIATE;
@@ -87,7 +90,7 @@ class Store:
         self.workspace = workspace
         self._lock: int | None = None
         self._connection: sqlite3.Connection | None = None
-        self._uncommitted = 0
+        self._uncommitted_bytes = 0
 
     @property
     def _db(self) -> sqlite3.Connection:
@@ -137,9 +140,9 @@ class Store:
         digest = content.digest(data)
         if not self._db.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchone():
             self._db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, data))
-            self._uncommitted += len(data) + 4096
-            if self._uncommitted > 32 << 20:  # Let another process in now and then.
-                self._uncommitted = 0
+            self._uncommitted_bytes += len(data) + _PAGE_BYTES
+            if self._uncommitted_bytes > _COMMIT_BYTES:  # Let another process in now and then.
+                self._uncommitted_bytes = 0
                 self._db.commit()
         return digest
 

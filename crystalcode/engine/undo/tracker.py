@@ -10,22 +10,21 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, unmarked
-from crystalcode.engine.approvals.fence import inside
+from crystalcode.engine.approvals.fence import in_data_directory
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.undo import content, snapshot
 from crystalcode.engine.undo.comparison import compare
-from crystalcode.engine.undo.content import Change, Content
+from crystalcode.engine.undo.content import MAX_EDITED_BYTES, Change, Content
 from crystalcode.engine.undo.snapshot import Snapshot, TooLarge
-from crystalcode.engine.undo.store import Store
+from crystalcode.engine.undo.store import EVERYTHING, Store
 from crystalcode.engine.wording import one_line
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
-MAX_EDITED_BYTES = 128 << 20  # Past what the file tools open, so that their edits are always covered.
 _CLOCK_SLACK_NS = 30_000_000  # File times come from a coarser clock.
-EVERYTHING = "*"  # Stands among a turn's uncovered names when a command could not be watched.
+_MAX_HEAD_BYTES = 4096
 
 
 class Tracker:
@@ -36,9 +35,10 @@ class Tracker:
         self._session = session
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
-        self._saved: Snapshot = {}
-        self._running = self._taken_ns = 0
-        self._head = content.ABSENT
+        self._saved: Snapshot = {}  # As the store has it.
+        self._running = 0  # Commands.
+        self._taken_ns = 0  # When the last checkpoint began.
+        self._head = content.ABSENT  # Git's HEAD then.
         self._edited: dict[str, Content] = {}  # By this turn's file tools, each as last seen.
         self._said: set[str] = set()
         self._gave_up = self._touched = False
@@ -62,12 +62,13 @@ class Tracker:
             self._note(f"{error} Until then, changes cannot be undone.")
 
     def _record(self, changes: Sequence[Change], uncovered: list[str] | None) -> None:
-        """A turn that changes nothing leaves no record."""
+        """`uncovered` is None for a file tool. A turn that changes nothing leaves no record."""
         session = self._session
         turn = (session.log.id, session.state.user_turns)
-        is_news = uncovered is not None and self._commanded != turn == self._recorded
-        self._commanded = self._commanded if uncovered is None else turn
-        if changes or uncovered or is_news:
+        is_first_command = uncovered is not None and self._commanded != turn
+        if is_first_command:
+            self._commanded = turn
+        if changes or uncovered or (is_first_command and self._recorded == turn):
             self._recorded, title = turn, one_line(unmarked(session.request_text[:1000]))
             self.store.record(*turn, title, changes, (uncovered or []) if self._commanded == turn else None)
 
@@ -76,47 +77,53 @@ class Tracker:
 
         `apart` holds what a file tool has just recorded, from which a command may have gone on already.
         """
-        fence, old = self._session.fence, self._snapshot
+        workspace, old, old_head = self.store.workspace, self._snapshot, self._head
         since_ns, self._taken_ns = self._taken_ns - _CLOCK_SLACK_NS, time.time_ns()
-        head, self._head = (
-            self._head,
-            content.at(f"{git_root(fence.workspace) or fence.workspace}/.git/HEAD", 4096),
-        )
-        try:
-            if inside(fence.workspace, fence.home.root) and not inside(
-                fence.workspace, fence.home.path("space")
-            ):
-                raise TooLarge("is the data directory")
-            if old is None and not self._gave_up:
-                self._saved = snapshot.decoded(self.store.listings())
-            if not self._gave_up:
-                known = self._saved if old is None else old
-                self._snapshot = snapshot.take(fence, known, self.store.keep, cancel, old is None, self._note)
-        except TooLarge as limit:
-            self._snapshot, self._gave_up = None, True
-            self._note(f"This workspace {limit}, so undo covers only the file tools here, not commands.")
+        self._head = content.at(f"{git_root(workspace) or workspace}/.git/HEAD", _MAX_HEAD_BYTES)
+        self._snapshot = new = self._look(cancel)
         strays = self._strays(old or {})
-        if self._running and (old is None or self._snapshot is None):
+        if not self._running:
+            return
+        if old is None or new is None:
             self._record(strays, [EVERYTHING])
-        elif self._running and old is not None and self._snapshot is not None:
-            changes, uncovered = compare(fence.workspace, old, self._snapshot, since_ns)
-            changes = [change._replace(before=apart.get(change.path, change.before)) for change in changes]
-            seen = {change.path for change in strays}
-            uncovered = [
-                name for name in uncovered if os.path.join(fence.workspace, name) not in {*seen, *apart}
-            ]
-            uncovered[:0] = ["which branch is checked out"] * (head.kind == "file" and head != self._head)
-            self._record([*(change for change in changes if change.path not in seen), *strays], uncovered)
+            return
+        changes, uncovered = compare(workspace, old, new, since_ns)
+        stray_paths = {change.path for change in strays}
+        changes = [
+            c._replace(before=apart.get(c.path, c.before)) for c in changes if c.path not in stray_paths
+        ]
+        covered = stray_paths | apart.keys()
+        uncovered = [name for name in uncovered if os.path.join(workspace, name) not in covered]
+        if old_head.kind == "file" and old_head != self._head:
+            uncovered.insert(0, "which branch is checked out")
+        self._record([*changes, *strays], uncovered)
+
+    def _look(self, cancel: Cancel) -> Snapshot | None:
+        """None from the time that the workspace proves too large."""
+        if self._gave_up:
+            return None
+        fence, is_first = self._session.fence, self._snapshot is None
+        try:
+            if in_data_directory(fence.workspace, fence.home):
+                raise TooLarge("is the data directory")
+            if is_first:
+                self._saved = snapshot.decoded(self.store.listings())
+            known = self._snapshot or self._saved
+            return snapshot.take(fence, known, self.store.keep, cancel, is_first, self._note)
+        except TooLarge as limit:
+            self._gave_up = True
+            self._note(f"This workspace {limit}, so undo covers only the file tools here, not commands.")
+            return None
+
+    def _kept(self, path: str) -> Content:
+        return content.at(path, MAX_EDITED_BYTES, self.store.keep)
 
     def _strays(self, old: Snapshot) -> list[Change]:
         """A file that a file tool has edited stays covered for the rest of the turn, wherever it is."""
         changes, top = [], os.path.join(self.store.workspace, "")
         for path, last in self._edited.items():
             name = path.removeprefix(top)
-            now = snapshot.held(self._snapshot or {}, name) or content.at(
-                path, MAX_EDITED_BYTES, self.store.keep
-            )
-            self._edited[path] = now
+            now = self._edited[path] = snapshot.held(self._snapshot or {}, name) or self._kept(path)
             if now != last and not snapshot.held(old, name) and "outside" not in (now.kind, last.kind):
                 changes.append(Change(path, last, now))
         return changes
@@ -147,12 +154,12 @@ class Tracker:
             with self._saving():
                 if self._running:
                     self._checkpoint(Cancel())
-                before = [content.at(path, MAX_EDITED_BYTES, self.store.keep) for path in watched]
+                before = [*map(self._kept, watched)]
             try:
                 yield
             finally:
                 with self._saving():
-                    after = [content.at(path, MAX_EDITED_BYTES, self.store.keep) for path in watched]
+                    after = [*map(self._kept, watched)]
                     self._edited.update(zip(paths, after, strict=False))
                     found = map(Change, watched, before or (), after)
                     self._record([change for change in found if change.before != change.after], None)

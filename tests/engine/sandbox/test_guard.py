@@ -132,6 +132,25 @@ def test_what_was_moved_in_and_denied_is_not_lost(product, agent):
     )
 
 
+def test_each_denied_change_has_its_own_copy_and_old_ones_go(product, agent, monkeypatch):
+    product.save("withheld/20200101-000000/notes", "old")
+    os.utime(product.home / "withheld/20200101-000000", (1, 1))
+    monkeypatch.setattr(guard.time, "strftime", lambda *_: "20260101-000000")
+    for text in "12":
+        agent.succeeds("bash", command=f"printf {text} > .crystal/notes")
+    assert sorted(path.read_text() for path in product.home.glob("withheld/**/notes")) == ["1", "2"]
+
+
+@pytest.mark.parametrize("name", [".git\\config", "a\n.git/config"])
+def test_a_file_tool_excuses_only_the_file_that_it_wrote(product, agent, name):
+    before = state(product, ".git/config")
+    agent.succeeds("bash_start", command=LATER)
+    agent.succeeds("write", path=name, contents="x")
+    product.write("go", "")
+    wait_until(lambda: "Took back" in agent.notes)
+    assert state(product, ".git/config") == before
+
+
 def test_a_second_name_is_cut_off(product, agent):
     agent.succeeds("bash", command="ln .git/config alias")
     assert not (product.workspace / "alias").samefile(product.workspace / ".git/config")

@@ -118,7 +118,8 @@ def test_a_crash_at_any_step_of_an_undo_loses_nothing(product, open_agent):
         ).returncode:
             break
         agent = open_agent(resume=session_id)
-        for command, expected in (("/undo", before), ("/redo", after))[step % 2 :]:
+        redo_at_once = step % 2 and tree(product.workspace) != after
+        for command, expected in (("/undo", before), ("/redo", after))[redo_at_once:]:
             report = agent.command(command)
             assert tree(product.workspace) == expected, (step, report)
         agent.session.close()
@@ -395,8 +396,71 @@ def test_a_file_moved_in_from_outside_is_not_lost(product, agent):
     os.utime(product.write("own", "own"), (1, 1))
     os.utime(notes, (1, 1))
     shell(agent, f"mv {notes} .; mv own renamed")
-    assert "moved here from elsewhere" in agent.command("/undo") and os.listdir(product.workspace) == ["own"]
-    assert [path.read_text() for path in product.home.glob("undo/removed/*/*")] == ["the only copy"]
+    assert "from elsewhere: notes." in agent.command("/undo") and os.listdir(product.workspace) == ["own"]
+    assert set_aside(product) == ["own", "the only copy"]
+
+
+def set_aside(product):
+    return sorted(path.read_text() for path in product.home.glob("undo/removed/**/*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv ~/notes .; printf ' more' >> notes",
+        "mv ~/notes own; printf ' more' >> own",
+        "mkdir d; sed 's/$/ more/' ~/notes > d/new; rm ~/notes",
+        "mv hidden shown; printf ' more' >> shown",
+    ],
+)
+def test_a_file_moved_in_and_edited_at_once_is_not_lost(product, agent, command):
+    (product.user / "notes").write_text("only")
+    for name, text in ((".gitignore", "hidden"), ("hidden", "only"), ("own", "own")):
+        product.write(name, text)
+    shell(agent, command)
+    assert f"30 days in {product.home}/undo/removed/" in agent.command("/undo")
+    assert set_aside(product) == ["only more"] and (product.workspace / "own").read_text() == "own"
+
+
+def test_copies_of_one_second_are_all_kept_whatever_the_store_holds(product, agent, monkeypatch):
+    shell(agent, "printf 1 > a")
+    shell(agent, "printf 2 > b; printf 3 > a")
+    with sqlite3.connect(next((product.home / "undo").glob("*.sqlite"))) as db:
+        db.execute("UPDATE blobs SET data = x'00' WHERE digest = ?", (content.digest(b"2"),))
+    monkeypatch.setattr(time, "strftime", lambda *_: "20260101-000000")
+    agent.command("/rewind 2")
+    assert os.listdir(product.workspace) == [] and set_aside(product) == ["1", "2", "3"]
+
+
+def test_a_copy_from_outside_the_workspace_stays_in_its_folder(product, agent):
+    steps = [call("write", path="~/far", contents="1"), call("bash", command="printf 2 >> ~/far")]
+    agent.turn(*steps, Say("Done."))
+    agent.command("/undo")
+    assert [path.read_text() for path in product.home.glob("undo/removed/*/user/far")] == ["12"]
+
+
+def test_nothing_is_undone_without_its_copy(product, agent):
+    shell(agent, "printf 1 > a; head -c 200000 /dev/zero > b")
+    with files_limited_to(100_000):
+        assert "Nothing was undone" in agent.refuses("/undo")
+    assert sorted(os.listdir(product.workspace)) == ["a", "b"] and not set_aside(product)
+
+
+def test_copies_go_after_their_time_and_nothing_else_does(product, agent):
+    removed, day = product.home / "undo/removed", 86_400
+    for name, age in (
+        ("20200101-000000", 31),
+        ("20200101-000000-2", 31),
+        ("20200102-000000", 29),
+        ("mine", 99),
+    ):
+        product.save(f"undo/removed/{name}/d/file", name)
+        os.utime(removed / name, (time.time() - age * day,) * 2)
+    (removed / "20200103-000000").symlink_to(removed / "mine")
+    os.utime(removed / "20200103-000000", (1, 1), follow_symlinks=False)
+    shell(agent, "printf new > a")
+    agent.command("/undo")
+    assert set_aside(product) == ["20200102-000000", "mine", "new"]
 
 
 def test_an_ignored_file_stays_covered_after_a_file_tool_wrote_it(product, agent):
