@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 _REQUEST_HEADING = "\n\n### The request being worked on, as the user wrote it\n"
+_MIN_TAIL_TOKENS, _MAX_TAIL_TOKENS = 2000, 32_000
 # Why it runs: past the ceiling; refused by the provider, whose count beats ours; /compact; /compact full.
 Cause = Literal["ceiling", "refused", "manual", "full"]
 
@@ -23,7 +24,7 @@ def compact(session: Session, cause: Cause, cancel: Cancel, request: str = "") -
     """`request` is the running turn's message. Raises UserError with the reason, and then nothing changed."""
     items, limits, manual = session.items, session.limits, cause in ("manual", "full")
     before, text = session.context_tokens(), ""
-    slim = cuts.pruned(items, 2, 40_000, 20_000)
+    slim = cuts.pruned(items, turns=2, protected_tokens=40_000, least_tokens=20_000)
     session.emit(Compacting(manual))
     try:
         if slim and cause == "ceiling" and before - _size(items) + _size(slim) <= limits.ceiling:
@@ -31,15 +32,11 @@ def compact(session: Session, cause: Cause, cancel: Cancel, request: str = "") -
             return
         items = slim or items
         start = _tail_start(session, items, cause)
-        earlier = items[0] if isinstance(items[0], Message) and items[0].role == "summary" else None
-        older, tail = items[bool(earlier) : start], items[start:]
+        earlier = items[0].text if isinstance(items[0], Message) and items[0].role == "summary" else ""
+        older, tail = items[1 if earlier else 0 : start], items[start:]
         if not older:
             raise UserError("Nothing earlier to compact.")
-        known = (
-            earlier.text.removeprefix(SUMMARY_HEADING).partition(_REQUEST_HEADING)[0].strip()
-            if earlier
-            else ""
-        )
+        known = earlier.removeprefix(SUMMARY_HEADING).partition(_REQUEST_HEADING)[0].strip()
         try:
             text = summary.write(session, older, known, cancel)
         except ProviderError as error:
@@ -62,7 +59,7 @@ def _size(items: list[Item]) -> int:
 
 def _tail_start(session: Session, items: list[Item], cause: Cause) -> int:
     limits = session.limits
-    budget = min(max((limits.window - limits.reserve) // 4, 2000), 32_000)
+    budget = min(max((limits.window - limits.reserve) // 4, _MIN_TAIL_TOKENS), _MAX_TAIL_TOKENS)
     if cause == "full":
         return len(items)
     if cause == "refused":

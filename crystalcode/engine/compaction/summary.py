@@ -15,7 +15,9 @@ from crystalcode.providers.errors import ProviderError
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
-_SMALLEST_PIECE = 2000
+_MIN_PIECE_BYTES = 2000
+_MAX_SUMMARY_TOKENS = 16_384
+_PROMPT_TOKENS = 800
 _TEMPLATE = """### Goal
 ### Instructions and limits from the user
 ### Findings and decisions
@@ -38,20 +40,26 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
     """Raises ProviderError or UserError, and then nothing is to be replaced."""
     writer = side.configured(session, Settings.summarizer, "summarizer") or side.own(session, thinking=False)
     window = writer.target.window or session.window
-    cap = min(session.limits.ceiling // 4, 16_384, writer.selection.model.max_tokens or window, window // 2)
+    cap = min(
+        session.limits.ceiling // 4,
+        _MAX_SUMMARY_TOKENS,
+        writer.selection.model.max_tokens or window,
+        window // 2,
+    )
     writer = writer._replace(target=writer.target._replace(max_tokens=cap))
     left, summary = "\n".join(filter(None, map(_line, items))), earlier
     # Three bytes a token is cautious; if the server counts otherwise, the pieces are halved.
-    piece_bytes = max(_SMALLEST_PIECE, 3 * (window - cap - 800))
+    piece_bytes = max(_MIN_PIECE_BYTES, 3 * (window - cap - _PROMPT_TOKENS))
     while left:
-        room = max(_SMALLEST_PIECE, piece_bytes - len(summary.encode()))
+        room = max(_MIN_PIECE_BYTES, piece_bytes - len(summary.encode()))
         piece = left[:room].encode()[:room].decode("utf-8", "ignore")
-        piece = piece if piece == left else piece[: piece.rfind("\n", len(piece) // 2) + 1] or piece
+        if piece != left and (line_end := piece.rfind("\n", len(piece) // 2)) >= 0:
+            piece = piece[: line_end + 1]
         try:
             summary = _fold(session, writer, summary, piece, cap, cancel)
             left = left[len(piece) :]
         except ProviderError as error:
-            if not error.overflow or room == _SMALLEST_PIECE:
+            if not error.overflow or room == _MIN_PIECE_BYTES:
                 raise
             piece_bytes = min(piece_bytes, len((summary + piece).encode())) // 2
     hooks = session.extensions.hooks

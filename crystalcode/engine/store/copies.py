@@ -88,10 +88,9 @@ def read_original(path: str) -> Json:
     data = disk.read_bytes(path, MAX_ORIGINAL_BYTES)
     try:
         encoding = detect(data)
-        saved = _object(wire.loads(encoding.decode(data) if encoding else ""))
+        return _object(wire.loads(encoding.decode(data) if encoding else ""))
     except ValueError as error:
         raise UserError(f"{path} is not a whole session file ({error}).") from None
-    return saved
 
 
 def _object(value: Any) -> Json:
@@ -173,12 +172,9 @@ def _items(entries: Any, untagged: set[str]) -> list[Item]:
             items += [Reasoning(thought)] * bool(thought.strip())
         elif kind == "tool_call" and isinstance(call_id, str) and isinstance(name, str):
             arguments = wire.arguments_text(entry.get("arguments"))
-            is_text = str(entry.get("inputkind")).lower() == "text"
-            items.append(
-                ToolCall(
-                    call_id, name, wire.arguments_text({"patchText": arguments}) if is_text else arguments
-                )
-            )
+            if str(entry.get("inputkind")).lower() == "text":
+                arguments = wire.arguments_text({"patchText": arguments})
+            items.append(ToolCall(call_id, name, arguments))
         elif kind == "tool_result" and isinstance(call_id, str):
             items.append(
                 ToolResult(call_id, tagged(str(text or "")), str(entry.get("status")).lower() != "failure")

@@ -13,10 +13,11 @@ from crystalcode.providers import wire
 KEPT = 200
 MAX_ENTRY_CHARACTERS = 20_000  # Longer messages are in their session; an unsent draft is nowhere else.
 _FILE = "prompt-history.jsonl"
+_MAX_FILE_BYTES = 64 << 20
 
 
 def _entries(home: Home) -> list[tuple[str, str]]:
-    lines = disk.read_text(home.path(_FILE), 64 << 20).split("\n")
+    lines = disk.read_text(home.path(_FILE), _MAX_FILE_BYTES).split("\n")
     records = (
         {key.lower(): value for key, value in wire.arguments_object(line).items()} for line in lines if line
     )
@@ -38,7 +39,8 @@ def load(home: Home, workspace: str) -> list[str]:
             if following.get(place) != text:
                 following[place] = text
                 counts[place] += 1
-                kept += [(place, text)] * (counts[place] <= KEPT)
+                if counts[place] <= KEPT:
+                    kept.append((place, text))
         texts = [text for place, text in reversed(kept) if place == workspace]
         if len(kept) < len(entries):
             disk.write_bytes(home.path(_FILE), b"".join(_line(*entry) for entry in reversed(kept)), PRIVATE)

@@ -119,7 +119,7 @@ class Log:
                 raise UserError(f"Cannot open {self.path}: {reason(error)}.") from None
             raise
         self._begun = True
-        self.listed_under = moved_to(self._home, self.id) or first.get("workspace", "")
+        self.listed_under = moved_to(self._home, self.id) or str(first.get("workspace", ""))
         if not tail.endswith(b"\n"):
             self._write(b"\n")
         return saved

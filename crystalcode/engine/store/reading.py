@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from crystalcode.conversation import Item, ToolCall, ToolResult
+from crystalcode.conversation import Item, Message, ToolCall, ToolResult
 from crystalcode.engine.store import records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
@@ -66,19 +66,21 @@ def replayed(data: bytes) -> Saved:
             record = wire.loads(piece)
             if not isinstance(record, dict):
                 raise ValueError("not an object")
-            if record.get("type") == "context":
+            kind = record.get("type")
+            if kind == "context":
                 items = [item for kept in record.get("items", ()) if (item := records.to_item(kept))]
-            elif record.get("type") == "retract" and items and items[-1][0] == "user":
+            elif (
+                kind == "retract" and items and isinstance(last := items[-1], Message) and last.role == "user"
+            ):
                 items.pop()
-            if record.get("type") in ("context", "state"):
+            if kind in ("context", "state"):
                 state.apply(record)
-            elif (item := records.to_item(record)) and record.get(
-                "role"
-            ) != "summary":  # That is for people alone.
+            # A summary's own record is for people. The model's copy is in the context that follows.
+            elif (item := records.to_item(record)) and record.get("role") != "summary":
                 items.append(item)
         except (ValueError, AttributeError, TypeError):
             damaged += 1
-    state.changes()
+    state.changes()  # What was read need not be recorded again.
     return Saved(records.paired(items), state, damaged)
 
 
