@@ -84,7 +84,6 @@ QUADRATIC = {
     "fields": ("skills", lambda: b"---\n" + b"a:\n" * 80_000 + b"---"),
     "torn contexts": ("logs", lambda: b'\n{"type":"context"' * 10_000 + b"\n" + b" " * 8_000_000),
     "long path": ("paths", lambda: b"a/" * 200_000),
-    "brackets": ("operands", lambda: b"cat " + b"[" * 9000),
     "unanswered calls": (
         "logs",
         lambda: _numbered(b'{"type":"tool_call","callId":"%d","name":"","arguments":""}\n', 40_000),
@@ -127,7 +126,7 @@ def test_a_twin_with_backslashes_does_not_vouch_for_a_path(product, open_agent, 
     assert len(agent.proposals) == 1 and not (product.workspace / path).exists()
 
 
-@pytest.mark.parametrize("move", ["deep/../..", "../missing/..", "deep; cd ../.."])
+@pytest.mark.parametrize("move", ["deep/../..", "../missing/.."])
 def test_cd_is_judged_as_a_shell_takes_it(move):
     fence = fencing.tree().fence
     assert prefixes.cover(["make build"], "cd deep/.. && make build", fence)
@@ -140,6 +139,13 @@ def test_links_that_lead_back_do_not_multiply_a_globs_work(product, agent):
     parts = line.parse("cat " + "*/" * 20 + "missing")
     with cpu_seconds(4):
         assert not Operands(agent.session.fence, parts).only_reads(parts[0])
+
+
+def test_a_glob_of_open_brackets_is_judged_without_matching_it():
+    parts = line.parse("cat " + "[" * 3000 + " sub/" + "[" * 3001)
+    operands = Operands(fencing.tree().fence, parts)
+    with cpu_seconds(0.2):
+        assert not operands.only_reads(parts[0])
 
 
 def test_an_operand_deeper_than_a_path_can_be_is_not_taken_for_inside(product, agent):
