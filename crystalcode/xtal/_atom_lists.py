@@ -1,4 +1,4 @@
-"""XYZ, POSCAR and PDB, through ase. Counts and elements are checked first: ase trusts one and lacks D."""
+"""Reads XYZ, POSCAR and PDB through ase, which trusts a count and lacks D, so those are checked first."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import ase
@@ -18,6 +19,8 @@ from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._structure import IDENTITY, Floats, Site, Structure
 
+MAX_XYZ_COLUMNS = 10_000
+MAX_COORDINATE = 1e9  # Å
 _VACUUM = 15.0  # Å between a molecule and its copies: beyond the force field's cutoff.
 
 
@@ -39,18 +42,28 @@ def _check_length(count: int, lines: Sequence[str], limits: Limits) -> None:
         raise ValueError(f"it announces {count:,} atoms and has lines for {present:,}")
 
 
+def _check_columns(header: str) -> None:
+    """ase makes room for every column that is announced, before it looks at a line."""
+    widths = str(extxyz.key_val_str_to_dict(header).get("Properties", "")).split(":")[2::3]
+    if sum(abs(int(width)) for width in widths) > MAX_XYZ_COLUMNS:
+        message = f"Properties announces over {MAX_XYZ_COLUMNS:,} columns. Correct it, or drop some."
+        raise XtalError("limit_exceeded", message)
+
+
 def _read_xyz(text: str, limits: Limits) -> _Listed:
     first, comment, *lines = [*text.strip().split("\n"), ""]
     if not re.fullmatch(r"\d{1,18}", first.strip()):
         raise ValueError("its first line must be the number of atoms")
     count = int(first)
     _check_length(count, lines, limits)
-    if rest := "\n".join(lines[count:]).split(None, 1):
-        if not rest[0].isdigit() and not rest[0].upper().startswith("VEC"):
+    if word := next((line.split()[0] for line in lines[count:] if line.strip()), ""):
+        if not word.isdigit() and not word.upper().startswith("VEC"):
             raise ValueError(f"it announces {count:,} atoms and has more lines")
         limits.warnings.append("The file goes on after its first frame, and only that was read.")
     extended = re.search(r"(?i)\b(?:lattice|properties)\s*=", comment)
     header = re.sub(r"(?i)\b(lattice|properties)(?=\s*=)", lambda key: key[0].capitalize(), comment)
+    if extended:
+        _check_columns(header)
     rows = [line.split() for line in lines[:count]]
     if short := [n for n, row in enumerate(rows, 3) if len(row) < 4]:
         raise ValueError(f"line {short[0]} needs an element and three coordinates")
@@ -99,10 +112,11 @@ def _read_pdb(text: str, limits: Limits) -> _Listed:
     model, *others = re.split(r"(?m)^END.*", text, maxsplit=1)
     if others and re.search(r"(?m)^(?:ATOM|HETATM)", others[0]):
         limits.warnings.append("The file holds several models, and the first was read.")
-    lines = [line.ljust(80) for line in model.split("\n")]
-    records = [line for line in lines if line.startswith(("ATOM  ", "HETATM"))]
+    lines = model.split("\n")
+    records = [line for line in lines if line[:6].ljust(6) in ("ATOM  ", "HETATM")]
     _deposited.check_count(len(records), limits)
-    crystal = next((line for line in lines if line.startswith("CRYST1")), "")
+    records = [line.ljust(80) for line in records]
+    crystal = next((line.ljust(80) for line in lines if line.startswith("CRYST1")), "")
     if not records and not crystal:
         raise ValueError("it has no ATOM or HETATM records")
     fields = [proteindatabank.read_atom_line(line) for line in records]
@@ -125,14 +139,18 @@ def _read_pdb(text: str, limits: Limits) -> _Listed:
         ]
         if cell[:3] not in ([1, 1, 1], [0, 0, 0]):  # These stand for no cell.
             atoms.cell, group = _deposited.checked_cell(cell), crystal[55:66].strip()
-    title = " ".join(line[10:] for line in lines if line.startswith("TITLE"))
+    titles = (line.ljust(80)[10:] for line in lines if line.startswith("TITLE"))
+    title = " ".join(islice(titles, _deposited.MAX_TITLE_CHARACTERS))
     labels = [line[12:16].strip() for line in records]
     return _Listed(atoms, elements, title, group, labels if len(set(labels) - {""}) == len(labels) else ())
 
 
 def _placed(atoms: Any, limits: Limits) -> tuple[list[float], Floats]:
     """The cell's lengths and angles, and fractional coordinates."""
-    if not (np.abs(atoms.positions) < 1e9).all() or not (np.abs(atoms.cell.array) < 1e9).all():
+    if (
+        not (np.abs(atoms.positions) < MAX_COORDINATE).all()
+        or not (np.abs(atoms.cell.array) < MAX_COORDINATE).all()
+    ):
         raise ValueError("a coordinate or cell vector is not a finite, sensible number")
     if absent := [axis for axis in range(3) if not atoms.cell[axis].any()]:
         if len(absent) < 3 and atoms.pbc[absent].any():
@@ -166,7 +184,7 @@ def read(text: str, format: str, limits: Limits) -> Structure:
             figures, frac = _placed(atoms, limits)
         occupancies = _column(atoms, 1, "occupancy", "occupancies")
         charges = _column(atoms, 0, "initial_charges", "charges", "charge")
-    except XtalError:
+    except (XtalError, MemoryError):
         raise
     except Exception as error:  # ase's readers fail with whatever their parsing meets.
         reason = str(error)[:200].rstrip(".") or "it is incomplete"
@@ -180,63 +198,3 @@ def read(text: str, format: str, limits: Limits) -> Structure:
     rows = zip(labels or numbered(elements), elements, frac.tolist(), occupancies, charges, strict=True)
     sites = [Site(label, element, (x, y, z), *rest) for label, element, (x, y, z), *rest in rows]
     return _deposited.structure(cell, sites, origins, title, limits)
-
-
-def _pdb_group(s: Structure) -> str | None:
-    """The group as CRYST1 can name it. The cell tells hexagonal axes from rhombohedral ones."""
-    group = _groups.tabulated(s.operations)
-    if group is None:
-        return None
-    name: str = group.hm if group.ext in "HR" else group.xhm()
-    return name if len(name) <= 11 else None
-
-
-def write(s: Structure, format: str, limits: Limits) -> str:
-    if not s.sites:
-        raise XtalError(
-            "invalid_input", f"{format.upper()} cannot hold a cell without atoms. Save it as CIF."
-        )
-    # PDB's three decimals would break the symmetry of a whole cell, so it keeps its group where it can.
-    group = _pdb_group(s) if format == "pdb" else None
-    listed = Structure(s.cell, s.sites).atoms if group else s.atoms
-    frac = np.array([site.frac for site in s.sites]) if len(listed.frac) == len(s.sites) else listed.frac
-    atoms = ase.Atoms(numbers=listed.numbers, scaled_positions=frac, cell=s.lattice.round(12) + 0.0, pbc=True)
-    charges = np.array([site.charge for site in s.sites], float)[listed.sites]
-    partial = bool((listed.occupancies != 1).any())
-    if partial:
-        atoms.set_array("occupancy", listed.occupancies)
-    lost = {
-        "the symmetry operations (every atom of the cell is listed)": len(s.operations) > 1 and not group,
-        "deuterium (written as H)": "D" in listed.elements,
-        "occupancies (every atom is written whole)": partial and format == "poscar",
-        "charges": charges.any() and format in ("poscar", "pdb"),
-        "digits beyond 0.001 Å and 0.01 of occupancy": format == "pdb",
-    }
-    if names := [name for name, applies in lost.items() if applies]:
-        limits.warnings.append(f"{format.upper()} does not keep {'; '.join(names)}. CIF does.")
-    out = io.StringIO()
-    if format == "poscar":
-        # VASP wants each element in one run.
-        _, firsts, kinds = np.unique(listed.numbers, return_index=True, return_inverse=True)
-        vasp.write_vasp(out, atoms[np.argsort(firsts[kinds], kind="stable")], direct=True)
-        formula, rest = out.getvalue().split("\n", 1)
-        return f"{s.title or formula}\n{rest}"
-    if format == "pdb":
-        if atoms.positions.min() <= -999.9995 or max(atoms.positions.max(), *s.cell[:3]) >= 9999.9995:
-            raise XtalError(
-                "invalid_input", "The coordinates are too large for PDB's columns. Save it as CIF."
-            )
-        if group and len(s.operations) > 1:
-            limits.warnings.append(
-                f"The PDB file lists the asymmetric unit of {group}. For a program that ignores the group, "
-                "make a [1, 1, 1] supercell first."
-            )
-        proteindatabank.write_proteindatabank(out, atoms)
-        crystal, rest = out.getvalue().split("\n", 1)
-        return f"TITLE     {s.title[:70]}\n" * bool(s.title) + f"{crystal[:54]} {group or 'P 1'}\n{rest}"
-    if charges.any():
-        atoms.set_initial_charges(charges)
-    if s.title:
-        atoms.info["title"] = s.title.replace("\\", "/")
-    extxyz.write_xyz(out, atoms)
-    return out.getvalue()

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal import _neighbours
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import BONDS, Limits
 from crystalcode.xtal._structure import Floats, Integers, Structure
 
 SHORTEST = 0.4  # In Å. Nearer atoms overlap or share a site.
 STRETCH = 1.15  # Times the sum of the covalent radii.
+TOO_DENSE = "Use a smaller cell, or check that it is not too dense."
 # Atomic numbers, with the metalloids (B, Si, Ge, As, Sb, Te), which form covalent nets.
 _NON_METALS = (1, 2, 5, 6, 7, 8, 9, 10, 14, 15, 16, 17, 18, 32, 33, 34, 35, 36, 51, 52, 53, 54, 85, 86)
 
@@ -64,9 +65,14 @@ def both_ways(bonds: Bonds) -> Bonds:
     return Bonds(i[order], j[order], image[order], np.tile(bonds.distance, 2)[order])
 
 
+def check_count(count: int, limits: Limits) -> None:
+    limits.check(BONDS, count, TOO_DENSE)
+
+
 def listed(s: Structure, limits: Limits) -> list[dict[str, Any]]:
     """Distance finds a bond but not its order, so each is given as 1."""
     bonds = find(s, limits)
+    check_count(len(bonds.i), limits)
     columns = (bonds.i.tolist(), bonds.j.tolist(), bonds.image.tolist(), bonds.distance.round(4).tolist())
     return [
         {"i": i, "j": j, "image": image, "distance": distance, "order": 1, "explicit": False}

@@ -1,4 +1,4 @@
-"""CIF in and out. gemmi does the syntax; its own reading of a structure takes bad values silently."""
+"""Reads a CIF. gemmi does the syntax; its own reading of a structure takes bad values silently."""
 
 from __future__ import annotations
 
@@ -13,19 +13,23 @@ from gemmi import cif
 from crystalcode.xtal import _deposited, _elements, _groups
 from crystalcode.xtal._edits import numbered
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import IDENTITY, Cell, Site, Structure, rounded
+from crystalcode.xtal._files import KEEP_ONE_STRUCTURE
+from crystalcode.xtal._limits import CIF_TAGS, Limits
+from crystalcode.xtal._structure import IDENTITY, Cell, Site, Structure
 
-_LENGTHS = ("_cell_length_a", "_cell_length_b", "_cell_length_c")
-_ANGLES = ("_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma")
+MAX_VALUE_CHARACTERS = 500  # Of a value that is used. A title is cut instead.
+MAX_LISTED_OPERATIONS = 10_000
+LENGTHS = ("_cell_length_a", "_cell_length_b", "_cell_length_c")
+ANGLES = ("_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma")
 # Of each, the present tag comes before those that it replaced.
-_OPERATIONS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
+OPERATIONS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
 _MAGNETIC = ("_space_group_symop_magn_operation_xyz", "_space_group_symop_magn_centering_xyz")
 _HALL = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
 _SYMBOL = ("_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_name_h-m_full")
 _NUMBER = ("_space_group_it_number", "_symmetry_int_tables_number")
-_TITLE = ("_chemical_name_common", "_chemical_name_mineral", "_chemical_name_systematic")
-_MEASURED = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\([\d.]*\))?([eE][-+]?\d+)?")
+TITLE = ("_chemical_name_common", "_chemical_name_mineral", "_chemical_name_systematic")
+_MEASURED = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?:\([\d.]*\))?([eE][-+]?\d+)?")
+_NAMING = re.compile(r"(?i)(?<!\S)(?:data|save|loop)?_")
 
 
 class _Block:
@@ -53,10 +57,11 @@ class _Block:
     def column(self, *tags: str) -> list[str]:
         for tag in tags:
             columns = [values for place in self._items.get(tag, ()) if any(values := self._values(*place))]
-            if tags != _TITLE and any(other != columns[0] for other in columns[1:]):
-                raise XtalError("invalid_input", f"{tag} is given twice, with different values. Remove one.")
-            if columns:
-                return columns[0]
+            if not columns:
+                continue
+            if tags != TITLE:
+                _check_columns(tag, columns)
+            return columns[0]
         return []
 
     def value(self, *tags: str) -> str:
@@ -65,6 +70,14 @@ class _Block:
     @property
     def n_sites(self) -> int:
         return max(self.count(f"_atom_site_{tag}") for tag in ("fract_x", "cartn_x", "label", "type_symbol"))
+
+
+def _check_columns(tag: str, columns: Sequence[list[str]]) -> None:
+    if any(other != columns[0] for other in columns[1:]):
+        raise XtalError("invalid_input", f"{tag} is given twice, with different values. Remove one.")
+    if max(map(len, columns[0])) > MAX_VALUE_CHARACTERS:
+        message = f"A value of {tag} has over {MAX_VALUE_CHARACTERS} characters. Shorten it."
+        raise XtalError("limit_exceeded", message)
 
 
 def _number(text: str, what: str) -> float:
@@ -82,6 +95,8 @@ def _number(text: str, what: str) -> float:
 
 
 def _chosen_block(text: str, limits: Limits) -> _Block:
+    if text.count("_") > CIF_TAGS.warn:  # Each has one, and this count is far quicker.
+        limits.check(CIF_TAGS, sum(1 for _ in _NAMING.finditer(text)), KEEP_ONE_STRUCTURE)
     headless = not re.search(r"(?im)^[ \t]*data_", text)
     try:
         # The grammar is ASCII, so a name with an accent needs quotes that its author seldom gave it.
@@ -93,15 +108,13 @@ def _chosen_block(text: str, limits: Limits) -> _Block:
             "invalid_input", f"The CIF is broken at {where}. Mend it or export it again."
         ) from None
     blocks = [_Block(block) for block in document]
-    with_cell = [block for block in blocks if block.value(_LENGTHS[0])]
+    with_cell = [block for block in blocks if block.value(LENGTHS[0])]
     whole = [block for block in with_cell if block.n_sites]
     if not whole and (not with_cell or any(block.n_sites for block in blocks)):
-        raise XtalError(
-            "invalid_input", f"The CIF has no cell for its atoms. It needs {', '.join(_LENGTHS)}."
-        )
+        raise XtalError("invalid_input", f"The CIF has no cell for its atoms. It needs {', '.join(LENGTHS)}.")
     if len(whole) > 1:
         limits.warnings.append(
-            f"The file holds {len(whole)} structures, and the first, data_{whole[0].name}, was read. "
+            f"The file holds {len(whole)} structures, and the first, data_{whole[0].name[:80]}, was read. "
             "For another, load its block as `text`."
         )
     if not whole:
@@ -126,11 +139,14 @@ def _quoted(text: str) -> str:
 
 def _origins(block: _Block, cell: Cell, limits: Limits) -> list[_groups.Operations]:
     """Listed operations outrank the Hall symbol, then the Hermann-Mauguin symbol, then the number."""
+    if max(map(block.count, OPERATIONS + _MAGNETIC)) > MAX_LISTED_OPERATIONS:
+        message = f"The CIF lists over {MAX_LISTED_OPERATIONS:,} symmetry operations. List each only once."
+        raise XtalError("limit_exceeded", message)
     hall, symbol, number = (block.value(*tags) for tags in (_HALL, _SYMBOL, _NUMBER))
     code = block.value("_space_group_it_coordinate_system_code")
     settings = _groups.by_symbol(symbol, code) if symbol else []
     operations, source = None, "the listed operations"
-    if listed := [text for text in block.column(*_OPERATIONS) if text]:
+    if listed := [text for text in block.column(*OPERATIONS) if text]:
         operations, lacking = _groups.generated(listed)
         if lacking:
             limits.warnings.append(f"The listed operations are not a whole group, so {lacking} were added.")
@@ -159,7 +175,7 @@ def _origins(block: _Block, cell: Cell, limits: Limits) -> list[_groups.Operatio
             )
         return origins
     if name := symbol or hall or number:
-        message = f"The space group {name[:40]!r} is unknown. Correct it, or list {_OPERATIONS[0]}."
+        message = f"The space group {name[:40]!r} is unknown. Correct it, or list {OPERATIONS[0]}."
         raise XtalError("invalid_input", message)
     limits.warnings.append("The CIF gives no symmetry, so it was read as P 1.")
     return [IDENTITY]
@@ -227,50 +243,11 @@ def read(text: str, limits: Limits) -> Structure:
     block = _chosen_block(text, limits)
     # The dictionary makes an absent angle a right angle.
     cell = _deposited.checked_cell(
-        [_number(block.value(tag), tag) for tag in _LENGTHS]
-        + [_number(block.value(tag), tag) if block.count(tag) else 90.0 for tag in _ANGLES]
+        [_number(block.value(tag), tag) for tag in LENGTHS]
+        + [_number(block.value(tag), tag) if block.count(tag) else 90.0 for tag in ANGLES]
     )
-    if absent := [tag for tag in _ANGLES if not block.count(tag)]:
+    if absent := [tag for tag in ANGLES if not block.count(tag)]:
         limits.warnings.append(f"90 degrees is assumed for {', '.join(absent)}.")
     origins = _origins(block, cell, limits)
-    title = block.value(*_TITLE) or block.name
+    title = block.value(*TITLE) or block.name
     return _deposited.structure(cell, _sites(block, cell, limits), origins, title, limits, _formula(block))
-
-
-def _figure(value: float) -> str:
-    return f"{rounded(value, 10):.10f}".rstrip("0").rstrip(".")
-
-
-def _word(text: str) -> str:
-    quoted: str = cif.quote(text)
-    # With both kinds of quotation mark it is a text field, which must start a line.
-    return f"\n{quoted}\n" if quoted.startswith(";") else quoted
-
-
-def _loop(tags: Sequence[str], rows: Sequence[str]) -> list[str]:
-    return ["", "loop_", *tags, *rows] if rows else []
-
-
-def write(s: Structure) -> str:
-    """The operations are always listed: a symbol alone may leave the setting open."""
-    pairs = {_TITLE[0]: s.title} if s.title else {}
-    pairs |= zip(_LENGTHS + _ANGLES, map(_figure, s.cell), strict=True)
-    pairs["_cell_volume"] = f"{s.volume:.4f}"
-    if group := _groups.tabulated(s.operations):
-        pairs["_space_group_IT_number"] = str(group.number)
-        pairs["_space_group_name_H-M_alt"] = group.xhm().replace(":", " :")
-        pairs["_space_group_name_Hall"] = group.hall.strip()
-    charged = any(site.charge for site in s.sites)
-    columns = ["label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy"] + ["charge"] * charged
-    rows = [
-        f"{_word(site.label):<7} {site.element:<2} "
-        + " ".join(f"{_figure(n):>13}" for n in (*site.frac, site.occupancy, *[site.charge] * charged))
-        for site in s.sites
-    ]
-    lines = [
-        "data_" + (re.sub(r"[^A-Za-z0-9.+-]+", "_", s.title).strip("_")[:70] or "structure"),
-        *(f"{tag:<27} {_word(value)}" for tag, value in pairs.items()),
-        *_loop(_OPERATIONS[:1], [f"'{triplet}'" for triplet in s.operations]),
-        *_loop([f"_atom_site_{name}" for name in columns], rows),
-    ]
-    return "\n".join(lines) + "\n"

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from crystalcode.xtal import _capabilities, _files, _help, _parameters, _script, _verbs, _wire
-from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal import _capabilities, _files, _help, _parameters, _script, _text, _verbs, _wire
+from crystalcode.xtal._errors import XtalError, within_memory
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._parameters import Json, Parameter
 from crystalcode.xtal._session import Session
@@ -66,18 +66,15 @@ def _expect(name: str, operands: Sequence[str], files: int) -> None:
 
 def _standard_input(profile: str) -> bytes:
     with _files.reported("read", "standard input"):
-        return _files.drain(sys.stdin.buffer, Limits(profile))
+        return _files.drain(_wire.stdin(), Limits(profile))
 
 
 def _source(file: str, profile: str) -> Json:
     if file != "-":
         return {"path": file}
-    if not (data := _standard_input(profile)):
+    if not (text := _text.decoded(_standard_input(profile))):
         raise XtalError("invalid_input", "Standard input is empty.")
-    try:
-        return {"text": data.decode()}
-    except UnicodeDecodeError:
-        return {"text": data.decode("latin-1")}
+    return {"text": text}
 
 
 def _run_verb(name: str, words: Sequence[str]) -> Json:
@@ -107,14 +104,14 @@ def _run_script(words: Sequence[str]) -> Json:
     _expect("script", operands, 1)
     profile = given.get("limits", "standard")
     data = _standard_input(profile) if operands == ["-"] else _files.read(operands[0], Limits(profile))
-    return _script.run(Session(limits=profile), data)
+    return _script.run(data, profile)
 
 
 def _serve(words: Sequence[str], find_home: FindHome) -> str:
     from crystalcode.xtal import _mcp
 
     _expect("mcp", _parsed("mcp", words, [])[0], 0)
-    _mcp.serve(sys.stdin.buffer, _wire.claim_stdout())
+    _mcp.serve(_wire.stdin(), _wire.claim_stdout())
     return ""
 
 
@@ -186,8 +183,9 @@ def main(words: Sequence[str], find_home: FindHome) -> int:
         return 0
     out = _wire.claim_stdout()
     try:
-        answer = _run_script(rest) if name == "script" else _run_verb(name, rest)
+        with within_memory(name):
+            answer = _run_script(rest) if name == "script" else _run_verb(name, rest)
+            _wire.send(out, answer)
     except XtalError as error:
-        answer = _wire.failure(error)
-    _wire.send(out, answer)
+        _wire.send(out, answer := _wire.failure(error))
     return _exit_code(answer["code"]) if "code" in answer else 0

@@ -10,18 +10,23 @@ import numpy as np
 
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._groups import Operations, tabulated
-from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure
+from crystalcode.xtal._limits import ATOMS, IMAGE_COMPARISONS, SITE_IMAGES, Limits
+from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure, some
 from crystalcode.xtal._summary import amounts
 
-_SHORTEST_EDGE, _THINNEST = 0.5, 0.1  # Å
+SHORTEST_EDGE, THINNEST_CELL = 0.5, 0.1  # Å
+MAX_MAGNITUDE = 1e6  # Of a fractional coordinate or a charge.
+MAX_OCCUPANCY = 2
+MAX_TITLE_CHARACTERS = 200
+_OVERFULL = 1.001
+_FEW_PAIRS = 300_000  # Comparing so many outright is cheaper than importing scipy.
 # A site this near to an image of another, in Å, repeats it. Without symmetry no rounding is involved.
 _REPEATED, _REPEATED_IN_P1 = 0.05, 1e-4
 
 
 def check_count(count: int, limits: Limits) -> None:
     """Before the atoms are read. `structure` gives the warning, once."""
-    Limits(limits.profile).check("atoms", count, _advice)
+    limits.quiet().check(ATOMS, count, _advice)
 
 
 def _advice(limit: int) -> str:
@@ -30,15 +35,15 @@ def _advice(limit: int) -> str:
 
 def checked_cell(values: Sequence[float]) -> Cell:
     a, b, c, alpha, beta, gamma = map(float, values)
-    if not all(_SHORTEST_EDGE <= length <= LONGEST_EDGE for length in (a, b, c)):
-        fault = f"each length must be from {_SHORTEST_EDGE} to {LONGEST_EDGE:,} Å"
+    if not all(SHORTEST_EDGE <= length <= LONGEST_EDGE for length in (a, b, c)):
+        fault = f"each length must be from {SHORTEST_EDGE} to {LONGEST_EDGE:,} Å"
     elif not all(0 < angle < 180 for angle in (alpha, beta, gamma)):
         fault = "each angle must be between 0 and 180 degrees"
     else:
         cosines = np.cos(np.radians([alpha, beta, gamma]))
         squared = max(1 - cosines @ cosines + 2 * cosines.prod(), 0)
         heights = np.array([a, b, c]) * np.sqrt(squared / np.maximum(1 - cosines**2, 1e-12))
-        if squared > 1e-8 and heights.min() >= _THINNEST:
+        if squared > 1e-8 and heights.min() >= THINNEST_CELL:
             return a, b, c, alpha, beta, gamma
         fault = "its angles enclose no volume"
     figures = ", ".join(f"{value:g}" for value in values)
@@ -47,26 +52,31 @@ def checked_cell(values: Sequence[float]) -> Cell:
 
 def _check_sites(sites: Sequence[Site], limits: Limits) -> None:
     for site in sites:
-        if not all(abs(value) < 1e6 for value in (*site.frac, site.charge)):
+        if not all(abs(value) < MAX_MAGNITUDE for value in (*site.frac, site.charge)):
             message = f"Atom {site.label} has a coordinate or charge that is not a finite, sensible number."
             raise XtalError("invalid_input", message)
-        if not 0 <= site.occupancy <= 2:
+        if not 0 <= site.occupancy <= MAX_OCCUPANCY:
             message = f"Atom {site.label} has occupancy {site.occupancy:g}. Give a fraction from 0 to 1."
             raise XtalError("invalid_input", message)
     # A refinement may put a heavier atom than the one named on a site.
-    if over := [site.label for site in sites if site.occupancy > 1.001]:
-        limits.warnings.append(f"Occupancy is above 1, and was kept, for {_some(over)}.")
+    if over := [site.label for site in sites if site.occupancy > _OVERFULL]:
+        limits.warnings.append(f"Occupancy is above 1, and was kept, for {some(over)}.")
 
 
-def _some(labels: Sequence[str]) -> str:
-    return ", ".join(labels[:5]) + (f" and {len(labels) - 5:,} more" if len(labels) > 5 else "")
+def _check_orbits(s: Structure, limits: Limits) -> None:
+    """Merely counting the atoms takes this much work."""
+    if (operations := len(s.operations)) > 1:
+        advice = "The sites are too many for this group; check that they are only its asymmetric unit."
+        limits.check(SITE_IMAGES, len(s.sites) * operations, advice)
+        advice = "Many sites nearly touch their own images; check the cell's lengths and the operations."
+        limits.check(IMAGE_COMPARISONS, len(set(s.exemplars)) * operations**2, advice)
 
 
 def _coinciding(s: Structure, within: float) -> list[list[int]]:
     """Pairs of sites, lower index first, where the second lies on an image of the first."""
     atoms = s.atoms
     firsts = np.cumsum(s.multiplicities) - s.multiplicities
-    if len(firsts) * len(atoms.frac) <= 300_000:  # Cheaper than importing scipy.
+    if len(firsts) * len(atoms.frac) <= _FEW_PAIRS:
         apart = atoms.frac[firsts, None] - atoms.frac
         later, near = np.nonzero(np.linalg.norm((apart - np.round(apart)) @ s.lattice, axis=2) < within)
     else:
@@ -98,7 +108,7 @@ def _without_repeats(s: Structure, limits: Limits) -> Structure:
     if not repeats:
         return s
     labels = [s.sites[index].label for index in sorted(repeats)]
-    limits.warnings.append(f"Left out as symmetry copies of earlier sites: {_some(labels)}.")
+    limits.warnings.append(f"Left out as symmetry copies of earlier sites: {some(labels)}.")
     return replace(s, sites=tuple(site for index, site in enumerate(s.sites) if index not in repeats))
 
 
@@ -106,15 +116,15 @@ def _implausibility(s: Structure, formula: Mapping[str, float], limits: Limits) 
     """How far the composition is from the formula, then how close the closest atoms are."""
     from crystalcode.xtal._neighbours import pairs
 
-    quiet = Limits(limits.profile)
-    check_count(int(s.multiplicities.sum()), limits)
+    quiet = limits.quiet()
+    check_count(s.n_atoms, limits)
     s = _without_repeats(s, quiet)
     counts = amounts(s)
     # Hydrogen is often in the formula and not among the sites.
     shared = [symbol for symbol in counts if symbol not in "HD" and counts[symbol] and formula.get(symbol)]
     ratios = [math.log(counts[symbol] / formula[symbol]) for symbol in shared] or [0.0]
     near = pairs(s, 3.0, quiet)
-    apart = s.atoms.occupancies[near.i] + s.atoms.occupancies[near.j] > 1.001
+    apart = s.atoms.occupancies[near.i] + s.atoms.occupancies[near.j] > _OVERFULL
     return round(max(ratios) - min(ratios), 1), -round(float(near.distance[apart].min(initial=3.0)), 3)
 
 
@@ -128,13 +138,15 @@ def structure(
 ) -> Structure:
     """`origins` holds the group's operations: more than once if the file leaves its origin open."""
     _check_sites(sites, limits)
-    title = " ".join("".join(c if c.isprintable() else " " for c in title[:200]).split())
+    title = " ".join("".join(c if c.isprintable() else " " for c in title[:MAX_TITLE_CHARACTERS]).split())
     s, *others = (Structure(cell, tuple(sites), operations, title) for operations in origins)
+    for choice in (s, *others):
+        _check_orbits(choice, limits)
     if others and sites:
         s = min(s, *others, key=lambda choice: _implausibility(choice, formula or {}, limits))
         limits.warnings.append(
             f"The file gives no origin choice. {tabulated(s.operations).xhm()} suits its formula and "
             "distances best; to choose, end the symbol with :1 or :2."
         )
-    limits.check("atoms", int(s.multiplicities.sum()), _advice)
+    limits.check(ATOMS, s.n_atoms, _advice)
     return _without_repeats(s, limits) if sites else s

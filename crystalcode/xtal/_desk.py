@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crystalcode.xtal._document import Document
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import OPEN_ATOMS, OPEN_DOCUMENTS, Limits
 from crystalcode.xtal._parameters import Json
 
 MAX_STEPS = 200  # Of one document.
@@ -48,8 +48,8 @@ class Desk(NamedTuple):
     def bounded(self, changed: str, limits: Limits) -> Desk:
         """Refuses too much that is open, and forgets old steps, but never the one just made."""
         advice = "Close a document first."
-        limits.check("open documents", len(self.documents), lambda _: advice)
-        limits.check("open atoms", sum(each.state.atoms for each in self.documents), lambda _: advice)
+        limits.check(OPEN_DOCUMENTS, len(self.documents), advice)
+        limits.check(OPEN_ATOMS, sum(each.state.atoms for each in self.documents), advice)
         desk, shortened = self, {}
         while victim := desk._to_shorten(changed):
             desk, shortened[victim.name] = desk.updated(victim.shortened()), True

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crystalcode.xtal import _bonds, _neighbours, _symmetry, _valence
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import Structure
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Structure
 
 SEVERITIES = ("error", "warning", "info")
 # Each code's severity, and the verb that it suggests.
@@ -69,13 +69,11 @@ def _findings(s: Structure, limits: Limits) -> Iterator[Finding]:
         ("dangling_atoms", ~bonded & ~_bonds.is_metal(atoms.numbers), "of a non-metal with no bond"),
         ("unusual_coordination", places > _MOST_BONDS, f"with more than {_MOST_BONDS} bonds"),
         ("missing_hydrogens", bonded & lacking, "short of hydrogens, to judge by bond lengths and angles"),
-        ("partial_occupancy", atoms.occupancies < 0.999, "with partial occupancy"),
+        ("partial_occupancy", atoms.occupancies < FULL_OCCUPANCY, "with partial occupancy"),
     ):
         if indices := np.flatnonzero(flagged).tolist():
-            sites = np.unique(atoms.sites[flagged])
-            labels = ", ".join(s.sites[site].label for site in sites[:5])
-            more = f" and {len(sites) - 5:,} more" if len(sites) > 5 else ""
-            yield code, f"{len(indices):,} atom{'s' * (len(indices) > 1)} {what}: {labels}{more}.", indices
+            counted = "1 atom" if len(indices) == 1 else f"{len(indices):,} atoms"
+            yield code, f"{counted} {what}: {s.labels_of(flagged)}.", indices
 
     charge = fsum(np.array([site.charge for site in s.sites])[atoms.sites] * atoms.occupancies)
     if abs(charge) > 1e-6:

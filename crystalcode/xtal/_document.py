@@ -21,7 +21,7 @@ class State(NamedTuple):
 
     @property
     def atoms(self) -> int:
-        return int(self.structure.multiplicities.sum())
+        return self.structure.n_atoms
 
 
 class Document(NamedTuple):

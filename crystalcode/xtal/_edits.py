@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import ATOMS, Limits
 from crystalcode.xtal._structure import LONGEST_EDGE, Site, Structure, wrapped
 
 
@@ -26,15 +25,14 @@ def numbered(elements: Iterable[str]) -> list[str]:
 
 def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure:
     """In P1: the atoms of the first cell, then those of each copy."""
-    count = int(s.multiplicities.sum())
+    count = s.n_atoms
 
     def advice(limit: int) -> str:
         side = int((limit // count) ** (1 / 3) + 1e-9)
         return f"At most {limit // count:,} copies of this cell fit, such as [{side}, {side}, {side}]."
 
-    # Capped, as a whole number may be too large for a float.
-    copies = math.prod(min(n, 10**12) for n in repeats)
-    limits.check("atoms", count * copies, advice)
+    copies = math.prod(repeats)
+    limits.check(ATOMS, count * copies, advice)
     if any(n > LONGEST_EDGE / length for n, length in zip(repeats, s.cell, strict=False)):
         raise XtalError("limit_exceeded", f"A cell edge may be {LONGEST_EDGE:,} Å. Use smaller repeats.")
     a, b, c = (length * n for length, n in zip(s.cell, repeats, strict=False))
@@ -53,6 +51,4 @@ def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure
 
 def wrap(s: Structure) -> Structure:
     """Every site within [0, 1). The group stays."""
-    frac = wrapped(np.array([site.frac for site in s.sites], float).reshape(-1, 3)).tolist()
-    sites = (site._replace(frac=(x, y, z)) for site, (x, y, z) in zip(s.sites, frac, strict=True))
-    return replace(s, sites=tuple(sites))
+    return s.with_places(wrapped(np.array([site.frac for site in s.sites], float).reshape(-1, 3)))

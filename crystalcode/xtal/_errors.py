@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 Code = Literal[
@@ -27,3 +29,13 @@ class XtalError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+@contextmanager
+def within_memory(work: str) -> Iterator[None]:
+    """Work that the limits allow may still be too much for a small machine."""
+    try:
+        yield
+    except MemoryError:
+        message = f"{work} ran out of memory. Use a smaller structure or coarser settings."
+        raise XtalError("limit_exceeded", message) from None

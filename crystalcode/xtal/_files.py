@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import INPUT_BYTES, Limits
 
+KEEP_ONE_STRUCTURE = "Keep only the structure's own block, and load that."
 _CHUNK_BYTES = 1 << 22
 
 
@@ -24,8 +25,13 @@ def reported(action: str, path: str) -> Iterator[None]:
         raise XtalError("io", f"Cannot {action} {path[:300]}: {reason}.") from None
 
 
+def expanded(path: str) -> str:
+    with reported("find", path):
+        return os.path.expanduser(path)
+
+
 def check_size(count: int, limits: Limits) -> None:
-    limits.check("bytes of input", count, lambda _: "Keep only the structure's own block, and load that.")
+    limits.check(INPUT_BYTES, count, KEEP_ONE_STRUCTURE)
 
 
 def _require_regular(status: os.stat_result) -> None:
@@ -39,7 +45,7 @@ def drain(stream: BinaryIO, limits: Limits) -> bytes:
     data = bytearray()
     while chunk := stream.read(_CHUNK_BYTES):
         data += chunk
-        check_size(len(data), Limits(limits.profile))
+        check_size(len(data), limits.quiet())
     return bytes(data)
 
 

@@ -6,6 +6,7 @@ import re
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
+from crystalcode.xtal import _text
 from crystalcode.xtal._errors import XtalError
 
 if TYPE_CHECKING:
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 class Format(NamedTuple):
     name: str
     extensions: tuple[str, ...]
-    readable: bool = True
-    writable: bool = True
 
 
 FORMATS = (
@@ -29,9 +28,8 @@ FORMATS = (
 )
 _BY_EXTENSION = {extension: row.name for row in FORMATS for extension in row.extensions}
 _NAMES = ", ".join(row.name for row in FORMATS)
-_NUMBER = r"[ \t]*[-+.\d][-+.\deE]*"
 _SIGNS = {
-    "poscar": rf"\A.*\n{_NUMBER}.*\n(?:[ \t]*[-+.\d]\S*[ \t]+[-+.\d]\S*[ \t]+[-+.\d].*\n){{3}}",
+    "poscar": r"\A.*\n[ \t]*[-+.\d].*\n(?:[ \t]*[-+.\d]\S*[ \t]+[-+.\d]\S*[ \t]+[-+.\d].*\n){3}",
     "xyz": r"\A\s*\d+[ \t]*\n",
     "cif": r"(?im)^[ \t]*(?:data_|loop_|_cell[_.])",
     "pdb": r"(?m)^(?:CRYST1|ATOM  |HETATM)",
@@ -49,24 +47,10 @@ def _named(format: str | None, filename: str) -> str | None:
     return _BY_EXTENSION.get(path.suffix[1:], by_name)
 
 
-def _text(data: bytes) -> str:
-    try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("latin-1")
-    if "\0" in text:
-        raise XtalError("invalid_input", "This is not a text file. If it is compressed, unpack it first.")
-    if not text.strip():
-        raise XtalError("invalid_input", "The file is empty.")
-    # As text copied from a paper or a web page has them.
-    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-
-
 def read(data: bytes, format: str | None, filename: str, limits: Limits) -> Structure:
     """The format is the one given, else the extension's, else the content's."""
     name = _named(format, filename)
-    text = _text(data)
+    text = _text.checked(data, limits)
     name = name or next((name for name, sign in _SIGNS.items() if re.search(sign, text)), None)
     if name is None:
         raise XtalError("invalid_input", f"The content is in no known format. Give `format`: {_NAMES}.")
@@ -86,9 +70,9 @@ def write(s: Structure, format: str | None, filename: str, limits: Limits) -> tu
         message = f"No format has the extension {suffix!r}. Change it, or give `format`: {_NAMES}."
         raise XtalError("invalid_argument", message)
     if name is None or name == "cif":
-        from crystalcode.xtal import _cif
+        from crystalcode.xtal import _cif_writer
 
-        return _cif.write(s).encode(errors="replace"), "cif"
-    from crystalcode.xtal import _atom_lists
+        return _cif_writer.write(s).encode(errors="replace"), "cif"
+    from crystalcode.xtal import _atom_list_writer
 
-    return _atom_lists.write(s, name, limits).encode(errors="replace"), name
+    return _atom_list_writer.write(s, name, limits).encode(errors="replace"), name

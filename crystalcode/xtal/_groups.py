@@ -14,7 +14,8 @@ from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._structure import Cell, Structure
 
 Operations = tuple[str, ...]
-_MOST_OPERATIONS = 1536  # The largest group, in a cell doubled along each axis.
+MAX_OPERATIONS = 1536  # The largest group, in a cell doubled along each axis.
+MAX_ROTATION_ENTRY = 100  # Of a rotation. The powers of a shear grow without end.
 # The glide plane e has been in five symbols since 1995.
 _E_GLIDES = {"aem2": "abm2", "aea2": "aba2", "cmce": "cmca", "cmme": "cmma", "ccce": "ccca"}
 
@@ -59,8 +60,8 @@ def generated(listed: Sequence[str]) -> tuple[Operations, int]:
                 product = (member * generator).wrap()
                 if group.setdefault(product.triplet(), product) is product:
                     members.append(product)
-            if len(group) > _MOST_OPERATIONS or np.abs(member.rot).max() > 100 * gemmi.Op.DEN:
-                message = f"The symmetry operations form no space group of up to {_MOST_OPERATIONS} members."
+            if len(group) > MAX_OPERATIONS or np.abs(member.rot).max() > MAX_ROTATION_ENTRY * gemmi.Op.DEN:
+                message = f"The symmetry operations form no space group of up to {MAX_OPERATIONS} members."
                 raise XtalError("invalid_input", f"{message} Look for a mistyped one, such as {triplet!r}.")
     return tuple({**given, **group}), len(group) - len(given)
 
@@ -114,9 +115,8 @@ def by_symbol(symbol: str, code: str = "") -> list[Any]:
 
 def by_number(number: str, code: str = "") -> list[Any]:
     found = [group for group in gemmi.spacegroup_table() if str(group.number) == number]
-    return [
-        group for group in found if code.upper() in (group.ext, group.qualifier.upper()) and code
-    ] or found
+    chosen = [group for group in found if code and code.upper() in (group.ext, group.qualifier.upper())]
+    return chosen or found
 
 
 def by_hall(symbol: str) -> Operations | None:

@@ -67,18 +67,21 @@ def of(name: str) -> str:
         return "{1}\n\nUsage:\n  crystal xtal {0}\n".format(*COMMANDS[name])
     verb = VERBS[name]
     rows = "".join(f"  {flag(each):17} {each.summary} ({_terms(each)})\n" for each in options(verb))
-    usage = f"crystal xtal {name}" + f" FILE [options]\n\nOptions:\n{rows[:-1]}" * takes_file(verb)
+    usage = f"crystal xtal {name}"
+    if takes_file(verb):
+        usage += f" FILE [options]\n\nOptions:\n{rows[:-1]}"
     return f"{verb.summary}\n\nUsage:\n  {usage}\n\nAnswer:\n  {verb.result}\n"
 
 
 def reference() -> str:
     """Markdown: the limits, then the verbs."""
-    sizes = [f"| {what} | {warn:,} | {refuse:,} |" for what, (warn, refuse) in SIZES.items()]
+    sizes = [f"| {size.what} | {size.warn:,} | {size.refuse:,} |" for size in SIZES]
     parts = ["\n".join(["| Size | Warns above | Refuses above |", "|---|---|---|", *sizes]), "## Verbs"]
     for verb in VERBS.values():
         rows = [f"| `{p.name}` | {_terms(p)} | {p.summary} |" for p in verb.parameters if p is not DOCUMENT]
         kind, _, fields = verb.result.partition(": ")
         parts += [f"### {verb.name}", verb.summary + " A mutation." * verb.mutation]
-        parts += ["\n".join(["| Parameter | Takes | Meaning |", "|---|---|---|", *rows])] * bool(rows)
+        if rows:
+            parts.append("\n".join(["| Parameter | Takes | Meaning |", "|---|---|---|", *rows]))
         parts += [f"Kind `{kind}`: `{fields}`", f"```json\n{json.dumps(verb.example)}\n```"]
     return "\n\n".join(parts)

@@ -14,12 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds, _neighbours, _valence
-from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import ATOMS, Limits
 from crystalcode.xtal._structure import IDENTITY, Floats, Site, Structure, wrapped
 from crystalcode.xtal._valence import SP, SP2, C, H, Lack, N, O
 
-SHORTEST = 0.7
 # In Å: the least room to a hydrogen and to another atom, and how far symmetry may miss.
 _ROOM_TO_HYDROGEN, _ROOM, _TOLERANCE = 1.1, 1.35, 0.08
 _CONTACT = 2.2  # Nearer atoms crowd a hydrogen, or accept its hydrogen bond.
@@ -29,13 +27,10 @@ _AXES = np.array([(0, 0, 1), (1, 0, 0), (0, 1, 0), (1, 1, 1), (1, -1, -1), (-1, 
 
 
 def add(s: Structure, distance: float, limits: Limits) -> tuple[Structure, int]:
-    if not SHORTEST <= distance <= _valence.LONGEST_TO_HYDROGEN:
-        message = f"distance must be from {SHORTEST} to {_valence.LONGEST_TO_HYDROGEN} Å to make a bond."
-        raise XtalError("invalid_argument", message)
     before, had_symmetry = len(s.atoms.frac), len(s.operations) > 1
     # New atoms can change a judgement, so go on until a further run would add none.
     while True:
-        own = Limits(limits.profile)
+        own = limits.quiet()
         placer = _Placer(s, distance, own)
         limits.warnings += [warning for warning in own.warnings if warning not in limits.warnings]
         grown = placer.grown()
@@ -65,9 +60,7 @@ class _Placer:
 
     def __init__(self, s: Structure, distance: float, limits: Limits) -> None:
         self.s, self.distance = s, distance
-        self.around = _valence.Surroundings(
-            s, _neighbours.pairs(s, _valence.reach(s), Limits(limits.profile))
-        )
+        self.around = _valence.Surroundings(s, _neighbours.pairs(s, _valence.reach(s), limits.quiet()))
         self.lacking = self.around.lacking()
         self.multiplicity = np.bincount(s.atoms.sites)
         self.placed: dict[int, Floats] = {}  # By site.
@@ -75,7 +68,7 @@ class _Placer:
         if not self.lacking:
             return
         new = sum(lack.hydrogens * self.multiplicity[s.atoms.sites[a]] for a, lack in self.lacking.items())
-        limits.check("atoms", len(s.atoms.frac) + new, lambda most: f"Use a cell that ends under {most:,}.")
+        limits.check(ATOMS, len(s.atoms.frac) + new, lambda most: f"Use a cell that ends under {most:,}.")
         # Far enough for contacts, and for the hydrogens of two atoms to meet.
         cutoff = max(distance + _CONTACT, 2 * distance + _ROOM_TO_HYDROGEN)
         self.near = _bonds.both_ways(_bonds.Bonds(*_neighbours.pairs(s, cutoff, limits)))

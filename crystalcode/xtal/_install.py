@@ -78,7 +78,8 @@ def install(trees: Mapping[Path, Tree]) -> None:
     for folder, tree in trees.items():
         record = _record(folder)
         theirs = [n for n in tree if _found(folder, n) not in (None, record.get(n), _digest(n, tree[n]))]
-        theirs += [RECORD] * (_found(folder, RECORD) is not None and not record)
+        if not record and _found(folder, RECORD) is not None:
+            theirs.append(RECORD)
         if theirs:
             raise XtalError(
                 "io", f"{folder / theirs[0]} is yours, so nothing was written. Move it away first."

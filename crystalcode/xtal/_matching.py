@@ -15,8 +15,9 @@ import numpy as np
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._structure import Floats, Integers, wrapped
 
-_LOOKS_PER_ATOM = 400  # Bounds a search. One that succeeds needs a quarter of this at most.
-_WITNESSES = 4
+MAX_LOOKS_PER_ATOM = 400  # Bounds a search. One that succeeds needs a quarter of this at most.
+MAX_WITNESSES = 1000
+_WITNESSES_PER_FAILURE = 4
 
 
 class Points(NamedTuple):
@@ -98,7 +99,7 @@ class Search:
             sifted = len(self._witnesses)
             if not len(alive):
                 return
-            if self._matcher.looks > _LOOKS_PER_ATOM * len(frac) or sifted > 1000:
+            if self._matcher.looks > MAX_LOOKS_PER_ATOM * len(frac) or sifted > MAX_WITNESSES:
                 raise Unsettled(self._symprec)
             images, alive = turned + shifts[alive[0]], alive[1:]
             found, distances = self._matcher.nearest(images, kinds, 2 * self._symprec)
@@ -109,7 +110,7 @@ class Search:
                 apart = frac[found] - images
                 yield images[0] - turned[0] + (apart - np.round(apart)).mean(axis=0), found
                 continue
-            for atom in np.argsort(-distances, kind="stable")[:_WITNESSES]:
+            for atom in np.argsort(-distances, kind="stable")[:_WITNESSES_PER_FAILURE]:
                 if distances[atom] >= self._symprec:
                     self._witnesses.append((frac[atom], kinds[atom], True))
                 if distances[atom] > 2 * self._symprec:

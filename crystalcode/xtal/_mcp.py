@@ -11,13 +11,14 @@ from urllib.parse import quote
 from crystalcode import __version__
 from crystalcode.xtal import _verbs, _wire
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import SIZES
+from crystalcode.xtal._limits import ATOMS, GRID_POINTS, INPUT_BYTES
 from crystalcode.xtal._parameters import Json
 from crystalcode.xtal._session import Outcome, Session, perform
 
 PROTOCOL = "2024-11-05"
+_SKIPPED_BYTES = 1 << 20  # At a time, of a line that is too long.
 NOT_JSON, BAD_REQUEST, NO_METHOD, BAD_PARAMETERS, INTERNAL = -32700, -32600, -32601, -32602, -32603
-MAX_LINE_BYTES = 2 * SIZES["bytes of input"][1]  # Escapes make a file's text longer.
+MAX_LINE_BYTES = 2 * INPUT_BYTES.refuse  # Escapes make a file's text longer.
 _EDITING = ", ".join(verb.name for verb in _verbs.VERBS.values() if verb.mutation)
 INSTRUCTIONS = f"""\
 Crystal structures, in Å, degrees, eV and g/cm³. Start with load, then diagnostics, and settle any error \
@@ -26,7 +27,7 @@ These change it, in memory only: {_EDITING}. Every edit is logged: show the user
 Only save, and render with a path, write files. Nothing here builds a structure from scratch.
 Each answer is one JSON object with a kind; quote its numbers with the settings that gave them, and pass on \
 any warnings. A failure is {{code, message}} and has changed nothing.
-Work is refused above {SIZES["atoms"][1]:,} atoms or {SIZES["grid points"][1]:,} grid points, with a message \
+Work is refused above {ATOMS.refuse:,} atoms or {GRID_POINTS.refuse:,} grid points, with a message \
 that says what would fit. Calls run one at a time, to their end."""
 
 
@@ -71,9 +72,9 @@ def _call(session: Session, parameters: Json) -> Json:
         raise _Refusal(BAD_PARAMETERS, "tools/call takes a tool's name, and its arguments as an object.")
     try:
         outcome = perform(session, name, arguments)
+        text = {"type": "text", "text": _wire.encoded(outcome.answer)}
     except XtalError as error:
         return {"content": [{"type": "text", "text": _wire.encoded(_wire.failure(error))}], "isError": True}
-    text = {"type": "text", "text": _wire.encoded(outcome.answer)}
     return {"content": [text, *_pictures(outcome)], "isError": False}
 
 
@@ -123,7 +124,8 @@ def respond(session: Session, line: bytes) -> Json | None:
             )
         return None if number is None else _reply(number, result=_result(session, message))
     except XtalError as error:
-        return _reply(None, error={"code": NOT_JSON, "message": error.message})
+        code = NOT_JSON if error.code == "json" else BAD_REQUEST
+        return _reply(None, error={"code": code, "message": error.message})
     except _Refusal as refusal:
         return _reply(number, error=refusal.error)
 
@@ -133,8 +135,8 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     while line := requests.readline(MAX_LINE_BYTES):
         if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
             while line and not line.endswith(b"\n"):
-                line = requests.readline(MAX_LINE_BYTES)
+                line = requests.readline(_SKIPPED_BYTES)
             message = f"A message may have {MAX_LINE_BYTES:,} bytes. Load a large file by its path."
             _wire.send(replies, _reply(None, error={"code": BAD_REQUEST, "message": message}))
-        elif line.strip() and (reply := respond(session, line)):
+        elif not line.isspace() and (reply := respond(session, line)):
             _wire.send(replies, reply)

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import CLOSE_PAIRS, Limits, Size
 from crystalcode.xtal._structure import Floats, Integers, Structure
+
+_HEAP_WIDTH = 1.0  # Å
 
 
 class Pairs(NamedTuple):
@@ -29,10 +31,40 @@ class Pairs(NamedTuple):
 
 def pairs(s: Structure, cutoff: float, limits: Limits) -> Pairs:
     """Over the atoms of the P1 cell, no more than `cutoff` Å apart."""
-    return among(s.atoms.frac, s.lattice, cutoff, limits)
+    return among(s.atoms.frac, s.lattice, cutoff, limits, CLOSE_PAIRS)
 
 
-def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits) -> Pairs:
+def _check(size: Size, count: float, atoms: int, volume: float, limits: Limits) -> None:
+    def advice(most: int) -> str:
+        fit = int(atoms * most / count)
+        if fit and atoms < volume:
+            return f"About {fit:,} atoms would fit at this density; use a smaller cell."
+        return "The atoms are packed far closer than in any crystal; check the cell's lengths and angles."
+
+    limits.check(size, count, advice)
+
+
+def check_density(atoms: int, volume: float, cutoff: float, limits: Limits, size: Size) -> None:
+    """Refuses at once by the pairs that evenly spread atoms would have."""
+    others = (atoms - 1) / volume * 4 / 3 * np.pi * cutoff**3
+    _check(size, atoms * others / 2, atoms, volume, limits.quiet())
+
+
+def _heaped_pairs(points: Floats, cutoff: float) -> float:
+    """Those within one cube whose diagonal is the cutoff. A tree takes long even to count a heap's."""
+    cubes = np.floor(points * np.sqrt(3) / cutoff)
+    cubes = cubes[np.lexsort(cubes.T)]
+    starts = np.flatnonzero(np.diff(cubes, axis=0, prepend=np.inf).any(axis=1))
+    sizes = np.diff(starts, append=len(cubes))
+    return float((sizes * (sizes - 1)).sum() / 2)
+
+
+def check_heaps(points: Floats, volume: float, limits: Limits) -> None:
+    """For other users of a tree, which a heap would stall as well."""
+    _check(CLOSE_PAIRS, _heaped_pairs(points, _HEAP_WIDTH), len(points), volume, limits)
+
+
+def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits, size: Size) -> Pairs:
     """The same for any points, inside the cell or not."""
     from scipy.spatial import cKDTree
 
@@ -47,21 +79,15 @@ def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits) -> Pairs
     reach = cutoff + 1e-9  # Rounding must not choose among equal distances at the cutoff.
     margins = reach * np.linalg.norm(inverse, axis=0)
 
-    def check(count: float, limits: Limits) -> None:
-        def advice(most: int) -> str:
-            fit = int(len(frac) * most / count)
-            if fit and len(frac) < volume:
-                return f"About {fit:,} atoms would fit at this density; use a smaller cell."
-            return "The atoms are packed far closer than in any crystal; check the cell's lengths and angles."
-
-        limits.check("pairs of atoms", count, advice)
-
-    volume = abs(np.linalg.det(cell))
-    # The copies take memory too, before the pairs can be counted. Any warning comes from that count.
-    check(len(frac) * float(np.prod(1 + 2 * margins) - 1) / 2, Limits(limits.profile))
+    volume = float(abs(np.linalg.det(cell)))
+    # Estimates come first, since the exact count takes time and its copies take memory.
+    check_density(len(frac), volume, cutoff, limits, size)
+    copies = len(frac) * float(np.prod(1 + 2 * margins) - 1) / 2
+    _check(size, max(copies, _heaped_pairs(inside @ cell, cutoff)), len(frac), volume, limits.quiet())
     copied, shifts = _shell(inside, margins)
     home, shell = cKDTree(inside @ cell), cKDTree((inside[copied] + shifts) @ cell)
-    check((home.count_neighbors(home, reach) - len(frac)) / 2 + home.count_neighbors(shell, reach), limits)
+    count = (home.count_neighbors(home, reach) - len(frac)) / 2 + home.count_neighbors(shell, reach)
+    _check(size, count, len(frac), volume, limits)
 
     within = home.query_pairs(reach, output_type="ndarray")
     across = home.sparse_distance_matrix(shell, reach, output_type="ndarray")

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import GRID_POINTS, GRID_SPACING, PERIODIC_IMAGES, Limits
+from crystalcode.xtal._neighbours import check_heaps
 from crystalcode.xtal._structure import Floats, Structure, wrapped
 
 _UNLISTED_RADIUS = 2.0  # The CCDC's convention, which Zeo++ follows too.
@@ -40,6 +41,7 @@ class _Spheres:
         self._inverse = np.linalg.inv(self._lattice)
         self.centres = self._inside(s.atoms.frac[distinct] @ s.lattice)
         self.radii: Floats = radii[distinct]
+        check_heaps(self.centres, s.volume, limits)
         self._surround(8.0)
 
     def _inside(self, points: Floats) -> Floats:
@@ -55,11 +57,8 @@ class _Spheres:
         frac = self.centres @ self._inverse
         shifts = np.arange(-2, 3)
         near = np.abs(frac[:, :, None] + shifts - 0.5) <= 0.5 + pad[:, None]
-        self._limits.check(
-            "periodic images",
-            int(near.sum(axis=2).prod(axis=1).sum()),
-            lambda _: "Use a cell with fewer atoms or less empty space.",
-        )
+        count = int(near.sum(axis=2).prod(axis=1).sum())
+        self._limits.check(PERIODIC_IMAGES, count, "Use a cell with fewer atoms or less empty space.")
         atom, *steps = np.nonzero(
             near[:, 0, :, None, None] & near[:, 1, None, :, None] & near[:, 2, None, None, :]
         )
@@ -108,6 +107,8 @@ def _coarser(s: Structure, limit: int) -> str:
     hundredths = max(1, int(100 * (math.prod(s.cell[:3]) / limit) ** (1 / 3)))
     while math.prod(_divisions(s, hundredths / 100)) > limit:
         hundredths += 1 + hundredths // 200
+    if hundredths / 100 > GRID_SPACING[1]:
+        return "No allowed spacing would fit. Use a smaller cell."
     return f"A spacing of {hundredths / 100:g} would fit."
 
 
@@ -152,7 +153,7 @@ def _area(spheres: _Spheres, probe: float) -> float:
 
 def measure(s: Structure, spacing: float, probe_radius: float, limits: Limits) -> dict[str, Any]:
     divisions = _divisions(s, spacing)
-    limits.check("grid points", math.prod(divisions), lambda limit: _coarser(s, limit))
+    limits.check(GRID_POINTS, math.prod(divisions), lambda limit: _coarser(s, limit))
     if not s.sites:
         raise XtalError("invalid_input", "The structure has no atoms, so it has no pores to measure.")
     spheres = _Spheres(s, limits)

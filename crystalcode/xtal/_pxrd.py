@@ -10,23 +10,16 @@ import gemmi
 import numpy as np
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import SIZES, Limits
+from crystalcode.xtal._limits import PHASE_FACTORS, REFLECTIONS, STRUCTURE_FACTOR_TERMS, Limits
 from crystalcode.xtal._matching import Points, Unsettled, primitive
+from crystalcode.xtal._radiations import WAVELENGTHS
 from crystalcode.xtal._structure import Floats, Integers, Structure, rounded
 
-# In Å. Without a 1, the weighted mean of the doublet.
-WAVELENGTHS = {
-    "cu-ka": 1.54184,
-    "cu-ka1": 1.54056,
-    "mo-ka": 0.71073,
-    "co-ka": 1.79026,
-    "fe-ka": 1.93735,
-    "cr-ka": 2.29100,
-    "ag-ka": 0.560885,
-}
 _STEP, _SAME_ANGLE = 0.02, 1e-5  # Degrees.
 _WEAKEST = 1e-3  # Of 100.
-_MOST_REFLECTIONS, _MOST_POINTS = 240, 2000
+MAX_LISTED_REFLECTIONS = 240
+MAX_POINTS = 2000
+_BATCH_PHASES = 500_000
 _FEW_ATOMS = 1000
 
 
@@ -58,7 +51,7 @@ def _form_factor(number: int, s_squared: Floats) -> Floats:
 def _phase_sums(indices: list[Integers], frac: Floats, weights: Floats) -> Any:
     """Σ w exp(2πi(hx + ky + lz)) over a box of indices. It factors by axis into matrix products."""
     sums = np.zeros([len(axis) for axis in indices], complex)
-    batch = max(1, 500_000 // max(sums.shape))
+    batch = max(1, _BATCH_PHASES // max(sums.shape))
     for start in range(0, len(frac), batch):
         part = slice(start, start + batch)
         x, y, z = (np.exp(2j * np.pi * np.outer(axis, frac[part, n])) for n, axis in enumerate(indices))
@@ -90,11 +83,13 @@ def _reflections(
         )
 
     # The tighter limit goes first, so that its advice satisfies both.
-    checks = [("reflections", 1), ("structure-factor terms", len(frac))]
-    for what, each in sorted(checks, key=lambda check: SIZES[check[0]][1] / check[1]):
+    checks = [(REFLECTIONS, 1), (STRUCTURE_FACTOR_TERMS, len(frac))]
+    for what, each in sorted(checks, key=lambda check: check[0].refuse / check[1]):
         limits.check(what, size(high) * each, partial(advice, each))
     h, k, m = extent(high)
     indices = [np.arange(h + 1), np.arange(-k, k + 1), np.arange(-m, m + 1)]
+    # In a needle of a cell these outweigh the terms.
+    limits.check(PHASE_FACTORS, len(frac) * sum(map(len, indices)), "Use a shorter cell or lower angles.")
     reciprocal = np.linalg.inv(lattice)
     s_squared = (
         sum(sum(a * b for a, b in zip(np.ix_(*indices), row, strict=True)) ** 2 for row in reciprocal) / 4
@@ -142,7 +137,7 @@ def _profile(
     smooth = np.fft.irfft(np.fft.rfft(sticks, padded) * np.fft.rfft(gaussian))[: count * finer : finer]
     curve = np.round(smooth * 100 / (smooth.max() or 1), 3)
     # The whole range is kept, and the top of each peak: of each run of points, the highest.
-    run = math.ceil(count / _MOST_POINTS)
+    run = math.ceil(count / MAX_POINTS)
     kept = (start + int(curve[start : start + run].argmax()) for start in range(0, count, run))
     return [{"two_theta": rounded(low + n * _STEP, 4), "intensity": rounded(curve[n], 3)} for n in kept]
 
@@ -150,11 +145,7 @@ def _profile(
 def pattern(
     s: Structure, radiation: str, two_theta_min: float, two_theta_max: float, fwhm: float, limits: Limits
 ) -> dict[str, Any]:
-    wavelength = WAVELENGTHS.get(radiation.lower())
-    if wavelength is None:
-        raise XtalError("invalid_argument", f"radiation must be one of {', '.join(WAVELENGTHS)}.")
-    if not 0 <= two_theta_min < two_theta_max <= 180:
-        raise XtalError("invalid_argument", "two_theta_min must be below two_theta_max, within 0 to 180.")
+    wavelength = WAVELENGTHS[radiation]
     if not s.sites:
         raise XtalError("invalid_input", "The structure has no atoms to diffract.")
     if fwhm < _STEP:
@@ -163,11 +154,11 @@ def pattern(
         )
     angles, intensities = _peaks(*_reflections(s, wavelength, two_theta_min, two_theta_max, limits))
     visible = np.column_stack([angles, intensities])[intensities > _WEAKEST]
-    listed = visible[:_MOST_REFLECTIONS]
+    listed = visible[:MAX_LISTED_REFLECTIONS]
     if len(listed) and listed[:, 1].max() < visible[:, 1].max():
         limits.warnings.append(
             f"The strongest reflection, at {angles[intensities.argmax()]:.3f}, is beyond the "
-            f"{_MOST_REFLECTIONS} listed. Raise two_theta_min to list later ones."
+            f"{MAX_LISTED_REFLECTIONS} listed. Raise two_theta_min to list later ones."
         )
     return {
         "n_reflections": len(visible),

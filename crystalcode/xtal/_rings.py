@@ -19,32 +19,30 @@ from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds, _neighbours
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import RING_ATOMS, RING_STEPS, Limits
 from crystalcode.xtal._structure import Integers, Structure
 
-MAX_SIZE = 24
+MAX_KEY = 2**62  # A pair of atoms of the net must fit one integer.
 _STEPS_AT_ONCE = 200_000  # Bounds the memory of the walkers.
 
 
 def count(s: Structure, max_size: int, limits: Limits) -> dict[str, Any]:
     """Per cell. A shared site is one corner, or its atoms would make rings with each other."""
-    if max_size > MAX_SIZE:
-        raise XtalError("limit_exceeded", f"Rings are sought up to {MAX_SIZE} atoms. Lower max_size.")
     near = _neighbours.pairs(s, _bonds.reach(s), limits)
     bonds, corner = _bonds.select(s, near), _bonds.principal(s, near)
     bonds = _bonds.both_ways(_bonds.subset(bonds, corner[bonds.i] & corner[bonds.j]))
-    net = _Net(len(corner), bonds, limits.profile)
+    net = _Net(len(corner), bonds, limits)
     found = {size: net.rings(size) for size in range(3, max_size + 1)}
-    limits.check("ring search steps", net.steps, net.advice)
+    limits.check(RING_STEPS, net.steps, net.advice)
     counts = [{"size": size, "count": number} for size, number in found.items() if number]
     return {"counts": counts, "total": sum(found.values())}
 
 
 class _Net:
-    def __init__(self, atoms: int, bonds: _bonds.Bonds, profile: str) -> None:
-        widths = [(MAX_SIZE + 4) * int(most) + 1 for most in np.abs(bonds.image).max(axis=0, initial=0)]
-        self.atoms, self.span, self.profile = atoms, prod(widths), profile
-        if atoms * atoms * self.span >= 2**62:
+    def __init__(self, atoms: int, bonds: _bonds.Bonds, limits: Limits) -> None:
+        widths = [(RING_ATOMS[1] + 4) * int(most) + 1 for most in np.abs(bonds.image).max(axis=0, initial=0)]
+        self.atoms, self.span, self.limits = atoms, prod(widths), limits
+        if atoms * atoms * self.span >= MAX_KEY:
             raise XtalError("limit_exceeded", "Bonds cross too many cells. Use a less skewed cell.")
         self.degrees = np.bincount(bonds.i, minlength=atoms)
         self.first = np.cumsum(self.degrees) - self.degrees
@@ -112,7 +110,7 @@ class _Net:
         index = self._index(nodes)
         degrees = self.degrees[index]
         self.steps += int(degrees.sum())
-        Limits(self.profile).check("ring search steps", self.steps, self.advice)  # Warned of once, later.
+        self.limits.quiet().check(RING_STEPS, self.steps, self.advice)  # Warned of once, later.
         rows = np.repeat(np.arange(len(nodes)), degrees)
         return rows, nodes[rows] + self.moves[_neighbours.ranges(self.first[index], degrees)]
 

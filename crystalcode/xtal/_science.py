@@ -20,41 +20,12 @@ class Edit(NamedTuple):
 
 
 def _info(document: Document, limits: Limits) -> Json:
-    import numpy as np
+    from crystalcode.xtal._diagnostics import report
+    from crystalcode.xtal._inspection import inspect
 
-    from crystalcode.xtal import _bonds, _diagnostics, _summary
-
-    s = document.structure
-    bonds, summary = _bonds.find(s, limits), _summary.summary(s, document.name)
-    degrees = np.bincount(np.concatenate([bonds.i, bonds.j]), minlength=len(s.atoms.frac))
-    firsts = np.searchsorted(s.atoms.sites, np.arange(len(s.sites)))
-    sites = [
-        {
-            "index": index,
-            "label": site.label,
-            "element": site.element,
-            "frac": [_rounded(x) for x in site.frac],
-            "occupancy": _rounded(site.occupancy),
-            "charge": _rounded(site.charge),
-            "bonds": degree,
-        }
-        for index, (site, degree) in enumerate(zip(s.sites, degrees[firsts].tolist(), strict=True))
-    ]
-    cell = [_rounded(x) for x in s.cell]
-    inspection = {
-        "summary": summary,
-        "cell": {"lengths": cell[:3], "angles": cell[3:], "volume": summary["volume"]},
-        "n_p1_atoms": len(s.atoms.frac),
-        "n_bonds": len(bonds.i),
-        "composition": _summary.composition(s),
-        "sites": sites,
-    }
+    inspection = inspect(document.structure, document.name, limits)
     # The long list comes last, where a client that cuts an answer loses least.
-    return {"diagnostics": _diagnostics.report(s, limits), "inspection": inspection}
-
-
-def _rounded(value: float) -> float:
-    return round(float(value), 6) + 0.0
+    return {"diagnostics": report(document.structure, limits), "inspection": inspection}
 
 
 def _diagnose(document: Document, limits: Limits) -> Json:

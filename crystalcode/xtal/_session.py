@@ -12,10 +12,12 @@ from typing import Any, NamedTuple, get_args
 from crystalcode.xtal import _capabilities, _files, _formats, _verbs
 from crystalcode.xtal._desk import Desk
 from crystalcode.xtal._document import Document, Origin, State
-from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import PROFILES, Limits
+from crystalcode.xtal._errors import XtalError, within_memory
+from crystalcode.xtal._limits import NAME_CHARACTERS, PROFILES, Limits
 from crystalcode.xtal._parameters import Json
 from crystalcode.xtal._science import EDITS, QUESTIONS
+
+_STEM_CHARACTERS = NAME_CHARACTERS[1] - 10  # Leaves room for a number.
 
 
 class Outcome(NamedTuple):
@@ -55,18 +57,16 @@ def perform(
     call = _Call(session, origin, abandoned)
     answer: Json = {"kind": verb.result.partition(":")[0]}
     try:
-        if "document" in given:
-            document = session._desk.pick(given.pop("document"))
-            answer["document"] = document.name
-            fields = call.on(document, verb.name, given)
-        else:
-            fields = getattr(call, verb.name)(**given)
+        with within_memory(verb.name):
+            if "document" in given:
+                document = session._desk.pick(given.pop("document"))
+                answer["document"] = document.name
+                fields = call.on(document, verb.name, given)
+            else:
+                fields = getattr(call, verb.name)(**given)
     except ImportError as error:
         message = f"{verb.name} needs a library that does not load ({error}). {_capabilities.HOW_TO_INSTALL}"
         raise XtalError("unknown_verb", message) from error
-    except MemoryError:
-        message = f"{verb.name} ran out of memory. Use a smaller structure or coarser settings."
-        raise XtalError("limit_exceeded", message) from None
     if call.limits.warnings:
         answer["warnings"] = list(dict.fromkeys(call.limits.warnings))
     return Outcome(answer | fields, call.picture)
@@ -117,20 +117,20 @@ class _Call:
             data = str(text).encode(errors="replace")
             _files.check_size(len(data), self.limits)
         else:
-            data = _files.read(path := os.path.expanduser(path), self.limits)
+            data = _files.read(path := _files.expanded(path), self.limits)
         filename = os.path.basename(path or "")
         state = State(_formats.read(data, format, filename, self.limits), next(self._session._serials))
         with self._committing() as desk:
             if name in desk.names:
                 self._warn_of_loss(desk.pick(name))
-            name = name or desk.unused(os.path.splitext(filename)[0][:90] or "structure")
+            name = name or desk.unused(os.path.splitext(filename)[0][:_STEM_CHARACTERS] or "structure")
             document = Document(name, path, (state,), state.serial)
             described = document.described()
             self._session._desk = desk.opened(document).bounded(name, self.limits)
         return {"document": described}
 
     def save(self, document: Document, path: str, format: str | None) -> Json:
-        path = os.path.expanduser(path)
+        path = _files.expanded(path)
         data, format = _formats.write(document.structure, format, os.path.basename(path), self.limits)
         with self._committing(document) as desk:
             _files.write(path, data)
@@ -144,7 +144,7 @@ class _Call:
         self.picture = draw(document.structure, format, width, height, self.limits)
         if path:
             with self._committing():
-                _files.write(path := os.path.expanduser(path), self.picture)
+                _files.write(path := _files.expanded(path), self.picture)
         return {"format": format, "width": width, "height": height, "path": path, "bytes": len(self.picture)}
 
     def _edit(self, document: Document, verb: str, given: Json) -> Json:

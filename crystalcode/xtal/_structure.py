@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ Integers = NDArray[np.intp]
 Cell = tuple[float, float, float, float, float, float]  # Lengths in Å, then angles in degrees.
 IDENTITY = ("x,y,z",)
 LONGEST_EDGE = 1_000_000  # Å
+FULL_OCCUPANCY = 0.999  # Less is partial.
+_LABELS_SHOWN = 5
 # Images of a site nearer than this, in Å, are one atom on a special position whose coordinates were
 # rounded. A partly occupied site may really lie that near to one.
 _SAME_ATOM, _SAME_PARTIAL_ATOM = 0.4, 0.1
@@ -50,6 +53,16 @@ def rounded(value: float, digits: int) -> float:
     return round(float(value), digits) + 0.0
 
 
+def some(labels: Sequence[str]) -> str:
+    """The first few, for a message."""
+    more = len(labels) - _LABELS_SHOWN
+    return ", ".join(labels[:_LABELS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _merging_distance(site: Site) -> float:
+    return _SAME_ATOM if site.occupancy > FULL_OCCUPANCY else _SAME_PARTIAL_ATOM
+
+
 @dataclass(frozen=True)
 class Structure:
     cell: Cell
@@ -67,40 +80,54 @@ class Structure:
     def volume(self) -> float:
         return float(abs(np.linalg.det(self.lattice)))
 
+    @property
+    def n_atoms(self) -> int:
+        return int(self.multiplicities.sum())
+
+    def with_places(self, frac: Floats) -> Structure:
+        """`frac` has a row for each site."""
+        rows = zip(self.sites, frac.tolist(), strict=True)
+        return replace(self, sites=tuple(site._replace(frac=(x, y, z)) for site, (x, y, z) in rows))
+
+    def labels_of(self, flagged: NDArray[np.bool_]) -> str:
+        """The sites of these atoms, for a message."""
+        return some([self.sites[index].label for index in np.unique(self.atoms.sites[flagged]).tolist()])
+
     @cached_property
     def symmetry(self) -> tuple[Floats, Floats]:
         """Each operation's rotation and translation: `rotation @ frac + translation`."""
         parsed = [gemmi.Op(triplet) for triplet in self.operations]
-        return np.array([op.rot for op in parsed]) / gemmi.Op.DEN, np.array(
-            [op.tran for op in parsed]
-        ) / gemmi.Op.DEN
+        rotations, translations = np.array([op.rot for op in parsed]), np.array([op.tran for op in parsed])
+        return rotations / gemmi.Op.DEN, translations / gemmi.Op.DEN
 
-    def _orbit(self, frac: Floats, same: float) -> tuple[Integers, Integers]:
+    def _orbit(self, site: Site) -> tuple[Integers, Integers]:
         """The operations that give distinct atoms, and those that leave the site where it is."""
         rotations, translations = self.symmetry
-        images = rotations @ frac + translations
+        images = rotations @ np.array(site.frac, float) + translations
         apart = images[:, None] - images[None]
-        near = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=2) < same
+        near = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=2) < _merging_distance(site)
         first = np.arange(len(images))
         while not np.array_equal(first, lower := np.where(near, first, len(first)).min(axis=1)):
             first = lower
         return np.unique(first), np.flatnonzero(first == 0)
 
     @cached_property
-    def _orbits(self) -> list[tuple[Integers, Integers]]:
-        """Sites that the same operations leave in place share one answer, so this takes little memory."""
+    def exemplars(self) -> list[int]:
+        """For each site, the first that the same operations leave in place. They share one orbit."""
         rotations, translations = self.symmetry
-        known: dict[bytes, tuple[Integers, Integers]] = {}
-        orbits = []
-        for site in self.sites:
+        firsts: dict[bytes, int] = {}
+        exemplars = []
+        for index, site in enumerate(self.sites):
             frac = np.array(site.frac, float)
-            same = _SAME_ATOM if site.occupancy > 0.999 else _SAME_PARTIAL_ATOM
             moved = rotations @ frac + translations - frac
-            key = (np.linalg.norm((moved - np.round(moved)) @ self.lattice, axis=1) < same).tobytes()
-            if key not in known:
-                known[key] = self._orbit(frac, same)
-            orbits.append(known[key])
-        return orbits
+            stays = np.linalg.norm((moved - np.round(moved)) @ self.lattice, axis=1) < _merging_distance(site)
+            exemplars.append(firsts.setdefault(stays.tobytes(), index))
+        return exemplars
+
+    @cached_property
+    def _orbits(self) -> list[tuple[Integers, Integers]]:
+        known = {index: self._orbit(self.sites[index]) for index in set(self.exemplars)}
+        return [known[index] for index in self.exemplars]
 
     @cached_property
     def multiplicities(self) -> Integers:

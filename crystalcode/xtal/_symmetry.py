@@ -10,7 +10,7 @@ import numpy as np
 import spglib
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import ATOMS, Limits
 from crystalcode.xtal._matching import Points, Search, Unsettled, primitive
 from crystalcode.xtal._structure import Floats, Integers, Structure
 
@@ -157,7 +157,7 @@ def number(s: Structure, symprec: float) -> int:
 
 def find(s: Structure, symprec: float, limits: Limits) -> dict[str, Any]:
     """The symbol is that of the standard setting. The two lists have an entry for each P1 atom."""
-    limits.check("atoms", int(s.multiplicities.sum()), lambda limit: f"Use a cell of at most {limit:,}.")
+    limits.check(ATOMS, s.n_atoms, lambda limit: f"Use a cell of at most {limit:,}.")
     dataset, seen, n_primitive, n_operations = _search(s, symprec)
     symbol = gemmi.find_spacegroup_by_number(dataset.number).hm
     family = next(letter for last, letter in _FAMILIES.items() if dataset.number <= last)

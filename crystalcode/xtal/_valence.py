@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal import _bonds, _neighbours
+from crystalcode.xtal._limits import HYDROGEN_DISTANCE
 from crystalcode.xtal._structure import Structure
 
 Vector = tuple[float, float, float]
 H, B, C, N, O, SI, P, S = 1, 5, 6, 7, 8, 14, 15, 16  # noqa: E741
-LONGEST_TO_HYDROGEN = 1.3  # In Å.
+LONGEST_TO_HYDROGEN = HYDROGEN_DISTANCE[1]
 SP, SP2, SP3 = 2, 3, 4  # The directions around an atom, lone pairs among them.
 # Ratios above which a bond is single beyond doubt, is single, and is no more than double.
 _PLAIN, _SINGLE, _DOUBLE = 0.97, 0.94, 0.83

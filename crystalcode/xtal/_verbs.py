@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from crystalcode.xtal import _parameters
+from crystalcode.xtal import _limits, _parameters
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._formats import FORMATS
 from crystalcode.xtal._parameters import Json, Parameter, closest
+from crystalcode.xtal._radiations import WAVELENGTHS
 
 
 class Verb(NamedTuple):
@@ -23,11 +24,7 @@ class Verb(NamedTuple):
 
 
 DOCUMENT = Parameter("document", "string", "The document's name; the active one if not given.")
-_NAME = (1, 100)
-_SIDE = (32, 4096)
-_RADIATIONS = ("cu-ka", "cu-ka1", "mo-ka", "co-ka", "fe-ka", "cr-ka", "ag-ka")
-_READABLE = tuple(each.name for each in FORMATS if each.readable)
-_WRITABLE = tuple(each.name for each in FORMATS if each.writable)
+_FORMATS = tuple(each.name for each in FORMATS)
 _DOCUMENTS = "documents: documents[D], active"
 _STRUCTURE = "structure: summary = D, description"
 _HISTORY = "history: applied, entries[{description, origin}], can_undo, can_redo"
@@ -60,8 +57,13 @@ _TABLE = (
         "loaded: document = D",
         Parameter("path", "path", "The file to read. Give this or text."),
         Parameter("text", "string", "The content of a file. Give this or path."),
-        Parameter("format", "string", "If not given, the extension or the content tells.", choices=_READABLE),
-        Parameter("name", "string", "The document's name. It replaces an open one so named.", bounds=_NAME),
+        Parameter("format", "string", "If not given, the extension or the content tells.", choices=_FORMATS),
+        Parameter(
+            "name",
+            "string",
+            "The document's name. It replaces an open one so named.",
+            bounds=_limits.NAME_CHARACTERS,
+        ),
         example={"path": "quartz.cif"},
         on_document=False,
     ),
@@ -70,7 +72,7 @@ _TABLE = (
         "Write the structure to a file, replacing any file of that name.",
         "saved: path, format, bytes",
         Parameter("path", "path", "The file to write, in a folder that exists.", required=True),
-        Parameter("format", "string", "If not given, the extension tells.", choices=_WRITABLE),
+        Parameter("format", "string", "If not given, the extension tells.", choices=_FORMATS),
         example={"path": "copy.cif"},
     ),
     _verb(
@@ -89,7 +91,7 @@ _TABLE = (
         "supercell",
         "Repeat the cell along its axes.",
         _STRUCTURE,
-        Parameter("repeats", "triple", "Copies along a, b and c.", required=True, bounds=(1, 1_000_000)),
+        Parameter("repeats", "triple", "Copies along a, b and c.", required=True, bounds=_limits.REPEATS),
         example={"repeats": [2, 1, 1]},
         mutation=True,
     ),
@@ -98,7 +100,9 @@ _TABLE = (
         "hydrogens",
         "Add the hydrogens that the geometry of C, N and O atoms calls for.",
         _STRUCTURE,
-        Parameter("distance", "number", "The length of each new bond, in Å.", 1.09, bounds=(0.7, 1.3)),
+        Parameter(
+            "distance", "number", "The length of each new bond, in Å.", 1.09, bounds=_limits.HYDROGEN_DISTANCE
+        ),
         example={"distance": 1.09},
         mutation=True,
     ),
@@ -107,7 +111,7 @@ _TABLE = (
         "Find the space group from the atoms' positions.",
         "symmetry: symmetry{number, hm_symbol, pearson_symbol, n_operations, n_atoms, wyckoffs, "
         "site_symmetries}",
-        Parameter("symprec", "number", "The tolerance on positions, in Å.", 0.001, bounds=(1e-10, 1)),
+        Parameter("symprec", "number", "The tolerance on positions, in Å.", 0.001, bounds=_limits.SYMPREC),
         example={"symprec": 0.01},
     ),
     _verb(
@@ -119,17 +123,17 @@ _TABLE = (
         "rings",
         "Count the primitive rings of the bonded net, per cell.",
         "rings: max_size, counts[{size, count}], total",
-        Parameter("max_size", "integer", "The most atoms in a ring.", 12, bounds=(3, 24)),
+        Parameter("max_size", "integer", "The most atoms in a ring.", 12, bounds=_limits.RING_ATOMS),
         example={"max_size": 12},
     ),
     _verb(
         "pxrd",
         "Simulate the powder X-ray pattern.",
         "pxrd: radiation, n_reflections, reflections[[2θ, I]], points[{two_theta, intensity}]",
-        Parameter("radiation", "string", "The source.", "cu-ka", choices=_RADIATIONS),
-        Parameter("two_theta_min", "number", "The lowest 2θ, in degrees.", 5, bounds=(0, 180)),
-        Parameter("two_theta_max", "number", "The highest 2θ, in degrees.", 80, bounds=(0, 180)),
-        Parameter("fwhm", "number", "The width of a peak, in degrees.", 0.1, bounds=(0.001, 10)),
+        Parameter("radiation", "string", "The source.", "cu-ka", choices=tuple(WAVELENGTHS)),
+        Parameter("two_theta_min", "number", "The lowest 2θ, in degrees.", 5, bounds=_limits.TWO_THETA),
+        Parameter("two_theta_max", "number", "The highest 2θ, in degrees.", 80, bounds=_limits.TWO_THETA),
+        Parameter("fwhm", "number", "The width of a peak, in degrees.", 0.1, bounds=_limits.FWHM),
         example={"two_theta_min": 20, "two_theta_max": 30},
     ),
     _verb(
@@ -137,8 +141,8 @@ _TABLE = (
         "Measure the volume and surface open to a probe, and the largest sphere that fits.",
         "porosity: porosity{spacing, probe_radius, cell_volume, accessible_volume, accessible_fraction, "
         "surface_area, largest_included_diameter}",
-        Parameter("spacing", "number", "The grid's step, in Å.", 0.4, bounds=(0.001, 10)),
-        Parameter("probe_radius", "number", "In Å.", 1.2, bounds=(0, 10)),
+        Parameter("spacing", "number", "The grid's step, in Å.", 0.4, bounds=_limits.GRID_SPACING),
+        Parameter("probe_radius", "number", "In Å.", 1.2, bounds=_limits.PROBE_RADIUS),
         example={"spacing": 0.5, "probe_radius": 1.82},
     ),
     _verb(
@@ -150,7 +154,7 @@ _TABLE = (
         "optimize",
         "Relax the atoms under UFF, keeping the cell and the symmetry.",
         "optimization: optimization{energy_ev, converged, steps, max_force_ev_per_angstrom}, summary = S",
-        Parameter("max_steps", "integer", "Stop after this many steps.", 200, bounds=(1, 10_000)),
+        Parameter("max_steps", "integer", "Stop after this many steps.", 200, bounds=_limits.OPTIMIZE_STEPS),
         Parameter("algorithm", "string", "The minimiser.", "fire", choices=("fire", "lbfgs")),
         example={"max_steps": 20},
         mutation=True,
@@ -162,8 +166,8 @@ _TABLE = (
         Parameter(
             "format", "string", "A path ending in .png also selects png.", "svg", choices=("svg", "png")
         ),
-        Parameter("width", "integer", "In pixels.", 800, bounds=_SIDE),
-        Parameter("height", "integer", "In pixels.", 600, bounds=_SIDE),
+        Parameter("width", "integer", "In pixels.", 800, bounds=_limits.PICTURE_SIDE),
+        Parameter("height", "integer", "In pixels.", 600, bounds=_limits.PICTURE_SIDE),
         Parameter("path", "path", "The file to write, in a folder that exists."),
         example={"format": "png", "path": "quartz.png"},
     ),

@@ -38,3 +38,9 @@ MOF_5 = crystal(
     ("C", 0.2829, 0.2171, 0.0269),
     ("H", 0.3049, 0.1951, 0.0448),
 )
+
+
+def lower(monkeypatch, size, warn, refuse):
+    """So that a small structure meets the limit."""
+    monkeypatch.setattr(size, "warn", warn)
+    monkeypatch.setattr(size, "refuse", refuse)

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crystalcode.xtal import _picture
+from crystalcode.xtal import _limits, _picture
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import SIZES, Limits
+from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._picture import _png, _scene, _svg
-from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, crystal, molecule
+from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, crystal, lower, molecule
 
 TOWARD = np.array([1, -1.4, 0.9]) / np.linalg.norm([1, -1.4, 0.9])
 RIGHT = np.cross([0, 0, 1], TOWARD) / np.linalg.norm(np.cross([0, 0, 1], TOWARD))
@@ -228,23 +228,14 @@ def test_a_large_png_is_never_held_as_samples():
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(
-    ("s", "format", "width", "height", "code"),
-    [
-        (SALT, "png", 31, 100, "invalid_argument"),
-        (SALT, "svg", 100, 4097, "invalid_argument"),
-        (SALT, "gif", 100, 100, "invalid_argument"),
-        (crystal("P 1", 5), "svg", 100, 100, "invalid_input"),
-    ],
-)
-def test_refusals(s, format, width, height, code):
+def test_an_empty_cell_is_refused():
     with pytest.raises(XtalError) as refusal:
-        draw(s, format, width, height)
-    assert refusal.value.code == code
+        draw(crystal("P 1", 5), "svg")
+    assert refusal.value.code == "invalid_input"
 
 
 def test_the_limit_counts_repeated_atoms_and_warns_once(monkeypatch):
-    monkeypatch.setitem(SIZES, "drawn atoms", (3, 20))
+    lower(monkeypatch, _limits.DRAWN_ATOMS, 3, 20)
     with pytest.raises(XtalError, match=r"27 drawn atoms.*at most 74%"):
         draw(SALT, "svg")
     limits = Limits("generous")

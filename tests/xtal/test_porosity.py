@@ -8,11 +8,11 @@ import re
 import numpy as np
 import pytest
 
-from crystalcode.xtal import _porosity
+from crystalcode.xtal import _limits, _porosity
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import SIZES, Limits
+from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._structure import Site, Structure
-from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, crystal, molecule
+from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, crystal, lower, molecule
 
 RADII = {"H": 1.2, "C": 1.7, "O": 1.52, "K": 2.75}
 
@@ -141,7 +141,7 @@ def test_a_fine_grid_is_refused_first_with_a_spacing_that_fits(spacing, monkeypa
 
 
 def test_too_many_images_are_refused(monkeypatch):
-    monkeypatch.setitem(SIZES, "periodic images", (10, 20))
+    lower(monkeypatch, _limits.PERIODIC_IMAGES, 10, 20)
     with pytest.raises(XtalError, match="periodic images"):
         measure(QUARTZ)
 

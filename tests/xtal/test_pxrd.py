@@ -90,8 +90,6 @@ def test_a_huge_cell_is_refused_with_an_angle_that_fits():
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
-        ((SALT, "neutrons"), "invalid_argument"),
-        ((SALT, "cu-ka", 50, 40), "invalid_argument"),
         ((crystal("P 1", 5),), "invalid_input"),
         ((crystal("P 1", 5, ("Es", 0, 0, 0)),), "invalid_input"),
     ],

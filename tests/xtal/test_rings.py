@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import shortest_path
 from crystalcode.xtal import _bonds, _edits, _limits, _rings
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, SILICON, crystal, molecule
+from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, SILICON, crystal, lower, molecule
 
 
 def rings(s, max_size=12):
@@ -34,8 +34,6 @@ def test_reference_rings_and_bonds_hold_for_each_cell_of_a_supercell(s, expected
 def test_the_largest_size():
     assert rings(SALT, 24) == {4: 24, 6: 32}
     assert rings(QUARTZ, 24) == {12: 3, 16: 15}
-    with pytest.raises(XtalError, match="up to 24"):
-        rings(SALT, 25)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +98,7 @@ def test_no_bonds_make_no_rings():
 
 
 def test_a_refusal_names_the_largest_size_that_fits(monkeypatch):
-    monkeypatch.setitem(_limits.SIZES, "ring search steps", (1_000, 30_000))
+    lower(monkeypatch, _limits.RING_STEPS, 1_000, 30_000)
     with pytest.raises(XtalError) as caught:
         rings(SALT, 24)
     assert caught.value.code == "limit_exceeded"

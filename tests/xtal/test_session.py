@@ -10,9 +10,10 @@ import jsonschema
 import pytest
 
 import crystalcode.xtal
-from crystalcode.xtal import VERBS, Session, XtalError, _desk, _limits, _parameters, _rings, _science, _verbs
+from crystalcode.xtal import VERBS, Session, XtalError, _desk, _limits, _parameters, _science, _verbs
 from crystalcode.xtal._session import perform
 from tests.support.product import files_limited_to
+from tests.xtal.crystals import lower
 from tests.xtal.sessions import EXAMPLES, KINDS, QUARTZ_CIF, refusal
 
 DOUBLE = {"repeats": [2, 1, 1]}
@@ -57,10 +58,6 @@ def test_a_row_agrees_with_itself(verb):
         assert each.default is None or (not each.required and _parameters.checked(each, each.default))
 
 
-def test_the_largest_ring_is_the_one_that_the_search_allows():
-    assert VERBS["rings"].parameters[0].bounds[1] == _rings.MAX_SIZE
-
-
 def keys(value):
     if isinstance(value, dict):
         return set(value).union(*map(keys, value.values()))
@@ -87,6 +84,9 @@ def test_every_example_gives_the_fields_that_its_row_promises(session):
         ("info", {"document": "salt"}, "unknown_document: No open document is named 'salt'. The open ones"),
         ("rings", {"document": "salt", "max_size": 2}, "max_size must be an integer from 3 to 24, not 2"),
         ("rings", {"maxsize": 4, "document": 1}, "no parameter 'maxsize'. Did you mean max_size?"),
+        ("pxrd", {"radiation": "neutrons"}, "radiation must be one of cu-ka"),
+        ("render", {"format": "gif"}, "format must be one of svg, png"),
+        ("load", {"path": "~\ud800/a.cif"}, "io: Cannot find"),
         ("rings", {"max_size": 4.5}, "max_size must be"),
         ("rings", {"max_size": "4"}, "max_size must be"),
         ("supercell", {}, "invalid_argument: supercell needs repeats"),
@@ -188,14 +188,14 @@ def test_history_is_bounded_by_steps_and_by_atoms_but_keeps_the_last_edit(sessio
     assert [session.run("undo")["applied"] for _ in range(2)] == [True, False] and atoms(session) == 18
 
 
-@pytest.mark.parametrize(("what", "most"), [("open documents", 1), ("open atoms", 10)])
+@pytest.mark.parametrize(("what", "most"), [(_limits.OPEN_DOCUMENTS, 1), (_limits.OPEN_ATOMS, 10)])
 def test_what_is_open_is_bounded(session, monkeypatch, what, most):
-    monkeypatch.setitem(_limits.SIZES, what, (most, most))
+    lower(monkeypatch, what, most, most)
     assert "Close a document first" in refusal(session, "load", {"path": "quartz.cif"})
 
 
 def test_limit_profiles(session, monkeypatch):
-    monkeypatch.setitem(_limits.SIZES, "atoms", (10, 20))
+    lower(monkeypatch, _limits.ATOMS, 10, 20)
 
     def outcome(profile, copies):
         own = Session(limits=profile)

@@ -10,7 +10,6 @@ import sys
 import pytest
 
 from crystalcode.xtal import VERBS, _command, _help, _install, _script, _tool_set, _verbs
-from crystalcode.xtal._session import Session
 from tests.support.product import ROOT
 from tests.xtal.sessions import QUARTZ_CIF
 
@@ -59,7 +58,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         example = json.loads(block)
         if "verbs" in example:
             (tmp_path / "steps.json").write_text(block)
-            assert "code" not in (answer := _script.run(Session(), block.encode())), answer["message"]
+            assert "code" not in (answer := _script.run(block.encode(), "standard")), answer["message"]
         elif "mcpServers" not in example:
             _verbs.checked(VERBS[example["verb"]], example["arguments"])
     for line in "".join(blocks(page, "sh")).splitlines():

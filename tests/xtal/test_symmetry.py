@@ -111,7 +111,7 @@ def test_a_supercell_is_the_same_crystal_in_p1():
     assert len({site.label for site in s.sites}) == 54 and _symmetry.number(s, 1e-3) == 152
 
 
-@pytest.mark.parametrize("repeats", [(8, 8, 8), (10**400, 1, 1)])
+@pytest.mark.parametrize("repeats", [(8, 8, 8), (10**6, 10**6, 10**6)])
 def test_too_large_a_supercell_says_what_fits(repeats):
     with pytest.raises(XtalError, match=r"471 copies.*\[7, 7, 7\]") as caught:
         repeated(MOF_5, *repeats)

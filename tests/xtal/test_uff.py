@@ -13,7 +13,7 @@ from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._uff._calculator import KCAL_PER_MOL, UFF, attached
 from crystalcode.xtal._uff._parameters import NAMES
-from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, crystal, molecule
+from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, crystal, lower, molecule
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -269,9 +269,9 @@ def test_what_uff_describes_badly_gets_a_warning(s, words):
     assert [words in warning for warning in limits.warnings] == [True]
 
 
-@pytest.mark.parametrize("size", ["angles", "pairs of atoms"])
+@pytest.mark.parametrize("size", [_limits.UFF_ANGLES, _limits.UFF_PAIRS])
 def test_too_much_work_is_refused(monkeypatch, size):
-    monkeypatch.setitem(_limits.SIZES, size, (500, 500 if size == "angles" else 10_000))
-    with pytest.raises(XtalError, match=size) as caught:
+    lower(monkeypatch, size, 500, 500 if size is _limits.UFF_ANGLES else 10_000)
+    with pytest.raises(XtalError, match=size.what) as caught:
         _uff.energy(MOF_5, Limits())
     assert caught.value.code == "limit_exceeded"

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crystalcode.xtal._limits import PAINTED_SAMPLES, Limits
 from crystalcode.xtal._picture import _look
 from crystalcode.xtal._picture._scene import Scene
 from crystalcode.xtal._structure import Floats
@@ -26,6 +27,7 @@ _EDGE, _HAZES = 127, 32  # The element that cell edges go by; the steps from nea
 _PARTS = 1024  # Of a turn, of a bond and of a sample, in a shape.
 _BALL, _STICK = 0, 1
 _MANY_DIRECTIONS = 10_000
+_BATCH_PIECES = 10_000
 
 
 class _Pieces(NamedTuple):
@@ -110,8 +112,11 @@ def _stamp(shape: tuple[int, ...], box: tuple[int, ...], stick_radius: float, ou
 
 
 class _Stamper:
-    def __init__(self, scene: Scene, samples: int) -> None:
+    def __init__(self, scene: Scene, samples: int, limits: Limits) -> None:
         self._pieces = _pieces(scene, samples)
+        left, top, right, bottom = self._pieces.boxes.T
+        area = int((right - left) @ (bottom - top))
+        limits.check(PAINTED_SAMPLES, area, "Very many atoms hide each other. Use a smaller picture, or SVG.")
         self._tops, self._bottoms = (self._pieces.boxes[:, 1::2] + self._pieces.origins[:, 1:]).T
         self._weights = scene.stick_radius * samples, _look.outline_width(scene) * samples
         self._stamps: dict[tuple[int, ...], Samples] = {}
@@ -129,8 +134,8 @@ class _Stamper:
     def fill(self, band: Samples, first_row: int) -> None:
         rows = len(band)
         touching = np.flatnonzero((self._bottoms > first_row) & (self._tops < first_row + rows))
-        for start in range(0, len(touching), 10_000):
-            batch = (column[touching[start : start + 10_000]].tolist() for column in self._pieces)
+        for start in range(0, len(touching), _BATCH_PIECES):
+            batch = (column[touching[start : start + _BATCH_PIECES]].tolist() for column in self._pieces)
             for shape, (x, y), key, (left, top, right, bottom) in zip(*batch, strict=True):
                 y -= first_row
                 upper, lower = max(top, -y), min(bottom, rows - y)
@@ -170,11 +175,11 @@ def _palette(scene: Scene, depths: Floats) -> NDArray[np.uint32]:
     return palette.view(np.uint32).ravel()
 
 
-def paint(scene: Scene, width: int, height: int) -> bytes:
+def paint(scene: Scene, width: int, height: int, limits: Limits) -> bytes:
     from PIL import Image
 
     samples = 4 if width * height <= 250_000 else 3 if width * height <= 2_000_000 else 2
-    stamper = _Stamper(scene, samples)
+    stamper = _Stamper(scene, samples, limits)
     rows, columns, values = _edge_samples(scene.edges * samples, _look.edge_width(width, height) * samples)
     depths = np.linspace(scene.centres[:, 2].min() - 1, scene.centres[:, 2].max() + 1, _HAZES)
     palette = _palette(scene, depths)

@@ -21,8 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds, _neighbours
-from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import Floats, Integers, Structure
+from crystalcode.xtal._limits import DRAWN_ATOMS, Limits
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Floats, Integers, Structure
 
 VACANCY = 0  # In place of an atomic number.
 _ON_FACE, _SAME_SITE = 0.02, 0.1  # Å.
@@ -84,8 +84,7 @@ def _matches(ordered: Integers, wanted: Integers) -> tuple[Integers, Integers]:
     """Every pair of indices at which `wanted` and `ordered` are equal."""
     first = np.searchsorted(ordered, wanted)
     counts = np.searchsorted(ordered, wanted, side="right") - first
-    source = np.repeat(np.arange(len(wanted)), counts)
-    return source, np.arange(len(source)) + (first + counts - np.cumsum(counts))[source]
+    return np.repeat(np.arange(len(wanted)), counts), _neighbours.ranges(first, counts)
 
 
 def _keys(rows: Integers) -> NDArray[np.void]:
@@ -119,7 +118,7 @@ def _shared_sites(s: Structure, limits: Limits) -> tuple[NDArray[np.bool_], dict
     order = np.lexsort((-atoms.occupancies, position))
     starts = np.flatnonzero(np.diff(position[order], prepend=-1))
     sizes = np.diff(starts, append=count)
-    mixed = (sizes > 1) | (atoms.occupancies[order[starts]] < 0.999)
+    mixed = (sizes > 1) | (atoms.occupancies[order[starts]] < FULL_OCCUPANCY)
     sectors = {}
     for start, size in zip(starts[mixed].tolist(), sizes[mixed].tolist(), strict=True):
         occupants = order[start : start + size]
@@ -149,13 +148,12 @@ def _in_cell(s: Structure, atoms: Integers, frac: Floats) -> Integers:
 
 
 def _check(count: int, limits: Limits) -> None:
-    limits.check(
-        "drawn atoms",
-        count,
-        lambda limit: (
+    def advice(limit: int) -> str:
+        return (
             f"Draw a cell with at most {limit / count:.0%} as many atoms, such as the one before supercell."
-        ),
-    )
+        )
+
+    limits.check(DRAWN_ATOMS, count, advice)
 
 
 def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits) -> Integers:
@@ -174,7 +172,7 @@ def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits
     cut, net = net[whole[net[:, 0]]], net[~whole[net[:, 0]]]
     anchors = _distinct(np.column_stack([linker[cut[:, 0]], cut[:, 1:] - shifts[cut[:, 0]]]))
     # Only a refusal counts here: the final count gives the warning.
-    _check(len(free) + len(net) + int(np.bincount(linker)[anchors[:, 0]].sum()), Limits(limits.profile))
+    _check(len(free) + len(net) + int(np.bincount(linker)[anchors[:, 0]].sum()), limits.quiet())
     order = np.argsort(linker, kind="stable")
     anchor, members = _Links(linker[order], order, shifts[order]).follow(anchors)
     member, metals = links.only(metal[links.j]).follow(members)
@@ -190,12 +188,14 @@ def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits
 
 
 def build(s: Structure, limits: Limits) -> Scene:
-    _check(len(s.atoms.numbers), Limits(limits.profile))
+    _check(len(s.atoms.numbers), limits.quiet())
     main, sectors = _shared_sites(s, limits)
     found = _bonds.find(s, limits)
+    _bonds.check_count(len(found.i), limits.quiet())
     links = _both_ways(found.i, found.j, found.image)
     links = links.only(main[links.i] & main[links.j])
     copies = _copies(s, main, links, limits)
+    _bonds.check_count(int(np.bincount(links.i, minlength=len(main))[copies[:, 0]].sum()) // 2, limits)
 
     source, ends = links.follow(copies)
     target = np.minimum(np.searchsorted(_keys(copies), _keys(ends)), len(copies) - 1)

@@ -34,7 +34,7 @@ def energy(s: Structure, limits: Limits) -> dict[str, Any]:
 
 def _keeps_its_energy(s: Structure, expected: float, limits: Limits) -> bool:
     try:
-        found = attached(s, Limits(limits.profile)).get_potential_energy()
+        found = attached(s, limits.quiet()).get_potential_energy()
     except XtalError:
         return False
     return bool(abs(found - expected) < 1e-4 + 1e-7 * abs(expected))

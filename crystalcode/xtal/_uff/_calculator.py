@@ -11,20 +11,14 @@ from ase.calculators.calculator import Calculator, all_changes
 
 from crystalcode.xtal import _bonds, _neighbours
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import Structure
+from crystalcode.xtal._limits import UFF_ANGLES, UFF_PAIRS, Limits
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Structure
 from crystalcode.xtal._uff import _bonded, _terms, _types
-from crystalcode.xtal._uff._net import Flags, Net
+from crystalcode.xtal._uff._net import Net
 from crystalcode.xtal._uff._parameters import USUAL
-from crystalcode.xtal._uff._van_der_waals import VanDerWaals
+from crystalcode.xtal._uff._van_der_waals import LISTED_REACH, VanDerWaals
 
 KCAL_PER_MOL: float = ase.units.kcal / ase.units.mol
-
-
-def _labels(s: Structure, atoms: Flags) -> str:
-    sites = np.unique(s.atoms.sites[atoms])
-    more = f" and {len(sites) - 5:,} more" if len(sites) > 5 else ""
-    return ", ".join(s.sites[index].label for index in sites[:5]) + more
 
 
 def _checked_bonds(s: Structure, limits: Limits) -> _bonds.Bonds:
@@ -35,10 +29,10 @@ def _checked_bonds(s: Structure, limits: Limits) -> _bonds.Bonds:
             f"UFF has no parameters for {', '.join(unknown)}. It covers H to Lr; replace or remove them."
         )
         raise XtalError("invalid_input", message)
-    if (partial := s.atoms.occupancies < 0.999).any():
+    if (partial := s.atoms.occupancies < FULL_OCCUPANCY).any():
         raise XtalError(
             "invalid_input",
-            f"UFF needs whole atoms, but these sites are partly occupied: {_labels(s, partial)}. "
+            f"UFF needs whole atoms, but these sites are partly occupied: {s.labels_of(partial)}. "
             "Load an ordered model, with each site full or left out.",
         )
     near = _neighbours.pairs(s, _bonds.reach(s), limits)
@@ -46,7 +40,7 @@ def _checked_bonds(s: Structure, limits: Limits) -> _bonds.Bonds:
         overlapping = np.isin(np.arange(len(s.atoms.frac)), [close.i, close.j])
         raise XtalError(
             "invalid_input",
-            f"Atoms of these sites are under {_bonds.SHORTEST} Å apart: {_labels(s, overlapping)}. "
+            f"Atoms of these sites are under {_bonds.SHORTEST} Å apart: {s.labels_of(overlapping)}. "
             "Remove the duplicates, which `diagnostics` lists.",
         )
     return _bonds.select(s, near)
@@ -63,8 +57,10 @@ class UFF(Calculator):  # type: ignore[misc]
         positions = s.atoms.frac @ s.lattice
         net = Net(len(positions), bonds.i, bonds.j, bonds.image)
         angles = float((net.degree * (net.degree - 1)).sum() / 2)
-        limits.check("angles", angles, lambda _: "Use a smaller cell, or check that it is not too dense.")
-        self.net = net = _types.without_contacts(net, s.atoms.numbers)
+        limits.check(UFF_ANGLES, angles, _bonds.TOO_DENSE)
+        # Typing so many atoms would take long, only to end in this refusal.
+        _neighbours.check_density(len(positions), s.volume, LISTED_REACH, limits, UFF_PAIRS)
+        self.net = net = _types.without_contacts(net, s.atoms.numbers, limits)
         self.typing = _types.assign(s.atoms, net, net.vectors(positions, s.lattice))
         self._van_der_waals = VanDerWaals(net, self.typing, positions, s.lattice, limits)
         self._terms = _terms.build(net, self.typing, s.atoms.numbers)
@@ -83,7 +79,7 @@ class UFF(Calculator):  # type: ignore[misc]
                 (s.atoms.numbers == 6) & (net.degree <= typing.hybrid) & (typing.hybrid >= 2)
             ),
         }
-        limits.warnings += [text.format(_labels(s, atoms)) for text, atoms in doubts.items() if atoms.any()]
+        limits.warnings += [text.format(s.labels_of(atoms)) for text, atoms in doubts.items() if atoms.any()]
 
     def calculate(
         self, atoms: ase.Atoms = None, properties: Sequence[str] = (), changes: Sequence[str] = all_changes

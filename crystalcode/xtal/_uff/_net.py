@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crystalcode.xtal._neighbours import ranges
 from crystalcode.xtal._structure import Floats, Integers
 
 Flags = NDArray[np.bool_]
@@ -45,8 +46,7 @@ class Net:
     def leaving(self, atoms: Integers) -> tuple[Integers, Integers]:
         """Every arm of each of `atoms`, after that atom's place in the list."""
         counts = self.degree[atoms]
-        rows = np.repeat(np.arange(len(atoms)), counts)
-        return rows, np.arange(len(rows)) + (self.first[atoms] - np.cumsum(counts) + counts)[rows]
+        return np.repeat(np.arange(len(atoms)), counts), ranges(self.first[atoms], counts)
 
     def angles(self) -> tuple[Integers, Integers]:
         """Each two arms of one atom, once."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import ase
@@ -28,11 +27,6 @@ class Relaxed(NamedTuple):
     steps: int
 
 
-def _with_sites(s: Structure, frac: Floats) -> Structure:
-    sites = (site._replace(frac=(x, y, z)) for site, (x, y, z) in zip(s.sites, frac.tolist(), strict=True))
-    return replace(s, sites=tuple(sites))
-
-
 def _special_positions(s: Structure) -> tuple[Structure, Floats]:
     """`s` with its rounded sites put exactly on their symmetry elements; each site's free directions."""
     frac = np.array([site.frac for site in s.sites], float)
@@ -45,7 +39,7 @@ def _special_positions(s: Structure) -> tuple[Structure, Floats]:
             fixing = np.linalg.norm(apart @ s.lattice, axis=1) < SHORTEST
             frac[site] += apart[fixing].mean(axis=0)
         free[site] = rotations[fixing].mean(axis=0)
-    return _with_sites(s, frac), free
+    return s.with_places(frac), free
 
 
 class _KeepSymmetry(FixConstraint):  # type: ignore[misc]
@@ -106,7 +100,7 @@ def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relax
     energy, force, positions = best
 
     frac = np.array([site.frac for site in start.sites]) + constraint.site_moves(positions - origin)
-    result = _with_sites(start, frac.round(10) + 0.0)
+    result = start.with_places(frac.round(10) + 0.0)
     if len(result.atoms.frac) != len(s.atoms.frac):
         raise XtalError(
             "symmetry",

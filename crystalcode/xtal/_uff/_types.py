@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crystalcode.xtal._bonds import is_metal
+from crystalcode.xtal._bonds import TOO_DENSE, is_metal
+from crystalcode.xtal._limits import UFF_METAL_PATHS, Limits
 from crystalcode.xtal._structure import Atoms, Floats, Integers
 from crystalcode.xtal._uff._net import Flags, Net
 from crystalcode.xtal._uff._orders import SI, B, C, Geometry, N, O, P, S, perceive
@@ -37,13 +38,15 @@ class Typing(NamedTuple):
     steers: Flags  # For each arm: it takes part in the angles at its tail.
 
 
-def without_contacts(net: Net, numbers: Integers) -> Net:
+def without_contacts(net: Net, numbers: Integers, limits: Limits) -> Net:
     """Drops bonds from a metal to the atom behind its ligand, such as a chelating carboxylate's carbon.
 
     A large metal's radius reaches that far, and a spring there would crush the chelate.
     """
     metal, donor = is_metal(numbers), np.isin(numbers, (N, O, 9))
     suspects = np.flatnonzero(metal[net.tail] & ~donor[net.head])
+    paths = net.total((donor * net.degree)[net.head])[net.head[suspects]].sum()
+    limits.check(UFF_METAL_PATHS, paths, TOO_DENSE)
     rows, onward = net.leaving(net.head[suspects])
     suspects, onward = (arms[donor[net.head[onward]]] for arms in (suspects[rows], onward))
     rows, back = net.leaving(net.head[onward])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from crystalcode.xtal._limits import Limits
+from crystalcode.xtal._limits import UFF_PAIRS, Limits
 from crystalcode.xtal._neighbours import among
 from crystalcode.xtal._structure import Floats, Integers
 from crystalcode.xtal._uff._bonded import smoothstep, sum_rows
@@ -17,6 +17,7 @@ CUTOFF = 12.0
 _FADE = 0.5
 # Pairs are listed this much further out, so that one list serves many steps.
 _SKIN = 0.8
+LISTED_REACH = CUTOFF + _SKIN
 _BATCH = 65_536
 
 
@@ -33,11 +34,12 @@ class VanDerWaals:
     def __init__(self, net: Net, typing: Typing, positions: Floats, lattice: Floats, limits: Limits) -> None:
         self._excluded = _excluded(net, typing)
         self._types = typing.types
-        self._profile = limits.profile
+        self._limits = limits
         self._list(positions, lattice, limits)
 
     def _list(self, positions: Floats, lattice: Floats, limits: Limits) -> None:
-        i, j, image, distance = among(positions @ np.linalg.inv(lattice), lattice, CUTOFF + _SKIN, limits)
+        frac = positions @ np.linalg.inv(lattice)
+        i, j, image, distance = among(frac, lattice, LISTED_REACH, limits, UFF_PAIRS)
         kept = np.ones(len(i), bool)
         if len(excluded := self._excluded):
             apart = positions[excluded[:, 1]] - positions[excluded[:, 0]] + excluded[:, 2:] @ lattice
@@ -54,12 +56,12 @@ class VanDerWaals:
         deformation = np.linalg.solve(lattice_then, lattice)
         moved = np.linalg.norm(positions - then @ deformation, axis=1).max()
         strain = np.linalg.norm(deformation - np.eye(3), 2)
-        return bool(2 * moved + strain * (CUTOFF + _SKIN) > _SKIN)
+        return bool(2 * moved + strain * LISTED_REACH > _SKIN)
 
     def evaluate(self, positions: Floats, lattice: Floats) -> tuple[float, Floats, Floats]:
         """The energy in kcal/mol, and its gradients with respect to the positions and to strain."""
         if self._is_stale(positions, lattice):
-            self._list(positions, lattice, Limits(self._profile))  # Any warning was given the first time.
+            self._list(positions, lattice, self._limits.quiet())  # Any warning was given the first time.
         sizes, depths = DISTANCE[self._types], np.sqrt(DEPTH[self._types])
         energy, gradient, virial = 0.0, np.zeros_like(positions), np.zeros((3, 3))
         for start in range(0, len(self._pairs[0]), _BATCH):
