@@ -1,22 +1,52 @@
-"""Runs the named benchmarks, or all. Exits 1 if a figure is over its limit."""
+"""Runs the named benchmarks, or all. Exits 1 if a figure is over its limit.
+
+A benchmark's `measure()` yields figures, and Markdown for whatever is not one.
+"""
 
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 
-NAMES = ("unattended", "screen", "sessions", "query", "extensions", "undo", "search", "sandbox", "xtal")
+from bench.figures import Figure, amount
+
+NAMES = (
+    "unattended",
+    "screen",
+    "sessions",
+    "query",
+    "extensions",
+    "undo",
+    "search",
+    "sandbox",
+    "xtal",
+    "peers",
+)
 
 
-def main() -> int:
-    missed = False
-    print("| Measure | Value | Limit |\n|---|---|---|")
-    for name in sys.argv[1:] or NAMES:
-        for figure in import_module(f"bench.{name}").measure():
-            over = figure.limit is not None and figure.value > figure.limit
-            missed |= over
-            limit = "" if figure.limit is None else f"{figure.limit:,g}{' MISSED' * over}"
-            digits = 0 if figure.value >= 100 else 2 if figure.value < 10 else 1
-            print(f"| {figure.name} | {figure.value:,.{digits}f} {figure.unit} | {limit} |", flush=True)
+def show(findings: Iterable[Figure | str]) -> bool:
+    """Whether a limit was missed."""
+    missed = in_table = False
+    for finding in findings:
+        if isinstance(finding, str):
+            print("\n" * in_table + finding + "\n", flush=True)
+            in_table = False
+            continue
+        if not in_table:
+            print("| Measure | Value | Limit |\n|---|---|---|")
+            in_table = True
+        over = finding.limit is not None and finding.value > finding.limit
+        missed |= over
+        limit = "" if finding.limit is None else f"{finding.limit:,g}{' MISSED' * over}"
+        print(f"| {finding.name} | {amount(finding.value)} {finding.unit} | {limit} |", flush=True)
     return missed
 
 
-sys.exit(main())
+def main(names: list[str]) -> int:
+    if unknown := [name for name in names if name not in NAMES]:
+        print(f"There is no benchmark {unknown[0]}. Choose from {', '.join(NAMES)}.", file=sys.stderr)
+        return 2
+    return show(found for name in names or NAMES for found in import_module(f"bench.{name}").measure())
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

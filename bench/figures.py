@@ -22,6 +22,12 @@ class Figure(NamedTuple):
     limit: float | None = None
 
 
+def amount(value: float) -> str:
+    """With about three digits that matter."""
+    decimals = 0 if value >= 100 or value == 0 else 1 if value >= 10 else 2 if value >= 1 else 3
+    return f"{value:,.{decimals}f}"
+
+
 @contextmanager
 def staged() -> Iterator[Product]:
     with tempfile.TemporaryDirectory() as top, ModelServer(strict=False) as server, socket.socket() as dead:
