@@ -47,6 +47,10 @@ class ChildViews:
         self.shown = child_id
         self._app.view = self._view(child_id)[0] if child_id else self._app.own_view
 
+    def release(self) -> None:
+        """While no child runs. A transcript is read from its file again when it is wanted."""
+        self._views = {child_id: view for child_id, view in self._views.items() if child_id == self.shown}
+
     def _item(self, child_id: str) -> Item:
         record = self._session.state.children[child_id]
         used = " ".join(

@@ -5,6 +5,7 @@ Every method runs on the main thread, except the `work` functions that jobs are 
 
 from __future__ import annotations
 
+import gc
 import re
 import threading
 import time
@@ -131,6 +132,9 @@ class Driver:
             self._app.error = None if isinstance(outcome, Cancelled) else outcome
             return
         self.mirror.catch_up(self._open, first_entry)
+        if kind != "launch":
+            self.mirror.release(self._open)
+            gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
         self._report(outcome)
         self._app.leaving |= self._app.performing and kind == "turn"
         self._advance()
@@ -292,3 +296,4 @@ def _warm_up() -> None:
     """Loads, while the first message is being typed, what answering it will need."""
     model.warm_up()
     markdown.parser()
+    gc.freeze()  # So that collecting after a turn does not walk every module.

@@ -133,12 +133,10 @@ class Feed:
             return cards.summary(item.text) if shown else cards.note("The context was compacted here.")
         return cards.user(item.text) if item.role == "user" else cards.reply(item.text).widgets
 
-    def replay(self, session: Session, path: str, size: int) -> None:
+    def replay(self, session: Session, path: str, size: int, start: int = 0) -> None:
         """A saved conversation. Each stretch of its file is read only when it is scrolled to."""
-        for start in range(0, size, reading.STRETCH_BYTES):
-            self._log.add(
-                partial(self._stretch, session, path, start, min(size, start + reading.STRETCH_BYTES))
-            )
+        for at in range(start, size, reading.STRETCH_BYTES):
+            self._log.add(partial(self._stretch, session, path, at, min(size, at + reading.STRETCH_BYTES)))
 
     def _stretch(self, session: Session, path: str, start: int, end: int) -> list[Widget]:
         try:

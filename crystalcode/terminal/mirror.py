@@ -16,6 +16,7 @@ from crystalcode.engine.events import Event
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import history
 from crystalcode.engine.store.log import Log, size_of
+from crystalcode.record import Record
 from crystalcode.terminal import cards, chrome, status
 from crystalcode.terminal.child_views import ChildViews
 from crystalcode.terminal.feed import Feed
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 _SILENT = (events.TurnStarted, events.RoundStarted, events.Loading, events.StatusChanged)
+KEPT_ENTRIES = 500  # Up to twice as many stay in memory; older ones are read back from the session's file.
+
+
+class _Mark(Record):
+    """A moment between jobs, when the transcript and the session's file told the same story."""
+
+    entries: int
+    file_bytes: int
 
 
 class Mirror:
@@ -43,6 +52,7 @@ class Mirror:
         self._estimate: int | None = None  # Of the context, while no provider's count covers it.
         self._log: Log | None = None
         self._workspace = ""
+        self._on_disk = self._next_on_disk = _Mark(0, 0)  # Up to where the entries are read from the file.
 
     @property
     def is_filled(self) -> bool:
@@ -114,7 +124,8 @@ class Mirror:
     def _replay(self, session: Session, first_entry: int) -> None:
         app, entries, draft = self._app, self._app.own_view.log.entries, self._app.composer.draft
         notes, entries[1:] = entries[first_entry:], []
-        self._feed.replay(session, session.log.path, size_of(session.log.path))
+        self._feed.replay(session, session.log.path, size := size_of(session.log.path))
+        self._on_disk = self._next_on_disk = _Mark(len(entries), size)
         entries += notes
         self._surface.session, self._surface.children = session, ChildViews(app, session)
         self._surface.children.show("")
@@ -124,3 +135,19 @@ class Mirror:
         compacted = session.items[:1] and session.items[0][0] == "summary"
         self._estimate = session.context_size() if compacted else None
         app.view.follow()
+
+    def release(self, session: Session) -> None:
+        """Between jobs: lets go of what the session's files can give back, so that memory stays level."""
+        app, done, due = self._app, self._on_disk, self._next_on_disk
+        entries, size = app.own_view.log.entries, size_of(session.log.path)
+        if not session.log.saved or size < due.file_bytes:
+            return
+        self._surface.children.release()
+        # A reader's place, and a search's, is an entry's number.
+        if len(entries) - due.entries >= KEPT_ENTRIES and app.own_view.following and not app.overlay:
+            recent, entries[done.entries :] = entries[due.entries :], []
+            self._feed.replay(session, session.log.path, due.file_bytes, start=done.file_bytes)
+            self._on_disk = _Mark(len(entries), due.file_bytes)
+            entries += recent
+            self._next_on_disk = _Mark(len(entries), size)
+            app.own_view.follow()

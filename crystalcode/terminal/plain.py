@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 from contextlib import suppress
 
@@ -73,10 +74,8 @@ class Conversation:
         except editor.EditorError as error:
             raise UserError(str(error)) from None
         self._console.line(message)
-        if message and (self._console.read("Send it? (y/n) ", self._cancel) or "").strip().lower() in (
-            "y",
-            "yes",
-        ):
+        answer = message and self._console.read("Send it? (y/n) ", self._cancel)
+        if answer and answer.strip().lower() in ("y", "yes"):
             self._send(message)
 
     def find(self, text: str) -> Output:
@@ -149,6 +148,7 @@ class Conversation:
                 if line.strip() and self._console.interactive and not self._attached:
                     history.add(session.settings.home, session.fence.workspace, unmarked(line.strip()))
                 self._handle(session, line)
+                gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
         finally:
             session.close()
         if session.items:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from display.composer.draft import Draft
 
+MAX_ENTRIES = 500
+
 
 class History:
     def __init__(self) -> None:
@@ -15,6 +17,7 @@ class History:
     def add(self, entry: str) -> None:
         if self.entries[-1:] != [entry]:
             self.entries.append(entry)
+            del self.entries[:-MAX_ENTRIES]
         self._back, self._shown = 0, None
 
     def is_showing(self, draft: Draft) -> bool:
