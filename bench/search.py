@@ -28,6 +28,7 @@ CASES = (
     ("grep", "needle", ["-n", "needle"], ["-n", "needle"]),
     ("grep", r"(?i)Needle_\w+\(", ["-n", r"(?i)Needle_\w+\("], ["-niE", r"Needle_\w+\("]),
     ("grep", "[A-Z]{2}", ["-n", "[A-Z]{2}"], ["-nE", "[A-Z]{2}"]),
+    ("grep", r"\d{5}|\(\d\)", ["-n", r"\d{5}|\(\d\)"], ["-nE", r"[0-9]{5}|\([0-9]\)"]),
 )
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,9 @@ _parser, _compiler = (
 )
 _ASCII = bytes(range(128)).decode().replace("\n", "")
 _MAX_COUNT = 20  # Ripgrep writes a counted repeat out in full.
+_MAX_MEMBERS = 40  # A wider set, once merged with the others, would let everything through.
+
+_Word = tuple[bytes, ...]  # For each character, those that it may be.
 
 
 def _parsed(regex: re.Pattern[str]) -> Any:
@@ -23,36 +27,75 @@ def _parsed(regex: re.Pattern[str]) -> Any:
         return _parser.parse(regex.pattern, regex.flags)
 
 
-def _required(nodes: Any) -> list[bytes]:
-    """ASCII words of which every match holds at least one; empty if none can be named."""
-    options: list[list[bytes]] = [[b""]]
-    for operation, value in nodes:
-        kind = str(operation)
-        if kind == "LITERAL" and 32 <= value < 127:
-            options[-1][0] += bytes([value])
+def _members(nodes: Any, node: Any) -> bytes:
+    """The ASCII characters that a one-character node matches."""
+    fits = _compiler.compile(_parser.SubPattern(nodes.state, [node])).match
+    return "".join(filter(fits, _ASCII)).encode()
+
+
+def _literal(nodes: Any, node: Any) -> bytes:
+    return bytes([node[1]]) if str(node[0]) == "LITERAL" and 32 <= node[1] < 127 else b""
+
+
+def _narrow_set(nodes: Any, node: Any) -> bytes:
+    members = _members(nodes, node) if str(node[0]) in ("LITERAL", "IN") else b""
+    return members if len(members) <= _MAX_MEMBERS else b""
+
+
+def _rarity(words: list[_Word]) -> float:
+    """Of the likeliest one, in bits."""
+    return min((sum(7 - math.log2(len(members)) for members in word) for word in words), default=0)
+
+
+def _required(nodes: Any, members_of: Callable[[Any, Any], bytes]) -> list[_Word]:
+    """Words of which every match holds at least one; empty if none can be named."""
+    options: list[list[_Word]] = []
+    word: _Word = ()
+    for node in nodes:
+        kind, value = str(node[0]), node[1]
+        if members := members_of(nodes, node):
+            word += (members,)
             continue
-        if kind == "BRANCH" and all(branches := [_required(branch) for branch in value[1]]):
-            options.append([word for branch in branches for word in branch])
+        following: _Word = ()
+        if kind == "BRANCH" and all(branches := [_required(branch, members_of) for branch in value[1]]):
+            options.append([each for branch in branches for each in branch])
         elif kind == "SUBPATTERN" and not (value[1] or value[2]):
-            options.append(_required(value[3]))
+            options.append(_required(value[3], members_of))
         elif kind in ("MAX_REPEAT", "MIN_REPEAT") and value[0]:
-            options.append(_required(value[2]))
-        options.append([b""])
-    best = max(options, key=lambda words: min(map(len, words), default=0))
+            least, _, inner = value
+            if len(inner) == 1 and (members := members_of(inner, inner[0])):
+                following = (members,) * min(least, _MAX_COUNT)  # It ends one word and starts the next.
+            else:
+                options.append(_required(inner, members_of))
+        options.append([word + following])
+        word = following
+    best = max([*options, [word]], key=_rarity)
     return best if all(best) else []
 
 
 def required_words(regex: re.Pattern[str]) -> list[bytes]:
-    words = _required(_parsed(regex))
+    words = [b"".join(word) for word in _required(_parsed(regex), _literal)]
     return [word.lower() for word in words] if regex.flags & re.I else words
+
+
+def required_shapes(regex: re.Pattern[str]) -> tuple[bytes, list[bytes]]:
+    """A table for `bytes.translate`, and words of which matching ASCII text holds one once translated.
+
+    The table makes one byte of each set, so that `\\d{5}` is found as 00000, many times faster than by `re`.
+    """
+    words = _required(_parsed(regex), _narrow_set)
+    table = bytes(range(256))
+    for members in {members for word in words for members in word}:
+        merged = members.translate(table)
+        table = table.translate(bytes.maketrans(merged, merged[:1] * len(merged)))
+    return table, [bytes(table[members[0]] for members in word) for word in words]
 
 
 def _outline(nodes: Any, repeated: bool) -> Iterator[str]:
     for operation, value in nodes:
         kind = str(operation)
         if kind in ("LITERAL", "NOT_LITERAL", "IN", "ANY"):
-            fits = _compiler.compile(_parser.SubPattern(nodes.state, [(operation, value)])).match
-            yield "[" + "".join(f"\\x{ord(member):02x}" for member in _ASCII if fits(member)) + "\\xff]"
+            yield "[" + "".join(f"\\x{byte:02x}" for byte in _members(nodes, (operation, value))) + "\\xff]"
         elif kind == "SUBPATTERN" and not (value[1] or value[2]):
             yield from _outline(value[3], repeated)
         elif kind == "BRANCH" and not repeated:

@@ -129,6 +129,7 @@ def find(
         "pattern": regex.pattern,
         "flags": int(regex.flags),
         "literals": clues.required_words(regex),
+        "shapes": clues.required_shapes(regex),
         "fallback": context.settings.file_encoding,
         "files": files,
         "per_file": per_file,

@@ -33,12 +33,17 @@ def _contents(path: str) -> bytes:
         return b""
 
 
-def _lines(data: bytes, literals: list[bytes], fold: bool, fallback: str | None) -> list[str]:
+def _may_match(data: bytes, literals: list[bytes], fold: bool, shapes: tuple[bytes, list[bytes]]) -> bool:
     if literals:
         wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
         haystack = data.decode("utf-16", "replace").encode() if wide else data
         if not any(map((haystack.lower() if fold else haystack).__contains__, literals)):
-            return []
+            return False
+    table, words = shapes
+    return not (words and data.isascii()) or any(map(data.translate(table).__contains__, words))
+
+
+def _lines(data: bytes, fallback: str | None) -> list[str]:
     encoding = detect(data, fallback) if data else None
     return encoding.decode(data).replace("\r\n", "\n").removesuffix("\n").split("\n") if encoding else []
 
@@ -54,6 +59,7 @@ def scan(
     pattern: str,
     flags: int,
     literals: list[bytes],
+    shapes: tuple[bytes, list[bytes]],
     fallback: str | None,
     files: list[tuple[str, str]],
     per_file: int,
@@ -66,7 +72,8 @@ def scan(
     fold = bool(regex.flags & re.I)
     for index, (path, name) in enumerate(files):
         before_file()
-        lines = _lines(_contents(path), literals, fold, fallback) if path else []
+        data = _contents(path) if path else b""
+        lines = _lines(data, fallback) if _may_match(data, literals, fold, shapes) else []
         matched = list(compress(count(), map(regex.search, lines)))
         named = bool(name and regex.search(name))
         if not (matched or named):

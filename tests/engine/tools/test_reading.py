@@ -166,6 +166,7 @@ def test_results_are_the_same_with_ripgrep_and_with_no_shortcut(product, agent, 
     monkeypatch.setenv("PATH", "")
     assert results() == with_ripgrep
     monkeypatch.setattr(clues, "required_words", lambda regex: [])
+    monkeypatch.setattr(clues, "required_shapes", lambda regex: (b"", []))
     assert results() == with_ripgrep
 
 
@@ -282,3 +283,33 @@ def test_an_outline_lets_every_matching_file_through(product):
             weeded += len(kept) < len(texts)
     assert weeded > 40
     assert [clues.outline(re.compile(p)) for p in (r"(\w+)+\d", r"(.)\1", r"(?i:[a-c])")] == [None] * 3
+
+
+def test_words_and_shapes_let_every_matching_text_through():
+    chance, weeded = random.Random(2), 0
+    texts = ["".join(chance.choices("aaBk12 _-\x1c\u212a\u0663", k=chance.randint(1, 6))) for _ in range(300)]
+    atoms = [
+        *"aab.k1",
+        r"\d",
+        r"\s",
+        r"\w",
+        "[^a]",
+        "[A-Z]",
+        "[1a]",
+        r"(a|\d_)",
+        "(?:k|)",
+        "(?i:b)",
+        r"(\d-)",
+    ]
+    tails = ["", "", "", "+", "*?", "?", "{2}", "{2,}", "{1,30}", r"\b", "$", "(?!a)", "(?<=a)", "|"]
+    for _ in range(1500):
+        pattern = "".join(chance.choice(atoms) + chance.choice(tails) for _ in range(chance.randint(1, 4)))
+        regex = re.compile(pattern, chance.choice([0, re.I]))
+        words, shapes = clues.required_words(regex), clues.required_shapes(regex)
+        kept = {text for text in texts if scan._may_match(text.encode(), [], False, shapes)}
+        assert set(filter(regex.search, texts)) <= kept, regex
+        for text in filter(regex.search, filter(str.isascii, texts)):
+            assert scan._may_match(text.encode(), words, bool(regex.flags & re.I), shapes), (regex, text)
+        weeded += len(kept) < len(set(texts))
+    assert weeded > 700
+    assert clues.required_shapes(re.compile(r"\d{5}|\(\d\)"))[1] == [b"00000", b"(0)"]
