@@ -52,12 +52,15 @@ class Link:
         secure_proxy = (proxy or "").startswith("https:")
         context = network.tls_context(url.startswith("https:") or secure_proxy)
         try:
-            self.pool = httpx.HTTPTransport(
-                verify=context,
-                proxy=httpx.Proxy(proxy, ssl_context=context if secure_proxy else None) if proxy else None,
-                limits=httpx.Limits(keepalive_expiry=120),
-                socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
-            )
+            with deferred("certifi"):  # httpx imports it even when given a context.
+                self.pool = httpx.HTTPTransport(
+                    verify=context,
+                    proxy=httpx.Proxy(proxy, ssl_context=context if secure_proxy else None)
+                    if proxy
+                    else None,
+                    limits=httpx.Limits(keepalive_expiry=120),
+                    socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
+                )
         except ImportError:
             raise ProviderError("A SOCKS proxy needs one more package: pip install socksio") from None
         except (ValueError, httpx.InvalidURL):
