@@ -31,6 +31,18 @@ def test_a_verb_prints_one_object(xtal):
     assert xtal("load - --name=piped", stdin=latin)["document"]["name"] == "piped"
 
 
+def test_standard_input_is_decoded_as_a_file_is_and_may_be_closed(xtal):
+    assert xtal("load -", stdin=QUARTZ_CIF.encode("utf-16"))["document"]["n_sites"] == 2
+    assert "empty" in xtal("load -", 2, preexec_fn=lambda: os.close(0))["message"]
+
+
+def test_no_control_character_of_a_file_reaches_the_terminal(product):
+    label = "O\x9b2J\x7f\x1b"
+    outcome = product.command("xtal", "info", "-", stdin=QUARTZ_CIF.replace("O1", f"'{label}'"))
+    assert outcome.out.strip().isprintable()
+    assert outcome.records[0]["inspection"]["sites"][1]["label"] == label
+
+
 def test_an_edit_changes_a_file_only_by_output(xtal, product):
     assert xtal("supercell quartz.cif --repeats 2 1 1")["summary"]["n_sites"] == 18
     assert os.listdir(product.workspace) == ["quartz.cif"]
