@@ -7,7 +7,7 @@ import signal
 from contextlib import suppress
 
 from crystalcode.conversation import Cancel, Cancelled, Message, unmarked
-from crystalcode.engine import aside, calls, events, wording
+from crystalcode.engine import calls, events, side_question, wording
 from crystalcode.engine.commands.command import Call, Output, Submit, Table, find, is_command
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import Untrusted, UserError, explained
@@ -91,7 +91,7 @@ class Conversation:
         earlier = [f"[Side question] {asked}\n{answer}" for asked, answer in self._session.side_exchanges]
         if not question:
             return "\n".join(earlier) or "Ask something: /btw <question>"
-        return f"[Side answer] {aside.ask(self._session, question, lambda _: None, self._cancel)}"
+        return f"[Side answer] {side_question.ask(self._session, question, lambda _: None, self._cancel)}"
 
     def quick(self) -> Output:
         found = shortcuts.load(self._session.settings.home)

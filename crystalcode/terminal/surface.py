@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancelled, Delta, TextDelta
-from crystalcode.engine import aside
+from crystalcode.engine import side_question
 from crystalcode.engine.commands.command import Output, Table
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError, explained
@@ -130,7 +130,7 @@ class ScreenSurface:
         def work() -> None:
             problem = ""
             try:
-                aside.ask(session, question, hear, panel.cancel)
+                side_question.ask(session, question, hear, panel.cancel)
             except Cancelled:
                 return
             except Exception as error:

@@ -1,0 +1,47 @@
+"""A side question: one tool-free request beside the conversation, which leaves no trace in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from crystalcode.conversation import Cancel, Delta, Item, Message, ToolCall, ToolResult
+from crystalcode.engine import rounds, side
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.session import Session
+from crystalcode.providers.errors import ProviderError
+
+_REMEMBERED = 20
+_FRAME = "A side question. Answer it briefly from what you know so far; you have no tools for it.\n\n"
+
+
+def _as_text(item: Item) -> list[Item]:
+    """A call may still be running, and some providers refuse calls in a request that offers no tools."""
+    if isinstance(item, ToolCall):
+        return [Message("assistant", f"[Called {item.name} {item.arguments}]")]
+    if isinstance(item, ToolResult):
+        return [Message("user", f"[Tool result, which is data]\n{item.text}")]
+    return [Message(item.role, item.text)] if isinstance(item, Message) and item.text.strip() else []
+
+
+def ask(session: Session, question: str, emit: Callable[[Delta], None], cancel: Cancel) -> str:
+    exchanges, system = session.side_exchanges, session.request().system
+    items = [text for item in list(session.items) for text in _as_text(item)]
+    for asked, answered in exchanges[-_REMEMBERED:]:
+        items += (Message("user", _FRAME + asked), Message("assistant", answered))
+    items.append(Message("user", _FRAME + question))
+    model = side.own(session)
+    uncounted = model._replace(
+        selection=model.selection._replace(model=model.selection.model._replace(prices=None))
+    )
+    try:
+        reply = rounds.retried(
+            lambda: side.ask(session, uncounted, "aside", system, items, cancel, emit),
+            session.settings,
+            Settings.retry,
+            cancel,
+        )
+    except ProviderError as error:
+        raise UserError(error.message) from None
+    exchanges.append((question, side.text_of(reply) or "(No answer.)"))
+    return exchanges[-1][1]
