@@ -161,7 +161,8 @@ class AnthropicDecoder(Decoder):
     def _sign(self, index: object, field: str, piece: str | None) -> None:
         if piece:
             state = self.block(index, "reasoning").state
-            state.update({field: state.get(field, "") + piece, "binding": self._binding})
+            self.extend(state, field, piece)
+            state["binding"] = self._binding
 
     def _usage(self, usage: Json | None) -> None:
         totals = self._totals

@@ -171,8 +171,8 @@ class ChatDecoder(Decoder):
             details.append(dict(detail))
             return
         if field:
-            detail = {**detail, field: (details[-1].get(field) or "") + (detail[field] or "")}
-        details[-1].update((name, value) for name, value in detail.items() if value)
+            self.extend(details[-1], field, detail[field] or "")
+        details[-1].update((name, value) for name, value in detail.items() if value and name != field)
 
     def _call_part(self, part: Json) -> None:
         """Servers omit the index, pin it at 0, repeat the id, or give every call the same one."""
@@ -196,5 +196,8 @@ def _starts_anew(block: Block, body: Json) -> bool:
     """A name with arguments of its own, after arguments that are already whole, is another call."""
     if not (body.get("name") and block.name and wire.arguments_text(body.get("arguments")).startswith("{")):
         return False
+    last = next((piece for piece in reversed(block.pieces) if piece.strip()), "")
+    if not last.rstrip().endswith("}"):
+        return False
     so_far = "".join(block.pieces).strip()
-    return so_far == "{}" or (so_far.endswith("}") and bool(wire.arguments_object(so_far)))
+    return so_far == "{}" or bool(wire.arguments_object(so_far))

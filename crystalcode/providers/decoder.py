@@ -51,6 +51,7 @@ class Decoder:
         self.ended = False  # The end marker came, or an error that `close` will raise.
         self._framer = Framer(self.JSON_LINES)
         self._deltas: list[Delta] = []
+        self._growing: dict[tuple[int, str], tuple[Json, list[str]]] = {}
         self._events = 0
         self._failure: ProviderError | None = None
 
@@ -74,6 +75,8 @@ class Decoder:
         deltas = self._read(self._framer.flush(), last=True)
         if not (self.ended or self.reason):
             raise self._unfinished()
+        for (_, field), (state, pieces) in self._growing.items():
+            state[field] = "".join(pieces)
         items = tuple(item for block in self.blocks.values() if (item := self._item(block)))
         finish = self.FINISHES.get(self.reason, "other") if self.reason else "stop"
         return deltas, Reply(items, finish, self.usage, self.reason)
@@ -91,6 +94,13 @@ class Decoder:
         self.block(key, kind).pieces.append(piece)
         if kind != "call":
             self._deltas.append(TextDelta(piece) if kind == "text" else ReasoningDelta(piece))
+
+    def extend(self, state: Json, field: str, piece: Any) -> None:
+        """Adds to a text in a block's state. It is joined at the end, so no piece is copied twice."""
+        first = state.get(field) or ""
+        if not (isinstance(piece, str) and isinstance(first, str)):
+            raise TypeError("text was expected")
+        self._growing.setdefault((id(state), field), (state, [first]))[1].append(piece)
 
     def count(self, prompt: Any, output: Any, reasoning: Any = None, cached: Any = None) -> None:
         counts = [n if isinstance(n, int) else None for n in (prompt, output, reasoning, cached)]
