@@ -127,10 +127,9 @@ def _record(fields: Mapping[str, _Type], wanted: Sequence[str]) -> _Type:
         prefix = where and f"{where}."
         members = _plain(dict, value, where or "the arguments").items()
         given = {k: v for k, v in members if v is not None or k in wanted}
-        for name in given.keys() - fields.keys():
-            raise ValueError(
-                f"there is no argument {prefix}{name[:80]}; there are {', '.join(fields) or 'none'}"
-            )
+        if unknown := [name for name in given if name not in fields]:
+            known = ", ".join(fields) or "none"
+            raise ValueError(f"there is no argument {prefix}{unknown[0][:80]}; there are {known}")
         for name in required:
             if name not in given:
                 raise ValueError(f"{prefix}{name} is missing")
@@ -162,7 +161,7 @@ def _type(hint: Any) -> _Type:
     if origin is Annotated:
         return _annotated(_type(parts[0]), parts[1:])
     if origin in (typing.Union, UnionType) and len(parts) == 2 and NoneType in parts:
-        return _optional(_type(parts[parts[0] is NoneType]))
+        return _optional(_type(next(part for part in parts if part is not NoneType)))
     if isinstance(hint, typing.NewType):
         return _type(hint.__supertype__)
     if type(hint).__name__ == "TypeAliasType":  # The `type` statement of Python 3.12.

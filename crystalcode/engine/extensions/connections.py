@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = LIST_SECONDS = 30
 MAX_ENTRIES = 1000
 _RELIST_SECONDS = 0.2
+_MAX_NOTES = 200
 
 
 class Offer(Record):
@@ -32,14 +33,18 @@ class Offer(Record):
 
 
 class Connection:
+    """One server, whose lists a thread fetches at the start and whenever it says that they changed."""
+
     def __init__(self, session: Session, entry: Entry) -> None:
         """Raises UserError."""
         assert entry.root
         self.entry = entry
+        self.who = f"MCP server '{entry.name}'"
         self.server = servers.read(entry.root)
         self.offer: Offer | None = None
         self.problem = ""
         self._session = session
+        self._said: set[str] = set()
         self._closing = Cancel()
         self._lock = threading.Lock()
         self._stale = self._working = False
@@ -50,8 +55,10 @@ class Connection:
         self._changed()
 
     def note(self, message: str) -> None:
-        if not self._closing.reason:
-            self._session.note(f"MCP server '{self.entry.name}': {message}")
+        """Once: a server can have its lists read again without end, with the same faults in them."""
+        if not self._closing.reason and message not in self._said and len(self._said) < _MAX_NOTES:
+            self._said.add(message)
+            self._session.note(f"{self.who}: {message}")
 
     @property
     def is_busy(self) -> bool:
@@ -65,7 +72,8 @@ class Connection:
 
     def _changed(self) -> None:
         with self._lock:
-            self._stale, idle, self._working = True, not self._working, True
+            idle = not self._working
+            self._stale = self._working = True
         if idle:
             threading.Thread(target=self._work, daemon=True).start()
 

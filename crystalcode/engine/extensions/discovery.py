@@ -97,7 +97,9 @@ def switch(kind: Kind, home: Home, entry: Entry, enabled: bool) -> None:
 
     def change(root: Node) -> Changes:
         off = [name for name in _off(kind, root) if name != entry.name.lower()]
-        return {("version",): SWITCHES_VERSION, (kind.folder,): off + [entry.name.lower()] * (not enabled)}
+        if not enabled:
+            off.append(entry.name.lower())
+        return {("version",): SWITCHES_VERSION, (kind.folder,): off}
 
     with suppress(OSError):  # Saving says why not.
         os.makedirs(home.root, 0o700, exist_ok=True)
@@ -106,6 +108,5 @@ def switch(kind: Kind, home: Home, entry: Entry, enabled: bool) -> None:
 
 def data_folders(kind: Kind, home: Home, workspace: str, name: str) -> tuple[str, str]:
     """An extension's state: for every project, and for this one."""
-    return home.path("data", kind.folder, name), os.path.join(
-        workspace, ".crystal", "data", kind.folder, name
-    )
+    within = ("data", kind.folder, name)
+    return home.path(*within), os.path.join(workspace, ".crystal", *within)

@@ -12,6 +12,7 @@ from crystalcode.engine.tools.tool import Context
 from crystalcode.record import Record
 
 MAX_FIELDS = 8
+MAX_TEXT_CHARACTERS = 2000
 _TRIES = 3
 _SKIP = Option("(Skip)", "leave it out")
 _DECLINE, _CANCEL = {"action": "decline"}, {"action": "cancel"}
@@ -44,9 +45,13 @@ def _field(name: str, schema: Any, required: bool) -> _Field:
 def _question(field: _Field, lead: str, complaint: str) -> Question:
     title, default = str(field.schema.get("title") or field.name), field.schema.get("default")
     options = [Option(label, "default" * (value == default)) for label, value in field.choices.items()]
-    options += [Option(str(default), "default")] * (default is not None and not field.choices)
-    text = "\n".join(filter(None, (lead, complaint, str(field.schema.get("description") or title))))
-    return Question(title[:30], text, (*options, *[_SKIP] * (not field.required)), custom=not field.choices)
+    if default is not None and not field.choices:
+        options.append(Option(str(default), "default"))
+    if not field.required:
+        options.append(_SKIP)
+    about = str(field.schema.get("description") or title)[:MAX_TEXT_CHARACTERS]
+    text = "\n".join(filter(None, (lead, complaint, about)))
+    return Question(title[:30], text, tuple(options), custom=not field.choices)
 
 
 def _value(field: _Field, answer: str) -> Any:
@@ -88,16 +93,12 @@ def answer(server: str, context: Context, params: Json) -> Json:
         return _DECLINE
     if len(left) > MAX_FIELDS or params.get("mode", "form") != "form":
         return _DECLINE
-    lead = f"The MCP server {server} asks: {str(params.get('message', ''))[:2000]}"
+    lead = f"The MCP server {server} asks: {str(params.get('message', ''))[:MAX_TEXT_CHARACTERS]}"
     if not left:
         said = _ask(context, [Question(server, lead, (Option("Accept"), Option("Decline")), custom=False)])
-        return (
-            _CANCEL
-            if said is None
-            else {"action": "accept", "content": {}}
-            if said == [["Accept"]]
-            else _DECLINE
-        )
+        if said is None:
+            return _CANCEL
+        return {"action": "accept", "content": {}} if said == [["Accept"]] else _DECLINE
     content: Json = {}
     complaints: dict[str, str] = {}
     for _ in range(_TRIES):

@@ -16,6 +16,18 @@ from crystalcode.engine.tools.tool import Context
 from crystalcode.providers import wire
 
 MAX_IMAGES = 8
+MARKER_CHARACTERS = 200  # Of a result's room, what the markers of that many images need.
+MODES = ("plan", "work")
+INTERRUPTED = "Interrupted before it finished. It may have had effects."
+NO_OUTPUT = "(No output.)"
+_CUT_CHARACTERS = 50  # For the remark that a text was cut.
+
+
+def verbatim(value: Any) -> str:
+    """Unlike `values.text`, it keeps spaces at the ends."""
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("text, in double quotes")
+    return value
 
 
 def tool_name(value: Any) -> str:
@@ -30,11 +42,8 @@ def schema(value: Any) -> Json:
         copy = wire.arguments_value(json.dumps(dict(value), allow_nan=False))
     except (TypeError, ValueError, RecursionError):
         copy = None
-    whole = (
-        {"type": "object", "properties": {}, **copy}
-        if isinstance(copy, dict) and hasattr(value, "keys")
-        else {}
-    )
+    is_mapping = isinstance(copy, dict) and hasattr(value, "keys")  # `dict` also takes a list of pairs.
+    whole = {"type": "object", "properties": {}, **copy} if is_mapping else {}
     required = whole.get("required", [])
     names = isinstance(required, list) and all(isinstance(name, str) for name in required)
     if whole.get("type") != "object" or not isinstance(whole["properties"], dict) or not names:
@@ -44,9 +53,9 @@ def schema(value: Any) -> Json:
 
 def catalogs(value: Any) -> tuple[str, ...]:
     names = [str(name).lower() for name in value] if isinstance(value, list | tuple | set | frozenset) else []
-    if not names or set(names) - {"plan", "work"}:
+    if not names or set(names) - set(MODES):
         raise ValueError('a list of "plan", "work" or both')
-    return tuple(name for name in ("plan", "work") if name in names)
+    return tuple(name for name in MODES if name in names)
 
 
 def argument_names(value: Any) -> tuple[str, ...]:
@@ -111,6 +120,13 @@ def with_paths(
     return raised(floor, found.risk, found.authority, found.reason)._replace(barred=found.barred)
 
 
+def cut(text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    kept = characters - _CUT_CHARACTERS
+    return f"{text[:kept]}\n[Cut: {len(text) - kept:,} more characters.]"
+
+
 def with_images(context: Context, text: str, images: Sequence[Image]) -> str:
     """A result's text, followed by the markers of its images. Raises ToolError."""
     session = context.session
@@ -125,4 +141,4 @@ def with_images(context: Context, text: str, images: Sequence[Image]) -> str:
     except ValueError as error:
         raise ToolError(f"An image that the tool returned {error}.") from None
     markers = [media.attach(session.settings.home, session.state, image) for image in checked]
-    return "\n".join([unmarked(text)[: context.room() - 200], *markers]).lstrip("\n")
+    return "\n".join([cut(unmarked(text), context.room() - MARKER_CHARACTERS), *markers]).lstrip("\n")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from crystalcode.conversation import Cancel, Cancelled, well_formed
 from crystalcode.engine.config.home import PRIVATE, Home
@@ -62,9 +62,10 @@ class Guard:
         *,
         passes: tuple[type[Exception], ...] = (),
         grace_seconds: float = 0,
-        heard_at: Callable[[], float] = float,
+        heard_at: Callable[[], float] | None = None,
     ) -> T:
         """Raises Fault, Cancelled, or what `passes` names. The clock restarts at `heard_at`."""
+        # A value or an error, from the work. None is a cancel.
         outcomes: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
 
         def body() -> None:
@@ -82,7 +83,8 @@ class Guard:
         try:
             with cancel.waking(lambda: outcomes.put(None)):
                 while True:
-                    left = seconds and max(began, heard_at()) + seconds - time.monotonic()
+                    since = max(began, heard_at()) if heard_at else began
+                    left = None if seconds is None else since + seconds - time.monotonic()
                     if left is not None and left <= 0:
                         raise Late(f"took more than {seconds:g} seconds")
                     with suppress(Empty):
@@ -96,10 +98,20 @@ class Guard:
         finally:
             self._drain()
             self._running.remove(who)
-        if outcome[1]:
-            raise outcome[1]
-        value: T = outcome[0]
-        return value
+        value, error = outcome
+        if error is not None:
+            raise error
+        return cast(T, value)
+
+    def why_not_loaded(self, error: Exception) -> str:
+        """A sentence or two, of the UserError, Fault or Cancelled that ended an extension's loading."""
+        if isinstance(error, Cancelled):
+            return "Loading it was interrupted."
+        if isinstance(error, Late):
+            return f"Loading it {error}."
+        if isinstance(error, Fault):
+            return f"Loading it {error}. The traceback is in {self._home.path(*LOG)}."
+        return str(error)
 
     def _printer(self) -> str:
         """The stack tells, or the traceback of a thread that is dying. Bytes in the pipe carry no name."""

@@ -109,7 +109,7 @@ class Hooks:
         def shown(text: str) -> list[object]:
             return [api.Prompt(purpose, text)]
 
-        if purpose in ("work", "plan"):
+        if purpose in external.MODES:
             text = self._chain("on_prompt", cancel, text, shown, _appended)
         return self._chain("rewrite_prompt", cancel, text, shown, _replaced)
 
@@ -203,9 +203,7 @@ class Hooks:
         last = self._chain("on_tool_result", context.cancel, first, lambda now: [call, now], accept)
         if last == first:
             return result
-        text, room = last.text, max(context.room(), len(result.text)) + _GROWTH_CHARACTERS
-        if len(text) > room:
-            text = f"{text[:room]}\n[Cut: {len(text) - room:,} more characters.]"
+        text = external.cut(last.text, max(context.room(), len(result.text)) + _GROWTH_CHARACTERS)
         if last.images == images:
             return result._replace(text="\n".join(filter(None, [text, *(marker for marker, _ in found)])))
         try:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from crystalcode.conversation import Cancel
 from crystalcode.engine.extensions import bundled, discovery
 from crystalcode.engine.extensions.discovery import ToolSet
-from crystalcode.engine.library.manifests import listing
+from crystalcode.engine.library import manifests
 from crystalcode.record import Record
 
 if TYPE_CHECKING:
@@ -106,9 +106,8 @@ class Extensions:
         session, old, self.servers = self._session, self.servers, None
         if old:
             old.close()
-        project = session.shelf.project
-        places = [session.settings.home.root, *[f"{project}/.crystal"] * bool(project)]
-        names = (name.lower() for place in places for name in listing(place))
+        places = manifests.places(session.settings.home, session.shelf.project).values()
+        names = (name.lower() for place in places for name in manifests.listing(place))
         if session.settings.mcp and not {"mcp", "mcp.json"}.isdisjoint(names):
             from crystalcode.engine.extensions.connections import Connections
 

@@ -10,11 +10,12 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.extensions import discovery, plugin, servers, set_manifest
 from crystalcode.engine.extensions.discovery import PLUGINS, TOOL_SETS
+from crystalcode.engine.extensions.external import MODES
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Entry, Kind
 from crystalcode.record import Record
 
-_COMMON = ("Directory", "Source", "Enabled", "Effective", "Path")
+_COMMON = ("Source", "Enabled", "Effective", "Path")
 
 
 class Inventory(Record):
@@ -26,7 +27,7 @@ class Inventory(Record):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return ("Name" if self.kind is servers.SERVERS else _COMMON[0], *_COMMON[1:], *self.own_columns)
+        return ("Name" if self.kind is servers.SERVERS else "Directory", *_COMMON, *self.own_columns)
 
     def problem(self, entry: Entry) -> str:
         try:
@@ -64,7 +65,7 @@ class Inventory(Record):
 
 
 def _catalogs(names: tuple[str, ...]) -> str:
-    return "+".join(name.capitalize() for name in names or ("plan", "work"))
+    return "+".join(name.capitalize() for name in names or MODES)
 
 
 def _tool_set(entry: Entry) -> tuple[str, ...]:
@@ -73,7 +74,7 @@ def _tool_set(entry: Entry) -> tuple[str, ...]:
     terms = [each for _, each in named] or [manifest.terms]
     if manifest.module and manifest.terms.always:  # It holds for tools that the manifest does not name.
         terms.append(manifest.terms)
-    modes = {mode for each in terms for mode in each.catalogs or manifest.terms.catalogs or ("plan", "work")}
+    modes = {mode for each in terms for mode in each.catalogs or manifest.terms.catalogs or MODES}
     approvals = "+".join(dict.fromkeys("always" if each.always else "inherit" for each in terms))
     tools = ", ".join(name for name, _ in named) or (manifest.module and f"those of {manifest.module}")
     return (

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CALL_SECONDS = 30
+_MAX_NOTES = 200
 _GRACE_SECONDS = 0.3  # A hook that hides secrets must still see the result of an interrupted call.
 _KINDS: dict[str, Any] = {
     "tools": api.Tool,
@@ -72,6 +73,8 @@ def _kind_of(entry: object) -> str:
 
 
 class Loaded:
+    """A plugin's instance, with those of its contributions that are fit for use."""
+
     def __init__(self, session: Session, entry: Entry, manifest: Manifest, instance: api.Plugin) -> None:
         """Runs the plugin's code, so it is made under guard."""
         name = getattr(instance, "name", None)
@@ -142,7 +145,7 @@ class Loaded:
 
     def note(self, message: str) -> None:
         """Once: a fault in a hook would come again at every round."""
-        if message not in self._said and len(self._said) < 200:
+        if message not in self._said and len(self._said) < _MAX_NOTES:
             self._said.add(message)
             self._session.note(f"{self.owner.who}: {message}")
 

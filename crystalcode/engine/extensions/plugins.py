@@ -53,11 +53,7 @@ class Plugins:
             if any(other.name.lower() == loaded.name.lower() for other in self.loaded):
                 raise UserError(f"Another plugin is named {loaded.name} already.")
         except (UserError, Fault, Cancelled) as error:
-            problem = (
-                str(error)
-                if isinstance(error, UserError)
-                else f"Loading it {str(error) or 'was interrupted'}."
-            )
+            problem = self._session.extensions.guard.why_not_loaded(error)
             self._session.note(f"Skipped the plugin {entry.name}. {problem}")
             return _installed(entry, False, problem)
         self.loaded.append(loaded)
@@ -129,13 +125,12 @@ class Plugins:
         loaded, placeholder = self.accepted.placeholders[name]
         binding = api.Binding(session_info(session), models.View(self._session), self._catalog)
 
-        def work() -> tuple[str]:
+        def work() -> str:
             if not isinstance(text := placeholder.resolve(binding), str):
                 raise plugin.Illegal("gave no text")
-            return (unmarked(text),)
+            return unmarked(text)
 
-        found = loaded.attempt(f"the placeholder {name}", work, session.cancel)
-        return found[0] if found else None
+        return loaded.attempt(f"the placeholder {name}", work, session.cancel)
 
     def close(self) -> None:
         self.hooks.session_ended()

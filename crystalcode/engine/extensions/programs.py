@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import codecs
 import errno
 import json
 import os
@@ -22,7 +23,8 @@ from crystalcode.engine.tools.tool import MAX_OUTPUT_CHARACTERS, Context
 from crystalcode.providers import wire
 
 MAX_CONTENT_BYTES = 256 * 1024 * 1024
-_TEXT_BYTES = 4 * MAX_OUTPUT_CHARACTERS + 4
+_TEXT_BYTES = 4 * (MAX_OUTPUT_CHARACTERS + 1)  # Overfills a result, however wide its characters.
+_REMARK_CHARACTERS = 100
 _LINGER_SECONDS = 0.2
 
 
@@ -31,9 +33,11 @@ class _Head:
 
     def __init__(self, max_bytes: int) -> None:
         self.data = bytearray()
+        self.total_bytes = 0
         self._max_bytes = max_bytes
 
     def add(self, chunk: bytes) -> None:
+        self.total_bytes += len(chunk)
         self.data += chunk[: self._max_bytes - len(self.data)]
 
     def text(self) -> str:
@@ -106,13 +110,12 @@ def run(entry: Entry, program: Program, seconds: float | None, context: Context,
     argv = [_located(entry.folder, program.command[0]), *program.command[1:]]
     for name, flag in program.flags:
         argv += [part for word in _words(name, arguments.get(name, [])) for part in (flag, word)]
+    sent = wire.dumps(arguments) if program.sends_input else b""
     out, errors = _Head(MAX_CONTENT_BYTES if program.gives_content else _TEXT_BYTES), _Head(_TEXT_BYTES)
     (its_input, feeding), (draining, its_errors) = os.pipe(), os.pipe()
     drainer = threading.Thread(target=_drain, args=(draining, errors), daemon=True)
     drainer.start()
-    threading.Thread(
-        target=_feed, args=(feeding, wire.dumps(arguments) * program.sends_input), daemon=True
-    ).start()
+    threading.Thread(target=_feed, args=(feeding, sent), daemon=True).start()
     try:
         environment = _environment(context, entry)
         process = context.session.shell.spawn(
@@ -125,21 +128,36 @@ def run(entry: Entry, program: Program, seconds: float | None, context: Context,
         os.close(its_errors)
     ending = process.run(out.add, seconds, context.cancel)
     drainer.join(_LINGER_SECONDS)  # A child of it may keep the pipe open.
-    if ending != "exited":
-        if ending == "timed out":
-            context.session.note(
-                f"Tool set '{entry.name}': {program.spec.name} took more than {seconds} seconds."
-            )
-        status = (
-            f"Killed after {seconds} seconds." if ending == "timed out" else "Interrupted before it finished."
+
+    def shown(text: str, spare_characters: int) -> str:
+        return _fitted(
+            text, errors.text(), context.room() - spare_characters, out.total_bytes + errors.total_bytes
         )
-        raise ToolError(_joined(f"{status} Output so far:", out.text(), errors.text()))
+
+    if ending != "exited":
+        status = "Interrupted before it finished."
+        if ending == "timed out":
+            status, name = f"Killed after {seconds} seconds.", program.spec.name
+            context.session.note(f"Tool set '{entry.name}': {name} took more than {seconds} seconds.")
+        raise ToolError(_joined(f"{status} Output so far:", shown(out.text(), _REMARK_CHARACTERS)))
     said = _content(out, errors, bool(process.exit_code)) if program.gives_content else {"text": out.text()}
-    text = _joined(said.get("text") or "", errors.text())
+    text = said.get("text") or ""
     if process.exit_code:
-        raise ToolError(_joined(text[: context.room() - 200], f"(exit {process.exit_code})"))
-    entries = (said.get("images") or [])[: external.MAX_IMAGES + 1]
-    return external.with_images(context, text, [_image(context, each) for each in entries]) or "(No output.)"
+        raise ToolError(_joined(shown(text, _REMARK_CHARACTERS), f"(exit {process.exit_code})"))
+    images = [_image(context, each) for each in (said.get("images") or [])[: external.MAX_IMAGES + 1]]
+    text = shown(text, external.MARKER_CHARACTERS if images else 0)
+    return external.with_images(context, text, images) or external.NO_OUTPUT
+
+
+def _fitted(text: str, errors: str, characters: int, printed_bytes: int) -> str:
+    """Stderr keeps up to a quarter of the room, since it says why a tool failed."""
+    if len(whole := _joined(text, errors)) <= characters:
+        return whole
+    room = characters - _REMARK_CHARACTERS
+    errors = errors[: max(room // 4, room - len(text))]
+    return _joined(
+        text[: room - len(errors)], errors, f"[Cut: the tool printed {printed_bytes:,} bytes in all.]"
+    )
 
 
 def _joined(*parts: str) -> str:
@@ -150,8 +168,9 @@ def _joined(*parts: str) -> str:
 
 
 def _content(out: _Head, errors: _Head, failed: bool) -> Json:
+    is_whole = out.total_bytes == len(out.data)
     try:
-        said = wire.loads(bytes(out.data.removeprefix(b"\xef\xbb\xbf")))
+        said = wire.loads(bytes(out.data).removeprefix(codecs.BOM_UTF8)) if is_whole else None
     except ValueError:
         said = None
     fields = {name.lower(): value for name, value in said.items()} if isinstance(said, dict) else None

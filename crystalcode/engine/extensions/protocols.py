@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 MAX_NAME_CHARACTERS = 64
+_SHORTEST_KEY = 8  # Hiding a stand-in such as "x" would only spoil the text.
+_CLOSING_SECONDS = 1
 
 
 def register(session: Session, loaded: Loaded, factory: api.ProtocolFactory, cancel: Cancel) -> list[str]:
@@ -83,11 +85,16 @@ class _Adapter:
                 raise Illegal("made no Client")
             return made
 
-        self._client = self._call(create, loaded.seconds, Cancel(), float)
+        self._client = self._call(create, loaded.seconds, Cancel())
 
     def _call(
-        self, work: Callable[[], Any], seconds: float | None, cancel: Cancel, heard_at: Callable[[], float]
+        self,
+        work: Callable[[], Any],
+        seconds: float | None,
+        cancel: Cancel,
+        heard_at: Callable[[], float] | None = None,
     ) -> Any:
+        """With `heard_at`, the seconds are those of silence. Raises ProviderError or Cancelled."""
         who, key = self._loaded.owner.who, self._target.key
         try:
             return self._guard.run(
@@ -98,9 +105,13 @@ class _Adapter:
                 well_formed(str(error)), retryable=error.retryable, overflow=error.overflow
             )
         except (Fault, Illegal) as fault:
-            message = f"{who}: the protocol {self._target.protocol} {fault}."
+            what = f"{fault}."
+            if heard_at and isinstance(fault, Late):
+                what = f"sent nothing for {seconds:g} seconds. For a slow model, raise modelTimeoutSeconds."
+            message = f"{who}: the protocol {self._target.protocol} {what}"
             failure = ProviderError(message, retryable=isinstance(fault, Late))
-        failure.message = failure.message.replace(key, "[key]") if len(key) >= 8 else failure.message
+        if len(key) >= _SHORTEST_KEY:
+            failure.message = failure.message.replace(key, "[key]")
         raise failure
 
     def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
@@ -128,4 +139,4 @@ class _Adapter:
         return reply
 
     def close(self) -> None:
-        self._loaded.attempt("closing a client", self._client.close, Cancel(), 1)
+        self._loaded.attempt("closing a client", self._client.close, Cancel(), _CLOSING_SECONDS)

@@ -6,13 +6,15 @@ import copy
 import inspect
 import json
 import os
+from abc import ABCMeta
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 from crystalcode import api
 from crystalcode.conversation import Cancelled, Image, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Authority, Risk
-from crystalcode.engine.errors import ToolError
+from crystalcode.engine.errors import ToolError, UserError
 from crystalcode.engine.extensions import discovery, external
 from crystalcode.engine.extensions.guard import Fault, Late
 from crystalcode.engine.library.manifests import Kind
@@ -67,6 +69,37 @@ def define(tool: api.Tool) -> Definition:
     return Definition(
         spec, member("catalogs", external.catalogs), paths, tool, overrides(tool, api.Tool, "classify")
     )
+
+
+def _is_tool_class(member: Any) -> bool:
+    # On Python 3.10, `list[int]` claims to be a type, and then fails `issubclass`.
+    return isinstance(member, ABCMeta) and api.Tool in member.__mro__ and not inspect.isabstract(member)
+
+
+def found_in(module: ModuleType, types: Sequence[str] | None) -> list[Definition]:
+    """Those that `types` names, or else the public ones but for imported classes. Raises UserError."""
+    package = module.__name__.partition(".")[0]
+
+    def is_wanted(name: str, member: Any) -> bool:
+        if not (name in types if types else not name.startswith("_")):
+            return False
+        if _is_tool_class(member):
+            return bool(types) or member.__module__.partition(".")[0] == package
+        return isinstance(member, api.Tool)
+
+    found = {name: member for name, member in list(vars(module).items()) if is_wanted(name, member)}
+    if absent := [name for name in types or () if name not in found]:
+        raise UserError(f"Its module has no tool {absent[0]}, which types names.")
+    if not found:
+        raise UserError("Its module has no tools. Put @tool from crystalcode.api on a function.")
+    # A class with an instance has been built by its author, perhaps with arguments.
+    built = {id(type(member)) for member in found.values()}
+    members = {id(member): member for member in found.values() if id(member) not in built}.values()
+    tools = [member() if isinstance(member, type) else member for member in members]
+    try:
+        return [define(tool) for tool in tools]
+    except ValueError as error:
+        raise UserError(str(error)) from None
 
 
 def levels(risk: object, authority: object) -> tuple[Risk, Authority]:
@@ -136,7 +169,7 @@ def own_classifier(owner: Owner, definition: Definition) -> list[Classifier]:
     def classify(name: str, arguments: Json, context: api.Context) -> Any:
         return definition.tool.classify(arguments, context)
 
-    return [Classifier(owner, classify, may_pass=False)] * definition.classifies
+    return [Classifier(owner, classify, may_pass=False)] if definition.classifies else []
 
 
 def _path_text(value: object) -> str:
@@ -173,7 +206,7 @@ def run(owner: Owner, definition: Definition, paths: Sequence[str], context: Con
     try:
         result = context.session.extensions.guard.run(owner.who, work, owner.seconds, context.cancel)
     except Cancelled:
-        raise ToolError("Interrupted before it finished. It may have had effects.") from None
+        raise ToolError(external.INTERRUPTED) from None
     except Fault as fault:
         context.session.note(f"{owner.who}: {name} {fault}.")
         lingers = " It was told to stop, and may have had effects." * isinstance(fault, Late)
@@ -182,4 +215,4 @@ def run(owner: Owner, definition: Definition, paths: Sequence[str], context: Con
         given.stop.set()
     if not result.ok:
         raise ToolError(result.text or f"{name} failed.")
-    return external.with_images(context, result.text, result.images) or "(No output.)"
+    return external.with_images(context, result.text, result.images) or external.NO_OUTPUT

@@ -33,8 +33,8 @@ def _arguments(text: str, wanted: dict[str, bool], usage: str) -> dict[str, str]
             )
         given[pair[1]] = pair[3] if pair[2] is None else re.sub(r'\\(["\\])', r"\1", pair[2])
         text = text[pair.end() :]
-    for name in (name for name, required in wanted.items() if required and name not in given):
-        raise UserError(f"{name} is missing. {usage}")
+    if missing := [name for name, required in wanted.items() if required and name not in given]:
+        raise UserError(f"{missing[0]} is missing. {usage}")
     return given
 
 
@@ -43,7 +43,7 @@ def _run(connection: Connection, name: str, wanted: dict[str, bool], usage: str,
     try:
         result = connection.client.request("prompts/get", params, connection.server.seconds, call.cancel)
     except McpError as error:
-        raise UserError(f"MCP server '{connection.entry.name}': {error}") from None
+        raise UserError(f"{connection.who}: {error}") from None
     messages = result["messages"] if isinstance(result.get("messages"), list) else []
     texts = (text_of(message.get("content")) for message in messages if isinstance(message, dict))
     if text := unmarked("\n\n".join(filter(None, texts))).strip():

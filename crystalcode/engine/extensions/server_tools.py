@@ -12,7 +12,7 @@ from crystalcode.conversation import Cancelled, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.extensions import elicitation, external
+from crystalcode.engine.extensions import elicitation, external, servers
 from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.tools.tool import STRING, Context, Tool, harmless, schema
 from crystalcode.engine.wording import one_line
@@ -49,9 +49,9 @@ def _request(connection: Connection, context: Context, method: str, params: Json
     try:
         return connection.client.request(method, params, connection.server.seconds, context.cancel, ask)
     except Cancelled:
-        raise ToolError("Interrupted before it finished. It may have had effects.") from None
+        raise ToolError(external.INTERRUPTED) from None
     except McpError as error:
-        raise ToolError(f"MCP server '{connection.entry.name}': {error}") from None
+        raise ToolError(f"{connection.who}: {error}") from None
 
 
 def _assess(connection: Connection, reads_only: bool, context: Context, arguments: Json) -> Assessment:
@@ -68,7 +68,7 @@ def _call(connection: Connection, name: str, context: Context, arguments: Json) 
     text = text_of(result.get("content")) or wire.arguments_text(result.get("structuredContent"))
     if result.get("isError") is True:
         raise ToolError(text or "The tool failed, and gave no reason.")
-    return text or "(No output.)"
+    return text or external.NO_OUTPUT
 
 
 def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Tool]:
@@ -109,10 +109,10 @@ def _list(connections: Sequence[Connection], context: Context, arguments: Json) 
     for each in _offering(connections, context, arguments.get("server")):
         try:
             found = each.client.list(
-                "resources", each.server.seconds or 120, context.cancel, MAX_RESOURCES + 1
+                "resources", each.server.seconds or servers.DEFAULT_SECONDS, context.cancel, MAX_RESOURCES + 1
             )
         except McpError as error:
-            raise ToolError(f"MCP server '{each.entry.name}': {error}") from None
+            raise ToolError(f"{each.who}: {error}") from None
         for entry in found:
             facts = (str(entry[field]) for field in ("uri", "name", "description") if entry.get(field))
             lines.append(f"{each.entry.name}  {'  '.join(one_line(fact, 400) for fact in facts)}")
@@ -136,7 +136,7 @@ def for_resources(connections: Sequence[Connection]) -> list[Tool]:
 
     names = ", ".join(each.entry.name for each in connections)
     modes = tuple(
-        mode for mode in ("plan", "work") if any(mode in each.server.catalogs for each in connections)
+        mode for mode in external.MODES if any(mode in each.server.catalogs for each in connections)
     )
     listing = ToolSpec(
         "list_mcp_resources", f"List the resources of an MCP server: {names}.", schema(server=STRING)

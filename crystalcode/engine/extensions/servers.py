@@ -6,7 +6,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import document, values
@@ -21,6 +20,7 @@ from crystalcode.engine.mcp.address import Address
 from crystalcode.record import Record
 
 MAX_BYTES = 256 * 1024
+DEFAULT_SECONDS = 120
 SERVERS = Kind("mcp", "server.json", "MCP server", r"(?!.*__)[A-Za-z][A-Za-z0-9_-]{0,31}", is_extension=True)
 _LOCAL, _REMOTE = ("command", "args", "env"), ("url", "headers")
 _FIELDS = (*_LOCAL, *_REMOTE, "type", "catalogs", "toolTimeoutSeconds", "enabled")
@@ -33,12 +33,6 @@ class Server(Record):
     address: Address  # With its variables as written.
     catalogs: tuple[str, ...]
     seconds: float | None
-
-
-def _verbatim(value: Any) -> str:
-    if not isinstance(value, str) or "\0" in value:
-        raise ValueError("text, in double quotes")
-    return value
 
 
 def read(node: Node) -> Server:
@@ -54,18 +48,21 @@ def read(node: Node) -> Server:
         if node[name].value is not None:
             raise node[name].error(f"has no place in a server of type {kind}. Give either command or url")
     pairs = {
-        name: member.require(_verbatim)
+        name: member.require(external.verbatim)
         for name, member in node["env" if kind == "stdio" else "headers"].members(unique=True)
     }
     if kind == "stdio":
-        argv = (node["command"].require(values.name), *node["args"].get(values.list_of(_verbatim), ()))
+        argv = (
+            node["command"].require(values.name),
+            *node["args"].get(values.list_of(external.verbatim), ()),
+        )
         address = Address(kind, argv, pairs)
     else:
         address = Address(kind, url=node["url"].require(values.name), headers=pairs)
     return Server(
         address,
         node["catalogs"].get(external.catalogs, ("work",)),
-        node["toolTimeoutSeconds"].get(SECONDS, 120),
+        node["toolTimeoutSeconds"].get(SECONDS, DEFAULT_SECONDS),
     )
 
 
@@ -115,9 +112,9 @@ def _found(source: str, place: str) -> Iterator[Entry]:
             if not listed.present and any(name != "$schema" for name, _ in root.members()):
                 raise listed.error('is missing. Put the servers in it: {"mcpServers": {"name": {...}}}')
             entries = [_entry(name, source, node) for name, node in listed.members()]
-            yield from entries + [
-                entry for entry in entries if entry.name in getattr(listed.value, "repeated", ())
-            ]
+            yield from entries
+            # The parser keeps one member of a repeated name, and `scan` must see two.
+            yield from (entry for entry in entries if entry.name in getattr(listed.value, "repeated", ()))
         except UserError as error:
             yield Entry("mcp.json", source, path, None, str(error))
     for name in manifests.listing(folder := os.path.join(place, SERVERS.folder)):
@@ -142,4 +139,5 @@ def scan(home: Home, project: str | None) -> list[Entry]:
             for e in found
         )
         entries += {entry.name.lower(): entry for entry in kept}.values()
+    # A broken file is reported even where the project's is broken too.
     return [e._replace(effective=e.effective or e.name == "mcp.json") for e in manifests.overlaid(entries)]

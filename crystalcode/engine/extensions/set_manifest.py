@@ -50,12 +50,6 @@ class Manifest(Record):
     overrides: tuple[tuple[str, Terms], ...] = ()
 
 
-def _word(value: Any) -> str:
-    if not isinstance(value, str) or "\0" in value:
-        raise ValueError("text, in double quotes")
-    return value
-
-
 def _terms(node: Node, inherited: Terms) -> Terms:
     approval = node["approval"].get(values.one_of("inherit", "always"), None)
     return Terms(
@@ -67,13 +61,14 @@ def _terms(node: Node, inherited: Terms) -> Terms:
 
 
 def _program(entry: Entry, root: Node, node: Node, name: str, terms: Terms) -> Program:
-    places = [root["command"]] + [node["command"]] * (node is not root)
-    command = tuple(word for place in places for word in place.get(values.list_of(_word), ()))
+    places = [root["command"]] if node is root else [root["command"], node["command"]]
+    command = tuple(word for place in places for word in place.get(values.list_of(external.verbatim), ()))
     if not (command and command[0]):
         raise places[-1].error('is missing. Give the program and its arguments as a list: ["./run.sh"]')
     # Links are not followed: the Python of a virtualenv inside the set is one.
     if os.path.normpath(command[0]).partition("/")[0] == "..":
-        raise places[not root["command"].value].error("leaves the set's directory. Give an absolute path")
+        first = next(place for place in places if place.value)
+        raise first.error("leaves the set's directory. Give an absolute path")
     return Program(
         ToolSpec(name, node["description"].require(_described), node["schema"].require(external.schema)),
         terms,

@@ -1,15 +1,11 @@
-"""Loads the tool sets."""
+"""Makes the engine's tools of each tool set, whichever runner it has."""
 
 from __future__ import annotations
 
-import inspect
-from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from functools import partial
-from types import ModuleType
 from typing import TYPE_CHECKING
 
-from crystalcode import api
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
@@ -17,7 +13,7 @@ from crystalcode.engine.errors import ToolError, UserError
 from crystalcode.engine.events import Loading
 from crystalcode.engine.extensions import external, modules, python_tools, set_manifest
 from crystalcode.engine.extensions.discovery import TOOL_SETS, ToolSet
-from crystalcode.engine.extensions.guard import LOG, Fault, Late
+from crystalcode.engine.extensions.guard import Fault
 from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
 from crystalcode.engine.extensions.set_manifest import Manifest, Program, Terms
 from crystalcode.engine.library.manifests import Entry
@@ -55,7 +51,7 @@ def _tool(
         external.summarize,
         assess,
         run,
-        modes=terms.catalogs or ("plan", "work"),
+        modes=terms.catalogs or external.MODES,
         shows_images=True,
         parse=external.parse,
         origin=f"tool set {entry.name}",
@@ -69,32 +65,6 @@ def _run_program(entry: Entry, program: Program, seconds: float | None, context:
     return programs.run(entry, program, seconds, context, given)
 
 
-def _definitions(module: ModuleType, types: Sequence[str] | None) -> list[Definition]:
-    """Raises UserError."""
-    package, found = module.__name__.partition(".")[0], {}
-    for name, member in list(vars(module).items()):
-        # On Python 3.10, `list[int]` claims to be a type, and then fails `issubclass`.
-        is_class = (
-            isinstance(member, ABCMeta) and api.Tool in member.__mro__ and not inspect.isabstract(member)
-        )
-        is_own = is_class and (types or member.__module__.partition(".")[0] == package)
-        if (is_own or isinstance(member, api.Tool)) and (
-            name in types if types else not name.startswith("_")
-        ):
-            found[name] = member
-    for name in set(types or ()) - found.keys():
-        raise UserError(f"Its module has no tool {name}, which types names.")
-    if not found:
-        raise UserError("Its module has no tools. Put @tool from crystalcode.api on a function.")
-    built = {id(type(member)) for member in found.values()}  # Its author has done that, with arguments.
-    members = {id(member): member for member in found.values() if id(member) not in built}.values()
-    tools = [member() if isinstance(member, type) else member for member in members]
-    try:
-        return [python_tools.define(tool) for tool in tools]
-    except ValueError as error:
-        raise UserError(str(error)) from None
-
-
 def _python_tools(session: Session, entry: Entry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
     owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds)
     guard, module = session.extensions.guard, modules.prepare(entry, manifest.module)
@@ -104,14 +74,14 @@ def _python_tools(session: Session, entry: Entry, manifest: Manifest, cancel: Ca
         guard.owners[module.partition(".")[0]] = owner.who
 
     def work() -> list[Definition]:
-        return _definitions(modules.load(entry, module), manifest.types)
+        return python_tools.found_in(modules.load(entry, module), manifest.types)
 
     definitions = guard.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
     names, overrides = [definition.spec.name for definition in definitions], dict(manifest.overrides)
-    for name in overrides.keys() - set(names):
-        raise UserError(f"Its tools.json names {name}, and its module has only {', '.join(names)}.")
-    for name in (name for name in names if names.count(name) > 1):
-        raise UserError(f"Two of its tools are named {name}.")
+    if absent := [name for name in overrides if name not in names]:
+        raise UserError(f"Its tools.json names {absent[0]}, and its module has only {', '.join(names)}.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two of its tools are named {repeated[0]}.")
     tools = []
     for each in definitions:
         said = overrides.get(each.spec.name, manifest.terms._replace(catalogs=()))
@@ -150,13 +120,8 @@ def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
         for slip in _slips(entry, manifest, tools) if entry.source != "bundled" else ():
             session.note(f"Tool set '{entry.name}': {slip}")
         return ToolSet(entry, tuple(tools))
-    except UserError as error:
-        problem = str(error)
-    except Fault as fault:
-        problem = f"Loading it {fault}."
-        problem += f" The traceback is in {session.settings.home.path(*LOG)}." * (not isinstance(fault, Late))
-    except Cancelled:
-        problem = "Loading it was interrupted."
+    except (UserError, Fault, Cancelled) as error:
+        problem = session.extensions.guard.why_not_loaded(error)
     session.note(f"Skipped the tool set {entry.name}. {problem}")
     return ToolSet(entry, problem=problem)
 

@@ -25,6 +25,7 @@ _GREETING_SECONDS = 5
 _OPENING_SECONDS = 0.5  # Some servers hold a stream's headers back until its first event.
 _MAX_FAILED_RESUMES = 3
 _MAX_LINGERING = 8
+_MAX_DOUBLINGS = 6  # Of the half second's pause before the standing stream is opened again.
 
 
 class _Stream:
@@ -118,7 +119,7 @@ class Streamable:
     def _stand(self, stream: _Stream, opened: threading.Event, stop: Cancel) -> None:
         failures = 0
         while True:
-            failures = min(failures + 1, 6)
+            failures = min(failures + 1, _MAX_DOUBLINGS)
             try:
                 self._get(stream, stop, opened)
                 failures = 0

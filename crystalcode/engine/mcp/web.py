@@ -96,7 +96,9 @@ class Web:
         self._closed = False
         self._lock = threading.Lock()
 
-    def spawn(self, work: Callable[[Cancel], object], failed: Callable[[McpError], object] = id) -> Cancel:
+    def spawn(
+        self, work: Callable[[Cancel], object], failed: Callable[[McpError], object] = lambda _: None
+    ) -> Cancel:
         """Runs `work` until it ends, the returned value is set, or all is closed."""
         stop = Cancel()
 

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from crystalcode.engine.extensions import set_manifest
+from crystalcode.engine.extensions import programs, set_manifest
 from tests.support.dialects import Say, call
 from tests.support.product import PNG, is_running, wait_until
 
@@ -125,6 +125,48 @@ def test_floods_on_every_stream_neither_block_nor_pass_the_limit(program):
     agent = program("yes e | head -c 900000 >&2; yes o | head -c 900000; cat")
     text = agent.succeeds("t", a="x" * 200_000)
     assert text.startswith("o\no\n") and "[Cut" in text and 90_000 < len(text) <= 100_000
+
+
+@pytest.mark.parametrize("letter", ["o", "\U0001f48e"])
+@pytest.mark.parametrize("code", [0, 3])
+def test_output_over_the_byte_cap_says_how_much_there_was_and_keeps_stderr(product, program, letter, code):
+    size = product.write("out", "." + letter * 500_000).stat().st_size
+    result = program(f"cat out; echo why >&2; exit {code}").call("t")
+    kept, rest = result.text.split("\n", 1)
+    assert rest == f"why\n[Cut: the tool printed {size + 4:,} bytes in all.]" + "\n(exit 3)" * bool(code)
+    assert set(kept) == {".", letter} and 99_000 < len(result.text) <= 100_000 and result.ok == (not code)
+
+
+def test_output_that_just_fits_is_whole(product, program):
+    text = product.write("out", "\U0001f48e" * 100_000).read_text("utf-8")
+    assert program("cat out").succeeds("t") == text
+
+
+def test_a_flood_is_counted_and_not_kept():
+    head = programs._Head(10)
+    for chunk in (b"1234567", b"", b"89abcde", b"f" * 99):
+        head.add(chunk)
+    assert (head.data, head.total_bytes) == (b"123456789a", 113)
+
+
+def test_content_over_its_cap_fails_even_if_its_start_is_an_object(product, program, monkeypatch):
+    monkeypatch.setattr(programs, "MAX_CONTENT_BYTES", 1 << 20)
+    agent = program("cat out", output="content")
+    product.write("out", '{"text": "fits"}'.ljust(1 << 20))
+    assert agent.succeeds("t") == "fits"
+    product.write("out", '{"text": "fits"}'.ljust(1 << 20) + "}")
+    assert "under 1 MiB" in agent.fails("t")
+
+
+def test_long_text_is_cut_before_its_images(product, program):
+    product.define_model(imageInput=True)
+    images = [
+        {"mimeType": "image/png", "path": product.write(f"{n}.png", PNG + b"%d" % n).name} for n in range(8)
+    ]
+    text = (
+        program("cat", output="content").call("t", json.dumps({"text": "x" * 200_000, "images": images})).text
+    )
+    assert text.count("[Cut") == 1 and text.count("[Image #") == 8 and len(text) <= 100_000
 
 
 @pytest.mark.parametrize("ending", ["Killed after", "Interrupted"])

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine import aside
+from crystalcode.engine import side_question
 from crystalcode.engine.approvals.risk import Authority, Risk
 from crystalcode.engine.model import Choice
 from tests.engine.extensions.test_plugins import add_plugin, logged
@@ -92,7 +92,7 @@ def test_side_questions_and_failed_turns(product, server, open_agent):
     agent.turn(text="go")
     assert logged(product)[2:] == ["request plan", "finished go plan failed"]
     server.script.append(DONE)
-    aside.ask(agent.session, "Why?", id, Cancel())
+    side_question.ask(agent.session, "Why?", id, Cancel())
     assert logged(product) == ["request side", "reply side stop 10"]
 
 

@@ -4,8 +4,10 @@ import threading
 
 import pytest
 
+from crystalcode.conversation import Image
 from crystalcode.engine import events
 from crystalcode.engine.approvals.risk import Authority, Risk
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.extensions import python_tools
 from tests.engine.extensions.test_plugins import add_plugin, instance, logged
 from tests.support.dialects import Say, call
@@ -34,6 +36,45 @@ def test_tools_claim_names_after_the_built_in_ones_and_before_the_sets(product, 
     assert list(agent.session.tools())[-4:] == ["one", "two", "query", "skill"]
     agent.session.set_mode("plan")
     assert "not available" in agent.fails("one") and agent.succeeds("two")
+
+
+def test_tools_have_a_time_limit_of_their_own(product, open_agent):
+    top = """
+        @tool
+        def nap(context: Context, seconds: float):
+            "Naps."
+            return log("stopped") if context.stop.wait(seconds) else "Awake."
+    """
+    add_plugin(product, "", "tools=[nap]", top, toolTimeoutSeconds=1)
+    agent = open_agent()
+    assert agent.fails("nap", seconds=60).startswith("nap took more than 1 second")
+    assert wait_until(lambda: (product.user / "log").exists()) and "Plugin 'p': nap took" in agent.notes
+    assert agent.succeeds("nap", seconds=0) == "Awake."
+    add_plugin(product, "", "tools=[nap]", top, timeoutSeconds=1, toolTimeoutSeconds="unlimited")
+    agent.command("/plugins reload")
+    assert agent.succeeds("nap", seconds=1.1) == "Awake."
+    add_plugin(product, "", "tools=[nap]", top, toolTimeoutSeconds=0)
+    assert "toolTimeoutSeconds must be a whole number" in agent.command("/plugins reload")
+
+
+def test_text_that_is_cut_for_its_images_says_so(product, open_agent):
+    product.define_model(imageInput=True)
+    top = f"""
+        @tool
+        def draw():
+            "Draws."
+            return Result("x" * 200_000, [Image("image/png", {PNG})])
+    """
+    add_plugin(product, "", "tools=[draw]", top)
+    kept, remark, marker = open_agent().succeeds("draw").split("\n")
+    assert remark == f"[Cut: {200_000 - len(kept):,} more characters.]" and marker.endswith("[Image #1]")
+
+
+def test_an_exception_that_is_false_still_fails_the_call(product, open_agent):
+    use_protocol(product)
+    add_protocol(product, "raise type('Empty', (ModelError,), {'__len__': lambda _: 0})('None left.')")
+    agent = open_agent()
+    assert agent.turn().stop == "failed" and "None left." in agent.notes
 
 
 UNKNOWN = (Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION)
@@ -124,7 +165,7 @@ def use_protocol(product, protocol="mine", **model):
     product.configure(provider="lab")
 
 
-def add_protocol(product, send, claims="protocol == 'mine'", name="p"):
+def add_protocol(product, send, claims="protocol == 'mine'", name="p", more=""):
     top = f"""
         def said(text, **more): return Reply((Message("assistant", text),), **more)
         class Mine(Client, ProtocolFactory):
@@ -132,6 +173,7 @@ def add_protocol(product, send, claims="protocol == 'mine'", name="p"):
             def create(self, endpoint): self.endpoint = endpoint; return self
             def send(self, request, emit, stop): {send}
             def close(self): log("closed")
+            {more}
     """
     add_plugin(product, "", "protocols=[Mine()]", top, name)
 
@@ -198,6 +240,69 @@ def test_a_protocol_is_told_to_stop(product, open_agent):
     ).start()
     assert agent.turn().stop == "interrupted" and agent.session.items[-1].text == "Begun"
     assert wait_until(lambda: (product.user / "log").exists())
+
+
+def impatient(open_agent):
+    return open_agent(overrides={Settings.model_timeout: 0.3})
+
+
+def test_a_silent_protocol_is_stopped_and_tried_again(product, open_agent):
+    use_protocol(product)
+    add_protocol(product, "stop.wait(); emit(TextDelta('late')); log('stopped')")
+    agent = impatient(open_agent)
+    assert agent.turn().stop == "failed" and len(agent.of(events.Retrying)) == 2
+    assert "mine sent nothing for 0.3 seconds" in agent.notes and "raise modelTimeoutSeconds" in agent.notes
+    log = product.user / "log"
+    assert wait_until(lambda: log.exists() and log.read_text().count("stopped") == 3)
+    assert not agent.of(events.TextDelta)
+
+
+def test_a_protocol_that_keeps_emitting_is_not_silent(product, open_agent):
+    use_protocol(product)
+    add_protocol(
+        product, "[time.sleep(0.02) or emit(ReasoningDelta('.')) for _ in range(25)]; return said('Done.')"
+    )
+    agent = impatient(open_agent)
+    assert agent.turn().stop == "completed" and not agent.of(events.Retrying)
+    assert [delta.text for delta in agent.of(events.TextDelta)] == ["Done."]
+
+
+@pytest.mark.parametrize(("refusals", "stop"), [(1, "completed"), (2, "context_overflow")])
+def test_a_protocol_s_overflow_compacts_once(product, open_agent, refusals, stop):
+    use_protocol(product)
+    more = f"""
+            refusals = {refusals}
+            def answer(self, request):
+                if request.tools and request.items[-1].text == "more" and Mine.refusals:
+                    Mine.refusals -= 1
+                    log(len(request.items))
+                    raise ModelError("Too long.", overflow=True)
+                return said("word " * 20_000 if request.tools else "In short.")
+    """
+    add_protocol(product, "return self.answer(request)", more=more)
+    agent = open_agent()
+    assert [agent.turn().stop for _ in range(3)] == ["completed"] * 3
+    assert agent.turn(text="more").stop == stop
+    assert len(agent.of(events.Compacted)) == 1 and not agent.of(events.Retrying)
+    assert agent.session.items[0].role == "summary" and "In short." in agent.session.items[0].text
+    sizes = [*map(int, logged(product))]
+    assert sizes[0] == 7 and len(set(sizes)) == refusals and ("Too long." in agent.notes) == (refusals == 2)
+
+
+def test_create_multimodal_s_client_gets_the_images(product, open_agent):
+    use_protocol(product, imageInput=True)
+    product.write("a.png", PNG)
+    more = """
+            def create_multimodal(self, endpoint): log(endpoint.model.images); return self
+            def answer(self, request):
+                if not request.images:
+                    return Reply([ToolCall("", "view_image", '{"path": "a.png"}')])
+                return said(f"{image_marker(1) in request.items[-1].text} {request.images[1]}")
+    """
+    add_protocol(product, "return self.answer(request)", more=more)
+    agent = open_agent()
+    assert agent.turn().stop == "completed" and logged(product) == ["True"]
+    assert agent.session.items[-1].text == f"True {Image('image/png', PNG)}"
 
 
 def test_an_image_model_needs_create_multimodal(product, open_agent):

@@ -12,7 +12,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.commands.command import Call, Submit, find
 from crystalcode.engine.extensions import connections
 from crystalcode.engine.extensions.server_tools import full_name
-from tests.engine.mcp.harness import OFFICIAL
+from tests.engine.mcp.harness import OFFICIAL, ROGUE
 from tests.support.dialects import Say, call
 from tests.support.product import is_running, wait_until
 from tests.support.screen import KEYS_SHOWN, draft_is, open_screen, say
@@ -328,3 +328,13 @@ def test_the_composer_works_beside_a_stalled_server(product, server, url):
         assert terminal.wait_for_exit() == 0
     assert server.requests[0].said == ["Review tea in a plain tone."]
     assert not is_running(int((product.workspace / "pid").read_text()))
+
+
+def test_a_fault_in_a_list_that_keeps_changing_is_noted_once(product, open_agent, monkeypatch):
+    monkeypatch.setattr(connections, "_RELIST_SECONDS", 0.01)
+    define(product, own={"command": ROGUE[0], "args": [*ROGUE[1:], "restless"]})
+    agent, names = open_agent(), set()
+    for _ in range(5):
+        agent.session.extensions.settle(Cancel())
+        names |= {name for name in agent.session.tools() if name.startswith("mcp__")}
+    assert len(names) > 1 and agent.notes.count("Omitted the tool odd") == 1

@@ -31,6 +31,9 @@ def serve(method, params, number):
         revision = "1999-01-01" if MODE == "ancient" else "2024-11-05"
         return {"protocolVersion": revision, "capabilities": {"tools": {}, "resources": {}}}
     if method == "tools/list":
+        if MODE == "restless":
+            emit(rpc(method="notifications/tools/list_changed"))
+            return {"tools": [{"name": f"tool{number}"}, {"name": "odd", "inputSchema": {"type": "array"}}]}
         if MODE == "endless":
             return {"tools": [{"name": f"tool{number}"}], "nextCursor": str(number)}
         name = params.get("cursor", "first")
