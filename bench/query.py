@@ -18,6 +18,7 @@ from crystalcode.query import query
 
 FILE_BYTES = 16 * 1024 * 1024
 RUNS = 5
+LIMIT = 2  # Times `json.load`.
 
 
 class Shape(NamedTuple):
@@ -25,7 +26,6 @@ class Shape(NamedTuple):
     frame: str  # The entries go where its @ is.
     entry: Callable[[int, random.Random], str]
     deep: str
-    limit: float | None = 2
 
 
 def _package(n: int, chance: random.Random) -> str:
@@ -51,8 +51,7 @@ SHAPES = (
     Shape("byte values", "[@]", lambda _, chance: str(chance.randrange(256)), "/9000"),
     Shape("pairs of decimals", "[@]", lambda _, r: f"[{r.random():.6f},{r.random():.6f}]", "/9000/1"),
     Shape("text full of escapes", "[@]", _message, "/9000/text"),
-    # Parsing these is little more than copying them, so the scan for punctuation outweighs it.
-    Shape("long strings", "[@]", lambda *_: json.dumps("A sentence goes on. " * 100 + "\n"), "/900", None),
+    Shape("long strings", "[@]", lambda *_: json.dumps("A sentence goes on. " * 100 + "\n"), "/900"),
 )
 FEED = Shape(
     "XML", "<feed>@</feed>", lambda n, _: f'<entry id="{n}"><title>Entry {n}</title></entry>', "//title[9000]"
@@ -89,8 +88,8 @@ def measure() -> Iterator[Figure]:
             _write(path, shape)
             load, deep, root = _times_ms(path, _load, shape.deep, "")
             yield Figure(f"`json.load` of 16 MiB: {shape.name}", load, "ms")
-            yield Figure("`query` for a deep pointer, against that", deep / load, "times", shape.limit)
-            yield Figure("`query` for the root, against that", root / load, "times", shape.limit)
+            yield Figure("`query` for a deep pointer, against that", deep / load, "times", LIMIT)
+            yield Figure("`query` for the root, against that", root / load, "times", LIMIT)
         path = Path(top, "large.xml")
         _write(path, FEED)
         load, deep = _times_ms(path, ElementTree.parse, FEED.deep)

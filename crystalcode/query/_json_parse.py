@@ -27,6 +27,9 @@ _IN, _OUT = b"\x01", b"\xff"  # As signed bytes, they add up to the depth.
 _STEPS = bytes.maketrans(b"[{]}", _IN * 2 + _OUT * 2)
 _FILLING = bytes(set(range(256)) - set(b'"[]{}:'))
 _PIECE_BYTES = 1 << 16
+_BACKSLASH = ord("\\")
+_LEAP_BYTES = 128  # With quotes this far apart, leaping from one to the next beats sifting.
+_TRIAL_LEAPS = 1000
 
 _CAUSES = {
     r"(?s)/\*(?!.*\*/)": "a comment that is never closed",
@@ -88,10 +91,28 @@ def _integer_reader(utf8: bytes) -> Callable[[str], bytes]:
     return str.encode
 
 
+def _between_long_strings(utf8: bytes) -> tuple[list[bytes], int]:
+    """What lies outside strings for as long as quotes are few, and the byte after the last such string."""
+    gaps: list[bytes] = []
+    end, quote, leaps = 0, -1, 0
+    opening: int | None = None
+    while (quote := utf8.find(b'"', quote + 1)) >= 0 and leaps < _TRIAL_LEAPS + quote // _LEAP_BYTES:
+        leaps += 1
+        if opening is None:
+            opening = quote
+        elif utf8[quote - 1] != _BACKSLASH:
+            gaps.append(utf8[end:opening])
+            end, opening = quote + 1, None
+        elif utf8[quote - 2] == _BACKSLASH:  # Whether it is escaped depends on the whole run.
+            break
+    return gaps, end
+
+
 def _punctuation(utf8: bytes, stop: Event) -> bytes:
     """The colons and brackets outside strings. It is exact up to the first syntax error."""
-    found = []
-    start = inside = 0
+    gaps, start = _between_long_strings(utf8)
+    found = [gap.translate(_STEPS, _FILLING) for gap in gaps]
+    inside = 0
     while start < len(utf8):
         heed(stop)
         piece = utf8[start : start + _PIECE_BYTES]  # Small enough to stay in the processor's cache.

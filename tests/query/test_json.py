@@ -100,7 +100,23 @@ def test_a_repeated_name_anywhere_rejects_the_document(file, text, pointer):
     assert f"repeats the member {pointer}," in file("a.json", text).error("/ok")
 
 
+def test_strings_hide_their_punctuation_wherever_the_leaping_ends(file, monkeypatch):
+    text = json.dumps({'":': ["", '"', 'a"[', "[" * 300], "": {":": ':"{'}, "\\": ['\\"', "]"], "z": 1})
+    monkeypatch.setattr(_json_parse, "_LEAP_BYTES", len(text) + 100)
+    for leaps in range(text.count('"') + 1):
+        monkeypatch.setattr(_json_parse, "_TRIAL_LEAPS", leaps)
+        assert file("a.json", text)("/z") == "1"
+        assert "repeats the member /z" in file("a.json", text[:-1] + ', "z": 2}').error()
+
+
+def test_only_long_strings_are_leapt_over():
+    long, short = (json.dumps(["x" * size] * 5000).encode() for size in (300, 10))
+    assert _json_parse._between_long_strings(long)[1] == len(long) - 1
+    assert len(_json_parse._between_long_strings(short)[0]) < 1000
+
+
 def test_strings_hide_their_punctuation_wherever_a_piece_ends(file, monkeypatch):
+    monkeypatch.setattr(_json_parse, "_TRIAL_LEAPS", 0)
     text = json.dumps({'":': ["\\", '\\"', "[" * 300], "\\\\": {"": ':"{'}, "z": 1})
     for size in range(1, 24):
         monkeypatch.setattr(_json_parse, "_PIECE_BYTES", size)
