@@ -160,7 +160,8 @@ def _exit_code(error_code: str) -> int:
 
 
 def _print(text: str) -> None:
-    sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+    if sys.stdout:  # None if the caller closed it.
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
 
 
 def main(words: Sequence[str], find_home: FindHome) -> int:

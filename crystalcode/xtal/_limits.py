@@ -55,6 +55,7 @@ PAINTED_SAMPLES = Size("painted samples", 3_000_000_000)
 
 SIZES = [value for value in list(globals().values()) if isinstance(value, Size)]
 PROFILES = {"standard": 1, "generous": 2, "warn_only": 1}
+BEYOND_ANY_MACHINE = 10**16  # Even warn_only refuses this: no array could be so long.
 Advice = str | Callable[[int], str]  # A sentence on what would fit, perhaps made from the limit.
 
 
@@ -71,7 +72,7 @@ class Limits:
 
     def check(self, size: Size, count: float, advice: Advice) -> None:
         warn, refuse = size.warn * PROFILES[self.profile], size.refuse * PROFILES[self.profile]
-        if count > refuse and self.profile != "warn_only":
+        if count > refuse and (self.profile != "warn_only" or count > BEYOND_ANY_MACHINE):
             remedy = advice if isinstance(advice, str) else advice(refuse)
             message = f"That needs {count:,.0f} {size.what}, and the limit is {refuse:,}. {remedy}"
             raise XtalError("limit_exceeded", message)

@@ -50,7 +50,8 @@ def stdin() -> BinaryIO:
 
 def claim_stdout() -> BinaryIO:
     """From here on, whatever else is printed, by Python or by C, goes to standard error."""
-    sys.stdout.flush()
+    if sys.stdout:  # None if the caller closed it.
+        sys.stdout.flush()
     ours = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     return ours

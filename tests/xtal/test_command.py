@@ -36,6 +36,11 @@ def test_standard_input_is_decoded_as_a_file_is_and_may_be_closed(xtal):
     assert "empty" in xtal("load -", 2, preexec_fn=lambda: os.close(0))["message"]
 
 
+@pytest.mark.parametrize("word", ["list_documents", "--help"])
+def test_standard_output_may_be_closed(product, word):
+    assert product.command("xtal", word, preexec_fn=lambda: os.close(1)).code == 0
+
+
 def test_no_control_character_of_a_file_reaches_the_terminal(product):
     label = "O\x9b2J\x7f\x1b"
     outcome = product.command("xtal", "info", "-", stdin=QUARTZ_CIF.replace("O1", f"'{label}'"))

@@ -1,6 +1,6 @@
 """Each limit, just past it and far past it, through the real command with little memory and time.
 
-CRYSTAL_TEST_SLOW=1 adds the trials whose input takes seconds to build.
+CRYSTAL_TEST_SLOW=1 adds the trials that take longest.
 """
 
 import json
@@ -140,10 +140,6 @@ LARGEST_PNG = {"format": "png", "width": 4096, "height": 4096}
 # Where the last is None, another limit comes first.
 QUICK_SIZES = [
     ("INPUT_BYTES", lambda s, n: s.call("load", path=str(sparse(s.folder / "a", n))), 64_000_001, GIGABYTE),
-    ("INPUT_LINES", lambda s, n: s.load("ATOM  " + "\n" * n), 4_000_001, 30_000_000),
-    ("INPUT_WORDS", lambda s, n: s.load(("1 " * 1000 + "\n") * n), 8001, 20_000),
-    ("CIF_TAGS", lambda s, n: s.load("data_a\n" * n), 500_001, 1_200_000),
-    ("OPEN_DOCUMENTS", many_documents, 101, None),
     ("ATOMS", repeated, [200_001, 1, 1], [10**6] * 3),
     ("ATOMS", lambda s, n: s.load(f"{n}\n\nC 0 0 0\n"), 200_001, 10**17),
     ("SITE_IMAGES", lambda s, n: s.load(scattered("C", n, 100, LARGEST_GROUP)), 1303, 10_000),
@@ -160,6 +156,10 @@ QUICK_SIZES = [
     ("PAINTED_SAMPLES", lambda s, n: s.on(scattered("Cs", n, 5), "render", **LARGEST_PNG), 2400, 7000),
 ]
 SLOW_SIZES = [
+    ("INPUT_LINES", lambda s, n: s.load("ATOM  " + "\n" * n), 4_000_001, 30_000_000),
+    ("CIF_TAGS", lambda s, n: s.load("data_a\n" * n), 500_001, 1_200_000),
+    ("OPEN_DOCUMENTS", many_documents, 101, None),
+    ("INPUT_WORDS", lambda s, n: s.load(("1 " * 1000 + "\n") * n), 8001, 20_000),
     ("OPEN_ATOMS", many_open_atoms, 1, None),
     ("BONDS", lambda s, n: s.on(lone("C", 0.5), "bonds", [n, n, n]), 26, 38),
     ("BONDS", lambda s, n: s.on(lone("C", 0.5), "render", [n, n, n]), 26, 38),
@@ -262,6 +262,7 @@ def test_no_spacing_is_advised_that_would_be_refused(server):
     assert "No allowed spacing" in server.on(lone("C", LONGEST_EDGE), "porosity")["message"]
 
 
+@slow
 @pytest.mark.parametrize("verb", ["info", "rings", "hydrogens", "optimize", "render"])
 def test_the_largest_cell_costs_nothing_where_only_atoms_count(server, verb):
     assert "kind" in server.on(lone("C", LONGEST_EDGE), verb)
@@ -286,6 +287,7 @@ def test_history_holds_a_bounded_number_of_atoms(server):
     [
         ("supercell quartz.cif --repeats 1000000 1000000 1000000", _limits.ATOMS),
         ("porosity quartz.cif --spacing 0.001", _limits.GRID_POINTS),
+        ("supercell quartz.cif --repeats 1000000x1000000x1000000 --limits warn_only", _limits.ATOMS),
         ("info sparse.cif", _limits.INPUT_BYTES),
         ("script sparse.cif", _limits.INPUT_BYTES),
         ("info -", _limits.INPUT_BYTES),
@@ -316,7 +318,7 @@ def test_a_script_stops_when_its_results_are_too_many(tmp_path):
     ("text", "words"),
     [
         (lambda: "[" + "0," * _wire.MAX_JSON_MARKS + "0]", "commas and brackets"),
-        (lambda: "[" + "[]," * 10_000_000 + "0]", "commas and brackets"),
+        pytest.param(lambda: "[" + "[]," * 10_000_000 + "0]", "commas and brackets", marks=slow),
         (lambda: "[" * 500_000, "not valid JSON"),
     ],
     ids=["just", "far", "deep"],
@@ -329,7 +331,8 @@ def test_too_much_json_is_refused(tmp_path, text, words):
     path.unlink()
 
 
-@pytest.mark.parametrize("size", [_mcp.MAX_LINE_BYTES + 1, pytest.param(GIGABYTE, marks=slow)])
+@slow
+@pytest.mark.parametrize("size", [_mcp.MAX_LINE_BYTES + 1, GIGABYTE])
 def test_too_long_a_message_is_refused(tmp_path, size):
     with open(sparse(tmp_path / "line", size), "rb") as stdin:
         answer, code = answer_of(tmp_path, "mcp", stdin=stdin)
