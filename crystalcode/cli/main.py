@@ -90,10 +90,6 @@ def _attach(given: dict[str, Any]) -> int:
 
 
 def _run(given: dict[str, Any]) -> int:
-    if os.getpid() == 1:
-        from crystalcode.cli import process_one
-
-        process_one.fork()
     from crystalcode.cli.session_flags import filled, launch_of, value_of
     from crystalcode.engine.config.values import one_of
     from crystalcode.run import unattended
@@ -235,6 +231,10 @@ def main() -> NoReturn:
             os.fstat(descriptor)
         except OSError:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+    if os.getpid() == 1:
+        from crystalcode.cli import process_one
+
+        process_one.fork()
     code = _reported(partial(_dispatch, sys.argv[1:]))
     try:
         _flush()

@@ -2,6 +2,7 @@
 
 The work goes on in a child. In a single process, waiting for any child would take the exit codes that
 `subprocess` and plugins wait for, and the kernel would drop each signal that has no handler yet.
+The child stays in our process group, so a terminal's keys and resizes reach it directly.
 """
 
 from __future__ import annotations
@@ -40,7 +41,10 @@ def _serve(worker: int) -> NoReturn:
 
 def _collect(worker: int) -> None:
     """One signal may stand for many children. With the worker, we and the container end."""
-    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-        if ended[0] == worker:
-            code = os.waitstatus_to_exitcode(ended[1])
-            os._exit(code if code >= 0 else 128 - code)
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if not pid:
+            return
+        if pid == worker:
+            code = os.waitstatus_to_exitcode(status)
+            os._exit(code if code >= 0 else 128 - code)  # As a shell reports a signal.

@@ -15,33 +15,45 @@ def obstacle() -> str:
     """Why no session here can outlive its terminal, if none can."""
     if sys.platform != "linux":  # Elsewhere, nothing tells a terminal from a command of the session's own.
         return "that needs Linux"
-    if os.getpid() == 1:
-        return "it is process 1, so the container would end"
     try:
+        if os.getpid() == 1 or _is_forked_from_process_one():
+            return "it is process 1, so the container would end"
         return "" if os.readlink("/proc/self") == str(os.getpid()) else "/proc is another namespace's"
     except OSError:
         return "there is no /proc"
+
+
+def _is_forked_from_process_one() -> bool:
+    """Then process 1 only waits for us. A shell that is process 1 would go on."""
+    if os.getppid() != 1:
+        return False
+    try:
+        with open("/proc/1/cmdline", "rb") as parent, open("/proc/self/cmdline", "rb") as own:
+            return parent.read() == own.read()
+    except OSError:
+        return False
 
 
 def fork() -> Link | None:
     """Call before any thread starts. It returns only in the session's process; None if there is no other."""
     if obstacle():
         return None
-    down, up, front_pid = os.pipe(), os.pipe(), os.getpid()
+    (from_front, to_session), (from_session, to_front) = os.pipe(), os.pipe()
+    front_pid = os.getpid()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH, signal.SIGINT, signal.SIGTSTP])
     try:
         pid = os.fork()
     except OSError:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        for descriptor in (*down, *up):
+        for descriptor in (from_front, to_session, from_session, to_front):
             os.close(descriptor)
         return None
     if pid:
-        os.close(down[0])
-        os.close(up[1])
-        os._exit(Front(Channel(up[0], down[1]), pid, is_parent=True).run())
+        os.close(from_front)
+        os.close(to_front)
+        os._exit(Front(Channel(from_session, to_session), pid, is_parent=True).run())
     os.setsid()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    os.close(down[1])
-    os.close(up[0])
-    return Link(Channel(down[0], up[1]), front_pid)
+    os.close(to_session)
+    os.close(from_session)
+    return Link(Channel(from_front, to_front), front_pid)
