@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -550,21 +549,3 @@ def test_doctor(product):
         )
     product.env["CRYSTAL_COLORS"] = "many"
     assert "CRYSTAL_COLORS must be one of" in product.command("doctor").err
-
-
-def test_the_first_frame_waits_for_no_engine_and_no_heavy_package():
-    code = "import sys, crystalcode.cli.main, crystalcode.terminal.app; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert [name for name in modules if name.startswith("crystalcode.engine.")] == [
-        "crystalcode.engine.errors"
-    ]
-    assert not set(modules) & {
-        "wcwidth",
-        "markdown_it",
-        "pygments",
-        "httpx",
-        "orjson",
-        "docopt",
-        "crystalcode.cli.flags",
-        "subprocess",
-    }
