@@ -19,6 +19,9 @@ _FOREIGN = re.compile(
     re.S,
 )
 FIRST_MODES = frozenset({7, 25, 1007})  # Autowrap, the cursor, alternate scroll.
+_ALTERNATE_SCREEN, _AUTOWRAP = 1049, 7
+# Dim is set as blink, and normal intensity ends it.
+_DIM_AS_BLINK = {2: (5,), 22: (22, 25)}
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]P_][^\x07\x1b]*\x1b?)?\Z")
 
 
@@ -33,7 +36,7 @@ class _Screen(pyte.Screen):
     def set_mode(self, *modes: int, **options: Any) -> None:
         if options.get("private"):
             self.private_modes.update(modes)
-            if 1049 in modes and self._main is None:
+            if _ALTERNATE_SCREEN in modes and self._main is None:
                 self._main = (dict(self.buffer), self.cursor.x, self.cursor.y)
                 self.buffer.clear()
         super().set_mode(*modes, **options)
@@ -41,7 +44,7 @@ class _Screen(pyte.Screen):
     def reset_mode(self, *modes: int, **options: Any) -> None:
         if options.get("private"):
             self.private_modes.difference_update(modes)
-            if 1049 in modes and self._main:
+            if _ALTERNATE_SCREEN in modes and self._main:
                 lines, self.cursor.x, self.cursor.y = self._main
                 self.buffer.clear()
                 self.buffer.update(lines)
@@ -58,11 +61,15 @@ class _Screen(pyte.Screen):
         self.cursor.x, self.cursor.y = min(x, self.columns - 1), min(y, self.lines - 1)
 
     def select_graphic_rendition(self, *attrs: int, **_: Any) -> None:
-        codes, rest = [], list(attrs)
+        codes: list[int] = []
+        rest = list(attrs)
         while rest:
-            length = (5 if rest[1:2] == [2] else 3) if rest[0] in (38, 48) else 1
-            codes += {(2,): [5], (22,): [22, 25]}.get(tuple(rest[:length]), rest[:length])  # type: ignore[arg-type]
-            del rest[:length]
+            code = rest.pop(0)
+            codes += _DIM_AS_BLINK.get(code, (code,))
+            if code in (38, 48):  # A colour follows: 2 and three levels, or 5 and an index.
+                length = 4 if rest[:1] == [2] else 2
+                codes += rest[:length]
+                del rest[:length]
         super().select_graphic_rendition(*codes)
 
     def erase_in_line(self, how: int = 0, private: bool = False) -> None:
@@ -77,12 +84,13 @@ class _Screen(pyte.Screen):
 
     def draw(self, data: str) -> None:
         """Measures each character alone, as many terminals do."""
-        cursor, wraps = self.cursor, 7 in self.private_modes
+        cursor, wraps = self.cursor, _AUTOWRAP in self.private_modes
         for character in data:
             width = wcwidth(character)
             if width <= 0:
                 line, x = self.buffer[cursor.y], max(0, cursor.x - 1)
-                x -= line[x].data == ""
+                if line[x].data == "":  # The second half of a wide character.
+                    x -= 1
                 line[x] = line[x]._replace(data=line[x].data + character)
                 continue
             if cursor.x + width > self.columns and wraps:
@@ -97,7 +105,7 @@ class _Screen(pyte.Screen):
 
 
 class Emulator:
-    def __init__(self, columns: int, lines: int, reply: Callable[[bytes], object] = len) -> None:
+    def __init__(self, columns: int, lines: int, reply: Callable[[bytes], object] | None = None) -> None:
         self.screen = _Screen(columns, lines)
         self.clipboard: str | None = None
         self._stream = pyte.Stream(self.screen)
@@ -113,7 +121,7 @@ class Emulator:
         for match in _FOREIGN.finditer(text):
             self._stream.feed(text[at : match.start()])
             at = match.end()
-            if match[0] == "\x1b[6n":
+            if match[0] == "\x1b[6n" and self._reply:
                 self._reply(b"\x1b[%d;%dR" % (self.screen.cursor.y + 1, self.screen.cursor.x + 1))
             elif (match[1] or "").startswith("52;"):
                 self.clipboard = base64.b64decode(match[1].rpartition(";")[2]).decode()

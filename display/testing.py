@@ -36,7 +36,9 @@ def _spelled(key: str) -> str:
     if key in _BYTES or not match:
         return _BYTES.get(key, key)
     ctrl, alt, shift, name = match.groups()
-    modifiers = 1 + _keys.CTRL * bool(ctrl) + _keys.ALT * bool(alt) + _keys.SHIFT * bool(shift)
+    modifiers = 1 + sum(
+        bit for bit, held in ((_keys.CTRL, ctrl), (_keys.ALT, alt), (_keys.SHIFT, shift)) if held
+    )
     for final, named in _keys.LETTERS.items():
         if named == name and not name.startswith("f"):
             return f"\x1b[1;{modifiers}{final}" if modifiers > 1 else f"\x1b[{final}"
@@ -44,7 +46,7 @@ def _spelled(key: str) -> str:
         if named == name:
             return f"\x1b[{number};{modifiers}~" if modifiers > 1 else f"\x1b[{number}~"
     if ctrl and len(name) == 1:
-        return "\x1b" * bool(alt) + chr(ord(name) & 31)
+        return ("\x1b" if alt else "") + chr(ord(name) & 0x1F)
     return f"\x1b{_BYTES.get(name, name)}" if alt and (len(name) == 1 or name in _BYTES) else key
 
 
@@ -76,7 +78,7 @@ class Terminal:
     ) -> None:
         self._master, self._slave = os.openpty()
         os.set_blocking(self._master, False)
-        self._emulator = _Emulator(*size, self._unsent_append if answers else len)
+        self._emulator = _Emulator(*size, self._unsent_append if answers else None)
         self._output = bytearray()
         self._unsent = bytearray()
         self._baud = baud
@@ -134,13 +136,9 @@ class Terminal:
         found = self._emulator.screen.buffer[row][column]
         flags = (found.bold, found.blink, found.italics, found.underscore, found.reverse, found.strikethrough)
         names = ("bold", "dim", "italic", "underline", "reverse", "strike")
-        colours = (colour.replace("brown", "yellow") for colour in (found.fg, found.bg))
-        return Cell(
-            found.data,
-            next(colours),
-            next(colours),
-            frozenset(n for n, on in zip(names, flags, strict=True) if on),
-        )
+        foreground, background = (colour.replace("brown", "yellow") for colour in (found.fg, found.bg))
+        attributes = frozenset(name for name, on in zip(names, flags, strict=True) if on)
+        return Cell(found.data, foreground, background, attributes)
 
     def type(self, *keys: str) -> None:
         """Each is a key's name, such as "enter", "ctrl+w", "alt+left", "f8" or "wheelup", or else text."""
@@ -219,8 +217,8 @@ class Terminal:
                 del self._unsent[: os.write(self._master, self._unsent[:4096])]
 
     def _exchange(self, seconds: float) -> bool:
-        master = [self._master] * (self._master >= 0)
-        readable = select.select(master, master * bool(self._unsent), [], seconds)[0]
+        master = [self._master] if self._master >= 0 else []
+        readable = select.select(master, master if self._unsent else [], [], seconds)[0]
         if readable:
             data = os.read(self._master, max(1, self._baud // 1000) if self._baud else 1 << 16)
             if self._baud:  # Ten bits a byte. The rest waits in the pty, as it would on a real link.

@@ -13,8 +13,11 @@ from display.paint import text
 
 FOLD_LINES = 10
 FOLD_CHARACTERS = 1000
-_FIRST_FOLD, _FOLDS = 0xD800, 2048
-_NEAR = 64  # No grapheme that matters is longer.
+MAX_UNFOLDED_CHARACTERS = 20_000  # More would slow typing down, so it is folded whatever its source.
+MAX_FOLDS = 2048  # As many as there are surrogates.
+MAX_UNDO_STEPS = 500
+_FIRST_FOLD = 0xD800
+_MAX_GRAPHEME_CHARACTERS = 64
 
 
 def is_fold(character: str) -> bool:
@@ -27,14 +30,17 @@ class Draft:
         self.caret = 0
         self._folds: list[str] = []
         self._tokens: set[str] = set()
-        self._undo: deque[tuple[str, int]] = deque(maxlen=500)
+        self._undo: deque[tuple[str, int]] = deque(maxlen=MAX_UNDO_STEPS)
         self._typed_to: int | None = None  # Typing on from here joins the last undo step.
         self._killed = ""
 
     @property
     def whole(self) -> str:
         """With each fold opened."""
-        return self.text.translate(dict(enumerate(self._folds, _FIRST_FOLD))) if self._folds else self.text
+        return self._unfolded(self.text)
+
+    def _unfolded(self, piece: str) -> str:
+        return piece.translate(dict(enumerate(self._folds, _FIRST_FOLD))) if self._folds else piece
 
     def label(self, fold: str) -> str:
         content = self._folds[ord(fold) - _FIRST_FOLD]
@@ -53,17 +59,16 @@ class Draft:
         self.caret, self._typed_to = start + len(new), None
 
     def type(self, character: str) -> None:
-        self.replace(self.caret, self.caret, character, self._typed_to == self.caret and character != " ")
+        same_word = self._typed_to == self.caret and character != " "
+        self.replace(self.caret, self.caret, character, joins_undo=same_word)
         self._typed_to = self.caret
 
     def paste(self, pasted: str, fold: bool = True) -> None:
         pasted = text.clean(pasted)
         large = pasted.count("\n") >= FOLD_LINES or len(pasted) > FOLD_CHARACTERS
-        self.replace(
-            self.caret,
-            self.caret,
-            self._folded(pasted) if large and (fold or len(pasted) > 20 * FOLD_CHARACTERS) else pasted,
-        )
+        if (large and fold) or len(pasted) > MAX_UNFOLDED_CHARACTERS:
+            pasted = self._folded(pasted)
+        self.replace(self.caret, self.caret, pasted)
 
     def token(self, content: str) -> None:
         """Text that is kept exactly, and moved over or deleted as one."""
@@ -73,10 +78,10 @@ class Draft:
     def set(self, new: str) -> None:
         """For text that was typed before, which is folded only if it would slow typing down."""
         new = text.clean(new)
-        self.replace(0, len(self.text), self._folded(new) if len(new) > 20 * FOLD_CHARACTERS else new)
+        self.replace(0, len(self.text), self._folded(new) if len(new) > MAX_UNFOLDED_CHARACTERS else new)
 
     def _folded(self, content: str) -> str:
-        if len(self._folds) == _FOLDS:
+        if len(self._folds) == MAX_FOLDS:
             return content
         self._folds.append(content)
         return chr(_FIRST_FOLD + len(self._folds) - 1)
@@ -84,9 +89,10 @@ class Draft:
     def take(self) -> str:
         """Empties the draft for good."""
         whole = self.whole
-        self._killed = self._killed.translate(dict(enumerate(self._folds, _FIRST_FOLD)))
+        self._killed = self._unfolded(self._killed)
         self.text, self.caret, self._typed_to = "", 0, None
         self._folds.clear()
+        self._tokens.clear()
         self._undo.clear()
         return whole
 
@@ -113,12 +119,12 @@ class Draft:
 
     def before(self, at: int | None = None) -> int:
         at = self.caret if at is None else at
-        start = max(0, at - _NEAR)
+        start = max(0, at - _MAX_GRAPHEME_CHARACTERS)
         return max([start, *(edge for edge in self._edges(start, at) if edge < at)])
 
     def after(self, at: int | None = None) -> int:
         at = self.caret if at is None else at
-        return next((edge for edge in self._edges(at, at + _NEAR) if edge > at), at)
+        return next((edge for edge in self._edges(at, at + _MAX_GRAPHEME_CHARACTERS) if edge > at), at)
 
     def _edges(self, start: int, end: int) -> list[int]:
         piece = re.sub("[\ud800-\udfff]", "\n", self.text[start:end])

@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 MAX_BYTES = 8 * 1024 * 1024
+_GRACE_SECONDS = 1.0  # Between asking the editor to end and killing it.
+_POLL_SECONDS = 0.2
 
 
 class EditorError(Exception):
@@ -35,10 +37,10 @@ def run(argv: list[str], must_stop: Callable[[], bool], streams: Sequence[int] =
         if must_stop():
             child.terminate()
             with suppress(subprocess.TimeoutExpired):
-                child.wait(1)
+                child.wait(_GRACE_SECONDS)
             child.kill()
         with suppress(subprocess.TimeoutExpired):
-            child.wait(0.2)
+            child.wait(_POLL_SECONDS)
     return child.returncode
 
 

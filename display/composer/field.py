@@ -15,6 +15,7 @@ from display.paint.rows import Row
 from display.screen import layout
 
 _breaks = lru_cache(256)(text.breaks)
+_MIN_TYPING_COLUMNS = 8  # With fewer, the prompt gives way.
 
 
 def _go(where: Callable[[Draft], int]) -> Callable[[Draft], None]:
@@ -51,7 +52,8 @@ class Field:
         self._masked = masked
         self._top = 0
         self._columns = 80
-        self._goal: tuple[int, int] | None = None  # The column that Up and Down aim for, and from where.
+        self._goal_column = 0  # What Up and Down aim for, while the caret is where they left it.
+        self._goal_caret: int | None = None
 
     def handle(self, event: Event) -> bool:
         """False if the event is not an edit."""
@@ -79,11 +81,13 @@ class Field:
         pieces = re.split("([\t\ud800-\udfff])", draft.text)
         if len(pieces) == 1:
             return (("", draft.text),), range(len(draft.text) + 1)
-        special = {p: ("accent", draft.label(p)) if is_fold(p) else ("", "    ") for p in pieces[1::2]}
-        lengths = (len(special[c][1]) if c in special else 1 for c in draft.text)
-        return tuple(special.get(piece, ("", piece)) for piece in pieces), list(
-            accumulate(lengths, initial=0)
-        )
+        special = {
+            piece: ("accent", draft.label(piece)) if is_fold(piece) else ("", "    ")
+            for piece in pieces[1::2]
+        }
+        lengths = {character: len(shown) for character, (_, shown) in special.items()}
+        runs = tuple(special.get(piece, ("", piece)) for piece in pieces)
+        return runs, list(accumulate((lengths.get(character, 1) for character in draft.text), initial=0))
 
     def _starts(self, whole: str) -> list[int]:
         starts, at = [], 0
@@ -97,7 +101,7 @@ class Field:
         self, prompt: Row, columns: int, height: int, hint: str = ""
     ) -> tuple[list[Row], tuple[int, int]]:
         """At most `height` rows, and the caret's place among them."""
-        prompt = prompt if columns - rows.width(prompt) >= 8 else ()
+        prompt = prompt if columns - rows.width(prompt) >= _MIN_TYPING_COLUMNS else ()
         margin = rows.width(prompt)
         self._columns = columns - margin
         runs, offsets = self._shown()
@@ -106,7 +110,10 @@ class Field:
         row = bisect_right(starts, at) - 1
         top = self._top = layout.window(len(starts), height, self._top, row)
         spans = list(zip(starts, [*starts[1:], len(whole)], strict=True))[top : top + height]
-        shown = [rows.part(runs, start, end - whole.endswith("\n", start, end)) for start, end in spans]
+        shown = [
+            rows.part(runs, start, end - 1 if whole.endswith("\n", start, end) else end)
+            for start, end in spans
+        ]
         if not whole and hint:
             shown = [rows.clip((("muted", hint),), self._columns - 1)]
         return rows.hang(shown, prompt), (row - top, margin + text.width(whole[starts[row] : at]))
@@ -119,12 +126,9 @@ class Field:
         row = bisect_right(starts, at) - 1
         if not 0 <= row + step < len(starts):
             return False
-        column = (
-            self._goal[0]
-            if self._goal and self._goal[1] == draft.caret
-            else text.width(whole[starts[row] : at])
-        )
+        if self._goal_caret != draft.caret:
+            self._goal_column = text.width(whole[starts[row] : at])
         start, end = starts[row + step], [*starts, len(whole) + 1][row + step + 1] - 1
-        draft.caret = bisect_right(offsets, start + text.fitting(whole[start:end], column)) - 1
-        self._goal = (column, draft.caret)
+        draft.caret = bisect_right(offsets, start + text.fitting(whole[start:end], self._goal_column)) - 1
+        self._goal_caret = draft.caret
         return True

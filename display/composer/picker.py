@@ -9,6 +9,10 @@ from display.paint import rows, text
 from display.paint.rows import Row
 from display.screen import layout
 
+MAX_SHOWN_CHARACTERS = 400  # Of a label, and of a detail.
+_MARK_COLUMNS = _GAP_COLUMNS = 2
+_ROOMY_COLUMNS = 50  # From here on, long labels give way to details.
+_MIN_DETAIL_COLUMNS = 9
 _STEPS = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1, "pageup": -8, "pagedown": 8}
 
 
@@ -40,10 +44,11 @@ class Picker:
         if key not in _STEPS:
             return False
         if self.shown:
-            to = self.highlight + _STEPS[key]
+            step, count = _STEPS[key], len(self.shown)
+            to = self.highlight + step
             self.highlight = (
-                to % len(self.shown) if abs(_STEPS[key]) == 1 else max(0, min(to, len(self.shown) - 1))
-            )
+                to % count if abs(step) == 1 else max(0, min(to, count - 1))
+            )  # A page does not wrap.
         return True
 
     def rows(self, columns: int, height: int) -> list[Row]:
@@ -51,16 +56,19 @@ class Picker:
             return [(("muted", "  Nothing matches."),)]
         top = self._top = layout.window(len(self.shown), height, self._top, self.highlight)
         items = [self.items[index] for index in self.shown[top : top + height]]
-        labels = [text.flat(item.label[:400]) for item in items]
-        detail_width = max(text.width(text.flat(item.detail[:400])) for item in items)
+        labels = [text.flat(item.label[:MAX_SHOWN_CHARACTERS]) for item in items]
+        details = [text.flat(item.detail[:MAX_SHOWN_CHARACTERS]) for item in items]
+        room, detail_width = columns - _MARK_COLUMNS, max(map(text.width, details))
         # The details get what the labels leave, and up to half if they need it.
-        room = columns - 2 - min(detail_width + 2, columns // 2) * (bool(detail_width) and columns >= 50)
+        if detail_width and columns >= _ROOMY_COLUMNS:
+            room -= min(detail_width + _GAP_COLUMNS, columns // 2)
         label_width = min(max(map(text.width, labels)), room)
         result = []
-        for index, (item, label) in enumerate(zip(items, labels, strict=True), top):
+        details_fit = columns - _MARK_COLUMNS - label_width - _GAP_COLUMNS >= _MIN_DETAIL_COLUMNS
+        for index, (label, detail) in enumerate(zip(labels, details, strict=True), top):
             style, mark = ("selected", "› ") if index == self.highlight else ("", "  ")
             row = ((style, mark), *rows.pad(rows.clip(((style, label),), label_width), label_width))
-            if item.detail and columns - label_width > 12:
-                row += (("muted", f"  {text.flat(item.detail[:400])}"),)
+            if detail and details_fit:
+                row += (("muted", " " * _GAP_COLUMNS + detail),)
             result.append(rows.clip(row, columns))
         return result

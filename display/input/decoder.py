@@ -9,7 +9,9 @@ from display.input.events import Event, Key, Paste
 
 MAX_PASTE_BYTES = 8 * 1024 * 1024
 _MAX_SEQUENCE_BYTES = 128
-_ESC = 0x1B
+_BEL, _TAB, _ESC, _SPACE, _DEL = 0x07, 0x09, 0x1B, 0x20, 0x7F
+_MIN_GUESSED_PASTE_KEYS = 4
+_PASTED_KEYS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
 _PASTE_END = b"\x1b[201~"
 # What must follow each introducer for it to be a terminal's answer, not Alt and a letter.
 _STRINGS = {ord("]"): b"0123456789", ord("P"): b"0123456789>!", ord("_"): b"G"}
@@ -72,7 +74,7 @@ class Decoder:
         return events
 
     def _plain(self, byte: int) -> Key | None:
-        if byte < 32 or byte == 127:
+        if byte < _SPACE or byte == _DEL:
             self._text.reset()
             return keys.control(byte)
         text = self._text.decode(bytes([byte]))[-1:]
@@ -92,11 +94,13 @@ class Decoder:
             if data[at + 2] in _STRINGS[kind]:
                 self._string = bytearray()
                 return at + 2, None
-        if kind == 9:  # The Linux console's Shift+Tab.
+        if kind == _TAB:  # The Linux console's Shift+Tab.
             return at + 2, Key("shift+tab")
-        if kind > 127:
+        if kind > _DEL:
             return at + 1, None
-        return at + 2, keys.control(kind, keys.ALT) if kind < 32 or kind == 127 else Key(f"alt+{chr(kind)}")
+        if kind < _SPACE or kind == _DEL:
+            return at + 2, keys.control(kind, keys.ALT)
+        return at + 2, Key(f"alt+{chr(kind)}")
 
     def _doubled(self, data: bytes, at: int) -> _Parsed:
         """rxvt sends Alt and an arrow so; otherwise the first is the Escape key."""
@@ -110,12 +114,17 @@ class Decoder:
     def _sequence(self, data: bytes, at: int) -> _Parsed:
         start, is_csi = at + 2, data[at + 1] == ord("[")
         if is_csi and data[start : start + 1] == b"M":  # An old mouse report: three raw bytes follow.
-            return None if len(data) < start + 4 else (start + 4, keys.wheel(data[start + 1] - 32))
-        for end in range(start + (is_csi and data[start : start + 1] == b"["), len(data)):
+            return (
+                None
+                if len(data) < start + 4
+                else (start + 4, keys.wheel(data[start + 1] - keys.OLD_MOUSE_OFFSET))
+            )
+        is_console_key = is_csi and data[start : start + 1] == b"["  # As in ESC [ [ A, its F1.
+        for end in range(start + 1 if is_console_key else start, len(data)):
             byte = data[end]
-            if not 32 <= byte < 127 or end - start > _MAX_SEQUENCE_BYTES:
+            if not _SPACE <= byte < _DEL or end - start > _MAX_SEQUENCE_BYTES:
                 return end, None
-            is_final = byte >= 64 if is_csi else byte not in b"0123456789;"
+            is_final = byte >= ord("@") if is_csi else byte not in b"0123456789;"
             if is_final or (byte == ord("$") and data[start:end].isdigit()):
                 body = data[start : end + 1].decode()
                 if is_csi and body == "200~":
@@ -125,19 +134,20 @@ class Decoder:
 
     def _in_string(self, body: bytearray, data: bytes, at: int) -> _Parsed:
         byte = data[at]
-        if byte >= 32:
-            body += data[at : at + (len(body) < _MAX_SEQUENCE_BYTES)]
+        if byte >= _SPACE:
+            if len(body) < _MAX_SEQUENCE_BYTES:
+                body.append(byte)
             return at + 1, None
         if byte == _ESC and at + 1 == len(data):
             return None
         self._string = None
-        if byte == 7 or data[at : at + 2] == b"\x1b\\":
-            return at + 1 + (byte == _ESC), keys.osc(body.decode("latin-1"))
+        if byte == _BEL or data[at : at + 2] == b"\x1b\\":
+            return at + (1 if byte == _BEL else 2), keys.osc(body.decode("latin-1"))
         return at, None  # It was cut short, and this byte is a key.
 
     def _in_paste(self, body: bytearray, data: bytes, at: int) -> _Parsed:
         found = end = data.find(_PASTE_END, at)
-        if found < 0:
+        if found < 0:  # What could be the start of the end marker waits for the next chunk.
             end = len(data) - max(n for n in range(len(_PASTE_END)) if data.endswith(_PASTE_END[:n], at))
             if end == at:
                 return None
@@ -149,3 +159,11 @@ class Decoder:
             return end, None
         self._paste = None
         return end + len(_PASTE_END), Paste(body.decode(self._encoding, "replace"), self._paste_refused)
+
+
+def guessed_paste(events: list[Event]) -> list[Event]:
+    """For a terminal that does not mark pastes: nobody types several keys within one read."""
+    pieces = [_PASTED_KEYS.get(event.name, event.name) if isinstance(event, Key) else "" for event in events]
+    if len(pieces) >= _MIN_GUESSED_PASTE_KEYS and all(len(piece) == 1 for piece in pieces):
+        return [Paste("".join(pieces))]
+    return events

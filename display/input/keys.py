@@ -5,6 +5,8 @@ from __future__ import annotations
 from display.input.events import Event, Key, Report, Wheel
 
 SHIFT, ALT, CTRL = 1, 2, 4
+OLD_MOUSE_OFFSET = 32  # Added to a button's number, to make it printable.
+_WHEEL, _WHEEL_DOWN, _MOUSE_MODIFIERS = 64, 1, 4 | 8 | 16
 _LOCKS = 64 | 128  # Caps Lock and Num Lock, which kitty reports with every key.
 _CODES = {8: "backspace", 9: "tab", 13: "enter", 27: "escape", 127: "backspace"}
 LETTERS = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end"}
@@ -40,16 +42,19 @@ def _coded(code: int, modifiers: int) -> Key | None:
         return key(_KITTY_KEYPAD[code], modifiers)
     if code < 32 or code == 127:
         return control(code, modifiers)
-    if modifiers & 7 == CTRL and code < 127 and chr(code) in "him[":  # As these read everywhere else.
-        return control(code & 31)
+    if modifiers & (SHIFT | ALT | CTRL) == CTRL and code < 127 and chr(code) in "him[":
+        return control(code & 0x1F)  # Backspace, Tab, Enter and Escape, as on every other terminal.
     return key(chr(code), modifiers) if code < 0x110000 and chr(code).isprintable() else None
 
 
 def wheel(button: int) -> Wheel | None:
-    return Wheel(1 if button & 1 else -1) if button & ~0b11101 == 64 else None
+    if button & ~(_MOUSE_MODIFIERS | _WHEEL_DOWN) != _WHEEL:
+        return None
+    return Wheel(1 if button & _WHEEL_DOWN else -1)
 
 
 def ss3(body: str) -> Key | None:
+    """`body` is what follows ESC O."""
     final = body[-1]
     if final in "abcd":
         return key(LETTERS[final.upper()], CTRL)
@@ -62,7 +67,7 @@ def ss3(body: str) -> Key | None:
 def csi(body: str) -> Event | None:
     """`body` is what follows ESC [. None for whatever is neither a key nor an answer that we asked for."""
     parameters, final = body[:-1], body[-1]
-    if parameters == "[":
+    if parameters == "[":  # The Linux console's F1 to F5.
         return Key(f"f{ord(final) - 64}") if "A" <= final <= "E" else None
     if parameters[:6] in _MODES and final == "y":
         topic, yes = _MODES[parameters[:6]]
@@ -77,7 +82,7 @@ def csi(body: str) -> Event | None:
     if parameters.startswith("<"):
         return wheel(first) if final == "M" else None
     if final == "M":
-        return wheel(first - 32)
+        return wheel(first - OLD_MOUSE_OFFSET)
     if final == "R" and second:  # Also a modified F3, which nothing here uses.
         return Report("cursor")
     if fields[1:] and fields[1][1:2] == ["3"]:  # A key's release.
@@ -94,6 +99,7 @@ def csi(body: str) -> Event | None:
 
 
 def osc(body: str) -> Report | None:
+    """`body` is what follows ESC ]. Only the background's colour was asked for."""
     name, _, colour = body.partition(":")
     try:
         red, green, blue = (int(part, 16) / (16 ** len(part) - 1) for part in colour.split("/")[:3])

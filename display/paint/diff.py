@@ -6,6 +6,7 @@ import re
 
 from display.paint.widgets import Hanging, Text, Widget
 
+_HUNK = r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@"  # `int` refuses endless digits.
 _STYLES = {"+": "added", "-": "removed"}
 
 
@@ -19,11 +20,15 @@ class Diff:
             sign = line[:1]
             if (old_left or new_left) and sign in ("+", "-", " "):  # Counted, since text may start with ---.
                 self._lines.append((sign, old if sign == "-" else new, line[1:]))
-                old, old_left = old + (sign != "+"), old_left - (sign != "+")
-                new, new_left = new + (sign != "-"), new_left - (sign != "-")
-                self.added += sign == "+"
-                self.removed += sign == "-"
-            elif hunk := re.match(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", line):
+                if sign != "+":
+                    old, old_left = old + 1, old_left - 1
+                if sign != "-":
+                    new, new_left = new + 1, new_left - 1
+                if sign == "+":
+                    self.added += 1
+                elif sign == "-":
+                    self.removed += 1
+            elif hunk := re.match(_HUNK, line):
                 old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
                 if self._lines and self._lines[-1][0] != "file":
                     self._lines.append(("note", 0, "…"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from display.paint import text
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧"
+_CACHED_GRAPHEMES = 8192
 
 
 def _table(wanted: str, shown: str) -> dict[str, str]:
@@ -35,7 +36,7 @@ class Charset(dict[str, tuple[str, ...]]):
             shown.encode(self.encoding)
         except UnicodeEncodeError:
             cells = tuple(self._nearest(grapheme).ljust(columns, "?"))[:columns]
-        if len(self) > 8192:
+        if len(self) > _CACHED_GRAPHEMES:
             self.clear()
         self[grapheme] = cells
         return cells

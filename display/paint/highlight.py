@@ -10,7 +10,7 @@ from typing import Any
 from display.paint import rows, text
 from display.paint.rows import Row, Run
 
-_LONGEST_LINE = 500  # Some lexers take quadratic time over minified text.
+MAX_COLOURED_LINE_CHARACTERS = 500  # Some lexers take quadratic time over minified text.
 _ROLES = (
     ("Comment.Preproc", "keyword"),
     ("Comment", "comment"),
@@ -78,7 +78,7 @@ class Code:
     def rows(self, columns: int) -> list[Row]:
         source = text.clean(self.source).expandtabs(4)
         runs: list[Run] = [("", source)]
-        short = max(map(len, source.split("\n"))) <= _LONGEST_LINE
+        short = max(map(len, source.split("\n"))) <= MAX_COLOURED_LINE_CHARACTERS
         if short and self._language and (lexer := LEXERS.get(self._language)):
             runs = [(_role(token), piece) for token, piece in lexer.get_tokens(source + "\n")]
         lines = rows.lines(runs)[: source.count("\n") + 1]

@@ -11,11 +11,14 @@ from display.paint import rows, text
 from display.paint.highlight import Code
 from display.paint.rows import Row, Run
 from display.paint.table import Table
+from display.paint.widgets import MIN_INNER_COLUMNS
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
+MAX_NESTING_LEVELS = 17  # The parser drops what is nested any deeper, so such a block is shown as written.
+_RULE_COLUMNS = 40
 CODE_MARGIN: Row = (("", "  "),)
 TABLE_RULE = re.compile(r"[ :|]*-[- :|]*")
 _QUOTE: Row = (("border", "│ "),)
@@ -37,7 +40,7 @@ class Markdown:
     def rows(self, columns: int) -> list[Row]:
         source = text.clean(self.source).expandtabs(4)
         tokens = parser().parse(_with_whole_cells(source))
-        if any(token.level >= 18 for token in tokens):  # The parser drops what is nested any deeper.
+        if any(token.level > MAX_NESTING_LEVELS for token in tokens):
             return rows.wrap([("", source)], columns)
         return _blocks(iter(tokens), columns)
 
@@ -62,9 +65,8 @@ def _blocks(tokens: Iterator[Token], columns: int) -> list[Row]:
     for token in tokens:
         if token.nesting < 0:
             break
-        result += [()] * (
-            bool(result) and token.type == "paragraph_open" and token.level > 0 and not token.hidden
-        )
+        if result and token.type == "paragraph_open" and token.level > 0 and not token.hidden:
+            result.append(())  # Between the paragraphs of an item or a quote.
         result += _block(token, tokens, columns)
     return result
 
@@ -74,8 +76,9 @@ def _block(token: Token, tokens: Iterator[Token], columns: int) -> list[Row]:
     if kind in ("paragraph", "heading"):
         runs = _inline(next(tokens))
         next(tokens)
-        style = "" if kind == "paragraph" else "heading underline" if token.tag == "h1" else "heading"
-        return rows.wrap(rows.styled(runs, style), columns)
+        if kind == "heading":
+            runs = rows.styled(runs, "heading underline" if token.tag == "h1" else "heading")
+        return rows.wrap(runs, columns)
     if kind == "list_item":
         marker = f"{token.info}. " if token.info else "• "
         return _inset(tokens, columns, (("muted", marker),), None)
@@ -83,17 +86,18 @@ def _block(token: Token, tokens: Iterator[Token], columns: int) -> list[Row]:
         return _inset(tokens, columns, _QUOTE, _QUOTE, "quote")
     if kind in ("fence", "code_block"):
         code = Code(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0])
-        return rows.hang(code.rows(columns - 2), CODE_MARGIN) if columns > 6 else code.rows(columns)
+        room = columns - rows.width(CODE_MARGIN)
+        return rows.hang(code.rows(room), CODE_MARGIN) if room > MIN_INNER_COLUMNS else code.rows(columns)
     if kind == "table":
         return _table(tokens).rows(columns)
     if kind == "hr":
-        return [(("border", "─" * min(columns, 40)),)]
+        return [(("border", "─" * min(columns, _RULE_COLUMNS)),)]
     return _blocks(tokens, columns) if token.nesting else []
 
 
 def _inset(tokens: Iterator[Token], columns: int, first: Row, rest: Row | None, style: str = "") -> list[Row]:
     room = columns - rows.width(first)
-    if room < 4:
+    if room < MIN_INNER_COLUMNS:
         return _blocks(tokens, columns)
     return rows.hang([rows.styled(row, style) for row in _blocks(tokens, room)] or [()], first, rest)
 
@@ -123,11 +127,14 @@ def _inline(parent: Token) -> Row:
                 token.markup == "*" and re.search(r"[\w/]\Z", rows.plain(runs), re.A)
             )
             styles.append("" if literal else _SPANS.get(kind, ""))
-            runs += [(style, token.markup)] * bool(literal)
+            if literal:
+                runs.append((style, token.markup))
             if kind == "link":
                 address, label_start = str(token.attrs.get("href", "")), len(runs)
         elif token.nesting < 0:
-            runs += [(style, token.markup)] * (not styles.pop())
+            was_literal = not styles.pop()
+            if was_literal:
+                runs.append((style, token.markup))
             # The label could say anything, so the address is shown too.
             if kind == "link" and address.removeprefix("mailto:") != rows.plain(runs[label_start:]):
                 runs.append(("muted", f" ({address})"))

@@ -67,7 +67,8 @@ def wrap(runs: Iterable[Run], columns: int, words: bool = True) -> list[Row]:
         whole = plain(line)
         starts = text.breaks(whole, columns, words)
         for start, end in zip(starts, [*starts[1:], len(whole)], strict=True):
-            wrapped.append(part(line, start, end - (words and end > start and whole[end - 1] == " ")))
+            ends_in_space = words and end > start and whole[end - 1] == " "
+            wrapped.append(part(line, start, end - 1 if ends_in_space else end))
     return wrapped
 
 

@@ -11,7 +11,7 @@ from display.paint.widgets import GAP, Widget, beside
 
 _MAX_BLOCK_LINES = 40
 _MAX_BLOCK_CHARACTERS = 4000
-_CODE_LINES = 8
+_CODE_LINES = 8  # Code is frozen after this many, where a lexer can start afresh.
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}) *([\w+#-]*)")
 _ITEM = re.compile(r"( *)(?:[-*+]|(\d{1,9})[.)]) ")
 
@@ -29,7 +29,9 @@ class MarkdownStream:
         self._frozen = len(head)
         self._partial = ""
         self._lines: list[str] = []
-        self._open: tuple[list[str], int, list[Widget]] = ([], 0, [])
+        # The widgets of `_whole_lines`, with the list that they were made from and its length then.
+        self._open_widgets: list[Widget] = []
+        self._open_lines, self._open_count = self._lines, 0
         self._indent = 0
         self._gap = False
         self._fence = self._language = ""
@@ -107,7 +109,7 @@ class MarkdownStream:
             self._lines, self._gap = self._table_head, True
         self._table_head = []
         if not self._lines:
-            self._indent = min(margin, self._item_indent) if self._in_list else 0
+            self._indent = self._indent_for(margin)
             self._in_list = bool(item or self._indent)
             if not self._indent:
                 self._ones = self._ones + 1 if item and item[2] == "1" else 0
@@ -118,6 +120,10 @@ class MarkdownStream:
             head = self._lines[:2] if self._lines[2:] and TABLE_RULE.fullmatch(self._lines[1]) else []
             self._freeze()
             self._table_head = head  # A long table repeats its heading, if more rows come.
+
+    def _indent_for(self, margin: int) -> int:
+        """Of a new block. Only in a list does it keep any of its margin."""
+        return min(margin, self._item_indent) if self._in_list else 0
 
     def _break(self) -> None:
         self._freeze()
@@ -131,16 +137,20 @@ class MarkdownStream:
     def _block(self, lines: list[str], indent: int | None = None) -> list[Widget]:
         source, indent = "\n".join(lines), self._indent if indent is None else indent
         widget = beside(Code(source, self._language), CODE_MARGIN) if self._fence else Markdown(source)
-        return [*[self._dress(GAP)] * self._gap, self._placed(widget, indent)]
+        return [*self._owed_gap(), self._placed(widget, indent)]
+
+    def _owed_gap(self) -> list[Widget]:
+        return [self._dress(GAP)] if self._gap else []
 
     def _placed(self, widget: Widget, indent: int) -> Widget:
         return self._dress(beside(widget, (("", " " * indent),)) if indent else widget)
 
     def _whole_lines(self) -> list[Widget]:
         """The open block less its partial line: the same widgets until a line ends, so they render once."""
-        if self._open[0] is not self._lines or self._open[1] != len(self._lines):
-            self._open = (self._lines, len(self._lines), self._block(self._lines) if self._lines else [])
-        return self._open[2]
+        if self._open_lines is not self._lines or self._open_count != len(self._lines):
+            self._open_lines, self._open_count = self._lines, len(self._lines)
+            self._open_widgets = self._block(self._lines) if self._lines else []
+        return self._open_widgets
 
     def _tail(self) -> list[Widget]:
         partial = self._partial.removesuffix("\r")
@@ -152,8 +162,8 @@ class MarkdownStream:
         margin = len(partial) - len(partial.lstrip(" "))
         if self._fence:  # A line gets its colours when it is whole; until then they would keep changing.
             line = self._placed(beside(Code(partial[min(margin, self._indent) :]), CODE_MARGIN), self._indent)
-            return [*(self._whole_lines() or [self._dress(GAP)] * self._gap), line]
-        indent = self._indent if self._lines else min(margin, self._item_indent) * self._in_list
+            return [*(self._whole_lines() or self._owed_gap()), line]
+        indent = self._indent if self._lines else self._indent_for(margin)
         if margin < indent:
             return [*self._whole_lines(), self._dress(Markdown(_closed(partial)))]
         return self._block([*self._lines, _closed(partial[indent:])], indent)
@@ -173,5 +183,7 @@ def _settled(lines: list[str]) -> bool:
 def _closed(line: str) -> str:
     """Closes an open code span or bold run, so that its markers do not show and then vanish."""
     line = line.rstrip(" *`")
-    line += "`" * (line.count("`") % 2)
-    return line + "**" * (re.sub(r"`[^`]*`| \*\* ", "", line).count("**") % 2)
+    if line.count("`") % 2:
+        line += "`"
+    outside_code = re.sub(r"`[^`]*`| \*\* ", "", line)
+    return f"{line}**" if outside_code.count("**") % 2 else line

@@ -9,6 +9,9 @@ TRUE_COLOUR = 1 << 24
 ATTRIBUTES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7", "strike": "9"}
 _NAMES = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 _LEVELS = (0, 95, 135, 175, 215, 255)
+_BLACK, _BLUE, _WHITE, _GREY = 0, 4, 7, 8  # Indexes. The bright colours start with grey.
+_FOREGROUND, _BACKGROUND = 30, 40  # The SGR codes of black.
+_SEEN_ON_BLANKS = frozenset(ATTRIBUTES[name] for name in ("underline", "reverse", "strike"))
 Rgb = tuple[int, int, int]
 Colour = int | Rgb | None  # A palette index, a true colour, or the terminal's own.
 
@@ -22,7 +25,7 @@ class Pen(NamedTuple):
 
     @property
     def marks_blanks(self) -> bool:
-        return bool(self.background) or not self.attributes.isdisjoint("479")
+        return bool(self.background) or not self.attributes.isdisjoint(_SEEN_ON_BLANKS)
 
 
 PLAIN = Pen()
@@ -30,19 +33,24 @@ PLAIN = Pen()
 
 def transition(old: Pen, new: Pen) -> str:
     """Turns things off by a reset, the one way that every terminal knows."""
-    lost = old.attributes - new.attributes or any(
-        was and not now for was, now in zip(old[1:], new[1:], strict=True)
+    lost = (
+        old.attributes - new.attributes
+        or (old.foreground and not new.foreground)
+        or (old.background and not new.background)
     )
     base = PLAIN if lost else old
     codes = sorted(new.attributes - base.attributes)
-    codes += [now for was, now in zip(base[1:], new[1:], strict=True) if now != was]
+    if new.foreground != base.foreground:
+        codes.append(new.foreground)
+    if new.background != base.background:
+        codes.append(new.background)
     return f"\x1b[{';'.join(['0', *codes] if lost and codes else codes)}m"
 
 
 def _colour(word: str) -> Colour:
     name = word.removeprefix("bright-")
     if name in _NAMES:
-        return _NAMES.index(name) + 8 * (name != word)
+        return _NAMES.index(name) + (0 if name == word else len(_NAMES))
     if word.isascii() and word.isdecimal() and len(word) < 4 and int(word) < 256:
         return int(word)
     if len(word) == 7 and word[0] == "#" and not word[1:].strip("0123456789abcdef"):
@@ -93,8 +101,16 @@ def _reduced(colour: Colour, colours: int) -> Colour:
     # By hue, because the nearest of sixteen by distance turns every pastel grey.
     low, high = min(rgb), max(rgb)
     if high - low < 40:
-        return 0 if high < 64 else 7 if high > 176 else 8 if colours > 8 else None
+        return _nearest_grey(high, colours)
     return sum(bit for bit, level in zip((1, 2, 4), rgb, strict=True) if level > (low + high) / 2)
+
+
+def _nearest_grey(level: int, colours: int) -> Colour:
+    if level < 64:
+        return _BLACK
+    if level > 176:
+        return _WHITE
+    return _GREY if colours > 8 else None
 
 
 def _code(colour: Colour, base: int) -> str:
@@ -102,9 +118,11 @@ def _code(colour: Colour, base: int) -> str:
         return ""
     if isinstance(colour, tuple):
         return f"{base + 8};2;{';'.join(map(str, colour))}"
-    return (
-        str(base + colour if colour < 8 else base + 52 + colour) if colour < 16 else f"{base + 8};5;{colour}"
-    )
+    if colour >= 16:
+        return f"{base + 8};5;{colour}"
+    return str(
+        base + colour if colour < 8 else base + 60 + (colour - 8)
+    )  # The bright ones start at 90 and 100.
 
 
 class Palette(dict[str, Pen]):
@@ -119,7 +137,7 @@ class Palette(dict[str, Pen]):
         attributes, *wanted = parse(" ".join(self._theme.get(role, role) for role in style.split()))
         foreground, background = (_reduced(colour, self._colours) for colour in wanted)
         if background is not None and foreground == background:  # Two colours fell together.
-            foreground = 7 if background in (0, 4, 8) else 0
+            foreground = _WHITE if background in (_BLACK, _BLUE, _GREY) else _BLACK
         codes = frozenset(ATTRIBUTES[name] for name in attributes & self._attributes)
-        self[style] = Pen(codes, _code(foreground, 30), _code(background, 40))
+        self[style] = Pen(codes, _code(foreground, _FOREGROUND), _code(background, _BACKGROUND))
         return self[style]

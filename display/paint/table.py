@@ -8,8 +8,8 @@ from itertools import zip_longest
 from display.paint import rows, text
 from display.paint.rows import Row
 
-_GUTTER = 2
-_NARROWEST = 8
+_GUTTER = "  "
+_NARROWEST_COLUMNS = 8
 
 
 class Table:
@@ -30,26 +30,34 @@ class Table:
         return "\n".join("  ".join(map(rows.plain, line)) for line in (self._head, *self._body))
 
     def rows(self, columns: int) -> list[Row]:
-        lines = list(zip(self._head, *self._body, strict=True))
-        widths = [max(map(rows.width, column)) for column in lines]
-        room = columns - _GUTTER * (len(widths) - 1)
-        if sum(min(width, _NARROWEST) for width in widths) > room:
+        if (widths := self._widths(columns)) is None:
             return self._records(columns)
-        floors = [min(width, _NARROWEST) for width in widths]
-        words = [
-            max(map(text.width, " ".join(map(rows.plain, column)).split()), default=0) for column in lines
-        ]
-        floors = words if sum(words) <= room else floors  # An id or a path stays whole if it can.
-        cap = min(room, max(widths))
-        while sum(max(min(w, cap), floor) for w, floor in zip(widths, floors, strict=True)) > room:
-            cap -= 1  # The widest columns give way.
-        widths = [max(min(width, cap), floor) for width, floor in zip(widths, floors, strict=True)]
         head = self._line([rows.styled(cell, "heading") for cell in self._head], widths)
-        under = (("border", (" " * _GUTTER).join(("─" if c else " ") * w for c, w in self._titled(widths))),)
+        rules = (("─" if rows.plain(title) else " ") * w for title, w in zip(self._head, widths, strict=True))
+        under = (("border", _GUTTER.join(rules)),)
         return [*head, under, *(row for line in self._body for row in self._line(line, widths))]
 
-    def _titled(self, widths: list[int]) -> list[tuple[str, int]]:
-        return list(zip(map(rows.plain, self._head), widths, strict=True))
+    def _widths(self, columns: int) -> list[int] | None:
+        """None if even the narrowest would not fit."""
+        fields = list(zip(self._head, *self._body, strict=True))
+        widths = [max(map(rows.width, cells)) for cells in fields]
+        room = columns - len(_GUTTER) * (len(widths) - 1)
+        floors = [min(width, _NARROWEST_COLUMNS) for width in widths]
+        if sum(floors) > room:
+            return None
+        words = [
+            max(map(text.width, " ".join(map(rows.plain, cells)).split()), default=0) for cells in fields
+        ]
+        if sum(words) <= room:  # An id or a path stays whole if it can.
+            floors = words
+
+        def capped(cap: int) -> list[int]:
+            return [max(min(width, cap), floor) for width, floor in zip(widths, floors, strict=True)]
+
+        cap = min(room, max(widths))
+        while sum(capped(cap)) > room:
+            cap -= 1  # The widest give way.
+        return capped(cap)
 
     def _line(self, cells: Sequence[Row], widths: list[int]) -> list[Row]:
         wrapped = [rows.wrap(cell, width) for cell, width in zip(cells, widths, strict=True)]
@@ -57,14 +65,15 @@ class Table:
         for pieces in zip_longest(*wrapped, fillvalue=()):
             row: Row = ()
             for piece, width, align in zip(pieces, widths, self._aligns, strict=False):
-                row += (("", " " * _GUTTER * bool(row)), *rows.pad(piece, width, align))
+                row += (("", _GUTTER if row else ""), *rows.pad(piece, width, align))
             result.append(row)
         return result
 
     def _records(self, columns: int) -> list[Row]:
         result: list[Row] = []
         for line in self._body or [[()] * len(self._head)]:
-            result += [()] * bool(result)
+            if result:
+                result.append(())
             for name, cell in zip(self._head, line, strict=True):
                 label = (*rows.styled(name, "muted"), ("muted", ": ")) if rows.plain(name) else ()
                 result += rows.wrap((*label, *cell), columns) if rows.plain(label + cell) else []

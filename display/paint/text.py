@@ -14,6 +14,8 @@ _SIMPLE = re.compile(
 _SEQUENCES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-9A-Z]"
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _INVISIBLES = r"\xad\u061c\u200b\u200e\u200f\u2060-\u2064\ufeff\U000e0000-\U000e007f"
+_MAX_CHARACTERS_PER_COLUMN = 12  # On average over a row. No grapheme worth showing has more.
+_SPARE_CHARACTERS = 32
 
 
 def clean(text: str) -> str:
@@ -31,7 +33,9 @@ def reveal(text: str) -> str:
 
 def _spelled(match: re.Match[str]) -> str:
     code = ord(match[0])
-    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
+    if code < 0x100:
+        return f"\\x{code:02x}"
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
 def flat(text: str) -> str:
@@ -82,9 +86,9 @@ def fitting(text: str, columns: int) -> int:
 def breaks(line: str, columns: int, words: bool = True) -> list[int]:
     """Where each row of the wrapped line starts. The space at a break stays with the row before."""
     starts, columns = [0], max(1, columns)
+    reach = _MAX_CHARACTERS_PER_COLUMN * columns + _SPARE_CHARACTERS  # A slice keeps a long line linear.
     while True:
-        # A slice keeps a long line linear; no grapheme worth showing is longer than this allows.
-        piece = line[starts[-1] : starts[-1] + 12 * columns + 32]
+        piece = line[starts[-1] : starts[-1] + reach]
         end = fitting(piece, columns) or len(next(graphemes(piece), ""))
         if starts[-1] + end >= len(line):
             return starts

@@ -8,6 +8,11 @@ from typing import Protocol
 from display.paint import rows, text
 from display.paint.rows import Row, Run
 
+MIN_INNER_COLUMNS = 4  # With fewer left beside it, a marker or a bar gives way.
+PANEL_EDGE_COLUMNS = 4  # A line and a space on each side.
+_MAX_PIECE_CHARACTERS = 4000
+_MAX_PIECE_LINES = 20
+
 
 class Widget(Protocol):
     @property
@@ -53,9 +58,9 @@ class Hanging:
         return self._widget.source
 
     def rows(self, columns: int) -> list[Row]:
-        margin = rows.width(self._first)
-        narrow = columns - margin < 4
-        inner = [rows.styled(row, self._style) for row in self._widget.rows(columns - margin * (not narrow))]
+        room = columns - rows.width(self._first)
+        narrow = room < MIN_INNER_COLUMNS
+        inner = [rows.styled(row, self._style) for row in self._widget.rows(columns if narrow else room)]
         return inner if narrow else rows.hang(inner, self._first, self._rest)
 
 
@@ -63,10 +68,11 @@ def beside(widget: Widget, bar: Row, style: str = "") -> Widget:
     return Hanging(widget, bar, bar, style)
 
 
-def paragraphs(style: str, source: str, lines_each: int = 20, words: bool = True) -> list[Widget]:
+def paragraphs(style: str, source: str, words: bool = True) -> list[Widget]:
     """Long text as several widgets, so that only those in view are wrapped."""
-    lines = [line[at : at + 4000] for line in source.split("\n") for at in range(0, len(line) or 1, 4000)]
-    groups = (lines[at : at + lines_each] for at in range(0, len(lines), lines_each))
+    size, count = _MAX_PIECE_CHARACTERS, _MAX_PIECE_LINES
+    lines = [line[at : at + size] for line in source.split("\n") for at in range(0, len(line) or 1, size)]
+    groups = (lines[at : at + count] for at in range(0, len(lines), count))
     return [Text((style, "\n".join(group)), words=words) for group in groups]
 
 
@@ -76,15 +82,16 @@ def rule(left: Row, right: Row, columns: int, ends: str = "──", style: str =
     def label(row: Row) -> Row:
         return (("", " "), *row, ("", " ")) if row else ()
 
-    right = label(rows.clip(right, columns - 6)) if columns > 8 else ()
-    room = columns - 6 - rows.width(right)
+    inner = columns - 4  # Two at each end.
+    right = label(rows.clip(right, inner - 2)) if inner > 4 else ()
+    room = inner - 2 - rows.width(right)  # A label has a space on each side.
     left = label(rows.clip(left, room)) if room > 1 else ()
-    fill = "─" * max(0, columns - 4 - rows.width(left) - rows.width(right))
+    fill = "─" * max(0, inner - rows.width(left) - rows.width(right))
     return ((style, f"{ends[0]}─"), *left, (style, fill), *right, (style, f"─{ends[1]}"))
 
 
 def panel(title: Row, body: Sequence[Row], columns: int, note: Row = (), style: str = "border") -> list[Row]:
-    """A rounded box. The body must have been made for `columns` less 4."""
-    inner = columns - 4
+    """A rounded box. The body must have been made for `columns` less its edges."""
+    inner = columns - PANEL_EDGE_COLUMNS
     sides = [((style, "│ "), *rows.pad(rows.clip(row, inner), inner), (style, " │")) for row in body]
     return [rule(title, (), columns, "╭╮", style), *sides, rule((), note, columns, "╰╯", style)]

@@ -52,18 +52,19 @@ def detect(environment: Mapping[str, str], prefix: str) -> Capabilities:
     encoding, stated = _encoding(environment)
     attributes = set(ATTRIBUTES)
     if console or found.hardware or found.term.startswith("screen"):  # Some show italics as reverse.
-        attributes -= {"italic", "strike", "dim" if found.hardware else ""}
-    shade = environment.get("COLORFGBG", "").rpartition(";")[2]
+        attributes -= {"italic", "strike"}
+    if found.hardware:
+        attributes.remove("dim")
+    if encoding != "utf-8" or found.hardware or not stated:
+        glyphs = "ascii"
+    else:
+        glyphs = "basic" if console else "unicode"
     found = found._replace(
         colours=_colours(found, environment, console),
         attributes=frozenset(attributes),
         encoding=encoding,
-        glyphs="ascii"
-        if encoding != "utf-8" or found.hardware or not stated
-        else "basic"
-        if console
-        else "unicode",
-        background=("light" if shade in ("7", "15") else "dark") if shade.isdecimal() else None,
+        glyphs=glyphs,
+        background=_background(environment),
         alternate_screen=not (console or found.hardware),
         xterm=not (console or found.hardware),
     )
@@ -73,6 +74,13 @@ def detect(environment: Mapping[str, str], prefix: str) -> Capabilities:
                 raise ValueError(f"{prefix}{name} must be one of {', '.join(choices)}. Correct or unset it.")
             found = found._replace(**{field: choices[word]})  # type: ignore[arg-type]
     return found
+
+
+def _background(environment: Mapping[str, str]) -> str | None:
+    index = environment.get("COLORFGBG", "").rpartition(";")[2]
+    if not index.isdecimal():
+        return None
+    return "light" if index in ("7", "15") else "dark"  # The palette's two whites.
 
 
 def _colours(found: Capabilities, environment: Mapping[str, str], console: bool) -> int:
@@ -92,9 +100,9 @@ def _colours(found: Capabilities, environment: Mapping[str, str], console: bool)
         return TRUE_COLOUR
     if any(name in term for name in _RICH):
         return TRUE_COLOUR
-    return (
-        256 if "256" in term else 16 if "16color" in term or term.startswith(("xterm", "rxvt", "tmux")) else 8
-    )
+    if "256" in term:
+        return 256
+    return 16 if "16color" in term or term.startswith(("xterm", "rxvt", "tmux")) else 8
 
 
 def _encoding(environment: Mapping[str, str]) -> tuple[str, bool]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 
 MAX_BYTES = 74_000  # Encoded, this is the most that common terminals and tmux take.
+_SCREEN_PIECE_BYTES = 200
 
 
 def request(text: str, through_screen: bool) -> bytes | None:
@@ -16,4 +17,5 @@ def request(text: str, through_screen: bool) -> bytes | None:
     if not through_screen:
         return sequence
     # GNU screen passes on only short device control strings.
-    return b"".join(b"\x1bP%s\x1b\\" % sequence[at : at + 200] for at in range(0, len(sequence), 200))
+    size = _SCREEN_PIECE_BYTES
+    return b"".join(b"\x1bP%s\x1b\\" % sequence[at : at + size] for at in range(0, len(sequence), size))

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from display.paint import rows
 from display.paint.rows import Row
 
+_SEPARATOR = " · "
+
 
 def window(count: int, height: int, top: int, first: int, last: int | None = None) -> int:
     """The top nearest to `top` that shows rows `first` to `last` of `count`; `first` above all."""
@@ -14,21 +16,21 @@ def window(count: int, height: int, top: int, first: int, last: int | None = Non
     return max(0, min(top, first, count - height))
 
 
-def joined(parts: Sequence[Row], separator: str = " · ") -> Row:
-    return tuple(
-        run for index, part in enumerate(parts) for run in (*[("muted", separator)] * bool(index), *part)
-    )
+def joined(parts: Sequence[Row], separator: str = _SEPARATOR) -> Row:
+    row: Row = ()
+    for index, part in enumerate(parts):
+        row += (("muted", separator), *part) if index else part
+    return row
 
 
-def fitting(ranked: Sequence[tuple[int, Row]], columns: int, separator_columns: int = 3) -> list[int]:
-    """The indexes of the parts that fit on one row, in order. The lowest ranks go first."""
+def fitting(ranked: Sequence[tuple[int, Row]], columns: int) -> list[int]:
+    """The indexes of the parts that fit on one row once `joined`, in order. The lowest ranks go first."""
     kept: list[int] = []
-    room = columns + separator_columns
-    for index in sorted(range(len(ranked)), key=lambda index: -ranked[index][0]):
-        needed = rows.width(ranked[index][1]) + separator_columns
-        if needed > room and kept and ranked[index][1]:
+    room, ranks = columns + len(_SEPARATOR), [rank for rank, _ in ranked]
+    for index in sorted(range(len(ranked)), key=lambda index: -ranks[index]):
+        _, part = ranked[index]
+        room -= rows.width(part) + len(_SEPARATOR)
+        if room < 0 and kept:
             break
-        if ranked[index][1]:
-            kept.append(index)
-            room -= needed
+        kept.append(index)
     return sorted(kept)

@@ -13,6 +13,7 @@ _BACKLOG_SECONDS = 0.15
 _PATIENCE_SECONDS = 4.0
 _SMALLEST_BYTES = 64
 _LARGEST_BYTES = 1 << 16
+_MAX_UNANSWERED_QUERIES = 3
 
 
 class Pacer:
@@ -28,11 +29,11 @@ class Pacer:
 
     @property
     def answers_due(self) -> int:
-        return len(self._flying) * self.answering
+        return len(self._flying) if self.answering else 0
 
     def wants_query(self) -> bool:
         """A terminal that never answers is not asked for ever."""
-        return self.answering or len(self._flying) < 3
+        return self.answering or len(self._flying) < _MAX_UNANSWERED_QUERIES
 
     def sent(self, size: int, now: float) -> None:
         self._flying.append((now, size, size + self._in_flight()))
@@ -56,7 +57,9 @@ class Pacer:
         return max(0, int(self._window) - self._in_flight()) if self.answering else None
 
     def deadline(self) -> float:
-        return self._flying[0][0] + _PATIENCE_SECONDS
+        """When the oldest query is given up."""
+        sent, _, _ = self._flying[0]
+        return sent + _PATIENCE_SECONDS
 
     def forget(self) -> None:
         self.answering = False

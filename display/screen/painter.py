@@ -17,10 +17,15 @@ from display.paint.style import PLAIN, Palette, Pen, transition
 from display.screen import scrolling
 
 T = TypeVar("T")
-Cell = tuple[Pen, str]
+Cell = tuple[Pen, str]  # The text is empty in the second cell of a wide character.
 _BLANK: Cell = (PLAIN, " ")
 _WORTH_SKIPPING = 5  # Fewer equal cells are cheaper to write again than to jump.
 _FLICKER_BYTES = 48  # Less than this is drawn before anyone sees the cursor move.
+_SHORTEST_MOVE_BYTES = 4  # ESC [ n C. Fewer steps are cheaper taken one by one.
+_MIN_SCROLLED_ROWS = 3
+_CLEAR = "\x1b[m\x1b[r\x1b[H\x1b[2J"  # The pen, the margins, the cursor, the screen.
+_HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
+_HOLD_UPDATES, _SHOW_UPDATES = "\x1b[?2026h", "\x1b[?2026l"
 _transition = lru_cache(512)(transition)
 
 
@@ -70,10 +75,10 @@ class Painter:
         caret = frame.caret and (min(frame.caret[0], lines - 1), min(frame.caret[1], self._columns - 1))
         self._out = out = []
         if self._must_clear:
-            out.append("\x1b[m\x1b[r\x1b[H\x1b[2J")
+            out.append(_CLEAR)
             self._pen, self._y, self._x, self._must_clear = PLAIN, 0, 0, False
         changed = self._changed(wanted)
-        if len(changed) > 2 and budget != 0:
+        if len(changed) >= _MIN_SCROLLED_ROWS and budget != 0:
             self._scroll(wanted)
             changed = self._changed(wanted)
         if budget is not None and sum(len(rows.plain(wanted[y])) for y in changed) > budget:
@@ -97,10 +102,10 @@ class Painter:
         large = len(body) > _FLICKER_BYTES
         if self._can_hide_cursor:
             if self._cursor_shown is not False and (not show_cursor or (large and not self.synchronized)):
-                body, self._cursor_shown = f"\x1b[?25l{body}", False
+                body, self._cursor_shown = _HIDE_CURSOR + body, False
             if show_cursor and not self._cursor_shown:
-                body, self._cursor_shown = f"{body}\x1b[?25h", True
-        return f"\x1b[?2026h{body}\x1b[?2026l" if large and self.synchronized else body
+                body, self._cursor_shown = body + _SHOW_CURSOR, True
+        return f"{_HOLD_UPDATES}{body}{_SHOW_UPDATES}" if large and self.synchronized else body
 
     def _scroll(self, wanted: list[Row]) -> None:
         scroll = scrolling.best(self._texts, [rows.plain(row) for row in wanted])
@@ -109,9 +114,8 @@ class Painter:
         top, bottom, lines = scroll
         self._blank_pen()  # Some terminals fill new lines with the pen's background.
         edge, step = (bottom, "\n") if lines > 0 else (top, "\x1bM")
-        self._out.append(
-            f"\x1b[{top + 1 if top else ''};{bottom + 1}r\x1b[{edge + 1}H{step * abs(lines)}\x1b[r"
-        )
+        margins = f"\x1b[{top + 1 if top else ''};{bottom + 1}r"
+        self._out.append(f"{margins}\x1b[{edge + 1}H{step * abs(lines)}\x1b[r")
         self._y = self._x = None  # Setting margins moves the cursor.
         _shift(self._rows, scroll, ())
         _shift(self._texts, scroll, "")
@@ -127,7 +131,8 @@ class Painter:
                 shown = [cell for part in text.graphemes(piece) for cell in self._charset[part]]
             cells += [space if cell == " " else (pen, cell) for cell in shown]
         if len(cells) > self._columns:
-            del cells[self._columns - (cells[self._columns][1] == "") :]
+            _, first_lost = cells[self._columns]
+            del cells[self._columns if first_lost else self._columns - 1 :]  # Never half of a wide one.
         while cells and cells[-1] == _BLANK:
             cells.pop()
         return cells
@@ -142,12 +147,13 @@ class Painter:
             self._erase(y, start)
             old = old[:start]
         for x in range(start, len(new)):
-            if new[x][1] and new[x] != (old[x] if x < len(old) else _BLANK):
+            _, shown = new[x]
+            if shown and new[x] != (old[x] if x < len(old) else _BLANK):
                 if y == self._y and self._x is not None and 0 < x - self._x < _WORTH_SKIPPING and not unsure:
                     for between in range(self._x, x):
                         self._put(y, between, new)
                 self._put(y, x, new)
-                if unsure and _doubtful(new[x][1]):
+                if unsure and _doubtful(shown):
                     self._x = None  # The next cell is then placed by number, wherever this one ended.
         if len(old) > len(new):
             self._erase(y, len(new))
@@ -179,26 +185,28 @@ class Painter:
             self._take(PLAIN)
 
     def _move(self, y: int, x: int) -> None:
+        """By the shortest of three ways: absolute, from the left edge, or from where the cursor is."""
         ways = [f"\x1b[{y + 1};{x + 1}H" if x else f"\x1b[{y + 1}H"]
         if self._y is not None:
             vertical = _steps(y - self._y, "B", "\n") if y >= self._y else _steps(self._y - y, "A")
             ways.append(f"{vertical}\r{self._right(y, 0, x)}")
             if self._x is not None:
-                ways.append(
-                    vertical
-                    + (self._right(y, self._x, x) if x >= self._x else _steps(self._x - x, "D", "\b"))
-                )
+                across = self._right(y, self._x, x) if x >= self._x else _steps(self._x - x, "D", "\b")
+                ways.append(vertical + across)
         self._out.append(min(ways, key=len))
         self._y, self._x = y, x
 
     def _right(self, y: int, start: int, end: int) -> str:
         """Over blanks, a space is the shortest way."""
-        clear = end - start < 4 and not self._pen.marks_blanks
-        return _steps(end - start, "C", " " * (clear and all(c == _BLANK for c in self._cells[y][start:end])))
+        near = end - start < _SHORTEST_MOVE_BYTES and not self._pen.marks_blanks
+        if near and all(cell == _BLANK for cell in self._cells[y][start:end]):
+            return " " * (end - start)
+        return _steps(end - start, "C")
 
 
 def _steps(count: int, final: str, single: str = "") -> str:
-    if not count or (single and count < 4):
+    """A move by the sequence that ends in `final`, or by repeating `single` if that is shorter."""
+    if not count or (single and count < _SHORTEST_MOVE_BYTES):
         return single * count
     return f"\x1b[{count if count > 1 else ''}{final}"
 

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from display.input.decoder import Decoder
-from display.input.events import Event, Key, Paste, Report, Signal
+from display.input.decoder import Decoder, guessed_paste
+from display.input.events import Event, Report, Signal
 from display.paint.glyphs import Charset
 from display.paint.style import Palette
 from display.paint.theme import THEMES
@@ -23,7 +23,22 @@ from display.screen.tty import Tty
 
 FRAME_SECONDS = 1 / 20  # Text that streams reads no better at 30, and costs half as much again.
 _BACKGROUND_POLL_SECONDS = 0.2  # `fg` sends no signal to a job that is already running.
+_UNTIL_WOKEN_SECONDS = 60.0
+_PARTING_SECONDS = (
+    1.0  # How long leaving waits for the terminal's answers, and then for it to take our bytes.
+)
+_HASTY_PARTING_SECONDS = 0.1  # For one that has never answered.
+_ABANDONED_DRAIN_SECONDS = 0.2
+_STALLED_PASTE_SECONDS = 0.5
+_STALLED_ANSWER_SECONDS = 1.0
 _UNPACED_BYTES = 32
+_BELOW_THE_SCREEN = 999  # A line that the terminal takes for its last.
+# The background's colour, synchronized output, alternate scroll and kitty's keyboard.
+_OPENING_QUERIES = "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u"
+# Modes, each as what sets it and what undoes that.
+_ALTERNATE_SCREEN = ("\x1b[?1049h", "\x1b[?1049l")
+_NO_AUTOWRAP = ("\x1b[?7l", "\x1b[?7h")
+_BRACKETED_PASTE = ("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")  # Its undoing also shows the cursor.
 _MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
 _NO_ALTERNATE_SCROLL = ("\x1b[?1007l", "\x1b[?1007h")
 _KEYBOARD = ("\x1b[>1u", "\x1b[<u")
@@ -118,42 +133,52 @@ class Screen:
         self.active, self.size = True, self.tty.size()
         if can.queries:  # Before anything else, so that its answer gives the bare round trip.
             self._query(b"")
-        # Without a second screen, what was there is scrolled into the history.
-        start = self._set("\x1b[?1049h", "\x1b[?1049l") if can.alternate_screen else "\n" * self.size[1]
-        start += self._set("\x1b[?7l", "\x1b[?7h")
-        if not can.hardware:
-            start += self._set("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")
-        if can.xterm:
-            start += self._set(f"\x1b[22;0t\x1b]2;{self._title}\x07", "\x1b[23;0t")
-            # Asked before the first frame clears the screen, in case a terminal prints them.
-            start += "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u" * can.queries
+        opening = self._opening()
         self._job.changed(self._undo(), self.tty.cooked)
-        self._send(start)
+        self._send(opening)
         self.set_mouse(self._mouse)
         self.repair()
         self._events.append(Signal("returned"))
         self._decode(early)
 
+    def _opening(self) -> str:
+        """The modes that last while we have the terminal, and what we ask it."""
+        can, (_, lines) = self.capabilities, self.size
+        # Without a second screen, what was there is scrolled into the history.
+        opening = self._set(*_ALTERNATE_SCREEN) if can.alternate_screen else "\n" * lines
+        opening += self._set(*_NO_AUTOWRAP)
+        if not can.hardware:
+            opening += self._set(*_BRACKETED_PASTE)
+        if can.xterm:  # The old title goes on the terminal's stack.
+            opening += self._set(f"\x1b[22;0t\x1b]2;{self._title}\x07", "\x1b[23;0t")
+        if (
+            can.xterm and can.queries
+        ):  # Before the first frame clears the screen, in case a terminal prints them.
+            opening += _OPENING_QUERIES
+        return opening
+
     def hand_back(self) -> None:
         if not self.active:
             return
         self.active = False
-        self._await_answers(1.0 if self._pacer.answering else 0.1)
-        self._send(self._undo(self.size[1]))
+        self._await_answers(_PARTING_SECONDS if self._pacer.answering else _HASTY_PARTING_SECONDS)
+        _, lines = self.size
+        self._send(self._undo(lines))
         self._modes.clear()
-        self.tty.drain(1.0)
+        self.tty.drain(_PARTING_SECONDS)
         self.tty.restore()
         self._job.changed("", None)
         self._pacer.forget()
 
-    def _undo(self, last_line: int = 999) -> str:
+    def _undo(self, last_line: int = _BELOW_THE_SCREEN) -> str:
+        """A plain pen, no margins, an empty last line for the shell, and every mode as it was."""
         return f"\x1b[m\x1b[r\x1b[{last_line}H\x1b[K" + "".join(reversed(self._modes.values()))
 
     def _abandon(self) -> None:
         """The stand-in was killed. The shell has the terminal again, and may have set modes of its own."""
         if self._modes:
             self._send(self._undo())
-            self.tty.drain(0.2)
+            self.tty.drain(_ABANDONED_DRAIN_SECONDS)
         if self.tty.is_raw:
             self.tty.restore()
         kind = "hangup" if self.tty.gone else "terminate"
@@ -202,11 +227,11 @@ class Screen:
                 self._job.stop()
             elif not self._job.in_foreground(self.tty):
                 time.sleep(_BACKGROUND_POLL_SECONDS)
-            elif select.select(tty, [], [], _BACKGROUND_POLL_SECONDS)[0] and self._job.in_foreground(
-                self.tty
-            ):
-                self.tty.read()
-                return
+            else:
+                typed, _, _ = select.select(tty, [], [], _BACKGROUND_POLL_SECONDS)
+                if typed and self._job.in_foreground(self.tty):
+                    self.tty.read()
+                    return
 
     def repair(self) -> None:
         """The next frame is painted from nothing."""
@@ -223,8 +248,9 @@ class Screen:
         self._switch(_NO_ALTERNATE_SCROLL, reported == "yes" if reported else wanted is False)
 
     def _switch(self, mode: tuple[str, str], wanted: bool) -> None:
-        if self.active and self.capabilities.xterm and wanted != (mode[0] in self._modes):
-            self._send(self._set(*mode) if wanted else self._modes.pop(mode[0]))
+        on, off = mode
+        if self.active and self.capabilities.xterm and wanted != (on in self._modes):
+            self._send(self._set(on, off) if wanted else self._modes.pop(on))
             self._job.changed(self._undo(), self.tty.cooked)
 
     def set_theme(self, base: str, looks: Mapping[str, str]) -> None:
@@ -245,7 +271,7 @@ class Screen:
         """Seconds until a frame that no key asked for may be drawn. An event may end the wait early."""
         now = time.monotonic()
         if not self.active or self.tty.pending:
-            return 60
+            return _UNTIL_WOKEN_SECONDS
         if self._pacer.room(now) == 0:
             return self._pacer.deadline() - now
         return 0 if self.behind else max(0, self.drawn_at + FRAME_SECONDS - now)
@@ -301,9 +327,9 @@ class Screen:
         return events
 
     def _exchange(self, seconds: float | None, reading: bool = True) -> None:
-        tty, relays = [self.tty.descriptor] * reading, self._job.descriptors()
+        tty, relays = [self.tty.descriptor] if reading else [], self._job.descriptors()
         readable, writable, _ = select.select(
-            [self._woken, *relays, *tty], tty * bool(self.tty.pending), [], seconds
+            [self._woken, *relays, *tty], tty if self.tty.pending else [], [], seconds
         )
         if self._woken in readable:
             os.read(self._woken, 4096)
@@ -329,22 +355,25 @@ class Screen:
                 self.repair()
             else:
                 self.active = False
-        elif kind != "resize":
+        elif kind == "resize":
+            if self.active:
+                self.repair()
+        else:
             self._events.append(Signal(kind))
-        elif self.active:
-            self.repair()
 
     def _decode(self, data: bytes) -> None:
         quiet, self._read_at = time.monotonic() - self._read_at, time.monotonic()
-        if data == b"\x03" and quiet > 0.5:  # The way out of a paste that never ends.
+        if (
+            data == b"\x03" and quiet > _STALLED_PASTE_SECONDS
+        ):  # Ctrl+C is the way out of a paste that never ends.
             self._events += self._decoder.end_paste()
-        if quiet > 1:
+        if quiet > _STALLED_ANSWER_SECONDS:
             self._decoder.abandon_answer()
         events = self._decoder.feed(data)
         for report in (event for event in events if isinstance(event, Report)):
             self._on_report(report)
         events = [event for event in events if not isinstance(event, Report)]
-        self._events += _as_paste(events) if self.guess_paste else events
+        self._events += guessed_paste(events) if self.guess_paste else events
 
     def _on_report(self, report: Report) -> None:
         if report.topic == "alternate scroll" and report.topic in self.reports:
@@ -361,10 +390,3 @@ class Screen:
         elif report.topic == "background":
             self.set_theme(*self._theme)
             self._events.append(Signal("redraw"))
-
-
-def _as_paste(events: list[Event]) -> list[Event]:
-    """Nobody types several keys within one read."""
-    spelled = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
-    pieces = [spelled.get(event.name, event.name) if isinstance(event, Key) else "" for event in events]
-    return [Paste("".join(pieces))] if len(pieces) > 3 and all(len(p) == 1 for p in pieces) else events

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 _MOVE_BYTES = 6
 _SCROLL_BYTES = 20
+_ERASE_BYTES = 3
+_ALIKE_CHARACTERS = 12  # Rows that start with this many in common are taken to share half.
 
 
 class Scroll(NamedTuple):
@@ -21,7 +23,9 @@ def _cost(old: str, new: str) -> int:
         return 0
     if new.startswith(old):
         return _MOVE_BYTES + len(new) - len(old)
-    return _MOVE_BYTES + 3 + len(new) - (min(len(old), len(new)) // 2 if old[:12] == new[:12] else 0)
+    alike = old[:_ALIKE_CHARACTERS] == new[:_ALIKE_CHARACTERS]
+    shared = min(len(old), len(new)) // 2 if alike else 0
+    return _MOVE_BYTES + _ERASE_BYTES + len(new) - shared
 
 
 def _shift(old: Sequence[str], new: Sequence[str]) -> int:

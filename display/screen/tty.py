@@ -9,6 +9,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
+MAX_COLUMNS = 2000
+MAX_LINES = 1000
+
 
 class Tty:
     def __init__(self, descriptor: int) -> None:
@@ -38,7 +41,7 @@ class Tty:
             columns, lines = os.get_terminal_size(self.descriptor)
         except OSError:
             columns = lines = 0
-        return min(columns or 80, 2000), min(lines or 24, 1000)
+        return min(columns or 80, MAX_COLUMNS), min(lines or 24, MAX_LINES)
 
     @property
     def in_foreground(self) -> bool:
@@ -56,8 +59,10 @@ class Tty:
             characters = list(characters)
             characters[termios.VMIN], characters[termios.VTIME] = 1, 0
             unwanted = termios.ICRNL | termios.INLCR | termios.IGNCR | termios.ISTRIP | termios.BRKINT
+            if not flow_control:
+                unwanted |= termios.IXON
             modes = [
-                inputs & ~(unwanted | termios.IXON * (not flow_control)),
+                inputs & ~unwanted,
                 outputs & ~termios.OPOST,
                 control,
                 local & ~(termios.ECHO | termios.ICANON | termios.ISIG | termios.IEXTEN),
@@ -73,7 +78,8 @@ class Tty:
     def is_raw(self) -> bool:
         """A shell's line editor leaves the signal keys on."""
         try:
-            return not termios.tcgetattr(self.descriptor)[3] & termios.ISIG
+            _, _, _, local, *_ = termios.tcgetattr(self.descriptor)
+            return not local & termios.ISIG
         except termios.error:
             return False
 

@@ -56,16 +56,19 @@ class Log:
 
     def forward(self, start: Place) -> Iterator[tuple[Place, Widget]]:
         """From `start` on."""
-        for entry in range(start[0], len(self.entries)):
+        first_entry, first_index = start
+        for entry in range(first_entry, len(self.entries)):
             widgets = self.entries[entry].widgets(self._edition)
-            for index in range(start[1] if entry == start[0] else 0, len(widgets)):
+            for index in range(first_index if entry == first_entry else 0, len(widgets)):
                 yield (entry, index), widgets[index]
 
     def backward(self, start: Place) -> Iterator[tuple[Place, Widget]]:
         """From just before `start`."""
-        for entry in reversed(range(min(start[0] + 1, len(self.entries)))):
+        last_entry, end_index = start
+        for entry in reversed(range(min(last_entry + 1, len(self.entries)))):
             widgets = self.entries[entry].widgets(self._edition)
-            for index in reversed(range(min(start[1], len(widgets)) if entry == start[0] else len(widgets))):
+            end = min(end_index, len(widgets)) if entry == last_entry else len(widgets)
+            for index in reversed(range(end)):
                 yield (entry, index), widgets[index]
 
     def rows(self, widget: Widget, columns: int) -> list[Row]:

@@ -67,10 +67,11 @@ class Viewport:
 
     def scroll(self, lines: int) -> None:
         """Negative is towards the start."""
-        full = self._top and len(list(islice(self._down(self._top), self.height))) == self.height
-        if not full and not (page := self._last_page()):
-            return
-        top = self._top if full and self._top else page[0][0]
+        top = self._top
+        if not (top and self._has_rows(top, self.height)):
+            if not (page := self._last_page()):
+                return
+            top, _ = page[0]
         passed = islice(self._up(top), -lines) if lines < 0 else islice(self._down(top), lines + 1)
         self._settle([top, *(anchor for anchor, _ in passed)][-1])
 
@@ -84,23 +85,25 @@ class Viewport:
         self._settle(Anchor((0, 0)))
 
     def _settle(self, top: Anchor) -> None:
-        more = len(list(islice(self._down(top), self.height + 1))) > self.height
-        self._top = top if more else None
+        self._top = top if self._has_rows(top, self.height + 1) else None
+
+    def _has_rows(self, top: Anchor, count: int) -> bool:
+        return len(list(islice(self._down(top), count))) == count
 
     def find(self, needle: str, older: bool = True, again: bool = False) -> bool:
         """Shows the newest match, or with `again` the one beyond the last. False if there is none."""
         self.highlight, wanted = needle, needle.lower()
         start = self._found if again and self._found else Anchor(self.log.end)
         entry, index = start.place
-        for place, widget in (
-            self.log.backward((entry, index + 1)) if older else self.log.forward(start.place)
-        ):
+        candidates = self.log.backward((entry, index + 1)) if older else self.log.forward(start.place)
+        for place, widget in candidates:
             if not wanted or wanted not in widget.source.lower():
                 continue
             made = self.log.rows(widget, self._columns)
             # A match that wraps, or that only the source holds, is shown by its widget's first row.
             hits = [n for n, row in enumerate(made) if wanted in rows.plain(row).lower()] or [0]
-            hits = [n for n in hits if place != start.place or (n < start.row if older else n > start.row)]
+            if place == start.place:
+                hits = [n for n in hits if (n < start.row if older else n > start.row)]
             if hits:
                 self._found = Anchor(place, hits[-1 if older else 0], len(made) or 1, self._columns)
                 above = [anchor for anchor, _ in islice(self._up(self._found), self.height // 3)]
