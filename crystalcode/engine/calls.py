@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, unmarked, well_formed
 from crystalcode.engine.approvals import policy
@@ -13,12 +14,15 @@ from crystalcode.engine.errors import ToolError, reason
 from crystalcode.engine.events import ToolApproved, ToolFinished, ToolStarted
 from crystalcode.engine.operator import Operator, Proposal
 from crystalcode.engine.session import Session
-from crystalcode.engine.tools import changes, diffs, shell
-from crystalcode.engine.tools.changes import Plan
-from crystalcode.engine.tools.read import MAX_CHARACTERS
-from crystalcode.engine.tools.tool import Context, Tool
+from crystalcode.engine.tools import read, shell
+from crystalcode.engine.tools.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Context, Tool
+
+if TYPE_CHECKING:
+    from crystalcode.engine.tools.changes import Plan
 
 NOT_RUN = "The turn was interrupted before this call ran. It had no effect."
+MIN_RESULT_CHARACTERS = 1000  # However full the window is.
+_READ_NOTICE_CHARACTERS = 500  # `read` fills its room, and then adds its own notices.
 
 
 def summary_of(session: Session, call: ToolCall) -> str:
@@ -33,7 +37,7 @@ def summary_of(session: Session, call: ToolCall) -> str:
 def start(session: Session, call: ToolCall, operator: Operator, cancel: Cancel, budget: Budget) -> Context:
     """No one result may take more than a quarter of the window, or half of what is left of it."""
     left = session.window - session.context_tokens()
-    characters = max(1000, min(session.window // 4, left // 2) * CHARACTERS_PER_TOKEN)
+    characters = max(MIN_RESULT_CHARACTERS, min(session.window // 4, left // 2) * CHARACTERS_PER_TOKEN)
     session.emit(ToolStarted(call, summary_of(session, call)))
     return Context(session, call.id, operator, cancel, budget, characters)
 
@@ -52,9 +56,12 @@ def perform(context: Context, call: ToolCall) -> ToolResult:
         text = f"{call.name} failed: {reason(error)}."
     except Exception as error:  # A fault in one tool must not cost the conversation.
         text = f"{call.name} failed unexpectedly ({type(error).__name__}: {error}). Try another way."
-    room = context.room(MAX_CHARACTERS) + 500 if call.name == "read" else context.room()
+    room = context.room()
+    if call.name == "read":
+        room = context.room(read.MAX_READ_CHARACTERS) + _READ_NOTICE_CHARACTERS
     if len(text) > room:
-        text = f"{text[: room - 100]}\n[Cut: {len(text) - room + 100:,} more characters.]"
+        kept = room - NOTICE_CHARACTERS
+        text = f"{text[:kept]}\n[Cut: {len(text) - kept:,} more characters.]"
     result, hooks = ToolResult(call.id, well_formed(text), ok, diff), context.session.extensions.hooks
     return hooks.tool_result(context, call, result) if hooks else result
 
@@ -65,11 +72,12 @@ def finish(session: Session, call: ToolCall, result: ToolResult) -> None:
 
 
 def _run(context: Context, call: ToolCall) -> tuple[str, str]:
+    """The result's text, and the diff of what a file tool changed."""
     tool = _tool(context.session, call.name)
     given = tool.parse(tool.spec, call.arguments)
     assessment = tool.assess(context, given)
     plan = _plan(tool, context, given, assessment)
-    diff = plan.diff if isinstance(plan, Plan) else ""
+    diff = "" if plan is None or isinstance(plan, ToolError) else plan.diff
     proposal = Proposal(call, tool.summarize(given), assessment, diff)
     if hooks := context.session.extensions.hooks:
         proposal = hooks.approval(proposal, context.cancel)
@@ -81,6 +89,8 @@ def _run(context: Context, call: ToolCall) -> tuple[str, str]:
     may_write = assessment.risk > Risk.READ and not tool.only_reads
     with _watched(context, plan) if may_write else nullcontext():
         if plan:
+            from crystalcode.engine.tools import changes, diffs
+
             changes.commit(context, plan)
             return unmarked(plan.report), diffs.shortened(diff)
         text = tool.run(context, given) if tool.run else ""
@@ -104,7 +114,7 @@ def _tool(session: Session, name: str) -> Tool:
     problem = (
         f"is not available in {session.role.name} mode" if name in session.registry.tools else "is no tool"
     )
-    raise ToolError(f"'{name[:80]}' {problem}. Use one of: {', '.join(offered)}.")
+    raise ToolError(f"'{name[:ECHO_CHARACTERS]}' {problem}. Use one of: {', '.join(offered)}.")
 
 
 def _plan(tool: Tool, context: Context, given: Json, assessment: Assessment) -> Plan | ToolError | None:
@@ -119,12 +129,14 @@ def _plan(tool: Tool, context: Context, given: Json, assessment: Assessment) -> 
 
 def run_for_operator(session: Session, command: str, operator: Operator, cancel: Cancel) -> None:
     """A command that the operator typed. It needs no approval, and the model is told what came of it."""
-    call = shell.call_of(command)
+    from crystalcode.engine import own_commands
+
+    call = own_commands.call_of(command)
     context = start(session, call, operator, cancel, Budget(session.settings))
     session.emit(ToolApproved(call, "operator"))
     try:
-        result = ToolResult("", shell.run(context, {"command": command}))
+        result = ToolResult("", shell.run(context, command))
     except ToolError as error:
         result = ToolResult("", str(error), ok=False)
-    session.record([shell.own_message(command, result)])
+    session.record([own_commands.message_of(command, result)])
     session.emit(ToolFinished(call, result))

@@ -15,7 +15,7 @@ from crystalcode.engine.session import Session
 from crystalcode.engine.store import log
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
-from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.wording import counted
 
 if TYPE_CHECKING:
     from crystalcode.engine.store.listing import Summary

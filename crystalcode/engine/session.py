@@ -28,7 +28,7 @@ from crystalcode.engine.registry import Registry
 from crystalcode.engine.store import media
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
-from crystalcode.engine.tools.processes import Shell
+from crystalcode.engine.tools.session_shell import Shell
 from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers import wire
 from crystalcode.providers.target import Client, Request, Target

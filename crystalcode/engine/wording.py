@@ -6,10 +6,12 @@ import re
 
 from crystalcode.conversation import ToolResult, unmarked
 from crystalcode.engine.events import Child, Compacted, Retrying, TurnFinished
-from crystalcode.engine.tools.tool import counted
 
 SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
 FILE_TOOLS = ("edit", "write", "apply_patch")
+_EXCERPT_LINES = 12
+_COMMAND_LINES = 8
+_FAILED_COMMAND_LINES = 32
 _SEQUENCES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 
@@ -19,6 +21,12 @@ def printable(text: str) -> str:
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     return re.sub(f"{_SEQUENCES}|[{_CONTROLS}]", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def title(name: str) -> str:
@@ -39,7 +47,8 @@ def abridged(text: str, characters: int) -> str:
 
 
 def dollars(cost: float) -> str:
-    return f"${cost:,.{2 if cost >= 0.1 else 4}f}" if cost else ""
+    decimals = 2 if cost >= 0.1 else 4
+    return f"${cost:,.{decimals}f}" if cost else ""
 
 
 def compacted(event: Compacted) -> str:
@@ -47,9 +56,9 @@ def compacted(event: Compacted) -> str:
 
 
 def settled(child: Child, finished: TurnFinished) -> str:
-    used = finished.usage[:2] if finished.usage else "??"
-    heading = f"[Child {child.id} · {child.agent}]"
-    return f"{heading}\n{child.label}: {finished.stop}\nInput {used[0]} / Output {used[1]}"
+    usage = finished.usage
+    used = f"Input {usage.input} / Output {usage.output}" if usage else "Input ? / Output ?"
+    return f"[Child {child.id} · {child.agent}]\n{child.label}: {finished.stop}\n{used}"
 
 
 def excerpt(tool: str, result: ToolResult) -> list[str]:
@@ -60,13 +69,17 @@ def excerpt(tool: str, result: ToolResult) -> list[str]:
         head = []
         if lines and re.fullmatch(r"exit -?\d+", lines[0]):
             head = [f"({lines.pop(0)})"]
-        omitted = len(lines) - (8 if result.ok else 32)
+        omitted = len(lines) - (_COMMAND_LINES if result.ok else _FAILED_COMMAND_LINES)
         if omitted > 0:
-            lines[:omitted] = [f"<{omitted} earlier line{'s' * (omitted > 1)} omitted>"]
+            lines[:omitted] = [_omitted(omitted, "earlier line")]
         return head + lines
-    if result.ok and tool not in FILE_TOOLS and len(lines) > 12:
-        return [*lines[:12], f"<{counted(len(lines) - 12, 'line').replace(',', '')} omitted>"]
+    if result.ok and tool not in FILE_TOOLS and len(lines) > _EXCERPT_LINES:
+        return [*lines[:_EXCERPT_LINES], _omitted(len(lines) - _EXCERPT_LINES, "line")]
     return lines
+
+
+def _omitted(number: int, noun: str) -> str:
+    return f"<{counted(number, noun).replace(',', '')} omitted>"
 
 
 def resume_hint(session_id: str, saved: bool) -> str:
@@ -79,7 +92,8 @@ def short_count(tokens: int) -> str:
     """Such as `64k` or `1.5m`."""
     for size, unit in ((1_000_000, "m"), (1000, "k")):
         if tokens >= size:
-            return f"{tokens / size:.{int(tokens < 10 * size)}f}".removesuffix(".0") + unit
+            decimals = 1 if tokens < 10 * size else 0
+            return f"{tokens / size:.{decimals}f}".removesuffix(".0") + unit
     return str(tokens)
 
 

@@ -12,8 +12,7 @@ from crystalcode.engine.commands.command import Call, Command, Output, Page, Pat
 from crystalcode.engine.config import values
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.operator import Option
-from crystalcode.engine.tools.tool import counted
-from crystalcode.engine.wording import one_line
+from crystalcode.engine.wording import counted, one_line
 
 if TYPE_CHECKING:
     from crystalcode.engine.undo.history import Done, History

@@ -21,7 +21,7 @@ from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.messages import Receiver
 from crystalcode.engine.mcp.quoting import MAX_QUOTE_CHARACTERS, cleaned, quoted
-from crystalcode.engine.tools.processes import Process, _descendants
+from crystalcode.engine.tools.processes import Group
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.framing import Lines
 
@@ -30,13 +30,15 @@ _TAIL_BYTES = 8192
 _TAIL_LINES = 12
 _MAX_UNSENT_MESSAGES = 10_000
 _EXIT_SECONDS = 0.5  # From the end of its input to the first signal.
+_LAST_WORDS_SECONDS = 0.25
+_CLOSE_SECONDS = 3
 
 
-class _Server(Process):
+class _Server(Group):
     """Ended like a shell command, but started with pipes of its own."""
 
     def __init__(self, address: Address) -> None:
-        self.child = self._child = subprocess.Popen(
+        child = subprocess.Popen(
             address.argv,
             bufsize=0,
             cwd=address.folder or None,
@@ -46,8 +48,9 @@ class _Server(Process):
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        assert self.child.stdin and self.child.stdout and self.child.stderr
-        self.stdin, self.stdout, self.stderr = self.child.stdin, self.child.stdout, self.child.stderr
+        super().__init__(child)
+        assert child.stdin and child.stdout and child.stderr
+        self.stdin, self.stdout, self.stderr = child.stdin, child.stdout, child.stderr
         for pipe in (self.stdin, self.stdout, self.stderr):
             os.set_blocking(pipe.fileno(), False)
 
@@ -103,7 +106,7 @@ class Stdio:
         self._closing = True
         self._wake()
         if self._thread and self._thread is not threading.current_thread():
-            self._thread.join(3)
+            self._thread.join(_CLOSE_SECONDS)
 
     def _not_started(self, error: Exception) -> McpError:
         if not isinstance(error, OSError):
@@ -219,7 +222,7 @@ class Stdio:
                 time.sleep(0.002)
 
     def _report_end(self) -> None:
-        self._await_exit(0.25)
+        self._await_exit(_LAST_WORDS_SECONDS)
         code = self._server.child.returncode
         how = "closed its input or output" if code is None else f"exited with code {code}"
         how = f"was ended by signal {-code}" if code and code < 0 else how
@@ -228,8 +231,7 @@ class Stdio:
     def _end_process(self) -> None:
         server = self._server
         self._closing = True
-        # Those that left the group can be found only while their parent lives.
-        strays = _descendants(server.child.pid) if server.child.poll() is None else []
+        strays = server.strays()  # Now, since closing its input may end it.
         server.stdin.close()
         self._await_exit(_EXIT_SECONDS)
         server.kill()

@@ -8,6 +8,7 @@ from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.errors import ToolError
 from crystalcode.providers import wire
 
+_ECHO_CHARACTERS = 80
 _TYPES: dict[str, tuple[type, str]] = {
     "string": (str, "a string"),
     "integer": (int, "a whole number"),
@@ -39,9 +40,10 @@ def outline(schema: Json) -> str:
     if schema["type"] != "object":
         return str(schema["type"])
     required = schema.get("required", ())
-    fields = [
-        f'"{name}"{"?" * (name not in required)}: {outline(s)}' for name, s in schema["properties"].items()
-    ]
+    fields = []
+    for name, member in schema["properties"].items():
+        mark = "" if name in required else "?"
+        fields.append(f'"{name}"{mark}: {outline(member)}')
     return f"{{{', '.join(fields)}}}"
 
 
@@ -66,11 +68,14 @@ def _checked(schema: Json, value: Any, where: str) -> Any:
     if "enum" in schema and value not in schema["enum"]:
         raise ValueError(f"{subject} must be one of {outline(schema)}")
     if isinstance(value, int) and not schema.get("minimum", value) <= value <= schema.get("maximum", value):
-        bound = f"from {schema['minimum']} to {schema['maximum']}" if "maximum" in schema else ""
-        raise ValueError(f"{subject} must be {bound or 'at least ' + str(schema['minimum'])}")
+        if "maximum" in schema:
+            raise ValueError(f"{subject} must be from {schema['minimum']} to {schema['maximum']}")
+        raise ValueError(f"{subject} must be at least {schema['minimum']}")
     if isinstance(value, list):
         return [_checked(schema["items"], entry, f"{where}[{n}]") for n, entry in enumerate(value)]
-    return _fields(schema, value, where and f"{where}.") if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return _fields(schema, value, f"{where}." if where else "")
+    return value
 
 
 def _fields(schema: Json, value: Json, prefix: str) -> Json:
@@ -82,7 +87,7 @@ def _fields(schema: Json, value: Json, prefix: str) -> Json:
     for name in given:
         # Dropping a `cwd` unasked would run a command in the wrong place. A remark does no harm.
         if name not in properties and name != "description" and not prefix:
-            raise ValueError(f"there is no argument {name[:80]}")
+            raise ValueError(f"there is no argument {name[:_ECHO_CHARACTERS]}")
     return {
         name: _checked(properties[name], given[name], prefix + name) for name in given if name in properties
     }

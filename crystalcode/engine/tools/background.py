@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import codecs
 import threading
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools.processes import Process
 from crystalcode.engine.tools.shell import assess_command, assessed, command_of, level_of, settled
-from crystalcode.engine.tools.tool import POSITIVE, STRING, WORK, Context, Tool, harmless, schema
+from crystalcode.engine.tools.tool import (
+    ECHO_CHARACTERS,
+    NOTICE_CHARACTERS,
+    POSITIVE,
+    STRING,
+    WORK,
+    Context,
+    Tool,
+    harmless,
+    schema,
+)
 
-MAX_ACTIVE = 32
+if TYPE_CHECKING:
+    from crystalcode.engine.tools.processes import Process
+
+MAX_RUNNING_TASKS = 32
 MAX_LOG_BYTES = 1024 * 1024
-_MAX_FINISHED = 32
+MAX_FINISHED_TASKS = 32
+_CHARACTER_BYTES = 4  # A read takes at least the longest character, so that it always moves on.
 
 
 class Task:
@@ -56,7 +70,8 @@ class Task:
         with self._lock:
             end = self._dropped + len(self._log)
             start = min(max(offset, self._dropped), end)
-            data = bytes(self._log[start - self._dropped : start - self._dropped + max(limit, 4)])
+            at = start - self._dropped
+            data = bytes(self._log[at : at + max(limit, _CHARACTER_BYTES)])
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         text = decoder.decode(data, finished and start + len(data) == end)
         following = start + len(data) - len(decoder.getstate()[0])  # Half a character waits for its rest.
@@ -68,8 +83,8 @@ class Task:
 def _start(context: Context, arguments: Json) -> str:
     tasks = context.session.shell.tasks
     finished = [name for name, task in tasks.items() if task.state != "running"]
-    if len(tasks) - len(finished) >= MAX_ACTIVE:
-        raise ToolError(f"{MAX_ACTIVE} tasks are already running. End one with bash_stop first.")
+    if len(tasks) - len(finished) >= MAX_RUNNING_TASKS:
+        raise ToolError(f"{MAX_RUNNING_TASKS} tasks are already running. End one with bash_stop first.")
     # Neither an id from before a resume nor another session's saved grant may name a new task.
     name = f"task-{context.session.log.id[:4]}{context.state.tool_calls}"
     shell = context.session.shell
@@ -77,7 +92,7 @@ def _start(context: Context, arguments: Json) -> str:
     if shell.guard:
         shell.guard.watch()
     tasks[name] = Task(process, context.settings.background_timeout)
-    for old in finished[:-_MAX_FINISHED]:
+    for old in finished[:-MAX_FINISHED_TASKS]:
         del tasks[old]
     return f"Started. taskId: {name}{settled(context)}"
 
@@ -86,13 +101,13 @@ def _task(context: Context, arguments: Json) -> Task:
     tasks = context.session.shell.tasks
     if arguments["taskId"] not in tasks:
         known = f"Known: {', '.join(tasks)}." if tasks else "Tasks end when their session closes."
-        raise ToolError(f"There is no task {arguments['taskId'][:80]}. {known}")
+        raise ToolError(f"There is no task {arguments['taskId'][:ECHO_CHARACTERS]}. {known}")
     return tasks[arguments["taskId"]]
 
 
 def _logs(context: Context, arguments: Json) -> str:
     task, outcome = _task(context, arguments), settled(context)
-    room = context.room() - 200 - len(outcome)
+    room = context.room() - 2 * NOTICE_CHARACTERS - len(outcome)  # One notice before the log, one after.
     return task.logs(arguments.get("offset", 0), min(arguments.get("limit", room), room)) + outcome
 
 

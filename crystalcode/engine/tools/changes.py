@@ -34,7 +34,7 @@ class Change(Record):
     file: File
     data: bytes | None  # None deletes the file.
     diff: str
-    destination: str = ""
+    destination: str = ""  # The real path that it moves to, if it does.
 
 
 class Plan(Record):
@@ -121,10 +121,9 @@ def _commit(context: Context, plan: Plan) -> None:
     undo: list[Callable[[], object]] = []
     name = ""
     try:
-        for file, _, _, destination in plan.changes:  # Approval may have taken minutes.
-            name = file.name
-            moved = any(os.path.realpath(path) != path for path in (file.path, destination or file.path))
-            if moved or _current(file.path) != file.data or os.path.lexists(destination):
+        for change in plan.changes:  # Approval may have taken minutes.
+            name = change.file.name
+            if _is_overtaken(change):
                 raise _stale(name)
         # Deletions go last: they are the hardest to take back.
         for change in sorted(plan.changes, key=lambda change: change.data is None):
@@ -135,9 +134,16 @@ def _commit(context: Context, plan: Plan) -> None:
             with suppress(OSError):
                 step()
         raise ToolError(f"Cannot write {name}: {reason(error)}. Nothing was changed.") from None
-    for file, data, _, destination in plan.changes:
-        if data is not None:
-            context.state.saw(destination or file.path, stamp(data))
+    for change in plan.changes:
+        if change.data is not None:
+            context.state.saw(change.destination or change.file.path, stamp(change.data))
+
+
+def _is_overtaken(change: Change) -> bool:
+    """Whether a link has come into a path, the file has changed, or its destination is taken."""
+    file, destination = change.file, change.destination
+    relinked = any(os.path.realpath(path) != path for path in (file.path, destination or file.path))
+    return relinked or _current(file.path) != file.data or os.path.lexists(destination)
 
 
 def _apply(change: Change, undo: list[Callable[[], object]]) -> None:

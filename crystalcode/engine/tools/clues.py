@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-_parser, _compiler = (
-    import_module(f"re._{new}" if sys.version_info >= (3, 11) else f"sre_{old}")
-    for new, old in (("parser", "parse"), ("compiler", "compile"))
-)
+# The parser of `re` gives a list of nodes, each an operation and its value.
+_parser = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
+_compiler = import_module("re._compiler" if sys.version_info >= (3, 11) else "sre_compile")
 _ASCII = bytes(range(128)).decode().replace("\n", "")
+_PRINTABLE = range(ord(" "), ord("~") + 1)
+_ASCII_BITS = 7
+_REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 _MAX_COUNT = 20  # Ripgrep writes a counted repeat out in full.
 _MAX_MEMBERS = 40  # A wider set, once merged with the others, would let everything through.
 
@@ -34,7 +36,16 @@ def _members(nodes: Any, node: Any) -> bytes:
 
 
 def _literal(nodes: Any, node: Any) -> bytes:
-    return bytes([node[1]]) if str(node[0]) == "LITERAL" and 32 <= node[1] < 127 else b""
+    operation, value = node
+    return bytes([value]) if str(operation) == "LITERAL" and value in _PRINTABLE else b""
+
+
+def _plain_group(kind: str, value: Any) -> Any:
+    """The nodes inside a group that changes no flag; None for anything else."""
+    if kind != "SUBPATTERN":
+        return None
+    _, flags_on, flags_off, inner = value
+    return None if flags_on or flags_off else inner
 
 
 def _narrow_set(nodes: Any, node: Any) -> bytes:
@@ -44,7 +55,7 @@ def _narrow_set(nodes: Any, node: Any) -> bytes:
 
 def _rarity(words: list[_Word]) -> float:
     """Of the likeliest one, in bits."""
-    return min((sum(7 - math.log2(len(members)) for members in word) for word in words), default=0)
+    return min((sum(_ASCII_BITS - math.log2(len(members)) for members in word) for word in words), default=0)
 
 
 def _required(nodes: Any, members_of: Callable[[Any, Any], bytes]) -> list[_Word]:
@@ -59,13 +70,13 @@ def _required(nodes: Any, members_of: Callable[[Any, Any], bytes]) -> list[_Word
         following: _Word = ()
         if kind == "BRANCH" and all(branches := [_required(branch, members_of) for branch in value[1]]):
             options.append([each for branch in branches for each in branch])
-        elif kind == "SUBPATTERN" and not (value[1] or value[2]):
-            options.append(_required(value[3], members_of))
-        elif kind in ("MAX_REPEAT", "MIN_REPEAT") and value[0]:
+        elif (group := _plain_group(kind, value)) is not None:
+            options.append(_required(group, members_of))
+        elif kind in _REPEATS:
             least, _, inner = value
-            if len(inner) == 1 and (members := members_of(inner, inner[0])):
+            if least and len(inner) == 1 and (members := members_of(inner, inner[0])):
                 following = (members,) * min(least, _MAX_COUNT)  # It ends one word and starts the next.
-            else:
+            elif least:
                 options.append(_required(inner, members_of))
         options.append([word + following])
         word = following
@@ -96,11 +107,11 @@ def _outline(nodes: Any, repeated: bool) -> Iterator[str]:
         kind = str(operation)
         if kind in ("LITERAL", "NOT_LITERAL", "IN", "ANY"):
             yield "[" + "".join(f"\\x{byte:02x}" for byte in _members(nodes, (operation, value))) + "\\xff]"
-        elif kind == "SUBPATTERN" and not (value[1] or value[2]):
-            yield from _outline(value[3], repeated)
+        elif (group := _plain_group(kind, value)) is not None:
+            yield from _outline(group, repeated)
         elif kind == "BRANCH" and not repeated:
             yield "(?:" + "|".join("".join(_outline(branch, False)) for branch in value[1]) + ")"
-        elif kind in ("MAX_REPEAT", "MIN_REPEAT") and not repeated:
+        elif kind in _REPEATS and not repeated:
             least, most, inner = value
             counts = f"{min(least, _MAX_COUNT)},{most if most <= _MAX_COUNT else ''}"
             yield f"(?:{''.join(_outline(inner, most > 1))}){{{counts}}}"

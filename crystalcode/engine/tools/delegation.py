@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from crystalcode.engine.library.roles import Role
     from crystalcode.engine.session import Session
 
+MAX_SKILL_FILES_NAMED = 50
+
 
 def agents_for(session: Session) -> dict[str, Role]:
     return {
@@ -34,22 +36,21 @@ def _task(context: Context, arguments: Json) -> str:
 def _skill(context: Context, arguments: Json) -> str:
     known = context.session.shelf.skills
     if (skill := known.get(arguments["name"].strip().lower())) is None:
-        raise ToolError(
-            f"There is no such skill. {'Use one of: ' + ', '.join(known) if known else 'None is installed'}."
-        )
+        advice = f"Use one of: {', '.join(known)}" if known else "None is installed"
+        raise ToolError(f"There is no such skill. {advice}.")
     try:
-        body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))[1]
+        _, body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))
     except ValueError as error:
         raise ToolError(f"The skill cannot be loaded: {error}.") from None
     if os.path.getsize(skill.path) > skills.MAX_SKILL_BYTES:
         body += f"\n[Cut for length. Read the rest in {skill.path}]"
     folder = os.path.dirname(skill.path)
     names = [
-        name + "/" * os.path.isdir(f"{folder}/{name}")
+        f"{name}/" if os.path.isdir(f"{folder}/{name}") else name
         for name in listing(folder)
         if name.lower() != "skill.md"
     ]
-    beside = f"\nBeside it: {', '.join(names[:50])}" if names else ""
+    beside = f"\nBeside it: {', '.join(names[:MAX_SKILL_FILES_NAMED])}" if names else ""
     return f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
 
 

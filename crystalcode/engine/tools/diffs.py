@@ -6,11 +6,21 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from crystalcode.engine.tools import lines
+from crystalcode.record import Record
 
 MAX_DIFF_LINES = 400
+MAX_DIFF_LINE_CHARACTERS = 2000
 _CAREFUL_LINES = 200  # difflib's time can grow with the cube of this.
-_CONTEXT = 3
-Span = tuple[int, int, int, int]  # Old start and end, new start and end.
+_CONTEXT_LINES = 3
+
+
+class Span(Record):
+    """The old lines from `start` to `end` give way to the new ones from `new_start` to `new_end`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> list[Span]:
@@ -24,11 +34,14 @@ def differences(old: Sequence[str], new: Sequence[str]) -> list[Span]:
         from difflib import SequenceMatcher
 
         spans = [step[1:] for step in SequenceMatcher(None, old, new).get_opcodes() if step[0] != "equal"]
-    return [(head + a, head + b, head + c, head + d) for a, b, c, d in spans]
+    return [Span(head + a, head + b, head + c, head + d) for a, b, c, d in spans]
 
 
-def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
-    """At each difference, skips to the nearest line that both have. Not the shortest, but linear."""
+def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
+    """At each difference, skips to the nearest line that both have. Not the shortest, but linear.
+
+    It yields the fields of each Span.
+    """
     places: dict[str, list[int]] = {}
     for index, line in enumerate(new):
         places.setdefault(line, []).append(index)
@@ -37,9 +50,8 @@ def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
         dropped, added, step = len(old) - at, len(new) - new_at, 0
         while step < min(dropped + added, len(old) - at):
             found = places.get(old[at + step], [])
-            if (index := bisect_left(found, new_at)) < len(found) and step + found[
-                index
-            ] - new_at < dropped + added:
+            index = bisect_left(found, new_at)
+            if index < len(found) and step + found[index] - new_at < dropped + added:
                 dropped, added = step, found[index] - new_at
             step += 1
         if dropped or added:
@@ -50,8 +62,10 @@ def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
 def with_line_ends(new: str, old: str, newline: str) -> str:
     """`new`, whose lines end in LF, with the endings of `old`. Without a precedent they are `newline`."""
     crlf, total = old.count("\r\n"), old.count("\n")
+    if not total:
+        return new.replace("\n", newline)
     if crlf in (0, total):
-        return new.replace("\n", "\r\n" if crlf else "\n" if total else newline)
+        return new.replace("\n", "\r\n") if crlf else new
     before, after = lines.split(old), lines.split(new)
     result: list[str] = []
     kept = 0
@@ -69,14 +83,15 @@ def unified(old_name: str | None, new_name: str | None, before: str, after: str)
     old, new = lines.split(before), lines.split(after)
     hunks: list[list[Span]] = []
     for span in differences(old, new):
-        if not hunks or span[0] - hunks[-1][-1][1] > 2 * _CONTEXT:
+        if not hunks or span.start - hunks[-1][-1].end > 2 * _CONTEXT_LINES:
             hunks.append([])
         hunks[-1].append(span)
     rows = []
     for hunk in hunks:
-        lead, trail = min(_CONTEXT, hunk[0][0]), min(_CONTEXT, len(old) - hunk[-1][1])
-        at, new_at = hunk[0][0] - lead, hunk[0][2] - lead
-        rows.append(f"@@ -{_range(at, hunk[-1][1] + trail)} +{_range(new_at, hunk[-1][3] + trail)} @@")
+        first, last = hunk[0], hunk[-1]
+        lead, trail = min(_CONTEXT_LINES, first.start), min(_CONTEXT_LINES, len(old) - last.end)
+        at, new_at = first.start - lead, first.new_start - lead
+        rows.append(f"@@ -{_range(at, last.end + trail)} +{_range(new_at, last.new_end + trail)} @@")
         for start, end, new_start, new_end in hunk:
             for sign, part in ((" ", old[at:start]), ("-", old[start:end]), ("+", new[new_start:new_end])):
                 rows += [sign + lines.bare(line) for line in part]
@@ -89,9 +104,15 @@ def unified(old_name: str | None, new_name: str | None, before: str, after: str)
 def shortened(diff: str) -> str:
     """For the record. What is put to the operator is whole."""
     rows = diff.split("\n")
-    kept = [row if len(row) <= 2000 else f"{row[:2000]} [line cut]" for row in rows[:MAX_DIFF_LINES]]
-    return "\n".join(kept + [f"\\ {len(rows) - len(kept):,} more lines"] * (len(rows) > len(kept)))
+    kept = [
+        row if len(row) <= MAX_DIFF_LINE_CHARACTERS else f"{row[:MAX_DIFF_LINE_CHARACTERS]} [line cut]"
+        for row in rows[:MAX_DIFF_LINES]
+    ]
+    if len(rows) > MAX_DIFF_LINES:
+        kept.append(f"\\ {len(rows) - MAX_DIFF_LINES:,} more lines")
+    return "\n".join(kept)
 
 
 def _range(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
+    """Lines count from 1, and an empty range names the line before it."""
+    return f"{start + 1},{end - start}" if end > start else f"{start},0"

@@ -5,30 +5,41 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine import disk
 from crystalcode.engine.encoding import detect
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools import scan
-from crystalcode.engine.tools.listing import folder_of, glob_matcher, page, with_place
+from crystalcode.engine.tools.listing import NO_MATCHES, glob_matcher, page, walker_of, with_place
 from crystalcode.engine.tools.tool import (
     BOOLEAN,
+    NOTICE_CHARACTERS,
     POSITIVE,
     STRING,
     Context,
     Tool,
-    counted,
     path_of,
     reads_path,
     schema,
 )
-from crystalcode.engine.tools.walk import Folder, Walker
+from crystalcode.engine.wording import counted
 
-_NONE = "No matches."
+if TYPE_CHECKING:
+    from crystalcode.engine.tools.scan import Hit
+    from crystalcode.engine.tools.walk import Folder
+
+MAX_GREP_MATCHES = 10_000
+MAX_GREP_CONTEXT_LINES = 50
+MAX_SEARCH_FILES = 200
+_DEFAULT_GREP_MATCHES = 2000
+_DEFAULT_SEARCH_FILES = 50
+_PREVIEW_LINES = 2
 
 
 def _folders(context: Context, arguments: Json) -> Iterator[Folder]:
+    from crystalcode.engine.tools import scan, walk
+
     path = context.fence.resolve(path_of(arguments))
     if os.path.isfile(path):
         if os.path.getsize(path) > scan.MAX_FILE_BYTES:
@@ -38,13 +49,13 @@ def _folders(context: Context, arguments: Json) -> Iterator[Folder]:
         if detect(disk.read_bytes(path, scan.MAX_FILE_BYTES)) is None:
             raise ToolError("Searches skip binary files. Run grep -a in bash.")
         name = os.path.basename(path)
-        yield Folder(path.removesuffix(name), [], [name], [], False, ())
+        yield walk.Folder(path.removesuffix(name), folders=[], files=[name], others=[], whole=False, rules=())
         return
-    root, glob = folder_of(context, path_of(arguments)), arguments.get("glob", "")
-    matches, start = glob_matcher(glob.removeprefix("!")) if glob else None, len(root.rstrip("/")) + 1
-    for folder in Walker(context.fence, root, context.cancel).folders():
+    walker, glob = walker_of(context, path_of(arguments)), arguments.get("glob", "")
+    matches = glob_matcher(glob.removeprefix("!")) if glob else None
+    for folder in walker.folders():
         if matches:
-            files = matches(folder.path[start:], folder.files)
+            files = matches(walker.relative(folder), folder.files)
             if glob.startswith("!"):
                 files = [*set(folder.files).difference(files)]
             folder = folder._replace(files=files, whole=folder.whole and len(files) == len(folder.files))
@@ -56,34 +67,37 @@ def _grep(context: Context, arguments: Json) -> str:
 
     regex = matching.compiled(arguments["pattern"], 0)
     paths = sorted(matching.candidates(regex, _folders(context, arguments), context.cancel))
-    mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", 2000)
-    around = arguments.get("context", 0)
-    hits = matching.find(
-        context,
-        regex,
-        [(path, "") for path in paths],
-        per_file=limit * (mode == "content"),
-        in_all=limit,
-        around=around,
-    )
-    rows: list[str] = []
+    mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", _DEFAULT_GREP_MATCHES)
+    around, files = arguments.get("context", 0), [(path, "") for path in paths]
+    per_file = limit if mode == "content" else 0
+    hits = matching.find(context, regex, files, per_file=per_file, in_all=limit, around=around)
     if mode == "content":
-        more = sum(hit[2] for hit in hits) > limit
-        for index, _, _, lines in hits:
-            name, previous = context.fence.shown(paths[index]), -1
-            for number, matched, text in lines:
-                if around and rows and number != previous + 1:
-                    rows.append("--")
-                rows.append((":" if matched else "-").join((name, str(number), text)))
-                previous = number
+        more = sum(hit.total for hit in hits) > limit
+        rows = _content(context, paths, hits, separated=around > 0)
     else:
         more = len(hits) > limit
-        for index, _, total, _ in hits[:limit]:
-            rows.append(context.fence.shown(paths[index]) + (f":{total}" if mode == "count" else ""))
-    text = "\n".join(rows)
-    if len(text) > context.room() - 100:
-        text, more = text[: context.room() - 100].rpartition("\n")[0], True
-    return f"{text}\n[There are more matches. Narrow the pattern, path or glob.]" if more else text or _NONE
+        rows = [
+            context.fence.shown(paths[hit.file]) + (f":{hit.total}" if mode == "count" else "")
+            for hit in hits[:limit]
+        ]
+    text, room = "\n".join(rows), context.room() - NOTICE_CHARACTERS
+    if len(text) > room:
+        text, more = text[:room].rpartition("\n")[0], True
+    if more:
+        return f"{text}\n[There are more matches. Narrow the pattern, path or glob.]"
+    return text or NO_MATCHES
+
+
+def _content(context: Context, paths: list[str], hits: list[Hit], separated: bool) -> list[str]:
+    rows: list[str] = []
+    for hit in hits:
+        name, previous = context.fence.shown(paths[hit.file]), -1
+        for number, matched, text in hit.rows:
+            if separated and rows and number != previous + 1:
+                rows.append("--")
+            rows.append((":" if matched else "-").join((name, str(number), text)))
+            previous = number
+    return rows
 
 
 def _search(context: Context, arguments: Json) -> str:
@@ -95,15 +109,17 @@ def _search(context: Context, arguments: Json) -> str:
     paths = sorted(folder.path + name for folder in folders for name in folder.files)
     names = [context.fence.shown(path) for path in paths]
     files = [(path if path in worth_reading else "", name) for path, name in zip(paths, names, strict=True)]
-    hits = matching.find(context, regex, files, per_file=2)
+    hits = matching.find(context, regex, files, per_file=_PREVIEW_LINES)
+    if not hits:
+        return NO_MATCHES
     entries = []
-    for index, named, total, lines in sorted(hits, key=lambda hit: (not hit[1], -hit[2], hit[0])):
-        why = ["name matches"] * named + [counted(total, "line")] * bool(total)
-        previews = [f"  {number}: {text.strip()}" for number, _, text in lines]
-        entries.append("\n".join([f"{names[index]} ({', '.join(why)})", *previews]))
-    return (
-        page(context, entries, arguments.get("offset", 1), arguments.get("limit", 50)) if entries else _NONE
-    )
+    for hit in sorted(hits, key=lambda hit: (not hit.named, -hit.total, hit.file)):
+        why = ["name matches"] if hit.named else []
+        if hit.total:
+            why.append(counted(hit.total, "line"))
+        previews = [f"  {number}: {text.strip()}" for number, _, text in hit.rows]
+        entries.append("\n".join([f"{names[hit.file]} ({', '.join(why)})", *previews]))
+    return page(context, entries, arguments.get("offset", 1), arguments.get("limit", _DEFAULT_SEARCH_FILES))
 
 
 TOOLS = (
@@ -117,8 +133,8 @@ TOOLS = (
                 path=STRING,
                 glob=STRING,
                 output_mode={**STRING, "enum": ["content", "files", "count"]},
-                context={**POSITIVE, "minimum": 0, "maximum": 50},
-                limit={**POSITIVE, "maximum": 10_000},
+                context={**POSITIVE, "minimum": 0, "maximum": MAX_GREP_CONTEXT_LINES},
+                limit={**POSITIVE, "maximum": MAX_GREP_MATCHES},
             ),
         ),
         with_place("pattern"),
@@ -135,7 +151,7 @@ TOOLS = (
                 glob=STRING,
                 caseSensitive=BOOLEAN,
                 offset=POSITIVE,
-                limit={**POSITIVE, "maximum": 200},
+                limit={**POSITIVE, "maximum": MAX_SEARCH_FILES},
             ),
         ),
         with_place("query"),

@@ -7,21 +7,31 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, groupby, islice
 
-_MAX_ALTERNATIVES = 256
-_MAX_DEEP_STARS = 4
+from crystalcode.record import Record
+
+MAX_GLOB_CHARACTERS = 1000
+MAX_GLOB_ALTERNATIVES = 256
+MAX_GLOB_DEEP_STARS = 4
 _group_numbers = count()
 # From a relative folder ("" or "a/b/") and names in it, to those that match, in any order.
 Matcher = Callable[[str, list[str]], list[str]]
-_Rule = tuple[bool, bool, str, str]  # Whether it ignores, and only folders; its pattern and its glob.
+
+
+class _Rule(Record):
+    ignores: bool  # False for a line that starts with !.
+    only_folders: bool
+    pattern: str
+    glob: str
 
 
 def _atoms(segment: str) -> Iterator[str]:
+    """A pattern for each character of the glob, and "*" for a star."""
     for atom in re.findall(r"\\.|\[[!^]?\]?[^]]*\]|.", segment, re.S):
         if atom in "*?":
             yield "*" if atom == "*" else "[^/]"
         elif atom[0] == "[" and len(atom) > 2:
             negated = atom[1] in "!^"
-            members = re.sub(r"\\(.)|(.)", _class_member, atom[1 + negated : -1], flags=re.S)
+            members = re.sub(r"\\(.)|(.)", _class_member, atom[2:-1] if negated else atom[1:-1], flags=re.S)
             yield f"[^/{members}]" if negated else f"(?!/)[{members}]"
         else:
             yield re.escape(atom[1] if atom[0] == "\\" and atom[1:] else atom)
@@ -50,7 +60,7 @@ def translate(glob: str) -> str:
     """For paths relative to where the pattern applies. Without a slash it matches at any depth."""
     given = (glob.removeprefix("/") if "/" in glob else f"**/{glob}").split("/")
     segments = [s for n, s in enumerate(given) if s != "**" or given[n + 1 : n + 2] != ["**"]]
-    if segments.count("**") > _MAX_DEEP_STARS:
+    if segments.count("**") > MAX_GLOB_DEEP_STARS:
         raise re.error("too many **")
     pattern = "".join("(?:.*/)?" if s == "**" else f"{_segment(s)}/" for s in segments[:-1])
     return pattern + (".+" if segments[-1] == "**" else _segment(segments[-1]))
@@ -76,13 +86,13 @@ class _Sieve:
         ends, starts, open_ended = [], [], []
         for glob in globs:
             atoms = [*_atoms(glob.rpartition("/")[2])]
-            runs = [[*run] for is_star, run in groupby(atoms, "*".__eq__) if not is_star]
+            runs = [[*run] for is_star, run in groupby(atoms, lambda atom: atom == "*") if not is_star]
             if not runs:
                 open_ended.append(translate(glob))
             elif atoms[-1] != "*":
                 ends.append("".join(reversed(runs[-1])))
             else:
-                starts.append("[^/]*?" * (atoms[0] == "*") + "".join(runs[0]))
+                starts.append(("[^/]*?" if atoms[0] == "*" else "") + "".join(runs[0]))
         self._ends, self._starts = (
             re.compile(f"/((?:{'|'.join(parts)})[^/]*)", flags) if parts else None for parts in (ends, starts)
         )
@@ -98,12 +108,12 @@ class _Sieve:
 
 def matcher(glob: str) -> Matcher:
     """Ignores case, and takes {a,b}. Raises re.error."""
-    if len(glob) > 1000:
-        raise re.error("over 1,000 characters")
+    if len(glob) > MAX_GLOB_CHARACTERS:
+        raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
     choices = list(
-        islice(_expanded(f"/{glob[2:]}" if glob.startswith("./") else glob), _MAX_ALTERNATIVES + 1)
+        islice(_expanded(f"/{glob[2:]}" if glob.startswith("./") else glob), MAX_GLOB_ALTERNATIVES + 1)
     )
-    if len(choices) > _MAX_ALTERNATIVES:
+    if len(choices) > MAX_GLOB_ALTERNATIVES:
         raise re.error("too many alternatives")
     matches = re.compile("|".join(map(translate, choices)), re.I | re.S).fullmatch
     sieve = _Sieve(choices, re.I | re.S)
@@ -116,12 +126,14 @@ class IgnoreRules:
     def __init__(self, text: str) -> None:
         self.checksum = zlib.crc32(text.encode("utf-8", "replace"))
         rules = [rule for line in text.split("\n") if (rule := self._rule(line))]
-        self._groups = [self._joined(rules, folders) for folders in (False, True)]
-        self.suspects: Matcher = _Sieve((rule[3] for rule in rules if rule[0]), re.S)
+        self._groups = {folders: self._joined(rules, folders) for folders in (False, True)}
+        self.suspects: Matcher = _Sieve((rule.glob for rule in rules if rule.ignores), re.S)
 
     @staticmethod
     def _rule(line: str) -> _Rule | None:
-        line = line.rstrip(" ") + " " * line.rstrip(" ").endswith("\\")
+        line = line.rstrip(" ")
+        if line.endswith("\\"):  # It escaped the space after it.
+            line += " "
         glob = line.removeprefix("!").removesuffix("/")
         if not glob or line.startswith("#"):
             return None
@@ -131,14 +143,14 @@ class IgnoreRules:
                 re.compile(pattern)
         except re.error:
             return None
-        return not line.startswith("!"), line.endswith("/"), pattern, glob
+        return _Rule(not line.startswith("!"), line.endswith("/"), pattern, glob)
 
     @staticmethod
     def _joined(rules: list[_Rule], folders: bool) -> list[tuple[bool, re.Pattern[str]]]:
-        applying = [rule for rule in reversed(rules) if folders or not rule[1]]
+        applying = [rule for rule in reversed(rules) if folders or not rule.only_folders]
         return [
-            (ignores, re.compile("|".join(rule[2] for rule in run), re.S))
-            for ignores, run in groupby(applying, lambda rule: rule[0])
+            (ignores, re.compile("|".join(rule.pattern for rule in run), re.S))
+            for ignores, run in groupby(applying, lambda rule: rule.ignores)
         ]
 
     def ignores(self, path: str, is_folder: bool) -> bool | None:

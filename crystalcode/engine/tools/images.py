@@ -30,10 +30,8 @@ def attach(session: Session, given: str) -> str:
 
 def _describe(context: Context, arguments: Json) -> str:
     session = context.session
-    marker, question = (
-        attach(session, arguments["path"]),
-        unmarked(arguments.get("question") or "Describe this image."),
-    )
+    marker = attach(session, arguments["path"])
+    question = unmarked(arguments.get("question") or "Describe this image.")
     message = Message("user", f"{system.render(session, 'image.user', {'question': question})}\n{marker}")
     try:
         describer = side.configured(session, Settings.describer, "imageModel") or side.own(session)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+_TAB_WIDTHS = (4, 2, 8, 3)  # Likeliest first.
+
 
 def split(text: str) -> list[str]:
     """At LF only: str.splitlines also breaks at form feeds and U+2028."""
@@ -13,7 +15,9 @@ def split(text: str) -> list[str]:
 
 
 def ending(line: str) -> str:
-    return "\r\n" if line.endswith("\r\n") else "\n" if line.endswith("\n") else ""
+    if line.endswith("\r\n"):
+        return "\r\n"
+    return "\n" if line.endswith("\n") else ""
 
 
 def bare(line: str) -> str:
@@ -38,7 +42,7 @@ def indent(line: str) -> str:
 def reindented(lines: Sequence[str], quoted: Sequence[str], real: Sequence[str]) -> list[str] | None:
     """Gives `lines` the file's tabs or spaces, if that alone is how `quoted` differs from `real`."""
     pairs = [(indent(a), indent(b)) for a, b in zip(quoted, real, strict=True) if a.strip()]
-    for width in (4, 2, 8, 3):
+    for width in _TAB_WIDTHS:
         for old, new in ((" " * width, "\t"), ("\t", " " * width)):
             if any(a != b for a, b in pairs) and all(a.replace(old, new) == b for a, b in pairs):
                 return [indent(line).replace(old, new) + line.lstrip(" \t") for line in lines]

@@ -6,40 +6,57 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools import changes, globs
 from crystalcode.engine.tools.tool import (
     BOOLEAN,
+    NOTICE_CHARACTERS,
     POSITIVE,
     STRING,
     Context,
     Tool,
-    counted,
     path_of,
     reads_path,
     schema,
 )
-from crystalcode.engine.tools.walk import Rules, Walker
+from crystalcode.engine.wording import counted
 
-PAGE = 1000
-_TREE_FILES = 20
+if TYPE_CHECKING:
+    from crystalcode.engine.tools.globs import Matcher
+    from crystalcode.engine.tools.walk import Rules, Walker
+
+MAX_LISTED_ENTRIES = 1000
+MAX_TREE_LEVELS = 4
+MAX_TREE_FILES = 20  # In each folder.
+_DEFAULT_TREE_LEVELS = 2
+NO_MATCHES = "No matches."
 
 
-def folder_of(context: Context, given: str) -> str:
+def walker_of(context: Context, given: str) -> Walker:
+    from crystalcode.engine.tools.walk import Walker
+
+    return Walker(context.fence, _folder_of(context, given), context.cancel)
+
+
+def _folder_of(context: Context, given: str) -> str:
     path = context.fence.resolve(given)
     try:
         os.scandir(path).close()
     except NotADirectoryError:
         raise ToolError(f"{given} is not a directory. Use read for a file.") from None
     except OSError as error:
+        from crystalcode.engine.tools import changes
+
         raise changes.unreadable(context, path, error) from None
     return path
 
 
-def glob_matcher(pattern: str) -> globs.Matcher:
+def glob_matcher(pattern: str) -> Matcher:
+    from crystalcode.engine.tools import globs
+
     try:
         return globs.matcher(pattern)
     except re.error as error:
@@ -50,7 +67,7 @@ def page(context: Context, entries: Sequence[str], offset: int, limit: int) -> s
     if offset > len(entries):
         raise ToolError(f"Offset {offset} is past the end: there are {len(entries):,} in all.")
     shown: list[str] = []
-    room = context.room() - 100
+    room = context.room() - NOTICE_CHARACTERS
     for entry in entries[offset - 1 : offset - 1 + limit]:
         if (room := room - len(entry) - 1) < 0 and shown:
             break
@@ -62,12 +79,12 @@ def page(context: Context, entries: Sequence[str], offset: int, limit: int) -> s
 
 
 def _paged(context: Context, entries: list[str], arguments: Json, empty: str) -> str:
-    limit = min(arguments.get("limit", PAGE), PAGE)
+    limit = min(arguments.get("limit", MAX_LISTED_ENTRIES), MAX_LISTED_ENTRIES)
     return page(context, entries, arguments.get("offset", 1), limit) if entries else empty
 
 
 def _list(context: Context, arguments: Json) -> str:
-    with os.scandir(folder_of(context, path_of(arguments))) as listing:
+    with os.scandir(_folder_of(context, path_of(arguments))) as listing:
         found = [
             (not os.path.isdir(e.path), e.name) for e in listing if not context.fence.is_credential(e.path)
         ]
@@ -76,23 +93,25 @@ def _list(context: Context, arguments: Json) -> str:
 
 
 def _tree(context: Context, arguments: Json) -> str:
-    walker = Walker(context.fence, folder_of(context, path_of(arguments)), context.cancel)
+    walker = walker_of(context, path_of(arguments))
 
     def rows(path: str, outer: Rules, level: int) -> Iterator[str]:
         folder, indent = walker.folder(path, outer), "  " * level
         for name in sorted(folder.folders):
             yield f"{indent}{name}/"
-            if level < arguments.get("depth", 2):
+            if level < arguments.get("depth", _DEFAULT_TREE_LEVELS):
                 yield from rows(folder.path + name, folder.rules, level + 1)
         if arguments.get("files", True):
             files = sorted(folder.files + folder.others)
-            yield from (indent + name for name in files[:_TREE_FILES])
-            if len(files) > _TREE_FILES:
-                yield f"{indent}[{counted(len(files) - _TREE_FILES, 'more file')}]"
+            yield from (indent + name for name in files[:MAX_TREE_FILES])
+            if len(files) > MAX_TREE_FILES:
+                yield f"{indent}[{counted(len(files) - MAX_TREE_FILES, 'more file')}]"
 
-    found = list(islice(rows(walker.root, walker.outer_rules(), 1), PAGE + 1))
-    if len(found) > PAGE:
-        found[PAGE] = f"[Cut at {PAGE:,} entries. Choose a deeper path or a smaller depth.]"
+    found = list(islice(rows(walker.root, walker.outer_rules(), 1), MAX_LISTED_ENTRIES + 1))
+    if len(found) > MAX_LISTED_ENTRIES:
+        found[MAX_LISTED_ENTRIES] = (
+            f"[Cut at {MAX_LISTED_ENTRIES:,} entries. Choose a deeper path or a smaller depth.]"
+        )
     return "\n".join([context.fence.shown(walker.root).rstrip("/") + "/", *found])
 
 
@@ -106,19 +125,19 @@ def _glob_root(arguments: Json) -> tuple[str, str]:
 
 
 def _assess_glob(context: Context, arguments: Json) -> Assessment:
-    return context.fence.assess([_glob_root(arguments)[0]], Risk.READ)
+    root, _ = _glob_root(arguments)
+    return context.fence.assess([root], Risk.READ)
 
 
 def _glob(context: Context, arguments: Json) -> str:
     given, pattern = _glob_root(arguments)
-    root, matches = folder_of(context, given), glob_matcher(pattern)
-    start = len(root.rstrip("/")) + 1
+    walker, matches = walker_of(context, given), glob_matcher(pattern)
     found: list[str] = []
-    for folder in Walker(context.fence, root, context.cancel).folders():
-        if names := matches(folder.path[start:], folder.files + folder.others):
+    for folder in walker.folders():
+        if names := matches(walker.relative(folder), folder.files + folder.others):
             prefix = context.fence.shown(folder.path + names[0]).removesuffix(names[0])
             found += [prefix + name for name in names]
-    return _paged(context, sorted(found), arguments, "No matches.")
+    return _paged(context, sorted(found), arguments, NO_MATCHES)
 
 
 def with_place(field: str) -> Callable[[Json], str]:
@@ -136,7 +155,7 @@ TOOLS = (
         ToolSpec(
             "tree",
             "Show a directory's structure, 2 levels deep by default. files=false shows only folders.",
-            schema(path=STRING, depth={**POSITIVE, "maximum": 4}, files=BOOLEAN),
+            schema(path=STRING, depth={**POSITIVE, "maximum": MAX_TREE_LEVELS}, files=BOOLEAN),
         ),
         path_of,
         reads_path,

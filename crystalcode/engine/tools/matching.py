@@ -24,6 +24,7 @@ from crystalcode.engine.tools.walk import Folder
 RIPGREP_FROM_FILES = 200  # With fewer, starting it costs more than it saves.
 _BATCH_BYTES = 100_000  # Of arguments.
 _BATCH_FILES = 8000
+_ARGUMENT_OVERHEAD_BYTES = 9  # Its pointer and its NUL.
 _POSIX_CLASSES = {
     "[:alpha:]": "a-zA-Z",
     "[:digit:]": "0-9",
@@ -80,7 +81,7 @@ def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]
                 paths, arguments, size = [], [], 0
             paths += own if folder.whole else [argument]
             arguments.append(argument)
-            size += len(argument) + 9
+            size += len(argument) + _ARGUMENT_OVERHEAD_BYTES
     yield paths, arguments
 
 
@@ -109,7 +110,9 @@ def candidates(regex: re.Pattern[str], folders: Iterable[Folder], cancel: Cancel
             code, output = _run([*argv, "--", *arguments], b"", cancel)
         except OSError:
             return paths
-        return [*set(os.fsdecode(output).split("\0")).intersection(paths)] if code in (0, 1) else paths
+        if code not in (0, 1):  # Found some, found none.
+            return paths
+        return [*set(os.fsdecode(output).split("\0")).intersection(paths)]
 
     with ThreadPoolExecutor(2) as pool:  # Ripgrep reads while the walk goes on.
         running = [pool.submit(weeded, *batch) for batch in _batches(folders)]
@@ -125,6 +128,7 @@ def find(
     in_all: int = sys.maxsize,
     around: int = 0,
 ) -> list[scan.Hit]:
+    """See `scan.scan`. A pattern that could run away is matched in a child process."""
     job: dict[str, Any] = {
         "pattern": regex.pattern,
         "flags": int(regex.flags),
@@ -144,9 +148,9 @@ def find(
     code, output = _run([sys.executable, "-ISc", start, packages], marshal.dumps(job), context.cancel)
     if code == -signal.SIGALRM:
         raise ToolError(
-            f"The pattern took over {scan.FILE_SECONDS} seconds on one file and was stopped. "
+            f"The pattern took over {scan.MAX_FILE_SECONDS} seconds on one file and was stopped. "
             "Avoid nested repeats such as (a+)+, and a leading .*"
         )
     if code:
         raise ToolError(f"The search ended with code {code}. Try a simpler pattern, or grep in bash.")
-    return list(marshal.loads(output))
+    return [scan.Hit(*fields) for fields in marshal.loads(output)]

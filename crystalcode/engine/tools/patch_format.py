@@ -10,14 +10,22 @@ from crystalcode.record import Record
 BEGIN, END = "*** Begin Patch", "*** End Patch"
 _HEADERS = {"*** Add File:": "add", "*** Delete File:": "delete", "*** Update File:": "update"}
 _MOVE, _END_OF_FILE = "*** Move to:", "*** End of File"
+QUOTED_CHARACTERS = 200  # Of a line that an error repeats.
 
 
 class Block:
+    """One run of changed lines with their context, below the `@@` lines that anchor it."""
+
     def __init__(self) -> None:
         self.anchors: list[str] = []
         self.lines: list[str] = []  # Each starts with a space, - or +.
         self.at_end = False
         self.numbered = False
+
+    @property
+    def old(self) -> list[str]:
+        """The lines that the file must have."""
+        return [line[1:] for line in self.lines if not line.startswith("+")]
 
 
 class Section(Record):
@@ -60,7 +68,8 @@ def _section(rows: list[str], start: int, stop: int) -> Section:
             if anchor.startswith("-") and "@@" in anchor:  # A unified diff's line numbers.
                 anchor = anchor.partition("@@")[2].strip()
                 blocks[-1].numbered = True
-            blocks[-1].anchors += [anchor] if anchor else []
+            if anchor:
+                blocks[-1].anchors.append(anchor)
         elif row.rstrip() == _END_OF_FILE:
             blocks[-1].at_end = True
         elif action == "add" and row[:1] in ("+", ""):
@@ -70,7 +79,9 @@ def _section(rows: list[str], start: int, stop: int) -> Section:
         else:
             rule = {"add": "must start with +", "update": "must start with a space, -, + or @@"}
             problem = rule.get(action, "cannot follow a Delete File line")
-            raise ToolError(f"Patch line {number} {problem}: {row[:200]!r}. Nothing was changed.")
+            raise ToolError(
+                f"Patch line {number} {problem}: {row[:QUOTED_CHARACTERS]!r}. Nothing was changed."
+            )
     blocks = [block for block in blocks if block.lines]
     if action == "update" and not (blocks or destination):
         raise ToolError(f"The Update File section of {path.strip()} is empty. Add its - and + lines.")

@@ -8,7 +8,8 @@ from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.operator import Option, Question
 from crystalcode.engine.store.state import TODO_MARKS, Todo
-from crystalcode.engine.tools.tool import BOOLEAN, STRING, Context, Tool, counted, harmless, schema
+from crystalcode.engine.tools.tool import BOOLEAN, ECHO_CHARACTERS, STRING, Context, Tool, harmless, schema
+from crystalcode.engine.wording import counted
 from crystalcode.providers import wire
 
 MAX_TODOS = 50
@@ -27,10 +28,14 @@ def _write_todos(context: Context, arguments: Json) -> str:
         todo = existing.get(entry["id"], Todo(entry["id"], "", "pending"))._replace(**entry)
         todo = todo._replace(content=" ".join(todo.content.split()))
         if not 0 < len(todo.content) <= MAX_TODO_CHARACTERS or len(todo.id) > MAX_TODO_CHARACTERS:
-            raise ToolError(f"Todo {todo.id[:40]} needs a content of 1 to {MAX_TODO_CHARACTERS} characters.")
+            raise ToolError(
+                f"Todo {todo.id[:ECHO_CHARACTERS]} needs a content of 1 to {MAX_TODO_CHARACTERS} characters."
+            )
         if given.setdefault(todo.id, todo) is not todo:
             raise ToolError(f"The id {todo.id} is used twice. Give each todo its own.")
-    merged = {**given, **existing, **given} if arguments.get("reorder") else {**existing, **given}
+    merged = existing | given
+    if arguments.get("reorder"):
+        merged = given | merged  # A key keeps the place where it first came.
     if len(merged) > MAX_TODOS:
         raise ToolError(f"The list holds at most {MAX_TODOS} todos. Combine some, or drop finished ones.")
     context.state.todos = tuple(merged.values())

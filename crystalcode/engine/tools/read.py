@@ -10,21 +10,23 @@ from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine import disk
 from crystalcode.engine.encoding import detect
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools import changes, lines
-from crystalcode.engine.tools.tool import POSITIVE, STRING, Context, Tool, counted, reads_path, schema
+from crystalcode.engine.tools.tool import POSITIVE, STRING, Context, Tool, reads_path, schema
+from crystalcode.engine.wording import counted
 
-MAX_LINES = 20_000
-MAX_CHARACTERS = 1_000_000
-_CHUNK = 1 << 20
+MAX_READ_LINES = 20_000
+MAX_READ_CHARACTERS = 1_000_000
+_CHUNK_BYTES = 1 << 20
 
 
 def _read(context: Context, arguments: Json) -> str:
+    from crystalcode.engine.tools import changes
+
     path = context.fence.resolve(arguments["path"])
     name = context.fence.shown(path)
     try:
         with disk.open_regular(path) as file:
             editable = os.fstat(file.fileno()).st_size <= changes.MAX_EDIT_BYTES
-            sample = file.read(changes.MAX_EDIT_BYTES if editable else _CHUNK)
+            sample = file.read(changes.MAX_EDIT_BYTES if editable else _CHUNK_BYTES)
             if editable:
                 context.state.saw(path, changes.stamp(sample))
             encoding = detect(sample, context.settings.file_encoding, whole=editable)
@@ -33,7 +35,9 @@ def _read(context: Context, arguments: Json) -> str:
             source = io.BytesIO(sample) if editable else file
             source.seek(len(encoding.bom))
             text = io.TextIOWrapper(source, encoding.codec, "replace", newline="\n")
-            rows = _page(context, text, name, arguments.get("offset", 1), arguments.get("limit", MAX_LINES))
+            rows = _page(
+                context, text, name, arguments.get("offset", 1), arguments.get("limit", MAX_READ_LINES)
+            )
     except OSError as error:
         raise changes.unreadable(context, path, error) from None
     if encoding.guessed:
@@ -48,18 +52,20 @@ def _read(context: Context, arguments: Json) -> str:
 def _skip(context: Context, text: TextIO, count: int) -> tuple[int, str]:
     """Passes up to `count` lines. Returns how many there were, and what was read beyond them."""
     passed, open_line = 0, False
-    while passed < count and (chunk := text.read(_CHUNK)):
+    while passed < count and (chunk := text.read(_CHUNK_BYTES)):
         context.cancel.check()
         if passed + chunk.count("\n") >= count:
             return count, chunk.split("\n", count - passed)[-1]
         passed += chunk.count("\n")
         open_line = not chunk.endswith("\n")
-    return passed + open_line, ""
+    return (passed + 1 if open_line else passed), ""
 
 
 def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) -> list[str]:
+    from crystalcode.engine.tools import lines
+
     passed, ahead = _skip(context, text, offset - 1)
-    room = context.room(MAX_CHARACTERS)
+    room = context.room(MAX_READ_CHARACTERS)
     ahead += text.read(max(0, room + 1 - len(ahead)))
     if not ahead:
         if offset == 1:
@@ -67,7 +73,7 @@ def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) ->
         raise ToolError(f"Offset {offset} is past the end: {name} has {counted(passed, 'line')}.")
     found = lines.split(ahead)
     rows: list[str] = []
-    for row in lines.numbered(found[: min(limit, MAX_LINES)], offset):
+    for row in lines.numbered(found[: min(limit, MAX_READ_LINES)], offset):
         if len(row) >= room:
             if rows:
                 break
@@ -75,15 +81,17 @@ def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) ->
             return [row[:room], notice]
         rows.append(row)
         room -= len(row) + 1
-    if len(rows) < min(len(found), limit + (limit >= MAX_LINES)):
+    is_as_asked = len(rows) == limit < MAX_READ_LINES
+    if len(rows) < len(found) and not is_as_asked:
         rows.append(f"[More follows. Continue with offset {offset + len(rows)}.]")
     return rows
 
 
 def _summary(arguments: Json) -> str:
     first, limit = arguments.get("offset", 1), arguments.get("limit")
-    span = f":{first}-{first + limit - 1}" if limit else f":{first}-" if first > 1 else ""
-    return f"{arguments['path']}{span}"
+    if limit:
+        return f"{arguments['path']}:{first}-{first + limit - 1}"
+    return f"{arguments['path']}:{first}-" if first > 1 else str(arguments["path"])
 
 
 TOOLS = (

@@ -16,12 +16,19 @@ from collections.abc import Callable
 from itertools import compress, count
 
 from crystalcode.engine.encoding import detect
+from crystalcode.record import Record
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
-FILE_SECONDS = 3
-_LINE_CHARACTERS = 500
-# A file's index, whether its name matched, its matching lines' count, and (number, matched, text) rows.
-Hit = tuple[int, bool, int, list[tuple[int, bool, str]]]
+MAX_FILE_SECONDS = 3
+MAX_LINE_CHARACTERS = 500
+_LEAD_CHARACTERS = 100  # Of a longer line, before its first match.
+
+
+class Hit(Record):
+    file: int  # Its index among those given.
+    named: bool  # Its name matched.
+    total: int  # Of its lines that matched.
+    rows: list[tuple[int, bool, str]]  # A line's number, whether it matched, and its text.
 
 
 def _contents(path: str) -> bytes:
@@ -40,7 +47,10 @@ def _may_match(data: bytes, literals: list[bytes], fold: bool, shapes: tuple[byt
         if not any(map((haystack.lower() if fold else haystack).__contains__, literals)):
             return False
     table, words = shapes
-    return not (words and data.isascii()) or any(map(data.translate(table).__contains__, words))
+    if not (words and data.isascii()):
+        return True
+    shaped = data.translate(table)
+    return any(word in shaped for word in words)
 
 
 def _lines(data: bytes, fallback: str | None) -> list[str]:
@@ -49,10 +59,10 @@ def _lines(data: bytes, fallback: str | None) -> list[str]:
 
 
 def _clipped(line: str, regex: re.Pattern[str]) -> str:
-    if len(line) <= _LINE_CHARACTERS:
+    if len(line) <= MAX_LINE_CHARACTERS:
         return line
-    start = max(0, match.start() - 100) if (match := regex.search(line)) else 0
-    return f"{'...' * bool(start)}{line[start : start + _LINE_CHARACTERS]}..."
+    start = max(0, match.start() - _LEAD_CHARACTERS) if (match := regex.search(line)) else 0
+    return f"{'...' if start else ''}{line[start : start + MAX_LINE_CHARACTERS]}..."
 
 
 def scan(
@@ -81,8 +91,10 @@ def scan(
         kept = set(matched[: min(per_file, in_all)])
         near = {n for at in kept for n in range(max(0, at - context), min(len(lines), at + context + 1))}
         rows = [(n + 1, n in kept, _clipped(lines[n], regex)) for n in sorted(near - (set(matched) - kept))]
-        hits.append((index, named, len(matched), rows))
-        if (in_all := in_all - len(matched) * bool(per_file)) < 0:
+        hits.append(Hit(index, named, len(matched), rows))
+        if per_file:
+            in_all -= len(matched)
+        if in_all < 0:
             break
     return hits
 
@@ -91,6 +103,6 @@ def main() -> None:
     """An alarm with no handler ends the process, even in the middle of a match."""
     job = marshal.loads(sys.stdin.buffer.read())
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    hits = scan(**job, before_file=lambda: signal.alarm(FILE_SECONDS))
+    hits = scan(**job, before_file=lambda: signal.alarm(MAX_FILE_SECONDS))
     signal.alarm(0)
-    sys.stdout.buffer.write(marshal.dumps(hits))
+    sys.stdout.buffer.write(marshal.dumps([tuple(hit) for hit in hits]))

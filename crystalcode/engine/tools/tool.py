@@ -11,6 +11,7 @@ from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.operator import Operator
 from crystalcode.engine.tools import arguments
+from crystalcode.engine.wording import counted as counted
 from crystalcode.record import Record
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from crystalcode.engine.tools.changes import Plan
 
 MAX_OUTPUT_CHARACTERS = 100_000
+NOTICE_CHARACTERS = 100  # Kept free in a result, to say that it was cut.
+ECHO_CHARACTERS = 80  # Of a wrong name that an error repeats.
 WORK = ("work",)
 STRING: Json = {"type": "string"}
 BOOLEAN: Json = {"type": "boolean"}
@@ -77,7 +80,7 @@ def harmless(context: Context, arguments: Json) -> Assessment:
 
 
 def reads_path(context: Context, arguments: Json) -> Assessment:
-    return context.fence.assess([arguments.get("path") or "."], Risk.READ)
+    return context.fence.assess([path_of(arguments)], Risk.READ)
 
 
 def writes_path(context: Context, arguments: Json) -> Assessment:
@@ -86,7 +89,3 @@ def writes_path(context: Context, arguments: Json) -> Assessment:
 
 def path_of(arguments: Json) -> str:
     return str(arguments.get("path") or ".")
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

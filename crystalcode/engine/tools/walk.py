@@ -16,7 +16,9 @@ from crystalcode.record import Record
 SKIPPED = frozenset({".git", ".vs", "node_modules"})
 # Each rule set with the length of its folder's path, innermost first.
 Rules = tuple[tuple[int, IgnoreRules], ...]
-_compiled = lru_cache(1024)(IgnoreRules)
+MAX_IGNORE_FILE_BYTES = 1024 * 1024
+_CACHED_IGNORE_FILES = 1024
+_compiled = lru_cache(_CACHED_IGNORE_FILES)(IgnoreRules)
 
 
 class Folder(Record):
@@ -36,6 +38,10 @@ class Walker:
         self._fence = fence
         self._cancel = cancel
         self._limit = fence.workspace if inside(root, fence.workspace) else root
+
+    def relative(self, folder: Folder) -> str:
+        """Its path below the root: "" or "a/b/"."""
+        return folder.path[len(self.root.rstrip("/")) + 1 :]
 
     def outer_rules(self) -> Rules:
         """The rules of the folders above the root. They are dropped if they would hide the root itself."""
@@ -108,7 +114,7 @@ def with_rules(rules: Rules, folder: str, names: Container[str]) -> Rules:
     for name, file in ((".git", ".git/info/exclude"), (".gitignore", ".gitignore")):
         if name in names:
             try:
-                text = disk.read_text(os.path.join(folder, file), 1 << 20)
+                text = disk.read_text(os.path.join(folder, file), MAX_IGNORE_FILE_BYTES)
             except OSError:
                 continue
             rules = ((len(folder.rstrip("/")) + 1, _compiled(text)), *rules)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.tools import diffs, lines
+from crystalcode.engine.tools import diffs, lines, replacing
 from tests.support.product import files_limited_to
 
 CASES = {
@@ -249,3 +249,17 @@ def test_differences_turn_the_old_lines_into_the_new(old, new, times):
     for start, end, new_start, new_end in reversed(diffs.differences(result, wanted)):
         result[start:end] = wanted[new_start:new_end]
     assert result == wanted
+
+
+@pytest.mark.parametrize(
+    ("matches", "new", "problem"),
+    [
+        (replacing.MAX_REPLACEMENTS + 1, "b", "matches over 100,000 times"),
+        (1000, "b" * 40_000, "over 32 MiB"),
+    ],
+    ids=["places", "size"],
+)
+def test_replace_all_cannot_fill_the_memory(product, agent, matches, new, problem):
+    path = product.write("a", "a" * matches)
+    assert problem in agent.fails("edit", path="a", old_string="a", new_string=new, replace_all=True)
+    assert path.read_text() == "a" * matches

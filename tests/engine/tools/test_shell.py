@@ -97,6 +97,6 @@ def test_background_limits(agent, monkeypatch):
     flood = start(agent, f"yes | head -c {background.MAX_LOG_BYTES + 10}; exit 7")
     wait_until(lambda: "exit_code: 7" in agent.succeeds("bash_status", taskId=flood))
     assert agent.succeeds("bash_logs", taskId=flood, limit=4).startswith("[10 earlier bytes")
-    monkeypatch.setattr(background, "MAX_ACTIVE", 1)
+    monkeypatch.setattr(background, "MAX_RUNNING_TASKS", 1)
     start(agent, "sleep 600")
     assert "bash_stop" in agent.fails("bash_start", command="true")

@@ -1,0 +1,117 @@
+"""Finds the text that `edit` quotes and replaces it, or says how to quote it better."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import islice
+
+from crystalcode.engine.errors import ToolError
+from crystalcode.engine.tools import diffs, lines
+from crystalcode.engine.tools.changes import MAX_EDIT_BYTES, File
+from crystalcode.record import Record
+
+MAX_REPLACEMENTS = 100_000
+_CONTEXT_LINES = 5
+# How much an error shows.
+_SHOWN_PLACES = 8
+_SHOWN_CHARACTERS = 2000
+_SHOWN_LINES = 40
+_SHOWN_LINE_CHARACTERS = 300
+
+
+class Replacement(Record):
+    start: int
+    end: int
+    text: str
+
+
+def find(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+    """At least one, in the file's order."""
+    return _exact(file, old, new, everywhere) or [_by_indent(file, old, new)]
+
+
+def applied(text: str, replacements: list[Replacement]) -> str:
+    pieces: list[str] = []
+    at = 0
+    for each in replacements:
+        pieces += (text[at : each.start], each.text)
+        at = each.end
+    return "".join(pieces) + text[at:]
+
+
+def excerpt(edited: str, first: Replacement) -> list[str]:
+    """The numbered lines around the first replacement."""
+    top = edited.count("\n", 0, first.start)
+    bottom = top + first.text.rstrip("\n").count("\n")
+    start = max(0, top - _CONTEXT_LINES)
+    return lines.numbered(lines.split(edited)[start : bottom + _CONTEXT_LINES + 1], start + 1)
+
+
+def _lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def _exact(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+    text = file.text
+    literal = "\r" in old and old in text  # The line ends themselves are being edited.
+    pattern = lines.loose_newlines(old if literal else _lf(old))
+    matches = list(islice(pattern.finditer(text), MAX_REPLACEMENTS + 1))
+    if len(matches) > MAX_REPLACEMENTS:
+        raise ToolError(
+            f"old_string matches over {MAX_REPLACEMENTS:,} times in {file.name}. Quote more, or use bash."
+        )
+    if matches and not everywhere:
+        # Matches may overlap, and a CRLF at the start must not count twice.
+        skip = 2 if text.startswith("\r\n", matches[0].start()) else 1
+        if len(matches) > 1 or pattern.search(text, matches[0].start() + skip):
+            where = ", ".join(str(text.count("\n", 0, m.start()) + 1) for m in matches[:_SHOWN_PLACES])
+            raise ToolError(
+                f"old_string matches {max(2, len(matches))} times in {file.name} (lines {where}). "
+                "Quote more of the lines around it, or set replace_all."
+            )
+    if len(matches) * len(new) > MAX_EDIT_BYTES:
+        raise ToolError(
+            f"The new text would come to over {MAX_EDIT_BYTES >> 20} MiB, so nothing was written. "
+            "Replace less, or use bash."
+        )
+    if literal or "\r\n" not in text:
+        new = _lf(new) if "\r" in old and not literal else new
+        return [Replacement(*match.span(), new) for match in matches]
+    return [
+        Replacement(*m.span(), diffs.with_line_ends(_lf(new), m[0], lines.newline_near(text, m.end())))
+        for m in matches
+    ]
+
+
+def _by_indent(file: File, old: str, new: str) -> Replacement:
+    """Models quote tabs as spaces. If that is the only difference, and in one place, go ahead."""
+    have, quoted = lines.split(file.text), lines.split(_lf(old))
+    stripped, wanted = [line.strip() for line in have], [line.strip() for line in quoted]
+    size = len(quoted)
+    starts = [n for n, line in enumerate(stripped) if line == wanted[0] and stripped[n : n + size] == wanted]
+    problem = f"old_string is not in {file.name}."
+    if starts:
+        first, real = starts[0], have[starts[0] : starts[0] + size]
+        mended = None if starts[1:] else lines.reindented([*quoted, *lines.split(_lf(new))], quoted, real)
+        offset = sum(map(len, have[:first]))
+        if mended and (match := lines.loose_newlines("".join(mended[:size])).match(file.text, offset)):
+            newline = lines.newline_near(file.text, offset)
+            return Replacement(*match.span(), diffs.with_line_ends("".join(mended[size:]), match[0], newline))
+        if any(wanted):
+            actual = _lf("".join(real)[:_SHOWN_CHARACTERS])
+            places = f"line {first + 1}" + (f" and {len(starts) - 1} more places" if starts[1:] else "")
+            raise ToolError(f"{problem} Only whitespace differs at {places}, which is really {actual!r}.")
+    raise ToolError(f"{problem} {_closest(have, stripped, wanted)}")
+
+
+def _closest(have: list[str], stripped: list[str], wanted: list[str]) -> str:
+    """Advice, with the lines around the first quoted one that the file holds just once."""
+    counts = Counter(stripped)
+    anchor = next((line for line in wanted if line and counts[line] == 1), None)
+    if anchor is None:
+        return "Read the file, and quote it exactly without the line numbers."
+    first = max(0, stripped.index(anchor) - wanted.index(anchor))
+    near = lines.numbered(have[first : first + min(len(wanted), _SHOWN_LINES)], first + 1)
+    return "\n".join(
+        ["Quote it exactly. The closest lines are:", *(row[:_SHOWN_LINE_CHARACTERS] for row in near)]
+    )

@@ -1,0 +1,18 @@
+"""A tool's machinery loads at its first call."""
+
+from tests.support.dialects import Say
+from tests.test_imports import loaded
+
+# What every run needs, to tell the model of its tools.
+DECLARING = {
+    *("arguments", "background", "delegation", "edit", "finding", "images", "listing"),
+    *("patch", "planning", "read", "session_shell", "shell", "tool"),
+}
+
+
+def test_a_run_without_calls_loads_only_the_modules_that_declare_tools(product):
+    product.server.script.append(Say("ok"))
+    modules = loaded(product, "run", "hello")
+    package = "crystalcode.engine.tools."
+    assert {name.removeprefix(package) for name in modules if name.startswith(package)} == DECLARING
+    assert "crystalcode.engine.own_commands" not in modules
