@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 _PATIENCE_SECONDS = 1.0
+_POLL_SECONDS = 0.2
 _moved: dict[int, int] = {}
 _moving = threading.Lock()
 
@@ -21,10 +22,16 @@ def real(descriptor: int) -> int:
 
 
 class Out:
-    """Unbuffered. Once a write has failed, it calls `gone` and writes no more."""
+    """Unbuffered. Once a write has failed, it calls `gone` and writes no more.
+
+    While `in_a_hurry` is true, a reader that takes nothing for a while counts as gone.
+    """
 
     def __init__(
-        self, gone: Callable[[], object], in_a_hurry: Callable[[], object], descriptor: int = 1
+        self,
+        gone: Callable[[], object] = lambda: None,
+        in_a_hurry: Callable[[], object] = lambda: False,
+        descriptor: int = 1,
     ) -> None:
         self.failed = False
         self.encoding = sys.__stdout__.encoding if sys.__stdout__ else "utf-8"
@@ -48,7 +55,7 @@ class Out:
     def _write(self, data: memoryview) -> None:
         progressed = time.monotonic()
         while data:
-            if select.select([], [real(self._descriptor)], [], 0.2)[1]:
+            if select.select([], [real(self._descriptor)], [], _POLL_SECONDS)[1]:
                 with suppress(BlockingIOError):  # A pipe that is ready takes this much without blocking.
                     data = data[os.write(real(self._descriptor), data[: select.PIPE_BUF]) :]
                 progressed = time.monotonic()
@@ -61,7 +68,7 @@ def tell(message: str) -> None:
     safe = "".join(
         character if character.isprintable() or character == "\n" else "?" for character in message
     )
-    Out(gone=lambda: None, in_a_hurry=lambda: True, descriptor=2).write(safe + "\n")
+    Out(in_a_hurry=lambda: True, descriptor=2).write(safe + "\n")
 
 
 def divert(heard: Callable[[str], None]) -> Callable[[], None]:

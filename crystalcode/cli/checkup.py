@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Literal
@@ -71,7 +72,7 @@ def _home(setup: _Setup) -> Findings:
     while not os.path.exists(nearest):
         nearest = os.path.dirname(nearest)
     if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK):
-        yield "ok", root + " will be made at the first start" * (nearest != root)
+        yield "ok", root if nearest == root else f"{root} will be made at the first start"
     else:
         yield "note", f"{root} cannot be written, so nothing is saved. --home names another place."
 
@@ -117,7 +118,7 @@ def _keys(setup: _Setup) -> Findings:
     if others := {name: place for name, place in others.items() if place != credentials.FALLBACK_VARIABLE}:
         yield "ok", f"Also for {', '.join(others)}"
     for path in dict.fromkeys(credentials.key_files(home, setup.catalog.endpoints)):
-        if os.path.isfile(path) and os.stat(path).st_mode & 0o044:
+        if os.path.isfile(path) and os.stat(path).st_mode & (stat.S_IRGRP | stat.S_IROTH):
             yield "note", f"Other users may be able to read {path}. Run chmod 600 on it."
 
 

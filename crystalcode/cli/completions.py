@@ -31,7 +31,9 @@ def _with_choices(flag: Flag) -> Flag:
 
 
 def _flag_of(parameter: Parameter) -> Flag:
-    value = "dir" if parameter is _help.HOME else "file" if parameter.kind == "path" else parameter.kind
+    value: str = "file" if parameter.kind == "path" else parameter.kind
+    if parameter is _help.HOME:
+        value = "dir"
     return Flag(_help.flag(parameter), value, parameter.summary, choices=parameter.choices)
 
 
@@ -53,7 +55,7 @@ def menus() -> dict[str, Menu]:
     verbs = {}
     for name, verb in _verbs.VERBS.items():
         verbs[name] = verb.summary
-        form = "FILE" * _help.takes_file(verb)
+        form = "FILE" if _help.takes_file(verb) else ""
         found |= _branch(f"crystal xtal {name}", form, tuple(map(_flag_of, _help.options(verb))))
     for name, (form, summary) in _help.COMMANDS.items():
         verbs[name] = summary

@@ -152,7 +152,8 @@ HELP = Flag("--help", "", "Show this text.", "-h")
 
 
 def spelling(flag: Flag) -> str:
-    return f"{flag.short}{', ' * bool(flag.short)}{flag.name}" + f"=<{flag.value}>" * bool(flag.value)
+    names = f"{flag.short}, {flag.name}" if flag.short else flag.name
+    return f"{names}=<{flag.value}>" if flag.value else names
 
 
 def grammar(command: str, only: list[str] | None = None) -> str:

@@ -125,7 +125,7 @@ def _doctor(given: dict[str, Any]) -> int:
 
     workspace = workspace_at(given.get("--workspace"))
     found = list(checkup.findings(Home(given.get("--home")), workspace, given.get("--provider")))
-    out = Out(gone=lambda: None, in_a_hurry=lambda: False)
+    out = Out()
     out.write("".join(f"{finding}\n" for finding in found) + "\n")
     out.write(doctor.report())
     return USAGE_ERROR if any(finding.level == "problem" for finding in found) else 0
@@ -197,11 +197,9 @@ def _dispatch(argv: list[str]) -> int:
     if flags.HELP.name in given:
         print(flags.help_text(command), end="")
         return 0
-    return (
-        _manage(command, given)
-        if flags.COMMANDS[command].operands == flags.MANAGING
-        else _COMMANDS[command](given)
-    )
+    if flags.COMMANDS[command].operands == flags.MANAGING:
+        return _manage(command, given)
+    return _COMMANDS[command](given)
 
 
 def _reported(work: Callable[[], int]) -> int:

@@ -18,13 +18,13 @@ _COLUMNS = ("Directory", "Source", "Enabled", "Effective", "Order", "Name", "Des
 
 
 def _row(entry: Entry) -> tuple[str, ...]:
-    enabled = "-" if entry.problem else "Yes" if entry.enabled else "No"
+    enabled = "Yes" if entry.enabled else "No"
     order = "-" if entry.order is None else str(entry.order)
     about = entry.problem or entry.description
     return (
         entry.name,
         entry.source.capitalize(),
-        enabled,
+        "-" if entry.problem else enabled,
         "Yes" if entry.effective else "No",
         order,
         entry.title,
@@ -49,7 +49,7 @@ def _extensions(command: str, given: dict[str, Any], home: Home, source: str | N
         listed = [entry for entry in entries if source in (None, entry.source)]
         rows = [inventory.row(entry) for entry in listed if entry.source != "bundled"]
         bundled = [
-            f"Bundled: {e.name}{' (disabled)' * (not e.enabled)}\n"
+            f"Bundled: {e.name}{'' if e.enabled else ' (disabled)'}\n"
             for e in listed
             if e.source == "bundled" and e.effective
         ]
@@ -81,5 +81,5 @@ def _prompts(command: str, given: dict[str, Any], home: Home, source: str | None
         texts.enable_set(home, entry.name)
     else:
         texts.arrange(home, entries, entry, action)
-    shadowed = " The project's entry of that name replaces it." * (not entry.effective)
+    shadowed = "" if entry.effective else " The project's entry of that name replaces it."
     return f"{action.capitalize()}d the {kind.noun} {entry.name}.{shadowed}\n"

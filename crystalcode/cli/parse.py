@@ -9,6 +9,8 @@ from crystalcode.cli import flags
 from crystalcode.engine.errors import UserError
 from crystalcode.record import Record
 
+_QUOTED_CHARACTERS = 60  # Of the word at fault.
+
 
 class Parsed(Record):
     command: str
@@ -26,13 +28,15 @@ def parse(argv: list[str]) -> Parsed:
         raise UserError(f"Put xtal first, and its flags after the verb. {_see_help(command)}")
     if flags.HELP.name in named:
         return Parsed(command, {flags.HELP.name: True})
-    _check(command, named, operands[bool(command) :])
+    _check_flags(command, named)
+    _check_operands(command, operands[1:] if command else operands)
     from docopt import DocoptExit, docopt
 
     try:
         values = docopt(flags.grammar(command, named), words, default_help=False)
     except DocoptExit as error:
-        raise UserError(f"{str(error).partition(chr(10))[0]}. {_see_help(command)}") from None
+        complaint, _, _ = str(error).partition("\n")  # The usage follows it.
+        raise UserError(f"{complaint}. {_see_help(command)}") from None
     return Parsed(command, {name: value for name, value in values.items() if value not in (None, False, [])})
 
 
@@ -64,19 +68,21 @@ def _sorted(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
     return words, named, operands
 
 
-def _check(command: str, named: list[str], operands: list[str]) -> None:
+def _check_flags(command: str, named: list[str]) -> None:
     """docopt would take an abbreviation, which a later flag could make ambiguous."""
-    allowed = [flag.name for flag in flags.COMMANDS[command].flags]
+    allowed = {flag.name: flag for flag in flags.COMMANDS[command].flags}
     for name in named:
         if name not in allowed:
             hint = (
                 " Put -- before a task that starts with a dash." if " " in name else _closest(name, allowed)
             )
-            raise UserError(f"{name[:60]} is not a flag of {_spelled(command)}.{hint} {_see_help(command)}")
-        if named.count(name) > 1 and not any(
-            f.repeats and f.name == name for f in flags.COMMANDS[command].flags
-        ):
+            word = name[:_QUOTED_CHARACTERS]
+            raise UserError(f"{word} is not a flag of {_spelled(command)}.{hint} {_see_help(command)}")
+        if named.count(name) > 1 and not allowed[name].repeats:
             raise UserError(f"{name} is given twice. Give it once.")
+
+
+def _check_operands(command: str, operands: list[str]) -> None:
     if command == "run" and operands[1:]:
         raise UserError('The task must be one argument. Put it in quotes: crystal run "fix the test"')
     form = flags.COMMANDS[command].operands
@@ -91,15 +97,15 @@ def _check(command: str, named: list[str], operands: list[str]) -> None:
             raise UserError(f"Use {_spelled(command)} {form}. {_see_help(command)}")
     elif command != "run" and operands:
         hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
-        raise UserError(f"{_spelled(command)} does not take '{operands[0][:60]}'.{hint} {_see_help(command)}")
+        word = operands[0][:_QUOTED_CHARACTERS]
+        raise UserError(f"{_spelled(command)} does not take '{word}'.{hint} {_see_help(command)}")
 
 
 def _closest(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
-    return "".join(
-        f" Did you mean {close}?" for close in get_close_matches(word[:60], list(choices), 1, 0.65)
-    )
+    close = get_close_matches(word[:_QUOTED_CHARACTERS], list(choices), n=1, cutoff=0.65)
+    return f" Did you mean {close[0]}?" if close else ""
 
 
 def _spelled(command: str) -> str:

@@ -113,6 +113,9 @@ def launch_of(given: dict[str, Any]) -> Launch:
     for flags in _EXCLUSIVE:
         if len(both := [flag for flag in flags if flag in given]) > 1:
             raise UserError(f"{both[0]} and {both[1]} cannot go together. Give one.")
+    mode = value_of(given, "--mode", filled)
+    if "--plan" in given or "--work" in given:
+        mode = "plan" if "--plan" in given else "work"
     return Launch(
         Choice(
             *(value_of(given, flag, filled) for flag in ("--provider", "--model", "--base-url", "--protocol"))
@@ -120,15 +123,13 @@ def launch_of(given: dict[str, Any]) -> Launch:
         _overrides(given),
         home=value_of(given, "--home", filled),
         workspace=value_of(given, "--workspace", filled),
-        mode=next(
-            (mode for mode in ("plan", "work") if f"--{mode}" in given), value_of(given, "--mode", filled)
-        ),
+        mode=mode,
         resume=given.get("--resume"),
         context=value_of(given, "--context", values.token_count),
         tier=value_of(given, "--tier", values.token),
         speed=value_of(given, "--speed", values.token) or value_of(given, "--fast", values.token),
         trust=value_of(given, "--workspace-trust", values.one_of("on", "restricted", "off")),
         terms=_terms(given),
-        rules=[(path, mode) for mode in ("read", "write") for path in given.get(f"--allow-{mode}", ())],
+        rules=[(path, right) for right in ("read", "write") for path in given.get(f"--allow-{right}", ())],
         in_space="--space" in given,
     )

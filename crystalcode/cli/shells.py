@@ -11,6 +11,12 @@ from shlex import quote
 from crystalcode.cli.completions import Menu, menus
 from crystalcode.cli.flags import Flag
 
+# The body of the loop over the words typed so far, in bash and in zsh.
+_WALK = """\
+        if [[ -n $flag && $word != --* ]]; then flag=; continue; fi
+        flag=
+        case $word in --) ended=1; break ;; @VALUED@) flag=$word ;; esac
+        case "$at $word" in @PATHS@) at="$at $word" ;; esac"""
 _BASH = """\
 # Made by `crystal completions bash`.
 _crystal() {
@@ -19,10 +25,7 @@ _crystal() {
     read -a typed <<< "${COMP_LINE:0:COMP_POINT}."
     last=${typed[${#typed[@]}-1]%.}
     for word in "${typed[@]:1:${#typed[@]}-2}"; do
-        if [[ $flag && $word != --* ]]; then flag=; continue; fi
-        flag=
-        case $word in --) ended=1; break ;; @VALUED@) flag=$word ;; esac
-        case "$at $word" in @PATHS@) at="$at $word" ;; esac
+@WALK@
     done
     [[ $last == --* ]] && flag=
     [[ $last == --*=* ]] && flag=${last%%=*}
@@ -53,10 +56,7 @@ _crystal() {
     local at=crystal flag= ended= word
     local -a offers
     for word in "${(@)words[2,CURRENT-1]}"; do
-        if [[ -n $flag && $word != --* ]]; then flag=; continue; fi
-        flag=
-        case $word in --) ended=1; break ;; @VALUED@) flag=$word ;; esac
-        case "$at $word" in @PATHS@) at="$at $word" ;; esac
+@WALK@
     done
     [[ $PREFIX == --* ]] && flag=
     [[ $PREFIX == --*=* ]] && flag=${PREFIX%%=*} && compset -P 1 '*='
@@ -140,7 +140,7 @@ def _by_cases(template: str, offer: Callable[[Mapping[str, str]], str], paths: d
     }
     for mark, actions in sections.items():
         template = template.replace(mark, _arms(actions))
-    return _filled(template, table, "|")
+    return _filled(template.replace("@WALK@", _WALK), table, "|")
 
 
 def _bash() -> str:
@@ -158,9 +158,15 @@ def _zsh() -> str:
 
 def _fish_flag(flag: Flag) -> str:
     paths = {"file": " -rF", "dir": " -xa '(__fish_complete_directories)'"}
-    listed = f" -xa {quote(' '.join(flag.choices))}" if flag.choices else " -x" * bool(flag.value)
-    short = f" -s {flag.short[1:]}" * bool(flag.short)
-    return f"-l {flag.name[2:]}{short}{paths.get(flag.value, listed)} -d {quote(flag.meaning)}"
+    value = ""
+    if flag.value in paths:
+        value = paths[flag.value]
+    elif flag.choices:
+        value = f" -xa {quote(' '.join(flag.choices))}"
+    elif flag.value:
+        value = " -x"
+    short = f" -s {flag.short.removeprefix('-')}" if flag.short else ""
+    return f"-l {flag.name.removeprefix('--')}{short}{value} -d {quote(flag.meaning)}"
 
 
 def _fish() -> str:
@@ -168,7 +174,8 @@ def _fish() -> str:
     places: dict[str, list[str]] = {}
     for path, menu in table.items():
         words = (f"-a {word} -d {quote(meaning)}" for word, meaning in menu.words.items())
-        for offer in (*map(_fish_flag, menu.flags), *words, *["-F"] * menu.takes_files):
+        files = ["-F"] if menu.takes_files else []
+        for offer in (*map(_fish_flag, menu.flags), *words, *files):
             places.setdefault(offer, []).append(quote(path))
     lines = (
         f'complete -c crystal -n "__crystal_at {" ".join(at)}" {offer}\n' for offer, at in places.items()

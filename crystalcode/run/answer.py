@@ -63,7 +63,7 @@ class Answer:
 
     def show(self, event: Event) -> None:
         if isinstance(event, RoundFinished):
-            self._reply = said(event.items)[1]
+            _, self._reply = said(event.items)
         self._emit(event)
 
     def correction(self) -> str:

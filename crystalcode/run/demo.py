@@ -21,6 +21,7 @@ from crystalcode.streams import Out
 
 TASK = "The tests fail. Find out why and fix it."
 EPILOGUE = "The replies were scripted; the tools really ran. Start `crystal` to use a real model."
+_TURN_SECONDS, _WORD_SECONDS = 0.8, 0.04
 PROJECT = {
     "stats.py": '''"""Small statistics helpers."""
 
@@ -75,8 +76,10 @@ def staged(watched: bool) -> Iterator[Launch]:
         project.mkdir()
         for name, text in PROJECT.items():
             (project / name).write_text(text)
-        turns = [{**turn, "delaySeconds": 0.8 * watched} for turn in script()]
-        replies.write_text(json.dumps({"version": 1, "wordSeconds": 0.04 * watched, "turns": turns}))
+        turns = [{**turn, "delaySeconds": _TURN_SECONDS if watched else 0} for turn in script()]
+        replies.write_text(
+            json.dumps({"version": 1, "wordSeconds": _WORD_SECONDS if watched else 0, "turns": turns})
+        )
         yield Launch(
             Choice(model="demo", base_url=str(replies), protocol="script"),
             {Settings.approval: "full", Settings.global_rules: False},
@@ -87,6 +90,6 @@ def staged(watched: bool) -> Iterator[Launch]:
 
 
 def run(launch: Launch) -> int:
-    out = Out(gone=lambda: None, in_a_hurry=lambda: False)
+    out = Out()
     out.write(f"Crystal Code demo, with a scripted model, in a scratch folder.\nTask: {TASK}\n\n")
     return unattended.run(launch, TASK, unattended.Style(bare=True))

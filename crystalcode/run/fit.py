@@ -10,6 +10,10 @@ from typing import Any
 
 from crystalcode.run.schema import Schema, is_number, regex
 
+# How much of each is quoted in a misfit.
+_VALUE_CHARACTERS = 200
+_NAME_CHARACTERS = 40
+_OPTIONS_CHARACTERS = 400
 _TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
 _BOUNDS = {
     "minimum": (operator.ge, "at least"),
@@ -35,13 +39,15 @@ def _identity(value: Any) -> Hashable:
     return ("array", *map(_identity, value)) if isinstance(value, list) else (_type_of(value), value)
 
 
-def _shown(value: Any, characters: int = 200) -> str:
+def _shown(value: Any, characters: int = _VALUE_CHARACTERS) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= characters else f"{text[:characters]}..."
 
 
 def _member(place: str, name: str) -> str:
-    return f"{place}.{name}" if name.isidentifier() and len(name) <= 40 else f"{place}[{_shown(name, 40)}]"
+    if name.isidentifier() and len(name) <= _NAME_CHARACTERS:
+        return f"{place}.{name}"
+    return f"{place}[{_shown(name, _NAME_CHARACTERS)}]"
 
 
 def _demands(rule: dict[str, Any], value: Any) -> Iterator[str]:
@@ -91,7 +97,7 @@ def _of_alternatives(schema: Schema, rule: dict[str, Any], value: Any, place: st
     for keyword in ("anyOf", "oneOf"):
         found = [first_misfit(option) for option in rule.get(keyword, ())]
         if found and all(found):
-            yield f"{place} fits no option of {keyword} ({'; or '.join(found)[:400]})"
+            yield f"{place} fits no option of {keyword} ({'; or '.join(found)[:_OPTIONS_CHARACTERS]})"
         elif keyword == "oneOf" and found.count("") > 1:
             yield f"{place} fits several options of oneOf, and must fit one alone"
     if "not" in rule and not first_misfit(rule["not"]):
@@ -100,10 +106,12 @@ def _of_alternatives(schema: Schema, rule: dict[str, Any], value: Any, place: st
 
 def _misfits(schema: Schema, rule: Any, value: Any, place: str) -> Iterator[str]:
     if isinstance(rule, bool):
-        yield from [f"{place} is not allowed"] * (not rule)
+        if not rule:
+            yield f"{place} is not allowed"
         return
     if "type" in rule:
-        wanted, found = [rule["type"]] if isinstance(rule["type"], str) else rule["type"], _type_of(value)
+        wanted = [rule["type"]] if isinstance(rule["type"], str) else rule["type"]
+        found = _type_of(value)
         if found not in wanted and not (found == "integer" and "number" in wanted):
             yield f"{place} must be of type {' or '.join(wanted)}, not {found}"
             return

@@ -126,7 +126,8 @@ def _check_references(nodes: dict[str, Node]) -> None:
             for keyword in ("allOf", "anyOf", "oneOf")
             for index in range(len(node.value.get(keyword, ())))
         ]
-        onward += [f"{pointer}/not"] * ("not" in node.value)
+        if "not" in node.value:
+            onward.append(f"{pointer}/not")
         if "$ref" in node.value:
             onward.append(unquote(node.value["$ref"]))
             if onward[-1] not in nodes:

@@ -20,9 +20,8 @@ class TextTrace:
         self._show_thinking = show_thinking
         self._gap = ""
         self._held: list[str] | None = None  # Notes wait while a tool's block is open.
-        self._headings: dict[
-            str, str
-        ] = {}  # Of `task` calls, which overlap and so are printed when they end.
+        # Of `task` calls, which overlap and so are printed when they end.
+        self._headings: dict[str, str] = {}
 
     def _block(self, text: str) -> None:
         if self._held is not None:
@@ -37,7 +36,7 @@ class TextTrace:
             if reasoning and self._show_thinking:
                 self._block(f"[Thinking]\n{reasoning}")
             if reply:
-                self._block("[Assistant]\n" * self._show_thinking + reply.lstrip("\n"))
+                self._block(("[Assistant]\n" if self._show_thinking else "") + reply.lstrip("\n"))
         elif isinstance(event, events.ToolStarted):
             heading = f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip()
             if event.call.name == "task":

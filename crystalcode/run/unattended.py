@@ -111,7 +111,7 @@ def _turn(session: Session, task: str, style: Style) -> int:
             signal.signal(number, lambda *_: cancel.set())
     out = Out(gone=cancel.set, in_a_hurry=lambda: cancel.reason)
     # An answer has standard output to itself, so that it can be piped.
-    prose = Out(gone=lambda: None, in_a_hurry=lambda: cancel.reason, descriptor=2) if style.schema else out
+    prose = Out(in_a_hurry=lambda: cancel.reason, descriptor=2) if style.schema else out
     trace = (
         JsonTrace(out, style.show_thinking, session) if style.json else TextTrace(prose, style.show_thinking)
     )
@@ -123,12 +123,15 @@ def _turn(session: Session, task: str, style: Style) -> int:
         session.emit, task = answer.show, answer.asked_for(task)
     stop: Stop = "failed"
     try:
-        stop = run_turn(session, task, nobody, cancel, correction=answer.correction if answer else str).stop
+        correction = answer.correction if answer else lambda: ""
+        stop = run_turn(session, task, nobody, cancel, correction=correction).stop
     except Exception as error:  # The records that a caller waits for must still come.
         trace.show(Failure(unexpected(error)))
         trace.crashed()
     session.emit = _launch_note  # The closing records are the last.
-    status: str | None = stop if stop != "completed" else DENIED if nobody.was_needed else None
+    status: str | None = stop
+    if stop == "completed":
+        status = DENIED if nobody.was_needed else None
     if answer and stop == "completed":
         if answer.text is None:
             status = MISFIT
