@@ -11,13 +11,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.terminal import detect, frame, keys
 from crystalcode.terminal.composer import Composer
 from crystalcode.terminal.guard import Guard
+from display.input.decoder import MAX_PASTE_BYTES
 from display.input.events import Event, Key, Paste, Signal, Wheel
 from display.paint.widgets import Text
 from display.screen.screen import FRAME_SECONDS, Screen
@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from crystalcode.terminal.driver import Driver
     from crystalcode.terminal.overlays.overlay import Overlay
 
+_IMAGE_MARK = "\u2063"  # `conversation.MARK`, whose module the first frame does not wait for.
 _HINT_SECONDS = 2.0
+_COMPLAINT_SECONDS = 6.0
+_LAUNCH_POLL_SECONDS = 0.002
 _WHEEL_LINES = 3
 
 
@@ -47,7 +50,7 @@ class App:
         self.screen: Screen = Screen(0, detect.capabilities(), "Crystal Code", link)
         self.environment: Mapping[str, str] = os.environ  # As the present terminal has it.
         self.presence: Presence | None = None
-        self._link, self._flags = link, flags
+        self.link, self._flags = link, flags
         self.own_view: Viewport = Viewport(Log())
         self.view: Viewport = self.own_view  # Or a child agent's.
         self.view.log.add(lambda: [Text(("accent bold", "Crystal Code"))])
@@ -96,7 +99,7 @@ class App:
         if check_first:
             self._load()
             while not (self.leaving or self.overlay or (self.driver and self.driver.session)):
-                time.sleep(0.002)
+                time.sleep(_LAUNCH_POLL_SECONDS)
                 if self.screen.interrupted:
                     raise KeyboardInterrupt
                 self._read_mail()
@@ -131,7 +134,7 @@ class App:
             if self._flags is not None:
                 from crystalcode.terminal.attach.presence import Presence
 
-                self.presence = Presence(self, self._link, self._flags)
+                self.presence = Presence(self, self.link, self._flags)
             self.post(Driver(self, self._launch).start)
         except Exception as error:
             self.error, self.leaving = error, True
@@ -144,6 +147,7 @@ class App:
             self._stale = True
 
     def _step(self) -> None:
+        """Waits for a key, mail or the next thing that is due, deals with it, and paints what changed."""
         unseen = self.screen.tty.closed
         due = min(
             self.guard.due(self.overlay),
@@ -179,25 +183,31 @@ class App:
         is_letter = isinstance(event, Key) and event.is_text and event.name not in keys.BY_KEY
         self._stale |= not is_letter or bool(self.hint or self.overlay)
         if isinstance(event, Signal):
-            self.leaving |= event.kind == "terminate"
-            if event.kind == "hangup" and not (self.presence and self.presence.outlives_hang_up()):
-                self.leaving = True
-            if event.kind == "returned":
-                self.disarm()
-            if event.kind == "interrupt":
-                self._handle(Key("ctrl+c"))
+            self._on_signal(event.kind)
         elif isinstance(event, Wheel):
             if self.overlay and self.overlay.takes_wheel:
                 self.overlay.handle(event)
             else:
                 self.view.scroll(_WHEEL_LINES * event.steps)
         elif isinstance(event, Paste) and event.refused:
-            self.tell("That paste is over 8 MiB. Save it as a file, and name the file.", 6)
+            self.complain(
+                f"That paste is over {MAX_PASTE_BYTES >> 20} MiB. Save it as a file, and name the file."
+            )
         else:
             self.guard.typed_at = time.monotonic()
             if self.driver:
                 self.driver.notifier.cancel()
             self._press(event)
+
+    def _on_signal(self, kind: str) -> None:
+        if kind == "terminate":
+            self.leaving = True
+        elif kind == "hangup":
+            self.leaving = not (self.presence and self.presence.outlives_hang_up())
+        elif kind == "returned":
+            self.disarm()
+        elif kind == "interrupt":
+            self._handle(Key("ctrl+c"))
 
     def _press(self, event: Event) -> None:
         name, overlay = event.name if isinstance(event, Key) else "", self.overlay
@@ -212,12 +222,13 @@ class App:
         else:
             self.composer.field.handle(event)
 
-    def open(self, overlay: Overlay, done: Callable[[Any], object] = id) -> None:
+    def open(self, overlay: Overlay, done: Callable[[Any], object] | None = None) -> None:
         """A card waits under whatever is open already, so that it takes none of its keys."""
 
         def close(result: Any) -> None:
             self.close(overlay)
-            done(result)
+            if done:
+                done(result)
 
         overlay.done = close
         if overlay.notice and self.driver and self.driver.session:
@@ -231,17 +242,21 @@ class App:
     def tell(self, hint: str, seconds: float = _HINT_SECONDS) -> None:
         self.hint, self._hint_until = hint, time.monotonic() + seconds
 
+    def complain(self, problem: str) -> None:
+        """A hint that stays long enough to be read."""
+        self.tell(problem, _COMPLAINT_SECONDS)
+
     def leave_on_second_press(self, key: str) -> None:
         hint = f"Press {key} again to exit"
         self.leaving |= self.hint == hint
         self.tell(hint)
 
     def submit(self, message: str) -> None:
-        message = type(message)(message.strip())
+        message = type(message)(message.strip())  # A quick prompt stays `Patient`.
         self.view.follow()
         if message:
             self.is_new = False
-            if "\u2063" not in message:  # An image's number means nothing later.
+            if _IMAGE_MARK not in message:  # An image's number means nothing later.
                 self.composer.history.add(message)
         if self.driver:
             self.driver.submit(message)
@@ -261,24 +276,6 @@ class App:
         self.open(Finder(self.view, text))
 
     def edit(self) -> None:
-        from crystalcode.streams import real
-        from display.composer import editor
+        from crystalcode.terminal.editing import edit_draft
 
-        def run(argv: list[str]) -> int:
-            if self._link:
-                return self._link.run(argv, lambda: self.screen.ending)
-            return editor.run(argv, lambda: self.screen.ending, [*map(real, range(3))])
-
-        if self.presence:
-            self.presence.open()  # The loop, which would do so next, stands still for the editor.
-        try:
-            with suppress(ValueError):  # Running it says what is wrong with its name.
-                editor.command(self.environment)
-            with self.screen.released():
-                self.composer.restore(editor.edit(self.composer.draft.whole, run, self.environment))
-        except editor.NoEditor:
-            from crystalcode.terminal.overlays.writing import Writer
-
-            self.open(Writer(self.composer.field))
-        except editor.EditorError as error:
-            self.tell(str(error), 6)
+        edit_draft(self)

@@ -50,7 +50,9 @@ class Bridge:
     def choose(self, title: str, options: Sequence[Option]) -> int | None:
         # Someone in mid-sentence must not choose by accident.
         guarded = bool(self._app.composer.draft.text) and self._app.guard.is_typing
-        index: int | None = self._put(Chooser(title, [Item(*option) for option in options], guarded))
+        index: int | None = self._put(
+            Chooser(title, [Item(option.label, option.description) for option in options], guarded)
+        )
         return index
 
     def ask(self, prompt: str, secret: bool = False) -> str | None:

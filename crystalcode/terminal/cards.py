@@ -19,16 +19,22 @@ from display.paint.widgets import GAP, Hanging, Text, Widget, beside, paragraphs
 
 _BAR: Row = (("border", "  │ "),)
 _USER_BAR: Row = (("accent", "▌ "),)
+# How much is shown. The session keeps the whole.
 _USER_LINES = 40
 _FOUND_LINES = 4
+_FAILURE_LINES = 39
 _LIVE_LINES = 8
 _DIFF_LINES = 80
+_MESSAGE_CHARACTERS = 8000
+_SUMMARY_CHARACTERS = 300
+_LINE_CHARACTERS = 1000
+_STATUS_CHARACTERS = 20  # Of a result's first line, which may give an exit code.
 _RULES = {"mode": "auto", "author": "auto", "grant": "granted", "sandbox": "sandboxed"}
 
 
 def user(message: str) -> list[Widget]:
     lines = message.split("\n")
-    shown = "\n".join(lines[:_USER_LINES])[:8000]
+    shown = "\n".join(lines[:_USER_LINES])[:_MESSAGE_CHARACTERS]
     widgets = paragraphs("user", shown)
     if len(shown) < len(message):
         widgets.append(Text(("muted", f"… {counted(len(message) - len(shown), 'more character')}")))
@@ -47,7 +53,7 @@ def thinking(source: str = "") -> MarkdownStream:
 
 
 def note(message: str, mark: Run = ("muted", "• "), style: str = "muted") -> list[Widget]:
-    return [GAP, Hanging(Text((style, message[:8000])), (mark,))]
+    return [GAP, Hanging(Text((style, message[:_MESSAGE_CHARACTERS])), (mark,))]
 
 
 def failure(message: str) -> list[Widget]:
@@ -80,7 +86,7 @@ class ToolCard:
     def __init__(self, name: str, summary: str, follows_tool: bool) -> None:
         self.rule = self.rationale = self.live = ""
         self._name = name
-        self._summary = wording.one_line(summary, 300)
+        self._summary = wording.one_line(summary, _SUMMARY_CHARACTERS)
         self._follows_tool = follows_tool
         self._result: ToolResult | None = None  # Without its text.
         self._lines: list[str] = []
@@ -88,39 +94,45 @@ class ToolCard:
 
     def finish(self, result: ToolResult) -> None:
         name, printed = self._name, result.text
-        self._result, self.live = result._replace(text=printed.partition("\n")[0][:20]), ""
+        self._result, self.live = result._replace(text=printed.partition("\n")[0][:_STATUS_CHARACTERS]), ""
         if name in wording.SHELL_TOOLS:
             lines = wording.excerpt(name, result._replace(text=_settled(printed)))
-            lines = lines[bool(lines) and lines[0].startswith("(exit ") :]
+            if lines and lines[0].startswith("(exit "):  # The heading says that.
+                lines = lines[1:]
         elif name == "question" and (answers := planning.answers_in(printed)):
             lines = [", ".join(chosen) or "(no answer)" for chosen in answers]
         else:
-            most = _FOUND_LINES + 1 if result.ok else 40
-            lines = printed.split("\n", most)
-            if len(lines) > most:
-                lines, self._hidden = lines[: most - 1], printed.count("\n") + 2 - most
-        self._lines = [line[:1000] for line in lines]
+            most = _FOUND_LINES if result.ok else _FAILURE_LINES
+            lines = printed.split("\n", most + 1)
+            if len(lines) > most + 1:  # One more is shown, since saying so would take a line too.
+                lines, self._hidden = lines[:most], printed.count("\n") + 1 - most
+        self._lines = [line[:_LINE_CHARACTERS] for line in lines]
 
     def widgets(self, settings: Settings) -> list[Widget]:
         result = self._result
         diff = Diff(result.diff) if result and result.diff else None
-        why = [Text(("muted", f"Reviewer: {self.rationale}"))] * (
-            self.rule == "review" and settings.verbose_review
-        )
+        reviewed = self.rule == "review" and settings.verbose_review
+        why = [Text(("muted", f"Reviewer: {self.rationale}"))] if reviewed else []
         body = [beside(widget, _BAR) for widget in (*why, *self._body(settings, diff))]
         if not (settings.verbose_calls or (result and not result.ok)):
             return [GAP, *body] if body else []
-        mark = ("accent", "● ") if result is None else ("success", "✓ ") if result.ok else ("error", "✗ ")
+        head = self._head(settings, diff)
+        return [head, *body] if self._follows_tool else [GAP, head, *body]
+
+    def _head(self, settings: Settings, diff: Diff | None) -> Widget:
+        result, mark = self._result, ("accent", "● ")
+        if result:
+            mark = ("success", "✓ ") if result.ok else ("error", "✗ ")
         facts: list[Run] = []
         if diff:
-            counts = (("added", f" +{diff.added}"), ("removed", f" -{diff.removed}"))
-            facts += [("", " "), *(run for run in counts if run[1][2:] != "0")]
+            counts = (("added", "+", diff.added), ("removed", "-", diff.removed))
+            facts += [("", " "), *((style, f" {sign}{count}") for style, sign, count in counts if count)]
         if result and not result.ok and result.text.startswith("exit "):
             facts.append(("error", f"  {result.text}"))
         if settings.verbose_approvals and self.rule in _RULES:
             facts.append(("muted", f"  {_RULES[self.rule]}"))
         head = Text(("bold", wording.title(self._name)), ("", f"  {self._summary}".rstrip()), *facts)
-        return [*[GAP] * (not self._follows_tool), Hanging(head, (mark,)), *body]
+        return Hanging(head, (mark,))
 
     def _body(self, settings: Settings, diff: Diff | None) -> Sequence[Widget]:
         name, result, is_shell = self._name, self._result, self._name in wording.SHELL_TOOLS
@@ -148,7 +160,9 @@ def _settled(printed: str) -> str:
 
 
 def _clipped(lines: Sequence[str]) -> list[Widget]:
-    return [Text(("muted", "\n".join(line[:1000] for line in lines)), clipped=True)] if lines else []
+    return (
+        [Text(("muted", "\n".join(line[:_LINE_CHARACTERS] for line in lines)), clipped=True)] if lines else []
+    )
 
 
 def _more(count: int) -> list[Widget]:

@@ -8,6 +8,7 @@ from crystalcode.engine.events import ChildEvent
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import log
 from crystalcode.engine.wording import short_count
+from crystalcode.record import Record
 from crystalcode.terminal.feed import Feed
 from crystalcode.terminal.overlays.panels import Children
 from display.composer.picker import Item
@@ -21,31 +22,34 @@ if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 
+class _Child(Record):
+    view: Viewport
+    feed: Feed
+
+
 class ChildViews:
     def __init__(self, app: App, session: Session) -> None:
         self.shown = ""
         self._app = app
         self._session = session
-        self._views: dict[str, tuple[Viewport, Feed]] = {}
+        self._views: dict[str, _Child] = {}
 
-    def _view(self, child_id: str, saved_bytes: int | None = None) -> tuple[Viewport, Feed]:
+    def _view(self, child_id: str, saved_bytes: int | None = None) -> _Child:
         if child_id not in self._views:
             session, view = self._session, Viewport(Log())
-            feed, path = (
-                Feed(view.log, lambda: session.settings),
-                log.path_of(session.settings.home, child_id, session.log.id),
-            )
+            feed = Feed(view.log, lambda: session.settings)
+            path = log.path_of(session.settings.home, child_id, session.log.id)
             feed.replay(session, path, log.size_of(path) if saved_bytes is None else saved_bytes)
-            self._views[child_id] = view, feed
+            self._views[child_id] = _Child(view, feed)
         return self._views[child_id]
 
     def follow(self, event: ChildEvent) -> None:
-        self._view(event.child.id, event.child.saved_bytes)[1].show(event.event)
+        self._view(event.child.id, event.child.saved_bytes).feed.show(event.event)
 
     def show(self, child_id: str) -> None:
         """With no id, the parent."""
         self.shown = child_id
-        self._app.view = self._view(child_id)[0] if child_id else self._app.own_view
+        self._app.view = self._view(child_id).view if child_id else self._app.own_view
 
     def release(self) -> None:
         """While no child runs. A transcript is read from its file again when it is wanted."""

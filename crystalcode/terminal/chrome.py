@@ -10,6 +10,8 @@ from display.paint import glyphs, rows, text
 from display.paint.rows import Row
 
 SPIN_SECONDS = 0.125
+_BAR_COLUMNS = 20
+# Each status's mark, the mark's style and the text's.
 _TODOS = {
     "pending": ("○ ", "muted", ""),
     "in_progress": ("◐ ", "accent", "bold"),
@@ -20,29 +22,22 @@ _TODOS = {
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
-    return (
-        f"{minutes // 60}h{minutes % 60:02}m"
-        if minutes >= 60
-        else f"{minutes}m{rest:02}s"
-        if minutes
-        else f"{rest}s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
 
 
 def progress(caption: str, seconds: float, spinning: bool, tokens: int = 0) -> Row:
     mark = glyphs.SPINNER[int(seconds / SPIN_SECONDS) % len(glyphs.SPINNER)] if spinning else "●"
-    return (
-        ("accent", f"{mark} "),
-        ("", text.flat(caption)),
-        ("muted", f" · {duration(seconds)}" + f" · ~{short_count(tokens)} Tokens" * bool(tokens)),
-    )
+    count = f" · ~{short_count(tokens)} Tokens" if tokens else ""
+    return (("accent", f"{mark} "), ("", text.flat(caption)), ("muted", f" · {duration(seconds)}{count}"))
 
 
 def download(caption: str, done: int, total: int) -> str:
     if not total:
         return caption
-    filled = min(20, 20 * done // total)
-    return f"{'█' * filled}{'░' * (20 - filled)} {100 * done // total}% of {total / 1e6:,.0f} MB, {caption}"
+    bar = ("█" * min(_BAR_COLUMNS, _BAR_COLUMNS * done // total)).ljust(_BAR_COLUMNS, "░")
+    return f"{bar} {100 * done // total}% of {total / 1e6:,.0f} MB, {caption}"
 
 
 def todos_bar(todos: Sequence[Todo], most: int, columns: int) -> list[Row]:

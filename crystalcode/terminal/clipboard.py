@@ -10,22 +10,30 @@ from collections.abc import Callable, Mapping
 from crystalcode.conversation import Image
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.store import media
+from crystalcode.record import Record
 
-_SECONDS = 5
+MAX_READER_SECONDS = 5
 _POWERSHELL = (
     "Add-Type -AssemblyName System.Windows.Forms; $i = [Windows.Forms.Clipboard]::GetImage(); if ($i) "
     "{ $m = New-Object IO.MemoryStream; $i.Save($m, 'Png'); [Convert]::ToBase64String($m.ToArray()) }"
 )
-# A variable that must be set, the command, and how its output becomes the image's bytes.
-_READERS: tuple[tuple[str, list[str], Callable[[bytes], bytes]], ...] = (
-    ("WAYLAND_DISPLAY", ["wl-paste", "--no-newline", "--type", "image"], bytes),
-    ("DISPLAY", ["xclip", "-selection", "clipboard", "-target", "image/png", "-out"], bytes),
-    (
-        "",
-        ["osascript", "-e", "the clipboard as «class PNGf»"],
-        lambda out: bytes.fromhex(out.decode().partition("PNGf")[2].strip("»\n")),
-    ),
-    ("", ["powershell.exe", "-NoProfile", "-STA", "-Command", _POWERSHELL], base64.b64decode),
+
+
+class _Reader(Record):
+    argv: list[str]
+    decode: Callable[[bytes], bytes] | None = None  # For output that is not the image's bytes as they are.
+    needs: str = ""  # A variable that must be set.
+
+
+def _from_applescript(output: bytes) -> bytes:
+    return bytes.fromhex(output.decode().partition("PNGf")[2].strip("»\n"))
+
+
+_READERS = (
+    _Reader(["wl-paste", "--no-newline", "--type", "image"], needs="WAYLAND_DISPLAY"),
+    _Reader(["xclip", "-selection", "clipboard", "-target", "image/png", "-out"], needs="DISPLAY"),
+    _Reader(["osascript", "-e", "the clipboard as «class PNGf»"], _from_applescript),
+    _Reader(["powershell.exe", "-NoProfile", "-STA", "-Command", _POWERSHELL], base64.b64decode),
 )
 
 
@@ -33,16 +41,22 @@ def image(environment: Mapping[str, str]) -> Image:
     usable = [
         reader
         for reader in _READERS
-        if (not reader[0] or environment.get(reader[0])) and shutil.which(reader[1][0])
+        if (not reader.needs or environment.get(reader.needs)) and shutil.which(reader.argv[0])
     ]
     if not usable:
         raise UserError("Use /attach <path>: there is no clipboard reader (wl-paste or xclip) here.")
-    for _, command, decode in usable:
+    for command, decode, _ in usable:
         try:
             done = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=_SECONDS
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=environment,
+                timeout=MAX_READER_SECONDS,
             )
-            data = decode(done.stdout) if done.returncode == 0 else b""
+            if done.returncode:
+                continue
+            data = decode(done.stdout) if decode else done.stdout
         except (OSError, ValueError, subprocess.TimeoutExpired):
             continue
         try:

@@ -15,6 +15,7 @@ from crystalcode.record import Record
 from display.composer.picker import Item
 
 MAX_INDEXED_PATHS = 200_000
+MAX_COMPLETED_CHARACTERS = 300  # Of a command's line, or of a path.
 _MAX_CANDIDATES = 300
 _MAX_OFFERED = 50
 _FRESH_SECONDS = 10
@@ -33,7 +34,7 @@ def _quoted(word: str) -> str:
 
 
 def for_command(commands: Sequence[Command], session: Session, line: str) -> Offer | None:
-    if not re.fullmatch(r"/[^\n]{0,300}", line):
+    if not line.startswith("/") or len(line) - 1 > MAX_COMPLETED_CHARACTERS or "\n" in line:
         return None
     verb, space, rest = line[1:].partition(" ")
     verb = verb.lower()
@@ -41,18 +42,32 @@ def for_command(commands: Sequence[Command], session: Session, line: str) -> Off
         found = [c for c in commands if any(name.startswith(verb) for name in c.names)]
         found.sort(key=lambda c: (verb not in c.names, not c.names[0].startswith(verb), c.names[0]))
         items = [Item(f"/{c.names[0]}", c.summary) for c in found]
-        words = [f"/{c.names[0]}{' ' * bool(c.arguments)}" for c in found]
+        words = [f"/{c.names[0]} " if c.arguments else f"/{c.names[0]}" for c in found]
         return Offer(0, items, words, verb in found[0].names) if found else None
     command = next((command for command in commands if verb in command.names), None)
     before, _, word = rest.rpartition(" ")
     choices = command.complete(session, split(before)) if command else ()
     choices = sorted((c for c in choices if c.lower().startswith(word.lower())), key=lambda c: c != word)
+    if not choices:
+        return None
     whole = not word or word.lower() in map(str.lower, choices)
-    return (
-        Offer(len(line) - len(word), [*map(Item, choices)], [*map(_quoted, choices)], whole)
-        if choices
-        else None
-    )
+    return Offer(len(line) - len(word), [*map(Item, choices)], [*map(_quoted, choices)], whole)
+
+
+class _Index(Record):
+    workspace: str = ""
+    paths: str = ""  # Each between two line feeds.
+    lowered: str = ""  # The same in lower case, at the same offsets.
+
+    def holding(self, query: str) -> list[str]:
+        """The first paths that hold a query in lower case."""
+        _, paths, lowered = self
+        found: list[str] = []
+        end = 0
+        while len(found) < _MAX_CANDIDATES and 0 <= (at := lowered.find(query, end + 1)) < len(paths) - 1:
+            start, end = lowered.rfind("\n", 0, at) + 1, lowered.index("\n", at)
+            found.append(paths[start:end])
+        return found
 
 
 class Paths:
@@ -60,7 +75,7 @@ class Paths:
 
     def __init__(self, ready: Callable[[], object]) -> None:
         self._ready = ready
-        self._index = ("", "", "")  # The workspace; its paths, one a line; the same in lower case.
+        self._index = _Index()
         self._listed_at = float("-inf")
         self._listing = False
 
@@ -79,36 +94,29 @@ class Paths:
                 lowered.append(chunks[-1].lower())
                 if (room := room - len(names)) <= 0:
                     break
-            self._index = (fence.workspace, "".join([*chunks, "\n"]), "".join([*lowered, "\n"]))
+            self._index = _Index(fence.workspace, "".join([*chunks, "\n"]), "".join([*lowered, "\n"]))
         finally:
             self._listed_at, self._listing = time.monotonic(), False
             self._ready()
 
     def offer(self, session: Session, before_caret: str) -> Offer | None:
-        match = re.search(r"(?:^|\s)@(\S*)\Z", before_caret[-300:])
+        match = re.search(r"(?:^|\s)@(\S*)\Z", before_caret[-MAX_COMPLETED_CHARACTERS:])
         if not match:
             return None
-        workspace, whole, lowered = self._index
-        here = workspace == session.fence.workspace
+        index, typed = self._index, match[1]
+        here = index.workspace == session.fence.workspace
         if not self._listing and not (here and time.monotonic() - self._listed_at < _FRESH_SECONDS):
             self._listing = True
             threading.Thread(target=self._list, args=(session,), daemon=True).start()
-        found: list[str] = []
-        query, at = match[1].lower(), 0
-        while (
-            here
-            and len(found) < _MAX_CANDIDATES
-            and 0 <= (at := lowered.find(query, at + 1)) < len(whole) - 1
-        ):
-            start, at = lowered.rfind("\n", 0, at) + 1, lowered.index("\n", at)
-            found.append(whole[start:at])
-        found.sort(
-            key=lambda path: (
-                path != match[1],
-                not path.rstrip("/").rpartition("/")[2].lower().startswith(query),
-            )
-        )
-        del found[_MAX_OFFERED:]
-        words = [f"@{_quoted(path)}{' ' * (not path.endswith('/'))}" for path in found]
-        start = len(before_caret) - len(match[1]) - 1
-        return Offer(start, [*map(Item, found)], words, match[1] in found, True) if found else None
+        query = typed.lower()
+
+        def rank(path: str) -> tuple[bool, bool]:
+            """The exact path first, then names that start so."""
+            name = path.rstrip("/").rpartition("/")[2]
+            return path != typed, not name.lower().startswith(query)
+
+        if not (here and (found := sorted(index.holding(query), key=rank)[:_MAX_OFFERED])):
+            return None
+        words = [f"@{_quoted(path)}" + ("" if path.endswith("/") else " ") for path in found]
+        start = len(before_caret) - len(f"@{typed}")
+        return Offer(start, [*map(Item, found)], words, complete=typed in found, is_path=True)

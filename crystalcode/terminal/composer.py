@@ -25,7 +25,8 @@ class Composer:
         self.complete: Callable[[str, int], Offer | None] = lambda text, caret: None
         self._offered_for: tuple[str, int] | None = None
         self._offer: tuple[Offer, Picker] | None = None
-        self._seen = self._moved = False
+        self._seen = False  # The picker has been on screen.
+        self._moved = False  # The operator has moved in it, or closed it.
 
     def restore(self, message: str) -> None:
         """Puts a message back in the draft, with its images still attached."""
@@ -83,11 +84,15 @@ class Composer:
     def step(self, older: bool) -> None:
         """Up or Down: in the picker, else in the draft, else in the history."""
         if current := self._current():
-            self._moved = current[1].move("up" if older else "down")
+            _, picker = current
+            self._moved = picker.move("up" if older else "down")
         elif not self.field.move_by_row(-1 if older else 1):
             self.history.step(self.draft, older)
 
     def picker_rows(self, columns: int, height: int) -> list[Row]:
         current = self._current()
         self._seen = current is not None and height > 0
-        return current[1].rows(columns, min(height, _MOST_OFFERS)) if current and self._seen else []
+        if not (current and self._seen):
+            return []
+        _, picker = current
+        return picker.rows(columns, min(height, _MOST_OFFERS))

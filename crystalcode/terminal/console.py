@@ -23,7 +23,7 @@ _TTY_LINE_BYTES = 4095  # The kernel drops what is typed past this, unseen.
 class Console:
     def __init__(self, out: Out, charset: Charset) -> None:
         self.interactive = os.isatty(0)
-        self.on_input: Callable[[], object] = bool
+        self.on_input: Callable[[], object] = lambda: None
         self._out = out
         self.charset = charset
         self._encoding = "utf-8" if charset.encoding == "ascii" else charset.encoding
@@ -47,10 +47,11 @@ class Console:
 
     def line(self, text: str = "") -> None:
         """On a line of its own."""
-        self.write("\n" * (not self._at_line_start) + text + "\n")
+        self.write(f"{text}\n" if self._at_line_start else f"\n{text}\n")
 
     def end_line(self) -> None:
-        self.write("\n" * (not self._at_line_start))
+        if not self._at_line_start:
+            self.write("\n")
 
     def read(self, prompt: str, cancel: Cancel, echo: bool = True) -> str | None:
         """None at the end of input. Raises Cancelled."""
@@ -71,7 +72,7 @@ class Console:
         if self.interactive and echo and not typed_ahead and os.isatty(real(1)):
             self._at_line_start = True  # The terminal echoed it.
         else:
-            self.write(text * echo + "\n")
+            self.write(f"{text}\n" if echo else "\n")
         return text
 
     @contextmanager
@@ -104,7 +105,10 @@ class Console:
         *lines, self._open_line = (self._open_line + chunk).split(b"\n")
         if self.interactive and any(len(line) >= _TTY_LINE_BYTES for line in lines):
             lines = [b""]
-            self.line("[Error] The terminal cut that line at 4,095 bytes, so it was not sent. Use /edit.")
+            self.line(
+                f"[Error] The terminal cut that line at {_TTY_LINE_BYTES:,} bytes, so it was not sent. "
+                "Use /edit."
+            )
         self._lines += lines
         self.on_input()
         if len(self._open_line) > MAX_LINE_BYTES:
@@ -124,7 +128,8 @@ class Console:
             yield
             return
         modes = termios.tcgetattr(real(0))
-        termios.tcsetattr(real(0), termios.TCSANOW, [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
+        inputs, outputs, control, local, *rest = modes
+        termios.tcsetattr(real(0), termios.TCSANOW, [inputs, outputs, control, local & ~termios.ECHO, *rest])
         try:
             yield
         finally:

@@ -10,6 +10,7 @@ from display.screen import capabilities as detection
 from display.screen.capabilities import Capabilities
 
 PREFIX = "CRYSTAL_"
+_UNWRAPPED_COLUMNS = 100_000
 
 
 def capabilities(environment: Mapping[str, str] = os.environ) -> Capabilities:
@@ -30,11 +31,7 @@ def table_text(headers: Sequence[str], rows: Sequence[Sequence[str]], ruled: boo
     from display.paint.table import Table
     from display.transcript.lines import as_text
 
-    can, columns = (
-        capabilities(),
-        os.get_terminal_size(real(1)).columns if ruled and os.isatty(real(1)) else 0,
-    )
-    lines = as_text([Table.of(headers, rows)], columns or 100_000, Charset(can.encoding, "ascii")).splitlines(
-        True
-    )
-    return "".join(line for line in lines if ruled or line.strip("- \n"))
+    columns = os.get_terminal_size(real(1)).columns if ruled and os.isatty(real(1)) else 0
+    charset = Charset(capabilities().encoding, "ascii")
+    table = as_text([Table.of(headers, rows)], columns or _UNWRAPPED_COLUMNS, charset)
+    return "".join(line for line in table.splitlines(keepends=True) if ruled or line.strip("- \n"))

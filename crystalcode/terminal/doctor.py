@@ -18,7 +18,7 @@ def _answers() -> tuple[dict[str, str], tuple[int, int]]:
 
 def report() -> str:
     can, full = detect.capabilities(), detect.has_screen()
-    answers, (columns, lines) = _answers() if full else ({}, (100, 0))
+    answers, (columns, lines) = _answers() if full else ({}, (0, 0))
     synchronized = answers.get("synchronized") == "yes" if can.synchronized is None else can.synchronized
     found = can._replace(background=can.background or answers.get("background"), synchronized=synchronized)
     rows = [
@@ -30,7 +30,7 @@ def report() -> str:
         word = next((word for word, meaning in choices.items() if meaning == value), value or "unknown")
         if field == "queries" and value and full:
             word += ", answered" if "cursor" in answers else ", not answered"
-        given = " (set)" * bool(os.environ.get(variable))
+        given = " (set)" if os.environ.get(variable) else ""
         rows.append((field.replace("_", " ").capitalize(), word + given, f"{variable}={'|'.join(choices)}"))
     rows.append(("Kitty keys", "on" if "keyboard" in answers else "off", ""))
     return detect.table_text(("Terminal", "Detected", "Override"), rows)

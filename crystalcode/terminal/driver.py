@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 _STOP_SECONDS = 3.0
-_INTERRUPTED = 5  # The exit code.
+_FOR_THE_NEXT = "next"  # Why a job is cancelled when what is queued should run at once.
 # These stop a turn; other commands that change the session are refused.
 _REPLACING = ("clear", "resume", "fork")
 
@@ -124,11 +124,12 @@ class Driver:
         self._job.thread.start()
 
     def _end(self, kind: _Kind, outcome: Output | Exception, first_entry: int) -> None:
-        self._held |= self._working and self._job is not None and self._job.cancel.reason not in ("", "next")
+        if self._job and self._working and self._job.cancel.reason not in ("", _FOR_THE_NEXT):
+            self._held = True
         self._job = None
         self.mirror.progress.set("")
         if kind == "launch" and isinstance(outcome, Exception):
-            self._app.leaving, self._code = True, _INTERRUPTED
+            self._app.leaving, self._code = True, phrases.INTERRUPTED_CODE
             self._app.error = None if isinstance(outcome, Cancelled) else outcome
             return
         self.mirror.catch_up(self._open, first_entry)
@@ -177,14 +178,11 @@ class Driver:
     def _dispatch(self, message: str) -> None:
         session, queue = self._open, self._app.queue
 
+        def has_follow_up() -> bool:
+            return any(not isinstance(waiting, Patient) for waiting in list(queue))
+
         def turn(bridge: Bridge) -> None:
-            run_turn(
-                session,
-                message,
-                bridge,
-                bridge.cancel,
-                lambda: any(type(waiting) is str for waiting in list(queue)),
-            )
+            run_turn(session, message, bridge, bridge.cancel, has_follow_up)
 
         if isinstance(message, Patient):
             self._begin("turn", turn)
@@ -208,10 +206,11 @@ class Driver:
         if is_command(message) and (self.in_mid_turn or self._held):
             self.command(message, quiet=False)
             return
-        queue += [message] * bool(message)
+        if message:
+            queue.append(message)
         self._held = False
         if queue and not message and self._job and self._working:
-            self._job.cancel.set("next")
+            self._job.cancel.set(_FOR_THE_NEXT)
         self._advance()
 
     def command(self, line: str, quiet: bool) -> None:
@@ -232,7 +231,7 @@ class Driver:
             elif replaces or not self._working:
                 self._app.queue.append(line)
                 if self._working:
-                    self._job.cancel.set("next")
+                    self._job.cancel.set(_FOR_THE_NEXT)
             else:
                 what = "That" if quiet else f"/{command.names[0]}"
                 raise UserError(f"{what} cannot run during a turn. Wait, or press Ctrl+C.")
@@ -259,7 +258,7 @@ class Driver:
             if self.ready:
                 self._surface.paste_image()
         except UserError as error:
-            self._app.tell(str(error), 6)
+            self._app.complain(str(error))
 
     def interrupt(self, may_retract: bool) -> None:
         if self._job:
@@ -267,7 +266,7 @@ class Driver:
 
     def close(self) -> int:
         """Once the terminal is restored: stops the work, saves, and says how to come back."""
-        app, out = self._app, Out(gone=lambda: None, in_a_hurry=lambda: True)
+        app, out = self._app, Out(in_a_hurry=lambda: True)
         if self._job:
             self._job.cancel.set()
             self._job.thread.join(_STOP_SECONDS)
@@ -279,7 +278,8 @@ class Driver:
         session.close()
         if app.performing:
             widgets = (widget for _, widget in app.own_view.log.forward((0, 0)))
-            out.write(as_text(widgets, app.screen.size[0], app.screen.charset))
+            columns, _ = app.screen.size
+            out.write(as_text(widgets, columns, app.screen.charset))
         elif session.items and not app.screen.tty.gone:
             out.write(wording.resume_hint(session.log.id, session.log.saved) + "\n")
         return self._code

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta
+from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta, ToolCall, ToolResult
 from crystalcode.engine import calls, events, wording
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import reason
@@ -15,6 +15,7 @@ from crystalcode.engine.store import reading
 from crystalcode.engine.store.reading import Exchange
 from crystalcode.engine.tools import shell
 from crystalcode.engine.undo.notices import report_in
+from crystalcode.record import Record
 from crystalcode.terminal import cards, phrases
 from crystalcode.terminal.cards import ToolCard
 from display.paint.stream import MarkdownStream
@@ -22,11 +23,17 @@ from display.paint.widgets import Widget
 from display.transcript.log import Entry, Log
 
 
+class _Stream(Record):
+    is_reply: bool  # Or else reasoning.
+    markdown: MarkdownStream
+    entry: Entry
+
+
 class Feed:
     def __init__(self, log: Log, settings: Callable[[], Settings]) -> None:
         self._log = log
         self._settings = settings
-        self._streams: list[tuple[type, MarkdownStream, Entry]] = []  # Those of the round in progress.
+        self._streams: list[_Stream] = []  # Those of the round in progress.
         self._streamed: list[str] = []
         self._running: dict[str, tuple[ToolCard, Entry]] = {}
         self._last_tool: Entry | None = None
@@ -96,14 +103,15 @@ class Feed:
 
     def _delta(self, delta: TextDelta | ReasoningDelta) -> None:
         piece, is_text = delta.text, isinstance(delta, TextDelta)
-        self._streamed += [piece] * is_text
-        if not self._streams or self._streams[-1][0] is not type(delta):
+        if is_text:
+            self._streamed.append(piece)
+        if not self._streams or self._streams[-1].is_reply != is_text:
             if not piece.strip():
                 return
             stream = cards.reply() if is_text else cards.thinking()
             entry = self.add(stream.widgets) if is_text else self._thoughts(lambda: stream.widgets)
-            self._streams.append((type(delta), stream, entry))
-        self._streams[-1][1].feed(piece)
+            self._streams.append(_Stream(is_text, stream, entry))
+        self._streams[-1].markdown.feed(piece)
 
     def _end_streams(self, keep: bool) -> None:
         for _, stream, entry in self._streams:
@@ -146,16 +154,20 @@ class Feed:
         widgets: list[Widget] = []
         follows_tool = False
         for entry in found:
-            exchange = (
-                entry
-                if isinstance(entry, Exchange)
-                else isinstance(entry, Message) and shell.own_command(entry)
-            )
+            exchange = _exchange_in(entry)
             if exchange:
-                card = ToolCard(exchange[0].name, calls.summary_of(session, exchange[0]), follows_tool)
-                card.finish(exchange[1])
+                call, result = exchange
+                card = ToolCard(call.name, calls.summary_of(session, call), follows_tool)
+                card.finish(result)
                 widgets += card.widgets(self._settings())
             elif not isinstance(entry, Exchange):
                 widgets += self._said(entry)
             follows_tool = bool(exchange)
         return widgets
+
+
+def _exchange_in(entry: Item | Exchange) -> tuple[ToolCall, ToolResult] | None:
+    """A command of the operator's own is saved as a message."""
+    if isinstance(entry, Exchange):
+        return entry
+    return shell.own_command(entry) if isinstance(entry, Message) else None

@@ -10,19 +10,30 @@ from typing import TYPE_CHECKING
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.paint.widgets import panel, rule
+from display.screen import layout
 from display.screen.painter import Frame
 
 if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
 _QUEUE_ROWS = 4
+_QUEUED_CHARACTERS = 400
+_FRAMED_QUEUE_COLUMNS, _FRAMED_QUEUE_ROWS = 28, 5
+# The fewest lines of a window that has room for each of these.
+_STATUS_LINES, _STATUS_LINES_WITH_OVERLAY = 3, 8
+_NOTICE_LINES, _EMPTY_NOTICE_LINES, _NOTICE_LINES_WITH_OVERLAY = 4, 6, 12
+_TODO_LINES = 16
+_TALL_DRAFT_LINES_WITH_OVERLAY = 20
+_LEGIBLE_COLUMNS, _LEGIBLE_ROWS = 10, 2  # Of an overlay.
+_ROOMY_ROWS, _SPARED_ROWS = 17, 4  # With that much room, an overlay leaves some to the transcript.
+_GAPPED_ROWS = 6  # A transcript this tall ends in a blank row.
 _PLACEHOLDER = "Ask anything. / commands, @ files, ! shell, ? help"
 
 
 def _queue(waiting: list[str], columns: int, height: int) -> list[Row]:
-    framed = height >= 5 and columns >= 28
-    most = min(_QUEUE_ROWS, height - 2 * framed)
-    lines: list[Row] = [(("", text.flat(message[:400])),) for message in waiting[:most]]
+    framed = height >= _FRAMED_QUEUE_ROWS and columns >= _FRAMED_QUEUE_COLUMNS
+    most = min(_QUEUE_ROWS, height - 2 if framed else height)
+    lines: list[Row] = [(("", text.flat(message[:_QUEUED_CHARACTERS])),) for message in waiting[:most]]
     if not framed:
         return [rows.clip((("muted", "Queued "), *line), columns) for line in lines]
     more: Row = (("muted", f"+{len(waiting) - most} more"),) if len(waiting) > most else ()
@@ -44,9 +55,13 @@ def _bars(app: App) -> list[Row]:
     """The notice and the status bar, or as many of them as the window has room for."""
     (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
     bars, notice = [], _notice(app, columns)
-    if lines >= (12 if overlay else 6) or (notice and not overlay and lines > 3):
+    if overlay:
+        notice_lines, status_lines = _NOTICE_LINES_WITH_OVERLAY, _STATUS_LINES_WITH_OVERLAY
+    else:
+        notice_lines, status_lines = _NOTICE_LINES if notice else _EMPTY_NOTICE_LINES, _STATUS_LINES
+    if lines >= notice_lines:
         bars.append(notice)
-    if lines > (7 if overlay else 2):
+    if lines >= status_lines:
         if driver and driver.session:
             bars.append(driver.mirror.status_row(driver.session, driver.turn_seconds, columns))
         else:
@@ -57,9 +72,13 @@ def _bars(app: App) -> list[Row]:
 def _draft(app: App) -> tuple[list[Row], tuple[int, int]]:
     (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
     mode = driver.session.role.title if driver and driver.session else app.first_mode
-    style = "muted" if overlay and overlay.armed else "accent bold" if mode == "Work" else "warning bold"
-    most = 1 if overlay and lines < 20 else max(1, lines // 3)
-    return app.composer.field.rows(((style, f"{mode} › "),), columns, most, _PLACEHOLDER * app.is_new)
+    style = "accent bold" if mode == "Work" else "warning bold"
+    if overlay and overlay.armed:
+        style = "muted"
+    most = 1 if overlay and lines < _TALL_DRAFT_LINES_WITH_OVERLAY else max(1, lines // 3)
+    return app.composer.field.rows(
+        ((style, f"{mode} › "),), columns, most, _PLACEHOLDER if app.is_new else ""
+    )
 
 
 class Stack:
@@ -82,14 +101,14 @@ class Stack:
     def build(self) -> Frame:
         app = self._app
         (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
-        (typed, caret), bars = _draft(app), _bars(app)
+        (typed, (y, x)), bars = _draft(app), _bars(app)
         room = lines - len(typed) - len(bars)
 
         above: list[Row] = []
         own_caret = None
         if overlay:
-            overlay.legible = room >= 2 and columns >= 10
-            spared = 4 if room > 16 and not overlay.fills_the_screen else 0  # For the transcript.
+            overlay.legible = room >= _LEGIBLE_ROWS and columns >= _LEGIBLE_COLUMNS
+            spared = _SPARED_ROWS if room >= _ROOMY_ROWS and not overlay.fills_the_screen else 0
             if room > 0:
                 above, own_caret = overlay.draw(columns, room - spared)
         else:
@@ -98,16 +117,16 @@ class Stack:
         above = above[: max(0, room)]
         room -= len(above)
         todos: list[Row] = []
-        if driver and driver.session and lines >= 16:
+        if driver and driver.session and lines >= _TODO_LINES:
             todos = driver.mirror.todo_rows(driver.session, columns, room // 3)
-        gap: list[Row] = [()] * (room - len(todos) >= 6)
+        gap: list[Row] = [()] if room - len(todos) >= _GAPPED_ROWS else []
         transcript = app.view.rows(columns, max(0, room - len(todos) - len(gap))) + gap
 
         stack = (*transcript, *above, *todos, *bars, *typed)
         self._draft_top = len(stack) - len(typed)
-        at: tuple[int, int] | None = (self._draft_top + caret[0], caret[1])
+        at: tuple[int, int] | None = (self._draft_top + y, x)
         if overlay and overlay.armed:
-            at = own_caret and (len(transcript) + own_caret[0], own_caret[1])
+            at = layout.moved(own_caret, down=len(transcript))
         frame = Frame(stack, at, len(transcript))
         self._last = None if overlay or app.composer.is_offering else frame
         return frame

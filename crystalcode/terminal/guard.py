@@ -18,7 +18,8 @@ class Guard:
         self.seconds = 0.4
         self.typed_at = 0.0
         self._field = field
-        self._shown: tuple[Overlay, float] | None = None  # The overlay in full view, and since when.
+        self._shown: Overlay | None = None  # The one in full view.
+        self._shown_at = 0.0
         self._held: Key | None = None
         self._owes_line: str | None = None  # The draft as it was when an Enter could not send it.
 
@@ -34,13 +35,13 @@ class Guard:
     def shown(self, overlay: Overlay | None, painted: bool) -> None:
         if not (overlay and overlay.legible):
             self.reset(overlay)
-        elif painted and (self._shown is None or self._shown[0] is not overlay):
-            self._shown, self._held = (overlay, time.monotonic()), None
+        elif painted and self._shown is not overlay:
+            self._shown, self._shown_at, self._held = overlay, time.monotonic(), None
 
     def due(self, overlay: Overlay | None) -> float:
-        if not (overlay and self._shown and self._shown[0] is overlay) or (overlay.armed and not self._held):
+        if not (overlay and self._shown is overlay) or (overlay.armed and not self._held):
             return inf
-        return max(self._shown[1], self.typed_at) + self.seconds
+        return max(self._shown_at, self.typed_at) + self.seconds
 
     def tick(self, overlay: Overlay) -> bool:
         """After a pause in typing, arms the card or gives it the key that was held."""

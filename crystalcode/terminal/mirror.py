@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import MARK, Cancelled
+from crystalcode.conversation import MARK, Cancelled, Message
 from crystalcode.engine import events
 from crystalcode.engine.commands.command import Output, Page, Prefill
 from crystalcode.engine.config.settings import Settings
@@ -132,7 +132,8 @@ class Mirror:
         if MARK in draft.whole:  # Its images were the other session's.
             draft.set(draft.whole)
         # A saved count may be from before a compaction.
-        compacted = session.items[:1] and session.items[0][0] == "summary"
+        first = session.items[0] if session.items else None
+        compacted = isinstance(first, Message) and first.role == "summary"
         self._estimate = session.context_size() if compacted else None
         app.view.follow()
 

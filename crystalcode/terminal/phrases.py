@@ -8,6 +8,7 @@ from crystalcode.engine.events import Stop
 from crystalcode.engine.operator import Answer, Proposal
 from crystalcode.record import Record
 
+INTERRUPTED_CODE = 5  # The exit code when the launch is called off.
 TRUST_WARNING = "A trusted folder's files instruct the agent. Trust it only if you know where it came from."
 STOPS: dict[Stop, str] = {
     "interrupted": "Interrupted.",
@@ -29,12 +30,9 @@ class ApprovalChoice(Record):
     words: tuple[str, ...] = ()
 
 
-_CHOICES = (
-    ApprovalChoice("once", "1", "y", "Once", ("yes",)),
-    ApprovalChoice("session", "2", "s", "Session"),
-    ApprovalChoice("always", "3", "a", "Always"),
-    ApprovalChoice("deny", "4", "n", "Deny", ("no",)),
-)
+_ONCE = ApprovalChoice("once", "1", "y", "Once", ("yes",))
+_DENY = ApprovalChoice("deny", "4", "n", "Deny", ("no",))
+_REMEMBERED = (ApprovalChoice("session", "2", "s", "Session"), ApprovalChoice("always", "3", "a", "Always"))
 _FOR_A_PREFIX = (
     ApprovalChoice("session prefix", "6", "p", "Session"),
     ApprovalChoice("always prefix", "7", "w", "Always"),
@@ -43,7 +41,7 @@ _FOR_A_PREFIX = (
 
 def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
     """Only an ordinary call can be remembered."""
-    return _CHOICES if proposal.assessment.ordinary else (_CHOICES[0], _CHOICES[-1])
+    return (_ONCE, *_REMEMBERED, _DENY) if proposal.assessment.ordinary else (_ONCE, _DENY)
 
 
 def prefix_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
@@ -61,7 +59,7 @@ def classification(assessment: Assessment) -> str:
 
 
 def denial(reason: str) -> str:
-    return reason.strip() and f"Their reason: {reason.strip()}"
+    return f"Their reason: {reason.strip()}" if reason.strip() else ""
 
 
 def own_command(message: str) -> str:

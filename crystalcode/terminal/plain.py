@@ -26,6 +26,8 @@ from crystalcode.terminal.plain_prompts import PlainPrompts
 from display.paint.glyphs import Charset
 
 _RECALLED_MESSAGES = 6
+_FOUND_LINES = 40
+_PREVIEW_CHARACTERS = 60
 
 
 class Conversation:
@@ -79,9 +81,11 @@ class Conversation:
             self._send(message)
 
     def find(self, text: str) -> Output:
+        if not text:
+            return "Say what to find: /find <text>"
         messages = (item for item in self._session.items if isinstance(item, Message))
         found = [line for item in messages for line in item.text.split("\n") if text.lower() in line.lower()]
-        return "\n".join(found[-40:]) or "No match." if text else "Say what to find: /find <text>"
+        return "\n".join(found[-_FOUND_LINES:]) or "No match."
 
     def attach(self, marker: str) -> Output:
         self._attached.append(marker)
@@ -96,7 +100,10 @@ class Conversation:
     def quick(self) -> Output:
         found = shortcuts.load(self._session.settings.home)
         options = [
-            Option(s.name, f"disabled: {s.problem}" if s.problem else wording.one_line(s.text, 60))
+            Option(
+                s.name,
+                f"disabled: {s.problem}" if s.problem else wording.one_line(s.text, _PREVIEW_CHARACTERS),
+            )
             for s in found
         ]
         index = self._prompts.choose("Send which quick prompt?", options)
@@ -136,7 +143,7 @@ class Conversation:
                 launch, self._printer.show, self._dialogue, self.adopt, commands.front_end(self._commands)
             )
         except Cancelled:
-            return 5
+            return phrases.INTERRUPTED_CODE
         finally:
             self._console.end_line()
         try:
@@ -182,9 +189,8 @@ class Conversation:
             if is_command(line):
                 command, words = find(commands.with_extensions(self._commands, session, line), line)
                 before = session.log
-                self._printer.output(
-                    output := command.run(Call(session, self._dialogue, words, self._cancel))
-                )
+                output = command.run(Call(session, self._dialogue, words, self._cancel))
+                self._printer.output(output)
                 if isinstance(output, Submit):
                     self._console.line(f"[You] {output.text}")
                     self._send(output.text)

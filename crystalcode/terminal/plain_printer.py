@@ -36,7 +36,9 @@ class Printer:
             console.line(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
         elif isinstance(event, events.ToolFinished):
             name, result = event.call.name, event.result
-            lines = wording.excerpt(name, result) * verbosity.shows_result(self.settings, name, result)
+            lines = (
+                wording.excerpt(name, result) if verbosity.shows_result(self.settings, name, result) else []
+            )
             for line in verbosity.folded(self.settings, name, lines) if result.ok else lines:
                 console.line(f"  {line}".rstrip())
         elif (
@@ -49,10 +51,9 @@ class Printer:
             event.summary or event.tokens_after < event.tokens_before
         ):
             shown = self.settings.show_summary if event.manual else self.settings.show_automatic_summary
-            console.line(
-                f"[Earlier context]\n{event.summary}\n" * bool(shown and event.summary)
-                + f"[Note] {wording.compacted(event)}"
-            )
+            if shown and event.summary:
+                console.line(f"[Earlier context]\n{event.summary}")
+            console.line(f"[Note] {wording.compacted(event)}")
         elif isinstance(event, events.Note | events.Failure):
             console.line(f"[{'Note' if isinstance(event, events.Note) else 'Error'}] {event.message}")
         elif isinstance(event, events.Loading) and event.remote:

@@ -11,7 +11,9 @@ from crystalcode.terminal import phrases
 from crystalcode.terminal.console import Console
 from display.paint.text import reveal
 
-_PAGE = 20
+_PAGE = 20  # Options listed at a time.
+_BAR_COLUMNS = 40
+_MAX_NUMBER_DIGITS = 8
 
 
 class PlainPrompts:
@@ -21,7 +23,7 @@ class PlainPrompts:
         self._console = console
         self._current_cancel = current_cancel
         self._progress = ("", 0)
-        self.call: Callable[[str], object] = len  # Tells the operator that they are needed.
+        self.call: Callable[[str], object] = lambda event: None  # Tells the operator that they are needed.
 
     @property
     def cancel(self) -> Cancel:
@@ -35,9 +37,8 @@ class PlainPrompts:
             console.line(f"[Approval] {wording.title(proposal.call.name)}: {reveal(assessment.reason)}")
             for line in reveal(proposal.diff or proposal.summary).split("\n"):
                 console.line(f"  {line}")
-            console.line(
-                phrases.classification(assessment) + f"  Child: {proposal.child}" * bool(proposal.child)
-            )
+            child = f"  Child: {proposal.child}" if proposal.child else ""
+            console.line(phrases.classification(assessment) + child)
             if proposal.verdict:
                 console.line(
                     f"Outcome: {proposal.verdict.outcome.capitalize()}. {proposal.verdict.rationale}"
@@ -72,10 +73,14 @@ class PlainPrompts:
 
     def _answer(self, question: Question, cancel: Cancel) -> list[str] | None:
         console, options = self._console, question.options
-        console.line(f"[Question] {question.header}{': ' * bool(question.header)}{question.text}")
+        header = f"{question.header}: " if question.header else ""
+        console.line(f"[Question] {header}{question.text}")
         self._list(options, 0, len(options))
-        ways = ["numbers" if question.multiple else "a number"] * bool(options)
-        ways += ["your own answer"] * question.custom
+        ways = []
+        if options:
+            ways.append("numbers" if question.multiple else "a number")
+        if question.custom:
+            ways.append("your own answer")
         while typed := (console.read(f"Type {' or '.join(ways)}; nothing dismisses: ", cancel) or "").strip():
             picked = [_index(word, len(options)) for word in typed.replace(",", " ").split()]
             if picked and None not in picked and (question.multiple or len(picked) == 1):
@@ -86,7 +91,8 @@ class PlainPrompts:
 
     def _list(self, options: Sequence[Option], start: int, count: int) -> None:
         for number, option in enumerate(options[start : start + count], start + 1):
-            self._console.line(f"  {number}. {option.label}" + (f" - {option.description}" * bool(option[1])))
+            about = f" - {option.description}" if option.description else ""
+            self._console.line(f"  {number}. {option.label}{about}")
 
     def trust(self, root: str) -> bool:
         with self._console.fresh_input():
@@ -103,7 +109,7 @@ class PlainPrompts:
             console.line(title)
             self._list(options, 0, _PAGE)
             while True:
-                prompt = f"Type a number{', m for more' * (shown < len(options))}; nothing goes back: "
+                prompt = f"Type a number{', m for more' if shown < len(options) else ''}; nothing goes back: "
                 if not (typed := (console.read(prompt, self.cancel) or "").strip()):
                     return None
                 if (index := _index(typed, len(options))) is not None:
@@ -113,7 +119,7 @@ class PlainPrompts:
                     shown += _PAGE
 
     def ask(self, prompt: str, secret: bool = False) -> str | None:
-        hidden = " (it will not show)" * secret
+        hidden = " (it will not show)" if secret else ""
         return self._console.read(f"{prompt}{hidden}: ", self.cancel, echo=not secret)
 
     def progress(self, caption: str, done: int, total: int) -> None:
@@ -123,9 +129,9 @@ class PlainPrompts:
             console.end_line()
             console.write(f"{caption} ({total / 1e6:,.0f} MB) [" if total else f"{caption}\n")
             drawn = 0
-        marks = min(40, 40 * done // total) if total else 0
+        marks = min(_BAR_COLUMNS, _BAR_COLUMNS * done // total) if total else 0
         if marks > drawn:
-            console.write("#" * (marks - drawn) + "] 100%\n" * (marks == 40))
+            console.write("#" * (marks - drawn) + ("] 100%\n" if marks == _BAR_COLUMNS else ""))
         self._progress = (caption, max(marks, drawn))
 
 
@@ -134,4 +140,8 @@ def _numbered(choices: Sequence[phrases.ApprovalChoice]) -> str:
 
 
 def _index(word: str, count: int) -> int | None:
-    return int(word) - 1 if word.isdecimal() and len(word) < 9 and 0 < int(word) <= count else None
+    return (
+        int(word) - 1
+        if word.isdecimal() and len(word) <= _MAX_NUMBER_DIGITS and 0 < int(word) <= count
+        else None
+    )

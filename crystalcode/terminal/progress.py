@@ -18,6 +18,7 @@ _CAPTIONS: dict[type, str] = {
     TextDelta: "Writing",
     events.Compacting: "Compacting",
 }
+_CHARACTERS_PER_TOKEN = 4
 _REVIEW_ENDS = (events.ToolApproved, events.ToolFinished)
 
 
@@ -27,13 +28,15 @@ class Progress:
         self._since = 0.0
         self._characters = 0
         self._waiting = ""  # An overlay's caption, which covers ours.
-        self._retry: tuple[float, int] | None = None
+        self._retry_at: float | None = None
+        self._attempt = 0
 
     def set(self, caption: str, restart: bool = True) -> None:
-        if caption != self.caption and (restart or not self.caption):
-            self._since = time.monotonic()
-        self._characters *= caption == self.caption
-        self.caption, self._retry = caption, None
+        if caption != self.caption:
+            self._characters = 0
+            if restart or not self.caption:
+                self._since = time.monotonic()
+        self.caption, self._retry_at = caption, None
 
     def follow(self, event: Event) -> None:
         if type(event) in _CAPTIONS:
@@ -49,7 +52,7 @@ class Progress:
         elif isinstance(event, events.Retrying):
             self.set("Waiting For Model")
             self._since = time.monotonic()
-            self._retry = (self._since + event.delay_seconds, event.attempt)
+            self._retry_at, self._attempt = self._since + event.delay_seconds, event.attempt
         elif isinstance(event, events.ChildEvent) and isinstance(event.event, events.Reviewing):
             self.follow(event.event)
         elif isinstance(event, events.ChildEvent) and isinstance(event.event, _REVIEW_ENDS):
@@ -59,15 +62,12 @@ class Progress:
         now, caption = time.monotonic(), waiting or self.caption
         if waiting != self._waiting:
             self._waiting, self._since = waiting, now
-        if self._retry and now >= self._retry[0]:
-            self._since, self._retry = self._retry[0], None
-        if self._retry:
-            caption = f"Retrying In {math.ceil(self._retry[0] - now)}s (Attempt {self._retry[1]})"
-        return (
-            chrome.progress(caption, now - self._since, not waiting, self._characters // 4 * counting)
-            if caption
-            else ()
-        )
+        if self._retry_at is not None and now >= self._retry_at:
+            self._since, self._retry_at = self._retry_at, None
+        if self._retry_at is not None:
+            caption = f"Retrying In {math.ceil(self._retry_at - now)}s (Attempt {self._attempt})"
+        tokens = self._characters // _CHARACTERS_PER_TOKEN if counting else 0
+        return chrome.progress(caption, now - self._since, not waiting, tokens) if caption else ()
 
     def next_tick(self) -> float:
         if not (self.caption or self._waiting):

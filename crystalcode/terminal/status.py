@@ -19,6 +19,9 @@ from display.paint.rows import Row
 from display.paint.widgets import rule
 from display.screen import layout
 
+_PATH_CHARACTERS = 28
+_RULE_COLUMNS = 6  # The ends of the line, and the spaces around a label.
+
 
 class Now(Record):
     session: Session
@@ -36,14 +39,16 @@ def _workspace(now: Now) -> str:
     path, home = now.session.fence.workspace, user_directory() or os.sep
     if home != os.sep and (path + os.sep).startswith(home + os.sep):
         path = "~" + path[len(home) :]
-    return path if len(path) <= 28 else f"…/{os.path.basename(path)[:26]}"
+    return path if len(path) <= _PATH_CHARACTERS else f"…/{os.path.basename(path)}"[:_PATH_CHARACTERS]
 
 
 def _context(word: Callable[[int, int], str]) -> Callable[[Now], str]:
+    """`word` takes the tokens used and the window. Its ~ is kept only for an estimate."""
+
     def field(now: Now) -> str:
         usage = now.session.state.last_usage
         used = now.estimate or (usage and usage.input + usage.output)
-        return word(used, now.session.window).replace("~", "~" * bool(now.estimate)) if used else ""
+        return word(used, now.session.window).replace("~", "~" if now.estimate else "") if used else ""
 
     return field
 
@@ -107,9 +112,11 @@ _RIGHT = {
     "session-cached": 3,
     "cost": 7,
     "session-total": 0,
+    "tools": 1,
+    "elapsed": 5,
+    "queued": 11,
 }
-_RIGHT |= {"tools": 1, "elapsed": 5, "queued": 11}
-_KEPT = 1000
+_KEPT = 1000  # The rank of a field that is never dropped.
 
 
 def names(session: Session) -> list[str]:
@@ -137,18 +144,27 @@ def _listed(now: Now, columns: int) -> dict[str, int]:
 
 def bar(now: Now, columns: int) -> Row:
     left, right = (_listed(now, columns), {}) if now.session.settings.custom_status else (_LEFT, _RIGHT)
-    parts = [
-        (rank, on_right, text.flat(" ".join(_shown(now, name) for name in group.split()).strip()))
-        for on_right, side in enumerate((left, right))
-        for group, rank in side.items()
-    ]
-    return _laid_out(tuple(part for part in parts if part[2]), columns)
+    return _laid_out(_parts(now, left), _parts(now, right), columns)
+
+
+def _parts(now: Now, ranks: dict[str, int]) -> tuple[tuple[int, str], ...]:
+    """The rank and the text of each that has something to say."""
+    parts = []
+    for group, rank in ranks.items():
+        if shown := text.flat(" ".join(_shown(now, name) for name in group.split()).strip()):
+            parts.append((rank, shown))
+    return tuple(parts)
 
 
 @lru_cache(1)
-def _laid_out(parts: tuple[tuple[int, int, str], ...], columns: int) -> Row:
-    made: list[Row] = [(("warning" if shown == "Full" else "muted", shown),) for _, _, shown in parts]
-    fits = layout.fitting([(part[0], row) for part, row in zip(parts, made, strict=True)], columns - 6)
-    kept = [n for n, part in enumerate(parts) if n in fits or part[0] == _KEPT]
-    left, right = (layout.joined([made[n] for n in kept if parts[n][1] == side]) for side in (0, 1))
+def _laid_out(
+    on_left: tuple[tuple[int, str], ...], on_right: tuple[tuple[int, str], ...], columns: int
+) -> Row:
+    ranked = [
+        (rank, (("warning" if shown == "Full" else "muted", shown),)) for rank, shown in on_left + on_right
+    ]
+    fits = layout.fitting(ranked, columns - _RULE_COLUMNS)
+    kept = {index: row for index, (rank, row) in enumerate(ranked) if index in fits or rank == _KEPT}
+    left = layout.joined([row for index, row in kept.items() if index < len(on_left)])
+    right = layout.joined([row for index, row in kept.items() if index >= len(on_left)])
     return rule(left, right, columns)

@@ -26,6 +26,7 @@ from display.screen import clipboard
 if TYPE_CHECKING:
     from crystalcode.terminal.app import App
 
+_PRINTING_SECONDS = 30  # For a slow link to take the text of `/copy print`.
 _TIPS = (
     "Start a message with ! to run a command yourself; type @ to name a file. While the wheel scrolls, "
     "hold Shift to select text, or turn that off with /mouse."
@@ -86,7 +87,7 @@ class ScreenSurface:
         with screen.released():
             shown = f"\n{text}\n\nSelect what you need, then press Enter. "
             screen.tty.write(shown.encode(screen.capabilities.encoding, "replace"))
-            screen.tty.drain(30)
+            screen.tty.drain(_PRINTING_SECONDS)
             screen.await_enter()
 
     def edit(self) -> None:
@@ -98,9 +99,8 @@ class ScreenSurface:
 
     def attach(self, marker: str) -> Output:
         queue = self._app.queue
-        if (
-            queue and self._app.driver and not self._app.driver.busy
-        ):  # Typed ahead, with its message behind it.
+        # The command was typed ahead, with its message behind it.
+        if queue and self._app.driver and not self._app.driver.busy:
             queue[0] += f" {marker}"
         else:
             self._app.composer.draft.token(marker)
@@ -110,11 +110,8 @@ class ScreenSurface:
         from crystalcode.terminal import clipboard
 
         require_images(self.session)
-        self._app.composer.draft.token(
-            media.attach(
-                self.session.settings.home, self.session.state, clipboard.image(self._app.environment)
-            )
-        )
+        image = clipboard.image(self._app.environment)
+        self._app.composer.draft.token(media.attach(self.session.settings.home, self.session.state, image))
 
     def aside(self, question: str) -> Output:
         app, session = self._app, self.session
@@ -145,10 +142,13 @@ class ScreenSurface:
         app = self._app
 
         def chosen(result: tuple[str, bool] | None) -> None:
-            if result and result[1]:
-                app.submit(Patient(result[0].strip()))
-            elif result:
-                app.composer.draft.paste(result[0], fold=False)
+            if result is None:
+                return
+            prompt, sends = result
+            if sends:
+                app.submit(Patient(prompt.strip()))
+            else:
+                app.composer.draft.paste(prompt, fold=False)
 
         app.open(Quick(shortcuts.load(self.session.settings.home)), chosen)
         return None

@@ -16,6 +16,14 @@ def window(count: int, height: int, top: int, first: int, last: int | None = Non
     return max(0, min(top, first, count - height))
 
 
+def moved(caret: tuple[int, int] | None, down: int, right: int = 0) -> tuple[int, int] | None:
+    """A caret's row and column, once its rows stand among others."""
+    if caret is None:
+        return None
+    row, column = caret
+    return row + down, column + right
+
+
 def joined(parts: Sequence[Row], separator: str = _SEPARATOR) -> Row:
     row: Row = ()
     for index, part in enumerate(parts):

@@ -10,14 +10,23 @@ from typing import Any
 
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
+from crystalcode.record import Record
 from crystalcode.terminal import detect
 from crystalcode.terminal.attach import door, split
 from crystalcode.terminal.attach.front import Front
 from crystalcode.terminal.attach.registry import FOLDER, PARKED, Entry, Registry
 
-Found = tuple[str, Entry]  # With its name in the registry, if it has one.
 _ENDING_SECONDS = 5.0
+_POLL_SECONDS = 0.05
+_TITLE_CHARACTERS = 60
+_QUOTED_CHARACTERS = 40
+_MAX_ANSWER_BYTES = 4096
 _ACTIVITIES = {"waiting": "waiting for an answer"}
+
+
+class Found(Record):
+    name: str  # In the registry, if it is there.
+    record: Entry
 
 
 def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], int]) -> int:
@@ -31,11 +40,11 @@ def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], in
         )
     name, record = found[0] if len(found) == 1 else _choose(home, found)
     if registry and record.activity != PARKED:
-        if record.host != os.uname()[1] and not door.is_open(registry.address(name)):  # A shared home.
+        if record.host != os.uname().nodename and not door.is_open(registry.address(name)):  # A shared home.
             raise UserError(f"That session runs on {record.host}. Log in there to attach.")
         if not _has_ended(registry, name):
             return Front(*door.knock(registry.address(name)), is_parent=False).run()
-        record = _candidates(home, registry, record.id)[0][1]
+        record = _candidates(home, registry, record.id)[0].record
     if registry and "--resume" not in record.flags:  # Only a draft, which goes on under a new id.
         registry.remove(name)
     with suppress(OSError):
@@ -58,15 +67,15 @@ def _has_ended(registry: Registry, name: str) -> bool:
     while (record := registry.records().get(name)) and record.activity != PARKED:
         if door.is_open(registry.address(name)) or time.monotonic() > deadline:
             return False
-        time.sleep(0.05)
+        time.sleep(_POLL_SECONDS)
     return True
 
 
 def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Found]:
     records = registry.records() if registry else {}
-    found = [(name, record) for name, record in records.items() if record.id.startswith(prefix)]
-    running = [each for each in found if each[1].activity != PARKED]
-    if len(running) == 1 and not (prefix or running[0][1].attached):
+    found = [Found(name, record) for name, record in records.items() if record.id.startswith(prefix)]
+    running = [each for each in found if each.record.activity != PARKED]
+    if len(running) == 1 and not (prefix or running[0].record.attached):
         return running
     if found:
         return running + [each for each in found if each not in running]
@@ -77,15 +86,16 @@ def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Foun
 
     saved = [each for each in listing.sessions(home) if each.id.startswith(prefix)]
     if not saved:
-        raise UserError(f"No session has an id that starts with '{prefix[:40]}'. Try crystal attach alone.")
-    return [("", Entry(each.id, each.workspace, PARKED, flags={"--resume": each.id})) for each in saved]
+        start = prefix[:_QUOTED_CHARACTERS]
+        raise UserError(f"No session has an id that starts with '{start}'. Try crystal attach alone.")
+    return [Found("", Entry(each.id, each.workspace, PARKED, flags={"--resume": each.id})) for each in saved]
 
 
 def _title(home: Home, record: Entry) -> str:
     from crystalcode.engine.store import header
 
     with suppress(OSError, ValueError), open(home.path("sessions", f"{record.id}.jsonl"), "rb") as file:
-        return str(header.read(file.fileno()).get("title", ""))[:60]
+        return str(header.read(file.fileno()).get("title", ""))[:_TITLE_CHARACTERS]
     return ""
 
 
@@ -108,7 +118,7 @@ def _choose(home: Home, found: list[Found]) -> Found:
     while True:
         print(f"Attach to which? (1-{len(found)}) ", end="", flush=True)
         # Unbuffered, so that keys typed after it reach the session.
-        if not (answer := os.read(0, 4096).decode(errors="replace").strip()):
+        if not (answer := os.read(0, _MAX_ANSWER_BYTES).decode(errors="replace").strip()):
             raise UserError("No session was chosen.")
         if answer.isdecimal() and 1 <= int(answer) <= len(found):
             return found[int(answer) - 1]

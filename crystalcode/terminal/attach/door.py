@@ -23,8 +23,10 @@ from crystalcode.terminal.attach.channel import Channel, decode, encode
 from display.screen.capabilities import Capabilities
 
 VERSION = "1"
-_SECONDS = 5.0
-_MOST_BYTES = 1 << 16
+MAX_GREETING_SECONDS = 5.0
+MAX_GREETING_BYTES = 1 << 16
+_RETRY_SECONDS = 1.0
+_CREDENTIALS = struct.Struct("iII")  # Process, user, group.
 _NOT_AN_OUTSIDER = (
     "A process that a session started cannot attach, since it could then answer approvals. "
     "Attach from a terminal of your own."
@@ -41,7 +43,9 @@ class Arrival(Record):
 
 def _peer(connection: socket.socket) -> tuple[int, int]:
     """Its process and user, as the kernel vouches for them."""
-    pid, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    pid, user, _ = _CREDENTIALS.unpack(
+        connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    )
     return pid, user
 
 
@@ -49,7 +53,7 @@ def _line(connection: socket.socket, start: bytes = b"") -> list[str]:
     """A byte at a time, since what follows it is the channel's."""
     line = bytearray(start)
     while not line.endswith(b"\n"):
-        if len(line) > _MOST_BYTES or not (byte := connection.recv(1)):
+        if len(line) > MAX_GREETING_BYTES or not (byte := connection.recv(1)):
             raise ConnectionError("It closed the connection")
         line += byte
     return decode(bytes(line[:-1]))
@@ -83,10 +87,10 @@ class Door:
             try:
                 connection = self._listener.accept()[0]
             except OSError:  # Out of descriptors, perhaps.
-                time.sleep(1)
+                time.sleep(_RETRY_SECONDS)
                 continue
             with connection, suppress(OSError):
-                connection.settimeout(_SECONDS / 2)  # Less than the next caller will wait.
+                connection.settimeout(MAX_GREETING_SECONDS / 2)  # Less than the next caller will wait.
                 try:
                     self._arrived(self._admit(connection))
                 except UserError as error:
@@ -99,14 +103,16 @@ class Door:
         if not self._is_outsider(pid):
             raise UserError(_NOT_AN_OUTSIDER)
         connection.sendall(encode("crystal", VERSION))
-        start, streams, _, _ = socket.recv_fds(connection, _MOST_BYTES, 3)
+        start, streams, _, _ = socket.recv_fds(connection, MAX_GREETING_BYTES, 3)
         try:
             for stream in streams:
                 os.set_inheritable(stream, False)
             kind, *words = _line(connection, start)
             environment = {name: value for name, _, value in (word.partition("=") for word in words)}
             capabilities = detect.capabilities(environment)
-            if not (kind == "attach" and streams[2:] and os.isatty(streams[0]) and capabilities.addressable):
+            if not (
+                kind == "attach" and len(streams) == 3 and os.isatty(streams[0]) and capabilities.addressable
+            ):
                 raise UserError("Attaching needs a terminal that can show the full screen.")
             connection.sendall(encode("welcome"))
         except BaseException:
@@ -118,14 +124,14 @@ class Door:
 
 def is_open(address: str) -> bool:
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(_SECONDS)
+        connection.settimeout(MAX_GREETING_SECONDS)
         return connection.connect_ex(address) == 0
 
 
 def knock(address: str) -> tuple[Channel, int]:
     """Hands this terminal over. Returns the channel and the session's process."""
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(_SECONDS)
+        connection.settimeout(MAX_GREETING_SECONDS)
         try:
             connection.connect(address)
             pid, user = _peer(connection)

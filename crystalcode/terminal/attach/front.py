@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 _PATIENCE_SECONDS = 0.5  # With a terminal that may be at the end of a dead link.
+_EDITOR_GRACE_SECONDS = 1.0
+_OUR_GROUP = 0  # To `kill`.
 
 
 class Front:
@@ -51,7 +53,8 @@ class Front:
                     self._collect()
                     return int(words[0])
                 if kind == "leave":
-                    self._leave(int(words[0]), words[1])
+                    answers_due, why = words
+                    self._leave(int(answers_due), why)
                     return 0
                 self._on_message(kind, words)
         return self._mourn()
@@ -73,7 +76,7 @@ class Front:
         elif kind == "modes":
             self._undo, self._cooked = words
         elif kind == "stop":
-            self._stop(0)
+            self._stop(_OUR_GROUP)
         elif kind == "run":
             import subprocess
 
@@ -103,7 +106,7 @@ class Front:
             self._editor = None
             editor.terminate()
             with suppress(subprocess.TimeoutExpired):
-                editor.wait(1)
+                editor.wait(_EDITOR_GRACE_SECONDS)
             editor.kill()
 
     def _collect(self) -> int:

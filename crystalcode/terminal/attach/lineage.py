@@ -49,7 +49,7 @@ def _is_below_us(pid: int) -> bool | None:
 
 def _lock_limit(pid: int) -> int | None:
     try:
-        limit = resource.prlimit(pid, _RLIMIT_LOCKS)[1]
+        _, limit = resource.prlimit(pid, _RLIMIT_LOCKS)
     except OSError:
         return None
     return _MOST_LOCKS if limit < 0 else min(limit, _MOST_LOCKS)
@@ -98,7 +98,8 @@ class Lineage:
         # A child that we started is in our session, or leads its own. Only those can have an owner.
         doubtful = {pid for pid, session in ended.items() if session in (pid, os.getpid())}
         recent = {pid for pid in doubtful if now < self._ended_at[pid] + _GRACE_SECONDS}
-        for pid in ended.keys() - recent - (doubtful & _owned() if doubtful - recent else set()):
+        owned = doubtful & _owned() if doubtful - recent else set()  # Asking is slow.
+        for pid in ended.keys() - recent - owned:
             with suppress(ChildProcessError):
                 os.waitpid(pid, os.WNOHANG)
         if recent:

@@ -99,9 +99,10 @@ class Link(Job):
         self._ran = []
         self.send("run", *argv)
         while not must_stop():  # Which reads the channel.
-            if self._ran[1:]:
-                raise OSError(self._ran[1])
             if self._ran:
-                return int(self._ran[0])
+                code, *why_not = self._ran
+                if why_not:
+                    raise OSError(why_not[0])
+                return int(code)
             select.select(self.descriptors(), [], [], _POLL_SECONDS)
         return 0

@@ -103,8 +103,12 @@ class Presence:
         app = self._app
         busy = bool(app.driver and app.driver.busy)
         asking = app.is_asking or bool(app.overlay and app.driver and not app.driver.in_mid_turn)
-        activity = "idle" if not busy else "waiting" if asking else "working"
-        return Entry(session.log.id, session.fence.workspace, activity, not self._detached, os.uname()[1])
+        activity = "idle"
+        if busy:
+            activity = "waiting" if asking else "working"
+        return Entry(
+            session.log.id, session.fence.workspace, activity, not self._detached, os.uname().nodename
+        )
 
     def _publish(self, session: Session) -> None:
         old, new = self._record, self._describe(session)
@@ -136,9 +140,8 @@ class Presence:
             return False
         self.open()
         unseen = self._record is not None and not self._record.attached
-        if not (
-            self._door and (unseen or self._arrivals or self._wants_to_stay(session, driver.in_mid_turn))
-        ):
+        stays = unseen or self._arrivals or self._wants_to_stay(session, driver.in_mid_turn)
+        if not (self._door and stays):
             return False
         self._leave(session, "Detached by a hang-up")
         return True
@@ -195,9 +198,8 @@ class Presence:
             return
         if self._parking and session:
             same_model = session.selection.name == self._first_model
-            if parked := parking.record(
-                session, self._flags, same_model, [*app.queue, app.composer.draft.whole]
-            ):
+            unsent = [*app.queue, app.composer.draft.whole]
+            if parked := parking.record(session, self._flags, same_model, unsent):
                 with suppress(OSError):
                     registry.publish(parked)
                     registry.remove(registry.name, ("sock",))

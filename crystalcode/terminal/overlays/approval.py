@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from crystalcode.engine import wording
-from crystalcode.engine.approvals.risk import Risk
+from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.operator import Answer, Decision, Proposal
 from crystalcode.terminal import phrases
 from crystalcode.terminal.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
@@ -14,17 +15,42 @@ from display.input.events import Event, Key
 from display.paint import rows, text
 from display.paint.diff import Diff
 from display.paint.rows import Row
-from display.paint.widgets import Text, paragraphs
+from display.paint.widgets import Text, Widget, paragraphs
+from display.screen import layout
 
 _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
+_MIN_PADDING_CHARACTERS = 80
+_REASON_ROWS = 3
+_MIN_CALL_ROWS = 3  # What is asked for keeps these before the facts or the wider choices get any.
 
 
 def _without_padding(command: str) -> str:
     """A run of blanks could push the rest of a command out of sight."""
-    command = re.sub(
-        r"\n\s*\n[ \t]*\n", lambda run: f"\n[{run[0].count(chr(10)) - 1} blank lines]\n", command
-    )
-    return re.sub(r"[ \t]{80,}", lambda run: f" [{len(run[0])} blanks] ", command)
+    blank = r"[^\S\n]"  # Also the no-break space and its kind.
+    command = re.sub(rf"\n(?:{blank}*\n){{2,}}", _counted_lines, command)
+    return re.sub(rf"{blank}{{{_MIN_PADDING_CHARACTERS},}}", lambda run: f" [{len(run[0])} blanks] ", command)
+
+
+def _counted_lines(run: re.Match[str]) -> str:
+    count = run[0].count("\n") - 1
+    return f"\n[{count} blank lines]\n"
+
+
+def _style_of(assessment: Assessment) -> str:
+    if assessment.risk > Risk.WRITE:
+        return "error"
+    return "accent" if assessment.ordinary else "warning"
+
+
+def _widgets(proposal: Proposal) -> Iterator[Widget]:
+    if proposal.child:
+        yield Text(("muted", "Child "), ("", proposal.child))
+    yield from paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
+    if verdict := proposal.verdict:
+        yield Text(
+            ("muted", "Outcome "), ("warning", f"{verdict.outcome.capitalize()}  "), ("", verdict.rationale)
+        )
+    yield from Diff(text.reveal(proposal.diff)).widgets(name_one_file=proposal.call.name == "apply_patch")
 
 
 class Approval(Overlay):
@@ -39,27 +65,8 @@ class Approval(Overlay):
         self._wider: tuple[phrases.ApprovalChoice, ...] = ()  # Offered only while their scope is on screen.
         self._confirming: Answer | None = None
         self._reason: Field | None = None
-        assessment = proposal.assessment
-        self._style = (
-            "error" if assessment.risk > Risk.WRITE else "accent" if assessment.ordinary else "warning"
-        )
-        self._style = self._style if coloured else "border"
-        call = paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
-        diff = Diff(text.reveal(proposal.diff)).widgets(name_one_file=proposal.call.name == "apply_patch")
-        asker = [Text(("muted", "Child "), ("", proposal.child))] * bool(proposal.child)
-        verdict = proposal.verdict
-        review = (
-            [
-                Text(
-                    ("muted", "Outcome "),
-                    ("warning", f"{verdict.outcome.capitalize()}  "),
-                    ("", verdict.rationale),
-                )
-            ]
-            if verdict
-            else []
-        )
-        self._pane = Pane([*asker, *call, *review, *diff])
+        self._style = _style_of(proposal.assessment) if coloured else "border"
+        self._pane = Pane(list(_widgets(proposal)))
 
     def dismiss(self) -> None:
         self.done(Decision("deny"))
@@ -96,6 +103,7 @@ class Approval(Overlay):
             self._confirming = choice.answer
         elif choice:
             self.done(Decision(choice.answer))
+        # The keys of choices that are not offered must not reach the draft either.
         return bool(choice) or name in ("r", "5", "s", "2", "a", "3")
 
     def _footer(self, box: Box) -> Drawn:
@@ -105,25 +113,26 @@ class Approval(Overlay):
             return self._reason.rows(
                 (("warning", "Deny because: "),), box.columns, 1, "Enter sends, Esc goes back"
             )
-        hints = [(choice.key.upper(), choice.label) for choice in self._choices] + [
-            ("R", "Reason for denying")
-        ]
+        hints = [(choice.key.upper(), choice.label) for choice in self._choices]
+        hints.append(("R", "Reason for denying"))
         if self._confirming:
             hints = [("Y", "Confirm that this is always allowed here"), ("N", "Back")]
         return [*self._scope(box), *key_hints(hints, box.columns)], None
 
     def _scope(self, box: Box) -> list[Row]:
         choices = phrases.prefix_choices(self._proposal)
-        keys = [run for c in choices for run in (("accent bold", c.key.upper()), ("", f" {c.label}   "))]
+        offered = () if self._confirming else choices
+        keys = [run for c in offered for run in (("accent bold", c.key.upper()), ("", f" {c.label}   "))]
         scope = ("", text.reveal(phrases.prefix_scope(self._proposal.assessment)))
-        shown = rows.wrap((*keys * (not self._confirming), ("muted", "for "), scope), box.columns)
-        self._wider = choices if box.height - len(shown) >= 4 else ()
+        shown = rows.wrap((*keys, ("muted", "for "), scope), box.columns)
+        self._wider = choices if box.height - len(shown) > _MIN_CALL_ROWS else ()
         return shown if self._wider and self._confirming != "always" else []
 
     def _facts(self, columns: int) -> list[Row]:
         assessment = self._proposal.assessment
         risk, authority = wording.title(assessment.risk.name), wording.title(assessment.authority.name)
         style = "" if assessment.ordinary else self._style
+        # No-break spaces keep each label with its value while the row wraps.
         grid: Row = (
             ("muted", "Status\xa0"),
             ("", "Waiting   "),
@@ -135,13 +144,13 @@ class Approval(Overlay):
         spaced = [
             tuple((s, piece.replace("\xa0", " ")) for s, piece in row) for row in rows.wrap(grid, columns)
         ]
-        return [*rows.wrap(reason, columns)[:3], *spaced]
+        return [*rows.wrap(reason, columns)[:_REASON_ROWS], *spaced]
 
     def draw(self, columns: int, height: int) -> Drawn:
         box, assessment = Box(columns, height), self._proposal.assessment
         footer, caret = self._footer(box)
         facts = [(), *self._facts(box.columns)]
-        facts = facts if box.height - len(footer) - len(facts) >= 3 else []
+        facts = facts if box.height - len(footer) - len(facts) >= _MIN_CALL_ROWS else []
         room = max(1, box.height - len(footer) - len(facts))
         shown = self._pane.rows(box.columns, room)
         more: Row = (("warning bold", "↓ more"),) if self._pane.more_below else ()
@@ -152,7 +161,7 @@ class Approval(Overlay):
         if not (facts or assessment.ordinary):  # The one fact that a small window must not hide.
             worst = assessment.risk if assessment.risk > Risk.WRITE else assessment.authority
             title = f"{wording.title(worst.name)}: {title}"
-        return box.around(title, body, caret and (len(body) - 1, caret[1]), more, self._style)
+        return box.around(title, body, layout.moved(caret, down=len(body) - 1), more, self._style)
 
 
 class Trust(Overlay):

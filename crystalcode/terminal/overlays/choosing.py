@@ -10,10 +10,13 @@ from display.composer.picker import Item, Picker
 from display.input.events import Event, Key
 from display.paint import rows, text
 from display.paint.rows import Row
+from display.screen import layout
 from display.transcript.viewport import Viewport
 
 PROMPT: Row = (("accent", "› "),)
 _MOST_ITEMS = 12
+_TITLE_ROWS, _TITLED_BOX_ROWS = 2, 5  # For a title that is too long for the frame.
+_HINTED_COLUMNS = 56  # A narrower search has no room for its hint.
 
 
 class Typed(Overlay):
@@ -58,19 +61,17 @@ class Chooser(Typed):
     def draw(self, columns: int, height: int) -> Drawn:
         box, picker = Box(columns, height), self._picker
         fits = len(self._title) <= box.columns - 2 and box.framed
-        head = [] if fits or box.height < 5 else rows.wrap((("bold", self._title),), box.columns)[:2]
+        head: list[Row] = []
+        if not fits and box.height >= _TITLED_BOX_ROWS:
+            head = rows.wrap((("bold", self._title),), box.columns)[:_TITLE_ROWS]
         hint = "Type to filter, Enter to choose, Esc to go back" if self.armed else ""
         typed, caret = self.field.rows(PROMPT, box.columns, 1, hint)
         items = picker.rows(box.columns, max(1, min(_MOST_ITEMS, box.height - len(head) - 1)))
-        count: Row = (
-            (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
-            if len(picker.shown) > len(items)
-            else ()
-        )
-        body = [*head, *items, *typed]
-        return box.around(
-            self._title if fits else "Choose", body, (len(body) - 1, caret[1]) if self.armed else None, count
-        )
+        count: Row = ()
+        if len(picker.shown) > len(items):
+            count = (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
+        at = layout.moved(caret, down=len(head) + len(items)) if self.armed else None
+        return box.around(self._title if fits else "Choose", [*head, *items, *typed], at, count)
 
 
 class Asker(Typed):
@@ -116,7 +117,9 @@ class Finder(Typed):
         super().dismiss()
 
     def draw(self, columns: int, height: int) -> Drawn:
-        hint = ("warning", self._problem) if self._problem else ("muted", "↑ earlier  ↓ later  Esc close")
-        room = columns - len(hint[1]) - 2 if columns >= 56 else columns
+        style, hint = (
+            ("warning", self._problem) if self._problem else ("muted", "↑ earlier  ↓ later  Esc close")
+        )
+        room = columns - len(hint) - 2 if columns >= _HINTED_COLUMNS else columns
         typed, caret = self.field.rows((("accent bold", "Find "), *PROMPT), room, 1)
-        return [(*rows.pad(typed[0], room), ("", "  "), hint)], caret
+        return [(*rows.pad(typed[0], room), ("", "  "), (style, hint))], caret

@@ -9,12 +9,14 @@ from typing import Any
 from display.input.events import Event
 from display.paint import rows
 from display.paint.rows import Row
-from display.paint.widgets import Widget, panel
-from display.screen.layout import joined
+from display.paint.widgets import PANEL_EDGE_COLUMNS, Widget, panel
+from display.screen.layout import joined, moved
 
 Caret = tuple[int, int] | None
 Drawn = tuple[list[Row], Caret]
-_SMALLEST_BOX = (28, 7)
+_FRAMED_COLUMNS, _FRAMED_ROWS = 28, 7
+_TITLED_ROWS = 3
+_FEW_HINTS = 4
 
 
 class Overlay:
@@ -29,7 +31,7 @@ class Overlay:
     def __init__(self) -> None:
         self.armed = not self.guarded
         self.legible = True  # The window has room for its keys and something of what it asks.
-        self.done: Callable[[Any], object] = id
+        self.done: Callable[[Any], object] = lambda result: None  # Set when it is opened.
 
     def handle(self, event: Event) -> bool:
         """False if the event means nothing here."""
@@ -51,26 +53,25 @@ class Box:
 
     def __init__(self, columns: int, height: int) -> None:
         self._columns = columns
-        self.framed = columns >= _SMALLEST_BOX[0] and height >= _SMALLEST_BOX[1]
-        self.columns = columns - 4 * self.framed
-        self._titled = height >= 3
-        self.height = max(1, height - self.framed - self._titled)
+        self.framed = columns >= _FRAMED_COLUMNS and height >= _FRAMED_ROWS
+        self._titled = height >= _TITLED_ROWS
+        if self.framed:
+            self.columns, self.height = columns - PANEL_EDGE_COLUMNS, height - 2
+        else:
+            self.columns, self.height = columns, height - 1 if self._titled else max(1, height)
 
     def around(
         self, title: str, body: Sequence[Row], caret: Caret = None, note: Row = (), style: str = "border"
     ) -> Drawn:
         body = body[: self.height]
         caret = caret if caret and caret[0] < len(body) else None
-        if not self.framed:
-            head: list[Row] = [((f"bold {style}".replace("border", ""), title),)] * self._titled
-            return [rows.clip(row, self.columns) for row in (*head, *body)], caret and (
-                caret[0] + len(head),
-                caret[1],
-            )
-        return panel((("bold", title),), body, self._columns, note, style), caret and (
-            caret[0] + 1,
-            caret[1] + 2,
+        if self.framed:
+            framed = panel((("bold", title),), body, self._columns, note, style)
+            return framed, moved(caret, down=1, right=PANEL_EDGE_COLUMNS // 2)
+        head: list[Row] = (
+            [(("bold" if style == "border" else f"bold {style}", title),)] if self._titled else []
         )
+        return [rows.clip(row, self.columns) for row in (*head, *body)], moved(caret, down=len(head))
 
 
 class Pane:
@@ -103,7 +104,7 @@ class Pane:
 def key_hints(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:
     """Each key with its meaning. As the window narrows: first words only, fewer keys, then keys alone."""
     brief = [(key, meaning.split()[0]) for key, meaning in hints]
-    for shown, gap in ((hints, "   "), (brief, "  "), (brief[:4], " ")):
+    for shown, gap in ((hints, "   "), (brief, "  "), (brief[:_FEW_HINTS], " ")):
         row = joined([(("accent bold", key), ("", f" {meaning}")) for key, meaning in shown], gap)
         if rows.width(row) <= columns:
             return [row]

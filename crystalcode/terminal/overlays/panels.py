@@ -13,18 +13,21 @@ from display.input.events import Event, Key, Wheel
 from display.paint.rows import Row
 from display.paint.stream import MarkdownStream
 from display.paint.widgets import Text, Widget, paragraphs
+from display.screen import layout
 
-_MORE: Row = (("muted", "↓ more"),)
+_QUICK_ITEMS = 6
+_PREVIEW_ROWS = 8
 
 
 def _name(event: Event) -> str:
-    return (
-        event.name
-        if isinstance(event, Key)
-        else ("up", "down")[event.steps > 0]
-        if isinstance(event, Wheel)
-        else ""
-    )
+    """The wheel counts as the arrows."""
+    if isinstance(event, Wheel):
+        return "down" if event.steps > 0 else "up"
+    return event.name if isinstance(event, Key) else ""
+
+
+def _more(pane: Pane) -> Row:
+    return (("muted", "↓ more"),) if pane.more_below else ()
 
 
 class Reader(Overlay):
@@ -45,9 +48,7 @@ class Reader(Overlay):
         body = self._pane.rows(box.columns, max(1, box.height - 1))
         body += [()] * (box.height - 1 - len(body))
         return box.around(
-            self._title,
-            [*body, *key_hints([("Esc", "Close")], box.columns)],
-            note=_MORE * self._pane.more_below,
+            self._title, [*body, *key_hints([("Esc", "Close")], box.columns)], note=_more(self._pane)
         )
 
 
@@ -59,22 +60,33 @@ class Aside(Overlay):
         self.cancel = Cancel()
         self._exchanges = exchanges
         self._asking = question
-        self._so_far = ""
-        self._show(len(exchanges) - (not question))
+        self._coming = MarkdownStream()
+        self._show(self._last)
+
+    @property
+    def _last(self) -> int:
+        return len(self._exchanges) if self._asking else len(self._exchanges) - 1
 
     def _show(self, at: int) -> None:
         self._at = at
-        question, answer = [*self._exchanges, (self._asking, self._so_far or "…")][at]
-        self._pane = Pane([Text(("user", question)), *MarkdownStream(answer).widgets])
+        if 0 <= at < len(self._exchanges):  # The list may have been cleared meanwhile.
+            question, answer = self._exchanges[at]
+            widgets = MarkdownStream(answer).widgets
+        else:
+            question, widgets = self._asking, self._coming.widgets or [Text(("", "…"))]
+        self._pane = Pane([Text(("user", question)), *widgets])
 
     def hear(self, piece: str) -> None:
-        self._so_far += piece
+        self._coming.feed(piece)
         if self._at == len(self._exchanges):
             self._show(self._at)
 
     def end(self, problem: str) -> None:
-        self._asking, self._so_far = self._asking * bool(problem), problem
-        self._show(len(self._exchanges) - (not problem))
+        """A problem stands in the answer's place. An answer has joined `exchanges` by now."""
+        self._coming = MarkdownStream(problem)
+        if not problem:
+            self._asking = ""
+        self._show(self._last)
 
     def dismiss(self) -> None:
         self.cancel.set()
@@ -83,8 +95,7 @@ class Aside(Overlay):
     def handle(self, event: Event) -> bool:
         name = _name(event)
         if name in ("left", "right"):
-            last = len(self._exchanges) - (not self._asking)
-            self._show(max(0, min(last, self._at + (1 if name == "right" else -1))))
+            self._show(max(0, min(self._last, self._at + (1 if name == "right" else -1))))
         elif name in ("escape", "enter", " ", "x"):
             if name == "x":
                 self._exchanges.clear()
@@ -97,8 +108,8 @@ class Aside(Overlay):
         box = Box(columns, height)
         body = self._pane.rows(box.columns, max(1, box.height - 1))
         hints = key_hints([("Esc", "Close"), ("← →", "Earlier and later"), ("X", "Clear")], box.columns)
-        title = f"Side question {self._at + 1}/{len(self._exchanges) + bool(self._asking)}"
-        return box.around(title, [*body, *hints], note=_MORE * self._pane.more_below)
+        title = f"Side question {self._at + 1}/{self._last + 1}"
+        return box.around(title, [*body, *hints], note=_more(self._pane))
 
 
 class Quick(Typed):
@@ -113,11 +124,12 @@ class Quick(Typed):
             [Item(s.name, f"Disabled: {s.problem}" if s.problem else s.text) for s in shortcuts]
         )
         self._sends = False
-        self._previewed: tuple[int | None, Pane] = (None, Pane(()))
+        self._previewed: int | None = None
+        self._preview = Pane(())
 
     def handle(self, event: Event) -> bool:
         if isinstance(event, Wheel) or _name(event) in ("pageup", "pagedown"):
-            self._previewed[1].scroll(_name(event))
+            self._preview.scroll(_name(event))
             return True
         return super().handle(event)
 
@@ -125,7 +137,8 @@ class Quick(Typed):
         chosen = self._picker.chosen
         if name == "enter" and chosen is not None and not self._shortcuts[chosen].problem:
             self.done((self._shortcuts[chosen].text, self._sends))
-        self._sends ^= name == "tab"
+        if name == "tab":
+            self._sends = not self._sends
         return name in ("enter", "tab") or self._picker.move(name)
 
     def on_edit(self, typed: str) -> None:
@@ -133,19 +146,17 @@ class Quick(Typed):
 
     def draw(self, columns: int, height: int) -> Drawn:
         box, chosen = Box(columns, height), self._picker.chosen
-        if chosen != self._previewed[0]:
-            self._previewed = (
-                chosen,
-                Pane(() if chosen is None else paragraphs("muted", self._shortcuts[chosen].text)),
-            )
-        items = self._picker.rows(box.columns, max(1, min(6, box.height - 2)))
-        room = min(8, box.height - len(items) - 3)
-        preview = [(), *self._previewed[1].rows(box.columns, room)] if room > 0 else []
+        if chosen != self._previewed:
+            self._previewed = chosen
+            self._preview = Pane(() if chosen is None else paragraphs("muted", self._shortcuts[chosen].text))
+        items = self._picker.rows(box.columns, max(1, min(_QUICK_ITEMS, box.height - 2)))
+        room = min(_PREVIEW_ROWS, box.height - len(items) - 3)  # A gap, the search and the hints.
+        preview = [(), *self._preview.rows(box.columns, room)] if room > 0 else []
         action, other = ("Send", "Fill") if self._sends else ("Fill", "Send")
         hints = key_hints([("Enter", action), ("Tab", f"{other} instead"), ("Esc", "Cancel")], box.columns)
         typed, caret = self.field.rows(PROMPT, box.columns, 1, "Type to search")
         body = [*items, *preview, *typed]
-        return box.around("Quick prompts", [*body, *hints], (len(body) - 1, caret[1]))
+        return box.around("Quick prompts", [*body, *hints], layout.moved(caret, down=len(body) - 1))
 
 
 class Children(Chooser):

@@ -13,6 +13,14 @@ from display.paint.rows import Row
 from display.paint.widgets import Hanging, Text
 from display.screen import layout
 
+# How much of the model's text is shown.
+_QUESTION_CHARACTERS = 4000
+_OPTION_CHARACTERS = 1000
+_RECAP_CHARACTERS = 200
+_TAB_CHARACTERS = 24
+_CUSTOM_ROWS = 3
+_PAGE_ROWS = 5
+_FOOTER_BOX_ROWS, _TAB_BAR_BOX_ROWS = 3, 5  # The least height that has room for each.
 _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1}
 _TABS = {"left": -1, "shift+tab": -1, "right": 1, "tab": 1}
 
@@ -22,7 +30,7 @@ class _Tab:
 
     def __init__(self, question: Question) -> None:
         self.question = question
-        self.entries = len(question.options) + question.custom
+        self.entries = len(question.options) + (1 if question.custom else 0)
         self.highlight = 0
         self.chosen: set[int] = set()
         self.custom = Field()
@@ -35,6 +43,11 @@ class _Tab:
     def answers(self) -> list[str]:
         labels = [*(option.label for option in self.question.options), self.custom.draft.whole.strip()]
         return [labels[index] for index in sorted(self.chosen) if labels[index]]
+
+    def mark(self, index: int) -> str:
+        if self.question.multiple:
+            return "[x] " if index in self.chosen else "[ ] "
+        return "● " if index in self.chosen else "○ "
 
     def choose(self) -> None:
         self.chosen = (self.chosen if self.question.multiple else set()) | {self.highlight}
@@ -50,7 +63,8 @@ class Questions(Overlay):
         self._tabs = [_Tab(question) for question in questions]
         self._lone = len(questions) == 1 and not questions[0].multiple
         self._at = self._top = 0
-        self._paged = self._overflows = self._touched = False
+        self._paged = False  # The last key scrolled, so the view need not follow the highlight.
+        self._overflows = self._touched = False
         self._typing = not questions[0].options
 
     def is_answer(self, key: str) -> bool:
@@ -66,14 +80,15 @@ class Questions(Overlay):
         name = event.name if isinstance(event, Key) else ""
         self._paged = name in ("pageup", "pagedown") and self._overflows
         if self._paged:
-            self._top = max(0, self._top + (-5 if name == "pageup" else 5))
+            self._top = max(0, self._top + (-_PAGE_ROWS if name == "pageup" else _PAGE_ROWS))
             return True
         if self._typing:
             return self._type(self._tabs[self._at], event, name)
         if name == "escape":
             self.dismiss()
         elif name in _TABS:
-            self._go((self._at + _TABS[name]) % (len(self._tabs) + (not self._lone)))
+            count = 1 if self._lone else len(self._tabs) + 1  # With the one that confirms.
+            self._go((self._at + _TABS[name]) % count)
         elif self._at < len(self._tabs):
             return self._pick(self._tabs[self._at], name.lower())
         elif name == "enter":
@@ -129,29 +144,29 @@ class Questions(Overlay):
 
     def _entries(self, tab: _Tab, columns: int) -> tuple[list[Row], tuple[int, int], Caret]:
         """The rows, the first and last of the highlight, and the caret."""
-        made = Text(("bold", tab.question.text[:4000])).rows(columns)
+        made = Text(("bold", tab.question.text[:_QUESTION_CHARACTERS])).rows(columns)
         span, caret = (0, 0), None
         for index in range(tab.entries):
-            lit, on = index == tab.highlight, index in tab.chosen
-            box = ("[x] " if on else "[ ] ") if tab.question.multiple else "● " if on else "○ "
+            lit = index == tab.highlight
             style = "selected" if lit else ""
-            mark: Row = ((style, "› " if lit else "  "), (style, box))
+            mark: Row = ((style, "› " if lit else "  "), (style, tab.mark(index)))
             first = len(made)
             if index < len(tab.question.options):
                 label, description = tab.question.options[index]
-                about = ("muted", f"  {description[:1000]}".rstrip())
-                made += Hanging(Text((style, label[:1000]), about), mark).rows(columns)
+                about = ("muted", f"  {description[:_OPTION_CHARACTERS]}".rstrip())
+                made += Hanging(Text((style, label[:_OPTION_CHARACTERS]), about), mark).rows(columns)
             else:
-                typed, at = tab.custom.rows(mark, columns, 3, "Type your own answer")
+                typed, at = tab.custom.rows(mark, columns, _CUSTOM_ROWS, "Type your own answer")
                 made += typed
-                caret = (first + at[0], at[1]) if self._typing else None
-            span = (first if index else 0, len(made) - 1) if lit else span
+                caret = layout.moved(at, down=first) if self._typing else None
+            if lit:  # The first entry brings the question into view with it.
+                span = (first if index else 0, len(made) - 1)
         return made, span, caret
 
     def _summary(self, columns: int) -> list[Row]:
         lines = (
             Text(
-                ("muted", f"{tab.question.header or tab.question.text[:200]}: "),
+                ("muted", f"{tab.question.header or tab.question.text[:_RECAP_CHARACTERS]}: "),
                 ("", ", ".join(tab.answers) or "(no answer)"),
             )
             for tab in self._tabs
@@ -159,38 +174,56 @@ class Questions(Overlay):
         return [row for line in lines for row in line.rows(columns)]
 
     def _tab_bar(self, columns: int) -> list[Row]:
-        names = [text.flat(tab.question.header[:24]) or str(n) for n, tab in enumerate(self._tabs, 1)]
+        if self._lone:
+            return []
+        names = [
+            text.flat(tab.question.header[:_TAB_CHARACTERS]) or str(n) for n, tab in enumerate(self._tabs, 1)
+        ]
         parts = [
             (("selected underline" if n == self._at else "muted", name),)
             for n, name in enumerate([*names, "Confirm"])
         ]
         bar = layout.joined(parts)
-        return [] if self._lone else [bar if rows.width(bar) <= columns else layout.joined(parts[self._at :])]
+        return [bar if rows.width(bar) <= columns else layout.joined(parts[self._at :])]
+
+    def _hints(self) -> list[tuple[str, str]]:
+        if self._typing:
+            return [("Enter", "Keep"), ("Esc", "Back")]
+        confirming = self._at == len(self._tabs)
+        hints = [("Enter", "Send" if confirming else "Choose")]
+        if not confirming and self._tabs[self._at].question.multiple:
+            hints.append(("Space", "Toggle"))
+        if not self._lone:
+            hints.append(("Tab", "Next"))
+        return [*hints, ("Esc", "Dismiss")]
+
+    def _scroll(self, count: int, room: int, span: tuple[int, int], caret: Caret) -> None:
+        """Keeps in view the page that was turned to, or else the caret, or else the highlight's end."""
+        first, last = span
+        if self._paged:
+            first = last = self._top
+        elif caret:
+            first = last = caret[0]
+        else:
+            first = max(first, last - room + 1)
+        self._top, self._overflows = layout.window(count, room, self._top, first, last), count > room
 
     def draw(self, columns: int, height: int) -> Drawn:
-        box, confirming = Box(columns, height), self._at == len(self._tabs)
-        made, span, caret = (
-            (self._summary(box.columns), (0, 0), None)
-            if confirming
-            else self._entries(self._tabs[self._at], box.columns)
-        )
-        hints = [("Enter", "Send" if confirming else "Keep" if self._typing else "Choose")]
-        hints += [("Space", "Toggle")] * (
-            not (confirming or self._typing) and self._tabs[self._at].question.multiple
-        )
-        hints += [("Tab", "Next")] * (not (self._lone or self._typing)) + [
-            ("Esc", "Back" if self._typing else "Dismiss")
-        ]
-        head = self._tab_bar(box.columns) * (box.height >= 5)
-        footer = (key_hints(hints, box.columns) if self.armed else [()]) * (box.height >= 3)
+        box = Box(columns, height)
+        if self._at < len(self._tabs):
+            made, span, caret = self._entries(self._tabs[self._at], box.columns)
+        else:
+            made, span, caret = self._summary(box.columns), (0, 0), None
+        head = self._tab_bar(box.columns) if box.height >= _TAB_BAR_BOX_ROWS else []
+        footer: list[Row] = []
+        if box.height >= _FOOTER_BOX_ROWS:
+            footer = key_hints(self._hints(), box.columns) if self.armed else [()]
         room = box.height - len(head) - len(footer)
-        first, last = (caret[0], caret[0]) if caret else (max(span[0], span[1] - room + 1), span[1])
-        first, last = (self._top, self._top) if self._paged else (first, last)
-        self._top, self._overflows = layout.window(len(made), room, self._top, first, last), len(made) > room
-        arrows = "↑" * bool(self._top) + "↓" * (self._top + room < len(made))
+        self._scroll(len(made), room, span, caret)
+        top, end = self._top, self._top + room
+        arrows = ("↑" if top else "") + ("↓" if end < len(made) else "")
         more: Row = (("muted", f"{arrows} more (Page Up, Page Down)"),) if arrows else ()
-        caret = caret if caret and self._top <= caret[0] < self._top + room else None
-        title = self._tabs[0].question.header if self._lone else ""
-        body = [*head, *made[self._top : self._top + room], *footer]
-        caret = caret and (len(head) + caret[0] - self._top, caret[1]) if self.armed else None
-        return box.around(text.flat(title) or "Question", body, caret, more, "accent")
+        in_view = self.armed and caret and top <= caret[0] < end
+        caret = layout.moved(caret, down=len(head) - top) if in_view else None
+        title = text.flat(self._tabs[0].question.header) if self._lone else ""
+        return box.around(title or "Question", [*head, *made[top:end], *footer], caret, more, "accent")
