@@ -13,6 +13,8 @@ from crystalcode.providers.encoder import Encoder, Said, function
 from crystalcode.providers.target import Target
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
+DEFAULT_MAX_TOKENS = 8192  # The protocol needs a figure.
+# Tokens of thinking for each effort.
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32000}
 # Claude 3 to 4.5 take a token budget; later models choose for themselves.
 _TAKES_BUDGET = r"claude-(3|[a-z]+-4([-.][015])?(?![-.]?\d\b))"
@@ -43,7 +45,7 @@ class AnthropicEncoder(Encoder):
         target = self.target
         definitions = [function(tool, "input_schema") for tool in tools]
         self.binding = hashlib.sha256(wire.dumps([system, definitions])).hexdigest()[:12]
-        max_tokens = target.max_tokens or 8192
+        max_tokens = target.max_tokens or DEFAULT_MAX_TOKENS
         thinks = target.thinking not in (None, "off")  # Thinking refuses sampling settings.
         return {
             "model": target.model,
@@ -66,7 +68,8 @@ class AnthropicEncoder(Encoder):
         if not re.search(_TAKES_BUDGET, target.model):
             effort = {"effort": target.effort} if target.effort else None
             return {"thinking": {"type": "adaptive", **display}, "output_config": effort}
-        budget = max(1024, min(_BUDGETS.get(target.effort or "", 8192), max_tokens // 2))
+        wanted = _BUDGETS.get(target.effort or "", _BUDGETS["medium"])
+        budget = max(_BUDGETS["minimal"], min(wanted, max_tokens // 2))
         if budget >= max_tokens:
             return {}
         return {"thinking": {"type": "enabled", "budget_tokens": budget, **display}}

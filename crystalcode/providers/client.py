@@ -14,6 +14,8 @@ from crystalcode.providers.target import Request
 if TYPE_CHECKING:
     from crystalcode.providers.transport import Transport
 
+_MIN_SECRET_CHARACTERS = 8  # A shorter key is a placeholder, and could be part of any word.
+
 
 class HttpClient:
     def __init__(self, encoder: Encoder, new_decoder: Callable[[], Decoder]) -> None:
@@ -47,7 +49,7 @@ class HttpClient:
 
     def _explained(self, error: ProviderError, url: str) -> str:
         key = self._target.key
-        message = error.message.replace(key, "[key]") if len(key) >= 8 else error.message
+        message = error.message.replace(key, "[key]") if len(key) >= _MIN_SECRET_CHARACTERS else error.message
         if error.status in (401, 403):
             return f"{message} Check the API key{'' if key else '; none was sent'}."
         if error.status == 404:

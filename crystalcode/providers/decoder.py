@@ -100,12 +100,15 @@ class Decoder:
         first = state.get(field) or ""
         if not (isinstance(piece, str) and isinstance(first, str)):
             raise TypeError("text was expected")
-        self._growing.setdefault((id(state), field), (state, [first]))[1].append(piece)
+        _, pieces = self._growing.setdefault((id(state), field), (state, [first]))
+        pieces.append(piece)
 
     def count(self, prompt: Any, output: Any, reasoning: Any = None, cached: Any = None) -> None:
-        counts = [n if isinstance(n, int) else None for n in (prompt, output, reasoning, cached)]
-        if counts[:2] != [None, None]:
-            self.usage = Usage(counts[0] or 0, counts[1] or 0, counts[2], counts[3])
+        prompt, output, reasoning, cached = (
+            n if isinstance(n, int) else None for n in (prompt, output, reasoning, cached)
+        )
+        if prompt is not None or output is not None:
+            self.usage = Usage(prompt or 0, output or 0, reasoning, cached)
 
     def _read(self, frames: list[Frame], last: bool = False) -> list[Delta]:
         for frame in frames:

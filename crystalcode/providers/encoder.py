@@ -71,7 +71,7 @@ class Encoder:
             self._settled += run
         # The last run may yet grow, and some protocols mark it.
         tail = self._run(runs[-1], last=True) if runs else b""
-        with memoryview(self._encoded) as encoded:
+        with memoryview(self._encoded) as encoded:  # The first message loses its comma.
             parts = (encoded[1:], tail) if encoded else (b"", tail[1:])
             return b"".join((self._head, *parts, b"]}"))
 
@@ -84,7 +84,9 @@ class Encoder:
     def own_state(self, item: Said) -> Json | None:
         """The item's opaque state, if this very model made it."""
         state = item.state
-        return state.data if state and state[:2] == (self.target.protocol, self.target.model) else None
+        if state and state.protocol == self.target.protocol and state.model == self.target.model:
+            return state.data
+        return None
 
     def call_id(self, original: str) -> str:
         """Another provider's id may break this one's rules; nine letters or digits suit them all."""
@@ -111,7 +113,7 @@ class Encoder:
         fields = wire.present(self.fields(system, tools))
         opening = fields.pop(self.HISTORY_FIELD, [])
         self._prefix = (system, tools)
-        self._head = wire.dumps({**fields, self.HISTORY_FIELD: []})[:-2]
+        self._head = wire.dumps({**fields, self.HISTORY_FIELD: []}).removesuffix(b"]}")
         self._encoded = bytearray(_joined(opening))
         self._settled = []
 

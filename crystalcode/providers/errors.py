@@ -10,6 +10,8 @@ from typing import Any
 from crystalcode.providers import wire
 
 MAX_MESSAGE_CHARACTERS = 2000
+MAX_PAGE_BYTES = 20_000  # Of an error that is not JSON.
+_PASSING_STATUSES = (408, 409, 429)  # And every 5xx.
 _OVERFLOW = (
     "context_length_exceeded",
     "exceeds the context window",
@@ -49,7 +51,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
     try:
         payload = wire.loads(body)
     except ValueError:
-        payload = " ".join(re.sub(r"<[^<>]*>", " ", body[:20_000].decode("utf-8", "replace")).split())
+        payload = " ".join(re.sub(r"<[^<>]*>", " ", body[:MAX_PAGE_BYTES].decode("utf-8", "replace")).split())
     error = from_payload(payload, status)
     if (delay := _header_delay(headers)) is not None:
         error.retry_after = delay
@@ -76,8 +78,8 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
 
     said = " ".join([message, *names]).lower()
     overflow = any(sign in said for sign in _OVERFLOW)
-    passing = (code in (408, 409, 429) or code >= 500) if code else not _PASSING.isdisjoint(names)
-    label = ", ".join([f"HTTP {code}"] * bool(code) + names[:1])
+    passing = (code in _PASSING_STATUSES or code >= 500) if code else not _PASSING.isdisjoint(names)
+    label = ", ".join([f"HTTP {code}", *names[:1]] if code else names[:1])
     message = message.strip()[:MAX_MESSAGE_CHARACTERS] or "The server gave no reason."
     return ProviderError(
         f"{message} ({label})" if label else message,

@@ -33,9 +33,9 @@ class Lines:
     def feed(self, chunk: bytes) -> list[bytes]:
         if not chunk:
             return []
-        second_half = self._after_cr and chunk.startswith(b"\n")
+        unseen = chunk.removeprefix(b"\n") if self._after_cr else chunk  # A CRLF may span two chunks.
         self._after_cr = chunk.endswith(b"\r")
-        *lines, rest = chunk[second_half:].replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+        *lines, rest = unseen.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
         if lines:
             lines[0] = self.flush(lines[0])
             _check_size(max(map(len, lines)))
@@ -83,15 +83,15 @@ class Framer:
                 self._data.clear()
                 self.last_id = self._id
             elif line.startswith(b"data:"):
-                self._data += line[5:].removeprefix(b" ") + b"\n"
+                self._data += line.removeprefix(b"data:").removeprefix(b" ") + b"\n"
                 _check_size(len(self._data))
             elif line.startswith(b"event:"):
-                self._event = line[6:].strip()
+                self._event = line.removeprefix(b"event:").strip()
             elif line.startswith(b"id:"):
-                self._id = line[3:].strip()
+                self._id = line.removeprefix(b"id:").strip()
             elif line.startswith(b"retry:"):
-                if line[6:].strip().isdigit():
-                    self.retry_seconds = float(line[6:]) / 1000
+                if (milliseconds := line.removeprefix(b"retry:").strip()).isdigit():
+                    self.retry_seconds = float(milliseconds) / 1000
             elif not line.startswith(b":"):
                 self.stray += line + b"\n"
                 _check_size(len(self.stray))

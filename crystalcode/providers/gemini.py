@@ -80,7 +80,9 @@ class GeminiEncoder(Encoder):
             answers.append({"functionResponse": {"name": call.name, "response": response, **self._id(call)}})
         images = self.images(*(result.text for result in results), *texts)
         inline: list[Json] = [{"inlineData": {"mimeType": kind, "data": data}} for kind, data in images]
-        groups = (answers, [*({"text": text} for text in texts or [RESULT_IMAGES] * bool(images)), *inline])
+        if images and not texts:
+            texts = [RESULT_IMAGES]
+        groups = (answers, [*({"text": text} for text in texts), *inline])
         return [{"role": "user", "parts": parts} for parts in groups if parts]
 
 

@@ -38,11 +38,15 @@ def _ask(target: Target, path: str, question: Json | None = None) -> Json:
             answer = wire.loads(b"".join(body))
     except (ProviderError, ValueError):
         return {}
-    return answer if isinstance(answer, dict) else {}
+    return _object(answer)
 
 
 def _entries(value: Any) -> list[Json]:
     return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+
+
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
 
 
 def _first_count(*values: Any) -> int | None:
@@ -63,17 +67,15 @@ def models(target: Target) -> list[str] | None:
 def facts(target: Target) -> Facts:
     if target.protocol == "ollama":
         answer = _ask(target, "api/show", {"model": target.model})
-        info = next(iter(_entries([answer.get("model_info")])), {})
+        info = _object(answer.get("model_info"))
         lengths = [value for name, value in info.items() if name.endswith(".context_length")]
-        return Facts(
-            _first_count(*lengths),
-            *(word in str(answer.get("capabilities")) for word in ("thinking", "vision")),
-        )
+        capabilities = str(answer.get("capabilities"))
+        return Facts(_first_count(*lengths), "thinking" in capabilities, "vision" in capabilities)
     listed = _entries(_ask(target, "models").get("data"))
-    # llama.cpp serves its one model under any name.
-    for entry in [entry for entry in listed if entry.get("id") == target.model or len(listed) == 1]:
-        meta = next(iter(_entries([entry.get("meta")])), {})
-        return Facts(_first_count(meta.get("n_ctx"), entry.get("max_model_len"), entry.get("context_length")))
+    for entry in listed:
+        if entry.get("id") == target.model or len(listed) == 1:  # llama.cpp serves its one under any name.
+            own = _object(entry.get("meta")).get("n_ctx")
+            return Facts(_first_count(own, entry.get("max_model_len"), entry.get("context_length")))
     return Facts()
 
 

@@ -64,8 +64,10 @@ class OllamaEncoder(Encoder):
                 {"role": "tool", "tool_name": call.name, "tool_call_id": call.id, "content": result.text}
             )
         images = [data for _, data in self.images(*(result.text for result in results), *texts)]
-        said = {"role": "user", "content": paragraphs(texts) or RESULT_IMAGES, "images": images or None}
-        return messages + [wire.present(said)] * bool(texts or images)
+        if texts or images:
+            said = {"role": "user", "content": paragraphs(texts) or RESULT_IMAGES, "images": images or None}
+            messages.append(wire.present(said))
+        return messages
 
 
 class OllamaDecoder(Decoder):

@@ -65,7 +65,7 @@ class ResponsesEncoder(OpenAIEncoder):
                     encoded.append({"type": "reasoning", **state})
             elif item.text:
                 content = [{"type": "output_text", "text": item.text}]
-                phase = state or {} if isinstance(item, Message) else {}
+                phase = (state or {}) if isinstance(item, Message) else {}
                 encoded.append({"type": "message", "role": "assistant", "content": content, **phase})
         while encoded and encoded[-1]["type"] == "reasoning":  # Refused without the item that followed.
             encoded.pop()

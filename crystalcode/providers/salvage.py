@@ -24,6 +24,7 @@ from crystalcode.providers.target import Target
 
 _THINK, _END_THINK, _CALL, _END_CALL = "<think>", "</think>", "<tool_call>", "</tool_call>"
 _CALL_OPENINGS = (_CALL, '{"name"', '{"arguments"', '{"parameters"', '[{"name"')
+MAX_UNDECIDED_CHARACTERS = 200  # Leading space is held back no longer than this.
 
 
 class Salvager:
@@ -67,12 +68,18 @@ class Salvager:
             self._thinking(text.partition(_THINK)[2])
         elif start.startswith(_CALL_OPENINGS):
             self._state = self._held.append
-        elif len(text) > 200 or not any(opening.startswith(start) for opening in (_THINK, *_CALL_OPENINGS)):
-            self._held, self._state = [], lambda piece: self._emit(TextDelta(piece))
-            self._state(text)
+        elif len(text) > MAX_UNDECIDED_CHARACTERS or not any(
+            opening.startswith(start) for opening in (_THINK, *_CALL_OPENINGS)
+        ):
+            self._held, self._state = [], self._passing
+            self._passing(text)
+
+    def _passing(self, piece: str) -> None:
+        self._emit(TextDelta(piece))
 
     def _thinking(self, piece: str) -> None:
         thought, end, rest = ("".join(self._held) + piece).partition(_END_THINK)
+        # What could be the start of the closing tag waits for the next piece.
         kept = 0 if end else max(n for n in range(len(_END_THINK)) if thought.endswith(_END_THINK[:n]))
         self._held = [thought[len(thought) - kept :]]
         if len(thought) > kept:

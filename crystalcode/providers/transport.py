@@ -39,9 +39,13 @@ Response = httpx.Response
 MAX_RESPONSE_BYTES = 128 * 1024 * 1024
 MAX_ERROR_BYTES = 256 * 1024
 CONNECT_SECONDS = 30
+KEEP_ALIVE_SECONDS = 120
 _DRAIN_SECONDS = 0.25
+_DRAIN_CHUNKS = 8
 # Waking for every token costs more than handling it, so a long stream is read a few tokens at a time.
-_GATHER_AFTER_SECONDS, _GATHER_SECONDS, _WAITED_SECONDS = 0.25, 0.025, 0.001
+_GATHER_AFTER_SECONDS = 0.25
+_GATHER_SECONDS = 0.025
+_WAITED_SECONDS = 0.001  # A read that took longer had caught up with the server.
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 
 
@@ -58,7 +62,7 @@ class Link:
                     proxy=httpx.Proxy(proxy, ssl_context=context if secure_proxy else None)
                     if proxy
                     else None,
-                    limits=httpx.Limits(keepalive_expiry=120),
+                    limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
                     socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
                 )
         except ImportError:
@@ -132,10 +136,13 @@ class Body:
 
     def drain(self) -> None:
         """A connection can be used again only once the bytes after the end marker are read."""
+        if self.complete:
+            return
         with suppress(Empty):
-            for _ in range(8):
-                if self.complete or not isinstance(tail := self.arrivals.get(True, _DRAIN_SECONDS), bytes):
-                    self.complete = self.complete or (tail is None and not self._cancel.reason)
+            for _ in range(_DRAIN_CHUNKS):
+                arrival = self.arrivals.get(timeout=_DRAIN_SECONDS)
+                if not isinstance(arrival, bytes):
+                    self.complete = arrival is None and not self._cancel.reason
                     return
 
 
@@ -163,7 +170,9 @@ class Transport:
         """POSTs `content`, or GETs without it. Reading the body raises ProviderError or Cancelled."""
         cancel.check()
         link = self._link = self._link or Link(self._base, self._proxy)
-        url = self.url(path) + ("&" if "?" in path else "?") * bool(self._query) + self._query
+        url = self.url(path)
+        if self._query:
+            url += ("&" if "?" in path else "?") + self._query
         try:
             method = "GET" if content is None else "POST"
             request = link.request(method, url, {**self._headers, **headers}, content)

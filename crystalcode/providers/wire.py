@@ -9,7 +9,7 @@ import orjson
 
 from crystalcode.conversation import Json, well_formed
 
-MAX_DEPTH = 500  # orjson reads deeper than Python's stack can print or write out again.
+MAX_DEPTH = 500  # Levels. orjson reads deeper than Python's stack can print or write out again.
 
 
 def loads(data: bytes | str) -> Any:
