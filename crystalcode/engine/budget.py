@@ -12,18 +12,18 @@ class Budget:
     def __init__(self, settings: Settings) -> None:
         self.model_calls = self.tool_calls = 0
         self.usage: Usage | None = None
-        self._limits = (settings.model_calls, settings.tool_calls)
+        self._model_limit, self._tool_limit = settings.model_calls, settings.tool_calls
         self._lock = threading.Lock()
 
     def take(self, model_calls: int = 0, tool_calls: int = 0) -> bool:
-        """All or nothing."""
+        """All or nothing. A negative count gives calls back."""
         with self._lock:
-            totals = (self.model_calls + model_calls, self.tool_calls + tool_calls)
-            if any(
-                limit is not None and total > limit for total, limit in zip(totals, self._limits, strict=True)
-            ):
+            if self._model_limit is not None and self.model_calls + model_calls > self._model_limit:
                 return False
-            self.model_calls, self.tool_calls = totals
+            if self._tool_limit is not None and self.tool_calls + tool_calls > self._tool_limit:
+                return False
+            self.model_calls += model_calls
+            self.tool_calls += tool_calls
             return True
 
     def spend(self, usage: Usage | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 from crystalcode.conversation import Cancel, Json, Message, add_usage
 from crystalcode.engine import side, turn
@@ -18,8 +18,9 @@ from crystalcode.engine.session import Session
 from crystalcode.engine.store.log import Log, size_of
 from crystalcode.engine.store.state import State
 from crystalcode.engine.tools.delegation import agents_for
-from crystalcode.engine.tools.tool import Context
+from crystalcode.engine.tools.tool import ECHO_CHARACTERS, Context
 
+MAX_LABEL_CHARACTERS = 200
 _asking = threading.Lock()
 
 
@@ -45,9 +46,7 @@ class _Delegate:
 def _model_for(parent: Session, agent: Role) -> Json:
     """The agent's own choices over the parent's. Another model does not inherit the parent's tuning."""
 
-    def read(setting: Any) -> Any:
-        return setting.find(agent.entry.root) if agent.entry else parent.settings[setting]
-
+    read = partial(agent.stored, settings=parent.settings)
     provider, name, target = read(agent.model.provider), read(agent.model.model), parent.target
     own = side.tuning_of(agent.model, read)._asdict()
     provider = provider or (name and parent.selection.endpoint.provider)
@@ -70,7 +69,7 @@ def _claim(parent: Session, agent: Role, arguments: Json) -> tuple[str, Json]:
     child_id = arguments.get("sessionId") or os.urandom(16).hex()
     record = parent.state.children.get(child_id)
     if arguments.get("sessionId") and record is None:
-        raise ToolError(f"There is no child {child_id[:40]}. Leave sessionId out to start one.")
+        raise ToolError(f"There is no child {child_id[:ECHO_CHARACTERS]}. Leave sessionId out to start one.")
     if record and str(record.get("agent")).lower() != agent.name.lower():
         raise ToolError(f"That child's agent is {record.get('agent')}. Continue it as that.")
     if record and record.get("status") == "running":
@@ -79,7 +78,7 @@ def _claim(parent: Session, agent: Role, arguments: Json) -> tuple[str, Json]:
         "model": _model_for(parent, agent),
         **(record or {}),
         "agent": agent.name,
-        "label": arguments["label"][:200],
+        "label": arguments["label"][:MAX_LABEL_CHARACTERS],
     }
 
 
@@ -92,14 +91,11 @@ def run(context: Context, arguments: Json) -> str:
     failures: list[str] = []
 
     def emit(event: Event) -> None:
-        failures.extend([event.message] if isinstance(event, Failure) else [])
+        if isinstance(event, Failure):
+            failures.append(event.message)
         with parent.lock:
             if isinstance(event, RoundFinished):
-                _update(
-                    parent,
-                    child_id,
-                    {**record, "status": "running", "usage": list(state.total_usage or ())[:2]},
-                )
+                _update(parent, child_id, {**record, "status": "running", "usage": _spent(state)})
             parent.emit(ChildEvent(info, event, state.images))
 
     with parent.lock:
@@ -119,17 +115,14 @@ def run(context: Context, arguments: Json) -> str:
     status, usage, cost = "failed", None, state.cost
     operator = _Delegate(context.operator, f"{agent.name}: {info.label}")
     try:
-        status, _, _, usage = turn.run_child(
-            child, arguments["prompt"], operator, context.cancel, context.budget
-        )
+        finished = turn.run_child(child, arguments["prompt"], operator, context.cancel, context.budget)
+        status, usage = finished.stop, finished.usage
     finally:
         child.close()
         with parent.lock:
             parent.state.total_usage = add_usage(parent.state.total_usage, usage)
             parent.state.cost += state.cost - cost
-            _update(
-                parent, child_id, {**record, "status": status, "usage": list(state.total_usage or ())[:2]}
-            )
+            _update(parent, child_id, {**record, "status": status, "usage": _spent(state)})
     replies = [
         item.text for item in child.items[-1:] if isinstance(item, Message) and item.role == "assistant"
     ]
@@ -137,6 +130,11 @@ def run(context: Context, arguments: Json) -> str:
     if status != "completed":
         raise ToolError(" ".join([f"The child stopped: {status}.", *failures[-1:], report]))
     return report
+
+
+def _spent(state: State) -> list[int]:
+    usage = state.total_usage
+    return [usage.input, usage.output] if usage else []
 
 
 def _update(parent: Session, child_id: str, record: Json) -> None:

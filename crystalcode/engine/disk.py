@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from crystalcode.engine.encoding import detect
 
+_NAME_CHARACTERS = 40  # Of a file's name in that of its temporary, which must still fit the file system.
+
 
 def open_regular(path: str) -> BinaryIO:
     """Opening a FIFO or a device could block for ever, or have effects."""
@@ -67,7 +69,7 @@ def write_bytes(path: str, data: bytes, mode: int | None = None) -> None:
 
 def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
     folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}.tmp")
+    temporary = os.path.join(folder, f".{name[:_NAME_CHARACTERS]}.{os.urandom(4).hex()}.tmp")
     if mode is None and old:
         mode = stat.S_IMODE(old.st_mode)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)

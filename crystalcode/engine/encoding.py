@@ -46,7 +46,8 @@ def detect(data: bytes, fallback: str | None = None, whole: bool = True) -> Enco
         return Encoding(fallback)
     text = data.decode("utf-8", "replace")
     damaged = text.count("\ufffd")
-    if len(text) - len(text.encode("ascii", "ignore")) - damaged > 2 * damaged:
+    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged  # Characters beyond ASCII.
+    if sound > 2 * damaged:
         return Encoding()  # UTF-8 with a few stray bytes.
     western = _decoded(data, "cp1252", "strict", whole) is not None and whole
     # Both read any byte above 0x9F alike; Windows also puts quotes and dashes below it.

@@ -17,9 +17,14 @@ from crystalcode.engine.model import Choice, Selection
 from crystalcode.engine.operator import Dialogue, Option
 from crystalcode.providers import local, network
 from crystalcode.providers.errors import ProviderError
+from crystalcode.record import Record
 
 _SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp"}
-_Offer = tuple[Option, Callable[[], Choice | None]]
+
+
+class _Offer(Record):
+    option: Option
+    take: Callable[[], Choice | None]  # None if the operator backs out.
 
 
 def set_up(
@@ -32,9 +37,9 @@ def set_up(
 ) -> Selection:
     picker = _Picker(catalog, settings, dialogue, note, wanted.provider, asked.model)
     offers = picker.offers()
-    while (index := dialogue.choose(_title(wanted), [option for option, _ in offers])) is not None:
+    while (index := dialogue.choose(_title(wanted), [offer.option for offer in offers])) is not None:
         try:
-            if choice := offers[index][1]():
+            if choice := offers[index].take():
                 selection = model.select(choice, catalog, settings, note)
                 _remember(selection, settings, note)
                 return selection
@@ -76,7 +81,7 @@ class _Picker:
         for endpoint in self._keyed():
             if source := credentials.source(self._home, endpoint):
                 option = Option(f"Use {endpoint.provider}", f"with the key in {source}")
-                offers.append((option, partial(self._model_of, endpoint.provider)))
+                offers.append(_Offer(option, partial(self._model_of, endpoint.provider)))
         servers = [self._catalog.of(provider)[0] for provider in _SERVERS]
         with ThreadPoolExecutor() as pool:
             answers = list(pool.map(_installed, servers))
@@ -85,9 +90,9 @@ class _Picker:
                 option = Option(
                     f"Use {_SERVERS[endpoint.provider]}", f"running at {network.shown(endpoint.base_url)}"
                 )
-                offers.append((option, partial(self._local_model, endpoint, installed)))
-        offers.append((Option("Enter an API key", "saved for your eyes only"), self._take_key))
-        offers.append((Option("Watch the demo", "a scripted model fixes a small project"), _demo))
+                offers.append(_Offer(option, partial(self._local_model, endpoint, installed)))
+        offers.append(_Offer(Option("Enter an API key", "saved for your eyes only"), self._take_key))
+        offers.append(_Offer(Option("Watch the demo", "a scripted model fixes a small project"), _demo))
         return offers
 
     def _keyed(self) -> list[Endpoint]:

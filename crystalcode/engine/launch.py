@@ -53,7 +53,7 @@ def open_session(
     launch: Launch,
     emit: Emit,
     dialogue: Dialogue | None = None,
-    adopt: Callable[[Settings], object] = id,
+    adopt: Callable[[Settings], object] = lambda settings: None,
     front_end: FrontEnd | None = None,
 ) -> Session:
     """Without a dialogue, whatever needs a person is an error.
@@ -184,16 +184,17 @@ def _check_models(session: Session, launch: Launch) -> None:
 
 
 def _check_tools(session: Session) -> None:
-    for lists, place in (
-        (session.terms.disabled_tools, "--disable-tool"),
-        (session.settings.disabled_tools, ""),
-    ):
-        for name in {name for names in lists.values() for name in names} - session.registry.built_in.keys():
-            problem = (
-                f"names {name}, which is no built-in tool. They are {', '.join(session.registry.built_in)}"
-            )
-            raise (
-                UserError(f"{place} {problem}.")
-                if place
-                else session.settings.root["disabledBuiltInTools"].error(problem)
-            )
+    built_in = session.registry.built_in
+
+    def problem(lists: Mapping[str, Sequence[str]]) -> str:
+        unknown = [name for names in lists.values() for name in names if name not in built_in]
+        return (
+            f"names {unknown[0]}, which is no built-in tool. They are {', '.join(built_in)}"
+            if unknown
+            else ""
+        )
+
+    if found := problem(session.terms.disabled_tools):
+        raise UserError(f"--disable-tool {found}.")
+    if found := problem(session.settings.disabled_tools):
+        raise session.settings.root["disabledBuiltInTools"].error(found)

@@ -16,7 +16,8 @@ from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Client, ClientFactory, Target
 from crystalcode.record import Record
 
-ASSUMED_WINDOW = 128_000
+ASSUMED_WINDOW = 128_000  # Tokens.
+MAX_RESERVE_TOKENS = 20_000  # Kept for a reply, unless reservedOutputTokens says otherwise.
 
 
 class Choice(Record):
@@ -44,7 +45,7 @@ class Selection(Record):
 
     @property
     def gears(self) -> tuple[str, ...]:
-        off = ("off",) * self.model.can_stop_thinking
+        off = ("off",) if self.model.can_stop_thinking else ()
         return ("default", *self.model.efforts, *off) if self.model.thinking else ()
 
     def __repr__(self) -> str:  # Never the key.
@@ -180,9 +181,10 @@ class Limits(Record):
 
 def limits(window: int | None, max_tokens: int | None, settings: Settings) -> Limits:
     window = window or ASSUMED_WINDOW
-    reserve = min(20_000, max_tokens or window, window // 4)
-    if 0 < (settings.reserved_output or 0) < window:  # One setting serves all models, small ones too.
-        reserve = settings.reserved_output or reserve
+    reserve = min(MAX_RESERVE_TOKENS, max_tokens or window, window // 4)
+    asked = settings.reserved_output
+    if asked and asked < window:  # One setting serves all models, small ones too.
+        reserve = asked
     return Limits(window, reserve, min(int(settings.compaction_threshold * window), window - reserve))
 
 
@@ -199,6 +201,7 @@ def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Targe
     window = tuning.context if tuning.context in selection.budgets else min(selection.budgets, default=None)
     room = limits(window, model.max_tokens, settings)
     gear = tuning.thinking if tuning.thinking in selection.gears else "default"
+    takes = {"image": model.images, "audio": model.audio, "video": model.video}
     return bare_target(endpoint, selection.name, selection.key)._replace(
         window=window,
         max_tokens=model.max_tokens and min(model.max_tokens, room.window - room.ceiling),
@@ -216,7 +219,7 @@ def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Targe
         silence_seconds=settings.model_timeout,
         provider=endpoint.provider,
         max_window=model.window,
-        inputs=("image",) * model.images + ("audio",) * model.audio + ("video",) * model.video,
+        inputs=tuple(kind for kind, is_taken in takes.items() if is_taken),
     )
 
 

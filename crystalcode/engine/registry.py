@@ -38,7 +38,7 @@ class Registry:
         """These replace all but the built-in tools. Returns those whose names were taken."""
         claimed = dict(self.built_in)
         omitted = [tool for tool in tools if claimed.setdefault(tool.spec.name, tool) is not tool]
-        claimed["skill"] = claimed.pop("skill")
+        claimed["skill"] = claimed.pop("skill")  # It stays last in the list.
         self.tools = claimed
         return omitted
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MAX_RETRY_AFTER_SECONDS = 3600
+MAX_TOOL_NAME_CHARACTERS = 64
 
 
 def retried(
@@ -91,9 +92,9 @@ def _attempt(session: Session, request: Request, cancel: Cancel) -> Reply:
         reply = salvager.finish(client.stream(request, salvager.feed, cancel))
     except Cancelled:
         if (text := "".join(shown)).strip():  # The operator has read it, so the model must know it too.
-            partial = (Message("assistant", text),)
-            session.record(partial)
-            session.emit(RoundFinished(partial))
+            said = (Message("assistant", text),)
+            session.record(said)
+            session.emit(RoundFinished(said))
         raise
     return reply._replace(items=tuple(_tidied(session, item) for item in reply.items))
 
@@ -109,6 +110,9 @@ def _tidied(session: Session, item: Item) -> Item:
     if tool and tool.spec.text_argument and item.arguments.lstrip()[:1] not in ("{", '"', ""):
         item = item._replace(arguments=wire.arguments_text({tool.spec.text_argument: item.arguments}))
     if tool is None:  # Providers refuse a history that holds an ill-formed name.
-        name = "".join(c if c.isascii() and (c.isalnum() or c in "_-") else "_" for c in item.name[:64])
+        name = "".join(
+            c if c.isascii() and (c.isalnum() or c in "_-") else "_"
+            for c in item.name[:MAX_TOOL_NAME_CHARACTERS]
+        )
         item = item._replace(name=name or "unnamed")
     return item

@@ -26,6 +26,8 @@ from crystalcode.providers.target import Request, Target
 from crystalcode.record import Record
 
 VERSION = 1
+MAX_DELAY_SECONDS = 86_400
+MAX_WORD_SECONDS = 60
 
 
 class _Turn(Record):
@@ -51,8 +53,8 @@ def _turn(node: Node, word_seconds: float) -> _Turn:
     ]
     return _Turn(
         (*(item for item in said if item.text), *calls),
-        node["delaySeconds"].get(values.number(0, 86_400), 0),
-        node["wordSeconds"].get(values.number(0, 60), word_seconds),
+        node["delaySeconds"].get(values.number(0, MAX_DELAY_SECONDS), 0),
+        node["wordSeconds"].get(values.number(0, MAX_WORD_SECONDS), word_seconds),
     )
 
 
@@ -66,7 +68,7 @@ class ScriptClient:
             raise root["version"].error("is newer than this release can read. Upgrade Crystal Code")
         if not root["turns"].present:
             raise root["turns"].error('is missing. Give a list such as [{"text": "Hello."}]')
-        word_seconds = root["wordSeconds"].get(values.number(0, 60), 0)
+        word_seconds = root["wordSeconds"].get(values.number(0, MAX_WORD_SECONDS), 0)
         self._turns = iter([_turn(node, word_seconds) for node in root["turns"].elements()])
 
     def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from crystalcode.engine.undo.tracker import Tracker
 
 _NOT_FOR_CHILDREN = ("task", "question", "bash_start", "bash_status", "bash_logs", "bash_stop")
+_SHOWN_ADDRESS_CHARACTERS = 200
 
 
 class Terms(Record):
@@ -153,12 +154,14 @@ class Session:
         return self._kept(purpose, target)
 
     def _kept(self, key: str, target: Target) -> Client:
-        old = self._clients.get(key)
-        if old is None or old[0] != target:
-            self._clients[key] = target, model.new_client(target, self.registry.protocols)
-            if old:
-                old[1].close()
-        return self._clients[key][1]
+        old_target, old = self._clients.get(key, (None, None))
+        if old is not None and old_target == target:
+            return old
+        client = model.new_client(target, self.registry.protocols)
+        self._clients[key] = target, client
+        if old is not None:
+            old.close()
+        return client
 
     def drop_clients(self, is_stale: Callable[[str, Target], bool]) -> None:
         for purpose, (target, client) in list(self._clients.items()):
@@ -192,27 +195,30 @@ class Session:
         return {name for each in lists for name in each.get(root.role.base, ())}
 
     def tools(self) -> dict[str, Tool]:
-        root, hidden = (
-            self.parent or self,
-            self.disabled_tools() | set(_NOT_FOR_CHILDREN if self.parent else ()),
-        )
+        """Those that the model is offered. A child has none that its parent's mode lacks."""
+        hidden = self.disabled_tools()
+        if self.parent:
+            hidden.update(_NOT_FOR_CHILDREN)
+        limiting = (self.role, (self.parent or self).role)
         return {
             name: tool
             for name, tool in self.registry.tools.items()
             if name not in hidden
-            and all(
-                role.base in tool.modes
-                if role.tools is None or (tool.origin and role is not self._agent)
-                else name in role.tools
-                for role in (self.role, root.role)
-            )
+            and all(self._allows(role, tool) for role in limiting)
             and tool.offered(self)
         }
+
+    def _allows(self, role: Role, tool: Tool) -> bool:
+        """A mode's list chooses only among the built-in tools; an agent's is all that it gets."""
+        if role.tools is None or (tool.origin and role is not self._agent):
+            return role.base in tool.modes
+        return tool.spec.name in role.tools
 
     def image(self, number: int) -> Image | None:
         found = media.load(self.settings.home, self.state, number)
         if found is None and (address := self.state.images.get(str(number), {}).get("uri")):
-            self.note(f"Image #{number} is only an address, {address[:200]}. Download it and use /attach.")
+            shown = address[:_SHOWN_ADDRESS_CHARACTERS]
+            self.note(f"Image #{number} is only an address, {shown}. Download it and use /attach.")
         elif found is None:
             self.note(
                 f"Image #{number} is missing from {self.settings.home.path('media')}; its marker stays."
@@ -226,11 +232,10 @@ class Session:
                 for tool in self.tools().values()
             )
             request = Request(system.build(self), specs, ())
-            described = len(wire.dumps([spec[:3] for spec in specs]))
+            described = len(wire.dumps([(s.name, s.description, s.parameters) for s in specs]))
             self._prefix_tokens = (len(request.system) + described) // cuts.CHARACTERS_PER_TOKEN
-            self._request = (
-                None if self.cancel.reason else request
-            )  # A plugin's part may have been cut short.
+            if not self.cancel.reason:  # Else a plugin's part may have been cut short.
+                self._request = request
         return request._replace(items=self.items, image=self.image if self.selection.model.images else None)
 
     # The conversation.
@@ -268,7 +273,9 @@ class Session:
     def context_size(self) -> int:
         """The same for another thread, which must not disturb the count."""
         counted, tokens = self._counted_items, self._counted_tokens
-        return (tokens or self._prefix_tokens) + sum(map(cuts.tokens, self.items[counted if tokens else 0 :]))
+        if not tokens:
+            counted, tokens = 0, self._prefix_tokens
+        return tokens + sum(map(cuts.tokens, self.items[counted:]))
 
     def measured(self, tokens: int) -> None:
         self._counted_items, self._counted_tokens = len(self.items), tokens

@@ -11,7 +11,7 @@ from crystalcode.engine.errors import UserError
 from crystalcode.engine.session import Session
 from crystalcode.providers.errors import ProviderError
 
-_REMEMBERED = 20
+MAX_REMEMBERED_QUESTIONS = 20
 _FRAME = "A side question. Answer it briefly from what you know so far; you have no tools for it.\n\n"
 
 
@@ -27,7 +27,7 @@ def _as_text(item: Item) -> list[Item]:
 def ask(session: Session, question: str, emit: Callable[[Delta], None], cancel: Cancel) -> str:
     exchanges, system = session.side_exchanges, session.request().system
     items = [text for item in list(session.items) for text in _as_text(item)]
-    for asked, answered in exchanges[-_REMEMBERED:]:
+    for asked, answered in exchanges[-MAX_REMEMBERED_QUESTIONS:]:
         items += (Message("user", _FRAME + asked), Message("assistant", answered))
     items.append(Message("user", _FRAME + question))
     model = side.own(session)
@@ -43,5 +43,6 @@ def ask(session: Session, question: str, emit: Callable[[Delta], None], cancel: 
         )
     except ProviderError as error:
         raise UserError(error.message) from None
-    exchanges.append((question, side.text_of(reply) or "(No answer.)"))
-    return exchanges[-1][1]
+    answer = side.text_of(reply) or "(No answer.)"
+    exchanges.append((question, answer))
+    return answer

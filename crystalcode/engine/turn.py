@@ -41,7 +41,7 @@ from crystalcode.engine.tools.tool import Context
 from crystalcode.providers.errors import ProviderError
 
 RETRACT = "retract"  # A reason to cancel that also takes an unanswered message back.
-_MAX_PAUSES = 5
+MAX_PAUSES_IN_A_ROW = 5
 _SMALLER = "Start a new session, or choose a larger window or model."
 _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
     "length": ("output_truncated", "The reply reached the output limit. Say continue, or raise maxTokens."),
@@ -56,8 +56,8 @@ def run_turn(
     text: str,
     operator: Operator,
     cancel: Cancel,
-    follow_up: Callable[[], object] = bool,
-    correction: Callable[[], str] = str,
+    follow_up: Callable[[], object] = lambda: False,
+    correction: Callable[[], str] = lambda: "",
 ) -> TurnFinished:
     """While `follow_up` says that another message waits, the turn ends after the current batch of calls.
 
@@ -90,7 +90,7 @@ def run_child(
     session: Session, text: str, operator: Operator, cancel: Cancel, budget: Budget
 ) -> TurnFinished:
     """On the parent's budget. The counts returned are the child's own."""
-    turn = _Turn(session, unmarked(text), operator, cancel, budget, bool)
+    turn = _Turn(session, unmarked(text), operator, cancel, budget, follow_up=lambda: False)
     finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
     session.emit(finished)
     return finished
@@ -115,7 +115,7 @@ class _Turn:
         self.model_calls = self.tool_calls = self.pauses = 0
         self.usage: Usage | None = None
 
-    def run(self, correction: Callable[[], str] = str) -> Stop:
+    def run(self, correction: Callable[[], str] = lambda: "") -> Stop:
         session = self.session
         session.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
@@ -148,6 +148,7 @@ class _Turn:
         return stop
 
     def _round(self) -> Stop | None:
+        """One request and the calls that it brings. None if the turn goes on."""
         session = self.session
         self.cancel.check()
         if not self.budget.take(model_calls=1):
@@ -171,12 +172,13 @@ class _Turn:
         if not runs:
             return "tool_call_limit_reached"
         self.pauses = self.pauses + 1 if reply.finish == "pause" else 0
-        if self.pauses >= _MAX_PAUSES:
-            raise ProviderError(f"The model paused {_MAX_PAUSES} times in a row. Try again.")
+        if self.pauses >= MAX_PAUSES_IN_A_ROW:
+            raise ProviderError(f"The model paused {MAX_PAUSES_IN_A_ROW} times in a row. Try again.")
         if not (batch or self.pauses or any(isinstance(i, Message) and i.text.strip() for i in reply.items)):
             session.note("The model ended its turn without a reply.")
         self._run_batch(batch)
-        return None if (batch and not self.follow_up()) or self.pauses else "completed"
+        goes_on = (batch and not self.follow_up()) or self.pauses
+        return None if goes_on else "completed"
 
     def _ask(self) -> Reply:
         """If the provider finds the context too long, it is compacted and sent once more."""

@@ -1,5 +1,8 @@
+import os
 import re
 from pathlib import Path
+
+import pytest
 
 from tests.support.dialects import Say, call, sse
 from tests.support.product import files_limited_to
@@ -40,6 +43,21 @@ def test_export(product, open_agent):
     agent.command('/export json "my file.json" --system')
     assert "You are Crystal" in (path.parent / "my file.json").read_text()
     assert "exists" in agent.refuses('/export json "my file.json"')
+
+
+@pytest.mark.parametrize("form", ["markdown", "json"])
+def test_export_from_a_folder_whose_name_is_not_utf_8(product, open_agent, form):
+    folder = product.workspace / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    product.configure(workspaceTrust=False)
+    agent = open_agent()
+    agent.command(f"/cd {folder}")
+    agent.turn(Say("Done."))
+    assert "caf\ufffd" in Path(agent.command(f"/export {form}").split()[-1]).read_text()
+
+
+def test_a_command_with_a_nul_is_refused(agent):
+    assert all("NUL" in agent.refuses(line) for line in ("/access remove a\0", "/export json a\0"))
 
 
 def test_the_space_is_always_trusted_and_never_listed(product, server):

@@ -13,18 +13,19 @@ from crystalcode.engine.session import Session
 
 def run(call: Call) -> Output:
     session, words = call.session, [word.lower() for word in call.words]
-    for_session = words[:1] == ["session"] and bool(words.pop(0))
+    for_session = words[:1] == ["session"]
+    if for_session:
+        del words[0]
     modes = [words.pop(0)] if words[:1] in (["plan"], ["work"]) else ["plan", "work"]
     action = call._replace(words=words or ["show"]).head(values.one_of("show", "enable", "disable"))
     if (words[1:] and words[1] not in session.registry.built_in) or (action != "show" and not words[1:]):
         raise UserError(f"Name a built-in tool: {', '.join(session.registry.built_in)}.")
 
     def change(lists: ToolLists) -> ToolLists:
-        changed = {mode: [name for name in lists.get(mode, ()) if name != words[1]] for mode in modes}
-        changed = {
-            **lists,
-            **{mode: names + words[1:2] * (action == "disable") for mode, names in changed.items()},
-        }
+        changed = dict(lists)
+        for mode in modes:
+            others = [name for name in lists.get(mode, ()) if name != words[1]]
+            changed[mode] = [*others, words[1]] if action == "disable" else others
         return {mode: names for mode, names in changed.items() if names}
 
     if action != "show":
@@ -45,7 +46,9 @@ def run(call: Call) -> Output:
         tool = session.registry.built_in[name]
         if mode not in tool.modes:
             return "-"
-        return f"off ({', '.join(off)})" if off else "on" if tool.offered(session) else "not offered"
+        if off:
+            return f"off ({', '.join(off)})"
+        return "on" if tool.offered(session) else "not offered"
 
     rows = [
         (name, *(status(name, mode) for mode in modes)) for name in words[1:2] or session.registry.built_in

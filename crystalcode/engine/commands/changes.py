@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crystalcode.engine.undo.store import Turn
 
 _SHOWN_TURNS = 10
+_TITLE_CHARACTERS = 60
 _STATES = {"done": "", "dropped": "undone", "undoing": "partly undone", "redoing": "partly redone"}
 
 
@@ -64,7 +65,7 @@ def _changes(call: Call) -> Output:
             str(t.number),
             time.strftime("%m-%d %H:%M", time.localtime(t.at)),
             _STATES.get(t.state, t.state),
-            one_line(t.title, 60),
+            one_line(t.title, _TITLE_CHARACTERS),
         )
         for t in (shown if call.words else turns)
     ]
@@ -75,8 +76,9 @@ def _changes(call: Call) -> Output:
             "\n".join([f"Turn {turn.number}: {counted(count, 'path')}", *history.caveats(turn)]),
             Patch(patch),
         ]
-    more = ["/changes <turn> shows an earlier one."] * (len(rows) > len(shown))
-    return Page("Changes", [*parts, *more])
+    if len(rows) > len(shown):
+        parts.append("/changes <turn> shows an earlier one.")
+    return Page("Changes", parts)
 
 
 def _step(forward: bool, call: Call) -> Output:
@@ -103,14 +105,18 @@ def _rewind(call: Call) -> Output:
     count = call.word(values.count(1, len(points))) if call.words else 1
     point = points[-count]
     turns = [turn for turn in history.to_undo() if turn.number >= point.number]
-    preview = [f"Going back {counted(count, 'turn')}, to before: {one_line(unmarked(point.text), 60)}"]
+    preview = [
+        f"Going back {counted(count, 'turn')}, to before: {one_line(unmarked(point.text), _TITLE_CHARACTERS)}"
+    ]
     # An earlier turn's files are as the later one left them, so only the first can be foreseen.
     preview += [history.preview(turn, forward=False) for turn in turns[:1]]
-    preview += [f"Then turn {turn.number} is undone ({one_line(turn.title, 60)})." for turn in turns[1:]]
-    is_whole = all(each.is_local for each in points[-count:])
-    warning = ["Files stay as they are for turns made before a fork, or in another workspace."] * (
-        not is_whole
-    )
+    preview += [
+        f"Then turn {turn.number} is undone ({one_line(turn.title, _TITLE_CHARACTERS)})."
+        for turn in turns[1:]
+    ]
+    warning = []
+    if not all(each.is_local for each in points[-count:]):
+        warning.append("Files stay as they are for turns made before a fork, or in another workspace.")
     if not _agreed(call, "\n".join(preview + warning), "Rewind"):
         return "Nothing was changed."
     steps = [_stepped(call, history, turn, forward=False) for turn in turns]

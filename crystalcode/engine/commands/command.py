@@ -100,6 +100,8 @@ def split(line: str) -> list[str]:
 
 
 def find(commands: Sequence[Command], line: str) -> tuple[Command, list[str]]:
+    if "\0" in line:  # No path or setting can hold one.
+        raise UserError("The command holds a NUL character. Type it again.")
     verb, *words = split(line.lstrip()[1:])
     for command in commands:
         if verb.lower() in command.names:
@@ -125,7 +127,9 @@ def tree(choices: Any) -> Callable[[Session, list[str]], Sequence[str]]:
         node = choices
         while words and isinstance(node, dict):
             node, words = node.get(words[0].lower(), ()), words[1:]
-        return list(node(session, words) if callable(node) else () if words else node)
+        if callable(node):
+            return list(node(session, words))
+        return [] if words else list(node)
 
     return complete
 

@@ -15,6 +15,9 @@ from crystalcode.engine.session import Session
 from crystalcode.engine.store import listing
 from crystalcode.engine.wording import one_line
 
+_TITLE_CHARACTERS = 32
+_TRUST_ACTIONS = ("on", "off", "forget")
+
 
 def _clear(call: Call) -> Output:
     opening.clear(call.session, call.dialogue)
@@ -47,17 +50,12 @@ def _sessions(call: Call) -> Output:
     found = listing.sessions(
         session.settings.home, None if call.words else session.fence.workspace, session.note
     )
-    rows = [
-        (
-            "*" * (saved.id == session.log.id),
-            saved.id,
-            saved.when,
-            *[saved.workspace] * len(call.words),
-            one_line(saved.title, 32),
-        )
-        for saved in found
-    ]
-    headers = ("", "Session", "Updated", *["Workspace"] * len(call.words), "First message")
+    rows = []
+    for saved in found:
+        mark = "*" if saved.id == session.log.id else ""
+        place = [saved.workspace] if call.words else []
+        rows.append((mark, saved.id, saved.when, *place, one_line(saved.title, _TITLE_CHARACTERS)))
+    headers = ("", "Session", "Updated", *(["Workspace"] if call.words else []), "First message")
     return Table(headers, rows) if rows else "No saved sessions."
 
 
@@ -82,7 +80,7 @@ def _folders(session: Session, words: list[str]) -> Sequence[str]:
 def _trust(call: Call) -> Output:
     session, home = call.session, call.session.settings.home
     root = trust.trust_root(home, session.fence.workspace)
-    action = call.word(values.one_of("on", "off", "forget")) if call.words else ""
+    action = call.word(values.one_of(*_TRUST_ACTIONS)) if call.words else ""
     if action == "forget":
         trust.set_trusted(home, root, False)
     elif action:
@@ -100,17 +98,5 @@ COMMANDS = (
     Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, tree(("all",))),
     Command(("sessions",), "[all]", "List the saved sessions", _sessions, tree(("all",)), busy_forms=ANY),
     Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, busy_forms=BARE),
-    Command(
-        ("trust",),
-        "[on|off|forget]",
-        "Show or change workspace trust",
-        _trust,
-        tree(
-            (
-                "on",
-                "off",
-                "forget",
-            )
-        ),
-    ),
+    Command(("trust",), "[on|off|forget]", "Show or change workspace trust", _trust, tree(_TRUST_ACTIONS)),
 )

@@ -8,7 +8,7 @@ import os
 import re
 import time
 
-from crystalcode.conversation import Item, Message, Reasoning, ToolCall, unmarked
+from crystalcode.conversation import Item, Message, Reasoning, ToolCall, unmarked, well_formed
 from crystalcode.engine import disk
 from crystalcode.engine.commands.command import ANY, Call, Command, Output, tree
 from crystalcode.engine.config import values
@@ -62,12 +62,10 @@ def _export(call: Call) -> Output:
         return f"Usage: {_USAGE}"
     session, form = call.session, call.head(values.one_of("markdown", "json", aliases={"md": "markdown"}))
     given = [word for word in call.words[1:] if word.lower() != "--system"]
-    if given[1:] or not session.items:
-        raise UserError(
-            f"Use {_USAGE}; put a path with spaces in quotes."
-            if given[1:]
-            else "There is nothing to export yet."
-        )
+    if len(given) > 1:
+        raise UserError(f"Use {_USAGE}; put a path with spaces in quotes.")
+    if not session.items:
+        raise UserError("There is nothing to export yet.")
     place = session.settings.export_directory
     folders = {
         "home": session.settings.home.path("exports"),
@@ -82,11 +80,11 @@ def _export(call: Call) -> Output:
         raise UserError(f"{path} exists and was left as it is. Name another file.")
     try:
         items = reading.archive(session.log.path) if session.log.saved else list(session.items)
-        items[:0] = [Message("system", session.request().system)] * (len(given) < len(call.words) - 1)
+        if "--system" in map(str.lower, call.words):
+            items.insert(0, Message("system", session.request().system))
+        text = _json(session, items) if form == "json" else _markdown(session, items)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        disk.write_bytes(
-            path, unmarked((_json if form == "json" else _markdown)(session, items)).encode(), PRIVATE
-        )
+        disk.write_bytes(path, well_formed(unmarked(text)).encode(), PRIVATE)
     except OSError as error:
         raise UserError(f"Cannot export to {path}: {reason(error)}.") from None
     return f"Exported to {path}"

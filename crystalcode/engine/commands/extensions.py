@@ -17,6 +17,7 @@ from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.session import Session
 
 if TYPE_CHECKING:
+    from crystalcode.engine.extensions.host import Extensions
     from crystalcode.engine.extensions.inventory import Inventory
 
 _SOURCES, _ACTIONS, _APPROVERS = ("home", "project"), ("enable", "disable", "show"), ("author", "host")
@@ -44,26 +45,49 @@ def _entries(verb: str, session: Session) -> list[Entry]:
 
 def _live(verb: str, session: Session, entry: Entry) -> tuple[str, str]:
     """Its state in this session, and what it gives or why it gives nothing."""
-    host, key = session.extensions, entry[:2]
-    for each in host.sets if verb == "tools" else ():
-        if each.entry[:2] == key and (each.tools or each.problem):
-            return (
-                ("skipped", each.problem)
-                if each.problem
-                else ("loaded", ", ".join(t.spec.name for t in each.tools))
-            )
-    for found in host.plugins.installed if verb == "plugins" and host.plugins else ():
-        if found[:2] == key and (found.loaded or found.skip_reason):
-            return ("loaded", found.name) if found.loaded else ("skipped", found.skip_reason)
-    if verb == "mcp" and host.servers and entry.effective:
-        for server in (server for server in host.servers.open if server.entry[:2] == key):
-            counts = zip(map(len, server.offer or ()), ("tools", "prompts"), strict=False)
-            return server.state, server.problem or ", ".join(f"{noun}: {count}" for count, noun in counts)
-        if entry.name in host.servers.skipped:
-            return "skipped", host.servers.skipped[entry.name]
+    if state := _STATES[verb](session.extensions, entry):
+        return state
     if entry.problem:
         return "broken", entry.problem
-    return "replaced" if not entry.effective else "not loaded" if entry.enabled else "disabled", ""
+    if not entry.effective:
+        return "replaced", ""
+    return ("not loaded" if entry.enabled else "disabled"), ""
+
+
+def _set_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
+    for each in host.sets:
+        if (each.entry.name, each.entry.source) != (entry.name, entry.source):
+            continue
+        if each.problem:
+            return "skipped", each.problem
+        if each.tools:
+            return "loaded", ", ".join(tool.spec.name for tool in each.tools)
+    return None
+
+
+def _plugin_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
+    for found in host.plugins.installed if host.plugins else ():
+        if (found.directory, found.source) == (entry.name, entry.source) and (
+            found.loaded or found.skip_reason
+        ):
+            return ("loaded", found.name) if found.loaded else ("skipped", found.skip_reason)
+    return None
+
+
+def _server_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
+    if not (host.servers and entry.effective):
+        return None
+    for server in host.servers.open:
+        if (server.entry.name, server.entry.source) == (entry.name, entry.source):
+            offer = server.offer
+            counts = f"tools: {len(offer.tools)}, prompts: {len(offer.prompts)}" if offer else ""
+            return server.state, server.problem or counts
+    if entry.name in host.servers.skipped:
+        return "skipped", host.servers.skipped[entry.name]
+    return None
+
+
+_STATES = {"tools": _set_state, "plugins": _plugin_state, "mcp": _server_state}
 
 
 def _listing(verb: str, session: Session) -> list[str | Table]:
@@ -73,7 +97,8 @@ def _listing(verb: str, session: Session) -> list[str | Table]:
     said = f"{noun[0].upper()}{noun[1:]}s are {'on' if settings[inventory.switch] else 'off'}."
     if verb in _APPROVALS:
         said += " Approval: home {}, project {}.".format(*(settings[each] for each in _APPROVALS[verb]))
-    said += " /tools builtin lists the built-in tools." * (verb == "tools")
+    if verb == "tools":
+        said += " /tools builtin lists the built-in tools."
     return [Table(("Name", "Source", "State", "Detail"), rows) if rows else f"No {noun}s.", said]
 
 
@@ -86,14 +111,15 @@ def _reloaded(verb: str, call: Call) -> list[str | Table]:
 def _manage(verb: str, call: Call) -> Output:
     session, inventory, words = call.session, _inventory(verb), [word.lower() for word in call.words]
     if verb == "tools" and words[:1] == ["builtin"]:
-        return built_in_tools.run(call.split()[1])
+        return built_in_tools.run(call._replace(words=call.words[1:]))
     if not words:
         return _listing(verb, session)
     if words in (["on"], ["off"], ["reload"]):
         if words != ["reload"]:
             save(session, {inventory.switch: values.switch(words[0])})
         return _reloaded(verb, call)
-    words = words[verb == "mcp" and words[0] == "approval" :]
+    if verb == "mcp" and words[0] == "approval":
+        del words[0]
     source = words.pop(0) if words[:1] and words[0] in _SOURCES else None
     if source and verb in _APPROVALS and len(words) == 1 and words[0] in _APPROVERS:
         save(session, {_APPROVALS[verb][_SOURCES.index(source)]: words[0]})

@@ -36,12 +36,12 @@ def flip(call: Call, setting: Setting[bool]) -> str:
 
 def _retune(session: Session, setting: Setting[Any], change: Any) -> None:
     """Saves only what the protocol can send."""
-    values, before = session.settings.values, session.settings.values[setting]
-    values[setting] = change(before) if callable(change) else change
+    before = session.settings[setting]
+    session.settings.values[setting] = change(before) if callable(change) else change
     try:
         session.use(session.selection)
     except UserError:
-        values[setting] = before
+        session.settings.values[setting] = before
         raise
     if not (session.selection.endpoint.ad_hoc and callable(change)):
         save(session, {setting: change})
@@ -52,7 +52,7 @@ def _model(call: Call) -> Output:
     if not call.words:
         using = (current.endpoint.provider, current.name)
         pairs = [(provider, name) for provider in catalog.providers for name in catalog.models(provider)]
-        rows = [("*" * (pair == using), *pair) for pair in dict.fromkeys([*pairs, using])]
+        rows = [("*" if pair == using else "", *pair) for pair in dict.fromkeys([*pairs, using])]
         return Table(("", "Provider", "Model"), rows)
     session.use(model.select(meant(session, call.words), catalog, session.settings, session.note))
     save(session, {})

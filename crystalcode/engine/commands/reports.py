@@ -22,16 +22,17 @@ from crystalcode.engine.store import header, log, reading
 from crystalcode.engine.store.state import State
 from crystalcode.engine.wording import dollars
 
+_STATS_FORM = r"(?: (?P<all>all)| (?P<days>[1-9]\d{0,4})d| tools (?P<tools>\d{1,4}))*"
+_DAY_SECONDS = 86_400
+_SHOWN_TOOLS = 10
+_BAR_COLUMNS = 20
+
 
 def _card(title: str, rows: Iterable[tuple[str, object]]) -> Table:
     def shown(value: object) -> str:
-        return (
-            ("on" if value else "off")
-            if isinstance(value, bool)
-            else f"{value:,}"
-            if isinstance(value, int)
-            else str(value)
-        )
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return f"{value:,}" if isinstance(value, int) else str(value)
 
     return Table((title, ""), [(name, shown(value)) for name, value in rows if value not in (None, "")])
 
@@ -54,12 +55,8 @@ def _retry(settings: Settings, policy: RetrySettings) -> str:
 
 
 def _status(call: Call) -> Output:
-    session, settings, state, target = (
-        call.session,
-        call.session.settings,
-        call.session.state,
-        call.session.target,
-    )
+    session = call.session
+    settings, state, target = session.settings, session.state, session.target
     full = bool(call.words) and bool(call.word(values.one_of("full")))
     sides = (
         ("Reviewer", Settings.reviewer),
@@ -96,7 +93,7 @@ def _status(call: Call) -> Output:
             [
                 ("Window", session.window),
                 ("Compacts at", session.limits.ceiling),
-                ("In context", (session.items and session.context_size()) or None),
+                ("In context", session.context_size() if session.items else None),
                 *_tokens(state.total_usage, state.cost),
             ],
         ),
@@ -180,27 +177,28 @@ def _stats(call: Call) -> Output:
     from crystalcode.engine.store import listing
 
     session = call.session
-    asked = re.fullmatch(
-        r"(?: (all)| ([1-9]\d{0,4})d| tools (\d{1,4}))*", "".join(f" {word}" for word in call.words).lower()
-    )
+    asked = re.fullmatch(_STATS_FORM, "".join(f" {word}" for word in call.words).lower())
     if not asked:
         raise UserError("Use /stats [all] [<days>d] [tools <count>].")
-    since = time.time() - 86_400 * int(asked[2]) if asked[2] else 0
-    found = listing.sessions(session.settings.home, None if asked[1] else session.fence.workspace)
+    days, workspace = asked["days"], None if asked["all"] else session.fence.workspace
+    since = time.time() - _DAY_SECONDS * int(days) if days else 0
+    found = listing.sessions(session.settings.home, workspace)
     found = [saved for saved in found if saved.updated >= since]
     states = [state for saved in found if (state := _saved_state(session, saved.id))]
     usage = reduce(add_usage, (state.total_usage for state in states), None)
-    tools = sum((Counter(state.tool_counts) for state in states), Counter[str]()).most_common(
-        int(asked[3] or 10)
-    )
-    bars = [(name, f"{count:,}", "█" * max(1, 20 * count // max(1, tools[0][1]))) for name, count in tools]
-    scope = ("All workspaces" if asked[1] else session.fence.workspace) + f", last {asked[2]} days" * bool(
-        asked[2]
-    )
+    calls = sum((Counter(state.tool_counts) for state in states), Counter[str]())
+    most = max(calls.values(), default=1)
+    bars = [
+        (name, f"{count:,}", "█" * max(1, _BAR_COLUMNS * count // most))
+        for name, count in calls.most_common(int(asked["tools"] or _SHOWN_TOOLS))
+    ]
+    scope = workspace or "All workspaces"
+    if days:
+        scope += f", last {days} days"
     overview = [
         ("Scope", scope),
         ("Sessions", len(states)),
-        ("Days", len({saved.when[:10] for saved in found})),
+        ("Days", len({saved.when[: len("YYYY-MM-DD")] for saved in found})),
     ]
     cost = sum(state.cost for state in states)
     return Page(

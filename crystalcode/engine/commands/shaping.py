@@ -27,15 +27,16 @@ def _mode(call: Call) -> Output:
     if call.words:
         return _switched(session, mode_named(session, " ".join(call.words)))
     rows = [
-        ("*" * (role is session.role), role.name, role.description) for role in session.shelf.modes.values()
+        ("*" if role is session.role else "", role.name, role.description)
+        for role in session.shelf.modes.values()
     ]
     return Table(("", "Mode", "For"), rows)
 
 
-def entries_table(entries: list[manifests.Entry], marked: set[str]) -> Table:
+def _entries_table(entries: list[manifests.Entry], marked: set[str]) -> Table:
     rows = [
         (
-            "*" * (e.name in marked and e.effective),
+            "*" if e.name in marked and e.effective else "",
             e.name,
             e.source.capitalize(),
             e.problem or e.description or e.title,
@@ -58,8 +59,9 @@ def _prompt_set(call: Call) -> Output:
     chosen = own.set.name if own.set else "default"
     if verb:
         return f"Prompt set: {chosen}"
-    sources = Table(("Prompt", "Comes from"), [(name, own.source(name)[0]) for name in texts.NAMES])
-    return [f"Prompt set: {chosen}", *[entries_table(entries, {chosen})] * bool(entries), sources]
+    sources = Table(("Prompt", "Comes from"), [(name, own.source(name).origin) for name in texts.NAMES])
+    sets = [_entries_table(entries, {chosen})] if entries else []
+    return [f"Prompt set: {chosen}", *sets, sources]
 
 
 def _export_prompts(call: Call) -> str:
@@ -70,7 +72,9 @@ def _export_prompts(call: Call) -> str:
     paths = {name: os.path.join(folder, f"{name}.md") for name in texts.NAMES}
     try:
         for name, path in paths.items():
-            if os.path.exists(path) and disk.read_text(path, 1 << 20).strip() != texts.built_in(name):
+            if os.path.exists(path) and disk.read_text(
+                path, manifests.MAX_MANIFEST_BYTES
+            ).strip() != texts.built_in(name):
                 raise UserError(f"{path} exists and differs, so nothing was written. Name another directory.")
         for name, path in paths.items():
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -97,7 +101,7 @@ def _prompt_attach(call: Call) -> Output:
     entries = sorted(
         _attachments(session), key=lambda e: active.index(e.name) if e.name in active else len(active)
     )
-    return entries_table(entries, set(active)) if entries else "No prompt attachments."
+    return _entries_table(entries, set(active)) if entries else "No prompt attachments."
 
 
 def _rules(call: Call) -> Output:
@@ -116,8 +120,10 @@ def _rules(call: Call) -> Output:
 
 def _access(call: Call) -> Output:
     session, fence = call.session, call.session.fence
-    lasting = call.split()[0] == "default"
-    verb, rest = (call.split()[1] if lasting else call).split()
+    verb, rest = call.split()
+    lasting = verb == "default"
+    if lasting:
+        verb, rest = rest.split()
     rules = dict(session.state.access)
     if verb == "add" and len(rest.words) == 2:
         rules.update([access.rule(fence, *rest.words)])

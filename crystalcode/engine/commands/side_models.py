@@ -13,7 +13,6 @@ from crystalcode.engine.config.setting import LEVELS, Setting, SideSettings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.roles import Role
 from crystalcode.engine.model import Selection
 from crystalcode.engine.session import Session
 
@@ -74,7 +73,9 @@ def describe(session: Session, group: SideSettings) -> str:
     settings = session.settings
     members = (group.provider, group.model, group.thinking, group.tier, group.speed)
     chosen = " ".join(str(settings[member]) for member in members if member and settings[member])
-    return chosen if not group.enabled or settings[group.enabled] else f"off{f' ({chosen})' * bool(chosen)}"
+    if not group.enabled or settings[group.enabled]:
+        return chosen
+    return f"off ({chosen})" if chosen else "off"
 
 
 def _choose(call: Call, group: SideSettings, what: str) -> str:
@@ -150,17 +151,14 @@ def _compact(call: Call) -> Output:
     if verb == "thinking":
         return _tune(rest, Settings.summarizer, "summarizer", verb)
     if verb in _COMPACT_SWITCHES:
-        return f"{_COMPACT_SWITCHES[verb][1]}: {flip(rest, _COMPACT_SWITCHES[verb][0])}"
+        setting, caption = _COMPACT_SWITCHES[verb]
+        return f"{caption}: {flip(rest, setting)}"
     if verb not in ("", "full") or rest.words:
         raise UserError("Use /compact alone, or with full, model, thinking, summary, auto or micro.")
     if not call.session.items:
         raise UserError("Nothing earlier to compact.")
     compact(call.session, "full" if verb else "manual", call.cancel)
     return None
-
-
-def _stored(session: Session, agent: Role, setting: Any) -> Any:
-    return setting.find(agent.entry.root) if agent.entry else session.settings[setting]
 
 
 def _agents(call: Call) -> Output:
@@ -177,8 +175,9 @@ def _agents(call: Call) -> Output:
         session.reload()
     rows = []
     for agent in session.shelf.agents.values():
-        chosen = [_stored(session, agent, setting) for setting in filter(None, agent.model)]
-        chosen[:0] = [] if _stored(session, agent, agent.model.model) else ["the session's"]
+        chosen = [agent.stored(setting, session.settings) for setting in filter(None, agent.model)]
+        if not agent.stored(agent.model.model, session.settings):
+            chosen.insert(0, "the session's")
         rows.append((agent.name, " ".join(map(str, filter(None, chosen))), agent.description))
     settings = session.settings
     state = f"Agents are {'on' if settings.agents else 'off'}; {settings.agents_at_once} run at once."
@@ -197,7 +196,9 @@ def _configure_agent(field: str, name: str, call: Call) -> None:
         changes = {group.provider: found and found.endpoint.provider, group.model: found and found.name}
     else:
         changes = {getattr(group, field): call.word(_TUNINGS[field]) if call.words else None}
-        provider, name = (_stored(session, agent, setting) for setting in (group.provider, group.model))
+        provider, name = (
+            agent.stored(setting, session.settings) for setting in (group.provider, group.model)
+        )
         selection = side.select(session, provider, name, "agent's model") if name else session.selection
         for value in filter(None, changes.values()):
             model.require_listed(selection, field, value, _listed(selection, field))

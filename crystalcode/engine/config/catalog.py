@@ -13,11 +13,13 @@ from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, Endpoint, Mod
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
 
+MAX_PRICE_DOLLARS = 1_000_000
+
 
 def _prices(value: Any) -> Prices:
     given = {name.lower(): price for name, price in value.items()} if isinstance(value, dict) else {}
     try:
-        read = values.number(0, 1_000_000)
+        read = values.number(0, MAX_PRICE_DOLLARS)
         return Prices(
             read(given.get("input")),
             read(given.get("output")),
@@ -81,7 +83,7 @@ def provider_files(home: Home) -> list[str]:
     top = listing(home.path("providers"))
     found = documents([home.path("providers.json"), *top])
     for category in filter(os.path.isdir, top):
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,63}", os.path.basename(category)):
+        if not re.fullmatch(values.DIRECTORY_NAME, os.path.basename(category)):
             raise UserError(
                 f"{category} is not a valid category. Rename it: a letter, then letters, digits, _, . or -."
             )

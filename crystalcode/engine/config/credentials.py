@@ -12,6 +12,7 @@ from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.errors import UserError, reason
 
 FALLBACK_VARIABLE = "CRYSTAL_API_KEY"
+MAX_KEY_FILE_BYTES = 64 * 1024
 
 
 class MissingKey(UserError):
@@ -31,8 +32,9 @@ def variable(provider: str) -> str:
 
 
 def _reference(key: str, kind: str) -> str:
-    is_one = key.lower().startswith(f"{{{kind}:") and key.endswith("}")
-    return key[len(kind) + 2 : -1].strip() if is_one else ""
+    """What `{kind:...}` holds; empty for any other key."""
+    opening = "{" + kind + ":"
+    return key[len(opening) : -1].strip() if key.lower().startswith(opening) and key.endswith("}") else ""
 
 
 def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
@@ -48,7 +50,7 @@ def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
     elif name := _reference(endpoint.key, "file"):
         path = home.path(os.path.expanduser(name))
         try:
-            yield path, disk.read_text(path, 65_536)
+            yield path, disk.read_text(path, MAX_KEY_FILE_BYTES)
         except OSError as error:
             raise UserError(
                 f"Cannot read the key of {endpoint.provider} from {path}: {reason(error)}."

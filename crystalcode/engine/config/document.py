@@ -13,6 +13,8 @@ from crystalcode.engine.errors import UserError, reason
 from crystalcode.record import Record
 
 MAX_DOCUMENT_BYTES = 4 * 1024 * 1024
+_COMPARED_CHARACTERS = 80
+_MIN_LIKENESS = 0.82  # Of a misspelt name to the real one, from 0 to 1.
 T = TypeVar("T")
 D = TypeVar("D")
 
@@ -76,8 +78,9 @@ class Node:
             if name.lower() not in names:
                 from difflib import get_close_matches
 
-                for close in get_close_matches(name.lower()[:80], names, 1, 0.82):
-                    notes.append(member.remark(f"is not a known field; is {names[close]} meant?")[:-1])
+                for close in get_close_matches(name.lower()[:_COMPARED_CHARACTERS], names, 1, _MIN_LIKENESS):
+                    remark = member.remark(f"is not a known field; is {names[close]} meant?")
+                    notes.append(remark.removesuffix("."))
         return notes
 
     def _object(self) -> dict[str, Any]:

@@ -17,12 +17,19 @@ from crystalcode.engine.errors import UserError, reason
 
 Changes = Mapping[tuple[str, ...], Any]  # Member path to new value; None removes the member.
 PRIVATE = 0o600
+LOCK_WAIT_SECONDS = 2  # The holder may have been stopped, and must not stop us too.
+_LOCK_PAUSE_SECONDS = 0.004
 
 
 def user_directory() -> str | None:
     """A container's user may have neither HOME nor a passwd entry."""
     path = os.path.expanduser("~")
     return None if path == "~" else path
+
+
+def user_configuration() -> str:
+    """Where other programs keep their settings."""
+    return os.environ.get("XDG_CONFIG_HOME") or f"{user_directory() or os.devnull}/.config"
 
 
 class Home:
@@ -53,9 +60,8 @@ class Home:
         return self.path("space")
 
     def load(self, name: str) -> Node:
-        if not (
-            os.path.isabs(name) or os.access(self.root, os.X_OK)
-        ):  # Another user's, as HOME often is in a container.
+        """A data directory of another user's, as HOME often is in a container, reads as empty."""
+        if not (os.path.isabs(name) or os.access(self.root, os.X_OK)):
             return document.load(os.path.join(os.devnull, name))
         return document.load(self.path(name))
 
@@ -81,12 +87,12 @@ class Home:
             return
         descriptor = os.open(self.root, os.O_RDONLY)
         try:
-            for _ in range(500):  # The holder may have been stopped, and must not stop us too.
+            for _ in range(round(LOCK_WAIT_SECONDS / _LOCK_PAUSE_SECONDS)):
                 try:
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     break
                 except BlockingIOError:
-                    time.sleep(0.004)
+                    time.sleep(_LOCK_PAUSE_SECONDS)
                 except OSError:  # Some network file systems have no locks.
                     break
             else:

@@ -93,9 +93,10 @@ def line_of(text: str, path: Path) -> int:
     strict = _strict(text)
     start = offset = _skip(strict, 0)
     for name in path:
-        if not strict.startswith(("{", "["), offset) or not (
-            span := _find(_children(strict, offset)[0], name)
-        ):
+        if not strict.startswith(("{", "["), offset):
+            break
+        spans, _ = _children(strict, offset)
+        if not (span := _find(spans, name)):
             break
         start, offset = span.start, span.value_start
     return text.count("\n", 0, start) + 1

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 LEVELS = ("low", "medium", "high")
+MAX_RETRIES = 100
+MAX_FIRST_DELAY_SECONDS = 3600
+MAX_BACKOFF_FACTOR = 100
+MAX_DELAY_SECONDS = 86_400
 ToolLists = dict[str, list[str]]
 
 
@@ -82,11 +86,15 @@ class RetrySettings(Record):
 def retry_settings(field: str, what: str) -> RetrySettings:
     return RetrySettings(
         Setting(f"{field}.enabled", True, values.switch, f"Try {what} again"),
-        Setting(f"{field}.maximumRetries", 5, values.count(0, 100), "How many times"),
-        Setting(f"{field}.initialDelaySeconds", 2.0, values.number(0, 3600), "The first wait"),
-        Setting(f"{field}.backoffFactor", 2.0, values.number(1, 100), "How the wait grows"),
+        Setting(f"{field}.maximumRetries", 5, values.count(0, MAX_RETRIES), "How many times"),
+        Setting(
+            f"{field}.initialDelaySeconds", 2.0, values.number(0, MAX_FIRST_DELAY_SECONDS), "The first wait"
+        ),
+        Setting(f"{field}.backoffFactor", 2.0, values.number(1, MAX_BACKOFF_FACTOR), "How the wait grows"),
         Setting(f"{field}.jitterFactor", 0.25, values.number(0, 1), "Its random share"),
-        Setting(f"{field}.maximumDelaySeconds", 30.0, values.number(0, 86_400), "The longest wait"),
+        Setting(
+            f"{field}.maximumDelaySeconds", 30.0, values.number(0, MAX_DELAY_SECONDS), "The longest wait"
+        ),
     )
 
 
@@ -107,18 +115,16 @@ def _member(prefix: str, name: str, read: Callable[[Any], Any], meaning: str = "
     return Setting(prefix + name, None, read, meaning)
 
 
-def side_settings(field: str, role: str, extras: str) -> SideSettings:
+def side_settings(field: str, role: str, *, switched: bool = False, tiered: bool = False) -> SideSettings:
     prefix = f"{field}."
     return SideSettings(
-        _member(prefix, "provider", values.provider),
-        _member(prefix, "model", values.name, f"The {role}, with `provider` and `thinkingEffort`"),
-        _member(prefix, "thinkingEffort", values.gear),
-        None,
-        _member(prefix, "serviceTier", values.token, "Its tier; also `speed`")
-        if "serviceTier" in extras
-        else None,
-        _member(prefix, "speed", values.token) if "speed" in extras else None,
-        Setting(f"{field}.enabled", False, values.switch, "Use it") if "enabled" in extras else None,
+        provider=_member(prefix, "provider", values.provider),
+        model=_member(prefix, "model", values.name, f"The {role}, with `provider` and `thinkingEffort`"),
+        thinking=_member(prefix, "thinkingEffort", values.gear),
+        context=None,
+        tier=_member(prefix, "serviceTier", values.token, "Its tier; also `speed`") if tiered else None,
+        speed=_member(prefix, "speed", values.token) if tiered else None,
+        enabled=Setting(f"{field}.enabled", False, values.switch, "Use it") if switched else None,
     )
 
 

@@ -26,7 +26,15 @@ from crystalcode.engine.config.setting import (
 T = TypeVar("T")
 APPROVAL_MODES = ("default", "edit", "review", "audit", "full")
 _OLD_APPROVAL_NAMES = {"autoedit": "edit", "fullreview": "audit", "full-review": "audit"}
-SECONDS = values.or_unlimited(values.count(1, 4_294_967))
+MAX_TIMEOUT_SECONDS = 4_294_967
+MAX_DETACHED_SECONDS = 30 * 86_400
+MAX_AGENTS_AT_ONCE = 8
+MAX_NOTIFY_DELAY_SECONDS = 3600
+MAX_NOTIFY_SECONDS = 600
+MAX_APPROVAL_DELAY_MILLISECONDS = 10_000
+MAX_ESCAPE_MILLISECONDS = 5000
+MIN_TODO_ROWS, MAX_TODO_ROWS = 3, 10
+SECONDS = values.or_unlimited(values.count(1, MAX_TIMEOUT_SECONDS))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
 _FOREIGN = "providers promptSet promptAttachments server bridge topicModel pursueModel resourceTrim"
 _APPROVER = values.one_of("author", "host")
@@ -68,10 +76,16 @@ class Settings:
         "At a hang-up; `auto` detaches a turn that runs over SSH",
     )
     detached_idle = Setting(
-        "detached.idleSeconds", 3600.0, values.number(0, 2_592_000), "Detached and idle, it exits after this"
+        "detached.idleSeconds",
+        3600.0,
+        values.number(0, MAX_DETACHED_SECONDS),
+        "Detached and idle, it exits after this",
     )
     detached_wait = Setting(
-        "detached.waitSeconds", 86400.0, values.number(0, 2_592_000), "The same, waiting for an answer"
+        "detached.waitSeconds",
+        86400.0,
+        values.number(0, MAX_DETACHED_SECONDS),
+        "The same, waiting for an answer",
     )
     model_calls = limit(
         "executionBudget.maximumModelCalls", 1024, values.or_unlimited(values.count(1)), "Requests in a turn"
@@ -82,7 +96,7 @@ class Settings:
     duration = limit(
         "executionBudget.maximumDurationSeconds",
         604_800,
-        values.or_unlimited(values.number(0.001, 2**31 - 1)),
+        values.or_unlimited(values.number(0.001, values.MAX_COUNT)),
         "The length of a turn",
     )
     bash_timeout = limit("bashTimeoutSeconds", 600, SECONDS, "The length of a command")
@@ -92,16 +106,16 @@ class Settings:
     model_timeout = limit("modelTimeoutSeconds", 1800, SECONDS, "How long a model may send nothing")
     retry = retry_settings("retry", "a failed request")
     approval_retry = retry_settings("approvalRetry", "a failed review")
-    reviewer = side_settings("approvalModel", "reviewer", "enabled serviceTier speed")
-    second_reviewer = side_settings("extendedApproval", "second reviewer", "enabled serviceTier speed")
+    reviewer = side_settings("approvalModel", "reviewer", switched=True, tiered=True)
+    second_reviewer = side_settings("extendedApproval", "second reviewer", switched=True, tiered=True)
     second_review_trigger = Setting(
         "extendedApproval.trigger", "low", values.one_of(*LEVELS), "The risk from which it is consulted"
     )
     second_review_primed = Setting(
         "extendedApproval.includePrimaryReview", True, values.switch, "Show it the first review"
     )
-    summarizer = side_settings("compactionModel", "summarizer", "enabled")
-    describer = side_settings("imageModel", "model behind describe_image", "")
+    summarizer = side_settings("compactionModel", "summarizer", switched=True)
+    describer = side_settings("imageModel", "model behind describe_image")
     compaction_threshold = Setting(
         "compactionThreshold", 0.8, values.number(0.0001, 1), "The share of the window at which to compact"
     )
@@ -142,7 +156,9 @@ class Settings:
         "mcpToolApproval.project", "host", _APPROVER, "The same for a project's servers"
     )
     agents = Setting("agents.enabled", False, values.switch, "Offer child agents")
-    agents_at_once = Setting("agents.maxConcurrent", 4, values.count(1, 8), "How many run side by side")
+    agents_at_once = Setting(
+        "agents.maxConcurrent", 4, values.count(1, MAX_AGENTS_AT_ONCE), "How many run side by side"
+    )
     general_agent = agent_settings("agents.general.")
     explore_agent = agent_settings("agents.explore.")
     work_agent = agent_settings("agents.work.")
@@ -161,10 +177,13 @@ class Settings:
         "Also `turn`, for its end",
     )
     notify_delay = Setting(
-        "operatorNotify.delaySeconds", 0.0, values.number(0, 3600), "Only if no key comes by then"
+        "operatorNotify.delaySeconds",
+        0.0,
+        values.number(0, MAX_NOTIFY_DELAY_SECONDS),
+        "Only if no key comes by then",
     )
     notify_timeout = Setting(
-        "operatorNotify.timeoutSeconds", 10.0, values.number(1, 600), "When it is stopped"
+        "operatorNotify.timeoutSeconds", 10.0, values.number(1, MAX_NOTIFY_SECONDS), "When it is stopped"
     )
     bell = Setting("bell", False, values.switch, "Ring the terminal's bell at those events")
     estimated_tokens = Setting("estimatedTokens", False, values.switch, "Count tokens in the progress row")
@@ -184,18 +203,18 @@ class Settings:
     approval_delay = Setting(
         "approvalDelayMilliseconds",
         400,
-        values.count(0, 10_000),
+        values.count(0, MAX_APPROVAL_DELAY_MILLISECONDS),
         "The pause in typing before a card takes keys",
     )
     escape_delay = Setting(
         "escapeMilliseconds",
         100,
-        values.count(1, 5000),
+        values.count(1, MAX_ESCAPE_MILLISECONDS),
         "How long a lone Esc waits for the rest of a sequence",
     )
     guess_paste = Setting("guessPaste", False, values.switch, "Take keys that arrive together for a paste")
     todo_bar = Setting("todoBar", True, values.switch, "Show unfinished todos above the status bar")
-    todo_rows = Setting("todoBarRows", 4, values.count(3, 10), "How many")
+    todo_rows = Setting("todoBarRows", 4, values.count(MIN_TODO_ROWS, MAX_TODO_ROWS), "How many")
     verbose_calls = Setting("verboseCalls", True, values.switch, "Show tool calls")
     verbose_results = Setting("verboseResults", True, values.switch, "Show successful results")
     verbose_tools = Setting("verboseTools", True, values.switch, "Show what reads and searches found")
@@ -229,6 +248,7 @@ class Settings:
             self.values[setting] = change(self.values[setting]) if callable(change) else change
 
         def members(root: Node) -> Changes:
+            # The original product's old fields, which manifests have replaced.
             stored: dict[tuple[str, ...], Any] = {("promptSet",): None, ("promptAttachments",): None}
             for setting, change in changes.items():
                 value = change(setting.find(root)) if callable(change) else change

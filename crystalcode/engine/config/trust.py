@@ -45,6 +45,6 @@ def is_trusted(home: Home, root: str) -> bool:
 def set_trusted(home: Home, root: str, trusted: bool) -> None:
     def change(stored: Node) -> dict[tuple[str, ...], list[str]]:
         others = [entry for entry in _listed(stored) if not _same(entry, root)]
-        return {("directories",): others + [root] * trusted}
+        return {("directories",): [*others, root] if trusted else others}
 
     home.update("trusted.json", change)

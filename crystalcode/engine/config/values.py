@@ -7,11 +7,21 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
+MAX_COUNT = 2**31 - 1
+MAX_NAME_CHARACTERS = 64
+DIRECTORY_NAME = rf"[A-Za-z][A-Za-z0-9_.-]{{0,{MAX_NAME_CHARACTERS - 1}}}"
+_MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
+
 
 def text(value: Any) -> str:
+    return verbatim(value).strip()
+
+
+def verbatim(value: Any) -> str:
+    """Unlike `text`, it keeps spaces at the ends."""
     if not isinstance(value, str) or "\0" in value:
         raise ValueError("text, in double quotes")
-    return value.strip()
+    return value
 
 
 def name(value: Any) -> str:
@@ -60,7 +70,7 @@ def number(low: float, high: float) -> Callable[[Any], float]:
     return read
 
 
-def count(low: int, high: int = 2**31 - 1) -> Callable[[Any], int]:
+def count(low: int, high: int = MAX_COUNT) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         if (found := _numeric(value)) is None or not low <= found <= high or found % 1:
             raise ValueError(f"a whole number from {low} to {high}")
@@ -88,9 +98,10 @@ def gear(value: Any) -> str:
 def token_count(value: Any) -> int:
     """`272k`, `1m` or a plain count."""
     match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?)([km]?)", str(value).strip().lower())
-    if not match or not float(match[1]):
+    tokens = round(float(match[1]) * _MULTIPLES[match[2]]) if match else 0
+    if not tokens:
         raise ValueError("a token count such as 64000, 272k or 1m")
-    return round(float(match[1]) * {"": 1, "k": 1000, "m": 1_000_000}[match[2]])
+    return tokens
 
 
 def codec(value: Any) -> str:

@@ -27,8 +27,10 @@ from crystalcode.engine.wording import one_line, printable
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
-_PLACEHOLDER_NAME = r"[A-Za-z][A-Za-z0-9_]{0,63}"
-_FIELD_NAME = r"(?=.{1,32}\Z)[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*"
+MAX_PLACEHOLDER_NAME_CHARACTERS = 64
+MAX_FIELD_NAME_CHARACTERS = 32
+_PLACEHOLDER_NAME = rf"[A-Za-z][A-Za-z0-9_]{{0,{MAX_PLACEHOLDER_NAME_CHARACTERS - 1}}}"
+_FIELD_NAME = rf"(?=.{{1,{MAX_FIELD_NAME_CHARACTERS}}}\Z)[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*"
 
 
 class Accepted:
@@ -72,7 +74,7 @@ class Accepted:
             given = external.fenced(context, arguments, paths)
             answers = (each.ask(context, name, given) for each in dict.fromkeys((*first, *self._classifiers)))
             found = next(filter(None, answers), None)
-            unknown = ", which nothing classifies" * (found is None)
+            unknown = ", which nothing classifies" if found is None else ""
             floor = Assessment(
                 *found or python_tools.UNKNOWN, f"Runs a tool of the plugin {loaded.name}{unknown}"
             )

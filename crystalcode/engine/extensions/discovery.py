@@ -11,17 +11,18 @@ from contextlib import suppress
 from crystalcode.engine.config import values
 from crystalcode.engine.config.document import Node, Source
 from crystalcode.engine.config.home import Changes, Home
+from crystalcode.engine.config.values import DIRECTORY_NAME, MAX_NAME_CHARACTERS
 from crystalcode.engine.encoding import Encoding
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import DIRECTORY_NAME, Entry, Kind
+from crystalcode.engine.library.manifests import Entry, Kind
 from crystalcode.engine.tools.tool import Tool
 from crystalcode.record import Record
 
 TOOL_SETS = Kind("tools", "tools.json", "tool set", DIRECTORY_NAME, is_extension=True)
 PLUGINS = Kind("plugins", "plugin.json", "plugin", DIRECTORY_NAME, is_extension=True)
 ENTRY_POINT_GROUP = "crystalcode.plugins"
-TOOL_NAME = r"[A-Za-z][A-Za-z0-9_-]{0,63}"
+TOOL_NAME = rf"[A-Za-z][A-Za-z0-9_-]{{0,{MAX_NAME_CHARACTERS - 1}}}"
 SWITCHES, SWITCHES_VERSION = "disabled.json", 1  # For what has no manifest of the operator's.
 BUILT_IN_SOURCES = ("bundled", "package")
 _QUERY = {

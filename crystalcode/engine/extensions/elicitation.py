@@ -44,7 +44,7 @@ def _field(name: str, schema: Any, required: bool) -> _Field:
 
 def _question(field: _Field, lead: str, complaint: str) -> Question:
     title, default = str(field.schema.get("title") or field.name), field.schema.get("default")
-    options = [Option(label, "default" * (value == default)) for label, value in field.choices.items()]
+    options = [Option(label, "default" if value == default else "") for label, value in field.choices.items()]
     if default is not None and not field.choices:
         options.append(Option(str(default), "default"))
     if not field.required:
@@ -69,7 +69,7 @@ def _value(field: _Field, answer: str) -> Any:
         (len(value), ("minLength", "maxLength")) if kind == "string" else (value, ("minimum", "maximum"))
     )
     low, high = (schema.get(bound) for bound in bounds)
-    unit = " characters" * (kind == "string")
+    unit = " characters" if kind == "string" else ""
     if isinstance(low, int | float) and size < low:
         raise ValueError(f"at least {low}{unit}")
     if isinstance(high, int | float) and size > high:

@@ -9,6 +9,7 @@ from typing import Any
 
 from crystalcode.conversation import Image, Json, ToolSpec, unmarked
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
+from crystalcode.engine.config.values import MAX_NAME_CHARACTERS
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.extensions.discovery import TOOL_NAME
 from crystalcode.engine.store import media
@@ -23,16 +24,9 @@ NO_OUTPUT = "(No output.)"
 _CUT_CHARACTERS = 50  # For the remark that a text was cut.
 
 
-def verbatim(value: Any) -> str:
-    """Unlike `values.text`, it keeps spaces at the ends."""
-    if not isinstance(value, str) or "\0" in value:
-        raise ValueError("text, in double quotes")
-    return value
-
-
 def tool_name(value: Any) -> str:
     if not (isinstance(value, str) and re.fullmatch(TOOL_NAME, value)):
-        raise ValueError("a letter, then up to 63 letters, digits, _ or -")
+        raise ValueError(f"a letter, then up to {MAX_NAME_CHARACTERS - 1} letters, digits, _ or -")
     return value
 
 

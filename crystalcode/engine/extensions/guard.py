@@ -35,7 +35,7 @@ def _described(error: BaseException) -> str:
         text = one_line(well_formed(str(error)), 400)
     except BaseException:
         text = ""
-    return f"raised {type(error).__name__}{': ' * bool(text)}{text.rstrip('.')}"
+    return f"raised {type(error).__name__}{': ' if text else ''}{text.rstrip('.')}"
 
 
 class Guard:

@@ -59,7 +59,8 @@ class Inventory(Record):
             raise UserError(f"{entry.name} was left as it is. {problem}")
         discovery.switch(self.kind, settings.home, entry, enabled)
         said = f"{'Enabled' if enabled else 'Disabled'} the {noun} {entry.name}."
-        said += " Another of that name replaces it." * (not entry.effective)
+        if not entry.effective:
+            said += " Another of that name replaces it."
         stays_off = f" It will not load while {self.switch.path[0]} is off: use /{self.kind.folder} on."
         return said + stays_off * (enabled and not settings[self.switch])
 

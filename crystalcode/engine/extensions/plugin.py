@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CALL_SECONDS = 30
+MAX_PLUGIN_NAME_CHARACTERS = 64
 _MAX_NOTES = 200
 _GRACE_SECONDS = 0.3  # A hook that hides secrets must still see the result of an interrupted call.
 _KINDS: dict[str, Any] = {
@@ -80,7 +81,7 @@ class Loaded:
         name = getattr(instance, "name", None)
         if not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise UserError(f"{manifest.type} needs a name: some text on one line.")
-        self.name = name.strip()[:64]
+        self.name = name.strip()[:MAX_PLUGIN_NAME_CHARACTERS]
         self.owner = Owner(f"Plugin '{self.name}'", PLUGINS, entry.name, manifest.tool_seconds)
         self.seconds = manifest.seconds
         self.closed = False

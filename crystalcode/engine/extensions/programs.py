@@ -163,7 +163,9 @@ def _fitted(text: str, errors: str, characters: int, printed_bytes: int) -> str:
 def _joined(*parts: str) -> str:
     whole = ""
     for part in filter(None, parts):
-        whole += "\n" * (whole[-1:] not in ("", "\n")) + part
+        if whole and not whole.endswith("\n"):
+            whole += "\n"
+        whole += part
     return whole
 
 

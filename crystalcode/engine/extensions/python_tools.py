@@ -209,7 +209,7 @@ def run(owner: Owner, definition: Definition, paths: Sequence[str], context: Con
         raise ToolError(external.INTERRUPTED) from None
     except Fault as fault:
         context.session.note(f"{owner.who}: {name} {fault}.")
-        lingers = " It was told to stop, and may have had effects." * isinstance(fault, Late)
+        lingers = " It was told to stop, and may have had effects." if isinstance(fault, Late) else ""
         raise ToolError(f"{name} {fault}.{lingers}") from None
     finally:
         given.stop.set()

@@ -14,6 +14,7 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.extensions import elicitation, external, servers
 from crystalcode.engine.mcp.address import McpError
+from crystalcode.engine.rounds import MAX_TOOL_NAME_CHARACTERS
 from crystalcode.engine.tools.tool import STRING, Context, Tool, harmless, schema
 from crystalcode.engine.wording import one_line
 from crystalcode.providers import wire
@@ -26,9 +27,12 @@ MAX_DESCRIPTION_CHARACTERS = 8000
 
 
 def full_name(server: str, name: str) -> str:
-    """Providers take 64 characters. A checksum keeps longer names apart."""
+    """A checksum keeps apart the names that are too long for providers."""
     whole = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{name}")
-    return whole if len(whole) <= 64 else f"{whole[:55]}_{zlib.crc32(whole.encode()):08x}"
+    if len(whole) <= MAX_TOOL_NAME_CHARACTERS:
+        return whole
+    checksum = f"_{zlib.crc32(whole.encode()):08x}"
+    return whole[: MAX_TOOL_NAME_CHARACTERS - len(checksum)] + checksum
 
 
 def text_of(content: Any) -> str:
@@ -41,7 +45,7 @@ def text_of(content: Any) -> str:
     if isinstance(inner.get("text"), str):
         return str(inner["text"])
     facts = ", ".join(str(inner[field])[:300] for field in ("uri", "mimeType") if inner.get(field))
-    return f"[{str(content.get('type', 'binary resource'))[:40]}{': ' * bool(facts)}{facts}]"
+    return f"[{str(content.get('type', 'binary resource'))[:40]}{': ' if facts else ''}{facts}]"
 
 
 def _request(connection: Connection, context: Context, method: str, params: Json) -> Json:

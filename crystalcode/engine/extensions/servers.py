@@ -21,7 +21,9 @@ from crystalcode.record import Record
 
 MAX_BYTES = 256 * 1024
 DEFAULT_SECONDS = 120
-SERVERS = Kind("mcp", "server.json", "MCP server", r"(?!.*__)[A-Za-z][A-Za-z0-9_-]{0,31}", is_extension=True)
+MAX_SERVER_NAME_CHARACTERS = 32
+_NAME = rf"(?!.*__)[A-Za-z][A-Za-z0-9_-]{{0,{MAX_SERVER_NAME_CHARACTERS - 1}}}"
+SERVERS = Kind("mcp", "server.json", "MCP server", _NAME, is_extension=True)
 _LOCAL, _REMOTE = ("command", "args", "env"), ("url", "headers")
 _FIELDS = (*_LOCAL, *_REMOTE, "type", "catalogs", "toolTimeoutSeconds", "enabled")
 _TYPES = values.one_of(
@@ -48,13 +50,13 @@ def read(node: Node) -> Server:
         if node[name].value is not None:
             raise node[name].error(f"has no place in a server of type {kind}. Give either command or url")
     pairs = {
-        name: member.require(external.verbatim)
+        name: member.require(values.verbatim)
         for name, member in node["env" if kind == "stdio" else "headers"].members(unique=True)
     }
     if kind == "stdio":
         argv = (
             node["command"].require(values.name),
-            *node["args"].get(values.list_of(external.verbatim), ()),
+            *node["args"].get(values.list_of(values.verbatim), ()),
         )
         address = Address(kind, argv, pairs)
     else:
@@ -97,7 +99,10 @@ def _entry(name: str, source: str, node: Node) -> Entry:
     entry = Entry(name, source, node.source.path, None)
     try:
         if not re.fullmatch(SERVERS.names, name):
-            raise UserError("Its name must be a letter, then up to 31 letters, digits, - or _, with no __.")
+            raise UserError(
+                f"Its name must be a letter, then up to {MAX_SERVER_NAME_CHARACTERS - 1} letters, digits, "
+                "- or _, with no __."
+            )
         read(node)
         return entry._replace(root=node, enabled=node["enabled"].get(values.switch, True))
     except UserError as error:

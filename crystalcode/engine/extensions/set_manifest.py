@@ -62,7 +62,7 @@ def _terms(node: Node, inherited: Terms) -> Terms:
 
 def _program(entry: Entry, root: Node, node: Node, name: str, terms: Terms) -> Program:
     places = [root["command"]] if node is root else [root["command"], node["command"]]
-    command = tuple(word for place in places for word in place.get(values.list_of(external.verbatim), ()))
+    command = tuple(word for place in places for word in place.get(values.list_of(values.verbatim), ()))
     if not (command and command[0]):
         raise places[-1].error('is missing. Give the program and its arguments as a list: ["./run.sh"]')
     # Links are not followed: the Python of a virtualenv inside the set is one.

@@ -10,13 +10,15 @@ from crystalcode.engine import disk
 from crystalcode.engine.config import document, values
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.values import DIRECTORY_NAME
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.record import Record
 
-MAX_BYTES = 64 * 1024
+MAX_MANIFEST_BYTES = 64 * 1024  # Also of a prompt.
 MAX_EXTENSION_BYTES = 1024 * 1024
-DIRECTORY_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
-SLUG = r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*"
+MAX_TITLE_CHARACTERS = 80
+MAX_DESCRIPTION_CHARACTERS = 280
+SLUG = rf"(?=.{{1,{values.MAX_NAME_CHARACTERS}}}\Z)[a-z0-9]+(-[a-z0-9]+)*"
 
 
 class Kind(Record):
@@ -80,16 +82,15 @@ def _read(kind: Kind, entry: Entry) -> Entry:
     if kind.is_extension:
         root = document.load(path, MAX_EXTENSION_BYTES)
         return entry._replace(root=root, enabled=root["enabled"].get(values.switch, True))
-    root, is_text = document.load(path, MAX_BYTES), kind.manifest == "prompt.json"
-    return entry._replace(
-        root=root,
-        enabled=root["enabled"].get(values.switch, False),
-        title=root["name"].get(_short(80), "") if is_text else "",
-        description=root["description"].get(_short(280), "")
-        if is_text
-        else root["description"].require(values.name),
-        order=root["order"].get(values.count(-(2**31)), None),
-    )
+    root = document.load(path, MAX_MANIFEST_BYTES)
+    enabled = root["enabled"].get(values.switch, False)
+    if kind in (SETS, ATTACHMENTS):
+        title = root["name"].get(_short(MAX_TITLE_CHARACTERS), "")
+        description = root["description"].get(_short(MAX_DESCRIPTION_CHARACTERS), "")
+    else:
+        title, description = "", root["description"].require(values.name)
+    order = root["order"].get(values.count(-values.MAX_COUNT - 1), None)
+    return entry._replace(root=root, enabled=enabled, title=title, description=description, order=order)
 
 
 def places(home: Home, workspace: str | None) -> dict[str, str]:
@@ -132,9 +133,9 @@ def text_in(folder: str, stem: str) -> tuple[str, str] | None:
     """The path and text of `stem`.md or .txt. An empty file counts as missing. Raises UserError."""
     for path in filter(None, (disk.spelled(os.path.join(folder, f"{stem}.{end}")) for end in ("md", "txt"))):
         try:
-            if os.path.getsize(path) > MAX_BYTES:
-                raise UserError(f"{path} is over {MAX_BYTES >> 10} KiB. Shorten it.")
-            if text := disk.read_text(path, MAX_BYTES + 1).strip():
+            if os.path.getsize(path) > MAX_MANIFEST_BYTES:
+                raise UserError(f"{path} is over {MAX_MANIFEST_BYTES >> 10} KiB. Shorten it.")
+            if text := disk.read_text(path, MAX_MANIFEST_BYTES + 1).strip():
                 return path, text
         except OSError as error:
             raise UserError(f"Cannot read {path}: {reason(error)}.") from None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection
+from typing import Any
 
 from crystalcode.engine.config import values
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.setting import SideSettings, agent_settings
+from crystalcode.engine.config.setting import Setting, SideSettings, agent_settings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
@@ -36,6 +37,12 @@ class Role(Record):
         writes = self.tools is None or {"edit", "write", "apply_patch", "bash", "bash_start"} & {*self.tools}
         return "work" if writes and not self.reads_only else "plan"
 
+    def stored(self, setting: Setting[Any] | None, settings: Settings) -> Any:
+        """A member of `model`: from a custom agent's manifest, or for a built-in one from config.json."""
+        if setting is None:
+            return None
+        return setting.find(self.entry.root) if self.entry and self.entry.root else settings[setting]
+
 
 MODES = {
     "plan": Role("plan", "Reads and plans", "plan", reads_only=True),
@@ -59,17 +66,18 @@ def _role(kind: Kind, entry: Entry, tool_names: Collection[str]) -> Role:
     found = manifests.text_in(entry.folder, "prompt")
     if found is None:
         raise UserError("It has no prompt.md.")
-    if kind is AGENTS and os.path.islink(found[0]):
+    path, prompt = found
+    if kind is AGENTS and os.path.islink(path):
         raise UserError("An agent's prompt may not be a symbolic link.")
     tools = entry.root["tools"].get(values.list_of(values.token), None)
     for name in tools or ():
         if name not in tool_names:
             raise entry.root["tools"].error(f"names {name}, which is no built-in tool")
     for setting in filter(None, AGENT_FIELDS) if kind is AGENTS else ():
-        setting.find(entry.root)
+        setting.find(entry.root)  # A bad value is reported now, not when the agent is called.
     # A mode that lists no tools gets those that can do no harm.
     return Role(
-        entry.name, entry.description, found[1], tools, entry, reads_only=tools is None and kind is not AGENTS
+        entry.name, entry.description, prompt, tools, entry, reads_only=tools is None and kind is not AGENTS
     )
 
 

@@ -8,10 +8,11 @@ import re
 from crystalcode.engine import disk
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError, reason
-from crystalcode.engine.library.manifests import MAX_BYTES, listing
+from crystalcode.engine.library.manifests import listing
 from crystalcode.record import Record
 
-MOST_SHOWN = 256
+MAX_SHORTCUTS = 256
+MAX_SHORTCUT_BYTES = 64 * 1024
 
 
 class Shortcut(Record):
@@ -23,7 +24,7 @@ class Shortcut(Record):
 def _read(path: str) -> str:
     if os.path.islink(path):
         raise ValueError("Is a symbolic link")
-    text = disk.read_bytes(path, MAX_BYTES).decode("utf-8-sig")
+    text = disk.read_bytes(path, MAX_SHORTCUT_BYTES).decode("utf-8-sig")
     if not text.strip():
         raise ValueError("Is blank")
     if text.lstrip().startswith("/"):
@@ -33,25 +34,26 @@ def _read(path: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _shortcut(name: str, path: str) -> Shortcut:
+    try:
+        return Shortcut(name, _read(path))
+    except OSError as error:
+        return Shortcut(name, problem=reason(error))
+    except UnicodeError:
+        return Shortcut(name, problem="Is not UTF-8")
+    except ValueError as error:
+        return Shortcut(name, problem=str(error))
+
+
 def load(home: Home) -> list[Shortcut]:
-    folder, found = home.path("shortcuts"), []
-    names = [
-        name
+    folder = home.path("shortcuts")
+    files = [
+        (name[: -len(".md")], f"{folder}/{name}")
         for name in listing(folder)
         if name.lower().endswith(".md") and not os.path.isdir(f"{folder}/{name}")
     ]
-    for name in sorted(names, key=lambda name: name[:-3].lower())[:MOST_SHOWN]:
-        try:
-            found.append(Shortcut(name[:-3], _read(f"{folder}/{name}")))
-        except (OSError, ValueError) as error:
-            problem = (
-                reason(error)
-                if isinstance(error, OSError)
-                else "Is not UTF-8"
-                if isinstance(error, UnicodeError)
-                else error
-            )
-            found.append(Shortcut(name[:-3], problem=str(problem)))
+    files.sort(key=lambda file: file[0].lower())
+    found = [_shortcut(name, path) for name, path in files[:MAX_SHORTCUTS]]
     if not found:
         raise UserError(f"There are no quick prompts. Put .md files in {folder}")
     return found

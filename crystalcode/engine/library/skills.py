@@ -9,14 +9,15 @@ from itertools import takewhile
 
 from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
-from crystalcode.engine.config.home import user_directory
+from crystalcode.engine.config.home import user_configuration, user_directory
 from crystalcode.engine.config.trust import trust_root
 from crystalcode.engine.errors import reason
 from crystalcode.engine.library.manifests import SLUG, listing
 from crystalcode.record import Record
 
 MAX_SKILL_BYTES = 256 * 1024
-_HEAD_BYTES = 16 * 1024
+MAX_FRONT_MATTER_BYTES = 16 * 1024
+MAX_SKILL_DESCRIPTION_CHARACTERS = 1024
 
 
 class Skill(Record):
@@ -53,8 +54,7 @@ def _scalar(first: str, more: list[str]) -> str:
 
 def _folders(fence: Fence, with_project: bool) -> list[tuple[str, str | None]]:
     """Where skills may be, weakest first. A project's come with the root that they must stay inside."""
-    user = user_directory() or os.devnull
-    config = os.environ.get("XDG_CONFIG_HOME") or f"{user}/.config"
+    user, config = user_directory() or os.devnull, user_configuration()
 
     def under(base: str, *both: str) -> list[str]:
         return [
@@ -66,22 +66,25 @@ def _folders(fence: Fence, with_project: bool) -> list[tuple[str, str | None]]:
     found: list[tuple[str, str | None]] = [
         (folder, None) for folder in under(user, f"{config}/opencode", f"{user}/.opencode", fence.home.root)
     ]
+    if not with_project:
+        return found
     root, folder = trust_root(fence.home, fence.workspace), fence.workspace
-    while with_project:
+    while True:
         found += [(each, root) for each in under(folder, f"{folder}/.opencode", f"{folder}/.crystal")]
-        with_project, folder = folder != root, os.path.dirname(folder)
-    return found
+        if folder == root:
+            return found
+        folder = os.path.dirname(folder)
 
 
 def _skill(path: str) -> Skill:
-    fields = front_matter(disk.read_text(path, _HEAD_BYTES))[0]
+    fields, _ = front_matter(disk.read_text(path, MAX_FRONT_MATTER_BYTES))
     names = (os.path.basename(os.path.dirname(path)), fields.get("name", ""))
     name = next((name for name in names if re.fullmatch(SLUG, name)), None)
     if name is None:
         raise ValueError("neither its folder nor its name is lower-case words joined by -")
     if not fields.get("description"):
         raise ValueError("its front matter has no description")
-    return Skill(name, " ".join(fields["description"].split())[:1024], path)
+    return Skill(name, " ".join(fields["description"].split())[:MAX_SKILL_DESCRIPTION_CHARACTERS], path)
 
 
 def discover(

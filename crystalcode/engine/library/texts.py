@@ -28,6 +28,11 @@ class Forced(Record):
     attachments: tuple[str, ...] = ()
 
 
+class Prompt(Record):
+    origin: str  # "project", "home", "set <name>" or "built-in"
+    text: str
+
+
 def built_in(name: str) -> str:
     with open(os.path.join(os.path.dirname(prompts.__file__), f"{name}.md"), encoding="utf-8") as file:
         return file.read().strip()
@@ -69,20 +74,21 @@ def arrange(home: Home, entries: list[Entry], entry: Entry, action: str) -> None
 class Texts:
     def __init__(self, home: Home, project: str | None, forced: Forced, note: Callable[[str], None]) -> None:
         self._note = note
-        self._found: dict[str, tuple[str, str]] = {}
+        self._found: dict[str, Prompt] = {}
         self.set = self._chosen_set(manifests.scan(SETS, home, None), forced)
-        self._folders = [(f"set {self.set.name}", self.set.folder)] if self.set else []
-        self._folders += [("home", home.path("prompts"))] * (forced.set != "default")
-        self._folders += [("project", f"{project}/.crystal/prompts")] * bool(
-            project and forced.set != "default"
-        )
-        self._folders = [place for place in self._folders if os.path.isdir(place[1])]
+        folders = {f"set {self.set.name}": self.set.folder} if self.set else {}  # Weakest first.
+        if forced.set != "default":
+            folders["home"] = home.path("prompts")
+            if project:
+                folders["project"] = f"{project}/.crystal/prompts"
+        self._folders = {origin: folder for origin, folder in folders.items() if os.path.isdir(folder)}
         entries = manifests.scan(ATTACHMENTS, home, project) if forced.attach else []
         self.attachments = in_order(list(manifests.usable(ATTACHMENTS, entries, note)))
         for name in forced.attachments:
             if (entry := manifests.find(ATTACHMENTS, entries, name)).problem:
                 raise UserError(f"The prompt attachment {name} cannot be used. {entry.problem}")
-            self.attachments += [entry] * (entry not in self.attachments)
+            if entry not in self.attachments:
+                self.attachments.append(entry)
 
     def _chosen_set(self, entries: list[Entry], forced: Forced) -> Entry | None:
         if forced.set:
@@ -105,18 +111,18 @@ class Texts:
             return None
         return found and found[1]
 
-    def source(self, name: str) -> tuple[str, str]:
-        """Where the prompt comes from, and its text. A project never writes its own reviewer's."""
+    def source(self, name: str) -> Prompt:
         if name not in self._found:
-            allowed = [
-                place for place in self._folders if place[0] != "project" or not name.startswith("review")
-            ]
-            texts = ((source, self._read(folder, name)) for source, folder in reversed(allowed))
-            self._found[name] = next(((s, text) for s, text in texts if text), None) or (
-                "built-in",
-                built_in(name),
-            )
+            self._found[name] = self._strongest(name)
         return self._found[name]
+
+    def _strongest(self, name: str) -> Prompt:
+        for origin, folder in reversed(self._folders.items()):
+            if origin == "project" and name.startswith("review"):
+                continue  # A project never writes its own reviewer's.
+            if text := self._read(folder, name):
+                return Prompt(origin, text)
+        return Prompt("built-in", built_in(name))
 
     def attached(self, name: str) -> list[str]:
         allowed = [

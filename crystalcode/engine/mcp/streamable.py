@@ -21,6 +21,7 @@ from crystalcode.providers.transport import Response
 
 _SESSION, _REVISION = "Mcp-Session-Id", "Mcp-Protocol-Version"
 _ACCEPT = {"Accept": f"application/json, {web.EVENTS}"}
+MAX_RETRY_SECONDS = 3600  # Of the pause that a server asks for.
 _GREETING_SECONDS = 5
 _OPENING_SECONDS = 0.5  # Some servers hold a stream's headers back until its first event.
 _MAX_FAILED_RESUMES = 3
@@ -200,7 +201,7 @@ class Streamable:
             if framer.last_id and web.HEADER_VALUE.fullmatch(last_id := framer.last_id.decode("latin-1")):
                 stream.last_id = last_id
             if framer.retry_seconds is not None:
-                stream.retry_seconds = min(framer.retry_seconds, 3600)
+                stream.retry_seconds = min(framer.retry_seconds, MAX_RETRY_SECONDS)
 
     def _deliver(self, stream: _Stream, data: bytes) -> None:
         for message in messages.decode(data):

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
-from crystalcode.engine.config.home import user_directory
+from crystalcode.engine.config.home import user_configuration, user_directory
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.config.trust import trust_root
 from crystalcode.engine.errors import reason
 
 MAX_RULE_CHARACTERS = 32_768
-_MAX_FILE_BYTES = 4 * MAX_RULE_CHARACTERS + 8
+_MAX_FILE_BYTES = 4 * MAX_RULE_CHARACTERS + 8  # Enough to pass that limit in any encoding, with a BOM.
 _PROJECT_RULES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
@@ -23,6 +23,7 @@ def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[s
     seen: set[str] = set()
 
     def first(*candidates: str, project: bool = False) -> list[tuple[str, str]]:
+        """The name and text of the first that can be used, or nothing."""
         for path in filter(None, map(disk.spelled, candidates)):
             real = os.path.realpath(path)
             if real in seen:
@@ -50,8 +51,7 @@ def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[s
     rules = []
     if settings.global_rules:
         user = user_directory() or os.devnull
-        config = os.environ.get("XDG_CONFIG_HOME") or f"{user}/.config"
-        others = (f"{config}/opencode/AGENTS.md", f"{user}/.claude/CLAUDE.md")
+        others = (f"{user_configuration()}/opencode/AGENTS.md", f"{user}/.claude/CLAUDE.md")
         rules += first(home.path("AGENTS.md"), home.path("CLAUDE.md"), *others)
     if settings.project_rules:
         folder = root

@@ -24,7 +24,9 @@ def _section(heading: str, body: str) -> str:
 def _environment(session: Session) -> str:
     workspace, host = session.fence.workspace, os.uname()
     root = git_root(workspace)
-    repository = "no" if root is None else "yes" if root == workspace else f"yes, at {root}"
+    repository = "yes" if root else "no"
+    if root and root != workspace:
+        repository += f", at {root}"
     return (
         f"# Environment\nWorkspace: {workspace} (relative paths start here)\n"
         f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}"
@@ -102,19 +104,25 @@ def _filled(session: Session, template: str, given: Mapping[str, str]) -> str:
     """Each slot is expanded once, and an unknown one stays. An empty one takes its blank lines with it."""
 
     def fill(match: re.Match[str]) -> str:
-        name = match[2].lower()
-        value = given[name] if name in given else SLOTS[name](session) if name in SLOTS else None
+        name = match["name"].lower()
+        value = given.get(name)
+        if value is None and name in SLOTS:
+            value = SLOTS[name](session)
         if value is None and (plugins := session.extensions.plugins):
             value = plugins.placeholder(session, name)
-        return match[0] if value is None else value + match[3] * bool(value or match[1] is None)
+        if value is None:
+            return match[0]
+        starts_line = match["start"] is not None
+        return "" if starts_line and not value else value + match["breaks"]
 
-    return well_formed(re.sub(r"(^)?\{\{ *(\w+) *\}\}(\n*)", fill, template, flags=re.M).strip())
+    slot = r"(?P<start>^)?\{\{ *(?P<name>\w+) *\}\}(?P<breaks>\n*)"
+    return well_formed(re.sub(slot, fill, template, flags=re.M).strip())
 
 
 def render(session: Session, name: str, slots: Mapping[str, str] | None = None) -> str:
     texts = session.shelf.texts
     given = {**(slots or {}), **(_NOT_FOR_REVIEW if name.startswith("review") else {})}
-    text = _filled(session, "\n\n".join([texts.source(name)[1], *texts.attached(name)]), given)
+    text = _filled(session, "\n\n".join([texts.source(name).text, *texts.attached(name)]), given)
     hooks = session.extensions.hooks
     return hooks.prompt(_HOOKED[name], text, session.cancel) if hooks and name in _HOOKED else text
 
@@ -129,7 +137,7 @@ def _body(session: Session) -> str:
     if role.entry is None:
         return render(session, role.prompt)
     named = set(re.findall(r"\{\{ *(\w+) *\}\}", role.prompt.lower()))
-    named |= {"instructions_section"} if "instructions" in named else set()
-    return _filled(
-        session, "\n\n".join([role.prompt, *(f"{{{{{n}}}}}" for n in _CUSTOM_BLOCKS if n not in named)]), {}
-    )
+    if "instructions" in named:
+        named.add("instructions_section")
+    unplaced = ["{{" + name + "}}" for name in _CUSTOM_BLOCKS if name not in named]
+    return _filled(session, "\n\n".join([role.prompt, *unplaced]), {})

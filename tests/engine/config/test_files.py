@@ -61,6 +61,11 @@ def test_a_file_as_people_save_it_reads_and_keeps_its_form(product, codec):
             "line 3: a.models.m.contextWindow",
         ),
         ("providers.json", f'{{"a": {{{LAB}, "options": {{"x": 1}}}}}}', "a.options.x is not an option"),
+        (
+            "providers.json",
+            f'{{"a": {{{LAB}, "models": {{"m": {{"contextWindow": 0.2}}}}}}}}',
+            "contextWindow must be a token count",
+        ),
         ("providers/more.json", f'{{"MY-openai": {{{LAB}}}}}', "also in"),
         ("providers/1st/a.json", "{}", "is not a valid category"),
         ("trusted.json", '{"directories": [\n1]}', "line 2: directories[0] must be text"),
