@@ -19,6 +19,7 @@ NAMES = (
     "search",
     "sandbox",
     "xtal",
+    "soak",
     "peers",
 )
 
