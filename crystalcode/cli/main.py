@@ -43,17 +43,6 @@ def _converse(given: dict[str, Any], draft: str = "") -> int:
 
     if not detect.has_screen() or "--plain" in given:
         return _line_by_line(given)
-    from crystalcode.terminal.attach import split
-
-    link = split.fork()
-    code = _reported(partial(_on_screen, given, draft, link))
-    if link:
-        _flush()
-        link.finish(code)
-    return code
-
-
-def _on_screen(given: dict[str, Any], draft: str, link: Link | None) -> int:
     from crystalcode.terminal.app import App
 
     def launch() -> Launch:
@@ -61,15 +50,22 @@ def _on_screen(given: dict[str, Any], draft: str, link: Link | None) -> int:
 
         return launch_of(given)._replace(picked=picker.wait if picker else None)
 
-    app = App(launch, "Plan" if "--plan" in given else "Work", link, given)
+    def show() -> int:
+        try:
+            return app.run(check_first="--resume" in given and not picker)
+        except WantsDemo:
+            return _demo({}, app.link)
+
+    app = App(launch, "Plan" if "--plan" in given else "Work", flags=given)
     if draft:
         app.composer.draft.set(draft)
     if picker := _early_picker(given):
         picker.open(app)
-    try:
-        return app.run(check_first="--resume" in given and not picker)
-    except WantsDemo:
-        return _demo({}, link)
+    code = _reported(show)
+    if app.link:
+        _flush()
+        app.link.finish(code)
+    return code
 
 
 def _line_by_line(given: dict[str, Any]) -> int:

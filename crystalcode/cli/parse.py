@@ -95,6 +95,10 @@ def _check_operands(command: str, operands: list[str]) -> None:
     elif form.lstrip("[").startswith("<"):  # One operand, optional in brackets.
         if operands[1:] or not (operands or form.startswith("[")):
             raise UserError(f"Use {_spelled(command)} {form}. {_see_help(command)}")
+    elif not command and operands[:1] in (["server"], ["bridge"]):
+        raise UserError(
+            f"Only the .NET product has crystal {operands[0]}. For scripts, see crystal run --help."
+        )
     elif command != "run" and operands:
         hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
         word = operands[0][:_QUOTED_CHARACTERS]

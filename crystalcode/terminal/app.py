@@ -97,6 +97,7 @@ class App:
         """With `check_first` the screen opens only once the launch has got that far."""
         sys.setswitchinterval(0.001)  # Keys must not wait for a thread that is importing.
         if check_first:
+            self._split()
             self._load()
             while not (self.leaving or self.overlay or (self.driver and self.driver.session)):
                 time.sleep(_LAUNCH_POLL_SECONDS)
@@ -108,6 +109,7 @@ class App:
                 with self.screen:
                     self._step()
                     if not check_first:
+                        self._split()  # Only now, because a new process is slow for its first moments.
                         threading.Thread(target=self._load, daemon=True).start()
                     while not self.leaving:
                         self._step()
@@ -126,6 +128,12 @@ class App:
         self.queue.append(task)
         self.performing, self.is_new = True, False
         return self.run()
+
+    def _split(self) -> None:
+        if self._flags is not None:
+            from crystalcode.terminal.attach import split
+
+            self.link = split.fork(self.screen)
 
     def _load(self) -> None:
         try:

@@ -9,7 +9,7 @@ from crystalcode.engine import wording
 from crystalcode.engine.commands.command import Output, Patch, Table, parts_of
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.tools import planning
-from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.wording import counted
 from crystalcode.terminal import verbosity
 from display.paint import table, text
 from display.paint.diff import Diff

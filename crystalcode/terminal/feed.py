@@ -6,14 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta, ToolCall, ToolResult
-from crystalcode.engine import calls, events, wording
+from crystalcode.engine import calls, events, own_commands, wording
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import reason
 from crystalcode.engine.events import Event
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import reading
 from crystalcode.engine.store.reading import Exchange
-from crystalcode.engine.tools import shell
 from crystalcode.engine.undo.notices import report_in
 from crystalcode.record import Record
 from crystalcode.terminal import cards, phrases
@@ -170,4 +169,4 @@ def _exchange_in(entry: Item | Exchange) -> tuple[ToolCall, ToolResult] | None:
     """A command of the operator's own is saved as a message."""
     if isinstance(entry, Exchange):
         return entry
-    return shell.own_command(entry) if isinstance(entry, Message) else None
+    return own_commands.found_in(entry) if isinstance(entry, Message) else None

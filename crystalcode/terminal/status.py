@@ -10,8 +10,7 @@ from typing import Any
 from crystalcode.conversation import Usage
 from crystalcode.engine.config.home import user_directory
 from crystalcode.engine.session import Session
-from crystalcode.engine.tools.tool import counted
-from crystalcode.engine.wording import dollars, short_count
+from crystalcode.engine.wording import counted, dollars, short_count
 from crystalcode.record import Record
 from crystalcode.terminal.chrome import duration
 from display.paint import text

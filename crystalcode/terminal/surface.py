@@ -14,7 +14,7 @@ from crystalcode.engine.errors import UserError, explained
 from crystalcode.engine.library import shortcuts
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import media
-from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.wording import counted
 from crystalcode.terminal import cards, keys, themes
 from crystalcode.terminal.child_views import ChildViews
 from crystalcode.terminal.commands import require_images

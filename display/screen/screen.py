@@ -111,6 +111,21 @@ class Screen:
         self._take_over()
         return self
 
+    def rely_on(self, job: Job) -> None:
+        """From now on another process stands in for this one."""
+        for number in self._job.signals.keys() - job.signals.keys():
+            signal.signal(number, signal.SIG_DFL)
+        self._job = job
+        if self.active:
+            job.changed(self._undo(), self.tty.cooked)
+
+    def close_descriptors(self) -> None:
+        """For the stand-in's copy of this object, after a fork."""
+        signal.set_wakeup_fd(-1)
+        self.tty.close()
+        os.close(self._woken)
+        os.close(self._waker)
+
     def __exit__(self, *_: object) -> None:
         self.hand_back()
 

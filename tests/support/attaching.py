@@ -22,7 +22,7 @@ def children(pid):
 
 def session_pid(terminal):
     """The terminal's own process is only the front."""
-    return children(terminal.pid)[0]
+    return wait_until(lambda: children(terminal.pid))[0]
 
 
 def records(product):

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import sys
+import time
 
 import pytest
 
@@ -100,3 +101,12 @@ def test_r9_suspend_background_and_foreground(product, server):
         terminal.wait_for("Work ›")
         say(terminal, "/quit", "Session saved")
         assert terminal.restored
+
+
+@pytest.mark.parametrize("milliseconds", [0, 1, 2, 3, 5, 8, 13])
+def test_sigterm_around_the_fork_that_follows_the_first_frame(product, milliseconds):
+    with open_screen(product, ready="") as terminal:
+        terminal.wait_until(lambda: b"? help" in terminal.output)
+        time.sleep(milliseconds / 1000)
+        os.kill(terminal.pid, signal.SIGTERM)
+        assert terminal.wait_for_exit() == 0 and terminal.restored

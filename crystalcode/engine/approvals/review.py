@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine import rounds, side, wording
+from crystalcode.engine import own_commands, rounds, side, wording
 from crystalcode.engine.config import jsonc
 from crystalcode.engine.config.setting import LEVELS
 from crystalcode.engine.config.settings import Settings
@@ -15,7 +15,6 @@ from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Reviewing
 from crystalcode.engine.operator import Proposal, Verdict
 from crystalcode.engine.prompts import system
-from crystalcode.engine.tools import shell
 from crystalcode.engine.undo.notices import report_in
 from crystalcode.providers.errors import ProviderError
 
@@ -35,7 +34,7 @@ def _entries(items: Sequence[Item], user_label: str) -> list[tuple[str, str]]:
         if isinstance(item, Message):
             label = (
                 "tool result"
-                if shell.own_command(item) or report_in(item)
+                if own_commands.found_in(item) or report_in(item)
                 else {"user": user_label}.get(item.role, item.role)
             )
             entries.append((label, item.text))

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from crystalcode.engine import aside
+from crystalcode.engine import set_aside
 from crystalcode.engine.approvals.fence import in_data_directory, inside
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.sandbox import changes
@@ -180,9 +180,9 @@ class Guard:
         for path, _, new in taken:
             if new and new.whole and stat.S_ISREG(new.mode):
                 with suppress(OSError):
-                    folder = folder or aside.new_folder(os.path.realpath(self._home.path("withheld")))
+                    folder = folder or set_aside.new_folder(os.path.realpath(self._home.path("withheld")))
                     changes.put(folder + path, new._replace(mode=stat.S_IFREG | PRIVATE))
-        return folder and f" Copies are in {folder} for {aside.KEPT_DAYS} days."
+        return folder and f" Copies are in {folder} for {set_aside.KEPT_DAYS} days."
 
     def close(self) -> None:
         with self.lock:

@@ -15,7 +15,6 @@ from typing import Literal
 from crystalcode.conversation import Cancel
 from crystalcode.engine.tools import process_table
 from crystalcode.engine.tools.process_table import signalled
-from crystalcode.engine.tools.session_shell import Shell as Shell
 
 Ending = Literal["exited", "timed out", "stopped"]
 _GRACE_SECONDS = {signal.SIGTERM: 1.0, signal.SIGKILL: 0.5}  # The wait after each.

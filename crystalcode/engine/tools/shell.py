@@ -8,7 +8,7 @@ import time
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Json, Message, ToolCall, ToolResult, ToolSpec
+from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.events import ToolOutput
@@ -95,12 +95,6 @@ def settled(context: Context) -> str:
     from crystalcode.engine.sandbox import consent
 
     return consent.settle(context, guard)
-
-
-def own_command(message: Message) -> tuple[ToolCall, ToolResult] | None:
-    from crystalcode.engine import own_commands
-
-    return own_commands.found_in(message)
 
 
 def assess_command(context: Context, arguments: Json) -> Assessment:

@@ -11,7 +11,6 @@ from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.operator import Operator
 from crystalcode.engine.tools import arguments
-from crystalcode.engine.wording import counted as counted
 from crystalcode.record import Record
 
 if TYPE_CHECKING:

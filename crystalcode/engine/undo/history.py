@@ -6,15 +6,14 @@ import os
 from collections.abc import Iterable
 
 from crystalcode.conversation import Message
-from crystalcode.engine.aside import KEPT_DAYS
 from crystalcode.engine.errors import UserError
-from crystalcode.engine.tools.tool import counted
+from crystalcode.engine.set_aside import KEPT_DAYS
 from crystalcode.engine.undo import moves, restore, spares
 from crystalcode.engine.undo.content import ABSENT
 from crystalcode.engine.undo.notices import notice
 from crystalcode.engine.undo.restore import Outcome, Step
 from crystalcode.engine.undo.store import EVERYTHING, Store, Turn
-from crystalcode.engine.wording import one_line
+from crystalcode.engine.wording import counted, one_line
 from crystalcode.record import Record
 
 _LISTED = 30

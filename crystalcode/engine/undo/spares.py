@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from crystalcode.engine import aside, disk
+from crystalcode.engine import disk, set_aside
 from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.undo import content
@@ -44,7 +44,7 @@ def save(store: Store, changes: Sequence[Change]) -> str:
     folder, top = "", os.path.commonpath([store.workspace, *(os.path.dirname(c.path) for c in changes)])
     try:
         for path, data in _standing(changes):
-            folder = folder or aside.new_folder(place(store))
+            folder = folder or set_aside.new_folder(place(store))
             copy = os.path.join(folder, os.path.relpath(path, top))
             os.makedirs(os.path.dirname(copy), 0o700, exist_ok=True)
             with open(os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE), "wb") as file:

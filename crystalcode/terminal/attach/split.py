@@ -9,6 +9,8 @@ import sys
 from crystalcode.terminal.attach.channel import Channel
 from crystalcode.terminal.attach.front import Front
 from crystalcode.terminal.attach.link import Link
+from display.screen.job import SIGNALS
+from display.screen.screen import Screen
 
 
 def obstacle() -> str:
@@ -34,13 +36,13 @@ def _is_forked_from_process_one() -> bool:
         return False
 
 
-def fork() -> Link | None:
+def fork(screen: Screen) -> Link | None:
     """Call before any thread starts. It returns only in the session's process; None if there is no other."""
     if obstacle():
         return None
     (from_front, to_session), (from_session, to_front) = os.pipe(), os.pipe()
     front_pid = os.getpid()
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH, signal.SIGINT, signal.SIGTSTP])
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)  # Until the front has handlers of its own.
     try:
         pid = os.fork()
     except OSError:
@@ -51,9 +53,12 @@ def fork() -> Link | None:
     if pid:
         os.close(from_front)
         os.close(to_front)
+        screen.close_descriptors()
         os._exit(Front(Channel(from_session, to_session), pid, is_parent=True).run())
     os.setsid()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     os.close(to_session)
     os.close(from_session)
-    return Link(Channel(from_front, to_front), front_pid)
+    link = Link(Channel(from_front, to_front), front_pid)
+    screen.rely_on(link)
+    return link

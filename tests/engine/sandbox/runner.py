@@ -11,7 +11,8 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.sandbox import confine, kernel, probe  # noqa: F401
-from crystalcode.engine.tools.processes import Shell
+from crystalcode.engine.tools import processes  # noqa: F401
+from crystalcode.engine.tools.session_shell import Shell
 
 
 def main(user, version):
