@@ -13,7 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled
+from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled, ToolCall
 from crystalcode.engine import calls, events, model, wording
 from crystalcode.engine.commands.command import Call, Command, Output, Submit, find, is_command
 from crystalcode.engine.config.settings import Settings
@@ -64,6 +64,7 @@ class Driver:
         self._paths = completion.Paths(lambda: app.post(app.composer.reconsider))
         self._job: _Job | None = None
         self._held = False  # The queue waits, because the last turn did not end well.
+        self._has_replied = False  # To the operator the turn looks over, though it is still being saved.
         self._code = 0
 
     @property
@@ -104,6 +105,8 @@ class Driver:
 
     def _show(self, event: Event) -> None:
         self.mirror.show(event)
+        if isinstance(event, events.RoundFinished):
+            self._has_replied = not any(isinstance(item, ToolCall) for item in event.items)
         if isinstance(event, events.TurnFinished) and event.stop != "completed" and self._job:
             self._held |= not self._job.cancel.reason
 
@@ -119,7 +122,7 @@ class Driver:
         def run() -> None:
             app.post(partial(self._end, kind, _outcome(partial(work, bridge)), first_entry))
 
-        mirror.has_shown = False
+        mirror.has_shown = self._has_replied = False
         self._job = _Job(kind, cancel, threading.Thread(target=run, daemon=True), time.monotonic())
         self._job.thread.start()
 
@@ -228,9 +231,9 @@ class Driver:
                 self._answer(command.run(Call(self._open, None, words, Cancel())), quiet)
             elif self._job is None:
                 self._begin("command", partial(self._run, command, words, quiet))
-            elif replaces or not self._working:
+            elif replaces or self._has_replied or not self._working:
                 self._app.queue.append(line)
-                if self._working:
+                if replaces and self._working:
                     self._job.cancel.set(_FOR_THE_NEXT)
             else:
                 what = "That" if quiet else f"/{command.names[0]}"

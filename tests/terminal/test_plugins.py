@@ -79,3 +79,14 @@ def test_nothing_runs_while_trust_is_asked(product):
         terminal.type("ctrl+c")
         terminal.wait_for_exit()
     assert not logged(product)
+
+
+def test_a_command_typed_after_the_last_reply_waits_for_the_turn_to_end(product, server):
+    add_plugin(product, "def on_turn_finished(self, turn): time.sleep(1.5)")
+    server.script.append(Say("Done."))
+    with open_screen(product) as terminal:
+        say(terminal, "go", "IN 100")  # Counted once the reply is whole.
+        terminal.watch(0.2)
+        say(terminal, "/plan", "1 Queued")
+        terminal.wait_for("Plan ›")
+        assert "cannot run" not in terminal.text

@@ -16,7 +16,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.undo import content, snapshot, store
 from tests.support.dialects import Say, call
 from tests.support.product import ROOT, files_limited_to, wait_until
-from tests.support.screen import draft_is, open_screen, say
+from tests.support.screen import draft_is, idle, open_screen, say
 
 FULL = ["--approval", "full"]
 
@@ -351,6 +351,7 @@ def test_the_screen_shows_what_will_be_restored_first(product, server):
     server.script += [call("bash", command="echo new > a"), Say("Done.")]
     with open_screen(product, *FULL, size=(80, 40)) as terminal:
         say(terminal, "change it", "Done.")
+        idle(terminal)
         say(terminal, "/changes", "1 + new")
         terminal.type("q")
         say(terminal, "/undo", "Leave it")
