@@ -78,7 +78,7 @@ class Field:
         draft = self.draft
         if self._masked:
             return (("", "*" * len(draft.text)),), range(len(draft.text) + 1)
-        pieces = re.split("([\t\ud800-\udfff])", draft.text)
+        pieces = [draft.text] if draft.text.isprintable() else re.split("([\t\ud800-\udfff])", draft.text)
         if len(pieces) == 1:
             return (("", draft.text),), range(len(draft.text) + 1)
         special = {

@@ -1,7 +1,5 @@
 """A list to choose from, which follows its highlight and can be filtered."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Looks such as "bold #5fafff on black", as the nearest that a terminal can show."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a terminal can do, judged from the environment so that nothing waits for an answer."""
 
-from __future__ import annotations
-
 import codecs
 import sys
 from collections.abc import Mapping

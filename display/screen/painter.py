@@ -4,8 +4,6 @@ It remembers what the terminal shows, where its cursor is and which pen it holds
 with autowrap off and no output processing, and never writes a control that came from a row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar

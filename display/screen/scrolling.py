@@ -1,7 +1,5 @@
 """Finds the one scroll that saves the most bytes. A wrong guess wastes some, and spoils nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

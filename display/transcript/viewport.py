@@ -1,7 +1,5 @@
 """A window onto a log. It is anchored at a widget's row, so the total height is never needed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import subprocess
 import sys
 import sysconfig
 import threading
@@ -98,6 +99,18 @@ def test_modules_and_bytes_up_to_the_first_frame(product):
     assert [name for name in own if name.startswith("crystalcode.engine.")] == ["crystalcode.engine.errors"]
     others = {name.partition(".")[0] for name in loaded if name not in own and not name.startswith("_")}
     assert others - {*STANDARD_MODULES.split(), *sys.builtin_module_names} == set()
+
+
+def test_no_annotation_is_compiled_before_the_first_frame():
+    """A NamedTuple compiles those that are postponed, and the first `compile` of a process takes 1.5 ms."""
+    code = """
+import builtins, crystalcode.cli.main
+modes, compile = [], builtins.compile
+builtins.compile = lambda *given, **named: modes.append(given[2]) or compile(*given, **named)
+import crystalcode.terminal.app
+print(modes.count("eval"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
 
 
 def test_bytes_of_the_first_frame(product):
