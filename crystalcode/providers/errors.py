@@ -91,7 +91,8 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
 
 
 def _seconds(text: object) -> float | None:
-    return float(text) if isinstance(text, str) and re.fullmatch(r"\d{1,12}(\.\d+)?", text.strip()) else None
+    number = isinstance(text, str) and re.fullmatch(r"\d{1,12}(\.\d+)?", text.strip())
+    return float(number[0]) if number else None
 
 
 def _header_delay(headers: Mapping[str, str]) -> float | None:

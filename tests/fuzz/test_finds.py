@@ -11,7 +11,7 @@ from crystalcode.engine.approvals import line, prefixes, readers
 from crystalcode.engine.approvals.operands import Operands
 from crystalcode.engine.config import jsonc
 from crystalcode.engine.store import reading
-from crystalcode.providers import wire
+from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import ChatDecoder
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
@@ -158,3 +158,13 @@ def test_an_operand_deeper_than_a_path_can_be_is_not_taken_for_inside(product, a
     operand = os.path.relpath(way / "out/a", product.workspace)
     assert os.path.exists(way / "out/a")
     assert not prefixes.cover(["make build"], f"make build {operand}", agent.session.fence)
+
+
+def test_a_patch_keeps_a_lone_carriage_return_at_the_end(product, agent):
+    file = product.write("c", b"a\nx\r")
+    agent.succeeds("apply_patch", patchText="*** Begin Patch\n*** Update File: c\n-a\n+b\n*** End Patch")
+    assert file.read_bytes() == b"b\nx\r"
+
+
+def test_a_delay_padded_with_a_control_character_is_read():
+    assert errors.from_response(429, {"retry-after": "\x1e1"}, b"").retry_after == 1

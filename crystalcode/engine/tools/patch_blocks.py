@@ -92,4 +92,7 @@ def patched(file: File, blocks: list[Block]) -> str:
             at += 1
         done = at
     text = "".join(result + have[done:])
-    return lines.bare(text) if unended else text
+    if not unended:
+        return text
+    # `bare` would also take a CR that the last line had of its own.
+    return text.removesuffix(default) if text.endswith(have[-1]) else lines.bare(text)
