@@ -44,9 +44,8 @@ class Picker:
         if self.shown:
             step, count = _STEPS[key], len(self.shown)
             to = self.highlight + step
-            self.highlight = (
-                to % count if abs(step) == 1 else max(0, min(to, count - 1))
-            )  # A page does not wrap.
+            # A page does not wrap.
+            self.highlight = to % count if abs(step) == 1 else max(0, min(to, count - 1))
         return True
 
     def rows(self, columns: int, height: int) -> list[Row]:

@@ -118,9 +118,8 @@ def _code(colour: Colour, base: int) -> str:
         return f"{base + 8};2;{';'.join(map(str, colour))}"
     if colour >= 16:
         return f"{base + 8};5;{colour}"
-    return str(
-        base + colour if colour < 8 else base + 60 + (colour - 8)
-    )  # The bright ones start at 90 and 100.
+    # The bright ones start at 90 and 100.
+    return str(base + colour if colour < 8 else base + 60 + (colour - 8))
 
 
 class Palette(dict[str, Pen]):

@@ -15,7 +15,7 @@ from display.input.events import Event, Report, Signal
 from display.paint.glyphs import Charset
 from display.paint.style import Palette
 from display.paint.theme import THEMES
-from display.screen import pacing
+from display.screen import modes, pacing
 from display.screen.capabilities import Capabilities
 from display.screen.job import Job
 from display.screen.painter import Frame, Painter
@@ -24,24 +24,12 @@ from display.screen.tty import Tty
 FRAME_SECONDS = 1 / 20  # Text that streams reads no better at 30, and costs half as much again.
 _BACKGROUND_POLL_SECONDS = 0.2  # `fg` sends no signal to a job that is already running.
 _UNTIL_WOKEN_SECONDS = 60.0
-_PARTING_SECONDS = (
-    1.0  # How long leaving waits for the terminal's answers, and then for it to take our bytes.
-)
+_PARTING_SECONDS = 1.0  # How long leaving waits for answers, and then for our bytes to be taken.
 _HASTY_PARTING_SECONDS = 0.1  # For one that has never answered.
 _ABANDONED_DRAIN_SECONDS = 0.2
 _STALLED_PASTE_SECONDS = 0.5
 _STALLED_ANSWER_SECONDS = 1.0
 _UNPACED_BYTES = 32
-_BELOW_THE_SCREEN = 999  # A line that the terminal takes for its last.
-# The background's colour, synchronized output, alternate scroll and kitty's keyboard.
-_OPENING_QUERIES = "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u"
-# Modes, each as what sets it and what undoes that.
-_ALTERNATE_SCREEN = ("\x1b[?1049h", "\x1b[?1049l")
-_NO_AUTOWRAP = ("\x1b[?7l", "\x1b[?7h")
-_BRACKETED_PASTE = ("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")  # Its undoing also shows the cursor.
-_MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
-_NO_ALTERNATE_SCROLL = ("\x1b[?1007l", "\x1b[?1007h")
-_KEYBOARD = ("\x1b[>1u", "\x1b[<u")
 _PARTINGS = ("terminate", "hangup", "abandoned", "claimed")
 
 
@@ -72,7 +60,7 @@ class Screen:
         self.size = self.tty.size()
         self.active = False  # False while another program has the terminal, or there is none.
         self.reports: dict[str, str] = {}
-        self._modes: dict[str, str] = {}  # What was set, with what undoes it.
+        self._modes = modes.Modes()
         self._painter = Painter(self._palette(), self.charset, not capabilities.hardware)
         self._painter.synchronized = bool(capabilities.synchronized)
         self._decoder = Decoder("utf-8" if capabilities.encoding == "ascii" else capabilities.encoding)
@@ -87,7 +75,7 @@ class Screen:
         """
         self.active = False
         self.tty.close()
-        self._modes.clear()
+        self._modes.forget()
         self._events.clear()
         self._decoder = Decoder("utf-8")
         self._forget_signals(but=("terminate", "claimed"))
@@ -117,7 +105,7 @@ class Screen:
             signal.signal(number, signal.SIG_DFL)
         self._job = job
         if self.active:
-            job.changed(self._undo(), self.tty.cooked)
+            job.changed(self._modes.undo(), self.tty.cooked)
 
     def close_descriptors(self) -> None:
         """For the stand-in's copy of this object, after a fork."""
@@ -136,10 +124,6 @@ class Screen:
     def _send(self, sequence: str) -> None:
         self.tty.write(sequence.encode())
 
-    def _set(self, on: str, off: str) -> str:
-        self._modes[on] = off
-        return on
-
     def _take_over(self) -> None:
         if self.tty.closed or not self._job.in_foreground(self.tty):
             return
@@ -148,29 +132,13 @@ class Screen:
         self.active, self.size = True, self.tty.size()
         if can.queries:  # Before anything else, so that its answer gives the bare round trip.
             self._query(b"")
-        opening = self._opening()
-        self._job.changed(self._undo(), self.tty.cooked)
+        opening = self._modes.opening(can, self.size[1], self._title)
+        self._job.changed(self._modes.undo(), self.tty.cooked)
         self._send(opening)
         self.set_mouse(self._mouse)
         self.repair()
         self._events.append(Signal("returned"))
         self._decode(early)
-
-    def _opening(self) -> str:
-        """The modes that last while we have the terminal, and what we ask it."""
-        can, (_, lines) = self.capabilities, self.size
-        # Without a second screen, what was there is scrolled into the history.
-        opening = self._set(*_ALTERNATE_SCREEN) if can.alternate_screen else "\n" * lines
-        opening += self._set(*_NO_AUTOWRAP)
-        if not can.hardware:
-            opening += self._set(*_BRACKETED_PASTE)
-        if can.xterm:  # The old title goes on the terminal's stack.
-            opening += self._set(f"\x1b[22;0t\x1b]2;{self._title}\x07", "\x1b[23;0t")
-        if (
-            can.xterm and can.queries
-        ):  # Before the first frame clears the screen, in case a terminal prints them.
-            opening += _OPENING_QUERIES
-        return opening
 
     def hand_back(self) -> None:
         if not self.active:
@@ -178,21 +146,17 @@ class Screen:
         self.active = False
         self._await_answers(_PARTING_SECONDS if self._pacer.answering else _HASTY_PARTING_SECONDS)
         _, lines = self.size
-        self._send(self._undo(lines))
-        self._modes.clear()
+        self._send(self._modes.undo(lines))
+        self._modes.forget()
         self.tty.drain(_PARTING_SECONDS)
         self.tty.restore()
         self._job.changed("", None)
         self._pacer.forget()
 
-    def _undo(self, last_line: int = _BELOW_THE_SCREEN) -> str:
-        """A plain pen, no margins, an empty last line for the shell, and every mode as it was."""
-        return f"\x1b[m\x1b[r\x1b[{last_line}H\x1b[K" + "".join(reversed(self._modes.values()))
-
     def _abandon(self) -> None:
         """The stand-in was killed. The shell has the terminal again, and may have set modes of its own."""
         if self._modes:
-            self._send(self._undo())
+            self._send(self._modes.undo())
             self.tty.drain(_ABANDONED_DRAIN_SECONDS)
         if self.tty.is_raw:
             self.tty.restore()
@@ -257,16 +221,15 @@ class Screen:
     def set_mouse(self, wanted: bool | None) -> None:
         """None leaves the mouse as the terminal has it."""
         self._mouse = wanted
-        self._switch(_MOUSE, bool(wanted))
+        self._switch(modes.MOUSE, bool(wanted))
         # Alternate scroll turns the wheel into arrows. Most terminals that will not say have it on.
         reported = self.reports.get("alternate scroll")
-        self._switch(_NO_ALTERNATE_SCROLL, reported == "yes" if reported else wanted is False)
+        self._switch(modes.NO_ALTERNATE_SCROLL, reported == "yes" if reported else wanted is False)
 
-    def _switch(self, mode: tuple[str, str], wanted: bool) -> None:
-        on, off = mode
-        if self.active and self.capabilities.xterm and wanted != (on in self._modes):
-            self._send(self._set(on, off) if wanted else self._modes.pop(on))
-            self._job.changed(self._undo(), self.tty.cooked)
+    def _switch(self, mode: modes.Mode, wanted: bool) -> None:
+        if self.active and self.capabilities.xterm and (sequence := self._modes.switch(mode, wanted)):
+            self._send(sequence)
+            self._job.changed(self._modes.undo(), self.tty.cooked)
 
     def set_theme(self, base: str, looks: Mapping[str, str]) -> None:
         self._theme = (base, looks)
@@ -378,9 +341,8 @@ class Screen:
 
     def _decode(self, data: bytes) -> None:
         quiet, self._read_at = time.monotonic() - self._read_at, time.monotonic()
-        if (
-            data == b"\x03" and quiet > _STALLED_PASTE_SECONDS
-        ):  # Ctrl+C is the way out of a paste that never ends.
+        # Ctrl+C is the way out of a paste that never ends.
+        if data == b"\x03" and quiet > _STALLED_PASTE_SECONDS:
             self._events += self._decoder.end_paste()
         if quiet > _STALLED_ANSWER_SECONDS:
             self._decoder.abandon_answer()
@@ -399,7 +361,7 @@ class Screen:
         elif report.topic == "synchronized" and self.capabilities.synchronized is None:
             self._painter.synchronized = report.value == "yes"
         elif report.topic == "keyboard":
-            self._switch(_KEYBOARD, True)  # So that Shift+Enter and Escape come unambiguous.
+            self._switch(modes.KEYBOARD, True)  # So that Shift+Enter and Escape come unambiguous.
         elif report.topic == "alternate scroll":
             self.set_mouse(self._mouse)
         elif report.topic == "background":

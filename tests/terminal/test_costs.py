@@ -15,7 +15,7 @@ from tests.support.product import CRYSTAL, ROOT
 from tests.support.screen import idle, open_screen, say
 from tests.support.server import HANG, Raw
 
-MOST_OWN_MODULES = 42
+MOST_OWN_MODULES = 43
 # Public and top-level, from Python 3.10 to 3.13. Built-in ones cost next to nothing, and are not listed.
 STANDARD_MODULES = """
     __future__ abc bisect codecs collections contextlib copyreg encodings enum fcntl functools genericpath io

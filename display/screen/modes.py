@@ -1,0 +1,54 @@
+"""The modes that we set on a terminal, each remembered with what undoes it. Strings out, and no I/O."""
+
+from display.screen.capabilities import Capabilities
+
+Mode = tuple[str, str]  # What sets it, and what undoes that.
+
+MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
+NO_ALTERNATE_SCROLL = ("\x1b[?1007l", "\x1b[?1007h")
+KEYBOARD = ("\x1b[>1u", "\x1b[<u")
+_ALTERNATE_SCREEN = ("\x1b[?1049h", "\x1b[?1049l")
+_NO_AUTOWRAP = ("\x1b[?7l", "\x1b[?7h")
+_BRACKETED_PASTE = ("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")  # Its undoing also shows the cursor.
+# The background's colour, synchronized output, alternate scroll and kitty's keyboard.
+_OPENING_QUERIES = "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u"
+_BELOW_THE_SCREEN = 999  # A line that the terminal takes for its last.
+
+
+class Modes:
+    def __init__(self) -> None:
+        self._undoings: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._undoings)
+
+    def _set(self, mode: Mode) -> str:
+        on, off = mode
+        self._undoings[on] = off
+        return on
+
+    def switch(self, mode: Mode, wanted: bool) -> str:
+        """Empty if it is so already."""
+        on, _ = mode
+        if wanted == (on in self._undoings):
+            return ""
+        return self._set(mode) if wanted else self._undoings.pop(on)
+
+    def opening(self, can: Capabilities, lines: int, title: str) -> str:
+        """Those that last while we have the terminal, and what we ask it."""
+        # Without a second screen, what was there is scrolled into the history.
+        opening = self._set(_ALTERNATE_SCREEN) if can.alternate_screen else "\n" * lines
+        opening += self._set(_NO_AUTOWRAP)
+        if not can.hardware:
+            opening += self._set(_BRACKETED_PASTE)
+        if can.xterm:  # The old title goes on the terminal's stack.
+            opening += self._set((f"\x1b[22;0t\x1b]2;{title}\x07", "\x1b[23;0t"))
+        # Asked before the first frame clears the screen, in case a terminal prints them.
+        return opening + _OPENING_QUERIES if can.xterm and can.queries else opening
+
+    def undo(self, last_line: int = _BELOW_THE_SCREEN) -> str:
+        """A plain pen, no margins, an empty last line for the shell, and every mode as it was."""
+        return f"\x1b[m\x1b[r\x1b[{last_line}H\x1b[K" + "".join(reversed(self._undoings.values()))
+
+    def forget(self) -> None:
+        self._undoings.clear()
