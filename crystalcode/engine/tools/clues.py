@@ -19,6 +19,8 @@ _ASCII_BITS = 7
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 _MAX_COUNT = 20  # Ripgrep writes a counted repeat out in full.
 _MAX_MEMBERS = 40  # A wider set, once merged with the others, would let everything through.
+# Ignoring case, `re` takes these for ASCII letters.
+_TWINS = {"\u0130": b"i", "\u0131": b"i", "\u212a": b"k", "\u017f": b"s"}
 
 _Word = tuple[bytes, ...]  # For each character, those that it may be.
 
@@ -84,9 +86,16 @@ def _required(nodes: Any, members_of: Callable[[Any, Any], bytes]) -> list[_Word
     return best if all(best) else []
 
 
-def required_words(regex: re.Pattern[str]) -> list[bytes]:
+def required_words(regex: re.Pattern[str], fallback: str | None = None) -> list[bytes]:
+    """In UTF-8. `fallback` is the encoding of files that are not in that."""
     words = [b"".join(word) for word in _required(_parsed(regex), _literal)]
-    return [word.lower() for word in words] if regex.flags & re.I else words
+    if not regex.flags & re.I:
+        return words
+    words = [word.lower() for word in words]
+    twins = [twin for twin, letter in _TWINS.items() if any(letter in word for word in words)]
+    if fallback and any(twin.encode(fallback, "ignore") for twin in twins):
+        return []
+    return words + [twin.encode() for twin in twins]
 
 
 def required_shapes(regex: re.Pattern[str]) -> tuple[bytes, list[bytes]]:

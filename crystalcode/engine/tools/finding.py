@@ -66,7 +66,7 @@ def _grep(context: Context, arguments: Json) -> str:
     from crystalcode.engine.tools import matching
 
     regex = matching.compiled(arguments["pattern"], 0)
-    paths = sorted(matching.candidates(regex, _folders(context, arguments), context.cancel))
+    paths = sorted(matching.candidates(context, regex, _folders(context, arguments)))
     mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", _DEFAULT_GREP_MATCHES)
     around, files = arguments.get("context", 0), [(path, "") for path in paths]
     per_file = limit if mode == "content" else 0
@@ -105,7 +105,7 @@ def _search(context: Context, arguments: Json) -> str:
 
     regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
     folders = list(_folders(context, arguments))
-    worth_reading = set(matching.candidates(regex, folders, context.cancel))
+    worth_reading = set(matching.candidates(context, regex, folders))
     paths = sorted(folder.path + name for folder in folders for name in folder.files)
     names = [context.fence.shown(path) for path in paths]
     files = [(path if path in worth_reading else "", name) for path, name in zip(paths, names, strict=True)]

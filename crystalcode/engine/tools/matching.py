@@ -85,12 +85,12 @@ def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]
     yield paths, arguments
 
 
-def candidates(regex: re.Pattern[str], folders: Iterable[Folder], cancel: Cancel) -> list[str]:
+def candidates(context: Context, regex: re.Pattern[str], folders: Iterable[Folder]) -> list[str]:
     """The files that could hold a match, in no order."""
     from concurrent.futures import ThreadPoolExecutor
     from shutil import which
 
-    if words := clues.required_words(regex):
+    if words := clues.required_words(regex, context.settings.file_encoding):
         wanted = ["-Fi" if regex.flags & re.I else "-F", *(f"--regexp={word.decode()}" for word in words)]
     else:
         wanted = [f"--regexp={outline}"] if (outline := clues.outline(regex)) else []
@@ -107,7 +107,7 @@ def candidates(regex: re.Pattern[str], folders: Iterable[Folder], cancel: Cancel
         if len(paths) < RIPGREP_FROM_FILES:
             return paths
         try:
-            code, output = _run([*argv, "--", *arguments], b"", cancel)
+            code, output = _run([*argv, "--", *arguments], b"", context.cancel)
         except OSError:
             return paths
         if code not in (0, 1):  # Found some, found none.
@@ -132,7 +132,7 @@ def find(
     job: dict[str, Any] = {
         "pattern": regex.pattern,
         "flags": int(regex.flags),
-        "literals": clues.required_words(regex),
+        "literals": clues.required_words(regex, context.settings.file_encoding),
         "shapes": clues.required_shapes(regex),
         "fallback": context.settings.file_encoding,
         "files": files,

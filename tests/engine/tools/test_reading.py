@@ -165,7 +165,7 @@ def test_results_are_the_same_with_ripgrep_and_with_no_shortcut(product, agent, 
     assert shutil.which("rg") in programs and all("utf-16:" in result for result in with_ripgrep)
     monkeypatch.setenv("PATH", "")
     assert results() == with_ripgrep
-    monkeypatch.setattr(clues, "required_words", lambda regex: [])
+    monkeypatch.setattr(clues, "required_words", lambda *_: [])
     monkeypatch.setattr(clues, "required_shapes", lambda regex: (b"", []))
     assert results() == with_ripgrep
 
@@ -306,10 +306,25 @@ def test_words_and_shapes_let_every_matching_text_through():
         pattern = "".join(chance.choice(atoms) + chance.choice(tails) for _ in range(chance.randint(1, 4)))
         regex = re.compile(pattern, chance.choice([0, re.I]))
         words, shapes = clues.required_words(regex), clues.required_shapes(regex)
-        kept = {text for text in texts if scan._may_match(text.encode(), [], False, shapes)}
+        fold = bool(regex.flags & re.I)
+        kept = {text for text in texts if scan._may_match(text.encode(), words, fold, shapes)}
         assert set(filter(regex.search, texts)) <= kept, regex
-        for text in filter(regex.search, filter(str.isascii, texts)):
-            assert scan._may_match(text.encode(), words, bool(regex.flags & re.I), shapes), (regex, text)
         weeded += len(kept) < len(set(texts))
     assert weeded > 700
     assert clues.required_shapes(re.compile(r"\d{5}|\(\d\)"))[1] == [b"00000", b"(0)"]
+
+
+@pytest.mark.parametrize("ripgrep", [True, False])
+@pytest.mark.parametrize("encoding", [None, "cp1254"])
+def test_ignoring_case_finds_letters_that_only_fold_to_ascii(
+    product, open_agent, monkeypatch, ripgrep, encoding
+):
+    product.configure(fileEncoding=encoding)
+    product.write("cities", "İstanbul\nDiyarbakır\n".encode(encoding or "utf-8"))
+    product.write("heat", "300 \u212a\n")
+    monkeypatch.setattr(matching, "RIPGREP_FROM_FILES", 0)
+    if not ripgrep:
+        monkeypatch.setenv("PATH", "")
+    agent = open_agent()
+    found = [agent.succeeds("grep", pattern=f"(?i){word}") for word in ("istanbul", "diyarbakir", "300 k")]
+    assert found == ["cities:1:İstanbul", "cities:2:Diyarbakır", "heat:1:300 \u212a"]
