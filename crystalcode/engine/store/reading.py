@@ -12,6 +12,7 @@ from crystalcode.providers import wire
 from crystalcode.record import Record
 
 STRETCH_BYTES = 1 << 17
+_NO_ITEM = (b'{"type":"context"', b'{"type":"state"')  # How such records begin.
 _CONTEXT_MARK = b'\n{"type":"context"'
 _BLOCK_BYTES = 1 << 16
 
@@ -88,7 +89,7 @@ def archived(data: bytes) -> list[Item]:
     items: list[Item] = []
     for piece in _pieces(data):
         try:
-            record = {} if piece.startswith((b'{"type":"context"', b'{"type":"state"')) else wire.loads(piece)
+            record = {} if piece.startswith(_NO_ITEM) else wire.loads(piece)
             if record.get("type") == "retract":
                 del items[-1:]
             elif item := records.to_item(record):
@@ -111,6 +112,10 @@ def stretch(path: str, start: int, end: int) -> list[Item | Exchange]:
         earlier = file.read(max(0, start - 1 - before)) + (file.readline() if start else b"")
         own = file.read(max(0, end - 1 - file.tell()))
         own += file.readline() if file.tell() < end else b""
+        # What takes back the last message may lie just beyond.
+        following = next((line for line in file if not line.startswith(_NO_ITEM)), b"")
+        if following.startswith(b'{"type":"retract"'):
+            own += following
     calls = b"\n".join(line for line in earlier.split(b"\n") if line.startswith(b'{"type":"tool_call"'))
     return with_calls(archived(own), [] if b"tool_result" not in own else archived(calls))
 

@@ -78,8 +78,7 @@ def go_back(session: Session, point: Point, remarks: list[str]) -> None:
         since = [item for item in reading.archived(file.read()) if _still_matters(item, point)]
     told = notice("\n".join(["Later messages were taken back.", *remarks]))
     session.state.todos, session.state.last_usage = then.state.todos, None
-    marker = Message(
-        "summary", f"Rewound to before turn {point.number}. The model no longer sees it or what followed."
-    )
+    rewound = f"Rewound to before turn {point.number}. The model no longer sees it or what followed."
+    marker = Message("summary", "\n\n".join([rewound, *remarks]))
     session.log.mark("rewind", point.number)
     session.replace([*cuts.unbound(then.items), *since, told], marker)

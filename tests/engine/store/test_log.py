@@ -143,3 +143,14 @@ def test_the_frozen_version_1_opens(product, open_agent, resaved):
     assert [type(item) for item in items] == kinds and not agent.notes
     assert items[1].state.data["signature"] == "sealed-anthropic" and items[5].diff.endswith("+hello")
     assert (state.mode, state.todos[0].content, state.total_usage) == ("plan", "greet", Usage(200, 20))
+
+
+def test_a_retracted_message_is_in_no_stretch_wherever_they_are_cut(tmp_path):
+    def said(text):
+        return b'{"type":"message","role":"user","text":"%s"}\n' % text
+
+    data = said(b"kept") + said(b"taken back") + b'{"type":"state"}\n{"type":"retract"}\n' + said(b"next")
+    (path := tmp_path / "log").write_bytes(data)
+    for cut in range(len(data) + 1):
+        found = reading.stretch(str(path), 0, cut) + reading.stretch(str(path), cut, len(data))
+        assert [item.text for item in found] == ["kept", "next"], cut
