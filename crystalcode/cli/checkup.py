@@ -20,7 +20,7 @@ from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
-from crystalcode.engine.extensions import servers, set_manifest
+from crystalcode.engine.extensions import plugin, servers, set_manifest
 from crystalcode.engine.extensions.inventory import INVENTORIES, Inventory
 from crystalcode.engine.library.manifests import Entry
 from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
@@ -155,6 +155,8 @@ def _obstacle(inventory: Inventory, entry: Entry, workspace: str) -> str:
                 return "Its command was not found. Install it, or give its full path."
     elif inventory is INVENTORIES["tools"] and not set_manifest.can_load(entry):
         return "A .NET set cannot load here. Port it, or disable it."
+    elif inventory is INVENTORIES["plugins"] and entry.root and not plugin.read(entry).module:
+        return "A .NET plugin cannot load here. Port it, or disable it."
     return ""
 
 

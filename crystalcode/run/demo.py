@@ -20,7 +20,9 @@ from crystalcode.run import unattended
 from crystalcode.streams import Out
 
 TASK = "The tests fail. Find out why and fix it."
-EPILOGUE = "The replies were scripted; the tools really ran. Start `crystal` to use a real model."
+EPILOGUE = (
+    "The replies were scripted, and the tools real. Start it again, on a terminal, to use a real model."
+)
 _TURN_SECONDS, _WORD_SECONDS = 0.8, 0.04
 PROJECT = {
     "stats.py": '''"""Small statistics helpers."""

@@ -71,3 +71,9 @@ def test_a_missing_sandbox_is_a_problem_only_if_it_is_wanted(product, monkeypatc
         product.configure(sandbox=sandbox)
         *_, last = checkup.findings(Home(), str(product.workspace), None)
         assert last.level == level and "it needs Linux" in last.text
+
+
+def test_a_dotnet_plugin_is_a_problem(product):
+    product.extend("plugins/old", {"plugin.json": {"assembly": "a.dll", "type": "A"}})
+    done = product.command("doctor")
+    assert done.code == 1 and "old: A .NET plugin cannot load here" in done.out

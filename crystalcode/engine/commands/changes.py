@@ -128,6 +128,6 @@ def _rewind(call: Call) -> Output:
 COMMANDS = (
     Command(("changes",), "[turn]", "Show what each turn changed", _changes),
     Command(("undo",), "", "Take back the last turn's changes to files", partial(_step, False)),
-    Command(("redo",), "", "Make them again", partial(_step, True)),
+    Command(("redo",), "", "Make the undone changes again", partial(_step, True)),
     Command(("rewind",), "[turns]", "Take back the last turns: their files and their messages", _rewind),
 )
