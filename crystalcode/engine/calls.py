@@ -54,6 +54,8 @@ def perform(context: Context, call: ToolCall) -> ToolResult:
         text = "Interrupted before it finished. It changed nothing."
     except OSError as error:
         text = f"{call.name} failed: {reason(error)}."
+    except MemoryError:
+        text = f"{call.name} ran out of memory. Work on a smaller part, or use bash."
     except Exception as error:  # A fault in one tool must not cost the conversation.
         text = f"{call.name} failed unexpectedly ({type(error).__name__}: {error}). Try another way."
     room = context.room()

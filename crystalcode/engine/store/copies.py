@@ -24,7 +24,7 @@ from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.encoding import detect
 from crystalcode.engine.errors import UserError, reason
-from crystalcode.engine.store import log, media, records
+from crystalcode.engine.store import log, media, reading, records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
@@ -47,7 +47,7 @@ def fork(home: Home, session_id: str, workspace: str) -> str:
     new_id = os.urandom(16).hex()
     try:
         with disk.open_regular(log.path_of(home, session_id)) as file:
-            first, rest = file.readline(), file.read().rpartition(b"\n")[0]
+            first, _, rest = reading.rest(file).rpartition(b"\n")[0].partition(b"\n")
         old = wire.arguments_object(first.decode("utf-8-sig", "replace"))
         header = {
             **log.header(new_id, workspace, str(old.get("title", ""))),

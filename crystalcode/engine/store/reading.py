@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import re
 from collections.abc import Iterator
+from typing import BinaryIO
 
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult
 from crystalcode.engine.store import records
@@ -11,6 +14,7 @@ from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 from crystalcode.record import Record
 
+MAX_READ_BYTES = 512 << 20  # Of a log at one time, since all of that is then in memory.
 STRETCH_BYTES = 1 << 17
 _NO_ITEM = (b'{"type":"context"', b'{"type":"state"')  # How such records begin.
 _CONTEXT_MARK = b'\n{"type":"context"'
@@ -26,6 +30,17 @@ class Saved(Record):
     items: list[Item]
     state: State
     damaged: int
+
+
+def _too_long() -> OSError:
+    return OSError(errno.EFBIG, f"That needs over {MAX_READ_BYTES >> 20} MiB of the log. Start a new session")
+
+
+def rest(file: BinaryIO) -> bytes:
+    """From where the file stands to its end."""
+    if os.fstat(file.fileno()).st_size - file.tell() > MAX_READ_BYTES:
+        raise _too_long()
+    return file.read()
 
 
 def tail(descriptor: int, end: int | None = None) -> bytes:
@@ -44,7 +59,10 @@ def tail(descriptor: int, end: int | None = None) -> bytes:
                 return data[at + 1 :]
         if not start:
             return data.removeprefix(b"\xef\xbb\xbf")
-        length *= 4
+        if length == MAX_READ_BYTES:
+            raise _too_long()
+        length = min(4 * length, MAX_READ_BYTES)
+        del data  # Or it would be held beside the next, longer one.
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:
@@ -53,9 +71,8 @@ def _pieces(data: bytes) -> Iterator[bytes]:
         if b"\0" not in line:
             yield line
             continue
-        whole = [
-            piece for piece in line.split(b"\0") if piece.startswith(b'{"type"') and piece.endswith(b"}")
-        ]
+        pieces = re.findall(rb"[^\0]+", line)  # `split` would make an object for each NUL.
+        whole = [piece for piece in pieces if piece.startswith(b'{"type"') and piece.endswith(b"}")]
         yield from (b"\0", *whole)
 
 
@@ -102,7 +119,7 @@ def archived(data: bytes) -> list[Item]:
 def archive(path: str) -> list[Item]:
     """Everything that was ever said, with each summary where it was made."""
     with open(path, "rb") as file:
-        return archived(file.read())
+        return archived(rest(file))
 
 
 def stretch(path: str, start: int, end: int) -> list[Item | Exchange]:

@@ -42,8 +42,6 @@ def _skill(context: Context, arguments: Json) -> str:
         _, body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))
     except ValueError as error:
         raise ToolError(f"The skill cannot be loaded: {error}.") from None
-    if os.path.getsize(skill.path) > skills.MAX_SKILL_BYTES:
-        body += f"\n[Cut for length. Read the rest in {skill.path}]"
     folder = os.path.dirname(skill.path)
     names = [
         f"{name}/" if os.path.isdir(f"{folder}/{name}") else name
@@ -51,7 +49,12 @@ def _skill(context: Context, arguments: Json) -> str:
         if name.lower() != "skill.md"
     ]
     beside = f"\nBeside it: {', '.join(names[:MAX_SKILL_FILES_NAMED])}" if names else ""
-    return f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
+    text = f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
+    if len(text) <= context.room() and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
+        return text
+    # It must fit the result, or the cut that every result undergoes would take it off.
+    remark = f"\n[Cut for length. Read the rest in {skill.path}]"
+    return text[: max(0, context.room() - len(remark))] + remark
 
 
 TOOLS = (

@@ -78,9 +78,31 @@ def with_line_ends(new: str, old: str, newline: str) -> str:
     return "".join(result + before[kept:])
 
 
+def _shared_start(one: str, other: str) -> int:
+    """How many characters both begin with, found by halving so that Python visits none of them."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one.startswith(other[low:middle], low) else (low, middle - 1)
+    return low
+
+
+def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
+    """The number of lines above it, and its old and new lines with their context.
+
+    A line costs some 50 bytes as an object, which is too much for all those of a large file.
+    """
+    head = _shared_start(before, after)
+    tail = _shared_start(before[head:][::-1], after[head:][::-1])
+    start = lines.start_above(before, head, _CONTEXT_LINES)
+    end = lines.end_below(before, len(before) - tail, _CONTEXT_LINES)
+    new_end = end + len(after) - len(before)
+    return before.count("\n", 0, start), lines.split(before[start:end]), lines.split(after[start:new_end])
+
+
 def unified(old_name: str | None, new_name: str | None, before: str, after: str) -> str:
     """A name is None for a file that is created or deleted."""
-    old, new = lines.split(before), lines.split(after)
+    above, old, new = _changed_part(before, after)
     hunks: list[list[Span]] = []
     for span in differences(old, new):
         if not hunks or span.start - hunks[-1][-1].end > 2 * _CONTEXT_LINES:
@@ -91,7 +113,9 @@ def unified(old_name: str | None, new_name: str | None, before: str, after: str)
         first, last = hunk[0], hunk[-1]
         lead, trail = min(_CONTEXT_LINES, first.start), min(_CONTEXT_LINES, len(old) - last.end)
         at, new_at = first.start - lead, first.new_start - lead
-        rows.append(f"@@ -{_range(at, last.end + trail)} +{_range(new_at, last.new_end + trail)} @@")
+        old_range = _range(above + at, above + last.end + trail)
+        new_range = _range(above + new_at, above + last.new_end + trail)
+        rows.append(f"@@ -{old_range} +{new_range} @@")
         for start, end, new_start, new_end in hunk:
             for sign, part in ((" ", old[at:start]), ("-", old[start:end]), ("+", new[new_start:new_end])):
                 rows += [sign + lines.bare(line) for line in part]

@@ -8,6 +8,21 @@ from collections.abc import Iterable, Sequence
 _TAB_WIDTHS = (4, 2, 8, 3)  # Likeliest first.
 
 
+def start_above(text: str, offset: int, count: int) -> int:
+    """Where the line begins that is `count` above the one at `offset`, or else the text does."""
+    for _ in range(count + 1):
+        if (offset := text.rfind("\n", 0, offset)) < 0:
+            break
+    return offset + 1
+
+
+def end_below(text: str, offset: int, count: int) -> int:
+    """Where the line ends that is `count` below the one at `offset`, or else the text does."""
+    for _ in range(count + 1):
+        offset = text.find("\n", offset) + 1 or len(text)
+    return offset
+
+
 def split(text: str) -> list[str]:
     """At LF only: str.splitlines also breaks at form feeds and U+2028."""
     *whole, last = text.split("\n")

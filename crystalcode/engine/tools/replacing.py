@@ -41,10 +41,9 @@ def applied(text: str, replacements: list[Replacement]) -> str:
 
 def excerpt(edited: str, first: Replacement) -> list[str]:
     """The numbered lines around the first replacement."""
-    top = edited.count("\n", 0, first.start)
-    bottom = top + first.text.rstrip("\n").count("\n")
-    start = max(0, top - _CONTEXT_LINES)
-    return lines.numbered(lines.split(edited)[start : bottom + _CONTEXT_LINES + 1], start + 1)
+    start = lines.start_above(edited, first.start, _CONTEXT_LINES)
+    end = lines.end_below(edited, first.start + len(first.text.rstrip("\n")), _CONTEXT_LINES)
+    return lines.numbered(lines.split(edited[start:end]), edited.count("\n", 0, start) + 1)
 
 
 def _lf(text: str) -> str:

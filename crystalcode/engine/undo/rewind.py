@@ -75,7 +75,7 @@ def go_back(session: Session, point: Point, remarks: list[str]) -> None:
     with _log(session) as file:
         then = reading.replayed(reading.tail(file.fileno(), point.offset))
         file.seek(point.offset)
-        since = [item for item in reading.archived(file.read()) if _still_matters(item, point)]
+        since = [item for item in reading.archived(reading.rest(file)) if _still_matters(item, point)]
     told = notice("\n".join(["Later messages were taken back.", *remarks]))
     session.state.todos, session.state.last_usage = then.state.todos, None
     rewound = f"Rewound to before turn {point.number}. The model no longer sees it or what followed."
