@@ -11,6 +11,7 @@ from crystalcode.engine.commands.command import help_table
 from crystalcode.engine.config import settings
 from crystalcode.terminal import commands as slash
 from crystalcode.terminal import keys
+from tests.limits import catalogue
 from tests.support.product import CRYSTAL, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,6 +33,7 @@ def tables():
         ],
         "keys": [("Key", "Effect"), *keys.help_rows()],
         "commands": [commands.headers, *((f"`{usage}`", effect) for usage, effect in commands.rows)],
+        **catalogue.tables(),
     }
 
 

@@ -1,0 +1,224 @@
+"""Every limit that can be run into, for docs/limits.md. A name is module:CONSTANT, less `crystalcode.`."""
+
+from importlib import import_module
+
+from crystalcode.xtal import _limits
+
+# For each table, a limit's name, its input, and what happens past it.
+AREAS = {
+    "input": {
+        "run.unattended:MAX_TASK_BYTES": ("A task on standard input", "Refused"),
+        "run.schema:MAX_SCHEMA_BYTES": ("An output schema", "Refused"),
+        "run.schema:MAX_SCHEMA_DEPTH": ("Its nesting", "Refused"),
+        "run.answer:MAX_CORRECTIONS": ("Corrections of an answer that does not fit it", "The run fails"),
+        "run.answer:MAX_CHECK_SECONDS": ("Checking one answer", "Counts as not fitting"),
+        "display.input.decoder:MAX_PASTE_BYTES": ("A paste", "Refused"),
+        "terminal.console:MAX_LINE_BYTES": ("A line in plain mode", "The input ends"),
+        "display.composer.editor:MAX_BYTES": ("Text from your editor", "Refused"),
+        "display.screen.clipboard:MAX_BYTES": ("A copy through the terminal", "Refused"),
+        "terminal.clipboard:MAX_READER_SECONDS": ("Reading the clipboard", "Stopped"),
+        "terminal.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
+        "display.composer.draft:MAX_UNDO_STEPS": ("Undo steps of the draft", "The oldest go"),
+        "engine.store.history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
+        "display.paint.markdown:MAX_NESTING_LEVELS": ("Nesting of Markdown", "Shown as written"),
+        "display.paint.highlight:MAX_COLOURED_LINE_CHARACTERS": ("A line of code", "Shown without colour"),
+        "display.screen.tty:MAX_COLUMNS": ("Columns of the terminal", "The rest are unused"),
+        "display.screen.tty:MAX_LINES": ("Rows of the terminal", "The rest are unused"),
+    },
+    "files": {
+        "engine.config.document:MAX_DOCUMENT_BYTES": (
+            "`config.json`, `providers.json` and the like",
+            "Refused",
+        ),
+        "engine.config.credentials:MAX_KEY_FILE_BYTES": ("A key file", "Cut"),
+        "engine.prompts.instructions:MAX_RULE_CHARACTERS": ("Instruction files", "Cut, with a note"),
+        "engine.library.manifests:MAX_MANIFEST_BYTES": (
+            "A prompt, or the manifest of an agent, mode or prompt set",
+            "Skipped, with a note",
+        ),
+        "engine.library.manifests:MAX_TITLE_CHARACTERS": (
+            "The name of a prompt set or attachment",
+            "Skipped, with a note",
+        ),
+        "engine.library.manifests:MAX_DESCRIPTION_CHARACTERS": ("Its description", "Skipped, with a note"),
+        "engine.library.skills:MAX_SKILL_BYTES": ("A skill", "Cut, with the path of the rest"),
+        "engine.library.skills:MAX_FRONT_MATTER_BYTES": ("Its front matter", "Skipped, with a note"),
+        "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": ("Its description", "Cut"),
+        "engine.library.shortcuts:MAX_SHORTCUTS": ("Quick prompts", "The rest are skipped"),
+        "engine.library.shortcuts:MAX_SHORTCUT_BYTES": ("One quick prompt", "Refused"),
+        "engine.tools.walk:MAX_IGNORE_FILE_BYTES": ("An ignore file", "Cut"),
+    },
+    "servers": {
+        "providers.framing:MAX_LINE_BYTES": ("A line of a stream", "The turn fails"),
+        "providers.transport:MAX_RESPONSE_BYTES": ("A response", "The turn fails"),
+        "providers.wire:MAX_DEPTH": ("Nesting of JSON", "Refused"),
+        "providers.transport:MAX_ERROR_BYTES": ("The body of an error", "Cut"),
+        "providers.errors:MAX_MESSAGE_CHARACTERS": ("Its message", "Cut"),
+        "providers.transport:CONNECT_SECONDS": ("Connecting", "The request fails"),
+        "engine.rounds:MAX_RETRY_AFTER_SECONDS": ("The wait that a server asks for", "The turn fails"),
+        "engine.turn:MAX_PAUSES_IN_A_ROW": ("Pauses of the model in a row", "The turn fails"),
+        "engine.rounds:MAX_TOOL_NAME_CHARACTERS": ("The name in a tool call", "Cut"),
+    },
+    "tools": {
+        "engine.tools.tool:MAX_OUTPUT_CHARACTERS": ("A result, such as a command's output", "Cut"),
+        "engine.approvals.fence:MAX_PATH_CHARACTERS": ("A path", "Refused"),
+        "engine.approvals.line:MAX_CHARACTERS": (
+            "A command that runs unasked for being harmless",
+            "Needs approval",
+        ),
+        "engine.tools.read:MAX_READ_LINES": ("Lines of one `read`", "Cut, with the next offset"),
+        "engine.tools.read:MAX_READ_CHARACTERS": ("Text of one `read`", "Cut"),
+        "engine.tools.edit:MAX_WRITE_BYTES": ("The contents of a `write`", "Refused"),
+        "engine.tools.changes:MAX_EDIT_BYTES": ("A file to edit", "Refused"),
+        "engine.tools.replacing:MAX_REPLACEMENTS": ("Replacements in one `edit`", "Refused"),
+        "engine.tools.diffs:MAX_DIFF_LINES": ("Lines of a diff that is shown", "Cut"),
+        "engine.tools.diffs:MAX_DIFF_LINE_CHARACTERS": ("One of those lines", "Cut"),
+        "engine.store.media:MAX_IMAGE_BYTES": ("An image", "Refused"),
+        "engine.tools.listing:MAX_LISTED_ENTRIES": ("Entries of a listing", "Cut"),
+        "engine.tools.listing:MAX_TREE_LEVELS": ("Depth of a `tree`", "Refused"),
+        "engine.tools.listing:MAX_TREE_FILES": ("Files of each folder in it", "Cut"),
+        "engine.tools.globs:MAX_GLOB_CHARACTERS": ("A glob", "Refused"),
+        "engine.tools.globs:MAX_GLOB_ALTERNATIVES": ("Its alternatives", "Refused"),
+        "engine.tools.globs:MAX_GLOB_DEEP_STARS": ("Its `**` parts", "Refused"),
+        "engine.tools.scan:MAX_FILE_BYTES": ("A file to search", "Skipped; refused if named"),
+        "engine.tools.scan:MAX_FILE_SECONDS": ("A pattern's time on one file", "Stopped"),
+        "engine.tools.scan:MAX_LINE_CHARACTERS": ("A matching line", "Cut"),
+        "engine.tools.finding:MAX_GREP_MATCHES": ("`limit` of `grep`", "Refused"),
+        "engine.tools.finding:MAX_GREP_CONTEXT_LINES": ("`context` of `grep`", "Refused"),
+        "engine.tools.finding:MAX_SEARCH_FILES": ("`limit` of `search`", "Refused"),
+        "engine.tools.background:MAX_RUNNING_TASKS": ("Running background tasks", "Refused"),
+        "engine.tools.background:MAX_FINISHED_TASKS": ("Finished ones", "The oldest go"),
+        "engine.tools.background:MAX_LOG_BYTES": ("The output of one", "The oldest goes"),
+        "engine.tools.planning:MAX_TODOS": ("Todos", "Refused"),
+        "engine.tools.planning:MAX_TODO_CHARACTERS": ("One todo", "Refused"),
+        "query._limits:FILE_BYTES": ("A file for `query`", "Refused"),
+        "query._limits:DEPTH": ("Its nesting", "Refused"),
+        "query._limits:RESULT_CHARACTERS": ("The result of `query`", "Cut"),
+    },
+    "extensions": {
+        "engine.library.manifests:MAX_EXTENSION_BYTES": (
+            "The manifest of a tool set or plugin",
+            "Skipped, with a note",
+        ),
+        "engine.extensions.tool_sets:LOAD_SECONDS": ("Loading a tool set", "Skipped, with a note"),
+        "engine.extensions.programs:MAX_CONTENT_BYTES": ("What an exec tool prints as `content`", "Refused"),
+        "engine.extensions.external:MAX_IMAGES": ("Images in a result", "Refused"),
+        "engine.extensions.guard:MAX_LOG_BYTES": ("The log of what extensions print", "Starts afresh"),
+        "engine.extensions.status:MAX_CHARACTERS": ("A plugin's status field", "Cut"),
+        "engine.extensions.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
+        "engine.extensions.servers:MAX_SERVER_NAME_CHARACTERS": (
+            "An MCP server's name",
+            "Skipped, with a note",
+        ),
+        "engine.extensions.connections:CONNECT_SECONDS": ("Connecting to it", "Skipped, with a note"),
+        "engine.mcp.messages:MAX_MESSAGE_BYTES": ("A message from it", "Refused"),
+        "engine.extensions.connections:MAX_ENTRIES": ("Its tools, or its prompts", "The rest are skipped"),
+        "engine.extensions.server_tools:MAX_DESCRIPTION_CHARACTERS": ("A tool's description", "Cut"),
+        "engine.extensions.server_tools:MAX_RESOURCES": ("Resources listed", "Cut"),
+        "engine.extensions.elicitation:MAX_FIELDS": ("Fields of a form that it sends", "Declined"),
+        "engine.mcp.stateless:MAX_INPUT_ROUNDS": ("Its requests for input in one call", "The call fails"),
+    },
+    "sessions": {
+        "engine.store.reading:MAX_READ_BYTES": (
+            "A session since its last compaction; all of it, to fork or export",
+            "Refused",
+        ),
+        "engine.store.copies:MAX_ORIGINAL_BYTES": ("A session of the .NET product", "Refused"),
+        "engine.undo.snapshot:MAX_FILE_BYTES": ("A file that a command changes", "Undo does not cover it"),
+        "engine.undo.snapshot:MAX_ENTRIES": ("Files in the workspace", "Undo does not cover commands"),
+        "engine.undo.snapshot:MAX_NEW_BYTES": ("Their contents to save", "Undo does not cover commands"),
+        "engine.undo.snapshot:MAX_WALK_SECONDS": ("Listing them", "Undo does not cover commands"),
+        "engine.undo.store:MAX_TURNS": ("Turns in an undo history", "The oldest go"),
+        "engine.undo.store:MAX_BYTES": ("Its size", "The oldest turns go"),
+        "engine.undo.store:MAX_TOTAL_BYTES": ("All undo histories", "The oldest go"),
+        "engine.undo.store:MAX_IDLE_SECONDS": ("An unused history", "Removed"),
+        "engine.undo.patches:MAX_FILES": ("Files in a diff of turns", "Cut"),
+        "engine.sandbox.survey:MAX_FOLDERS": (
+            "Folders of a tree watched for files that run code",
+            "The farthest are not watched",
+        ),
+    },
+    "xtal": {
+        "xtal._text:MAX_LINE_CHARACTERS": ("A line of a file", "Refused"),
+        "xtal._cif:MAX_VALUE_CHARACTERS": ("A CIF value", "Refused"),
+        "xtal._cif:MAX_LISTED_OPERATIONS": ("Listed symmetry operations", "Refused"),
+        "xtal._groups:MAX_OPERATIONS": ("The group that they generate", "Refused"),
+        "xtal._atom_lists:MAX_XYZ_COLUMNS": ("Columns of an XYZ file", "Refused"),
+        "xtal._atom_lists:MAX_COORDINATE": ("A coordinate, in Å", "Refused"),
+        "xtal._deposited:MAX_MAGNITUDE": ("A fractional coordinate or a charge", "Refused"),
+        "xtal._deposited:MAX_OCCUPANCY": ("An occupancy", "Refused"),
+        "xtal._structure:LONGEST_EDGE": ("A cell edge, in Å", "Refused"),
+        "xtal._deposited:MAX_TITLE_CHARACTERS": ("A title", "Cut"),
+        "xtal._pxrd:MAX_LISTED_REFLECTIONS": ("Reflections that `pxrd` lists", "Cut"),
+        "xtal._pxrd:MAX_POINTS": ("Points of its curve", "Thinned"),
+        "xtal._desk:MAX_STEPS": ("Undo steps of a document", "The oldest go"),
+        "xtal._desk:MAX_REMEMBERED_ATOMS": ("Atoms in all undo steps", "The oldest steps go"),
+        "xtal._tool_set:MAX_CONVERSATIONS": ("Conversations with open documents", "The oldest is forgotten"),
+        "xtal._wire:MAX_JSON_MARKS": ("Commas and brackets in a script or message", "Refused"),
+        "xtal._mcp:MAX_LINE_BYTES": ("A message to the MCP server", "Refused"),
+    },
+}
+AREAS["xtal_sizes"] = {
+    f"xtal._limits:{name}": (size.what[0].upper() + size.what[1:], "Refused")
+    for name, size in vars(_limits).items()
+    if isinstance(size, _limits.Size)
+}
+NAMES = [name for rows in AREAS.values() for name in rows]
+
+# Modules whose other MAX_ constants have no row, by the reason.
+UNLISTED = {
+    "The range of a setting or a field, which its error states": """
+        engine.config.catalog engine.config.setting engine.config.settings engine.config.values engine.script
+        engine.extensions.contributions engine.extensions.protocols
+    """,
+    "Shortens a label, a quotation or a list of hints": """
+        display.composer.picker:MAX_SHOWN_CHARACTERS display.composer.history:MAX_ENTRIES
+        engine.children:MAX_LABEL_CHARACTERS engine.extensions.elicitation:MAX_TEXT_CHARACTERS
+        engine.extensions.plugin:MAX_PLUGIN_NAME_CHARACTERS
+        engine.extensions.status:MAX_DESCRIPTION_CHARACTERS
+        engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
+        providers.errors:MAX_PAGE_BYTES terminal.completion:MAX_COMPLETED_CHARACTERS
+        engine.side_question:MAX_REMEMBERED_QUESTIONS
+    """,
+    "Bounds a step inside the program": """
+        display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS
+        engine.mcp.streamable:MAX_RETRY_SECONDS engine.model:MAX_RESERVE_TOKENS
+        engine.sandbox.snapshot:MAX_FILE_BYTES engine.store.header:MAX_BYTES
+        engine.undo.content:MAX_EDITED_BYTES providers.salvage:MAX_UNDECIDED_CHARACTERS terminal.attach.door
+        xtal._groups:MAX_ROTATION_ENTRY xtal._matching xtal._rings:MAX_KEY
+    """,
+}
+
+
+def value(name):
+    module, constant = name.split(":")
+    found = getattr(
+        import_module(module if module.startswith("display.") else f"crystalcode.{module}"), constant
+    )
+    return found.refuse if isinstance(found, _limits.Size) else found
+
+
+def _spelled(name):
+    units = {
+        "BYTES": [(1 << 30, "GiB"), (1 << 20, "MiB"), (10**6, "MB"), (1 << 10, "KiB"), (1, "bytes")],
+        "SECONDS": [(86_400, "days"), (1, "s")],
+        "CHARACTERS": [(1, "characters")],
+        "DEPTH": [(1, "levels")],
+        "LEVELS": [(1, "levels")],
+    }
+    amount = int(value(name))
+    if not name.startswith("xtal._limits:"):
+        for size, unit in units.get(name.replace(":", "_").rpartition("_")[2], ()):
+            if amount % size == 0:
+                return f"{amount // size:,} {unit}"
+    return f"{amount:,}"
+
+
+def tables():
+    return {
+        f"limits_{area}": [
+            ("Input", "Limit", "Past it"),
+            *((what, _spelled(name), outcome) for name, (what, outcome) in rows.items()),
+        ]
+        for area, rows in AREAS.items()
+    }
