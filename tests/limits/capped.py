@@ -55,7 +55,7 @@ class Capped:
             )
         seen = (done.stderr + done.stdout).decode()
         for sign in ("Traceback", "Internal error", "MemoryError", "RecursionError"):
-            assert sign not in seen, seen[-1500:]
+            assert sign not in seen, seen[seen.find(sign) :][:1500]
         assert done.returncode >= 0, seen[-1500:]
         return seen + "".join(request.text for request in self.server.requests[-1:])
 

@@ -253,6 +253,11 @@ def quick_prompt(c, n):
         return terminal.text
 
 
+def running_tasks(c, n):
+    c.memory_mib = 1024  # The stack of each thread counts as 8 MiB, used or not.
+    return c.run(Say(calls=[("bash_start", {"command": "sleep 20"})] * n))
+
+
 def finished_tasks(c, n):
     """What becomes of the first, once there are n and another starts."""
     starts = [call("bash_start", command="true"), call("bash", command="sleep 0.01")] * (n + 1)
@@ -428,12 +433,7 @@ TRIALS = {
     "engine.tools.finding:MAX_SEARCH_FILES": Trial(
         lambda c, n: c.call("search", query="a", limit=n), "limit.* 200", 10**18
     ),
-    "engine.tools.background:MAX_RUNNING_TASKS": Trial(
-        lambda c, n: c.run(Say(calls=[("bash_start", {"command": "sleep 20"})] * n)),
-        "32 tasks are already",
-        100,
-        True,
-    ),
+    "engine.tools.background:MAX_RUNNING_TASKS": Trial(running_tasks, "32 tasks are already", 100, True),
     "engine.tools.background:MAX_LOG_BYTES": Trial(task_log, "no longer kept", 1024 * MIB, True),
     "engine.tools.planning:MAX_TODOS": Trial(
         lambda c, n: c.call("todowrite", todos=todos(n, "a")), "at most 50", 20_000
