@@ -35,6 +35,8 @@ def reason(error: OSError) -> str:
 
 def unexpected(error: Exception) -> str:
     """A fault of our own, with the place that a bug report needs."""
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+        return "The system allows no more threads. Raise the limit on processes or memory, and try again."
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next

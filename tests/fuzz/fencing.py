@@ -84,7 +84,7 @@ def paths(data):
     """A path on each line, all of one call."""
     fence, given = tree().fence, data.decode("utf-8", "replace").split("\n")
     with suppress(ToolError):
-        real = {path: fence.resolve(path) for path in given}
+        real = {path: fence.resolve(path) for path in set(given)}
         landings = {_landing(each) for each in real.values()}
         assert not landings & tree().secret
         assert all(_identity(fence.absolute(path)) in (None, _identity(real[path])) for path in real)

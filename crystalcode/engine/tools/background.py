@@ -91,7 +91,13 @@ def _start(context: Context, arguments: Json) -> str:
     process = shell.start(arguments["command"], context.fence, level_of(assessed(arguments)))
     if shell.guard:
         shell.guard.watch()
-    tasks[name] = Task(process, context.settings.background_timeout)
+    try:
+        tasks[name] = Task(process, context.settings.background_timeout)
+    except RuntimeError:
+        process.kill()
+        raise ToolError(
+            "The system allows no more threads, so it was stopped. End another task first."
+        ) from None
     for old in finished[:-MAX_FINISHED_TASKS]:
         del tasks[old]
     return f"Started. taskId: {name}{settled(context)}"

@@ -112,7 +112,8 @@ class Process(Group):
             if not self._read(sink):
                 break
         if self._pipe_open:
-            threading.Thread(target=self._discard, daemon=True).start()
+            with suppress(RuntimeError):  # With no thread to be had, the pipe fills and its writer waits.
+                threading.Thread(target=self._discard, daemon=True).start()
         return ending
 
     def _pump(self, sink: Callable[[bytes], object], deadline: float | None, cancel: Cancel) -> Ending:

@@ -103,9 +103,14 @@ class Shell:
         return self._program
 
     def close(self) -> None:
-        killers = [threading.Thread(target=p.kill) for p in self._started if p.group_alive]
-        for killer in killers:
-            killer.start()
+        killers = []  # Side by side, since each command gets a second to end.
+        for process in self._started:
+            if process.group_alive:
+                try:
+                    (killer := threading.Thread(target=process.kill)).start()
+                    killers.append(killer)
+                except RuntimeError:  # The system allows no more threads.
+                    process.kill()
         for killer in killers:
             killer.join()
         self._started.clear()
