@@ -20,6 +20,11 @@ AREAS = {
         "terminal.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
         "display.composer.draft:MAX_UNDO_STEPS": ("Undo steps of the draft", "The oldest go"),
         "engine.store.history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
+        "engine.store.history:_MAX_FILE_BYTES": ("The file of that history", "The newest entries are lost"),
+        "display.input.decoder:_MAX_SEQUENCE_BYTES": (
+            "An escape sequence from the terminal",
+            "Cut; the rest of a key's arrives as text",
+        ),
         "display.paint.markdown:MAX_NESTING_LEVELS": ("Nesting of Markdown", "Shown as written"),
         "display.paint.highlight:MAX_COLOURED_LINE_CHARACTERS": ("A line of code", "Shown without colour"),
         "display.screen.tty:MAX_COLUMNS": ("Columns of the terminal", "The rest are unused"),
@@ -66,6 +71,11 @@ AREAS = {
             "A command that runs unasked for being harmless",
             "Needs approval",
         ),
+        "engine.approvals.operands:_MAX_MATCHES": ("Matches of a glob in it", "Needs approval"),
+        "engine.approvals.operands:_MAX_FOLDERS": (
+            "Folders that it may run in, through `cd`",
+            "Needs approval",
+        ),
         "engine.tools.read:MAX_READ_LINES": ("Lines of one `read`", "Cut, with the next offset"),
         "engine.tools.read:MAX_READ_CHARACTERS": ("Text of one `read`", "Cut"),
         "engine.tools.edit:MAX_WRITE_BYTES": ("The contents of a `write`", "Refused"),
@@ -105,6 +115,7 @@ AREAS = {
         "engine.extensions.external:MAX_IMAGES": ("Images in a result", "Refused"),
         "engine.extensions.guard:MAX_LOG_BYTES": ("The log of what extensions print", "Starts afresh"),
         "engine.extensions.status:MAX_CHARACTERS": ("A plugin's status field", "Cut"),
+        "engine.extensions.plugin:_MAX_NOTES": ("Notes about one plugin", "The rest are not shown"),
         "engine.extensions.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
         "engine.extensions.servers:MAX_SERVER_NAME_CHARACTERS": (
             "An MCP server's name",
@@ -117,6 +128,23 @@ AREAS = {
         "engine.extensions.server_tools:MAX_RESOURCES": ("Resources listed", "Cut"),
         "engine.extensions.elicitation:MAX_FIELDS": ("Fields of a form that it sends", "Declined"),
         "engine.mcp.stateless:MAX_INPUT_ROUNDS": ("Its requests for input in one call", "The call fails"),
+        "engine.extensions.connections:_MAX_NOTES": ("Notes about it", "The rest are not shown"),
+        "engine.mcp.stdio:_MAX_UNSENT_MESSAGES": (
+            "Messages that it has not read, on stdio",
+            "Calls fail, and replies are dropped",
+        ),
+        "engine.mcp.web:_MAX_JOBS": (
+            "Open HTTP requests to it, replies to its own included",
+            "Calls fail, and replies are dropped",
+        ),
+        "engine.mcp.web:_MAX_REDIRECTS": (
+            "Addresses in a chain of its redirects, the first included",
+            "The request fails",
+        ),
+        "engine.mcp.streamable:_MAX_FAILED_RESUMES": (
+            "Failed tries in a row to resume its stream",
+            "The call fails",
+        ),
     },
     "sessions": {
         "engine.store.reading:MAX_READ_BYTES": (
@@ -124,6 +152,10 @@ AREAS = {
             "Refused",
         ),
         "engine.store.copies:MAX_ORIGINAL_BYTES": ("A session of the .NET product", "Refused"),
+        "engine.compaction.summary:_MAX_SUMMARY_TOKENS": (
+            "Tokens asked for in a summary",
+            "Compaction fails, and nothing is replaced",
+        ),
         "engine.undo.snapshot:MAX_FILE_BYTES": ("A file that a command changes", "Undo does not cover it"),
         "engine.undo.snapshot:MAX_ENTRIES": ("Files in the workspace", "Undo does not cover commands"),
         "engine.undo.snapshot:MAX_NEW_BYTES": ("Their contents to save", "Undo does not cover commands"),
@@ -133,6 +165,7 @@ AREAS = {
         "engine.undo.store:MAX_TOTAL_BYTES": ("All undo histories", "The oldest go"),
         "engine.undo.store:MAX_IDLE_SECONDS": ("An unused history", "Removed"),
         "engine.undo.patches:MAX_FILES": ("Files in a diff of turns", "Cut"),
+        "engine.undo.patches:_MAX_SHOWN_BYTES": ("One of those files", "Named, without its lines"),
         "engine.sandbox.survey:MAX_FOLDERS": (
             "Folders of a tree watched for files that run code",
             "The farthest are not watched",
@@ -165,7 +198,7 @@ AREAS["xtal_sizes"] = {
 }
 NAMES = [name for rows in AREAS.values() for name in rows]
 
-# Modules whose other MAX_ constants have no row, by the reason.
+# Modules whose other MAX_ or _MAX_ constants have no row, by the reason.
 UNLISTED = {
     "The range of a setting or a field, which its error states": """
         engine.config.catalog engine.config.setting engine.config.settings engine.config.values engine.script
@@ -178,7 +211,8 @@ UNLISTED = {
         engine.extensions.status:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
         providers.errors:MAX_PAGE_BYTES terminal.completion:MAX_COMPLETED_CHARACTERS
-        engine.side_question:MAX_REMEMBERED_QUESTIONS
+        engine.side_question:MAX_REMEMBERED_QUESTIONS engine.undo.store:_MAX_UNCOVERED
+        run.answer:_MAX_MISFITS_NAMED terminal.completion:_MAX_CANDIDATES terminal.completion:_MAX_OFFERED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS
@@ -186,6 +220,15 @@ UNLISTED = {
         engine.sandbox.snapshot:MAX_FILE_BYTES engine.store.header:MAX_BYTES
         engine.undo.content:MAX_EDITED_BYTES providers.salvage:MAX_UNDECIDED_CHARACTERS terminal.attach.door
         xtal._groups:MAX_ROTATION_ENTRY xtal._matching xtal._rings:MAX_KEY
+        display.composer.draft:_MAX_GRAPHEME_CHARACTERS display.paint.stream:_MAX_BLOCK_LINES
+        display.paint.stream:_MAX_BLOCK_CHARACTERS display.paint.text:_MAX_CHARACTERS_PER_COLUMN
+        display.paint.widgets:_MAX_PIECE_CHARACTERS display.paint.widgets:_MAX_PIECE_LINES
+        display.screen.pacing:_MAX_UNANSWERED_QUERIES engine.mcp.streamable:_MAX_LINGERING
+        engine.mcp.streamable:_MAX_DOUBLINGS engine.mcp.web:_MAX_IDLE_LINKS
+        engine.prompts.instructions:_MAX_FILE_BYTES engine.sandbox.guard:_MAX_PASSES
+        engine.sandbox.snapshot:_MAX_INDEX_BYTES engine.tools.clues:_MAX_COUNT engine.tools.clues:_MAX_MEMBERS
+        engine.undo.tracker:_MAX_HEAD_BYTES record:_MAX_FIELDS terminal.attach.command:_MAX_ANSWER_BYTES
+        terminal.plain_prompts:_MAX_NUMBER_DIGITS
     """,
 }
 

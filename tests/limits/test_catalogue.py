@@ -2,8 +2,7 @@
 
 import re
 
-from tests.limits import catalogue
-from tests.limits.trials import TRIALS
+from tests.limits import catalogue, staged, trials
 from tests.support.product import ROOT
 
 IN_XTAL_TESTS = [
@@ -14,18 +13,7 @@ UNTRIED = {
     "It needs a host that drops packets, or a stalled disk": """
         providers.transport:CONNECT_SECONDS engine.undo.snapshot:MAX_WALK_SECONDS
     """,
-    "It needs gigabytes of real files, or hundreds of thousands": """
-        engine.undo.store:MAX_BYTES engine.undo.store:MAX_TOTAL_BYTES terminal.completion:MAX_INDEXED_PATHS
-    """,
-    "No trial through the command is written": """
-        display.screen.clipboard:MAX_BYTES terminal.clipboard:MAX_READER_SECONDS
-        display.composer.draft:MAX_UNDO_STEPS
-        engine.library.shortcuts:MAX_SHORTCUTS
-        engine.extensions.guard:MAX_LOG_BYTES engine.extensions.status:MAX_CHARACTERS
-        engine.extensions.elicitation:MAX_FIELDS engine.mcp.stateless:MAX_INPUT_ROUNDS
-        engine.undo.store:MAX_TURNS engine.undo.store:MAX_IDLE_SECONDS engine.sandbox.survey:MAX_FOLDERS
-        xtal._tool_set:MAX_CONVERSATIONS
-    """,
+    "It needs over 512 MiB of real changes, in several turns": "engine.undo.store:MAX_BYTES",
 }
 
 
@@ -36,7 +24,7 @@ def names_in(reasons):
 def constants():
     for path in (*ROOT.glob("crystalcode/**/*.py"), *ROOT.glob("display/**/*.py")):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("crystalcode.")
-        for constant in re.findall(r"^(MAX_\w+)(?::.+?)? =", path.read_text(), re.M):
+        for constant in re.findall(r"^(_?MAX_\w+)(?::.+?)? =", path.read_text(), re.M):
             yield module, f"{module}:{constant}"
 
 
@@ -48,4 +36,5 @@ def test_every_maximum_in_the_source_has_a_row_or_a_reason():
 
 
 def test_every_row_has_a_trial_or_a_reason():
-    assert sorted([*TRIALS, *IN_XTAL_TESTS, *names_in(UNTRIED)]) == sorted(catalogue.NAMES)
+    tried = [*trials.TRIALS, *staged.TRIALS, *IN_XTAL_TESTS]
+    assert sorted([*tried, *names_in(UNTRIED)]) == sorted(catalogue.NAMES)

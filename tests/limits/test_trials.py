@@ -5,14 +5,13 @@ import re
 
 import pytest
 
-from tests.limits import catalogue
+from tests.limits import catalogue, staged, trials
 from tests.limits.capped import Capped
-from tests.limits.trials import TRIALS
 
 slow = pytest.mark.skipif(not os.environ.get("CRYSTAL_TEST_SLOW"), reason="CRYSTAL_TEST_SLOW is not set")
 CASES = [
     pytest.param(trial, size, id=f"{name}-{distance}", marks=[slow] if trial.slow else [])
-    for name, trial in TRIALS.items()
+    for name, trial in (trials.TRIALS | staged.TRIALS).items()
     for distance, size in (("just", int(catalogue.value(name)) + 1), ("far", trial.far))
     if size
 ]
