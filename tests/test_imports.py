@@ -100,8 +100,9 @@ def test_a_run_loads_one_codec_and_no_screen(product):
         "wcwidth",
         "asyncio",
         "difflib",
-        "subprocess",
     }
+    if sys.version_info >= (3, 11):  # Before that, orjson loads it by way of `uuid` and `platform`.
+        unwanted.add("subprocess")
     assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.local"}
     lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugin", "diversion")
     assert not modules & {"importlib.metadata", "anyio", "idna", "certifi"}

@@ -45,6 +45,7 @@ def image(environment: Mapping[str, str]) -> Image:
     ]
     if not usable:
         raise UserError("Use /attach <path>: there is no clipboard reader (wl-paste or xclip) here.")
+    problem = "There is no image on the clipboard."
     for command, decode, _ in usable:
         try:
             done = subprocess.run(
@@ -57,11 +58,14 @@ def image(environment: Mapping[str, str]) -> Image:
             if done.returncode:
                 continue
             data = decode(done.stdout) if decode else done.stdout
-        except (OSError, ValueError, subprocess.TimeoutExpired):
+        except subprocess.TimeoutExpired:
+            problem = f"{command[0]} took over {MAX_READER_SECONDS} seconds. Use /attach <path>."
+            continue
+        except (OSError, ValueError):
             continue
         try:
             if data:
                 return media.checked(data)
         except ValueError as error:
             raise UserError(f"What is on the clipboard {error}.") from None
-    raise UserError("There is no image on the clipboard.")
+    raise UserError(problem)

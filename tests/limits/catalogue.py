@@ -20,7 +20,10 @@ AREAS = {
         "terminal.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
         "display.composer.draft:MAX_UNDO_STEPS": ("Undo steps of the draft", "The oldest go"),
         "engine.store.history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
-        "engine.store.history:_MAX_FILE_BYTES": ("The file of that history", "The newest entries are lost"),
+        "engine.store.history:_MAX_FILE_BYTES": (
+            "The file of that history",
+            "The oldest entries are skipped",
+        ),
         "display.input.decoder:_MAX_SEQUENCE_BYTES": (
             "An escape sequence from the terminal",
             "Cut; the rest of a key's arrives as text",

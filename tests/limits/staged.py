@@ -65,7 +65,7 @@ def slow_clipboard(c, n):
     c.product.define_model(imageInput=True)
     with c.screen() as terminal:
         terminal.type("ctrl+v")
-        terminal.wait_for("clipboard")
+        terminal.wait_for("took over")
         return terminal.text
 
 
@@ -363,11 +363,11 @@ def conversations(c, n):
 DAY = 86_400
 TRIALS = {
     "display.screen.clipboard:MAX_BYTES": Trial(copied, "^None .*too long for clipboard", MIB),
-    "terminal.clipboard:MAX_READER_SECONDS": Trial(slow_clipboard, "no image|took over", None, True),
+    "terminal.clipboard:MAX_READER_SECONDS": Trial(slow_clipboard, "took over", None, True),
     "terminal.completion:MAX_INDEXED_PATHS": Trial(indexed_paths, "^(?!.*zz-late).*zz-early", None, True),
     "display.composer.draft:MAX_UNDO_STEPS": Trial(undone_draft, "^500 undone", 800),
     "display.input.decoder:_MAX_SEQUENCE_BYTES": Trial(long_sequence, "› 1*q!end", MIB),
-    "engine.store.history:_MAX_FILE_BYTES": Trial(long_history, "early", FAR_BYTES, True),
+    "engine.store.history:_MAX_FILE_BYTES": Trial(long_history, "late", FAR_BYTES, True),
     "engine.library.shortcuts:MAX_SHORTCUTS": Trial(quick_prompts, r"Prompt 256\.", 5000),
     "engine.approvals.operands:_MAX_MATCHES": Trial(glob_matches, r"(?i)\bran\b.*approv", 10_000, True),
     "engine.approvals.operands:_MAX_FOLDERS": Trial(folders_entered, r"(?i)\bran\b.*approv", 200),

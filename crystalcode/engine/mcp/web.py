@@ -151,7 +151,7 @@ class Web:
                             return
                     finally:
                         response.close()
-            raise McpError(f"{self.host} redirects in a circle. Check the server's url.")
+            raise McpError(f"{self.host} redirects too many times. Check the server's url.")
         except Exception as error:
             stop.check()
             if isinstance(error, McpError):

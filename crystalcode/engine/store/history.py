@@ -16,8 +16,16 @@ _FILE = "prompt-history.jsonl"
 _MAX_FILE_BYTES = 64 << 20
 
 
+def _newest(path: str) -> str:
+    if os.path.getsize(path) <= _MAX_FILE_BYTES:
+        return disk.read_text(path, _MAX_FILE_BYTES)
+    with disk.open_regular(path) as file:
+        file.seek(-_MAX_FILE_BYTES, os.SEEK_END)
+        return file.read(_MAX_FILE_BYTES).partition(b"\n")[2].decode("utf-8", "replace")
+
+
 def _entries(home: Home) -> list[tuple[str, str]]:
-    lines = disk.read_text(home.path(_FILE), _MAX_FILE_BYTES).split("\n")
+    lines = _newest(home.path(_FILE)).split("\n")
     records = (
         {key.lower(): value for key, value in wire.arguments_object(line).items()} for line in lines if line
     )

@@ -154,7 +154,7 @@ def test_no_other_origin_is_followed(site, dead_port):
     for kind in ("http", "sse"):
         assert f"points to {elsewhere}, another origin" in failure(Address(kind, url=site.url))
     site.ways["initialize"] = replying(308, "", {"Location": "/mcp"})
-    assert "in a circle" in failure(Address("http", url=site.url))
+    assert "too many times" in failure(Address("http", url=site.url))
 
 
 def test_the_proxy_is_used(site, monkeypatch):
