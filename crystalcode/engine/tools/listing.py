@@ -133,8 +133,8 @@ def _glob(context: Context, arguments: Json) -> str:
     given, pattern = _glob_root(arguments)
     walker, matches = walker_of(context, given), glob_matcher(pattern)
     found: list[str] = []
-    for folder in walker.folders():
-        if names := matches(walker.relative(folder), folder.files + folder.others):
+    for folder in walker.folders(matches):
+        if names := folder.files + folder.others:
             prefix = context.fence.shown(folder.path + names[0]).removesuffix(names[0])
             found += [prefix + name for name in names]
     return _paged(context, sorted(found), arguments, NO_MATCHES)

@@ -10,7 +10,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.tools.globs import IgnoreRules
+from crystalcode.engine.tools.globs import IgnoreRules, Matcher
 from crystalcode.record import Record
 
 SKIPPED = frozenset({".git", ".vs", "node_modules"})
@@ -54,42 +54,49 @@ class Walker:
                 return ()
         return rules
 
-    def folder(self, path: str, outer: Rules) -> Folder:
+    def folder(self, path: str, outer: Rules, wanted: Matcher | None = None) -> Folder:
+        """Files that are not `wanted` are left out before any rule is tried on them."""
         self._cancel.check()
         path = path.rstrip("/") + "/"
-        files: list[str] = []
-        folders: list[str] = []
-        others: list[str] = []
         try:
             with os.scandir(path) as listing:
-                for entry in listing:
-                    if entry.is_file(follow_symlinks=False):
-                        files.append(entry.name)
-                    else:
-                        (folders if entry.is_dir(follow_symlinks=False) else others).append(entry.name)
+                entries = list(listing)
+            files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+            rest = (
+                []
+                if len(files) == len(entries)
+                else [e for e in entries if not e.is_file(follow_symlinks=False)]
+            )
+            folders = [entry.name for entry in rest if entry.is_dir(follow_symlinks=False)]
+            others = [entry.name for entry in rest if not entry.is_dir(follow_symlinks=False)]
         except OSError:
             return Folder(path, [], [], [], False, outer)
         names = files + folders + others
         rules = with_rules(outer, path, names)
+        if wanted:
+            relative = path[len(self.root.rstrip("/")) + 1 :]
+            files, others = wanted(relative, files), others and wanted(relative, others)
+            if not (names := files + folders + others):
+                return Folder(path, [], [], [], False, rules)
         hidden = self._hidden(path, names, set(folders), rules)
         hidden.update(name for name in others if self._leads_astray(path + name))
-        whole = not hidden or hidden.isdisjoint(files)
+        whole = not wanted and hidden.isdisjoint(files)
         if hidden:
             folders, files, others = (
                 [n for n in kind if n not in hidden] for kind in (folders, files, others)
             )
         return Folder(path, folders, files, others, whole, rules)
 
-    def folders(self) -> Iterator[Folder]:
+    def folders(self, wanted: Matcher | None = None) -> Iterator[Folder]:
         """The root and all beneath it, shallowest first and then by path."""
         level = [(self.root, self.outer_rules())]
         while level:
             below = []
             for path, rules in level:
-                yield (folder := self.folder(path, rules))
-                below += [
-                    (path, folder.rules) for path in sorted(f"{folder.path}{n}/" for n in folder.folders)
-                ]
+                yield (folder := self.folder(path, rules, wanted))
+                if folder.folders:
+                    inner = sorted(f"{folder.path}{name}/" for name in folder.folders)
+                    below += [(each, folder.rules) for each in inner]
             level = below
 
     def _hidden(self, path: str, names: list[str], folders: set[str], rules: Rules) -> set[str]:
