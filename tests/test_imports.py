@@ -105,5 +105,5 @@ def test_a_run_loads_one_codec_and_no_screen(product):
         unwanted.add("subprocess")
     assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.local"}
     lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugin", "diversion")
-    assert not modules & {"importlib.metadata", "anyio", "idna", "certifi"}
+    assert not modules & {"importlib.metadata", "anyio", "idna", "certifi", "hashlib", "shutil"}
     assert [name for name in modules if name.removeprefix("crystalcode.").startswith(lazy)] == []

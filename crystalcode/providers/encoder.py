@@ -6,7 +6,6 @@ History only grows between rounds, so each run of items from one side is encoded
 from __future__ import annotations
 
 import base64
-import hashlib
 import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -92,6 +91,8 @@ class Encoder:
         """Another provider's id may break this one's rules; nine letters or digits suit them all."""
         if re.fullmatch(self.CALL_ID, original):
             return original
+        import hashlib
+
         return hashlib.sha256(original.encode()).hexdigest()[:9]
 
     def refuse(self, *settings: str) -> None:

@@ -28,8 +28,8 @@ from crystalcode.providers.errors import ProviderError
 # Keeps httpx from importing click, rich and pygments for a command line that we never run.
 sys.modules["httpx._main"] = None  # type: ignore[assignment]
 try:
-    # httpcore, its lower half, would otherwise load at the first request. These four serve neither.
-    with deferred("anyio", "certifi", "idna", "mimetypes"):
+    # httpcore, its lower half, would otherwise load at the first request. The rest are seldom used.
+    with deferred("anyio", "certifi", "hashlib", "idna", "mimetypes", "shutil", "traceback"):
         import httpcore  # noqa: F401
         import httpx
 finally:
@@ -44,7 +44,7 @@ _DRAIN_SECONDS = 0.25
 _DRAIN_CHUNKS = 8
 # Waking for every token costs more than handling it, so a long stream is read a few tokens at a time.
 _GATHER_AFTER_SECONDS = 0.25
-_GATHER_SECONDS = 0.025
+_GATHER_SECONDS = 0.04
 _WAITED_SECONDS = 0.001  # A read that took longer had caught up with the server.
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 

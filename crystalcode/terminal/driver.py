@@ -13,7 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled, ToolCall
+from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled, TextDelta, ToolCall
 from crystalcode.engine import calls, events, model, wording
 from crystalcode.engine.commands.command import Call, Command, Output, Submit, find, is_command
 from crystalcode.engine.config.settings import Settings
@@ -65,6 +65,8 @@ class Driver:
         self._job: _Job | None = None
         self._held = False  # The queue waits, because the last turn did not end well.
         self._has_replied = False  # To the operator the turn looks over, though it is still being saved.
+        self._words: list[str] | None = None  # Posted, and still open to more.
+        self._words_lock = threading.Lock()
         self._code = 0
 
     @property
@@ -101,7 +103,22 @@ class Driver:
         return offer or self._paths.offer(self._open, text[:caret])
 
     def _emit(self, event: Event) -> None:
-        self._app.post(partial(self._show, event))
+        """From any thread. The words that come between two frames are shown as one piece."""
+        with self._words_lock:
+            if not isinstance(event, TextDelta):
+                self._words = None
+                self._app.post(partial(self._show, event))
+            elif self._words is None:
+                self._words = [event.text]
+                self._app.post(partial(self._show_words, self._words))
+            else:
+                self._words.append(event.text)
+
+    def _show_words(self, words: list[str]) -> None:
+        with self._words_lock:
+            if self._words is words:
+                self._words = None
+        self._show(TextDelta("".join(words)))
 
     def _show(self, event: Event) -> None:
         self.mirror.show(event)
@@ -299,4 +316,5 @@ def _warm_up() -> None:
     """Loads, while the first message is being typed, what answering it will need."""
     model.warm_up()
     markdown.parser()
+    highlight.languages()
     gc.freeze()  # So that collecting after a turn does not walk every module.

@@ -29,7 +29,7 @@ _ROLES = (
 
 
 @cache
-def _languages() -> frozenset[str]:
+def languages() -> frozenset[str]:
     from pygments.lexers import get_all_lexers
 
     return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
@@ -55,7 +55,7 @@ class Lexers:
         from pygments.lexers import get_lexer_by_name
 
         name = {"yml": "yaml", "jsonc": "json"}.get(language, language)
-        if name in _languages():
+        if name in languages():
             self._loaded[language] = get_lexer_by_name(name, stripnl=False)
             if self.on_loaded:
                 self.on_loaded()
