@@ -18,8 +18,8 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    # Letters come 20 ms apart here. Typed faster, Codex holds them as a paste, which would flatter us.
-    "typable": Row("Launch until a typed letter shows", "ms", 0.5, against_codex=True),
+    # Letters come 20 ms apart here. Typed faster, Codex holds them back, which would flatter us.
+    "typable": Row("Launch until a typed letter shows", "ms", 1, against_codex=True),
     "run": Row("A one-reply run", "ms", 0.9, against_codex=True),
     "round": Row("A round with one shell call", "ms", 0.25, against_codex=True),
     "echo": Row("From a key to its echo", "ms", 1, against_codex=True),
