@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP = $$($(BIN)/python -m pip --version >/dev/null 2>&1 && echo "$(BIN)/python -m pip" \
 	|| echo "$(PYTHON) -m pip --python $(BIN)/python") --disable-pip-version-check
 
-.PHONY: run demo test lint bench clean
+.PHONY: run demo test lint bench models clean
 
 # With nobody at the keyboard, there is only the demo to show.
 run: $(VENV)/.run
@@ -24,6 +24,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 bench: $(VENV)/.test
 	$(BIN)/python -m bench $(ARGS)
+
+models: $(VENV)/.run
+	$(BIN)/python docs/refresh_models.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

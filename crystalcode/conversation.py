@@ -13,11 +13,12 @@ Json = dict[str, Any]
 
 
 class Opaque(Record):
-    """What a provider wants back with an item. Only the protocol and model that made it can read it."""
+    """What a provider wants back with an item. Only the model that made it can read it, and only there."""
 
     protocol: str
     model: str
     data: Json
+    issuer: str = ""  # The provider and its host; empty where that is not known.
 
 
 class Message(Record):
@@ -78,6 +79,12 @@ class Usage(Record):
     output: int
     reasoning: int | None = None
     cached: int | None = None
+
+
+class CacheWritingUsage(Usage):
+    """Also says how much of `input` was written to the cache. Plugins still see a tuple of four."""
+
+    cache_written = 0
 
 
 def add_usage(first: Usage | None, second: Usage | None) -> Usage | None:

@@ -103,7 +103,7 @@ def test_a_run_loads_one_codec_and_no_screen(product):
     }
     if sys.version_info >= (3, 11):  # Before that, orjson loads it by way of `uuid` and `platform`.
         unwanted.add("subprocess")
-    assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.local"}
+    assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.model_list"}
     lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugin", "diversion")
     assert not modules & {"importlib.metadata", "anyio", "idna", "certifi", "hashlib", "shutil"}
     assert [name for name in modules if name.removeprefix("crystalcode.").startswith(lazy)] == []

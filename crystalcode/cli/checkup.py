@@ -60,7 +60,7 @@ class _Setup:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog(self.home, self.settings.root["providers"])
+        return Catalog(self.home, self.settings.root)
 
     @cached_property
     def located(self) -> tuple[list[Endpoint], str | None]:
@@ -86,7 +86,7 @@ def _config(setup: _Setup) -> Findings:
 def _provider(setup: _Setup) -> Findings:
     endpoints, name = setup.located
     endpoint = endpoints[0]
-    model.bare_target(endpoint)  # Refuses a malformed address.
+    model.check_address(endpoint)
     if not name and any(each.models for each in endpoints):  # With none listed, it would ask the server.
         try:
             name = model.only_model(endpoints, setup.settings)

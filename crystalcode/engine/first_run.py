@@ -10,16 +10,14 @@ from functools import partial
 from crystalcode.engine import model
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
-from crystalcode.engine.config.endpoints import Endpoint
+from crystalcode.engine.config.endpoints import LOCAL_SERVERS, Endpoint
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError, WantsDemo
 from crystalcode.engine.model import Choice, Selection
 from crystalcode.engine.operator import Dialogue, Option
-from crystalcode.providers import local, network
+from crystalcode.providers import model_list, network
 from crystalcode.providers.errors import ProviderError
 from crystalcode.record import Record
-
-_SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp"}
 
 
 class _Offer(Record):
@@ -82,13 +80,14 @@ class _Picker:
             if source := credentials.source(self._home, endpoint):
                 option = Option(f"Use {endpoint.provider}", f"with the key in {source}")
                 offers.append(_Offer(option, partial(self._model_of, endpoint.provider)))
-        servers = [self._catalog.of(provider)[0] for provider in _SERVERS]
+        servers = [self._catalog.of(provider)[0] for provider in LOCAL_SERVERS]
         with ThreadPoolExecutor() as pool:
-            answers = list(pool.map(_installed, servers))
+            answers = list(pool.map(self._installed, servers))
         for endpoint, installed in zip(servers, answers, strict=True):
             if installed is not None:
                 option = Option(
-                    f"Use {_SERVERS[endpoint.provider]}", f"running at {network.shown(endpoint.base_url)}"
+                    f"Use {LOCAL_SERVERS[endpoint.provider]}",
+                    f"running at {network.shown(endpoint.base_url)}",
                 )
                 offers.append(_Offer(option, partial(self._local_model, endpoint, installed)))
         offers.append(_Offer(Option("Enter an API key", "saved for your eyes only"), self._take_key))
@@ -125,7 +124,8 @@ class _Picker:
             return None
         name = options[index].label
         if name in missing:
-            local.pull(model.bare_target(endpoint, name), self._dialogue.progress, self._dialogue.cancel)
+            target = model.with_access(self._home, endpoint, name).bare_target
+            model_list.pull(target, self._dialogue.progress, self._dialogue.cancel)
         return Choice(endpoint.provider, name)
 
     def _take_key(self) -> Choice | None:
@@ -143,12 +143,12 @@ class _Picker:
             self._note(f"{error} The key holds until you quit.")
         return self._model_of(provider)
 
-
-def _installed(endpoint: Endpoint) -> list[str] | None:
-    try:
-        return local.models(model.bare_target(endpoint))
-    except UserError:
-        return None
+    def _installed(self, endpoint: Endpoint) -> list[str] | None:
+        try:
+            found = model_list.models(model.with_access(self._home, endpoint).bare_target)
+        except UserError:
+            return None
+        return None if found is None else list(found)
 
 
 def _demo() -> Choice | None:

@@ -72,7 +72,7 @@ def open_session(
     if launch.trust:
         settings.values[Settings.workspace_trust] = launch.trust == "on"
     adopt(settings)
-    catalog = Catalog(home, settings.root["providers"])
+    catalog = Catalog(home, settings.root)
     for message in (*settings.notes, *catalog.notes):
         note(message)
     if home.problem:

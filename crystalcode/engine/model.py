@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 
-from crystalcode.engine.config import credentials, values
+from crystalcode.engine.config import credentials, known_models, values
 from crystalcode.engine.config.catalog import Catalog
-from crystalcode.engine.config.endpoints import OLLAMA_WINDOW, Endpoint, Model
+from crystalcode.engine.config.endpoints import VENDORS, Endpoint
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.known_models import Model
 from crystalcode.engine.config.setting import Selections
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import NoProtocol, UserError
 from crystalcode.providers import network
 from crystalcode.providers.errors import ProviderError
-from crystalcode.providers.target import Client, ClientFactory, Target
+from crystalcode.providers.target import EFFORTS, Client, ClientFactory, Target
 from crystalcode.record import Record
 
 ASSUMED_WINDOW = 128_000  # Tokens.
@@ -34,6 +36,20 @@ class Selection(Record):
     name: str
     model: Model
     key: str
+    headers: Mapping[str, str | None] = {}
+
+    @property
+    def bare_target(self) -> Target:
+        """Enough to reach the endpoint, with none of the model's settings."""
+        endpoint = self.endpoint
+        return Target(
+            endpoint.protocol,
+            endpoint.base_url,
+            self.name,
+            self.key,
+            provider=endpoint.provider,
+            headers=self.headers,
+        )
 
     @property
     def label(self) -> str:
@@ -47,6 +63,10 @@ class Selection(Record):
     def gears(self) -> tuple[str, ...]:
         off = ("off",) if self.model.can_stop_thinking else ()
         return ("default", *self.model.efforts, *off) if self.model.thinking else ()
+
+    @property
+    def lowest_gear(self) -> str | None:
+        return next((gear for gear in ("off", *EFFORTS, "default") if gear in self.gears), None)
 
     def __repr__(self) -> str:  # Never the key.
         return f"Selection({self.endpoint.provider}, {self.name})"
@@ -73,21 +93,58 @@ def locate(choice: Choice, catalog: Catalog, settings: Settings) -> tuple[list[E
     else:
         name = choice.model or (settings.model if provider == settings.provider else None)
         if choice.model and not choice.provider and name not in catalog.models(provider):
-            owners = [owner for owner in catalog.providers if name in catalog.models(owner)]
-            provider = owners[0] if len(owners) == 1 else provider
+            provider = _owner(choice.model, provider, catalog, settings.home)
         endpoints = _endpoints(provider, catalog, None if choice.provider else settings)
     return sorted(endpoints, key=lambda endpoint: name not in endpoint.models), name
+
+
+def _owner(name: str, usual: str, catalog: Catalog, home: Home) -> str:
+    """The one provider that lists a model. A gateway may serve a vendor's model too, so we do not guess."""
+    owners = [owner for owner in catalog.providers if name in catalog.models(owner)]
+    if len(owners) != 1:
+        return usual
+    if usual in VENDORS or owners[0] not in VENDORS:
+        return owners[0]
+    if credentials.source(home, catalog.of(owners[0])[0]) in (None, credentials.FALLBACK_VARIABLE):
+        return usual
+    raise UserError(f"{name} could be asked of {usual} or of {owners[0]}. Say which with --provider.")
 
 
 def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
     endpoints, name = locate(choice, catalog, settings)
     name = name or only_model(endpoints, settings)
     endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoints[0])
-    selection = Selection(endpoint, name, Model(None), credentials.find(settings.home, endpoint))
+    selection = with_access(settings.home, endpoint, name)
     if endpoint.protocol == "script":
         note(f"Scripted: the replies come from {endpoint.base_url}, not from a model. The tools are real.")
         return selection._replace(model=endpoint.models.get(name, Model(None)))
-    return selection._replace(model=endpoint.models.get(name) or _unlisted(selection, note))
+    if name in endpoint.models:
+        return selection._replace(model=_completed(endpoint, name))
+    return selection._replace(model=_unlisted(settings.home, selection, note))
+
+
+def with_access(home: Home, endpoint: Endpoint, name: str = "") -> Selection:
+    """With its key and headers, and nothing known of the model. Raises UserError."""
+    check_address(endpoint)
+    return Selection(
+        endpoint, name, Model(None), credentials.find(home, endpoint), credentials.headers(home, endpoint)
+    )
+
+
+def _completed(endpoint: Endpoint, name: str) -> Model:
+    """A user's own entry, with the catalogue's prices, and its output limit where the default is too low."""
+    model = endpoint.models[name]
+    needs_limit = not model.max_tokens and endpoint.protocol in ("anthropic", "deepseek")
+    if (
+        endpoint.runs_weights
+        or (model.prices and not needs_limit)
+        or not (found := known_models.relative(name))
+    ):
+        return model
+    _, known = found
+    return model._replace(
+        prices=model.prices or known.prices, max_tokens=known.max_tokens if needs_limit else model.max_tokens
+    )
 
 
 def _endpoints(provider: str, catalog: Catalog, saved_in: Settings | None) -> list[Endpoint]:
@@ -103,7 +160,9 @@ def _ad_hoc(choice: Choice, catalog: Catalog) -> Endpoint:
     template = Endpoint("custom", "openai", "", {}, token_limit_field="max_tokens")
     if choice.provider:
         template = _endpoints(choice.provider.lower(), catalog, None)[0]
-    protocol = (choice.protocol or template.protocol).lower()
+    # Of OpenAI's two protocols, other servers are surer to have Chat Completions.
+    usual = "openai" if template.address_variable == "OPENAI_BASE_URL" else template.protocol
+    protocol = (choice.protocol or usual).lower()
     try:
         if protocol == "script":
             base_url = os.path.abspath(os.path.expanduser((choice.base_url or "").removeprefix("file://")))
@@ -111,20 +170,19 @@ def _ad_hoc(choice: Choice, catalog: Catalog) -> Endpoint:
             base_url = values.http_url(choice.base_url)
     except ValueError as error:
         raise UserError(f"--base-url (or CRYSTAL_BASE_URL) must be {error}") from None
-    return template._replace(protocol=protocol, base_url=base_url, requires_key=False, ad_hoc=True)
+    return template._replace(
+        protocol=protocol, base_url=base_url, requires_key=False, ad_hoc=True, fallback_protocol=""
+    )
 
 
-def bare_target(endpoint: Endpoint, name: str = "", key: str = "") -> Target:
+def check_address(endpoint: Endpoint) -> None:
+    """Only one from a variable can be malformed: files and flags were checked as they were read."""
     if endpoint.protocol != "script":
         try:
             values.http_url(endpoint.base_url)
-        except ValueError as error:  # Files and flags were checked as they were read.
-            raise UserError(f"{endpoint.provider.upper()}_HOST must be host:port, or {error}") from None
-    return Target(endpoint.protocol, endpoint.base_url, name, key)
-
-
-def _can_be_asked(target: Target) -> bool:
-    return target.protocol == "ollama" or network.is_local(target.base_url)
+        except ValueError as error:
+            short_form = "host:port, or " if endpoint.runs_weights else ""
+            raise UserError(f"{endpoint.address_variable} must be {short_form}{error}") from None
 
 
 def only_model(endpoints: list[Endpoint], settings: Settings) -> str:
@@ -134,10 +192,11 @@ def only_model(endpoints: list[Endpoint], settings: Settings) -> str:
         return names[0]
     if not names and endpoint.protocol == "script":
         return "script"
-    if not names and _can_be_asked(target := bare_target(endpoint)):
-        from crystalcode.providers import local
+    check_address(endpoint)
+    if not names and (endpoint.protocol == "ollama" or network.is_local(endpoint.base_url)):
+        from crystalcode.providers import model_list
 
-        names = local.models(target._replace(key=credentials.find(settings.home, endpoint))) or []
+        names = list(model_list.models(with_access(settings.home, endpoint).bare_target) or ())
     if len(names) == 1:
         return names[0]
     if names:
@@ -149,18 +208,16 @@ def only_model(endpoints: list[Endpoint], settings: Settings) -> str:
     raise UserError(f"No model is known at {where}. Name one with --model, and check that the server runs.")
 
 
-def _unlisted(selection: Selection, note: Callable[[str], None]) -> Model:
-    endpoint, model = selection.endpoint, Model(None)
-    if _can_be_asked(target := bare_target(endpoint, selection.name, selection.key)):
-        from crystalcode.providers import local
+def _unlisted(home: Home, selection: Selection, note: Callable[[str], None]) -> Model:
+    from crystalcode.engine import unlisted
 
-        facts = local.facts(target)
-        window = facts.window
-        if endpoint.protocol == "ollama":
-            window = min(window or OLLAMA_WINDOW, OLLAMA_WINDOW)
-        model = Model(window, thinking=facts.thinking, images=facts.images)
-    size = f"its window is {model.window:,}" if model.window else f"assuming a window of {ASSUMED_WINDOW:,}"
-    note(f"{selection.name} is not in the catalog; {size} tokens. List it in providers.json to say more.")
+    model, source = unlisted.describe(home, selection.endpoint, selection.bare_target)
+    window = min(model.budgets, default=model.window)
+    size = f"its window is {window:,}" if window else f"assuming a window of {ASSUMED_WINDOW:,}"
+    note(
+        f"{selection.name} is not in the catalog; {size} tokens{source and ', '}{source}. "
+        "List it in providers.json to say more."
+    )
     return model
 
 
@@ -202,7 +259,7 @@ def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Targe
     room = limits(window, model.max_tokens, settings)
     gear = tuning.thinking if tuning.thinking in selection.gears else "default"
     takes = {"image": model.images, "audio": model.audio, "video": model.video}
-    return bare_target(endpoint, selection.name, selection.key)._replace(
+    return selection.bare_target._replace(
         window=window,
         max_tokens=model.max_tokens and min(model.max_tokens, room.window - room.ceiling),
         temperature=model.temperature,
@@ -217,7 +274,8 @@ def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Targe
         thinking_display=endpoint.thinking_display,
         text_tools=model.text_tools,
         silence_seconds=settings.model_timeout,
-        provider=endpoint.provider,
+        extra_body=endpoint.extra_body,
+        fallback_protocol=endpoint.fallback_protocol,
         max_window=model.window,
         inputs=tuple(kind for kind, is_taken in takes.items() if is_taken),
     )

@@ -231,7 +231,7 @@ class Session:
                 tool.spec._replace(description=tool.spec.description + tool.more(self))
                 for tool in self.tools().values()
             )
-            request = Request(system.build(self), specs, ())
+            request = Request(system.build(self), specs, (), cache_key=self.log.id)
             described = len(wire.dumps([(s.name, s.description, s.parameters) for s in specs]))
             self._prefix_tokens = (len(request.system) + described) // cuts.CHARACTERS_PER_TOKEN
             if not self.cancel.reason:  # Else a plugin's part may have been cut short.

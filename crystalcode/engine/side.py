@@ -70,7 +70,8 @@ def configured(session: Session, group: SideSettings, what: str) -> Side | None:
 
 
 def own(session: Session, thinking: bool = True) -> Side:
-    quiet = "off" if "off" in session.selection.gears else session.target.thinking
+    """Without `thinking`, at the lowest effort: thinking could use up a short reply's whole allowance."""
+    quiet = session.selection.lowest_gear
     return Side(session.selection, session.target if thinking else session.target._replace(thinking=quiet))
 
 

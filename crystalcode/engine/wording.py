@@ -47,8 +47,9 @@ def abridged(text: str, characters: int) -> str:
 
 
 def dollars(cost: float) -> str:
+    """The tilde says that it is an estimate."""
     decimals = 2 if cost >= 0.1 else 4
-    return f"${cost:,.{decimals}f}" if cost else ""
+    return f"~${cost:,.{decimals}f}" if cost else ""
 
 
 def compacted(event: Compacted) -> str:

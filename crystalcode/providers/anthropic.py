@@ -13,7 +13,7 @@ from crystalcode.providers.encoder import Encoder, Said, function
 from crystalcode.providers.target import Target
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
-DEFAULT_MAX_TOKENS = 8192  # The protocol needs a figure.
+DEFAULT_MAX_TOKENS = 32_000  # The protocol needs a figure, and thinking counts toward it.
 # Tokens of thinking for each effort.
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32000}
 # Claude 3 to 4.5 take a token budget; later models choose for themselves.
@@ -27,14 +27,21 @@ _DELTAS: dict[str, tuple[Kind, str]] = {
 
 class AnthropicEncoder(Encoder):
     CALL_ID = r"[A-Za-z0-9_-]{1,64}"
+    INNER_FIELDS = ("cache_control", "is_error")
     binding = ""  # A digest of the system text and tools, to which the newest models tie signatures.
 
     def path(self) -> str:
         return "messages" if re.search(r"/v\d\w*/?(\?|$)", self.target.base_url) else "v1/messages"
 
+    def models_path(self) -> str:
+        return self.path().replace("messages", "models")
+
     def headers(self) -> dict[str, str]:
+        # Some gateways take only a Bearer token. An address with a password needs that header for itself.
+        as_bearer = self.target.host != "api.anthropic.com" and "@" not in self.target.base_url
         return wire.present(
             {
+                **(super().headers() if as_bearer else {}),
                 "x-api-key": self.target.key or None,
                 "anthropic-version": "2023-06-01",
                 "anthropic-beta": "fast-mode-2026-02-01" if self.target.speed == "fast" else None,
@@ -45,7 +52,7 @@ class AnthropicEncoder(Encoder):
         target = self.target
         definitions = [function(tool, "input_schema") for tool in tools]
         self.binding = hashlib.sha256(wire.dumps([system, definitions])).hexdigest()[:12]
-        max_tokens = target.max_tokens or DEFAULT_MAX_TOKENS
+        max_tokens = target.max_tokens or min(DEFAULT_MAX_TOKENS, (target.window or 2**20) // 4)
         thinks = target.thinking not in (None, "off")  # Thinking refuses sampling settings.
         return {
             "model": target.model,
@@ -143,6 +150,8 @@ class AnthropicDecoder(Decoder):
             self._usage(event["message"].get("usage"))
         elif name == "message_delta":
             self.reason = str(delta.get("stop_reason") or self.reason)
+            details = delta.get("stop_details") or {}
+            self.explanation = str(details.get("explanation") or details.get("category") or self.explanation)
             self._usage(event.get("usage"))
         elif name == "message_stop":
             self.ended = True
@@ -177,4 +186,5 @@ class AnthropicDecoder(Decoder):
                 totals.get("output_tokens"),
                 totals.get("output_tokens_details", {}).get("thinking_tokens"),
                 totals.get("cache_read_input_tokens"),
+                totals.get("cache_creation_input_tokens"),
             )

@@ -9,8 +9,9 @@ from crystalcode.conversation import Finish, Json, Message, Reasoning, ToolCall,
 from crystalcode.providers import errors, wire
 from crystalcode.providers.decoder import Block, Decoder
 from crystalcode.providers.encoder import RESULT_IMAGES, Encoder, Said, data_url, function, paragraphs
-from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
+
+_WAITING = {"role": "assistant", "content": "(waiting)"}  # Mistral refuses a user message after a result.
 
 
 class OpenAIEncoder(Encoder):
@@ -28,6 +29,7 @@ class OpenAIEncoder(Encoder):
 
 class ChatEncoder(OpenAIEncoder):
     CALL_ID = r".{1,40}"
+    INNER_FIELDS = ("reasoning_content", "reasoning_details", "extra_content")
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -43,22 +45,40 @@ class ChatEncoder(OpenAIEncoder):
 
     def fields(self, system: str, tools: tuple[ToolSpec, ...]) -> Json:
         target = self.target
-        limit = target.token_limit_field or ("max_tokens" if self._deepseek else "max_completion_tokens")
+        usual_limit = "max_tokens" if self._deepseek or self._mistral else "max_completion_tokens"
         fields = {
             "model": target.model,
             "stream": True,
             "stream_options": {"include_usage": True},
-            limit: target.max_tokens,
+            target.token_limit_field or usual_limit: target.max_tokens,
             "temperature": target.temperature,
             "top_p": target.top_p,
             "service_tier": self.tier,
-            "reasoning_effort": target.effort if self._deepseek else self.effort,
+            "reasoning_effort": self._effort(bool(tools)),
+            **self._caching(),
             "tools": [{"type": "function", "function": function(tool)} for tool in tools] or None,
             "messages": [{"role": "system", "content": system}] if system else [],
         }
         if self._deepseek and target.thinking not in (None, "default"):
             fields["thinking"] = {"type": "disabled" if target.thinking == "off" else "enabled"}
         return fields
+
+    def _effort(self, with_tools: bool) -> str | None:
+        """From 5.6 on, OpenAI's models take tools on this route only when told not to reason."""
+        if self._deepseek:
+            return self.target.effort
+        version = re.match(r"gpt-(\d+(\.\d)?)", self.target.model)
+        must_not = with_tools and self.target.provider == "openai" and version and float(version[1]) >= 5.6
+        return self.effort or ("none" if must_not else None)
+
+    def _caching(self) -> Json:
+        target = self.target
+        if not self.cache_key:  # Writing to a cache costs more, and nothing would read it.
+            return {}
+        if target.provider == "openrouter" or target.host == "openrouter.ai":
+            only_if_asked = re.match(r"~?(anthropic|qwen|alibaba)/", target.model)
+            return {"cache_control": {"type": "ephemeral"}} if only_if_asked else {}
+        return {"prompt_cache_key": self.cache_key} if target.provider == "openai" else {}
 
     def assistant(self, items: list[Said]) -> list[Json]:
         has_slot = self._deepseek or self.target.replay_reasoning
@@ -75,17 +95,15 @@ class ChatEncoder(OpenAIEncoder):
                     texts.append(item.text)
             else:
                 calls.append(self._call(item, state or {}))
-        if not (any(texts) or calls):
-            return []
+        if not ((text := paragraphs(texts)) or calls):
+            return [_WAITING] if self._mistral else []
         message = {
-            "role": "assistant",
-            "content": paragraphs(texts),
             # DeepSeek wants the field on every assistant message, even with nothing in it.
             "reasoning_content": paragraphs(thoughts) if thoughts or self._deepseek else None,
             "reasoning_details": details or None,
             "tool_calls": calls or None,
         }
-        return [wire.present(message)]
+        return [{"role": "assistant", "content": text or None, **wire.present(message)}]
 
     def _call(self, call: ToolCall, state: Json) -> Json:
         arguments = wire.arguments_text(wire.arguments_object(call.arguments))
@@ -99,8 +117,8 @@ class ChatEncoder(OpenAIEncoder):
         ]
         # A tool message takes only text, so its images follow in a user message.
         images = self.images(*(result.text for result in results), *texts)
-        if results and (texts or images) and self._mistral:  # It refuses a user message after a result.
-            messages.append({"role": "assistant", "content": "(waiting)"})
+        if results and (texts or images) and self._mistral:
+            messages.append(_WAITING)
         parts = [{"type": "image_url", "image_url": {"url": data_url(*image)}} for image in images]
         if texts or images:
             text = paragraphs(texts) or RESULT_IMAGES
@@ -121,7 +139,9 @@ class ChatDecoder(Decoder):
         "length": "length",
         "model_length": "length",
         "content_filter": "filtered",
+        "model_context_window_exceeded": "overflow",
     }
+    PASSING_FINISHES = ("insufficient_system_resource", "aborted", "network_error")
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -130,20 +150,19 @@ class ChatDecoder(Decoder):
 
     def on_event(self, event: Json) -> None:
         if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            cache = usage.get("prompt_tokens_details") or {}
             self.count(
                 usage.get("prompt_tokens"),
                 usage.get("completion_tokens"),
                 (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"),
-                usage.get("prompt_cache_hit_tokens", cached),
+                usage.get("prompt_cache_hit_tokens", cache.get("cached_tokens")),
+                cache.get("cache_write_tokens"),
             )
         for choice in (event.get("choices") or [])[:1]:
             if choice.get("error"):
                 raise errors.from_payload(choice)
             self._delta(choice.get("delta") or {})
             self.reason = str(choice.get("finish_reason") or self.reason)
-        if self.reason == "insufficient_system_resource":
-            raise ProviderError("The server ran out of resources.", retryable=True)
 
     def _delta(self, delta: Json) -> None:
         self.write(0, "reasoning", delta.get("reasoning_content") or delta.get("reasoning"))
@@ -180,7 +199,10 @@ class ChatDecoder(Decoder):
         block = self._latest if index is None else self._at_index.get(index)
         if block is None and not (call_id or body.get("name")):
             block = self._latest
-        if block is None or (call_id and block.id and call_id != block.id) or _starts_anew(block, body):
+        if block is None or (call_id and block.id and call_id != block.id):
+            block = self.block(len(self.blocks), "call")
+        elif _starts_anew(block, body):
+            call_id = call_id or block.id
             block = self.block(len(self.blocks), "call")
         self._latest = block
         if index is not None:
@@ -200,4 +222,6 @@ def _starts_anew(block: Block, body: Json) -> bool:
     if not last.rstrip().endswith("}"):
         return False
     so_far = "".join(block.pieces).strip()
+    if body["name"] == block.name and so_far == wire.arguments_text(body["arguments"]).strip():
+        return False  # The same call once more, which is read once.
     return so_far == "{}" or bool(wire.arguments_object(so_far))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Delta, Reply
@@ -12,28 +14,34 @@ from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request
 
 if TYPE_CHECKING:
-    from crystalcode.providers.transport import Transport
+    from crystalcode.providers.transport import Body, Transport
 
-_MIN_SECRET_CHARACTERS = 8  # A shorter key is a placeholder, and could be part of any word.
+_WANTS_HEADER = r"(?i)\bheader\b.*(missing|required)|(missing|require|include|set|send).*\bheader\b"
 
 
 class HttpClient:
     def __init__(self, encoder: Encoder, new_decoder: Callable[[], Decoder]) -> None:
+        self.encoder = encoder
         self._target = encoder.target
-        self._encoder = encoder
         self._new_decoder = new_decoder
-        self._transport: Transport | None = None
+        self._made: Transport | None = None
 
-    def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
-        if self._transport is None:
+    @property
+    def _transport(self) -> Transport:
+        if self._made is None:
             from crystalcode.providers.transport import Transport
 
-            self._transport = Transport(self._target.base_url, self._target.silence_seconds)
-        encoder = self._encoder
-        content = encoder.encode(request)
-        decoder = self._new_decoder()
+            self._made = self._made or Transport(self._target.base_url, self._target.silence_seconds)
+        return self._made
+
+    def open(self, path: str, content: bytes | None, cancel: Cancel) -> AbstractContextManager[Body]:
+        """Any request to the endpoint, with its key and headers."""
+        return self._transport.open(path, self.encoder.all_headers(), content, cancel)
+
+    def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
+        content, decoder = self.encoder.encode(request), self._new_decoder()
         try:
-            with self._transport.open(encoder.path(), encoder.headers(), content, cancel) as body:
+            with self.open(self.encoder.path(), content, cancel) as body:
                 for chunk in body:
                     for delta in decoder.feed(chunk):
                         emit(delta)
@@ -41,21 +49,23 @@ class HttpClient:
                         break
             deltas, reply = decoder.close()
         except ProviderError as error:
-            error.message = self._explained(error, self._transport.url(encoder.path()))
+            error.message = self._target.without_secrets(error.message) + self._advice(error)
+            error.sent = self.encoder.optional_fields(content) if error.refused else {}
             raise
         for delta in deltas:
             emit(delta)
         return reply
 
-    def _explained(self, error: ProviderError, url: str) -> str:
-        key = self._target.key
-        message = error.message.replace(key, "[key]") if len(key) >= _MIN_SECRET_CHARACTERS else error.message
+    def _advice(self, error: ProviderError) -> str:
+        if error.status in (400, 401, 403) and re.search(_WANTS_HEADER, error.message):
+            return " The endpoint's httpHeaders in providers.json can send it."
         if error.status in (401, 403):
-            return f"{message} Check the API key{'' if key else '; none was sent'}."
+            return f" Check the API key{'' if self._target.key else '; none was sent'}."
         if error.status == 404:
-            return f"{message} Check the model id, and the address {url.partition('?')[0]}"
-        return message
+            address = self._transport.url(self.encoder.path()).partition("?")[0]
+            return f" Check the model id, and the address {address}"
+        return ""
 
     def close(self) -> None:
-        if self._transport:
-            self._transport.close()
+        if self._made:
+            self._made.close()

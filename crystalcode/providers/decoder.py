@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Hashable
 from typing import Any, ClassVar, Literal
 
 from crystalcode.conversation import (
+    CacheWritingUsage,
     Delta,
     Finish,
     Item,
     Json,
     Message,
-    Opaque,
     Reasoning,
     ReasoningDelta,
     Reply,
@@ -25,6 +27,7 @@ from crystalcode.providers.framing import Frame, Framer
 from crystalcode.providers.target import Target
 
 Kind = Literal["text", "reasoning", "call"]
+_COPIES = 4  # Of one call's arguments, the most that are taken for repeats.
 
 
 class Block:
@@ -42,12 +45,14 @@ class Decoder:
     JSON_LINES = False
     ENDS_WITH_DONE = False
     FINISHES: ClassVar[dict[str, Finish]] = {}
+    PASSING_FINISHES: tuple[str, ...] = ()  # Another attempt is likely to end well.
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self.blocks: dict[Hashable, Block] = {}
         self.usage: Usage | None = None
         self.reason = ""
+        self.explanation = ""  # What the provider adds to that word.
         self.ended = False  # The end marker came, or an error that `close` will raise.
         self._framer = Framer(self.JSON_LINES)
         self._deltas: list[Delta] = []
@@ -77,9 +82,13 @@ class Decoder:
             raise self._unfinished()
         for (_, field), (state, pieces) in self._growing.items():
             state[field] = "".join(pieces)
-        items = tuple(item for block in self.blocks.values() if (item := self._item(block)))
+        if self.reason in self.PASSING_FINISHES:
+            raise ProviderError(f"The server gave the reply up ({self.reason}).", retryable=True)
+        items = _each_call_once([item for block in self.blocks.values() if (item := self._item(block))])
         finish = self.FINISHES.get(self.reason, "other") if self.reason else "stop"
-        return deltas, Reply(items, finish, self.usage, self.reason)
+        return deltas, Reply(
+            items, finish, self.usage, ": ".join(filter(None, (self.reason, self.explanation)))
+        )
 
     def block(self, key: Hashable, kind: Kind) -> Block:
         if (key, kind) not in self.blocks:
@@ -103,12 +112,17 @@ class Decoder:
         _, pieces = self._growing.setdefault((id(state), field), (state, [first]))
         pieces.append(piece)
 
-    def count(self, prompt: Any, output: Any, reasoning: Any = None, cached: Any = None) -> None:
-        prompt, output, reasoning, cached = (
-            n if isinstance(n, int) else None for n in (prompt, output, reasoning, cached)
+    def count(
+        self, prompt: Any, output: Any, reasoning: Any = None, cached: Any = None, written: Any = None
+    ) -> None:
+        prompt, output, reasoning, cached, written = (
+            n if isinstance(n, int) else None for n in (prompt, output, reasoning, cached, written)
         )
+        if prompt is not None and prompt < (in_cache := (cached or 0) + (written or 0)):
+            prompt += in_cache  # Some gateways pass on Anthropic's count, which leaves those out.
         if prompt is not None or output is not None:
-            self.usage = Usage(prompt or 0, output or 0, reasoning, cached)
+            self.usage = usage = CacheWritingUsage(prompt or 0, output or 0, reasoning, cached)
+            usage.cache_written = written or 0
 
     def _read(self, frames: list[Frame], last: bool = False) -> list[Delta]:
         for frame in frames:
@@ -163,11 +177,53 @@ class Decoder:
 
     def _item(self, block: Block) -> Item | None:
         text = "".join(block.pieces)
-        state = Opaque(self.target.protocol, self.target.model, block.state)
+        state = self.target.opaque(block.state)
         if block.kind == "call":
-            return ToolCall(str(block.id), str(block.name), text, state if block.state else None)
+            return ToolCall(str(block.id), str(block.name), _sent_once(text), state if block.state else None)
         if not (text or block.state):
             return None
         if block.kind == "reasoning":  # Always with a state: it says whose reasoning this is.
             return Reasoning(text, state)
         return Message("assistant", text, state if block.state else None)
+
+
+def _sent_once(arguments: str) -> str:
+    """Gateways send `{}` before the arguments, or the whole after its pieces."""
+    if not re.search(r"\}\s*\{", arguments):
+        return arguments
+    decoder, rest = json.JSONDecoder(strict=False), arguments.strip()
+    found: list[tuple[Any, str]] = []
+    try:
+        while rest and len(found) < _COPIES:
+            value, end = decoder.raw_decode(rest)
+            found.append((value, rest[:end]))
+            rest = rest[end:].lstrip()
+    except (ValueError, RecursionError):
+        return arguments
+    filled = [each for each in found if each[0] != {}] or found
+    is_one = not rest and all(value == filled[0][0] for value, _ in filled)
+    return filled[0][1] if is_one else arguments
+
+
+def _each_call_once(items: list[Item]) -> tuple[Item, ...]:
+    """A call that comes again under its id is the same call, unless both have arguments and those differ."""
+    kept: list[Item] = []
+    latest: dict[tuple[str, str], tuple[int, ToolCall]] = {}
+    for item in items:
+        if isinstance(item, ToolCall) and item.id:
+            if (item.id, item.name) in latest:
+                place, first = latest[item.id, item.name]
+                if _same_arguments(first.arguments, item.arguments) or item.arguments.strip() in ("", "{}"):
+                    continue
+                if first.arguments.strip() in ("", "{}"):
+                    kept[place] = first = first._replace(arguments=item.arguments)
+                    latest[item.id, item.name] = place, first
+                    continue
+            latest[item.id, item.name] = len(kept), item
+        kept.append(item)
+    return tuple(kept)
+
+
+def _same_arguments(first: str, second: str) -> bool:
+    value = wire.arguments_object(first)
+    return first == second or (bool(value) and value == wire.arguments_object(second))

@@ -7,28 +7,34 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from crystalcode.conversation import Json
 from crystalcode.providers import wire
 
 MAX_MESSAGE_CHARACTERS = 2000
-MAX_PAGE_BYTES = 20_000  # Of an error that is not JSON.
-_PASSING_STATUSES = (408, 409, 429)  # And every 5xx.
-_OVERFLOW = (
-    "context_length_exceeded",
-    "exceeds the context window",
-    "maximum context length",
-    "prompt is too long",
-    "exceed context limit",
-    "exceeds the maximum number of tokens allowed",
-    "exceeds the available context size",
-    "prompt too long",
-    "exceeds the context length",
-    "maximum prompt length",
+_PASSING_STATUSES = (408, 409, 429)  # And every 5xx but 501, which says that there is no such route.
+_REFUSING_STATUSES = (400, 403, 413, 415, 422)
+_PASSING = {
+    "api_error",
+    "overloaded_error",
+    "rate_limit_error",
+    "rate_limit_exceeded",
+    "server_error",
+    "timeout_error",
+}
+# Each server has its own words, so these look for the subject. The engine does not depend on a match.
+_CONTEXT = r"context[ _-]?(size|length|window|limit)"
+_TOO_LARGE = (
+    r"(prompt|input|request|message|conversation|token|payload|body)s?(?![a-z]).{0,40}"
+    r"(too[ _](long|large|big)|exceed|longer than)"
+    r"|too many (\w+ )?tokens|exceed.{0,30}token|(prompt|input) length|reduce the length"
 )
-_PASSING = {"overloaded_error", "api_error", "rate_limit_error", "server_error", "rate_limit_exceeded"}
-_FINAL = {"insufficient_quota", "invalid_prompt"}
+_SPENT = r"insufficient_quota|per[ _-]?day|daily"
+_ACCOUNT = r"api[ _-]?key|credit|billing|balance|quota|authenticat|rate[ _]limit|model[ _]not[ _]found"
 
 
 class ProviderError(Exception):
+    """`refused` means that the server objected to what the request held, so that another might pass."""
+
     def __init__(
         self,
         message: str,
@@ -36,6 +42,7 @@ class ProviderError(Exception):
         status: int | None = None,
         retryable: bool = False,
         overflow: bool = False,
+        refused: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
@@ -43,7 +50,9 @@ class ProviderError(Exception):
         self.status = status
         self.retryable = retryable
         self.overflow = overflow
+        self.refused = refused or overflow
         self.retry_after = retry_after
+        self.sent: Json = {}  # The refused request's optional fields, by dotted path.
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
@@ -51,7 +60,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
     try:
         payload = wire.loads(body)
     except ValueError:
-        payload = " ".join(re.sub(r"<[^<>]*>", " ", body[:MAX_PAGE_BYTES].decode("utf-8", "replace")).split())
+        payload = _page_text(body.decode("utf-8", "replace"))
     error = from_payload(payload, status)
     if (delay := _header_delay(headers)) is not None:
         error.retry_after = delay
@@ -60,34 +69,59 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
     return error
 
 
+def _page_text(page: str) -> str:
+    unseen = r"(?is)<(script|style|svg)\b.*?(</\1\s*>|$)|<!--.*?(-->|$)|<[^<>]*>"
+    return " ".join(re.sub(unseen, " ", page).split())
+
+
+def _message(detail: Json) -> str:
+    message = wire.arguments_text(detail.get("message") or detail.get("detail") or "")
+    if not message and "message" not in detail:
+        message = wire.arguments_text(detail)
+    metadata = detail.get("metadata")
+    # OpenRouter keeps the real cause in the first, and some gateways in the second.
+    for more in (metadata.get("raw") if isinstance(metadata, dict) else None, detail.get("param")):
+        if more and (text := wire.arguments_text(more)) not in message:
+            message = f"{message.removesuffix('.')}: {text}" if message else text
+    return message.strip()[:MAX_MESSAGE_CHARACTERS] or "The server gave no reason."
+
+
 def from_payload(payload: Any, status: int | None = None) -> ProviderError:
     if isinstance(payload, list) and payload:  # Gemini wraps some errors in an array.
         payload = payload[0]
     detail = (payload.get("error") or payload) if isinstance(payload, dict) else payload
     if not isinstance(detail, dict):
         detail = {"message": detail}
-    message = wire.arguments_text(detail.get("message") or detail.get("detail") or "")
-    if not message and "message" not in detail:
-        message = wire.arguments_text(detail)
-    if isinstance(metadata := detail.get("metadata"), dict) and metadata.get("raw"):
-        message += f": {wire.arguments_text(metadata['raw'])}"
+    message, details = _message(detail), detail.get("details")
     names = [name for key in ("status", "code", "type") if isinstance(name := detail.get(key), str)]
     names = [name for name in names if name not in ("", "error")]
     numbers = [n for n in (status, detail.get("code"), detail.get("status_code")) if isinstance(n, int)]
-    code = next((n for n in numbers if n >= 300), None)
-
-    said = " ".join([message, *names]).lower()
-    overflow = any(sign in said for sign in _OVERFLOW)
-    passing = (code in _PASSING_STATUSES or code >= 500) if code else not _PASSING.isdisjoint(names)
+    code = next((n for n in numbers if 300 <= n < 600), None)
     label = ", ".join([f"HTTP {code}", *names[:1]] if code else names[:1])
-    message = message.strip()[:MAX_MESSAGE_CHARACTERS] or "The server gave no reason."
-    return ProviderError(
-        f"{message} ({label})" if label else message,
-        status=code,
-        retryable=passing and not overflow and _FINAL.isdisjoint(names),
-        overflow=overflow,
-        retry_after=_body_delay(detail.get("details")),
+    error = ProviderError(
+        f"{message} ({label})" if label else message, status=code, retry_after=_body_delay(details)
     )
+    said = " ".join([message, *names]).lower()
+
+    def says(pattern: str) -> bool:
+        return re.search(pattern, said) is not None
+
+    if code == 429 or (code is None and says("rate_limit")):
+        # Gemini words a minute's quota like a day's, and tells them apart only in its details.
+        said += wire.arguments_text(details).lower()
+        error.retryable = not says(_SPENT)
+        if not (error.retryable or says("insufficient_quota")):
+            error.message += " The day's quota is spent. Resume when it renews, or choose another model."
+    elif code in _PASSING_STATUSES or (code >= 500 and code != 501 if code else _PASSING & {*names}):
+        # Local servers report what they cannot take as a fault of their own.
+        error.overflow = says(_CONTEXT)
+        error.refused = error.overflow or (code == 500 and says(r"\bimages?\b"))
+        error.retryable = not error.refused
+    elif code is None or code in _REFUSING_STATUSES:
+        about_account = says(_ACCOUNT)
+        error.overflow = code == 413 or says(_CONTEXT) or (says(_TOO_LARGE) and not about_account)
+        error.refused = error.overflow or not about_account
+    return error
 
 
 def _seconds(text: object) -> float | None:

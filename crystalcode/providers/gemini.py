@@ -8,7 +8,7 @@ from urllib.parse import quote
 from crystalcode.conversation import Finish, Json, Reasoning, ToolCall, ToolResult, ToolSpec
 from crystalcode.providers import wire
 from crystalcode.providers.decoder import Decoder, Kind
-from crystalcode.providers.encoder import RESULT_IMAGES, Encoder, Said, function
+from crystalcode.providers.encoder import RESULT_IMAGES, Encoder, Said, function, is_blank
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 
@@ -62,7 +62,7 @@ class GeminiEncoder(Encoder):
                 if not signature:
                     continue
                 part = {"text": item.text, "thought": True}
-            elif item.text or signature:
+            elif signature or not is_blank(item.text):
                 part = {"text": item.text}
             else:
                 continue
@@ -73,17 +73,27 @@ class GeminiEncoder(Encoder):
         return wire.present({"id": (self.own_state(call) or {}).get("id")})
 
     def user(self, results: list[ToolResult], texts: list[str], last: bool) -> list[Json]:
+        nests_images = not _is_second_generation(self.target)
         answers = []
         for result in results:
             call = self.calls[result.call_id]
-            response = {"output" if result.ok else "error": result.text}
-            answers.append({"functionResponse": {"name": call.name, "response": response, **self._id(call)}})
-        images = self.images(*(result.text for result in results), *texts)
-        inline: list[Json] = [{"inlineData": {"mimeType": kind, "data": data}} for kind, data in images]
-        if images and not texts:
+            answer: Json = {"name": call.name, "response": {"output" if result.ok else "error": result.text}}
+            if nests_images and (own := self._inline(result.text)):
+                answer["parts"] = own
+            answers.append({"functionResponse": answer | self._id(call)})
+        inline = self._inline(*(result.text for result in results if not nests_images), *texts)
+        if inline and not texts:
             texts = [RESULT_IMAGES]
         groups = (answers, [*({"text": text} for text in texts), *inline])
         return [{"role": "user", "parts": parts} for parts in groups if parts]
+
+    def _inline(self, *texts: str) -> list[Json]:
+        return [{"inlineData": {"mimeType": kind, "data": data}} for kind, data in self.images(*texts)]
+
+
+def _is_second_generation(target: Target) -> bool:
+    """It thinks by a budget, and refuses an image inside a function response."""
+    return "gemini-2" in target.model
 
 
 def _thinking_config(target: Target) -> Json | None:
@@ -91,7 +101,7 @@ def _thinking_config(target: Target) -> Json | None:
         return {"thinkingBudget": 0} if target.thinking else None
     if not target.effort:
         return {"includeThoughts": True}
-    if "gemini-2" not in target.model:
+    if not _is_second_generation(target):
         return {"includeThoughts": True, "thinkingLevel": target.effort.upper()}
     if target.effort not in _BUDGETS:
         raise ProviderError(f"{target.model} has no effort '{target.effort}'. Use {', '.join(_BUDGETS)}.")
@@ -102,8 +112,10 @@ class GeminiDecoder(Decoder):
     FINISHES: ClassVar[dict[str, Finish]] = {
         "STOP": "stop",
         "MAX_TOKENS": "length",
+        "CONTINUATION": "length",
         **dict.fromkeys(_FILTERS, "filtered"),
     }
+    PASSING_FINISHES = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL")
 
     def on_event(self, event: Json) -> None:
         usage = event.get("usageMetadata") or {}

@@ -19,6 +19,9 @@ class OllamaEncoder(Encoder):
     def path(self) -> str:
         return "api/chat"
 
+    def models_path(self) -> str:
+        return "api/tags"
+
     def fields(self, system: str, tools: tuple[ToolSpec, ...]) -> Json:
         target = self.target
         options = {
@@ -54,7 +57,7 @@ class OllamaEncoder(Encoder):
             "thinking": paragraphs([item.text for item in items if isinstance(item, Reasoning)]) or None,
             "tool_calls": calls or None,
         }
-        return [wire.present(message)]
+        return [wire.present(message)] if calls or message["content"] or message["thinking"] else []
 
     def user(self, results: list[ToolResult], texts: list[str], last: bool) -> list[Json]:
         messages: list[Json] = []

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import ClassVar
 
 from crystalcode.conversation import Finish, Json, Message, Reasoning, ToolCall, ToolResult, ToolSpec
 from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import OpenAIEncoder
 from crystalcode.providers.decoder import Decoder, Kind
-from crystalcode.providers.encoder import Said, data_url, function, paragraphs
+from crystalcode.providers.encoder import Said, data_url, function, is_blank, paragraphs
 from crystalcode.providers.target import Target
 
 _DELTAS: dict[str, Kind] = {
@@ -28,6 +29,7 @@ _KINDS: dict[str, Kind] = {
 
 class ResponsesEncoder(OpenAIEncoder):
     HISTORY_FIELD = "input"
+    INNER_FIELDS = ("strict", "phase", "annotations")
 
     def path(self) -> str:
         return "responses"
@@ -35,12 +37,14 @@ class ResponsesEncoder(OpenAIEncoder):
     def fields(self, system: str, tools: tuple[ToolSpec, ...]) -> Json:
         target = self.target
         reasoning = {"effort": self.effort, "summary": None if target.thinking == "off" else "auto"}
+        reasons = target.thinking or re.match(r"gpt-[5-9]|o\d", target.model)  # Whatever its entry says.
         return {
             "model": target.model,
             "instructions": system or None,
             "stream": True,
             "store": False,
-            "include": ["reasoning.encrypted_content"],
+            "include": ["reasoning.encrypted_content"] if reasons else None,
+            "prompt_cache_key": self.cache_key or None,
             "max_output_tokens": target.max_tokens,
             "temperature": target.temperature,
             "top_p": target.top_p,
@@ -63,10 +67,9 @@ class ResponsesEncoder(OpenAIEncoder):
             elif isinstance(item, Reasoning) and state is not None:
                 if state.get("encrypted_content"):  # Nothing is stored, so an id alone is unknown.
                     encoded.append({"type": "reasoning", **state})
-            elif item.text:
-                content = [{"type": "output_text", "text": item.text}]
+            elif not is_blank(item.text):
                 phase = (state or {}) if isinstance(item, Message) else {}
-                encoded.append({"type": "message", "role": "assistant", "content": content, **phase})
+                encoded.append(_message(f"msg_{self.place()}_{len(encoded)}", item.text) | phase)
         while encoded and encoded[-1]["type"] == "reasoning":  # Refused without the item that followed.
             encoded.pop()
         return encoded
@@ -104,6 +107,18 @@ class ResponsesEncoder(OpenAIEncoder):
             for image in self.images(text)
         ]
         return [{"type": "input_text", "text": text}, *images]
+
+
+def _message(message_id: str, text: str) -> Json:
+    """Strict servers want every field of a reply. Its real id would tie it to reasoning that may be gone."""
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {
+        "type": "message",
+        "id": message_id,
+        "role": "assistant",
+        "status": "completed",
+        "content": content,
+    }
 
 
 class ResponsesDecoder(Decoder):
@@ -166,11 +181,13 @@ class ResponsesDecoder(Decoder):
             for index, item in enumerate(response.get("output") or ()):
                 self._output(index, item, done=True)
         usage = response.get("usage") or {}
+        cache = usage.get("input_tokens_details") or {}
         self.count(
             usage.get("input_tokens"),
             usage.get("output_tokens"),
             (usage.get("output_tokens_details") or {}).get("reasoning_tokens"),
-            (usage.get("input_tokens_details") or {}).get("cached_tokens"),
+            cache.get("cached_tokens"),
+            cache.get("cache_write_tokens"),
         )
         self.reason = str((response.get("incomplete_details") or {}).get("reason") or how)
         self.ended = True

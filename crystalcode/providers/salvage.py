@@ -11,7 +11,6 @@ from crystalcode.conversation import (
     Item,
     Json,
     Message,
-    Opaque,
     Reasoning,
     ReasoningDelta,
     Reply,
@@ -89,7 +88,7 @@ class Salvager:
             self._opening(rest)
 
     def _reasoning(self, text: str) -> Reasoning:
-        return Reasoning(text.strip(), Opaque(self._target.protocol, self._target.model, {}))
+        return Reasoning(text.strip(), self._target.opaque({}))
 
     def _split(self, item: Item, finish: Finish) -> list[Item]:
         if not (isinstance(item, Message) and item.text.lstrip().startswith(_THINK)):

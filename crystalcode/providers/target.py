@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+from urllib.parse import urlsplit
 
-from crystalcode.conversation import Cancel, Delta, Image, Item, Reply, ToolSpec
+from crystalcode.conversation import Cancel, Delta, Image, Item, Json, Opaque, Reply, ToolSpec
 from crystalcode.record import Record
+
+EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")  # Of thinking, from the least.
+_MIN_SECRET_CHARACTERS = 8  # A shorter key is a placeholder, and could be part of any word.
 
 
 class Target(Record):
@@ -30,14 +34,33 @@ class Target(Record):
     thinking_display: str = "summarized"
     text_tools: bool = False
     silence_seconds: float | None = None
-    # For a plugin's protocol to know.
     provider: str = ""
+    headers: Mapping[str, str | None] = {}  # By lower-case name, over the protocol's own. None removes one.
+    extra_body: Mapping[str, Any] = {}  # Laid over the body's fields. None removes one.
+    omitted: tuple[str, ...] = ()  # Optional fields that the server has refused, as dotted paths.
+    fallback_protocol: str = ""  # For an address that may lack this protocol's route.
+    # For a plugin's protocol to know.
     max_window: int | None = None
     inputs: tuple[str, ...] = ()
 
     @property
     def effort(self) -> str | None:
         return None if self.thinking in ("default", "off") else self.thinking
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    def opaque(self, data: Json) -> Opaque:
+        return Opaque(self.protocol, self.model, data, f"{self.provider}@{self.host}")
+
+    def without_secrets(self, text: str) -> str:
+        """Servers quote what they refuse. A header's value may be a scheme and then the secret."""
+        values = [value for value in (self.key, *self.headers.values()) if value]
+        for secret in (*values, *(word for value in values for word in value.split())):
+            if len(secret) >= _MIN_SECRET_CHARACTERS:
+                text = text.replace(secret, "[key]")
+        return text
 
     def __repr__(self) -> str:  # Never the key.
         return f"Target({self.protocol}, {self.model})"
@@ -48,6 +71,7 @@ class Request(Record):
     tools: tuple[ToolSpec, ...]
     items: Sequence[Item]
     image: Callable[[int], Image | None] | None = None  # By its number; None for a model that takes none.
+    cache_key: str = ""  # The same for requests that share their start; empty for one that stands alone.
 
 
 class Client(Protocol):

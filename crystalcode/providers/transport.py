@@ -47,6 +47,7 @@ _GATHER_AFTER_SECONDS = 0.25
 _GATHER_SECONDS = 0.04
 _WAITED_SECONDS = 0.001  # A read that took longer had caught up with the server.
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
+Headers = Mapping[str, "str | None"]  # None removes one.
 
 
 class Link:
@@ -75,13 +76,12 @@ class Link:
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
 
-    def request(
-        self, method: str, url: str, headers: Mapping[str, str], content: bytes | None
-    ) -> httpx.Request:
+    def request(self, method: str, url: str, headers: Headers, content: bytes | None) -> httpx.Request:
+        latest = {name.lower(): (name, value) for name, value in (*_HEADERS.items(), *headers.items())}
         return httpx.Request(
             method,
             url,
-            headers={**_HEADERS, **headers},
+            headers={name: value for name, value in latest.values() if value is not None},
             content=content,
             extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": self.trace},
         )
@@ -164,9 +164,7 @@ class Transport:
         return f"{self._base}/{path}"
 
     @contextmanager
-    def open(
-        self, path: str, headers: Mapping[str, str], content: bytes | None, cancel: Cancel
-    ) -> Iterator[Body]:
+    def open(self, path: str, headers: Headers, content: bytes | None, cancel: Cancel) -> Iterator[Body]:
         """POSTs `content`, or GETs without it. Reading the body raises ProviderError or Cancelled."""
         cancel.check()
         link = self._link = self._link or Link(self._base, self._proxy)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -74,6 +75,19 @@ def arguments_object(text: str) -> Json:
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def merged(fields: Json, patch: Mapping[str, Any]) -> Json:
+    """As a JSON merge patch: objects are merged, None removes a member, and anything else replaces it."""
+    result = dict(fields)
+    for name, value in patch.items():
+        if value is None:
+            result.pop(name, None)
+        elif isinstance(value, dict):
+            result[name] = merged(inner if isinstance(inner := result.get(name), dict) else {}, value)
+        else:
+            result[name] = value
+    return result
 
 
 def present(fields: Json) -> Json:

@@ -50,6 +50,7 @@ class JsonTrace:
         self._out = out
         self._show_thinking = show_thinking
         self._session = session
+        self._earlier_cost = session.state.cost
 
     def _head(self, kind: str) -> Json:
         return {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.log.id}
@@ -65,6 +66,7 @@ class JsonTrace:
             self._record("step_start")
         elif isinstance(event, events.TurnFinished):
             state = self._session.state
+            is_priced = self._session.selection.model.prices or state.cost > self._earlier_cost
             self._record(
                 "step_finish",
                 reason=event.stop,
@@ -73,6 +75,7 @@ class JsonTrace:
                 usage=_usage(event.usage),
                 lastRequestUsage=_usage(state.last_usage),
                 cumulativeUsage=_usage(state.total_usage),
+                cost=round(state.cost - self._earlier_cost, 8) if is_priced and event.usage else None,
                 contextWindow=self._session.window,
             )
         else:

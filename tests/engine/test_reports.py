@@ -19,10 +19,12 @@ def test_status_and_stats_show_cached_tokens_and_cost(product, open_agent):
     priced = Raw(sse({"choices": [{"delta": {"content": "ok"}, "finish_reason": "stop"}], "usage": usage}))
     for agent in (open_agent(), open_agent()):
         agent.turn(Say(calls=[("list", {}), ("list", {}), ("todoread", {})], tokens=None), priced)
-    assert "Cached input 80,000" in agent.command("/status") and "Cost $0.18" in agent.command("/status")
+    assert "Cached input 80,000" in agent.command("/status") and "Cost (estimate) ~$0.18" in agent.command(
+        "/status"
+    )
     assert "Retries" in agent.command("/status full") and "Retries" not in agent.command("/status")
     stats = agent.command("/stats all 7d tools 1")
-    assert re.search(r"Sessions 2\n.*Tool calls 6\n.*Cost \$0.36\n.*list 4 █+$", stats, re.S)
+    assert re.search(r"Sessions 2\n.*Tool calls 6\n.*Cost \(estimate\) ~\$0.36\n.*list 4 █+$", stats, re.S)
     assert "Use /stats" in agent.refuses("/stats week")
     assert product.run(priced).of("step_finish")[0]["usage"]["cachedTokens"] == 80_000
 

@@ -79,7 +79,7 @@ def test_a_retry_wait_can_be_interrupted(agent):
         ("openai", "content_filter", "content_filtered"),
         ("responses", "max_output_tokens", "output_truncated"),
         ("anthropic", "refusal", "content_filtered"),
-        ("gemini", "MALFORMED_FUNCTION_CALL", "failed"),
+        ("gemini", "OTHER", "failed"),
         ("ollama", "length", "output_truncated"),
     ],
 )
@@ -118,7 +118,9 @@ def test_an_interrupt_answers_the_calls_that_did_not_run(product, open_agent):
 
 
 def test_an_id_used_twice_is_replaced(agent):
-    calls = [{"index": n, "id": "same", "function": {"name": "list"}} for n in range(2)]
+    calls = [
+        {"index": n, "id": "same", "function": {"name": name}} for n, name in enumerate(["list", "tree"])
+    ]
     answer = Raw(sse({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "stop"}]}))
     agent.turn(answer, answer, Say("ok"))
     assert len({item.id for item in agent.session.items if isinstance(item, ToolCall)}) == 4

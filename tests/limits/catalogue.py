@@ -213,7 +213,7 @@ UNLISTED = {
         engine.extensions.plugin:MAX_PLUGIN_NAME_CHARACTERS
         engine.extensions.status:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
-        providers.errors:MAX_PAGE_BYTES terminal.completion:MAX_COMPLETED_CHARACTERS
+        terminal.completion:MAX_COMPLETED_CHARACTERS
         engine.side_question:MAX_REMEMBERED_QUESTIONS engine.undo.store:_MAX_UNCOVERED
         run.answer:_MAX_MISFITS_NAMED terminal.completion:_MAX_CANDIDATES terminal.completion:_MAX_OFFERED
     """,

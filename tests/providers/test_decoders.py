@@ -144,7 +144,8 @@ def test_usage_counts_cache_and_thoughts():
     start = {"input_tokens": 5, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 100}
     delta = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 7}}
     wire = sse({"type": "message_start", "message": {"usage": {**start, "output_tokens": 1}}}, delta)
-    assert decode("anthropic", wire).usage == Usage(125, 7, None, 100)
+    usage = decode("anthropic", wire).usage
+    assert (usage, usage.cache_written) == (Usage(125, 7, None, 100), 20)
     counts = {"promptTokenCount": 9, "candidatesTokenCount": 2, "thoughtsTokenCount": 30}
     wire = sse({"candidates": [{"finishReason": "STOP"}], "usageMetadata": counts})
     assert decode("gemini", wire).usage == Usage(9, 32, 30)

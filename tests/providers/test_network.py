@@ -145,11 +145,11 @@ def test_https_tunnels_through_a_proxy(product, secure):
                     other[end].sendall(data)
 
     with socketserver.TCPServer(("127.0.0.1", 0), Tunnel) as proxy:
-        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        threading.Thread(target=lambda: [proxy.handle_request() for _ in range(2)], daemon=True).start()
         product.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.server_address[1]}"
         product.env["SSL_CERT_FILE"] = str(product.user / "ca.pem")
         assert "over TLS" in product.run(flags=["--base-url", "https://models.test/openai", "-m", "m"]).out
-    assert asked == [[b"CONNECT", b"models.test:443"]]
+    assert asked == [[b"CONNECT", b"models.test:443"]] * 2  # For its list of models, and for the turn.
 
 
 def test_n3_only_the_configured_endpoint_is_contacted(open_agent, server, monkeypatch):

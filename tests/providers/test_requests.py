@@ -96,7 +96,9 @@ def test_thinking(product, open_agent, server, protocol, gear, path, sent):
     ],
 )
 def test_older_claude_models_get_a_budget_under_the_cap(name, kind):
-    thinking = AnthropicEncoder(Target("anthropic", "", name, thinking="high")).fields("", ())["thinking"]
+    thinking = AnthropicEncoder(Target("anthropic", "", name, max_tokens=8192, thinking="high")).fields(
+        "", ()
+    )["thinking"]
     assert thinking["type"] == kind
     assert thinking.get("budget_tokens") == (4096 if kind == "enabled" else None)
 

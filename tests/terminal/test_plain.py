@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from crystalcode.engine.config.known_models import Listed
 from tests.support.dialects import Say, call, chat
 from tests.support.pty import LineTerminal
 from tests.support.server import HANG, Raw, document
@@ -155,7 +156,7 @@ def test_first_run_takes_a_key_unseen_and_saves_it_privately(newcomer):
         assert "sk-typed" not in terminal.text
     assert newcomer.load("credentials.json") == {"anthropic": {"apiKey": "sk-typed-secret"}}
     assert (newcomer.home / "credentials.json").stat().st_mode & 0o777 == 0o600
-    assert newcomer.load("config.json")["model"] == "claude-opus-5-5"
+    assert newcomer.load("config.json")["model"] == list(Listed("anthropic"))[1]
 
 
 def test_first_run_offers_what_is_there_and_pulls_a_model(newcomer, server):

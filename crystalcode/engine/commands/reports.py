@@ -46,7 +46,7 @@ def _tokens(usage: Usage | None, cost: float = 0) -> list[tuple[str, object]]:
         ("Output", usage.output),
         ("Reasoning", usage.reasoning),
     ]
-    return [*counts, ("Total", usage.input + usage.output), ("Cost", dollars(cost))]
+    return [*counts, ("Total", usage.input + usage.output), ("Cost (estimate)", dollars(cost))]
 
 
 def _retry(settings: Settings, policy: RetrySettings) -> str:

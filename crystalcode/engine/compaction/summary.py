@@ -39,6 +39,8 @@ def _line(item: Item) -> str:
 def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
     """Raises ProviderError or UserError, and then nothing is to be replaced."""
     writer = side.configured(session, Settings.summarizer, "summarizer") or side.own(session, thinking=False)
+    if writer.target.thinking == "default":
+        writer = writer._replace(target=writer.target._replace(thinking=writer.selection.lowest_gear))
     window = writer.target.window or session.window
     cap = min(
         session.limits.ceiling // 4,

@@ -9,11 +9,23 @@ from typing import Any
 
 from crystalcode.engine.config import document, values
 from crystalcode.engine.config.document import Node
-from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, Endpoint, Model, Prices, built_in
+from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, OPENAI_URL, Endpoint, built_in
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.known_models import Model, Prices
 from crystalcode.engine.errors import UserError, reason
 
 MAX_PRICE_DOLLARS = 1_000_000
+# What a request is made of. `extraBody` may add to it, and not replace it.
+_OWN_BODY_FIELDS = (
+    "messages",
+    "input",
+    "contents",
+    "system",
+    "instructions",
+    "systemInstruction",
+    "tools",
+    "stream",
+)
 
 
 def _prices(value: Any) -> Prices:
@@ -24,11 +36,20 @@ def _prices(value: Any) -> Prices:
             read(given.get("input")),
             read(given.get("output")),
             read(given.get("cachedinput", given.get("input"))),
+            read(given.get("cachewrite", given.get("input"))),
         )
     except ValueError:
         raise ValueError(
             'dollars for a million tokens: {"input": 1, "output": 5, "cachedInput": 0.1}'
         ) from None
+
+
+def _extra_body(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError('an object of request fields, such as {"seed": 7}')
+    if taken := [name for name in _OWN_BODY_FIELDS if name in value]:
+        raise ValueError(f"without {taken[0]}, which each request sets for itself")
+    return dict(value)
 
 
 # A file's field, the attribute that it sets, and its reader.
@@ -57,6 +78,8 @@ _ENDPOINT_FIELDS: _Fields = {
     "project": ("project", values.name),
     "replayReasoningContent": ("replay_reasoning", values.switch),
     "tokenLimit": ("token_limit_field", values.one_of("max_tokens", "max_completion_tokens")),
+    "httpHeaders": ("headers", values.headers),
+    "extraBody": ("extra_body", _extra_body),
 }
 
 
@@ -92,11 +115,12 @@ def provider_files(home: Home) -> list[str]:
 
 
 class Catalog:
-    def __init__(self, home: Home, legacy: Node) -> None:
+    def __init__(self, home: Home, config: Node) -> None:
+        """`config` is config.json, which may hold providers, and headers for all of them."""
         self.endpoints = built_in()
         self.notes: list[str] = []
         defined: dict[str, Node] = {}
-        for root in [document.load(path) for path in provider_files(home)] or [legacy]:
+        for root in [document.load(path) for path in provider_files(home)] or [config["providers"]]:
             for name, node in root.members(unique=True):
                 if name == "$schema":
                     continue
@@ -106,6 +130,8 @@ class Catalog:
                     raise node.error(f"is defined twice, also in {first.source.path}. Keep one")
                 defined[name.lower()] = node
                 self._add_provider(name.lower(), node)
+        if shared := config["httpHeaders"].get(values.headers, None):
+            self.endpoints = [each._replace(headers={**shared, **each.headers}) for each in self.endpoints]
 
     def of(self, provider: str) -> list[Endpoint]:
         return [endpoint for endpoint in self.endpoints if endpoint.provider == provider]
@@ -134,11 +160,15 @@ class Catalog:
         for inherited in self.of(provider):
             self.endpoints.remove(inherited)
             kept = {name: model for name, model in inherited.models.items() if name not in claimed}
-            twin = next((endpoint for endpoint in own if endpoint.protocol == inherited.protocol), None)
-            if twin:
-                twin.models.update(kept)
-            else:
+            # OpenAI has two protocols. An entry for either says where its built-in models are reached.
+            protocols = ("openai" if provider == "openai" else "", inherited.protocol)
+            twin = next((each for protocol in protocols for each in own if each.protocol == protocol), None)
+            if twin is None:
                 own.append(inherited._replace(models=kept))
+            elif twin.protocol != inherited.protocol and twin.base_url.rstrip("/") == OPENAI_URL.rstrip("/"):
+                own.append(twin._replace(protocol=inherited.protocol, models=kept))
+            else:
+                own[own.index(twin)] = twin._replace(models={**twin.models, **kept})
         self.endpoints += own
 
     def _endpoint(self, provider: str, node: Node) -> Endpoint:
@@ -157,7 +187,9 @@ class Catalog:
         models = {name: self._model(entry) for name, entry in node["models"].members(unique=True)}
         fresh = Endpoint(provider, protocol, base_url, {}, protocol not in KEYLESS_PROTOCOLS)
         inherited = next((endpoint for endpoint in self.of(provider) if endpoint.protocol == protocol), fresh)
-        return inherited._replace(base_url=base_url, models=models, **given)
+        return inherited._replace(
+            base_url=base_url, models=models, fallback_protocol="", address_variable="", **given
+        )
 
     def _model(self, node: Node) -> Model:
         self.notes += node.misspellings([*_MODEL_FIELDS, "contextWindow"])

@@ -1,9 +1,11 @@
-"""Where API keys come from, and which variables hold them."""
+"""Where API keys and secret headers come from, and which variables and files hold them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import values
@@ -13,6 +15,8 @@ from crystalcode.engine.errors import UserError, reason
 
 FALLBACK_VARIABLE = "CRYSTAL_API_KEY"
 MAX_KEY_FILE_BYTES = 64 * 1024
+_REFERENCE = r"(?i)\{(env|file):([^{}]+)\}"
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 
 
 class MissingKey(UserError):
@@ -31,10 +35,23 @@ def variable(provider: str) -> str:
     return f"{provider.upper().replace('-', '_')}_API_KEY"
 
 
-def _reference(key: str, kind: str) -> str:
-    """What `{kind:...}` holds; empty for any other key."""
-    opening = "{" + kind + ":"
-    return key[len(opening) : -1].strip() if key.lower().startswith(opening) and key.endswith("}") else ""
+def _references(written: str | None, kind: str) -> list[str]:
+    """What each `{env:...}` or `{file:...}` holds."""
+    if "{" not in (written or ""):
+        return []
+    return [name.strip() for found, name in re.findall(_REFERENCE, written or "") if found.lower() == kind]
+
+
+def _referenced(home: Home, endpoint: Endpoint, reference: re.Match[str]) -> tuple[str, str]:
+    """The variable or the file, and what it holds."""
+    name = reference[2].strip()
+    if reference[1].lower() == "env":
+        return name, os.environ.get(name, "")
+    path = home.path(os.path.expanduser(name))
+    try:
+        return path, disk.read_text(path, MAX_KEY_FILE_BYTES)
+    except OSError as error:
+        raise UserError(f"Cannot read the key of {endpoint.provider} from {path}: {reason(error)}.") from None
 
 
 def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
@@ -45,20 +62,32 @@ def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
     yield from ((name, os.environ.get(name, "")) for name in names)
     if endpoint.ad_hoc:
         return
-    if name := _reference(endpoint.key, "env"):
-        yield name, os.environ.get(name, "")
-    elif name := _reference(endpoint.key, "file"):
-        path = home.path(os.path.expanduser(name))
-        try:
-            yield path, disk.read_text(path, MAX_KEY_FILE_BYTES)
-        except OSError as error:
-            raise UserError(
-                f"Cannot read the key of {endpoint.provider} from {path}: {reason(error)}."
-            ) from None
+    if reference := endpoint.key.startswith("{") and re.fullmatch(_REFERENCE, endpoint.key):
+        yield _referenced(home, endpoint, reference)
     else:
         yield f"the apiKey of {endpoint.provider}", endpoint.key
     stored = home.load("credentials.json")[endpoint.provider]
     yield stored.source.path, stored["apiKey"].get(values.text, "")
+    yield endpoint.spare_key_variable, os.environ.get(endpoint.spare_key_variable, "")
+
+
+def headers(home: Home, endpoint: Endpoint) -> dict[str, str | None]:
+    """The endpoint's own, with their references filled in. An address that a flag gave gets none."""
+
+    def filled(header: str, reference: re.Match[str]) -> str:
+        place, value = _referenced(home, endpoint, reference)
+        if not value.strip():
+            raise UserError(
+                f"The header {header} of {endpoint.provider} needs {place}, which is empty or not set. "
+                "Give it a value, or remove the header from httpHeaders."
+            )
+        return checked(value.strip(), place)
+
+    return {
+        header: written
+        and checked(re.sub(_REFERENCE, partial(filled, header), written), f"the header {header}")
+        for header, written in ({} if endpoint.ad_hoc else endpoint.headers).items()
+    }
 
 
 def checked(key: str, place: str) -> str:
@@ -72,7 +101,7 @@ def find(home: Home, endpoint: Endpoint) -> str:
     for place, key in _candidates(home, endpoint):
         if key.strip():
             return checked(key.strip(), place)
-    if endpoint.requires_key:
+    if endpoint.requires_key and not any(map(endpoint.headers.get, _KEY_HEADERS)):
         raise MissingKey(home, endpoint)
     return ""
 
@@ -89,13 +118,17 @@ def save(home: Home, provider: str, key: str) -> None:
     home.update("credentials.json", lambda _: {(provider, "apiKey"): key}, PRIVATE)
 
 
-def key_variables(endpoints: Iterable[Endpoint]) -> set[str]:
-    names = {FALLBACK_VARIABLE}
+def _named(endpoints: Iterable[Endpoint], kind: str) -> list[str]:
+    written = (text for endpoint in endpoints for text in (endpoint.key, *endpoint.headers.values()))
+    return [name for text in written for name in _references(text, kind)]
+
+
+def key_variables(endpoints: Sequence[Endpoint]) -> set[str]:
+    names = {FALLBACK_VARIABLE, *_named(endpoints, "env")}
     for endpoint in endpoints:
-        names |= {variable(endpoint.provider), endpoint.key_variable, _reference(endpoint.key, "env")}
+        names |= {variable(endpoint.provider), endpoint.key_variable, endpoint.spare_key_variable}
     return names
 
 
 def key_files(home: Home, endpoints: Iterable[Endpoint]) -> list[str]:
-    names = ["credentials.json", *(_reference(endpoint.key, "file") for endpoint in endpoints)]
-    return [home.path(os.path.expanduser(name)) for name in names if name]
+    return [home.path(os.path.expanduser(name)) for name in ("credentials.json", *_named(endpoints, "file"))]

@@ -1,51 +1,26 @@
-"""What the catalog holds, and the providers that are built in."""
+"""Where a provider is reached, and the providers that are built in."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
-from crystalcode.conversation import Usage
+from crystalcode.engine.config.known_models import Listed, Model
 from crystalcode.record import Record
 
 OLLAMA_WINDOW = 32_768
 KEYLESS_PROTOCOLS = ("ollama", "script")
-
-
-class Prices(Record):
-    """Dollars for a million tokens."""
-
-    input: float
-    output: float
-    cached: float
-
-    def of(self, usage: Usage) -> float:
-        cached = usage.cached or 0
-        return ((usage.input - cached) * self.input + cached * self.cached + usage.output * self.output) / 1e6
-
-
-class Model(Record):
-    window: int | None  # None for a model that is not listed.
-    budgets: tuple[int, ...] = ()
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    thinking: bool = False
-    efforts: tuple[str, ...] = ()
-    can_stop_thinking: bool = True
-    tiers: tuple[str, ...] = ()
-    speeds: tuple[str, ...] = ()
-    images: bool = False
-    text_tools: bool = False
-    prices: Prices | None = None
-    audio: bool = False
-    video: bool = False
+LOCAL_SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp"}
+VENDORS = ("deepseek", "openai", "anthropic", "gemini")  # Each serves only its own models.
+OPENAI_URL = "https://api.openai.com/v1/"
 
 
 class Endpoint(Record):
     provider: str
     protocol: str
     base_url: str
-    models: dict[str, Model]
+    models: Mapping[str, Model]
     requires_key: bool = True
     key: str = ""  # As written: a literal, {env:NAME} or {file:path}.
     key_variable: str = ""
@@ -55,6 +30,16 @@ class Endpoint(Record):
     token_limit_field: str | None = None
     thinking_display: str = "summarized"
     ad_hoc: bool = False  # From --base-url: it gets no stored key, and is never saved.
+    headers: Mapping[str, str | None] = {}  # As written, by lower-case name. None removes one.
+    extra_body: Mapping[str, Any] = {}
+    fallback_protocol: str = ""
+    address_variable: str = ""  # The variable that can give its address.
+    spare_key_variable: str = ""  # Another name that the vendor's own tools read. It ranks last.
+
+    @property
+    def runs_weights(self) -> bool:
+        """Its models are the user's own files, whatever they are called."""
+        return self.provider in LOCAL_SERVERS or self.protocol == "ollama"
 
     def __repr__(self) -> str:  # Never the key.
         return f"Endpoint({self.provider}, {self.protocol})"
@@ -70,37 +55,31 @@ def _server(variable: str, port: int) -> str:
 
 
 def built_in() -> list[Endpoint]:
-    deepseek = Model(1_000_000, thinking=True, efforts=("low", "high", "max"), images=True)
-    gemini = deepseek._replace(window=1_048_576, efforts=("low", "medium", "high"), can_stop_thinking=False)
-    claude = gemini._replace(window=1_000_000, max_tokens=64_000, efforts=(*gemini.efforts, "xhigh", "max"))
+    openai_gateway = os.environ.get("OPENAI_BASE_URL", "").strip()
     return [
-        Endpoint(
-            "deepseek",
-            "deepseek",
-            "https://api.deepseek.com/",
-            {
-                "deepseek-flash": deepseek,
-                "deepseek-v4-flash": deepseek,
-                "deepseek-v4-pro": deepseek._replace(images=False),
-            },
-        ),
+        Endpoint("deepseek", "deepseek", "https://api.deepseek.com/", Listed("deepseek")),
         Endpoint(
             "openai",
-            "openai",
-            "https://api.openai.com/v1/",
-            dict.fromkeys(("gpt-5.6-sol", "gpt-5.6-terra", "gpt-5.6-luna"), Model(400_000, images=True)),
+            "responses",
+            openai_gateway or OPENAI_URL,
+            Listed("openai"),
+            fallback_protocol="openai" if openai_gateway else "",
+            address_variable="OPENAI_BASE_URL",
         ),
         Endpoint(
             "anthropic",
             "anthropic",
-            "https://api.anthropic.com/v1/",
-            dict.fromkeys(("claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5"), claude),
+            os.environ.get("ANTHROPIC_BASE_URL", "").strip() or "https://api.anthropic.com/v1/",
+            Listed("anthropic"),
+            address_variable="ANTHROPIC_BASE_URL",
+            spare_key_variable="ANTHROPIC_AUTH_TOKEN",
         ),
         Endpoint(
             "gemini",
             "gemini",
             "https://generativelanguage.googleapis.com/v1beta/",
-            dict.fromkeys(("gemini-3.8-flash", "gemini-3.1-pro-preview"), gemini),
+            Listed("gemini"),
+            spare_key_variable="GOOGLE_API_KEY",
         ),
         Endpoint("openrouter", "openai", "https://openrouter.ai/api/v1/", {}, token_limit_field="max_tokens"),
         Endpoint(
@@ -109,6 +88,7 @@ def built_in() -> list[Endpoint]:
             f"{_server('OLLAMA_HOST', 11434)}/",
             {"qwen3:8b": Model(OLLAMA_WINDOW, thinking=True)},
             requires_key=False,
+            address_variable="OLLAMA_HOST",
         ),
         Endpoint(
             "llamacpp",
@@ -118,5 +98,6 @@ def built_in() -> list[Endpoint]:
             requires_key=False,
             replay_reasoning=True,
             token_limit_field="max_tokens",
+            address_variable="LLAMACPP_HOST",
         ),
     ]

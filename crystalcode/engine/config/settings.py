@@ -104,6 +104,12 @@ class Settings:
         "backgroundBashTimeoutSeconds", 10_800, SECONDS, "The length of a background command"
     )
     model_timeout = limit("modelTimeoutSeconds", 1800, SECONDS, "How long a model may send nothing")
+    http_headers: Setting[dict[str, str | None]] = Setting(
+        "httpHeaders",
+        {},
+        values.headers,
+        "[Headers](providers.md#headers-and-body-fields) for every endpoint",
+    )
     retry = retry_settings("retry", "a failed request")
     approval_retry = retry_settings("approvalRetry", "a failed review")
     reviewer = side_settings("approvalModel", "reviewer", switched=True, tiered=True)

@@ -128,6 +128,20 @@ def http_url(value: Any) -> str:
     raise ValueError("a full address such as http://localhost:8080/v1/")
 
 
+def headers(value: Any) -> dict[str, str | None]:
+    """By lower-case name. No message quotes a value, which may be secret."""
+    if not isinstance(value, dict):
+        raise ValueError('shaped like {"X-Team": "tools"}')
+    for header, given in value.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", header, re.ASCII):
+            raise ValueError("an object whose names are those of headers: letters, digits and -")
+        if header.lower() in ("content-length", "transfer-encoding"):
+            raise ValueError(f"without {header}, which each request sets for itself")
+        if not (given is None or (isinstance(given, str) and given.strip().isprintable())):
+            raise ValueError(f"an object in which {header} is one line of text, or null")
+    return {header.lower(): given and given.strip() for header, given in value.items()}
+
+
 def provider(value: Any) -> str:
     return name(value).lower()
 

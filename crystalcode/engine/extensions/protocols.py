@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 MAX_NAME_CHARACTERS = 64
-_SHORTEST_KEY = 8  # Hiding a stand-in such as "x" would only spoil the text.
 _CLOSING_SECONDS = 1
 
 
@@ -95,7 +94,7 @@ class _Adapter:
         heard_at: Callable[[], float] | None = None,
     ) -> Any:
         """With `heard_at`, the seconds are those of silence. Raises ProviderError or Cancelled."""
-        who, key = self._loaded.owner.who, self._target.key
+        who = self._loaded.owner.who
         try:
             return self._guard.run(
                 who, work, seconds, cancel, passes=(api.ModelError, Illegal), heard_at=heard_at
@@ -110,8 +109,7 @@ class _Adapter:
                 what = f"sent nothing for {seconds:g} seconds. For a slow model, raise modelTimeoutSeconds."
             message = f"{who}: the protocol {self._target.protocol} {what}"
             failure = ProviderError(message, retryable=isinstance(fault, Late))
-        if len(key) >= _SHORTEST_KEY:
-            failure.message = failure.message.replace(key, "[key]")
+        failure.message = self._target.without_secrets(failure.message)
         raise failure
 
     def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:

@@ -37,7 +37,9 @@ def to_item(record: Json) -> Item | None:
 
     kind, raw, state = record.get("type"), record.get("state"), None
     if isinstance(raw, dict) and isinstance(raw.get("data"), dict):
-        state = Opaque(str(raw.get("protocol")), str(raw.get("model")), raw["data"])
+        state = Opaque(
+            str(raw.get("protocol")), str(raw.get("model")), raw["data"], str(raw.get("issuer", ""))
+        )
     if kind == "message":
         if text("role") not in ("user", "assistant", "summary"):
             raise ValueError("role")

@@ -10,6 +10,7 @@ from crystalcode.engine.config import credentials, jsonc, trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.known_models import Listed
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from tests.support.product import ROOT
@@ -18,7 +19,7 @@ LAB = '"protocol": "openai",\n"baseUri": "http://lab.test/"'
 
 
 def catalog():
-    return Catalog(Home(), Settings(Home()).root["providers"])
+    return Catalog(Home(), Settings(Home()).root)
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -111,7 +112,7 @@ def test_an_own_endpoint_merges_into_the_built_in_one(product):
     product.save("providers.json", {"OpenAI": own})
     found = {e.protocol: (e.base_url, sorted(e.models)) for e in catalog().of("openai")}
     assert found == {
-        "openai": ("http://a.test", ["gpt-5.6-luna", "gpt-5.6-terra"]),
+        "openai": ("http://a.test", sorted(set(Listed("openai")) - {"gpt-5.6-sol"})),
         "responses": ("http://b.test", ["gpt-5.6-sol"]),
     }
 
