@@ -16,6 +16,7 @@ from crystalcode.engine.operator import Operator, Proposal
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools import read, shell
 from crystalcode.engine.tools.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Context, Tool
+from crystalcode.providers import wire
 
 if TYPE_CHECKING:
     from crystalcode.engine.tools.changes import Plan
@@ -23,6 +24,17 @@ if TYPE_CHECKING:
 NOT_RUN = "The turn was interrupted before this call ran. It had no effect."
 MIN_RESULT_CHARACTERS = 1000  # However full the window is.
 _READ_NOTICE_CHARACTERS = 500  # `read` fills its room, and then adds its own notices.
+
+
+def hooked(session: Session, call: ToolCall, cancel: Cancel) -> ToolCall:
+    """What the plugins make of a call, with their slips corrected as a model's are."""
+    hooks = session.extensions.hooks
+    changed = hooks.tool_call(call, cancel) if hooks else call
+    if changed == call:
+        return call
+    from crystalcode.engine.slips.correction import corrected
+
+    return corrected(session, changed)
 
 
 def summary_of(session: Session, call: ToolCall) -> str:
@@ -34,12 +46,25 @@ def summary_of(session: Session, call: ToolCall) -> str:
         return ""
 
 
-def start(session: Session, call: ToolCall, operator: Operator, cancel: Cancel, budget: Budget) -> Context:
-    """No one result may take more than a quarter of the window, or half of what is left of it."""
-    left = session.window - session.context_tokens()
-    characters = max(MIN_RESULT_CHARACTERS, min(session.window // 4, left // 2) * CHARACTERS_PER_TOKEN)
+def is_waiting(session: Session, call: ToolCall) -> bool:
+    tool = session.registry.tools.get(call.name)
+    return bool(tool and tool.waits(session, wire.arguments_object(call.arguments)))
+
+
+def start(
+    session: Session,
+    call: ToolCall,
+    operator: Operator,
+    cancel: Cancel,
+    budget: Budget,
+    share: int | None = None,
+) -> Context:
+    """A result may take `share` tokens, but never more than a quarter of the window."""
+    tokens = min(session.window // 4, session.tail_tokens() if share is None else share)
     session.emit(ToolStarted(call, summary_of(session, call)))
-    return Context(session, call.id, operator, cancel, budget, characters)
+    return Context(
+        session, call.id, operator, cancel, budget, max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
+    )
 
 
 def perform(context: Context, call: ToolCall) -> ToolResult:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from crystalcode.conversation import Cancel, Json, Message, add_usage
-from crystalcode.engine import side, turn
+from crystalcode.engine import reminders, side, turn
 from crystalcode.engine.errors import ToolError, UserError
 from crystalcode.engine.events import Child, ChildEvent, Event, Failure, RoundFinished
 from crystalcode.engine.library.roles import Role
@@ -123,9 +123,8 @@ def run(context: Context, arguments: Json) -> str:
             parent.state.total_usage = add_usage(parent.state.total_usage, usage)
             parent.state.cost += state.cost - cost
             _update(parent, child_id, {**record, "status": status, "usage": _spent(state)})
-    replies = [
-        item.text for item in child.items[-1:] if isinstance(item, Message) and item.role == "assistant"
-    ]
+    last = [item for item in child.items[-2:] if not reminders.text_in(item)][-1:]
+    replies = [item.text for item in last if isinstance(item, Message) and item.role == "assistant"]
     report = f"{''.join(replies).strip() or '(It gave no report.)'}\n\n[sessionId: {child_id}]"
     if status != "completed":
         raise ToolError(" ".join([f"The child stopped: {status}.", *failures[-1:], report]))

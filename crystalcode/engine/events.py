@@ -17,6 +17,7 @@ Stop = Literal[
     "duration_limit_reached",
     "context_overflow",
     "output_truncated",
+    "repeated_call",
     "interrupted",
 ]
 
@@ -114,6 +115,7 @@ class Compacted(Record):
     tokens_before: int
     tokens_after: int
     summary: str = ""
+    cause: str = ""  # The refusal that led to it, with what else was repaired.
 
 
 class Child(Record):

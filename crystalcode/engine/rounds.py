@@ -1,11 +1,11 @@
-"""One request to the model, retried while the fault looks passing."""
+"""One round's request to the model: retried, repaired if it is refused, and its calls taken as meant."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from crystalcode.conversation import (
     Cancel,
@@ -16,103 +16,167 @@ from crystalcode.conversation import (
     Reply,
     TextDelta,
     ToolCall,
+    Usage,
 )
-from crystalcode.engine.config.setting import RetrySettings
+from crystalcode.engine import ladder
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
-from crystalcode.engine.events import Emit, Retrying, RoundFinished
-from crystalcode.providers import wire
+from crystalcode.engine.events import Compacted, Retrying, RoundFinished
+from crystalcode.engine.gauge import Gauge
+from crystalcode.engine.ladder import Lessons, Rung, Trial
+from crystalcode.engine.retry import retried
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Request
 
 if TYPE_CHECKING:
+    from crystalcode.engine.repairs import Repairs
     from crystalcode.engine.session import Session
 
-T = TypeVar("T")
-MAX_RETRY_AFTER_SECONDS = 3600
-MAX_TOOL_NAME_CHARACTERS = 64
 
+class Round:
+    def __init__(self, session: Session, message: Message, cancel: Cancel) -> None:
+        """`message` is the running turn's."""
+        self.doubt = ""  # The salvager's, about the reply.
+        self._session = session
+        self._message = message
+        self._cancel = cancel
+        self._repairs: Repairs | None = None
+        self._shown: list[str] = []  # The text of the latest attempt that had any.
+        self._has_streamed = False  # What is on screen has not been called void.
+        self._cut_at = 0  # The count of the latest request that the server cut.
+        self._counts_oddly = False
 
-def retried(
-    attempt: Callable[[], T],
-    settings: Settings,
-    policy: RetrySettings,
-    cancel: Cancel,
-    emit: Emit = lambda _: None,
-) -> T:
-    """Raises ProviderError or Cancelled."""
-    number = 0
-    while True:
+    def ask(self) -> Reply:
+        """Raises ProviderError or Cancelled."""
+        session = self._session
+        first = Trial(session.lessons_of(session.target), session.items)
         try:
-            return attempt()
-        except ProviderError as error:
-            number += 1
-            if not (error.retryable and settings[policy.enabled] and number <= settings[policy.times]):
-                raise
-            delay = backoff(settings, policy, number) if error.retry_after is None else error.retry_after
-            if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
-                error.message += f" The server asks for a wait of {delay / 3600:.1f} hours; resume then."
-                raise
-            emit(Retrying(number, error.message, delay))
-        cancel.sleep(delay)
+            reply, trial = ladder.climb(first, self._send, self._rungs)
+        except (Cancelled, ProviderError) as error:
+            self._save_what_there_is()
+            if isinstance(error, ProviderError) and error.overflow and self._repairs:
+                error.message = f"{error.message} {self._repairs.problem}".rstrip()
+            raise
+        self._keep(first, trial)
+        return reply._replace(items=tuple(map(self._tidied, reply.items)))
 
-
-def backoff(settings: Settings, policy: RetrySettings, attempt: int) -> float:
-    import random
-
-    delay = settings[policy.delay] * settings[policy.factor] ** (attempt - 1)
-    jitter = random.uniform(-settings[policy.jitter], settings[policy.jitter])
-    return round(min(delay * (1 + jitter), settings[policy.cap]), 3)
-
-
-def stream(session: Session, cancel: Cancel) -> Reply:
-    def send(request: Request) -> Reply:
-        attempt = partial(_attempt, session, request, cancel)
-        return retried(attempt, session.settings, Settings.retry, cancel, session.emit)
-
-    request, hooks = session.request(), session.extensions.hooks
-    return hooks.exchange(session, session.role.base, request, send, cancel) if hooks else send(request)
-
-
-def _attempt(session: Session, request: Request, cancel: Cancel) -> Reply:
-    shown = []
-    try:
-        client = session.client_for("turn", session.target)
-    except UserError as error:  # Its plugin has gone.
-        raise ProviderError(str(error)) from None
-
-    def emit(delta: Delta) -> None:
-        if isinstance(delta, TextDelta):
-            shown.append(delta.text)
-        session.emit(delta)
-
-    salvager = Salvager(session.target, request.tools, emit)
-    try:
-        reply = salvager.finish(client.stream(request, salvager.feed, cancel))
-    except Cancelled:
-        if (text := "".join(shown)).strip():  # The operator has read it, so the model must know it too.
+    def _save_what_there_is(self) -> None:
+        session, repairs = self._session, self._repairs
+        if repairs and repairs.was_too_large and repairs.compacted:
+            self._adopt(repairs.compacted, "")
+        if (text := "".join(self._shown)).strip():  # The operator has read it, so the model must know it too.
             said = (Message("assistant", text),)
             session.record(said)
             session.emit(RoundFinished(said))
-        raise
-    return reply._replace(items=tuple(_tidied(session, item) for item in reply.items))
 
+    def _rungs(self, error: ProviderError, trial: Trial) -> Iterator[Rung]:
+        from crystalcode.engine.repairs import Repairs
 
-def _tidied(session: Session, item: Item) -> Item:
-    """Gives a call an id of its own, a name, and JSON arguments even if it came as free text."""
-    if not isinstance(item, ToolCall):
-        return item
-    if not item.id or item.id in session.call_ids:
-        item = item._replace(id=f"call_{os.urandom(8).hex()}")
-    session.call_ids.add(item.id)
-    tool = session.registry.tools.get(item.name)
-    if tool and tool.spec.text_argument and item.arguments.lstrip()[:1] not in ("{", '"', ""):
-        item = item._replace(arguments=wire.arguments_text({tool.spec.text_argument: item.arguments}))
-    if tool is None:  # Providers refuse a history that holds an ill-formed name.
-        name = "".join(
-            c if c.isascii() and (c.isalnum() or c in "_-") else "_"
-            for c in item.name[:MAX_TOOL_NAME_CHARACTERS]
+        if self._has_streamed and error.refused:
+            self._has_streamed = False
+            self._session.emit(Retrying(1, error.message, 0))
+        self._repairs = self._repairs or Repairs(self._session, self._message, self._cancel)
+        return self._repairs.rungs(error, trial)
+
+    def _send(self, trial: Trial) -> Reply:
+        session, cancel = self._session, self._cancel
+        request, hooks = session.request(), session.extensions.hooks
+        if trial.repairs:
+            tools = tuple(spec for spec in request.tools if spec.name not in trial.lessons.left_out)
+            request = request._replace(items=trial.items, tools=tools)
+
+        def send(request: Request) -> Reply:
+            attempt = partial(self._attempt, request, trial.lessons)
+            return retried(attempt, session.settings, Settings.retry, cancel, session.emit)
+
+        return hooks.exchange(session, session.role.base, request, send, cancel) if hooks else send(request)
+
+    def _attempt(self, request: Request, lessons: Lessons) -> Reply:
+        session, shown = self._session, list[str]()
+        target, self._has_streamed = lessons.applied(session.target), False
+        try:
+            client = session.client_for("turn", target)
+        except UserError as error:  # Its plugin has gone.
+            raise ProviderError(str(error)) from None
+
+        def emit(delta: Delta) -> None:
+            if isinstance(delta, TextDelta):
+                shown.append(delta.text)
+                self._shown = shown
+            self._has_streamed = True
+            session.emit(delta)
+
+        salvager = Salvager(target, request, emit, self._tool_meant)
+        reply = salvager.finish(client.stream(request, salvager.feed, self._cancel))
+        self.doubt = salvager.doubt
+        if reply.usage and not lessons.counts_oddly:
+            self._require_whole(request, reply.usage)
+        return reply
+
+    def _require_whole(self, request: Request, usage: Usage) -> None:
+        """Some servers drop what does not fit, and answer as if they had read it all."""
+        session, gauge = self._session, self._session.gauge
+        if request.items is not gauge.items:
+            gauge = Gauge(request.items, session.prefix_tokens())
+        if not gauge.is_cut(usage.input):
+            return
+        if usage.input < 0.7 * self._cut_at:  # It had room for more than this, so this was not cut.
+            self._counts_oddly = True
+            return
+        self._cut_at, self._shown = usage.input, []
+        session.spend(usage)
+        error = ProviderError(
+            f"The server read only {usage.input:,} tokens of about {gauge.estimate():,}, and dropped the "
+            "rest. Give the model a larger context there.",
+            overflow=True,
         )
-        item = item._replace(name=name or "unnamed")
-    return item
+        # It drops whole messages, so its window is the next round figure above what it read.
+        error.window = -(-max(gauge.largest_count, session.gauge.largest_count) // 1024) * 1024
+        raise error
+
+    def _keep(self, first: Trial, trial: Trial) -> None:
+        """What the server accepted becomes the session's."""
+        session = self._session
+        lessons = trial.lessons if trial.repairs else session.lessons_of(session.target)
+        if self._counts_oddly:
+            lessons = lessons._replace(counts_oddly=True, window=first.lessons.window)
+        session.learn(session.target, lessons)
+        if lessons.left_out != first.lessons.left_out:
+            session.refresh()
+        if trial.repairs:
+            is_smaller = lessons.window != first.lessons.window
+            self._adopt(
+                trial, trial.account() + f" The window is taken to be {session.window:,} tokens." * is_smaller
+            )
+        if (size := session.gauge.estimate()) > lessons.largest_accepted:
+            session.learn(session.target, lessons._replace(largest_accepted=size))
+
+    def _adopt(self, trial: Trial, account: str) -> None:
+        """Takes the trial's items for the conversation, and tells the operator in one note."""
+        from crystalcode.engine.compaction.compact import text_of
+
+        session = self._session
+        before = max(session.context_tokens(), session.gauge.estimate())
+        if trial.items is not session.items:
+            session.replace(list(trial.items), trial.summary)
+        if trial.summary and session.context_tokens() < before:
+            session.emit(Compacted(False, before, session.context_tokens(), text_of(trial.summary), account))
+        elif account:
+            session.note(account)
+
+    def _tool_meant(self, name: str) -> str:
+        from crystalcode.engine.slips import names
+
+        return names.tool_meant(name, self._session.registry.tools)
+
+    def _tidied(self, item: Item) -> Item:
+        """Gives a call an id of its own, and corrects its slips."""
+        if not isinstance(item, ToolCall):
+            return item
+        from crystalcode.engine.slips.correction import corrected
+
+        if not item.id or item.id in self._session.call_ids:
+            item = item._replace(id=f"call_{os.urandom(8).hex()}")
+        self._session.call_ids.add(item.id)
+        return corrected(self._session, item)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Cancel, Image, Item, Message, ToolCall
+from crystalcode.conversation import Cancel, Image, Item, Message, ToolCall, Usage
 from crystalcode.engine import model
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.grants import Grants
@@ -18,6 +18,8 @@ from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.events import Emit, Note
 from crystalcode.engine.extensions.host import Extensions, FrontEnd
+from crystalcode.engine.gauge import Gauge
+from crystalcode.engine.ladder import Lessons
 from crystalcode.engine.library import roles
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.library.shelf import Shelf
@@ -79,6 +81,7 @@ class Session:
         self.shell = Shell(credentials.key_variables(catalog.endpoints), self.note)
         self._agent: Role | None = None
         self._clients: dict[str, tuple[Target, Client]] = {}
+        self._lessons: dict[tuple[str, str], Lessons] = {}  # By address and model.
         self.cancel = Cancel()  # The running turn's.
         self.extensions = Extensions(self, front_end)
         self.request_text = ""  # The running turn's message.
@@ -100,6 +103,7 @@ class Session:
         self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
         self.side_exchanges: list[tuple[str, str]] = []
         if not self.parent:
+            self._lessons = {}
             self.grants = Grants(self.settings.home, self.note)
             self.reload()
 
@@ -123,7 +127,7 @@ class Session:
         """Something that the system prompt or the tool list is made of has changed."""
         self.fence.rules = (self.parent or self).state.access
         self._request: Request | None = None
-        self._counted_items = self._counted_tokens = 0
+        self._gauge: Gauge | None = None
 
     def child(self, agent: Role, selection: Selection, tuning: Tuning, emit: Emit) -> Session:
         """It shares the settings, fence, shell and grants. `begin` gives it a conversation of its own."""
@@ -142,7 +146,9 @@ class Session:
         target = model.target_of(
             selection, tuning or model.saved_tuning(selection, self.settings), self.settings
         )
-        self.client_for("turn", target)
+        self.client_for("turn", self.lessons_of(target).applied(target))
+        if selection[:2] != self.selection[:2]:  # Another model counts in its own way.
+            self._gauge = None
         self.selection, self.target = selection, target
         self._request = None
 
@@ -169,13 +175,34 @@ class Session:
                 del self._clients[purpose]
                 client.close()
 
+    def spend(self, usage: Usage | None) -> None:
+        if usage and (prices := self.selection.model.prices):
+            self.state.cost += prices.of(usage)
+
+    def lessons_of(self, target: Target) -> Lessons:
+        return self._lessons.get((target.base_url, target.model)) or Lessons()
+
+    def learn(self, target: Target, lessons: Lessons) -> None:
+        self._lessons[target.base_url, target.model] = lessons
+
+    @contextmanager
+    def supposing(self, lessons: Lessons) -> Iterator[None]:
+        """Takes what a trial assumes for known, while the block runs."""
+        known = self.lessons_of(self.target)
+        self.learn(self.target, lessons)
+        try:
+            yield
+        finally:
+            self.learn(self.target, known)
+
     @property
     def limits(self) -> Limits:
-        return model.limits(self.target.window, self.selection.model.max_tokens, self.settings)
+        return model.limits(self.window, self.selection.model.max_tokens, self.settings)
 
     @property
     def window(self) -> int:
-        return self.target.window or model.ASSUMED_WINDOW
+        configured = self.target.window or model.ASSUMED_WINDOW
+        return min(configured, self.lessons_of(self.target).window or configured)
 
     # What it is told and offered.
 
@@ -196,7 +223,7 @@ class Session:
 
     def tools(self) -> dict[str, Tool]:
         """Those that the model is offered. A child has none that its parent's mode lacks."""
-        hidden = self.disabled_tools()
+        hidden = self.disabled_tools() | self.lessons_of(self.target).left_out
         if self.parent:
             hidden.update(_NOT_FOR_CHILDREN)
         limiting = (self.role, (self.parent or self).role)
@@ -247,7 +274,7 @@ class Session:
 
     def replace(self, items: list[Item], summary: Message | None = None) -> None:
         """Rewrites what the model is sent."""
-        self.items, self._counted_tokens = items, 0
+        self.items, self._gauge = items, None
         self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
         self.log.restart(items, self.state, summary)
 
@@ -255,30 +282,30 @@ class Session:
         """Takes the last message back. A session with nothing else in it leaves no file."""
         self.items.pop()
         self.state.user_turns -= 1
-        self._counted_tokens = 0
+        self._gauge = None
         self.log.retract(everything=not self.items)
 
     def prefix_tokens(self) -> int:
         self.request()
         return self._prefix_tokens
 
+    @property
+    def gauge(self) -> Gauge:
+        if (gauge := self._gauge) is None:
+            gauge = self._gauge = Gauge(self.items, self.prefix_tokens())
+        return gauge
+
     def context_tokens(self) -> int:
         """The provider's last count, plus an estimate of what has come since."""
-        if not self._counted_tokens:
-            self._counted_items, self._counted_tokens = 0, self.prefix_tokens()
-        self._counted_tokens += sum(map(cuts.tokens, self.items[self._counted_items :]))
-        self._counted_items = len(self.items)
-        return self._counted_tokens
+        return self.gauge.tokens()
 
     def context_size(self) -> int:
-        """The same for another thread, which must not disturb the count."""
-        counted, tokens = self._counted_items, self._counted_tokens
-        if not tokens:
-            counted, tokens = 0, self._prefix_tokens
-        return tokens + sum(map(cuts.tokens, self.items[counted:]))
+        """The same for another thread, which must not build the prompt."""
+        return (self._gauge or Gauge(self.items, self._prefix_tokens)).tokens()
 
-    def measured(self, tokens: int) -> None:
-        self._counted_items, self._counted_tokens = len(self.items), tokens
+    def tail_tokens(self) -> int:
+        """What the newest round may take, for it to outlast a compaction."""
+        return (self.limits.ceiling - self.prefix_tokens()) * 2 // 3
 
     # Undo.
 

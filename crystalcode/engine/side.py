@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel, Delta, Item, Message, Reply
-from crystalcode.engine import model
+from crystalcode.engine import ladder, model
 from crystalcode.engine.config.setting import SideSettings
 from crystalcode.engine.errors import UserError
+from crystalcode.engine.ladder import Trial
 from crystalcode.engine.model import Choice, Selection, Tuning
 from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Request, Target
@@ -84,17 +86,23 @@ def ask(
     cancel: Cancel,
     emit: Callable[[Delta], None] = lambda delta: None,
 ) -> Reply:
-    """One attempt, with no tools. Only its cost is counted. Raises ProviderError or Cancelled."""
+    """With no tools, and not retried. Only its cost is counted. Raises ProviderError or Cancelled."""
     request = Request(system, (), items, session.image if side.selection.model.images else None)
-
-    def send(request: Request) -> Reply:
-        salvager = Salvager(side.target, (), emit)
-        return salvager.finish(
-            session.client_for(purpose, side.target).stream(request, salvager.feed, cancel)
-        )
-
     hooks = session.extensions.hooks if purpose in _HOOKED else None
-    reply = hooks.exchange(session, _HOOKED[purpose], request, send, cancel) if hooks else send(request)
+
+    def attempt(trial: Trial) -> Reply:
+        def send(request: Request) -> Reply:
+            target = trial.lessons.applied(side.target)
+            salvager = Salvager(target, request, emit)
+            return salvager.finish(session.client_for(purpose, target).stream(request, salvager.feed, cancel))
+
+        return hooks.exchange(session, _HOOKED[purpose], request, send, cancel) if hooks else send(request)
+
+    first = Trial(session.lessons_of(side.target), items)
+    reply, trial = ladder.climb(first, attempt, partial(ladder.of_settings, side.target))
+    if trial.repairs:
+        session.learn(side.target, session.lessons_of(side.target)._replace(changes=trial.lessons.changes))
+        session.note(trial.account())
     if reply.usage and side.selection.model.prices:
         session.state.cost += side.selection.model.prices.of(reply.usage)
     return reply

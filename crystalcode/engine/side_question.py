@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from crystalcode.conversation import Cancel, Delta, Item, Message, ToolCall, ToolResult
-from crystalcode.engine import rounds, side
+from crystalcode.engine import retry, side
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.session import Session
@@ -35,7 +35,7 @@ def ask(session: Session, question: str, emit: Callable[[Delta], None], cancel: 
         selection=model.selection._replace(model=model.selection.model._replace(prices=None))
     )
     try:
-        reply = rounds.retried(
+        reply = retry.retried(
             lambda: side.ask(session, uncounted, "aside", system, items, cancel, emit),
             session.settings,
             Settings.retry,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
-from typing import Literal
 
 from crystalcode.conversation import (
     Cancel,
@@ -22,7 +22,7 @@ from crystalcode.conversation import (
     unmarked,
     well_formed,
 )
-from crystalcode.engine import calls, rounds
+from crystalcode.engine import calls, model, reminders
 from crystalcode.engine.budget import Budget
 from crystalcode.engine.compaction import cuts
 from crystalcode.engine.errors import UserError
@@ -36,12 +36,16 @@ from crystalcode.engine.events import (
     TurnStarted,
 )
 from crystalcode.engine.operator import Operator
+from crystalcode.engine.repeats import MAX_REPEATED_CALLS, Repeats
+from crystalcode.engine.rounds import Round
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools.tool import Context
 from crystalcode.providers.errors import ProviderError
+from crystalcode.record import Record
 
 RETRACT = "retract"  # A reason to cancel that also takes an unanswered message back.
 MAX_PAUSES_IN_A_ROW = 5
+MAX_REMINDERS_IN_A_ROW = 2
 _SMALLER = "Start a new session, or choose a larger window or model."
 _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
     "length": ("output_truncated", "The reply reached the output limit. Say continue, or raise maxTokens."),
@@ -49,6 +53,29 @@ _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
     "overflow": ("context_overflow", f"The reply filled the model's window. {_SMALLER}"),
     "other": ("failed", "The model stopped for an unexpected reason: {reason}. Try again."),
 }
+
+
+class _Lapse(Record):
+    """A reply that is of no use, and is asked for again."""
+
+    reminder: str  # For the model.
+    what: str  # For the operator, as is the advice.
+    advice: str
+    stop: Stop = "failed"
+
+
+_CUT_OFF = _Lapse(
+    reminders.CUT_OFF,
+    "The reply was cut off at the output limit",
+    "Raise maxTokens, or ask for less.",
+    "output_truncated",
+)
+_EMPTY = _Lapse(reminders.EMPTY, "The model's reply was empty", "Say continue, or choose another model.")
+_WRITTEN_CALL = _Lapse(
+    reminders.WRITTEN_CALL,
+    "The model wrote a tool call as text, which did not run",
+    "Choose a model that can use tools.",
+)
 
 
 def run_turn(
@@ -112,7 +139,8 @@ class _Turn:
         self.cancel = cancel
         self.budget = budget
         self.follow_up = follow_up
-        self.model_calls = self.tool_calls = self.pauses = 0
+        self.model_calls = self.tool_calls = self.pauses = self.reminders = 0
+        self.repeats = Repeats()
         self.usage: Usage | None = None
 
     def run(self, correction: Callable[[], str] = lambda: "") -> Stop:
@@ -160,13 +188,22 @@ class _Turn:
             raise
         self.model_calls += 1
         session.state.model_calls += 1
-        reply = self._ask()
+        session.emit(RoundStarted(session.context_tokens()))
+        asked = Round(session, self.message, self.cancel)
+        reply = asked.ask()
 
         batch = [item for item in reply.items if isinstance(item, ToolCall)]
+        has_words = any(isinstance(item, Message) and item.text.strip() for item in reply.items)
+        if reply.finish == "length" and (batch or asked.doubt == "meant" or not has_words):
+            self._keep(reply, reply.items)
+            session.record([ToolResult(call.id, reminders.CUT_OFF, ok=False) for call in batch])
+            return self._ask_again(_CUT_OFF, is_told=bool(batch))
         runs = reply.finish not in _ABNORMAL and self.budget.take(tool_calls=len(batch))
         self._keep(reply, tuple(item for item in reply.items if runs or not isinstance(item, ToolCall)))
         if reply.finish in _ABNORMAL:
             stop, message = _ABNORMAL[reply.finish]
+            if reply.finish == "length":  # Some servers drop a cut call without a trace.
+                session.record([reminders.message(reminders.CUT_OFF)])
             session.emit(Failure(message.format(reason=reply.reason)))
             return stop
         if not runs:
@@ -174,52 +211,55 @@ class _Turn:
         self.pauses = self.pauses + 1 if reply.finish == "pause" else 0
         if self.pauses >= MAX_PAUSES_IN_A_ROW:
             raise ProviderError(f"The model paused {MAX_PAUSES_IN_A_ROW} times in a row. Try again.")
-        if not (batch or self.pauses or any(isinstance(i, Message) and i.text.strip() for i in reply.items)):
-            session.note("The model ended its turn without a reply.")
-        self._run_batch(batch)
-        goes_on = (batch and not self.follow_up()) or self.pauses
-        return None if goes_on else "completed"
+        if batch:
+            return self._run_batch(batch)
+        if self.pauses:
+            return None
+        if asked.doubt == "meant" or (asked.doubt and not self.reminders):
+            return self._ask_again(_WRITTEN_CALL)
+        return "completed" if has_words else self._ask_again(_EMPTY)
 
-    def _ask(self) -> Reply:
-        """If the provider finds the context too long, it is compacted and sent once more."""
-        self.session.emit(RoundStarted(self.session.context_tokens()))
-        try:
-            return rounds.stream(self.session, self.cancel)
-        except ProviderError as error:
-            if not error.overflow:
-                raise
-            self._compact("refused", f"{error.message} ")
-        self.session.emit(RoundStarted(self.session.context_tokens()))
-        return rounds.stream(self.session, self.cancel)
+    def _ask_again(self, lapse: _Lapse, is_told: bool = False) -> Stop | None:
+        if not is_told:
+            self.session.record([reminders.message(lapse.reminder)])
+        if self.reminders == MAX_REMINDERS_IN_A_ROW:
+            self.session.emit(Failure(f"{lapse.what}, though it was asked again twice. {lapse.advice}"))
+            return lapse.stop
+        self.reminders += 1
+        self.session.note(f"{lapse.what}. Asking again.")
+        return None
 
     def _make_room(self) -> None:
         session, settings = self.session, self.session.settings
         numbers = (settings.micro_turns, settings.micro_tokens, settings.micro_minimum)
         if settings.micro and (slim := cuts.pruned(session.items, *numbers)):
             session.replace(cuts.unbound(slim))
-        if session.context_tokens() > session.limits.ceiling:
-            self._compact("ceiling", "The context is full. ")
-            self._require_fit(session.context_tokens())
+        if session.context_tokens() <= session.limits.ceiling:
+            return
+        try:
+            self._compact(self.message.text)
+        except UserError as error:
+            # A window that was only inferred is no reason to stop: the server has the last word.
+            if not session.lessons_of(session.target).window:
+                raise ProviderError(f"The context is full. {error}", overflow=True) from None
+        self._require_fit(session.context_tokens())
 
-    def _compact(self, cause: Literal["ceiling", "refused"], why: str) -> None:
+    def _compact(self, request: str) -> None:
         from crystalcode.engine.compaction.compact import compact
 
-        try:
-            compact(self.session, cause, self.cancel, self.message.text)
-        except UserError as error:
-            raise ProviderError(f"{why}{error}", overflow=True) from None
+        compact(self.session, "ceiling", self.cancel, request)
 
     def _tidy_up(self) -> None:
         """Now, rather than when the operator is waiting for the next answer."""
         if self.session.context_tokens() > self.session.limits.ceiling:
-            self.message = Message("user", "")
             try:
-                self._compact("ceiling", "")
-            except ProviderError as error:
-                self.session.note(error.message)
+                self._compact("")
+            except UserError as error:
+                self.session.note(str(error))
 
     def _require_fit(self, tokens: int) -> None:
-        session, limits = self.session, self.session.limits
+        session = self.session
+        limits = model.limits(session.target.window, session.selection.model.max_tokens, session.settings)
         if tokens > limits.ceiling and session.target.window:
             raise ProviderError(
                 f"Nothing was sent: the prompt is about {tokens:,} tokens, and {limits.ceiling:,} are "
@@ -228,39 +268,54 @@ class _Turn:
             )
 
     def _keep(self, reply: Reply, items: tuple[Item, ...]) -> None:
-        session, usage, prices = self.session, reply.usage, self.session.selection.model.prices
+        session, usage = self.session, reply.usage
         self.usage = add_usage(self.usage, usage)
         self.budget.spend(usage)
         session.state.last_usage = usage
         session.state.total_usage = add_usage(session.state.total_usage, usage)
-        session.state.cost += prices.of(usage) if prices and usage else 0
+        session.spend(usage)
         session.record(items)
         if usage and usage.input:
-            session.measured(usage.input + usage.output)
+            # A server that has overflowed before its own count said so is not believed when it counts less.
+            least = session.gauge.estimate() if session.lessons_of(session.target).window else 0
+            session.gauge.measured(max(least, usage.input + usage.output))
         session.emit(RoundFinished(items))
 
-    def _run_batch(self, batch: list[ToolCall]) -> None:
+    def _run_batch(self, batch: list[ToolCall]) -> Stop | None:
         """One by one, except that adjacent `task` calls overlap. Results keep the calls' order."""
         session, state, left = self.session, self.session.state, list(batch)
-        hooks = session.extensions.hooks
-        while left and not self.cancel.reason:
+        room, self.reminders = session.tail_tokens() - cuts.size(batch), 0
+        self.repeats.next_round()
+        while left and not (self.cancel.reason or self.repeats.is_endless):
             group = list(takewhile(lambda call: call.name == "task", left)) or left[:1]
+            # A call may take twice an equal share, since most results need far less than theirs.
+            share = 2 * room // (len(left) + len(group))
             del left[: len(group)]
-            group = [hooks.tool_call(call, self.cancel) for call in group] if hooks else group
+            group = [calls.hooked(session, call, self.cancel) for call in group]
             contexts = []
             for call in group:
                 self.tool_calls += 1
                 state.tool_calls += 1
                 state.put("tools", call.name, state.tool_counts.get(call.name, 0) + 1)
-                contexts.append(calls.start(session, call, self.operator, self.cancel, self.budget))
+                contexts.append(calls.start(session, call, self.operator, self.cancel, self.budget, share))
             for call, result in zip(group, self._results(contexts, group), strict=True):
+                result = self.repeats.remarked(call, result, partial(calls.is_waiting, session, call))
+                room -= cuts.tokens(result)
                 with session.lock:
                     calls.finish(session, call, result)
         if left:
             self.budget.take(tool_calls=-len(left))
             session.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
-        if batch:
-            self.cancel.check()
+        self.cancel.check()
+        if self.repeats.is_endless:
+            session.emit(
+                Failure(
+                    f"The model made the same call {MAX_REPEATED_CALLS} times in a row, with the same "
+                    "result. Tell it what to do instead."
+                )
+            )
+            return "repeated_call"
+        return "completed" if self.follow_up() else None
 
     def _results(self, contexts: list[Context], group: list[ToolCall]) -> Iterator[ToolResult]:
         if len(group) == 1 or any(call.name != "task" for call in group):

@@ -53,7 +53,8 @@ def dollars(cost: float) -> str:
 
 
 def compacted(event: Compacted) -> str:
-    return f"Compacted the context from about {event.tokens_before:,} to {event.tokens_after:,} tokens."
+    sizes = f"Compacted the context from about {event.tokens_before:,} to {event.tokens_after:,} tokens."
+    return f"{event.cause} {sizes}".lstrip()
 
 
 def settled(child: Child, finished: TurnFinished) -> str:

@@ -53,6 +53,24 @@ class ProviderError(Exception):
         self.refused = refused or overflow
         self.retry_after = retry_after
         self.sent: Json = {}  # The refused request's optional fields, by dotted path.
+        self.window = _window_in(message) if overflow else None  # The server's own figure, in tokens.
+
+
+def numbers_in(text: str) -> list[int]:
+    return [
+        int(number.replace(",", ""))
+        for number in re.findall(r"(?<![\w.-])\d{1,3}(?:,?\d{3}){0,2}(?![\w-])", text)
+    ]
+
+
+def _window_in(message: str) -> int | None:
+    """Of the counts that an overflow quotes, the window is the round one, give or take a token."""
+    if re.search(r"(?i)bytes|characters", message):
+        return None
+    numbers = [n for n in numbers_in(message) if n >= 2000]
+    # What was sent is quoted too, and is the largest.
+    candidates = sorted(numbers)[:-1] or numbers
+    return max((n for n in candidates if n % 1000 == 0 or (n + 1) % 1024 <= 2), default=None)
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
@@ -121,6 +139,7 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
         about_account = says(_ACCOUNT)
         error.overflow = code == 413 or says(_CONTEXT) or (says(_TOO_LARGE) and not about_account)
         error.refused = error.overflow or not about_account
+    error.window = _window_in(message) if error.overflow else None
     return error
 
 

@@ -1,37 +1,44 @@
-"""Mends two habits of local models: reasoning in <think> tags, and a tool call written as the reply."""
+"""Mends two habits of local models: reasoning in <think> tags, and a tool call written as text."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from crystalcode.conversation import (
     Delta,
     Finish,
     Item,
-    Json,
     Message,
     Reasoning,
     ReasoningDelta,
     Reply,
     TextDelta,
     ToolCall,
-    ToolSpec,
 )
-from crystalcode.providers import wire
-from crystalcode.providers.target import Target
+from crystalcode.providers.target import Request, Target
 
-_THINK, _END_THINK, _CALL, _END_CALL = "<think>", "</think>", "<tool_call>", "</tool_call>"
-_CALL_OPENINGS = (_CALL, '{"name"', '{"arguments"', '{"parameters"', '[{"name"')
+_THINK, _END_THINK = "<think>", "</think>"
+# A text with none of these holds no call, and is not searched.
+_CALL_SIGNS = ('"name"', "<function", "<invoke ", "<arg_key>", "tool_call>", "[TOOL_CALLS]")
+_CALL_OPENINGS = ("<tool_call>", "<function=", '{"name"', '{"arguments"', '{"parameters"', '[{"name"')
 MAX_UNDECIDED_CHARACTERS = 200  # Leading space is held back no longer than this.
 
 
 class Salvager:
     """Stands between a stream and its reader, holding text back only while it could be one of the two."""
 
-    def __init__(self, target: Target, tools: Sequence[ToolSpec], emit: Callable[[Delta], None]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        request: Request,
+        emit: Callable[[Delta], None],
+        meant: Callable[[str], str] = str,
+    ) -> None:
+        """`meant` gives the tool's real name for one that a model wrote."""
+        self.doubt = ""  # "meant" or "maybe", if the finished reply looks like a call that cannot be taken.
         self._target = target
-        self._tools = tools
+        self._request = request
+        self._meant = meant
         self._emit = emit
         self._held: list[str] = []
         self._state: Callable[[str], None] = self._opening
@@ -44,19 +51,39 @@ class Salvager:
 
     def finish(self, reply: Reply) -> Reply:
         items = [part for item in reply.items for part in self._split(item, reply.finish)]
-        calls: list[ToolCall] = []
-        if reply.finish == "stop" and not any(isinstance(item, ToolCall) for item in items):
-            said = "".join(item.text for item in items if isinstance(item, Message))
-            calls = self._calls(said.strip())
-            if not calls and _END_THINK in said:  # The opening tag was part of the prompt.
-                thought, _, rest = said.partition(_END_THINK)
-                if calls := self._calls(rest.strip()):
-                    items.append(self._reasoning(thought))
-        if calls:
-            items = [item for item in items if not isinstance(item, Message)]
-        elif held := "".join(self._held):
+        if (
+            self._request.tools
+            and reply.finish in ("stop", "length")
+            and not any(isinstance(i, ToolCall) for i in items)
+        ):
+            items = self._with_written_calls(items)
+        was_a_call = any(isinstance(item, ToolCall) for item in items) and not any(
+            isinstance(item, Message) for item in items
+        )
+        if (held := "".join(self._held)) and not was_a_call:
             self._emit(ReasoningDelta(held) if self._state == self._thinking else TextDelta(held))
-        return reply._replace(items=(*items, *calls))
+        return reply._replace(items=tuple(items))
+
+    def _with_written_calls(self, items: list[Item]) -> list[Item]:
+        said = "".join(item.text for item in items if isinstance(item, Message))
+        thoughts: list[Item] = [item for item in items if isinstance(item, Reasoning)]
+        text = said if said.strip() else "".join(item.text for item in items if isinstance(item, Reasoning))
+        if not any(sign in text for sign in _CALL_SIGNS):
+            return items
+        from crystalcode.providers import written_calls
+
+        thought, end, rest = said.partition(_END_THINK)
+        if end and not any(
+            sign in thought for sign in _CALL_SIGNS
+        ):  # The opening tag was part of the prompt.
+            thoughts, text = [*thoughts, self._reasoning(thought)], rest
+        names = {tool.name for tool in self._request.tools}
+        written = written_calls.find(text, lambda name: self._meant(name) in names, self._request.items)
+        self.doubt = written.doubt
+        if not written.calls:
+            return items
+        prose = [Message("assistant", written.prose)] if said.strip() and written.prose else []
+        return [*thoughts, *prose, *written.calls]
 
     def _opening(self, piece: str) -> None:
         text = "".join(self._held) + piece
@@ -98,37 +125,3 @@ class Salvager:
             return [item]
         parts = (self._reasoning(thought), item._replace(text=rest.lstrip()))
         return [part for part in parts if part.text]
-
-    def _calls(self, text: str) -> list[ToolCall]:
-        """The calls, if they are all that the text holds and each names an offered tool."""
-        if not text.startswith(("{", "[", _CALL)):
-            return []
-        bodies = [text]
-        if text.startswith(_CALL):
-            bodies = [body.strip().removesuffix(_END_CALL).strip() for body in text.split(_CALL)[1:]]
-        calls = []
-        for body in bodies:
-            try:
-                parsed = self._from_xml(body) or wire.loads(body)
-            except ValueError:
-                return []
-            for entry in parsed if isinstance(parsed, list) else [parsed]:
-                if not isinstance(entry, dict) or not any(t.name == entry.get("name") for t in self._tools):
-                    return []
-                if entry.keys() - {"id", "type"} not in ({"name", "arguments"}, {"name", "parameters"}):
-                    return []
-                arguments = entry.get("arguments", entry.get("parameters"))
-                calls.append(ToolCall("", entry["name"], wire.arguments_text(arguments)))
-        return calls
-
-    @staticmethod
-    def _from_xml(body: str) -> Json | None:
-        """Qwen's form. Every value is text; the argument check reads numbers and lists out of it."""
-        head = re.match(r"<function=([\w-]+)>", body)
-        if not (head and body.endswith("</function>")):
-            return None
-        arguments = {}
-        for part in body.split("<parameter=")[1:]:
-            name, _, value = part.rpartition("</parameter>")[0].partition(">")
-            arguments[name] = value.removeprefix("\n").removesuffix("\n")
-        return {"name": head[1], "arguments": arguments}

@@ -23,7 +23,7 @@ _CHOICES_CHARACTERS = 600
 _NOT_IN_RUST = r"\(\?<?[=!]|\\[1-9kZ0c]"  # DeepSeek compiles patterns without look-around or back-references.
 
 
-def referenced(root: Json, reference: Any) -> Json:
+def referenced(root: Json, reference: Any) -> Json | bool:
     """What a `$ref` inside the document leads to. For any other, the schema that allows everything."""
     if not (isinstance(reference, str) and reference.startswith("#")):
         return {}
@@ -33,7 +33,7 @@ def referenced(root: Json, reference: Any) -> Json:
         if isinstance(found, list):
             found = {str(index): each for index, each in enumerate(found)}
         found = found.get(name) if isinstance(found, dict) else None
-    return found if isinstance(found, dict) else {}
+    return found if isinstance(found, dict | bool) else {}
 
 
 def flattened(root: Json) -> Json:
@@ -111,7 +111,8 @@ def fitted(root: Json, target: Target) -> Json:
             is_kept = isinstance(reference, str) and re.fullmatch(r"#/(\$defs|definitions)/[^/]+", reference)
             if inlines or not (is_kept and referenced(root, reference)):
                 ends = reference in trail or next(references, None) is None
-                return fit(({} if ends else referenced(root, reference)) | beside, (*trail, reference))
+                found = {} if ends else referenced(root, reference)
+                return fit((found if isinstance(found, dict) else {}) | beside, (*trail, reference))
         made = dict(schema)
         for keyword, value in schema.items():
             if keyword in _NAMED and isinstance(value, dict):

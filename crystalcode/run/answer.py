@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.events import Emit, Event, Failure, Note, RoundFinished
-from crystalcode.run.fit import misfits
+from crystalcode.engine.misfits import misfits
 from crystalcode.run.schema import Schema
 from crystalcode.run.text import said
 
@@ -87,7 +87,7 @@ class Answer:
             with _limited(MAX_CHECK_SECONDS):
                 value = _value_in(self._reply)
                 text = json.dumps(value, allow_nan=False, separators=(",", ":"))
-                problems = list(islice(misfits(self._schema, value), _MAX_MISFITS_NAMED))
+                problems = list(islice(misfits(self._schema.root, value), _MAX_MISFITS_NAMED))
         except json.JSONDecodeError as error:
             return [f"it is not JSON ({error})" if self._reply else "it is empty"]
         except ValueError:

@@ -1,9 +1,8 @@
-"""Reads a JSON Schema. It refuses whatever `fit.py` would not check, so a pass means what it says."""
+"""Reads a JSON Schema. It refuses whatever `misfits.py` would not check, so a pass means what it says."""
 
 from __future__ import annotations
 
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from urllib.parse import unquote
 from crystalcode.engine.config import document
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.errors import UserError
+from crystalcode.engine.misfits import is_number, regex
 from crystalcode.record import Record
 
 MAX_SCHEMA_BYTES = 256 * 1024
@@ -27,20 +27,6 @@ _NAMED = ("properties", "$defs", "definitions")
 class Schema(Record):
     root: Any
     text: str  # As the model is shown it.
-    parts: dict[str, Any]  # Every schema within, by the `$ref` that names it.
-
-    def target(self, reference: str) -> Any:
-        return self.parts[unquote(reference)]
-
-
-def is_number(value: Any) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
-
-
-def regex(pattern: str) -> re.Pattern[str]:
-    """As in JavaScript, `$` allows no line break after it, and `\\d` and `\\w` are ASCII."""
-    strict = re.sub(r"\\.|\[(?:\\.|[^]\\])*]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
-    return re.compile(strict, re.ASCII)
 
 
 def _is_pattern(value: Any) -> bool:
@@ -153,4 +139,4 @@ def load(path: str) -> Schema:
         raise UserError(f"{path} is nested too deeply. Simplify it.") from None
     except ValueError:
         raise UserError(f"{path} holds NaN or an infinite number. Remove it.") from None
-    return Schema(root.value, text, {pointer: node.value for pointer, node in nodes.items()})
+    return Schema(root.value, text)

@@ -37,6 +37,7 @@ EXIT_CODES = {
     "duration_limit_reached": 3,
     "context_overflow": 3,
     "output_truncated": 3,
+    "repeated_call": 3,
     DENIED: 4,
     "interrupted": 5,
     MISFIT: 6,

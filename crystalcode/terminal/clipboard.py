@@ -7,9 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Mapping
 
-from crystalcode.conversation import Image
 from crystalcode.engine.errors import UserError
-from crystalcode.engine.store import media
 from crystalcode.record import Record
 
 MAX_READER_SECONDS = 5
@@ -37,7 +35,7 @@ _READERS = (
 )
 
 
-def image(environment: Mapping[str, str]) -> Image:
+def contents(environment: Mapping[str, str]) -> bytes:
     usable = [
         reader
         for reader in _READERS
@@ -63,9 +61,6 @@ def image(environment: Mapping[str, str]) -> Image:
             continue
         except (OSError, ValueError):
             continue
-        try:
-            if data:
-                return media.checked(data)
-        except ValueError as error:
-            raise UserError(f"What is on the clipboard {error}.") from None
+        if data:
+            return data
     raise UserError(problem)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta, ToolCall, ToolResult
-from crystalcode.engine import calls, events, own_commands, wording
+from crystalcode.engine import calls, events, own_commands, reminders, wording
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import reason
 from crystalcode.engine.events import Event
@@ -134,6 +134,8 @@ class Feed:
             return ()
         if report := report_in(item):
             return cards.note(report)
+        if reminder := reminders.text_in(item):
+            return cards.note(f"The model was told: {reminder}")
         if item.role == "summary":
             settings = self._settings()
             shown = settings.show_summary or settings.show_automatic_summary

@@ -7,7 +7,7 @@ import signal
 from contextlib import suppress
 
 from crystalcode.conversation import Cancel, Cancelled, Message, unmarked
-from crystalcode.engine import calls, events, side_question, wording
+from crystalcode.engine import calls, events, reminders, side_question, wording
 from crystalcode.engine.commands.command import Call, Output, Submit, Table, find, is_command
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import Untrusted, UserError, explained
@@ -163,7 +163,11 @@ class Conversation:
         return 0
 
     def _recall(self, session: Session) -> None:
-        messages = [item for item in session.items if isinstance(item, Message) and item.text.strip()]
+        messages = [
+            item
+            for item in session.items
+            if isinstance(item, Message) and item.text.strip() and not reminders.text_in(item)
+        ]
         for message in messages[-_RECALLED_MESSAGES:]:
             self._console.line(f"[{'You' if message.role == 'user' else 'Assistant'}] {message.text.strip()}")
 

@@ -110,7 +110,10 @@ class ScreenSurface:
         from crystalcode.terminal import clipboard
 
         require_images(self.session)
-        image = clipboard.image(self._app.environment)
+        try:
+            image = media.checked(clipboard.contents(self._app.environment), self.session.target)
+        except ValueError as error:
+            raise UserError(f"What is on the clipboard {error}.") from None
         self._app.composer.draft.token(media.attach(self.session.settings.home, self.session.state, image))
 
     def aside(self, question: str) -> Output:

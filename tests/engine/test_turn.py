@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from crystalcode.conversation import Message, TextDelta, ToolCall, Usage
-from crystalcode.engine import events, rounds
+from crystalcode.engine import events, retry
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.model import Choice
 from tests.support.dialects import Say, call, chat, sse
@@ -55,7 +55,7 @@ def test_what_is_retried(agent, server, answer, stop, requests):
 
 def test_backoff_doubles_to_a_cap(product, open_agent):
     product.configure(retry={"jitterFactor": 0})
-    assert [rounds.backoff(open_agent().session.settings, Settings.retry, n) for n in range(1, 7)] == [
+    assert [retry.backoff(open_agent().session.settings, Settings.retry, n) for n in range(1, 7)] == [
         2,
         4,
         8,
@@ -75,12 +75,9 @@ def test_a_retry_wait_can_be_interrupted(agent):
 @pytest.mark.parametrize(
     ("protocol", "finish", "stop"),
     [
-        ("openai", "length", "output_truncated"),
         ("openai", "content_filter", "content_filtered"),
-        ("responses", "max_output_tokens", "output_truncated"),
         ("anthropic", "refusal", "content_filtered"),
         ("gemini", "OTHER", "failed"),
-        ("ollama", "length", "output_truncated"),
     ],
 )
 def test_an_abnormal_finish_keeps_the_text_and_runs_no_tool(product, open_agent, protocol, finish, stop):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tests.limits.capped import FAR_BYTES, sparse
 from tests.support.dialects import Say, call, sse
-from tests.support.product import PNG
+from tests.support.product import PNG, png
 from tests.support.screen import idle, say
 from tests.support.server import Raw, document
 
@@ -103,6 +103,16 @@ def long_reply(c, n):
 
 def pauses(c, n):
     return c.run(*[Say("a", finish="pause_turn")] * n, flags=["--provider", "my-anthropic", "--model", "m"])
+
+
+def lowered(tool, name, **arguments):
+    return lambda c, n: c.run(call(tool, **arguments, **{name: n}))
+
+
+def image_for_claude(c, data):
+    c.product.define_model(imageInput=True)
+    c.product.write("a.png", data)
+    return c.calls(("view_image", {"path": "a.png"}), flags=["--provider", "my-anthropic", "--model", "m"])
 
 
 def long_command(c, n):
@@ -364,13 +374,25 @@ TRIALS = {
     "providers.errors:MAX_MESSAGE_CHARACTERS": Trial(
         lambda c, n: c.run(document({"error": {"message": "q" * n}}, 400)), cut_to(2000), 200_000
     ),
-    "engine.rounds:MAX_RETRY_AFTER_SECONDS": Trial(
+    "engine.retry:MAX_RETRY_AFTER_SECONDS": Trial(
         lambda c, n: c.product.configure() or c.run(document({}, 429, Retry_After=str(n))),
         "asks for a wait",
         10**9,
     ),
     "engine.turn:MAX_PAUSES_IN_A_ROW": Trial(pauses, "paused 5 times", 1000),
-    "engine.rounds:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
+    "engine.turn:MAX_REMINDERS_IN_A_ROW": Trial(
+        lambda c, n: c.run(*[Say("")] * n), "asked again twice", 1000
+    ),
+    "engine.repeats:MAX_REPEATED_CALLS": Trial(
+        lambda c, n: c.run(*[call("list")] * n), '"repeated_call","modelCalls":20,', 1000
+    ),
+    "providers.images:MAX_CLAUDE_IMAGE_BYTES": Trial(
+        lambda c, n: image_for_claude(c, png(padding=n)), "over the 7.5 MB", 19 * MIB
+    ),
+    "providers.images:MAX_CLAUDE_SIDE_PIXELS": Trial(
+        lambda c, n: image_for_claude(c, png(n)), "8,000 pixels", 10**7
+    ),
+    "engine.slips.names:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
     "engine.tools.tool:MAX_OUTPUT_CHARACTERS": Trial(
         lambda c, n: c.call("bash", command=f"yes | head -c {n + 1}"), r"^(?=.{1,100000}\Z).*\[", 600 * MIB
     ),
@@ -401,7 +423,7 @@ TRIALS = {
         FAR_BYTES,
     ),
     "engine.tools.listing:MAX_LISTED_ENTRIES": Trial(lambda c, n: many_files(c, n, "list"), "1,?001", 10_000),
-    "engine.tools.listing:MAX_TREE_LEVELS": Trial(lambda c, n: c.call("tree", depth=n), "depth.* 4", 10**18),
+    "engine.tools.listing:MAX_TREE_LEVELS": Trial(lowered("tree", "depth"), '"depth":4}', 10**18),
     "engine.tools.listing:MAX_TREE_FILES": Trial(lambda c, n: many_files(c, n, "tree"), "more file", 2000),
     "engine.tools.globs:MAX_GLOB_CHARACTERS": Trial(
         lambda c, n: c.call("glob", pattern="a" * n), "over 1,000", MIB
@@ -425,13 +447,13 @@ TRIALS = {
         lambda c, n: text_file(c, "q" * n, "grep", pattern="q"), cut_to(500), 8 * MIB
     ),
     "engine.tools.finding:MAX_GREP_MATCHES": Trial(
-        lambda c, n: c.call("grep", pattern="a", limit=n), "limit.* 10,?000", 10**18
+        lowered("grep", "limit", pattern="a"), '"limit":10000}', 10**18
     ),
     "engine.tools.finding:MAX_GREP_CONTEXT_LINES": Trial(
-        lambda c, n: c.call("grep", pattern="a", context=n), "context.* 50", 10**18
+        lowered("grep", "context", pattern="a"), '"context":50}', 10**18
     ),
     "engine.tools.finding:MAX_SEARCH_FILES": Trial(
-        lambda c, n: c.call("search", query="a", limit=n), "limit.* 200", 10**18
+        lowered("search", "limit", query="a"), '"limit":200}', 10**18
     ),
     "engine.tools.background:MAX_RUNNING_TASKS": Trial(running_tasks, "32 tasks are already", 100, True),
     "engine.tools.background:MAX_LOG_BYTES": Trial(task_log, "no longer kept", 1024 * MIB, True),

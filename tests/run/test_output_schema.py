@@ -6,8 +6,8 @@ import pytest
 from crystalcode.conversation import Message
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import RoundFinished
+from crystalcode.engine.misfits import misfits
 from crystalcode.run import answer, schema
-from crystalcode.run.fit import misfits
 from tests.support.dialects import PROTOCOLS, Say, call
 
 COUNT = {
@@ -146,4 +146,4 @@ def test_verdicts_agree_with_the_jsonschema_package(tmp_path):
         rule = random_rule(rng) | {"$defs": {"x/y": random_rule(rng, 1, refers=False)}}
         ours, theirs = loaded(tmp_path, rule), jsonschema.Draft202012Validator(rule)
         for value in (random_value(rng) for _ in range(20)):
-            assert (not list(misfits(ours, value))) == theirs.is_valid(value), (rule, value)
+            assert (not list(misfits(ours.root, value))) == theirs.is_valid(value), (rule, value)

@@ -12,6 +12,7 @@ from crystalcode.engine.commands.command import Call, find, parts_of
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.launch import Launch, open_session
 from crystalcode.engine.operator import Decision
+from crystalcode.engine.slips.correction import corrected
 from crystalcode.engine.turn import run_turn
 from crystalcode.terminal import commands
 
@@ -45,6 +46,7 @@ class Agent:
         session = self.session
         session.state.tool_calls += 1
         call = ToolCall(f"c{next(self._numbers)}", name, json.dumps(arguments) if text is None else text)
+        call = corrected(session, call)
         context = calls.start(session, call, self, self.cancel, Budget(session.settings))
         calls.finish(session, call, calls.perform(context, call))
         return session.items[-1]

@@ -5,10 +5,12 @@ import os
 import resource
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import textwrap
 import time
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,8 +18,19 @@ from tests.support.dialects import PROTOCOLS
 
 ROOT = Path(__file__).parents[2]
 CRYSTAL = os.environ.get("CRYSTAL_TEST_COMMAND") or str(Path(sys.executable).with_name("crystal"))
-PNG = b"\x89PNG\r\n\x1a\nnot much of a picture"
 KEY = "test-key-0123456789"
+
+
+def png(width=1, height=1, padding=0):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
+    rows = chunk(b"IDAT", zlib.compress(bytes((width + 1) * height)))
+    return b"\x89PNG\r\n\x1a\n" + header + rows + chunk(b"paDd", bytes(padding)) + chunk(b"IEND", b"")
+
+
+PNG = png()
 
 
 def wait_until(condition, seconds=15):

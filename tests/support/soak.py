@@ -76,7 +76,7 @@ class Soak:
             ([call("write", path="out.txt", contents=f"{n}\n"), done], f"Done {n}.", ""),
             ([document({"error": "busy"}, 503), Raw([begun, DROP]), done], f"Done {n}.", ""),
             ([call("grep", pattern=r"note\w+"), call("read", path="notes.txt"), done], f"Done {n}.", ""),
-            ([document({"error": f"Refused {n}."}, 400)], f"Refused {n}.", ""),
+            ([document({"error": f"Refused {n}."}, 402)], f"Refused {n}.", ""),
             ([call("bash", command=f"echo Slept-$(({n})).; sleep 30")], f"Slept-{n}.", "ctrl+c"),
             ([Raw([b"data: {broken\n\n", DROP]), done], f"Done {n}.", ""),
             ([call("bash", command=f"echo {n} > made.txt"), done], f"Done {n}.", ""),

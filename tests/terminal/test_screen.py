@@ -187,7 +187,7 @@ def test_r10_hostile_text_is_shown_harmlessly(product, server):
     product.write(f"{hostile}.txt", hostile)
     calls = [("list", {}), ("bash", {"command": "cat *.txt"}), (hostile, {})]
     calls += [("todowrite", {"todos": [{"id": "1", "content": hostile}]})]
-    server.script += [Say(hostile, calls, hostile, step=3), document({"error": hostile}, 400)]
+    server.script += [Say(hostile, calls, hostile, step=3), *[document({"error": hostile}, 400)] * 3]
     with open_screen(product, *FULL, size=(80, 50)) as terminal:
         say(terminal, "go", "HTTP 400")
         assert terminal.clipboard is None and terminal.output.count(b"\x1b[2J") == 1

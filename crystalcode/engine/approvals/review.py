@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine import own_commands, rounds, side, wording
+from crystalcode.engine import own_commands, reminders, retry, side, wording
 from crystalcode.engine.config import jsonc
 from crystalcode.engine.config.setting import LEVELS
 from crystalcode.engine.config.settings import Settings
@@ -34,7 +34,7 @@ def _entries(items: Sequence[Item], user_label: str) -> list[tuple[str, str]]:
         if isinstance(item, Message):
             label = (
                 "tool result"
-                if own_commands.found_in(item) or report_in(item)
+                if own_commands.found_in(item) or report_in(item) or reminders.text_in(item)
                 else {"user": user_label}.get(item.role, item.role)
             )
             entries.append((label, item.text))
@@ -94,7 +94,7 @@ def _consult(
         reply = side.ask(session, reviewer, prompt, text, [Message("user", question)], cancel)
         return _verdict(side.text_of(reply) if reply.finish == "stop" else "")
 
-    return rounds.retried(attempt, session.settings, Settings.approval_retry, cancel)
+    return retry.retried(attempt, session.settings, Settings.approval_retry, cancel)
 
 
 def judge(session: Session, proposal: Proposal, cancel: Cancel) -> Verdict:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine import rounds, side, wording
+from crystalcode.engine import model, retry, side, wording
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.prompts import system
 from crystalcode.engine.tools.planning import todo_list
@@ -41,7 +41,8 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
     writer = side.configured(session, Settings.summarizer, "summarizer") or side.own(session, thinking=False)
     if writer.target.thinking == "default":
         writer = writer._replace(target=writer.target._replace(thinking=writer.selection.lowest_gear))
-    window = writer.target.window or session.window
+    lessons = session.lessons_of(writer.target)
+    window = (lessons.is_window_stated and lessons.window) or writer.target.window or model.ASSUMED_WINDOW
     cap = min(
         session.limits.ceiling // 4,
         _MAX_SUMMARY_TOKENS,
@@ -50,7 +51,7 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
     )
     writer = writer._replace(target=writer.target._replace(max_tokens=cap))
     left, summary = "\n".join(filter(None, map(_line, items))), earlier
-    # Three bytes a token is cautious; if the server counts otherwise, the pieces are halved.
+    # Three bytes a token is cautious; if the server counts otherwise, the pieces get smaller.
     piece_bytes = max(_MIN_PIECE_BYTES, 3 * (window - cap - _PROMPT_TOKENS))
     while left:
         room = max(_MIN_PIECE_BYTES, piece_bytes - len(summary.encode()))
@@ -61,9 +62,10 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
             summary = _fold(session, writer, summary, piece, cap, cancel)
             left = left[len(piece) :]
         except ProviderError as error:
-            if not error.overflow or room == _MIN_PIECE_BYTES:
+            if not error.refused or len(piece.encode()) <= _MIN_PIECE_BYTES:
                 raise
-            piece_bytes = min(piece_bytes, len((summary + piece).encode())) // 2
+            # A refusal in other words may not be about size at all, so it gets fewer tries.
+            piece_bytes = min(piece_bytes, len((summary + piece).encode())) // (2 if error.overflow else 6)
     hooks = session.extensions.hooks
     return hooks.compaction("summary", summary, cancel) if hooks else summary
 
@@ -80,12 +82,15 @@ def _fold(session: Session, writer: side.Side, earlier: str, piece: str, cap: in
     text, question = (system.render(session, f"compaction.{part}", slots) for part in ("system", "user"))
     if hooks := session.extensions.hooks:
         question = hooks.compaction("prompt", question, cancel)
-    reply = rounds.retried(
+    reply = retry.retried(
         lambda: side.ask(session, writer, "summary", text, [Message("user", question)], cancel),
         session.settings,
         Settings.retry,
         cancel,
     )
-    if reply.finish != "stop" or not side.text_of(reply):
+    written = side.text_of(reply)
+    # A model that wrote on past the length it was given would do so again, and has said the most part.
+    ran_on = reply.finish == "length" and len(written) >= 2 * cap
+    if not (ran_on or (reply.finish == "stop" and written)):
         raise ProviderError(f"The summary came back {'empty' if reply.finish == 'stop' else 'cut short'}.")
-    return side.text_of(reply)
+    return written

@@ -63,5 +63,6 @@ def stand_in(session: Session, entry: Entry) -> Tool:
         shows_images=True,
         parse=parse,
         origin=f"tool set {entry.name}",
+        is_bundled=True,
         only_reads=True,
     )

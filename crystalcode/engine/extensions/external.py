@@ -14,7 +14,7 @@ from crystalcode.engine.errors import ToolError
 from crystalcode.engine.extensions.discovery import TOOL_NAME
 from crystalcode.engine.store import media
 from crystalcode.engine.tools.tool import Context
-from crystalcode.providers import wire
+from crystalcode.providers import schemas, wire
 
 MAX_IMAGES = 8
 MARKER_CHARACTERS = 200  # Of a result's room, what the markers of that many images need.
@@ -68,8 +68,23 @@ def parse(spec: ToolSpec, text: str) -> Json:
         raise ToolError(f"Nothing ran: send {spec.name} one JSON object.")
     for name in spec.parameters.get("required", ()):
         if name not in given:
-            raise ToolError(f"Nothing ran: {name} is missing.")
+            takes = ", ".join(dict.fromkeys([*spec.parameters["properties"], name]))
+            raise ToolError(f"Nothing ran: {name} is missing. {spec.name} takes: {takes}.")
+    if not spec.parameters.keys().isdisjoint(schemas.ROOT_RULES) and (
+        problem := _misfit(spec.parameters, given)
+    ):
+        raise ToolError(f"Nothing ran: {problem}. Send arguments that fit.")
     return given
+
+
+def _misfit(parameters: Json, given: Json) -> str:
+    """The model was shown a looser schema, since providers refuse rules at the root. This is the real one."""
+    from crystalcode.engine.misfits import misfits
+
+    try:
+        return next(misfits(parameters, given, checks_patterns=False), "")
+    except (AttributeError, TypeError, ValueError, ArithmeticError, RecursionError):
+        return ""  # A schema that cannot be read is for its tool to enforce.
 
 
 def summarize(arguments: Json) -> str:
@@ -131,7 +146,7 @@ def with_images(context: Context, text: str, images: Sequence[Image]) -> str:
     if len(images) > MAX_IMAGES:
         raise ToolError(f"The tool returned more than {MAX_IMAGES} images.")
     try:
-        checked = [media.checked(image.data) for image in images]
+        checked = [media.checked(image.data, session.target) for image in images]
     except ValueError as error:
         raise ToolError(f"An image that the tool returned {error}.") from None
     markers = [media.attach(session.settings.home, session.state, image) for image in checked]

@@ -94,10 +94,10 @@ class _Lent(api.Client):
 
         if stop:
             threading.Thread(target=watch, args=(stop,), daemon=True).start()
-        salvager = Salvager(self._target, tools, emit or (lambda delta: None))
         inward = Request(
             request.system, tools, list(request.items), request.images.get if request.images else None
         )
+        salvager = Salvager(self._target, inward, emit or (lambda delta: None))
         try:
             with self._lock:
                 return salvager.finish(self.client.stream(inward, salvager.feed, cancel))
@@ -120,6 +120,7 @@ class Clients:
         _require_loaded(self._loaded)
         with self._lock:
             try:
+                target = self._session.lessons_of(target).applied(target)
                 client = self._session.client_for(f"plugin {self._loaded.name} {role}", target)
             except UserError as error:
                 raise api.ModelError(str(error)) from None

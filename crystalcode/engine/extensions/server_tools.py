@@ -14,7 +14,7 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.extensions import elicitation, external, servers
 from crystalcode.engine.mcp.address import McpError
-from crystalcode.engine.rounds import MAX_TOOL_NAME_CHARACTERS
+from crystalcode.engine.slips.names import MAX_TOOL_NAME_CHARACTERS
 from crystalcode.engine.tools.tool import STRING, Context, Tool, harmless, schema
 from crystalcode.engine.wording import one_line
 from crystalcode.providers import wire

@@ -129,7 +129,7 @@ def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
 def bundled_tool(session: Session, entry: Entry) -> Tool:
     """Raises ToolError."""
     try:
-        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]
+        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]._replace(is_bundled=True)
     except Fault as fault:
         raise ToolError(f"Loading {entry.name} {fault}. Tell the user to reinstall Crystal Code.") from None
 

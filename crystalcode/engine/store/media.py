@@ -10,26 +10,22 @@ from crystalcode.conversation import MARK, Image
 from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.store.state import State
+from crystalcode.providers.target import Target
 
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
-_SIGNATURES = {
-    "png": rb"\x89PNG\r\n\x1a\n",
-    "jpeg": rb"\xff\xd8\xff",
-    "gif": rb"GIF8[79]a",
-    "webp": rb"RIFF.{4}WEBP",
-}
 _unsaved: dict[str, bytes] = {}  # What could not be written lasts as long as the process.
 _numbering = threading.Lock()
 
 
-def checked(data: bytes) -> Image:
-    """Raises ValueError with what is wrong."""
+def checked(data: bytes, target: Target) -> Image:
+    """An image that is fit to join a conversation with that model. Raises ValueError with what is wrong."""
+    from crystalcode.providers import images
+
     if len(data) > MAX_IMAGE_BYTES:
         raise ValueError(f"is over {MAX_IMAGE_BYTES >> 20} MiB. Scale it down")
-    for kind, signature in _SIGNATURES.items():
-        if re.match(signature, data, re.S):
-            return Image(f"image/{kind}", data)
-    raise ValueError("is not a PNG, JPEG, GIF or WebP image. Convert it to one")
+    if problem := images.objection(data, target):
+        raise ValueError(problem)
+    return Image(images.mime_type(data) or "", data)
 
 
 def store(home: Home, data: bytes) -> str:
@@ -60,8 +56,11 @@ def path_of(home: Home, state: State, number: int | str) -> str:
 
 
 def load(home: Home, state: State, number: int | str) -> Image | None:
+    from crystalcode.providers import images
+
     path = path_of(home, state, number)
     try:
-        return checked(_unsaved.get(os.path.basename(path)) or disk.read_bytes(path, MAX_IMAGE_BYTES))
-    except (OSError, ValueError):
+        data = _unsaved.get(os.path.basename(path)) or disk.read_bytes(path, MAX_IMAGE_BYTES)
+    except OSError:
         return None
+    return Image(kind, data) if (kind := images.mime_type(data)) else None

@@ -1,4 +1,4 @@
-"""Checks a call's arguments against its schema, forgiving the slips whose meaning is plain."""
+"""Checks a call's arguments against a built-in tool's schema, and says what to send instead."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ def parse(spec: ToolSpec, text: str) -> Json:
         try:
             value = wire.loads(text) if text.strip() else {}
         except ValueError as error:
-            raise ValueError(f"the arguments are not valid JSON ({error})") from None
+            is_cut = text.lstrip().startswith("{") and not text.rstrip().endswith("}")
+            cause = ". They stop short, as at the output limit: send less at a time" if is_cut else ""
+            raise ValueError(f"the arguments are not valid JSON ({error}){cause}") from None
         return dict(_checked(spec.parameters, value, ""))
     except ValueError as error:
         raise ToolError(
@@ -47,21 +49,8 @@ def outline(schema: Json) -> str:
     return f"{{{', '.join(fields)}}}"
 
 
-def _coerced(value: Any, wanted: type) -> Any:
-    """Small models quote numbers and nested JSON, and leave ids unquoted."""
-    if isinstance(value, str) and wanted is not str:
-        try:
-            value = wire.loads(value.lower() if wanted is bool else value)
-        except ValueError:
-            return value
-    if wanted is int and isinstance(value, float) and value.is_integer():
-        return int(value)
-    return str(value) if wanted is str and type(value) is int else value
-
-
 def _checked(schema: Json, value: Any, where: str) -> Any:
     wanted, described = _TYPES[schema["type"]]
-    value = _coerced(value, wanted)
     subject = where or "the arguments"
     if type(value) is not wanted:
         raise ValueError(f"{subject} must be {described}")
@@ -85,8 +74,7 @@ def _fields(schema: Json, value: Json, prefix: str) -> Json:
         if name not in given:
             raise ValueError(f"{prefix}{name} is missing")
     for name in given:
-        # Dropping a `cwd` unasked would run a command in the wrong place. A remark does no harm.
-        if name not in properties and name != "description" and not prefix:
+        if name not in properties and not prefix:  # Ignoring a `dry_run` would do what was not meant.
             raise ValueError(f"there is no argument {name[:_ECHO_CHARACTERS]}")
     return {
         name: _checked(properties[name], given[name], prefix + name) for name in given if name in properties

@@ -23,6 +23,7 @@ from crystalcode.engine.tools.tool import (
 )
 
 if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
     from crystalcode.engine.tools.processes import Process
 
 MAX_RUNNING_TASKS = 32
@@ -137,6 +138,15 @@ def _id_of(arguments: Json) -> str:
     return str(arguments["taskId"])
 
 
+def _can_start(session: Session) -> bool:
+    return "bash_start" not in session.disabled_tools() or bool(session.shell.tasks)
+
+
+def _is_running(session: Session, arguments: Json) -> bool:
+    task = session.shell.tasks.get(str(arguments.get("taskId")))
+    return task is not None and task.state == "running"
+
+
 _ID = {"taskId": STRING}
 TOOLS = (
     Tool(
@@ -156,6 +166,8 @@ TOOLS = (
         harmless,
         _status,
         modes=WORK,
+        offered=_can_start,
+        waits=_is_running,
     ),
     Tool(
         ToolSpec(
@@ -167,6 +179,8 @@ TOOLS = (
         harmless,
         _logs,
         modes=WORK,
+        offered=_can_start,
+        waits=_is_running,
     ),
     Tool(
         ToolSpec("bash_stop", "Stop a background task and its children.", schema(_ID)),
@@ -174,5 +188,6 @@ TOOLS = (
         _assess_stop,
         _stop,
         modes=WORK,
+        offered=_can_start,
     ),
 )

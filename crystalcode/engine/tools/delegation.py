@@ -36,8 +36,7 @@ def _task(context: Context, arguments: Json) -> str:
 def _skill(context: Context, arguments: Json) -> str:
     known = context.session.shelf.skills
     if (skill := known.get(arguments["name"].strip().lower())) is None:
-        advice = f"Use one of: {', '.join(known)}" if known else "None is installed"
-        raise ToolError(f"There is no such skill. {advice}.")
+        raise ToolError(f"There is no such skill. Use one of: {', '.join(known)}.")
     try:
         _, body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))
     except ValueError as error:
@@ -68,7 +67,7 @@ TOOLS = (
         lambda arguments: f"{arguments['agent']}: {arguments['label']}",
         harmless,
         _task,
-        offered=lambda session: session.settings.agents,
+        offered=lambda session: session.settings.agents and bool(agents_for(session)),
         more=lambda session: "".join(
             f"\n{name}: {agent.description}" for name, agent in agents_for(session).items()
         ),
@@ -78,6 +77,6 @@ TOOLS = (
         lambda arguments: arguments["name"],
         harmless,
         _skill,
-        offered=lambda session: session.settings.skills,
+        offered=lambda session: session.settings.skills and bool(session.shelf.skills),
     ),
 )

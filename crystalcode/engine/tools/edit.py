@@ -16,7 +16,7 @@ MAX_WRITE_BYTES = 2 * 1024 * 1024
 
 
 def _plan_edit(context: Context, arguments: Json) -> Plan:
-    from crystalcode.engine.tools import changes, replacing
+    from crystalcode.engine.tools import changes, numbering, replacing
 
     old, new = arguments["old_string"], arguments["new_string"]
     if not old:
@@ -24,21 +24,25 @@ def _plan_edit(context: Context, arguments: Json) -> Plan:
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     file = changes.load(context, arguments["path"])
+    quoted = old, new
+    old, new = (numbering.removed(text, file.text) or text for text in quoted)
     replacements = replacing.find(file, old, new, arguments.get("replace_all", False))
     edited = replacing.applied(file.text, replacements)
     places = f" in {len(replacements)} places; the first" if len(replacements) > 1 else ""
     report = [f"Edited {file.name}{places}:", *replacing.excerpt(edited, replacements[0])]
+    report += [numbering.REMARK] * ((old, new) != quoted)
     return changes.Plan((changes.rewrite(file, edited),), "\n".join(report))
 
 
 def _plan_write(context: Context, arguments: Json) -> Plan:
-    from crystalcode.engine.tools import changes, diffs, lines
+    from crystalcode.engine.tools import changes, diffs, lines, numbering
 
     text = arguments["contents"]
     if len(text.encode()) > MAX_WRITE_BYTES:
         raise ToolError(f"contents is over the limit of {MAX_WRITE_BYTES >> 20} MiB. Write a smaller file.")
     file = changes.load(context, arguments["path"], must_exist=False)
-    kept = []
+    text, kept = numbering.removed(text, file.text), []
+    remark = f" {numbering.REMARK}" if len(text) < len(arguments["contents"]) else ""
     if "\r\n" in file.text and "\r\n" not in text:
         text = diffs.with_line_ends(text, file.text, "\r\n")
         kept.append("CRLF line ends")
@@ -49,7 +53,7 @@ def _plan_write(context: Context, arguments: Json) -> Plan:
         kept.append(f"{file.encoding.codec} encoding")
     size = counted(len(lines.split(text)), "line")
     keeping = f", keeping its {' and '.join(kept)}" if kept else ""
-    report = f"{'Created' if file.data is None else 'Wrote'} {file.name} ({size}){keeping}."
+    report = f"{'Created' if file.data is None else 'Wrote'} {file.name} ({size}){keeping}.{remark}"
     return changes.Plan((changes.rewrite(file, text),), report)
 
 

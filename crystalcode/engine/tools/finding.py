@@ -52,7 +52,7 @@ def _folders(context: Context, arguments: Json) -> Iterator[Folder]:
         yield walk.Folder(path.removesuffix(name), folders=[], files=[name], others=[], whole=False, rules=())
         return
     walker, glob = walker_of(context, path_of(arguments)), arguments.get("glob", "")
-    matches = glob_matcher(glob.removeprefix("!")) if glob else None
+    matches = glob_matcher(glob.removeprefix("!"), walker) if glob else None
     for folder in walker.folders():
         if matches:
             files = matches(walker.relative(folder), folder.files)

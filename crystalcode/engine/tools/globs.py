@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ from crystalcode.record import Record
 MAX_GLOB_CHARACTERS = 1000
 MAX_GLOB_ALTERNATIVES = 256
 MAX_GLOB_DEEP_STARS = 4
+_BRACKETS = r"(?<!\\)\[\[?[\w.=-]+\]\]?"  # What could be a name as well as a class.
 _group_numbers = count()
 # From a relative folder ("" or "a/b/") and names in it, to those that match, in any order.
 Matcher = Callable[[str, list[str]], list[str]]
@@ -106,8 +108,14 @@ class _Sieve:
         return [*{*found, *self._starts.findall(joined)}] if self._starts else found
 
 
-def matcher(glob: str) -> Matcher:
-    """Ignores case, and takes {a,b}. Raises re.error."""
+def _matcher(choices: list[str]) -> Matcher:
+    matches = re.compile("|".join(map(translate, choices)), re.I | re.S).fullmatch
+    sieve = _Sieve(choices, re.I | re.S)
+    return lambda folder, names: [name for name in sieve(folder, names) if matches(folder + name)]
+
+
+def matcher(glob: str, root: str) -> Matcher:
+    """For a walk from `root`. Ignores case, and takes {a,b}. Raises re.error."""
     if len(glob) > MAX_GLOB_CHARACTERS:
         raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
     choices = list(
@@ -115,9 +123,48 @@ def matcher(glob: str) -> Matcher:
     )
     if len(choices) > MAX_GLOB_ALTERNATIVES:
         raise re.error("too many alternatives")
-    matches = re.compile("|".join(map(translate, choices)), re.I | re.S).fullmatch
-    sieve = _Sieve(choices, re.I | re.S)
-    return lambda folder, names: [name for name in sieve(folder, names) if matches(folder + name)]
+    brackets = set(re.findall(_BRACKETS, glob))
+    return _Bracketed(choices, brackets, root) if brackets else _matcher(choices)
+
+
+class _Bracketed:
+    """Web frameworks name folders `[lang]`. Where the way to a file passes such a name, it is no class."""
+
+    def __init__(self, choices: list[str], brackets: set[str], root: str) -> None:
+        self._choices = choices
+        self._brackets = brackets
+        self._root = root
+        self._seen: dict[str, frozenset[str]] = {}
+        self._matchers: dict[frozenset[str], Matcher] = {}
+
+    def _literal(self, folder: str) -> frozenset[str]:
+        """Those of the brackets that are in a name of this folder, or of one above it."""
+        if folder not in self._seen:
+            above = self._literal(folder[: folder.rfind("/", 0, -1) + 1]) if folder else frozenset()
+            try:
+                names = "/".join(os.listdir(os.path.join(self._root, folder)))
+            except OSError:
+                names = ""
+            self._seen[folder] = above.union(each for each in self._brackets if each in names)
+        return self._seen[folder]
+
+    def __call__(self, folder: str, names: list[str]) -> list[str]:
+        if (literal := self._literal(folder)) not in self._matchers:
+
+            def spelled(match: re.Match[str]) -> str:
+                is_literal = match[0] in literal or not _is_class(match[0])
+                return re.sub(r"[][]", r"\\\g<0>", match[0]) if is_literal else match[0]
+
+            self._matchers[literal] = _matcher([re.sub(_BRACKETS, spelled, each) for each in self._choices])
+        return self._matchers[literal](folder, names)
+
+
+def _is_class(brackets: str) -> bool:
+    """`[user-id]` cannot be one, since its range runs backwards."""
+    try:
+        return bool(re.compile(_segment(brackets)))
+    except re.error:
+        return False
 
 
 class IgnoreRules:

@@ -5,22 +5,25 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, Message, ToolSpec, unmarked
-from crystalcode.engine import disk, rounds, side
+from crystalcode.engine import disk, retry, side
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import ToolError, UserError, reason
 from crystalcode.engine.prompts import system
 from crystalcode.engine.store import media
 from crystalcode.engine.tools.tool import STRING, Context, Tool, path_of, reads_path, schema
 from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.target import Target
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 
-def attach(session: Session, given: str) -> str:
-    """The marker for an image file. Raises ToolError."""
+def attach(session: Session, given: str, viewer: Target | None = None) -> str:
+    """The marker for an image file, which the session's model will see unless `viewer`. Raises ToolError."""
     try:
-        image = media.checked(disk.read_bytes(session.fence.resolve(given), media.MAX_IMAGE_BYTES))
+        image = media.checked(
+            disk.read_bytes(session.fence.resolve(given), media.MAX_IMAGE_BYTES), viewer or session.target
+        )
     except OSError as error:
         raise ToolError(f"Cannot read {given}: {reason(error)}.") from None
     except ValueError as error:
@@ -30,12 +33,12 @@ def attach(session: Session, given: str) -> str:
 
 def _describe(context: Context, arguments: Json) -> str:
     session = context.session
-    marker = attach(session, arguments["path"])
     question = unmarked(arguments.get("question") or "Describe this image.")
-    message = Message("user", f"{system.render(session, 'image.user', {'question': question})}\n{marker}")
     try:
         describer = side.configured(session, Settings.describer, "imageModel") or side.own(session)
-        reply = rounds.retried(
+        marker = attach(session, arguments["path"], describer.target)
+        message = Message("user", f"{system.render(session, 'image.user', {'question': question})}\n{marker}")
+        reply = retry.retried(
             lambda: side.ask(
                 session, describer, "image", system.render(session, "image.system"), [message], context.cancel
             ),

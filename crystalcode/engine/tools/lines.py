@@ -6,6 +6,17 @@ import re
 from collections.abc import Iterable, Sequence
 
 _TAB_WIDTHS = (4, 2, 8, 3)  # Likeliest first.
+_PLAIN = {
+    **dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-"),
+    **dict.fromkeys(range(0x2018, 0x201C), "'"),
+    **dict.fromkeys(range(0x201C, 0x2020), '"'),
+    **dict.fromkeys([0xA0, *range(0x2002, 0x200B), 0x202F, 0x205F, 0x3000], " "),
+}
+
+
+def plain(text: str) -> str:
+    """With typographic dashes, quotes and spaces as the ASCII that a model writes for them. Offsets hold."""
+    return text if text.isascii() else text.translate(_PLAIN)
 
 
 def start_above(text: str, offset: int, count: int) -> int:

@@ -54,11 +54,11 @@ def _folder_of(context: Context, given: str) -> str:
     return path
 
 
-def glob_matcher(pattern: str) -> Matcher:
+def glob_matcher(pattern: str, walker: Walker) -> Matcher:
     from crystalcode.engine.tools import globs
 
     try:
-        return globs.matcher(pattern)
+        return globs.matcher(pattern, walker.root)
     except re.error as error:
         raise ToolError(f"The glob is not valid ({error.msg}). Send one such as src/**/*.py.") from None
 
@@ -131,7 +131,8 @@ def _assess_glob(context: Context, arguments: Json) -> Assessment:
 
 def _glob(context: Context, arguments: Json) -> str:
     given, pattern = _glob_root(arguments)
-    walker, matches = walker_of(context, given), glob_matcher(pattern)
+    walker = walker_of(context, given)
+    matches = glob_matcher(pattern, walker)
     found: list[str] = []
     for folder in walker.folders(matches):
         if names := folder.files + folder.others:

@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools import lines
+from crystalcode.engine.tools import lines, numbering
 from crystalcode.engine.tools.changes import File
 from crystalcode.engine.tools.patch_format import QUOTED_CHARACTERS, Block
 
 _QUOTED_LINES = 12
-# Typographic dashes, quotes and spaces, which a model quotes as their ASCII look-alikes.
-_PLAIN = {
-    **dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-"),
-    **dict.fromkeys(range(0x2018, 0x201C), "'"),
-    **dict.fromkeys(range(0x201C, 0x2020), '"'),
-    **dict.fromkeys([0xA0, *range(0x2002, 0x200B), 0x202F, 0x205F, 0x3000], " "),
-}
 # Ways to compare lines, strictest first.
 _LENIENCIES: tuple[Callable[[str], str], ...] = (
     lines.bare,
     str.rstrip,
     str.strip,
-    lambda line: line.translate(_PLAIN).strip(),
+    lambda line: lines.plain(line).strip(),
 )
 
 
@@ -66,6 +60,20 @@ def _place(file: File, have: list[str], block: Block, start: int, open_anchors: 
     return at
 
 
+def _unnumbered(block: Block, file: File) -> Block:
+    """Its two sides are judged apart, since a model may copy numbers to only one."""
+    if not any("|" in line for line in block.lines):
+        return block
+    made = copy(block)
+    made.lines = list(block.lines)
+    for marks in (" -", "+"):
+        places = [at for at, line in enumerate(block.lines) if line[0] in marks]
+        texts = numbering.removed("\n".join(block.lines[at][1:] for at in places), file.text).split("\n")
+        for at, text in zip(places, texts, strict=False):
+            made.lines[at] = block.lines[at][0] + text
+    return made
+
+
 def patched(file: File, blocks: list[Block]) -> str:
     have, default = lines.split(file.text), lines.newline_near(file.text, len(file.text))
     unended = bool(have) and not lines.ending(have[-1])
@@ -74,7 +82,7 @@ def patched(file: File, blocks: list[Block]) -> str:
     result: list[str] = []
     done = 0
     open_anchors: list[str] = []  # Neighbouring blocks may lie under the same one.
-    for block in blocks:
+    for block in (_unnumbered(block, file) for block in blocks):
         at = _place(file, have, block, done, open_anchors)
         open_anchors = block.anchors or open_anchors
         result += have[done:at]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import count
 
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.errors import ToolError
@@ -21,10 +22,18 @@ def todo_list(todos: Sequence[Todo]) -> str:
     return "\n".join(f"- [{TODO_MARKS[t.status]}] {t.content} (id {t.id})" for t in todos) or "No todos."
 
 
+def _with_ids(entries: list[Json], existing: dict[str, Todo]) -> list[Json]:
+    """A todo with no id is the one that has its content, or else a new one."""
+    taken = {*existing, *(entry.get("id") for entry in entries)}
+    free = (str(number) for number in count(1) if str(number) not in taken)
+    known = {todo.content: todo.id for todo in existing.values()}
+    return [{**e, "id": e.get("id") or known.pop(e.get("content", ""), None) or next(free)} for e in entries]
+
+
 def _write_todos(context: Context, arguments: Json) -> str:
     existing = {todo.id: todo for todo in context.state.todos} if arguments.get("merge") else {}
     given: dict[str, Todo] = {}
-    for entry in arguments["todos"]:
+    for entry in _with_ids(arguments["todos"], existing):
         todo = existing.get(entry["id"], Todo(entry["id"], "", "pending"))._replace(**entry)
         todo = todo._replace(content=" ".join(todo.content.split()))
         if not 0 < len(todo.content) <= MAX_TODO_CHARACTERS or len(todo.id) > MAX_TODO_CHARACTERS:
@@ -72,7 +81,7 @@ def _array(item: Json) -> Json:
     return {"type": "array", "items": item}
 
 
-_TODO = schema({"id": STRING}, content=STRING, status={**STRING, "enum": list(TODO_MARKS)})
+_TODO = schema(id=STRING, content=STRING, status={**STRING, "enum": list(TODO_MARKS)})
 _OPTIONS = _array(schema({"label": STRING}, description=STRING))
 _QUESTION = schema({"question": STRING}, header=STRING, options=_OPTIONS, multiple=BOOLEAN, custom=BOOLEAN)
 TOOLS = (

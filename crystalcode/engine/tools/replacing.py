@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from itertools import islice
+from difflib import SequenceMatcher
+from itertools import accumulate, islice
 
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.tools import diffs, lines
@@ -12,6 +14,10 @@ from crystalcode.record import Record
 
 MAX_REPLACEMENTS = 100_000
 _CONTEXT_LINES = 5
+# How much is compared loosely, which takes far longer than an exact search.
+_COMPARED_CHARACTERS = 8000
+_COMPARED_WORDS = 12
+_COMPARED_LINES = 100_000
 # How much an error shows.
 _SHOWN_PLACES = 8
 _SHOWN_CHARACTERS = 2000
@@ -27,7 +33,11 @@ class Replacement(Record):
 
 def find(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
     """At least one, in the file's order."""
-    return _exact(file, old, new, everywhere) or [_by_indent(file, old, new)]
+    return (
+        _exact(file, old, new, everywhere)
+        or _by_look(file, old, new, everywhere)
+        or [_by_indent(file, old, new)]
+    )
 
 
 def applied(text: str, replacements: list[Replacement]) -> str:
@@ -82,6 +92,26 @@ def _exact(file: File, old: str, new: str, everywhere: bool) -> list[Replacement
     ]
 
 
+def _by_look(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+    """Models write curly quotes as straight ones. What they meant to keep stays as the file has it."""
+    if (file.text.isascii() and old.isascii()) or len(old) + len(new) > _COMPARED_CHARACTERS:
+        return []
+    places = _exact(file._replace(text=lines.plain(file.text)), lines.plain(_lf(old)), new, everywhere)
+    before, after = (re.findall(r"(?s)\w+| +|.", _lf(text)) for text in (old, new))
+    steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes() if places else []
+    at = [0, *accumulate(map(len, before))]
+    replacements = []
+    for start, end, _ in places:
+        real = file.text[start:end]
+        kept = _lf(real)
+        pieces = (
+            kept[at[a] : at[b]] if step == "equal" else "".join(after[c:d]) for step, a, b, c, d in steps
+        )
+        text = diffs.with_line_ends("".join(pieces), real, lines.newline_near(file.text, end))
+        replacements.append(Replacement(start, end, text))
+    return replacements
+
+
 def _by_indent(file: File, old: str, new: str) -> Replacement:
     """Models quote tabs as spaces. If that is the only difference, and in one place, go ahead."""
     have, quoted = lines.split(file.text), lines.split(_lf(old))
@@ -103,13 +133,22 @@ def _by_indent(file: File, old: str, new: str) -> Replacement:
     raise ToolError(f"{problem} {_closest(have, stripped, wanted)}")
 
 
+def _nearest(stripped: list[str], quoted: str) -> int | None:
+    """The line that has the most of the quoted words, if that is at least half of them."""
+    words = set(re.findall(r"\w{2,}", quoted)[:_COMPARED_WORDS])
+    scores = [sum(word in line for word in words) for line in stripped[:_COMPARED_LINES]]
+    best = max(scores, default=0)
+    return scores.index(best) if best and 2 * best >= len(words) else None
+
+
 def _closest(have: list[str], stripped: list[str], wanted: list[str]) -> str:
-    """Advice, with the lines around the first quoted one that the file holds just once."""
+    """Advice, with the lines around a quoted one that the file holds just once, or else nearly holds."""
     counts = Counter(stripped)
     anchor = next((line for line in wanted if line and counts[line] == 1), None)
-    if anchor is None:
+    longest = anchor or max(wanted, key=len)
+    if (at := stripped.index(anchor) if anchor else _nearest(stripped, longest)) is None:
         return "Read the file, and quote it exactly without the line numbers."
-    first = max(0, stripped.index(anchor) - wanted.index(anchor))
+    first = max(0, at - wanted.index(longest))
     near = lines.numbered(have[first : first + min(len(wanted), _SHOWN_LINES)], first + 1)
     return "\n".join(
         ["Quote it exactly. The closest lines are:", *(row[:_SHOWN_LINE_CHARACTERS] for row in near)]

@@ -130,6 +130,11 @@ def with_a_way_out(tool: Tool) -> Tool:
     return tool._replace(spec=tool.spec._replace(parameters=parameters), more=more)
 
 
+def _sleeps_for_a_task(session: Session, arguments: Json) -> bool:
+    has_task = any(task.state == "running" for task in session.shell.tasks.values())
+    return has_task and re.search(r"\bsleep \d", str(arguments.get("command"))) is not None
+
+
 def command_of(arguments: Json) -> str:
     return str(arguments["command"])
 
@@ -146,5 +151,6 @@ TOOLS = (
         assess_command,
         _run_approved,
         modes=WORK,
+        waits=_sleeps_for_a_task,
     ),
 )

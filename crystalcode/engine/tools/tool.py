@@ -66,6 +66,8 @@ class Tool(Record):
     shows_images: bool = False  # Markers in any other result are plain text.
     parse: Callable[[ToolSpec, str], Json] = arguments.parse
     origin: str = ""  # The extension that it comes from.
+    is_bundled: bool = False  # That extension is one of our own.
+    waits: Callable[[Session, Json], bool] = lambda session, arguments: False  # Repeating it is then no loop.
     only_reads: bool = False  # Whatever it is approved as, undo need not watch it.
 
 

@@ -228,7 +228,7 @@ def test_a_rebuilt_request_that_fails_names_the_hook(product, server, open_agent
     add_plugin(product, body, name="c", raw=True)
     add_plugin(product, "def transform_model(self, r): log(len(r.items))", name="a")
     agent = open_agent(choice=Choice(f"my-{protocol}", "m"))
-    assert agent.turn(call("read", path="f")).stop == "failed" and logged(product) == ["1", "1"]
+    assert agent.turn(call("read", path="f")).stop == "failed" and set(logged(product)) == {"1"}
     assert "'c': rebuild_model had changed" in agent.notes and "'b': rebuild_model" not in agent.notes
 
 

@@ -33,7 +33,7 @@ def test_tools_claim_names_after_the_built_in_ones_and_before_the_sets(product, 
         assert f"Omitted the tool {omitted}" in agent.notes
     assert agent.succeeds("one") == f"a {product.home}/data/plugins/a"
     assert agent.succeeds("two", picture=True).endswith("[Image #1]")
-    assert list(agent.session.tools())[-4:] == ["one", "two", "query", "skill"]
+    assert list(agent.session.tools())[-3:] == ["one", "two", "query"]
     agent.session.set_mode("plan")
     assert "not available" in agent.fails("one") and agent.succeeds("two")
 
@@ -283,7 +283,9 @@ def test_a_protocol_s_overflow_compacts_once(product, open_agent, refusals, stop
     agent = open_agent()
     assert [agent.turn().stop for _ in range(3)] == ["completed"] * 3
     assert agent.turn(text="more").stop == stop
-    assert len(agent.of(events.Compacted)) == 1 and not agent.of(events.Retrying)
+    assert sum(bool(event.summary) for event in agent.of(events.Compacted)) == 1 and not agent.of(
+        events.Retrying
+    )
     assert agent.session.items[0].role == "summary" and "In short." in agent.session.items[0].text
     sizes = [*map(int, logged(product))]
     assert sizes[0] == 7 and len(set(sizes)) == refusals and ("Too long." in agent.notes) == (refusals == 2)

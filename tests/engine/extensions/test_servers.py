@@ -61,7 +61,7 @@ def test_a_process_gets_the_workspace_and_its_variables_but_no_key(product, serv
     assert "MCP server 'own'" in crashed[1] and "Out of cheese." in crashed[1] and "/mcp reload" in after[1]
     names = server.requests[0].tool_names
     assert names[names.index("query") + 1] == "mcp__own__echo"
-    assert names[-4:] == ["mcp__own__crash", "list_mcp_resources", "read_mcp_resource", "skill"]
+    assert names[-3:] == ["mcp__own__crash", "list_mcp_resources", "read_mcp_resource"]
 
 
 def test_the_example_server(product, server):

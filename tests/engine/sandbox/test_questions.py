@@ -119,7 +119,7 @@ def test_background_commands_are_confined_and_the_operators_own_are_not(product,
 @needs_sandbox
 def test_the_command_switches_saves_and_changes_the_request_only_while_on(product, agent):
     plain = agent.session.request()
-    assert "no argument outsideSandbox" in agent.fails("bash", command="true", outsideSandbox=True)
+    assert "outsideSandbox" not in str(plain.tools)
     assert f"Landlock ABI {ABI}" in agent.command("/sandbox workspace")
     assert product.load("config.json")["sandbox"] == "workspace" and "Sandbox workspace" in agent.command(
         "/status"

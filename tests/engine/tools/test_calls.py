@@ -10,9 +10,9 @@ from crystalcode.engine.operator import Option, Question
         ("[" * 100_000, "not valid JSON"),
         ("[]", "must be an object"),
         ("", "path is missing"),
-        ('{"file_path": "a"}', "path is missing"),
+        ('{"where": "a"}', "path is missing"),
         ('{"path": ["a"]}', "path must be a string"),
-        ('{"path": "a", "offset": 0}', "offset must be at least 1"),
+        ('{"path": "a", "offset": -5}', "offset must be at least 1"),
         ('{"path": "a", "offset": true}', "offset must be a whole number"),
         ('{"path": "a", "cwd": "b"}', "no argument cwd"),
     ],
@@ -33,7 +33,7 @@ def test_an_unknown_or_unavailable_tool_lists_the_real_ones(agent):
     assert "Use one of: read, list" in agent.fails("open")
     agent.session.set_mode("plan")
     offered = " ".join(tool.name for tool in agent.session.request().tools)
-    assert offered == "read list tree glob grep search todowrite todoread question query skill"
+    assert offered == "read list tree glob grep search todowrite todoread question query"
     assert "not available in plan mode" in agent.fails("bash", command="true")
 
 
@@ -46,7 +46,7 @@ def test_todos_are_replaced_merged_and_reordered(agent):
     assert "at most 50" in agent.fails("todowrite", todos=[{"id": str(n), "content": "x"} for n in range(51)])
     assert "200 characters" in agent.fails("todowrite", todos=[{"id": "a", "content": "x" * 201}])
     assert "todos[0].status" in agent.fails(
-        "todowrite", todos=[{"id": "a", "content": "x", "status": "done"}]
+        "todowrite", todos=[{"id": "a", "content": "x", "status": "later"}]
     )
     assert agent.succeeds("todoread") == listed
 

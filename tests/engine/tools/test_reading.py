@@ -133,7 +133,7 @@ def test_a_runaway_pattern_is_stopped_and_can_be_interrupted(product, agent):
     assert "was stopped" in agent.fails("grep", pattern="(a+)+$")
     threading.Timer(0.2, agent.cancel.set).start()
     assert "Interrupted" in agent.fails("grep", pattern="(a+)+$")
-    assert not globs.matcher("*a" * 40 + "*b")("", ["a" * 200, "a" * 39 + "c" * 200 + "b"])
+    assert not globs.matcher("*a" * 40 + "*b", "/")("", ["a" * 200, "a" * 39 + "c" * 200 + "b"])
 
 
 @pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
@@ -204,7 +204,7 @@ def test_matching_a_folder_at_once_agrees_with_matching_each_path():
             continue
         exact = re.compile("|".join(map(globs.translate, pair)), re.I | re.S)
         expected = [name for name in names if exact.fullmatch(folder + name)]
-        assert sorted(globs.matcher("{" + ",".join(pair) + "}")(folder, names)) == expected, pair
+        assert sorted(globs.matcher("{" + ",".join(pair) + "}", "/nowhere")(folder, names)) == expected, pair
         rules = globs.IgnoreRules("\n".join(pair))
         assert {n for n in names if rules.ignores(folder + n, True)} <= {*rules.suspects(folder, names)}, pair
         matched += bool(expected)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+import math
 import operator
+import re
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from typing import Any
+from urllib.parse import unquote
 
-from crystalcode.run.schema import Schema, is_number, regex
+from crystalcode.providers.schemas import referenced
+from crystalcode.record import Record
 
 # How much of each is quoted in a misfit.
 _VALUE_CHARACTERS = 200
@@ -26,6 +30,21 @@ _SIZES: dict[type, tuple[str, str]] = {
     list: ("Items", "items"),
     dict: ("Properties", "properties"),
 }
+
+
+class _Schema(Record):
+    root: Any
+    checks_patterns: bool
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def regex(pattern: str) -> re.Pattern[str]:
+    """As in JavaScript, `$` allows no line break after it, and `\\d` and `\\w` are ASCII."""
+    strict = re.sub(r"\\.|\[(?:\\.|[^]\\])*]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
+    return re.compile(strict, re.ASCII)
 
 
 def _type_of(value: Any) -> str:
@@ -69,13 +88,11 @@ def _demands(rule: dict[str, Any], value: Any) -> Iterator[str]:
             yield f"have at least {rule[f'min{ending}']} {unit}"
         if len(value) > rule.get(f"max{ending}", len(value)):
             yield f"have at most {rule[f'max{ending}']} {unit}"
-    if isinstance(value, str) and "pattern" in rule and not regex(rule["pattern"]).search(value):
-        yield f"match {_shown(rule['pattern'])}"
     if isinstance(value, list) and rule.get("uniqueItems") and len(set(map(_identity, value))) < len(value):
         yield "have no item twice"
 
 
-def _of_members(schema: Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
+def _of_members(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
     if isinstance(value, list):
         first = rule.get("prefixItems", ())
         for index, item in enumerate(value):
@@ -84,13 +101,14 @@ def _of_members(schema: Schema, rule: dict[str, Any], value: Any, place: str) ->
     elif isinstance(value, dict):
         yield from (f"{_member(place, n)} is missing" for n in rule.get("required", ()) if n not in value)
         for name, member in value.items():
-            own = rule.get("properties", {}).get(name, rule.get("additionalProperties", True))
+            others = "patternProperties" in rule or rule.get("additionalProperties", True)
+            own = rule.get("properties", {}).get(name, others)
             where = _member(place, name)
             yield from _misfits(schema, rule.get("propertyNames", True), name, f"the name of {where}")
             yield from _misfits(schema, own, member, where)
 
 
-def _of_alternatives(schema: Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
+def _of_alternatives(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
     def first_misfit(option: Any) -> str:
         return next(_misfits(schema, option, value, place), "")
 
@@ -104,7 +122,7 @@ def _of_alternatives(schema: Schema, rule: dict[str, Any], value: Any, place: st
         yield f"{place} must not fit {_shown(rule['not'])}"
 
 
-def _misfits(schema: Schema, rule: Any, value: Any, place: str) -> Iterator[str]:
+def _misfits(schema: _Schema, rule: Any, value: Any, place: str) -> Iterator[str]:
     if isinstance(rule, bool):
         if not rule:
             yield f"{place} is not allowed"
@@ -116,13 +134,17 @@ def _misfits(schema: Schema, rule: Any, value: Any, place: str) -> Iterator[str]
             yield f"{place} must be of type {' or '.join(wanted)}, not {found}"
             return
     yield from (f"{place} must {demand}" for demand in _demands(rule, value))
+    pattern = schema.checks_patterns and isinstance(value, str) and rule.get("pattern")
+    if pattern and not regex(pattern).search(value):
+        yield f"{place} must match {_shown(pattern)}"
     yield from _of_members(schema, rule, value, place)
     yield from _of_alternatives(schema, rule, value, place)
     for part in rule.get("allOf", ()):
         yield from _misfits(schema, part, value, place)
     if "$ref" in rule:
-        yield from _misfits(schema, schema.target(rule["$ref"]), value, place)
+        yield from _misfits(schema, referenced(schema.root, unquote(rule["$ref"])), value, place)
 
 
-def misfits(schema: Schema, value: Any) -> Iterator[str]:
-    return _misfits(schema, schema.root, value, "$")
+def misfits(root: Any, value: Any, checks_patterns: bool = True) -> Iterator[str]:
+    """A pattern can backtrack without end, so only a caller that can stop it has them checked."""
+    return _misfits(_Schema(root, checks_patterns), root, value, "$")
