@@ -1,7 +1,7 @@
 """What `crystal doctor` finds in the files and on this system.
 
-It opens no session, since that would ask local servers and load extensions. It shows no key, address or
-command line: any of them may hold a secret.
+It opens no session, since that would load extensions, and contacts a server only with --online. It shows no
+key and no command line, and of an address only what cannot be secret.
 """
 
 from __future__ import annotations
@@ -49,10 +49,11 @@ class Finding(Record):
 class _Setup:
     """Files are read when first needed, so that a broken one fails only the checks that need it."""
 
-    def __init__(self, home: Home, workspace: str, provider: str | None) -> None:
+    def __init__(self, home: Home, workspace: str, choice: model.Choice, online: bool) -> None:
         self.home = home
         self.workspace = workspace
-        self.choice = model.with_environment(model.Choice(provider))
+        self.choice = model.with_environment(choice)
+        self.online = online
 
     @cached_property
     def settings(self) -> Settings:
@@ -95,8 +96,11 @@ def _provider(setup: _Setup) -> Findings:
     if endpoint.protocol == "script" and not os.path.isfile(endpoint.base_url):
         yield "problem", f"The script of {endpoint.provider} does not exist. Correct its path."
     elif endpoint.protocol in BUILT_IN_PROTOCOLS:
-        chosen = name or "(no model chosen)"
-        yield "ok", f"{endpoint.provider} {chosen}, by the {endpoint.protocol} protocol; not contacted"
+        chosen, contact = (
+            name or "(no model chosen)",
+            "" if setup.online else "; not contacted (try --online)",
+        )
+        yield "ok", f"{endpoint.provider} {chosen}, by the {endpoint.protocol} protocol{contact}"
     else:
         yield "note", f"The protocol of {endpoint.provider} is not built in, so a plugin must have it."
 
@@ -104,6 +108,7 @@ def _provider(setup: _Setup) -> Findings:
 def _keys(setup: _Setup) -> Findings:
     home, (endpoints, _) = setup.home, setup.located
     own = endpoints[0]
+    credentials.headers(home, own)  # Names a variable or a file that is missing.
     try:
         found = credentials.find(home, own) and credentials.source(home, own)
         yield "ok", f"{own.provider}: from {found}" if found else f"{own.provider} needs none"
@@ -183,6 +188,19 @@ def _sandbox(setup: _Setup) -> Findings:
         yield "problem", f"It cannot be had: {problem}. Set sandbox to off to run commands unconfined."
 
 
+def _model(setup: _Setup) -> Findings:
+    from crystalcode.cli import round_trip
+
+    notes: list[str] = []
+    try:
+        selection = model.select(setup.choice, setup.catalog, setup.settings, notes.append)
+    except credentials.MissingKey:
+        yield "note", "Not tried, because there is no key."
+        return
+    yield from (("note", note) for note in notes)
+    yield from round_trip.findings(selection, setup.settings)
+
+
 _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Home": _home,
     "Config": _config,
@@ -197,9 +215,9 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
 }
 
 
-def findings(home: Home, workspace: str, provider: str | None) -> Iterator[Finding]:
-    setup, reported = _Setup(home, workspace, provider), set()
-    for subject, check in _CHECKS.items():
+def findings(home: Home, workspace: str, choice: model.Choice, online: bool) -> Iterator[Finding]:
+    setup, reported = _Setup(home, workspace, choice, online), set()
+    for subject, check in (_CHECKS | {"Model": _model} if online else _CHECKS).items():
         try:
             yield from (Finding(level, subject, text) for level, text in check(setup))
         except UserError as error:

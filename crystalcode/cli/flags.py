@@ -29,11 +29,13 @@ def _side_flags(switch: str, start: str, role: str, *tunings: str) -> list[Flag]
 _HOME = Flag("--home", "dir", "The data directory, in place of ~/.crystal.")
 _WORKSPACE = Flag("--workspace", "dir", "Work there, not in the current directory.", "-w")
 _PROVIDER = Flag("--provider", "name", "A provider of the catalog.", "-p")
-_SESSION = (
-    _PROVIDER,
-    Flag("--model", "id", "The model.", "-m"),
+_SERVER = (
     Flag("--base-url", "url", "Use this server, with no provider file."),
     Flag("--protocol", "name", "What that server speaks; openai if not given."),
+)
+_CHOICE = (_PROVIDER, Flag("--model", "id", "The model.", "-m"), *_SERVER)
+_SESSION = (
+    *_CHOICE,
     _WORKSPACE,
     _HOME,
     Flag("--approval", "mode", "What runs unasked: default, edit, review, audit or full."),
@@ -142,8 +144,11 @@ COMMANDS = {
     "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
     "xtal": Usage("<verb> ...", "Work on crystal structures. Needs the xtal extra."),
     "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
+    "models": Usage("", "List the models that can be used here.", (_PROVIDER, *_SERVER, *_LISTING)),
     "doctor": Usage(
-        "", "Check the settings, keys, tools, sandbox and terminal.", (_PROVIDER, _WORKSPACE, _HOME)
+        "",
+        "Check the settings, keys, tools, sandbox and terminal.",
+        (*_CHOICE, Flag("--online", "", "Also try one small tool call with the model."), _WORKSPACE, _HOME),
     ),
     "completions": Usage(SHELLS, "Print the script that completes this command in a shell."),
     "version": Usage("", "Show the build and the host."),

@@ -114,17 +114,29 @@ def _demo(given: dict[str, Any], link: Link | None = None) -> int:
 
 def _doctor(given: dict[str, Any]) -> int:
     from crystalcode.cli import checkup
+    from crystalcode.cli.session_flags import choice_of
     from crystalcode.engine.config.home import Home
     from crystalcode.engine.opening import workspace_at
     from crystalcode.streams import Out
     from crystalcode.terminal import doctor
 
     workspace = workspace_at(given.get("--workspace"))
-    found = list(checkup.findings(Home(given.get("--home")), workspace, given.get("--provider")))
-    out = Out()
-    out.write("".join(f"{finding}\n" for finding in found) + "\n")
-    out.write(doctor.report())
-    return USAGE_ERROR if any(finding.level == "problem" for finding in found) else 0
+    out, code = Out(), 0
+    for finding in checkup.findings(
+        Home(given.get("--home")), workspace, choice_of(given), "--online" in given
+    ):
+        out.write(f"{finding}\n")
+        code = USAGE_ERROR if finding.level == "problem" else code
+    out.write(f"\n{doctor.report()}")
+    return code
+
+
+def _models(given: dict[str, Any]) -> int:
+    from crystalcode.cli import models
+    from crystalcode.streams import Out
+
+    Out().write(models.report(given))
+    return 0
 
 
 def _completions(given: dict[str, Any]) -> int:
@@ -178,6 +190,7 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "undo": _undo,
     "xtal": _xtal,
     "demo": _demo,
+    "models": _models,
     "doctor": _doctor,
     "completions": _completions,
     "version": _version,

@@ -109,6 +109,12 @@ def _terms(given: dict[str, Any]) -> Terms:
     return Terms(prompts, value_of(given, "--disable-tool", _disabled_tools) or {})
 
 
+def choice_of(given: dict[str, Any]) -> Choice:
+    return Choice(
+        *(value_of(given, flag, filled) for flag in ("--provider", "--model", "--base-url", "--protocol"))
+    )
+
+
 def launch_of(given: dict[str, Any]) -> Launch:
     for flags in _EXCLUSIVE:
         if len(both := [flag for flag in flags if flag in given]) > 1:
@@ -117,9 +123,7 @@ def launch_of(given: dict[str, Any]) -> Launch:
     if "--plan" in given or "--work" in given:
         mode = "plan" if "--plan" in given else "work"
     return Launch(
-        Choice(
-            *(value_of(given, flag, filled) for flag in ("--provider", "--model", "--base-url", "--protocol"))
-        ),
+        choice_of(given),
         _overrides(given),
         home=value_of(given, "--home", filled),
         workspace=value_of(given, "--workspace", filled),

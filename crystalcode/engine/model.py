@@ -105,7 +105,7 @@ def _owner(name: str, usual: str, catalog: Catalog, home: Home) -> str:
         return usual
     if usual in VENDORS or owners[0] not in VENDORS:
         return owners[0]
-    if credentials.source(home, catalog.of(owners[0])[0]) in (None, credentials.FALLBACK_VARIABLE):
+    if not credentials.has_own_key(home, catalog.of(owners[0])[0]):
         return usual
     raise UserError(f"{name} could be asked of {usual} or of {owners[0]}. Say which with --provider.")
 
@@ -119,7 +119,7 @@ def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[
         note(f"Scripted: the replies come from {endpoint.base_url}, not from a model. The tools are real.")
         return selection._replace(model=endpoint.models.get(name, Model(None)))
     if name in endpoint.models:
-        return selection._replace(model=_completed(endpoint, name))
+        return selection._replace(model=completed(endpoint, name))
     return selection._replace(model=_unlisted(settings.home, selection, note))
 
 
@@ -131,7 +131,7 @@ def with_access(home: Home, endpoint: Endpoint, name: str = "") -> Selection:
     )
 
 
-def _completed(endpoint: Endpoint, name: str) -> Model:
+def completed(endpoint: Endpoint, name: str) -> Model:
     """A user's own entry, with the catalogue's prices, and its output limit where the default is too low."""
     model = endpoint.models[name]
     needs_limit = not model.max_tokens and endpoint.protocol in ("anthropic", "deepseek")

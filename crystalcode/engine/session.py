@@ -33,6 +33,7 @@ from crystalcode.engine.store.state import State
 from crystalcode.engine.tools.session_shell import Shell
 from crystalcode.engine.tools.tool import Tool
 from crystalcode.providers import wire
+from crystalcode.providers.client import HttpClient
 from crystalcode.providers.target import Client, Request, Target
 from crystalcode.record import Record
 
@@ -158,6 +159,12 @@ class Session:
             root, target = self.parent or self, Target("script", target.base_url, "")
             return root._kept(target.base_url, target)
         return self._kept(purpose, target)
+
+    def connect(self) -> None:
+        """Has the model's connection ready for the next request. It sends nothing, and returns at once."""
+        _, client = self._clients.get("turn", (None, None))
+        if isinstance(client, HttpClient):
+            client.connect()
 
     def _kept(self, key: str, target: Target) -> Client:
         old_target, old = self._clients.get(key, (None, None))

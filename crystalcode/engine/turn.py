@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import takewhile
 
@@ -46,6 +46,7 @@ from crystalcode.record import Record
 RETRACT = "retract"  # A reason to cancel that also takes an unanswered message back.
 MAX_PAUSES_IN_A_ROW = 5
 MAX_REMINDERS_IN_A_ROW = 2
+_KEEP_CONNECTED_SECONDS = 900
 _SMALLER = "Start a new session, or choose a larger window or model."
 _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
     "length": ("output_truncated", "The reply reached the output limit. Say continue, or raise maxTokens."),
@@ -121,6 +122,25 @@ def run_child(
     finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
     session.emit(finished)
     return finished
+
+
+@contextmanager
+def _kept_connected(session: Session) -> Iterator[None]:
+    """A server may close an idle connection while tools run or a card waits. It is then opened again."""
+    done = threading.Event()
+
+    def keep() -> None:
+        for _ in range(_KEEP_CONNECTED_SECONDS):
+            if done.wait(1):
+                return
+            session.connect()
+
+    with suppress(RuntimeError):  # The system allows no more threads.
+        threading.Thread(target=keep, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 class _Turn:
@@ -212,7 +232,8 @@ class _Turn:
         if self.pauses >= MAX_PAUSES_IN_A_ROW:
             raise ProviderError(f"The model paused {MAX_PAUSES_IN_A_ROW} times in a row. Try again.")
         if batch:
-            return self._run_batch(batch)
+            with _kept_connected(session):
+                return self._run_batch(batch)
         if self.pauses:
             return None
         if asked.doubt == "meant" or (asked.doubt and not self.reminders):

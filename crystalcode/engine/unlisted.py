@@ -21,13 +21,18 @@ _FRESH_SECONDS = 86_400
 
 def describe(home: Home, endpoint: Endpoint, target: Target) -> tuple[Model, str]:
     """The model, and in a few words where that knowledge is from. Empty words mean that there is none."""
-    relative = None if endpoint.runs_weights else known_models.relative(target.model)
-    model, source = (relative[1], f"taken to be like {relative[0]}") if relative else (Model(None), "")
-    if facts := _asked(target) if network.is_local(target.base_url) else _remembered(home, target):
-        model, source = model.with_facts(facts), "as its server lists it" if "window" in facts else source
+    facts = _asked(target) if network.is_local(target.base_url) else _remembered(home, target)
+    return described(endpoint, target.model, facts or {})
+
+
+def described(endpoint: Endpoint, name: str, facts: Json) -> tuple[Model, str]:
+    """The same, from what the server has said already."""
+    relative = None if endpoint.runs_weights else known_models.relative(name)
+    model, source = (relative[1], f"like that of {relative[0]}") if relative else (Model(None), "")
+    model = model.with_facts(facts)
     if endpoint.protocol == "ollama":
-        model = model._replace(window=min(model.window or OLLAMA_WINDOW, OLLAMA_WINDOW))
-    return model, source
+        return model._replace(window=min(model.window or OLLAMA_WINDOW, OLLAMA_WINDOW)), ""
+    return model, "as its server lists it" if "window" in facts else source
 
 
 def _asked(target: Target) -> Json | None:

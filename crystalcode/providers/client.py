@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import threading
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Delta, Reply
@@ -16,6 +18,7 @@ from crystalcode.providers.target import Request
 if TYPE_CHECKING:
     from crystalcode.providers.transport import Body, Transport
 
+_RECONNECT_SECONDS = 2
 _WANTS_HEADER = r"(?i)\bheader\b.*(missing|required)|(missing|require|include|set|send).*\bheader\b"
 
 
@@ -25,14 +28,33 @@ class HttpClient:
         self._target = encoder.target
         self._new_decoder = new_decoder
         self._made: Transport | None = None
+        self._making = threading.Lock()
+        self._connect_after = 0.0
+        self._is_closed = False
 
     @property
     def _transport(self) -> Transport:
-        if self._made is None:
-            from crystalcode.providers.transport import Transport
+        from crystalcode.providers.transport import Transport
 
+        with self._making:
             self._made = self._made or Transport(self._target.base_url, self._target.silence_seconds)
         return self._made
+
+    def connect(self) -> None:
+        """Opens the connection for the next request if none stands, and sends nothing. Returns at once."""
+        if time.monotonic() < self._connect_after or (self._made and self._made.is_connected):
+            return
+        self._connect_after = time.monotonic() + _RECONNECT_SECONDS
+
+        def work() -> None:
+            # Whatever fails here fails again in the request, which reports it.
+            with suppress(ProviderError, RuntimeError):
+                self._transport.connect(self.encoder.path(), self.encoder.all_headers())
+                if self._is_closed:
+                    self.close()
+
+        with suppress(RuntimeError):  # The system allows no more threads.
+            threading.Thread(target=work, daemon=True).start()
 
     def open(self, path: str, content: bytes | None, cancel: Cancel) -> AbstractContextManager[Body]:
         """Any request to the endpoint, with its key and headers."""
@@ -67,5 +89,6 @@ class HttpClient:
         return ""
 
     def close(self) -> None:
+        self._is_closed = True
         if self._made:
             self._made.close()

@@ -18,7 +18,7 @@ def _png(data: bytes) -> Size:
 
 
 def _gif(data: bytes) -> Size:
-    return struct.unpack_from("<HH", data, 6) if data.rfind(b"\0;") > len(data) - 1024 else ()
+    return struct.unpack_from("<HH", data, 6) if b"\0;" in data[-16:] else ()
 
 
 def _jpeg(data: bytes) -> Size:

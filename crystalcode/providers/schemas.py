@@ -57,12 +57,15 @@ def flattened(root: Json) -> Json:
                 choices.append(" or ".join(_outline(*option) for option in options))
         own = schema.get("properties")
         parts.append((own if isinstance(own, dict) else {}, _listed(schema.get("required"))))
-        properties = {name: rule for each, _ in parts for name, rule in each.items()}
-        return properties, list(dict.fromkeys(n for _, needs in parts for n in needs if isinstance(n, str)))
+        required = list(dict.fromkeys(n for _, needs in parts for n in needs if isinstance(n, str)))
+        described = {name: rule for each, _ in parts for name, rule in each.items() if rule is not True}
+        return dict.fromkeys(
+            [*(name for each, _ in parts for name in each), *required], True
+        ) | described, required
 
     properties, required = members(root, ("#",))
     flat = {name: rule for name, rule in root.items() if name not in (*ROOT_RULES, "required")}
-    flat |= {"type": "object", "properties": dict.fromkeys(required, True) | properties}
+    flat |= {"type": "object", "properties": properties}
     if choices:
         told = f"Send one of these forms: {'; and '.join(choices)[:_CHOICES_CHARACTERS]}."
         flat["description"] = f"{root.get('description') or ''} {told}".strip()

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import base64
 import os
+import select
 import socket
 import ssl
 import sys
@@ -30,7 +31,7 @@ sys.modules["httpx._main"] = None  # type: ignore[assignment]
 try:
     # httpcore, its lower half, would otherwise load at the first request. The rest are seldom used.
     with deferred("anyio", "certifi", "hashlib", "idna", "mimetypes", "shutil", "traceback"):
-        import httpcore  # noqa: F401
+        import httpcore
         import httpx
 finally:
     del sys.modules["httpx._main"]
@@ -39,7 +40,9 @@ Response = httpx.Response
 MAX_RESPONSE_BYTES = 128 * 1024 * 1024
 MAX_ERROR_BYTES = 256 * 1024
 CONNECT_SECONDS = 30
-KEEP_ALIVE_SECONDS = 120
+KEEP_ALIVE_SECONDS = 900
+_PROBE_SECONDS = 60  # Routers forget a connection that is silent for a few minutes.
+_PROBE_OPTION = getattr(socket, "TCP_KEEPIDLE", None) or socket.TCP_KEEPALIVE  # type: ignore[attr-defined]
 _DRAIN_SECONDS = 0.25
 _DRAIN_CHUNKS = 8
 # Waking for every token costs more than handling it, so a long stream is read a few tokens at a time.
@@ -64,7 +67,10 @@ class Link:
                     if proxy
                     else None,
                     limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
-                    socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
+                    socket_options=[
+                        (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+                        (socket.IPPROTO_TCP, _PROBE_OPTION, _PROBE_SECONDS),
+                    ],
                 )
         except ImportError:
             raise ProviderError("A SOCKS proxy needs one more package: pip install socksio") from None
@@ -73,6 +79,8 @@ class Link:
                 "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an address like http://proxy.example:3128."
             ) from None
         self.is_cut = False
+        self.used_at = time.monotonic()
+        self.held: SimpleQueue[bytes | None] | None = None  # The request waits for its content from here.
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
 
@@ -95,9 +103,35 @@ class Link:
                 self._socket = info["return_value"].get_extra_info("socket").dup()
             if self.is_cut:
                 self.cut()
+        elif self.held and event.endswith("send_request_headers.started"):
+            self._fill(info["request"], self.held)
+
+    def _fill(self, request: httpcore.Request, held: SimpleQueue[bytes | None]) -> None:
+        """The connection stands, through any proxy and TLS, and no byte of the request has left."""
+        if request.method == b"CONNECT":
+            return
+        content, self.held = held.get(), None
+        if content is None:
+            raise ProviderError("The connection was not needed.", retryable=True)
+        others = [pair for pair in request.headers if pair[0].lower() != b"content-length"]
+        request.headers, request.stream = [*others, (b"Content-Length", b"%d" % len(content))], [content]
+
+    def is_alive(self) -> bool:
+        """Also while it is still being opened."""
+        if self.is_cut or time.monotonic() - self.used_at > KEEP_ALIVE_SECONDS:
+            return False
+        with self._lock:
+            if self._socket is None:
+                return True
+            # Data alone is no sign of an end: a TLS server sends session tickets unasked.
+            poll = select.poll()
+            poll.register(self._socket, getattr(select, "POLLRDHUP", select.POLLHUP))
+            return not poll.poll(0)
 
     def cut(self) -> None:
         self.is_cut = True
+        if held := self.held:
+            held.put(None)
         with self._lock:
             if self._socket:
                 with suppress(OSError):
@@ -109,11 +143,11 @@ class Link:
 class Body:
     """A response's chunks, as they arrive."""
 
-    def __init__(self, silence_seconds: float | None, cancel: Cancel, origin: str) -> None:
+    def __init__(self, silence_seconds: float | None, origin: str) -> None:
         self.arrivals: SimpleQueue[bytes | Exception | None] = SimpleQueue()
         self.complete = False
         self._silence_seconds = silence_seconds
-        self._cancel = cancel
+        self.cancel = Cancel()
         self._origin = origin
 
     def __iter__(self) -> Iterator[bytes]:
@@ -126,7 +160,7 @@ class Body:
                     "For a slow model, raise modelTimeoutSeconds in config.json.",
                     retryable=True,
                 ) from None
-            self._cancel.check()
+            self.cancel.check()
             if isinstance(arrival, Exception):
                 raise arrival
             if arrival is None:
@@ -142,7 +176,7 @@ class Body:
             for _ in range(_DRAIN_CHUNKS):
                 arrival = self.arrivals.get(timeout=_DRAIN_SECONDS)
                 if not isinstance(arrival, bytes):
-                    self.complete = arrival is None and not self._cancel.reason
+                    self.complete = arrival is None and not self.cancel.reason
                     return
 
 
@@ -159,25 +193,38 @@ class Transport:
         self._silence_seconds = silence_seconds
         self._proxy = network.proxy_for(base_url, os.environ)
         self._link: Link | None = None
+        self._early: tuple[str, SimpleQueue[bytes | None], Body] | None = None  # Its path, gate and answer.
+        self._lock = threading.RLock()
+        self._is_busy = False
 
     def url(self, path: str) -> str:
         return f"{self._base}/{path}"
+
+    @property
+    def is_connected(self) -> bool:
+        return self._is_busy or bool((link := self._link) and link.is_alive())
+
+    def connect(self, path: str, headers: Headers) -> None:
+        """Begins a POST and holds it before its first byte, so that `open` finds the connection ready."""
+        with self._lock:
+            if not self.is_connected:
+                self.close()
+                gate = SimpleQueue[bytes | None]()
+                self._early = path, gate, self._begin(path, headers, b"", gate)
 
     @contextmanager
     def open(self, path: str, headers: Headers, content: bytes | None, cancel: Cancel) -> Iterator[Body]:
         """POSTs `content`, or GETs without it. Reading the body raises ProviderError or Cancelled."""
         cancel.check()
-        link = self._link = self._link or Link(self._base, self._proxy)
-        url = self.url(path)
-        if self._query:
-            url += ("&" if "?" in path else "?") + self._query
-        try:
-            method = "GET" if content is None else "POST"
-            request = link.request(method, url, {**self._headers, **headers}, content)
-        except (httpx.InvalidURL, UnicodeError):
-            raise ProviderError(f"No request can be made to {self._base}. Check its settings.") from None
-        body = Body(self._silence_seconds, cancel, self._origin)
-        threading.Thread(target=self._fetch, args=(link, request, body), daemon=True).start()
+        with self._lock:
+            early, self._early = self._early, None
+            if not self.is_connected or (early and early[0] != path):
+                early = None
+                self.close()
+            body = early[2] if early else self._begin(path, headers, content)
+            if early:
+                early[1].put(content)
+            body.cancel, self._is_busy = cancel, True
         try:
             with cancel.waking(lambda: body.arrivals.put(None)):
                 yield body
@@ -185,10 +232,36 @@ class Transport:
         finally:
             if not body.complete:
                 self.close()
+            elif link := self._link:
+                link.used_at = time.monotonic()
+            self._is_busy = False
+
+    def _begin(
+        self,
+        path: str,
+        headers: Headers,
+        content: bytes | None,
+        gate: SimpleQueue[bytes | None] | None = None,
+    ) -> Body:
+        url = self.url(path)
+        if self._query:
+            url += ("&" if "?" in path else "?") + self._query
+        link = self._link or Link(self._base, self._proxy)
+        try:
+            request = link.request(
+                "GET" if content is None else "POST", url, {**self._headers, **headers}, content
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            raise ProviderError(f"No request can be made to {self._base}. Check its settings.") from None
+        body, link.held = Body(self._silence_seconds, self._origin), gate
+        threading.Thread(target=self._fetch, args=(link, request, body), daemon=True).start()
+        self._link = link
+        return body
 
     def close(self) -> None:
-        if link := self._link:
-            self._link = None
+        with self._lock:
+            link, self._link, self._early = self._link, None, None
+        if link:
             link.cut()
             link.pool.close()
 
@@ -201,6 +274,7 @@ class Transport:
                 response.close()
             body.arrivals.put(None)
         except Exception as error:
+            link.is_cut = True
             known = error if isinstance(error, ProviderError) else fault(error, self._origin, self._proxy)
             body.arrivals.put(known)
 

@@ -192,7 +192,7 @@ def find(text: str, is_tool: Callable[[str], bool], items: Sequence[Item]) -> Wr
         if is_bare and not all(is_tool(call.name) for call in calls):
             continue
         markup, rest = text[start.start() : reader.at], text[reader.at :].strip()
-        is_last = not (rest.strip("`~") if fence is not None else rest)
+        is_last = not (rest.strip("`~ \n") if fence is not None else rest)
         if _is_copied(markup, calls, items):
             doubt = "maybe" if is_last and not prose else doubt
         elif is_last and not is_shown and not doubt:

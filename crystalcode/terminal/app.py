@@ -206,6 +206,8 @@ class App:
             if self.driver:
                 self.driver.notifier.cancel()
             self._press(event)
+            if self.driver:
+                self.driver.typed()
 
     def _on_signal(self, kind: str) -> None:
         if kind == "terminate":

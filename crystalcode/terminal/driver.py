@@ -159,6 +159,7 @@ class Driver:
         self._report(outcome)
         self._app.leaving |= self._app.performing and kind == "turn"
         self._advance()
+        self.typed()
         if kind == "turn" and not self._job:
             self.notifier.call(self._open, "turn")
 
@@ -216,6 +217,11 @@ class Driver:
             self._begin("turn", turn)
 
     # What the operator does.
+
+    def typed(self) -> None:
+        """While a message is being written, the way to the model is opened."""
+        if self.session and not self._job and self._app.composer.draft.text[:1] not in ("", "/", "!"):
+            self.session.connect()
 
     def submit(self, message: str) -> None:
         queue = self._app.queue

@@ -2,6 +2,7 @@ import re
 
 from crystalcode.cli import checkup
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.model import Choice
 from crystalcode.engine.sandbox import probe
 from tests.support.product import KEY
 
@@ -69,7 +70,7 @@ def test_a_missing_sandbox_is_a_problem_only_if_it_is_wanted(product, monkeypatc
     monkeypatch.setattr(probe, "support", lambda: probe.Support(0, "it needs Linux"))
     for sandbox, level in (("off", "note"), ("workspace", "problem")):
         product.configure(sandbox=sandbox)
-        *_, last = checkup.findings(Home(), str(product.workspace), None)
+        *_, last = checkup.findings(Home(), str(product.workspace), Choice(), online=False)
         assert last.level == level and "it needs Linux" in last.text
 
 

@@ -100,7 +100,7 @@ def test_a_provider_s_overflow_compacts_once_and_tries_again(agent, server):
     agent.session.record(list(history(20)))
     assert agent.turn(TOO_LONG, Say("Summary."), Say("Done."))[:2] == ("completed", 1)
     agent.session.record([Message("user", "word " * 2000), Message("assistant", "word " * 2000)])
-    assert agent.turn(TOO_LONG, Say("Summary."), TOO_LONG, TOO_LONG, Say("Never.")).stop == "context_overflow"
+    assert agent.turn(TOO_LONG, Say("Summary."), TOO_LONG, Say("Never.")).stop == "context_overflow"
     assert len(server.script) == 1
 
 

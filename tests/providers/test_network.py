@@ -3,6 +3,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 
 import pytest
 import trustme
@@ -11,7 +12,8 @@ from crystalcode.engine import events
 from crystalcode.engine.model import Choice
 from crystalcode.providers import network, transport
 from tests.support.dialects import PROTOCOLS, Say, call, chat
-from tests.support.product import KEY
+from tests.support.product import KEY, wait_until
+from tests.support.screen import open_screen, say
 from tests.support.server import DROP, HANG, ModelServer, Raw, document
 
 
@@ -157,3 +159,59 @@ def test_n3_only_the_configured_endpoint_is_contacted(open_agent, server, monkey
     monkeypatch.setattr(socket, "getaddrinfo", lambda *a: looked_up.append(a[:2]) or getaddrinfo(*a))
     open_agent().turn(call("list"), Say("ok"))
     assert (looked_up, server.other_requests) == ([server.server_address], [])
+
+
+def test_typing_a_message_opens_the_connection_and_sends_nothing(product, secure):
+    product.reach_here("lab", "openai", baseUri=secure.url("openai"), models={"m": {"contextWindow": 99_000}})
+    with open_screen(product, "-p", "lab", env={"SSL_CERT_FILE": str(product.user / "ca.pem")}) as terminal:
+        say(terminal, "/status", "Workspace")
+        assert secure.connections == 0
+        terminal.type("hello")
+        wait_until(lambda: secure.connections)
+        typed_by = time.monotonic()
+        say(terminal, " there", "over TLS")
+    (request,) = secure.requests
+    assert (secure.connections, secure.other_requests, request.said) == (1, [], ["hello there"])
+    assert request.began > typed_by
+
+
+def test_an_early_connection_that_the_server_closed_costs_no_retry(agent, server):
+    server.idle_seconds = 0.05
+    agent.session.connect()
+    wait_until(lambda: server.closed)
+    assert (
+        agent.turn(Say("ok")).stop == "completed"
+        and not agent.of(events.Retrying)
+        and server.connections == 2
+    )
+
+
+def test_an_early_connection_that_failed_costs_no_retry_and_leaves_no_thread(agent, server, monkeypatch):
+    before, tried = set(threading.enumerate()), threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", lambda *_: tried.set() or [])
+        agent.session.connect()
+        wait_until(lambda: tried.is_set() and set(threading.enumerate()) <= before)
+    assert agent.turn(Say("ok")).stop == "completed" and not agent.of(events.Retrying)
+
+
+def test_an_unused_early_connection_is_closed_with_the_session(agent, server):
+    agent.session.connect()
+    wait_until(lambda: server.connections)
+    agent.session.close()
+    wait_until(lambda: server.closed)
+    assert server.requests == server.other_requests == []
+
+
+def test_a_connection_that_closes_while_a_tool_runs_is_opened_again_before_its_end(product, agent, server):
+    def finish_when_connected():
+        wait_until(lambda: server.closed)
+        server.idle_seconds = None
+        wait_until(lambda: server.connections == 2)
+        product.write("go", "")
+
+    server.idle_seconds = 0.2
+    threading.Thread(target=finish_when_connected, daemon=True).start()
+    waits = call("bash", command="for _ in $(seq 200); do [ -e go ] && exit; sleep 0.05; done; false")
+    agent.turn(waits, Say("ok"))
+    assert (server.requests[1].results, server.connections) == (["exit 0\n"], 2)

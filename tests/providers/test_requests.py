@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from crystalcode.conversation import Message, ToolCall, ToolResult
+from crystalcode.conversation import Image, Message, ToolCall, ToolResult
 from crystalcode.engine import model
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
@@ -236,3 +236,40 @@ def test_a_round_encodes_only_what_is_new(monkeypatch):
     assert body == AnthropicEncoder(target).encode(Request("system", (), items))
     items[0] = Message("user", "rewritten")
     assert b"rewritten" in encoder.encode(Request("system", (), items))
+
+
+def test_encrypted_reasoning_goes_back_only_to_the_provider_that_made_it(product, open_agent, server):
+    endpoint = {"protocol": "responses", "baseUri": server.url("responses"), "apiKey": KEY}
+    product.save(
+        "providers.json", {name: {**endpoint, "models": {"m": {"contextWindow": 99_000}}} for name in "ab"}
+    )
+    first = open_agent(choice=Choice("a", "m"))
+    first.turn(THOUGHTFUL, Say("Done."))
+    first.session.close()
+    open_agent(choice=Choice("b", "m"), resume=first.session.log.id).turn(Say("ok"))
+    assert ["sealed" in request.text for request in server.requests] == [False, True, False]
+    assert "include" not in server.requests[0].body  # The model is not known to reason.
+
+
+@pytest.mark.parametrize(("name", "is_inside"), [("gemini-3.8-flash", True), ("gemini-2.5-pro", False)])
+def test_gemini_gets_a_tool_s_image_inside_the_response_if_it_can(name, is_inside):
+    items = [Message("user", "a"), ToolCall("c", "t", "{}"), ToolResult("c", "\u2063[Image #1]")]
+    request = Request("", (), items, lambda number: Image("image/png", b"x"))
+    contents = json.loads(GeminiEncoder(Target("gemini", "", name)).encode(request))["contents"]
+    assert ("parts" in contents[2]["parts"][0]["functionResponse"], len(contents)) == (
+        is_inside,
+        4 - is_inside,
+    )
+
+
+@pytest.mark.parametrize(("can_stop", "effort"), [(True, "none"), (False, "low")])
+def test_a_summary_is_written_at_the_lowest_effort(product, open_agent, server, can_stop, effort):
+    product.define_model(thinking=True, thinkingEfforts=["max", "low"], thinkingCanDisable=can_stop)
+    agent = open_agent(overrides={Settings.thinking: "max"})
+    agent.turn(Say("ok"), Say("In short."))
+    agent.command("/compact full")
+    assert [request.body["reasoning_effort"] for request in server.requests] == ["max", effort]
+
+
+def test_mistral_s_output_limit_has_its_own_name():
+    assert ChatEncoder(Target("openai", "", "devstral-small", max_tokens=9)).fields("", ())["max_tokens"] == 9

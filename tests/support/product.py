@@ -112,6 +112,17 @@ class Product:
         endpoints = {p: {"protocol": p, "baseUri": self.server.url(p), "apiKey": KEY} for p in PROTOCOLS}
         self.save("providers.json", {f"my-{p}": {**e, "models": models} for p, e in endpoints.items()})
 
+    def reach_here(self, provider, protocol, **fields):
+        """Points a built-in provider at the server."""
+        endpoint = {"protocol": protocol, "baseUri": self.server.url(protocol), "apiKey": KEY, **fields}
+        self.save("providers.json", {provider: endpoint})
+
+    def add_tools(self, **schemas):
+        """A tool set whose tools answer with the arguments that they got."""
+        for name, schema in schemas.items():
+            tool = {"runner": "exec", "command": ["cat"], "description": "d", "schema": schema}
+            self.extend(f"tools/{name}", {"tools.json": tool})
+
     def configure(self, **fields):
         quick = {"initialDelaySeconds": 0, "maximumRetries": 2}
         self.save("config.json", {"provider": "my-openai", "model": "m", "retry": quick, **fields})

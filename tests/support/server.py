@@ -28,6 +28,10 @@ def document(value, status=200, **headers):
     return Raw([json.dumps(value).encode()], status, {k.replace("_", "-"): v for k, v in headers.items()})
 
 
+def refusal(message, status=400, **fields):
+    return document({"error": {"message": message, **fields}}, status)
+
+
 @dataclass
 class Received:
     path: str
@@ -69,6 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def setup(self):
+        self.timeout = self.server.idle_seconds
         super().setup()
         self.server.connections += 1
 
@@ -126,7 +131,8 @@ class ModelServer(ThreadingHTTPServer):
         self.pages = {}  # Answers to anything but a model request, by the end of the path.
         self.requests = []
         self.other_requests = []
-        self.connections = 0
+        self.connections = self.closed = 0
+        self.idle_seconds = None  # After which it closes a silent connection.
         self.hanging = threading.Event()
         self.abandoned = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -153,6 +159,10 @@ class ModelServer(ThreadingHTTPServer):
     def finish_request(self, request, address):
         with suppress(OSError):  # Clients leave on purpose.
             super().finish_request(request, address)
+
+    def shutdown_request(self, request):
+        super().shutdown_request(request)
+        self.closed += 1
 
     def __exit__(self, *_):
         self.shutdown()

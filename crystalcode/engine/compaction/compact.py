@@ -85,7 +85,9 @@ def _tail_start(session: Session, items: Sequence[Item], cause: Cause) -> int:
     if cause == "full":
         return len(items)
     if cause == "refused":
-        budget = min(budget, cuts.size(items) // 4)
+        lessons = session.lessons_of(session.target)
+        known_to_fit = limits.window if lessons.is_window_stated else lessons.largest_accepted
+        budget = min(budget, cuts.size(items) // 4, max(_MIN_TAIL_TOKENS, known_to_fit // 4))
     start = cuts.tail_start(items, min(budget, free), budget if cause == "refused" else free)
     latest = max((index for index, item in enumerate(items) if cuts.is_user(item)), default=0)
     if cause == "manual":

@@ -101,7 +101,7 @@ def find(home: Home, endpoint: Endpoint) -> str:
     for place, key in _candidates(home, endpoint):
         if key.strip():
             return checked(key.strip(), place)
-    if endpoint.requires_key and not any(map(endpoint.headers.get, _KEY_HEADERS)):
+    if endpoint.requires_key and not _has_key_header(endpoint):
         raise MissingKey(home, endpoint)
     return ""
 
@@ -112,6 +112,15 @@ def source(home: Home, endpoint: Endpoint) -> str | None:
         return next((name for name, key in _candidates(home, endpoint) if key.strip()), None)
     except UserError:
         return None
+
+
+def has_own_key(home: Home, endpoint: Endpoint) -> bool:
+    """CRYSTAL_API_KEY does not count, since it could be any provider's."""
+    return source(home, endpoint._replace(requires_key=False)) is not None or _has_key_header(endpoint)
+
+
+def _has_key_header(endpoint: Endpoint) -> bool:
+    return any(map(endpoint.headers.get, _KEY_HEADERS))
 
 
 def save(home: Home, provider: str, key: str) -> None:

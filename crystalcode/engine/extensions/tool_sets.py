@@ -54,6 +54,7 @@ def _tool(
         modes=terms.catalogs or external.MODES,
         shows_images=True,
         parse=external.parse,
+        is_bundled=entry.source == "bundled",
         origin=f"tool set {entry.name}",
         only_reads=reads_only,
     )
@@ -129,7 +130,7 @@ def _load(session: Session, entry: Entry, cancel: Cancel) -> ToolSet:
 def bundled_tool(session: Session, entry: Entry) -> Tool:
     """Raises ToolError."""
     try:
-        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]._replace(is_bundled=True)
+        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]
     except Fault as fault:
         raise ToolError(f"Loading {entry.name} {fault}. Tell the user to reinstall Crystal Code.") from None
 

@@ -25,7 +25,7 @@ def _plan_edit(context: Context, arguments: Json) -> Plan:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     file = changes.load(context, arguments["path"])
     quoted = old, new
-    old, new = (numbering.removed(text, file.text) or text for text in quoted)
+    old, new = bare if (bare := numbering.removed(file.text, old, new))[0] else quoted
     replacements = replacing.find(file, old, new, arguments.get("replace_all", False))
     edited = replacing.applied(file.text, replacements)
     places = f" in {len(replacements)} places; the first" if len(replacements) > 1 else ""
@@ -41,7 +41,8 @@ def _plan_write(context: Context, arguments: Json) -> Plan:
     if len(text.encode()) > MAX_WRITE_BYTES:
         raise ToolError(f"contents is over the limit of {MAX_WRITE_BYTES >> 20} MiB. Write a smaller file.")
     file = changes.load(context, arguments["path"], must_exist=False)
-    text, kept = numbering.removed(text, file.text), []
+    (text,) = numbering.removed(file.text, text)
+    kept = []
     remark = f" {numbering.REMARK}" if len(text) < len(arguments["contents"]) else ""
     if "\r\n" in file.text and "\r\n" not in text:
         text = diffs.with_line_ends(text, file.text, "\r\n")

@@ -55,7 +55,7 @@ def _change(context: Context, section: Section) -> tuple[Change, str]:
     if section.action == "add":
         file = changes.load(context, _vacant(context, section.path), must_exist=False)
         text = "".join(line[1:] + "\n" for block in section.blocks for line in block.lines)
-        return changes.rewrite(file, numbering.removed(text, "")), f"Added {file.name}"
+        return changes.rewrite(file, numbering.removed("", text)[0]), f"Added {file.name}"
     removes = section.action == "delete" or section.destination
     if removes and os.path.islink(context.fence.absolute(section.path)):
         raise ToolError(f"{section.path} is a symbolic link. Remove or move the link itself with bash.")

@@ -61,16 +61,13 @@ def _place(file: File, have: list[str], block: Block, start: int, open_anchors: 
 
 
 def _unnumbered(block: Block, file: File) -> Block:
-    """Its two sides are judged apart, since a model may copy numbers to only one."""
-    if not any("|" in line for line in block.lines):
-        return block
+    sides = [[at for at, line in enumerate(block.lines) if line[0] in marks] for marks in (" -", "+")]
+    texts = numbering.removed(file.text, *("\n".join(block.lines[at][1:] for at in side) for side in sides))
     made = copy(block)
     made.lines = list(block.lines)
-    for marks in (" -", "+"):
-        places = [at for at, line in enumerate(block.lines) if line[0] in marks]
-        texts = numbering.removed("\n".join(block.lines[at][1:] for at in places), file.text).split("\n")
-        for at, text in zip(places, texts, strict=False):
-            made.lines[at] = block.lines[at][0] + text
+    for side, text in zip(sides, texts, strict=True):
+        for at, line in zip(side, text.split("\n"), strict=False):
+            made.lines[at] = block.lines[at][0] + line
     return made
 
 

@@ -1,0 +1,84 @@
+"""`crystal models`: the models of every provider that has its key here, or needs none."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from crystalcode.cli.session_flags import choice_of, value_of
+from crystalcode.engine import model, unlisted
+from crystalcode.engine.config import credentials, values
+from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.config.endpoints import LOCAL_SERVERS, Endpoint
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.known_models import Model
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.wording import printable, short_count
+from crystalcode.providers import model_list, network
+from crystalcode.terminal import detect
+
+_COLUMNS = ("", "Provider", "Model", "Window", "Output", "Images", "Thinking", "$ in", "$ out")
+
+
+def report(given: dict[str, Any]) -> str:
+    ruled = value_of(given, "--format", values.one_of("table", "text")) != "text"
+    home = Home(given.get("--home"))
+    settings = Settings(home)
+    catalog, asked = Catalog(home, settings.root), choice_of(given)
+    located, current = model.locate(model.with_environment(asked), catalog, settings)
+    is_narrowed = bool(asked.provider or asked.base_url)
+    endpoints = [*located, *(each for each in catalog.endpoints if not is_narrowed and each not in located)]
+    with ThreadPoolExecutor() as pool:
+        found = list(pool.map(partial(_models, home, located), endpoints))
+    rows, left_out = [], dict[str, list[str]]()
+    for endpoint, models in zip(endpoints, found, strict=True):
+        if isinstance(models, str):
+            left_out.setdefault(models, []).append(endpoint.provider)
+        else:
+            marks = {current: "*"} if endpoint is located[0] else {}
+            rows += [
+                (marks.get(name, ""), endpoint.provider, name, *_facts(each)) for name, each in models.items()
+            ]
+    table = detect.table_text(_COLUMNS, rows, ruled) if rows else "No model can be used yet.\n"
+    remarks = (
+        ["Prices are list prices in dollars for a million tokens."] if any(row[-1] for row in rows) else []
+    )
+    remarks += [f"Not {', '.join(dict.fromkeys(names))}: {why}" for why, names in left_out.items()]
+    return table + printable("".join(f"{remark}\n" for remark in remarks))
+
+
+def _models(home: Home, located: list[Endpoint], endpoint: Endpoint) -> dict[str, Model] | str:
+    """Those that it offers, or why there are none."""
+    is_chosen = endpoint in located
+    is_set_up = not endpoint.address_variable or os.environ.get(endpoint.address_variable)
+    if endpoint.provider in LOCAL_SERVERS and not (is_chosen or is_set_up):
+        return "a local server is asked only if you name it with --provider."
+    no_key = "no key. Set <PROVIDER>_API_KEY, or start crystal to save one."
+    if endpoint.requires_key and not (is_chosen or credentials.has_own_key(home, endpoint)):
+        return no_key
+    try:
+        target = model.with_access(home, endpoint).bare_target
+    except UserError as error:
+        return no_key if isinstance(error, credentials.MissingKey) else str(error)
+    listed = {name: model.completed(endpoint, name) for name in endpoint.models}
+    if listed and not endpoint.runs_weights:
+        return listed
+    if (served := model_list.models(target)) is None:
+        return f"{network.shown(endpoint.base_url)} gave no list of models."
+    return {
+        name: listed.get(name) or unlisted.described(endpoint, name, facts)[0]
+        for name, facts in served.items()
+    }
+
+
+def _facts(each: Model) -> tuple[str, ...]:
+    sizes = (
+        short_count(size) if size else ""
+        for size in (min(each.budgets, default=each.window), each.max_tokens)
+    )
+    efforts = "-".join(dict.fromkeys([*each.efforts[:1], *each.efforts[-1:]])) or "yes"
+    prices = (f"{price:g}" for price in each.prices[:2]) if each.prices else ("", "")
+    return *sizes, "yes" if each.images else "", efforts if each.thinking else "", *prices
