@@ -14,7 +14,7 @@ from crystalcode.terminal import keys
 from tests.limits import catalogue
 from tests.support.product import CRYSTAL, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def tables():

@@ -59,6 +59,8 @@ def findings(
             "ok",
             f"{selection.name} called a tool and took its result, in {time.monotonic() - started:.1f} s",
         )
+    elif reply.finish == "length":
+        yield "note", f"{selection.name} answered, but used up the trial's {limit:,} tokens before any call."
     else:
         said = one_line("".join(item.text for item in reply.items if isinstance(item, Message)), 80)
         yield (
@@ -96,6 +98,10 @@ def _diagnosis(error: ProviderError, selection: Selection, settings: Settings) -
         return "Proxy: the request did not get through it. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
     if status is None and said.startswith(("cannot reach", "the connection")):
         return "Network: the server was not reached."
+    if "httpheaders" in said:
+        return "Header: the server wants one that was not sent."
+    if status == 403 and re.search(r"\bmodel", said):
+        return f"Model id: this key may not use {selection.name}."
     if status == 401 or re.search(r"api[ _-]?key|authenticat", said):
         source = credentials.source(settings.home, selection.endpoint)
         return f"Key: the one from {source} was refused." if source else "Key: the server wants one."

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from crystalcode.conversation import Item, Reasoning, ToolCall
 from crystalcode.engine.compaction import cuts
 
-_LEAST_WINDOW_TOKENS = 512  # A lower count is a placeholder: no server has so small a window.
+_LEAST_WINDOW_TOKENS = 1500  # A lower count is a placeholder: no server has so small a window.
 _LEAST_SHORTFALL_TOKENS = 1000
 
 
 def _text_tokens(item: Item) -> int:
-    """Only what every protocol sends and every tokenizer counts: no reasoning, images or runs of space."""
+    """Only what every protocol sends and every tokenizer counts: no reasoning, images or runs of marks."""
     if isinstance(item, Reasoning) or (isinstance(item, ToolCall) and not item.arguments.endswith("}")):
         return 0
     text = item.arguments if isinstance(item, ToolCall) else item.text
-    return len(" ".join(text.split())) // cuts.CHARACTERS_PER_TOKEN
+    return len(re.sub(r"[\W_]{3,}", "  ", text)) // cuts.CHARACTERS_PER_TOKEN
 
 
 class Gauge:
@@ -28,7 +29,9 @@ class Gauge:
         self._correction = 0  # What the provider's last count added to the estimate.
         self._judged = 0  # The items that `is_cut` has seen.
         self._text_tokens = prefix_tokens
-        self._floor = 0.7 * prefix_tokens  # The least that an honest count can be.
+        self._floor = (
+            0.3 * prefix_tokens
+        )  # The least honest count. Servers write tools far shorter than JSON.
         self._has_reasoning = False
         self.largest_count = 0
 
@@ -49,16 +52,26 @@ class Gauge:
         """Whether the server's count of these items is so low that it must have dropped some."""
         if count < _LEAST_WINDOW_TOKENS:
             return False
-        new, is_first = self.items[self._judged :], not self._judged
+        new = self.items[self._judged :]
         added = sum(map(_text_tokens, new))
         self._judged += len(new)
         self._text_tokens += added
         self._floor += 0.7 * added
         self._has_reasoning |= any(isinstance(item, Reasoning) for item in new)
+        # Servers drop reasoning by right, so only without it must a count grow as the conversation does.
+        has_stalled = (
+            not self._has_reasoning
+            and added >= max(_LEAST_SHORTFALL_TOKENS, 0.15 * count)
+            and 0.8 * self.largest_count
+            <= count
+            <= min(self.largest_count + 0.1 * added, 1.3 * self._text_tokens)
+        )
         self.largest_count = max(self.largest_count, count)
-        if count < 0.8 * self._floor and self._floor - count >= _LEAST_SHORTFALL_TOKENS:
-            # Some servers count only what their cache did not hold, which is what was added.
-            return is_first or not 0.7 * added <= count <= 1.3 * added
-        if not self._has_reasoning:  # Servers drop that by right, so only without it must a count not fall.
+        if has_stalled or (count < 0.8 * self._floor and self._floor - count >= _LEAST_SHORTFALL_TOKENS):
+            # Some servers count only what their cache did not hold, which is the latest round.
+            latest = cuts.latest_round(self.items)
+            uncached = sum(map(_text_tokens, self.items[latest:]))
+            return not (latest and 0.6 * uncached <= count <= 1.6 * uncached)
+        if not self._has_reasoning:
             self._floor = max(self._floor, min(count, 1.3 * self._text_tokens))
         return False

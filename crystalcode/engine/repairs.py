@@ -34,6 +34,7 @@ USUAL_TOOL_COUNT = 128  # The most that OpenAI's Chat Completions takes.
 WITHHELD = "[Left out: the model's server refused the request that held this. The user can still see it.]"
 _LEAST_COMPACTED_TOKENS = 1000  # A smaller conversation is no reason for a refusal in unknown words.
 _SHORTEST_TOKENS = 1500
+_OWN_TOOLS_LEFT_OUT = 2
 _UNUSUAL_KEYWORDS = rb'"(\$ref|anyOf|oneOf|allOf|not|if|const|pattern\w*|format|prefixItems|propertyNames)":'
 
 
@@ -56,10 +57,10 @@ class Repairs:
             return
         if re.search("signature|encrypted|bound to|(thinking|reasoning)`? (block|item)", said):
             yield Rung("leaving out its earlier reasoning", _changing(_unsigned))
-        yield from self._named_tool(error.message, trial)
         if re.search(r"image|pixel|vision|multimodal|media.type", said) or error.status == 413:
             yield from self._images(trial, is_named=True)
         yield from by_settings
+        yield from self._named_tool(error.message, trial)
         if error.status != 403:  # That comes from a filter on text, if it is about the request at all.
             is_first = not (trial.lessons.largest_accepted or error.overflow)
             if re.search("tool|function|schema", said) or is_first:
@@ -92,7 +93,10 @@ class Repairs:
         words = set(re.findall(r"[\w-]+", message)) if re.search("(?i)tool|function|schema", message) else ()
         called = re.findall(r"""(?i)(?:tool|function) ['"`]([\w-]+)""", message)
         found += [name for name in names if name in called or (name in words and re.search("[_-]", name))]
-        for name in found[:1]:
+        # A server that refuses more of our own objects to something else, and the model needs them.
+        own = self._session.registry.built_in
+        spared = own if len(trial.lessons.left_out.intersection(own)) >= _OWN_TOOLS_LEFT_OUT else ()
+        for name in [name for name in found[:1] if name not in spared]:
             yield Rung(f"leaving out the tool {name}", partial(_leaving_out, [name]), is_sure=True)
 
     def _foreign_tools(self, trial: Trial) -> Iterator[Rung]:
@@ -140,6 +144,10 @@ class Repairs:
         """The server's own figure, or else the size that it has just refused."""
         session, size = self._session, max(self._size(trial), self._session.context_tokens())
         window = min(session.window, trial.lessons.window or session.window, error.window or size)
+        if (
+            trial.lessons.window
+        ):  # Keeping to that figure was not enough, so our count runs below the server's.
+            window = min(window, size)
         # A limit below twice the prompt's fixed part would leave nothing to work in, if it is true at all.
         least = 0 if error.window else 2 * session.prefix_tokens()
         lessons = trial.lessons._replace(

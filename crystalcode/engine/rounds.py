@@ -127,12 +127,15 @@ class Round:
         self._cut_at, self._shown = usage.input, []
         session.spend(usage)
         error = ProviderError(
-            f"The server read only {usage.input:,} tokens of about {gauge.estimate():,}, and dropped the "
-            "rest. Give the model a larger context there.",
+            f"The server read only {usage.input:,} tokens of a longer request. Give the model a larger "
+            "context there.",
             overflow=True,
         )
         # It drops whole messages, so its window is the next round figure above what it read.
-        error.window = -(-max(gauge.largest_count, session.gauge.largest_count) // 1024) * 1024
+        read = max(gauge.largest_count, session.gauge.largest_count)
+        error.window = (
+            power if (power := 1 << (read - 1).bit_length()) <= 1.5 * read else -(-read // 1024) * 1024
+        )
         raise error
 
     def _keep(self, first: Trial, trial: Trial) -> None:

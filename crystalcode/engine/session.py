@@ -158,12 +158,19 @@ class Session:
         if target.protocol == "script":
             root, target = self.parent or self, Target("script", target.base_url, "")
             return root._kept(target.base_url, target)
+        # A simple server takes one connection at a time, and would wait for ever on one that is only held.
+        if purpose != "turn" and target.base_url.startswith("http:") and (held := self._turn_client):
+            held.release()
         return self._kept(purpose, target)
+
+    @property
+    def _turn_client(self) -> HttpClient | None:
+        _, client = self._clients.get("turn", (None, None))
+        return client if isinstance(client, HttpClient) else None
 
     def connect(self) -> None:
         """Has the model's connection ready for the next request. It sends nothing, and returns at once."""
-        _, client = self._clients.get("turn", (None, None))
-        if isinstance(client, HttpClient):
+        if client := self._turn_client:
             client.connect()
 
     def _kept(self, key: str, target: Target) -> Client:

@@ -135,8 +135,9 @@ def _kept_connected(session: Session) -> Iterator[None]:
                 return
             session.connect()
 
-    with suppress(RuntimeError):  # The system allows no more threads.
-        threading.Thread(target=keep, daemon=True).start()
+    if session.target.base_url.startswith("https:"):  # With no handshake, there is nothing to save.
+        with suppress(RuntimeError):  # The system allows no more threads.
+            threading.Thread(target=keep, daemon=True).start()
     try:
         yield
     finally:

@@ -65,15 +65,16 @@ def _of_the_limit(target: Target, error: ProviderError, path: str, said: str) ->
             yield Amendment(words, {"max_tokens": _MODEST_OUTPUT_TOKENS})
 
 
-def other_route(target: Target) -> Iterator[Amendment]:
+def other_route(target: Target, is_sure: bool = False) -> Iterator[Amendment]:
     if target.fallback_protocol:
         changes = {"protocol": target.fallback_protocol, "fallback_protocol": ""}
-        yield Amendment("using Chat Completions in place of Responses", changes, True)
+        yield Amendment("using Chat Completions in place of Responses", changes, is_sure)
 
 
 def amendments(target: Target, error: ProviderError) -> Iterator[Amendment]:
-    if error.status in _NO_ROUTE:
-        yield from other_route(target)
+    # Some gateways forbid a route that they lack.
+    if error.status in (*_NO_ROUTE, 403) or "not implemented" in error.message.lower():
+        yield from other_route(target, is_sure=error.status != 403 and not error.refused)
     if not error.refused:
         return
     said = _words(error.message)

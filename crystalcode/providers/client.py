@@ -56,6 +56,10 @@ class HttpClient:
         with suppress(RuntimeError):  # The system allows no more threads.
             threading.Thread(target=work, daemon=True).start()
 
+    def release(self) -> None:
+        if self._made:
+            self._made.release()
+
     def open(self, path: str, content: bytes | None, cancel: Cancel) -> AbstractContextManager[Body]:
         """Any request to the endpoint, with its key and headers."""
         return self._transport.open(path, self.encoder.all_headers(), content, cancel)

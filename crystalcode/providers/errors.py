@@ -28,8 +28,11 @@ _TOO_LARGE = (
     r"(too[ _](long|large|big)|exceed|longer than)"
     r"|too many (\w+ )?tokens|exceed.{0,30}token|(prompt|input) length|reduce the length"
 )
-_SPENT = r"insufficient_quota|per[ _-]?day|daily"
 _ACCOUNT = r"api[ _-]?key|credit|billing|balance|quota|authenticat|rate[ _]limit|model[ _]not[ _]found"
+_ABOUT_TOOLS = (
+    r"schema|\btools?[.\[]|function ['\"`]"  # Whatever else such a refusal says may be a tool's words.
+)
+_BAD_GENERATION = r"tool_use_failed|(failed to|error) pars\w+ (the )?(tool|function) call"
 
 
 class ProviderError(Exception):
@@ -64,9 +67,14 @@ def numbers_in(text: str) -> list[int]:
 
 
 def _window_in(message: str) -> int | None:
-    """Of the counts that an overflow quotes, the window is the round one, give or take a token."""
+    """Of the counts that an overflow quotes, the one called the context, or else the round one."""
     if re.search(r"(?i)bytes|characters", message):
         return None
+    if called := re.search(
+        r"(?i)context (?:size|length|window)(?: is| of| is only|:)? \(?(\d[\d,]{3,12})", message
+    ):
+        return int(called[1].replace(",", "")) or None
+    message = re.sub(r"(?i)[\d,]+ (tokens )?(in |for |of )?(the )?(completion|output)", "", message)
     numbers = [n for n in numbers_in(message) if n >= 2000]
     # What was sent is quoted too, and is the largest.
     candidates = sorted(numbers)[:-1] or numbers
@@ -124,19 +132,24 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
     def says(pattern: str) -> bool:
         return re.search(pattern, said) is not None
 
-    if code == 429 or (code is None and says("rate_limit")):
+    if says(_BAD_GENERATION):  # The model's fault, and not the request's.
+        error.retryable = True
+    elif code == 429 or (code is None and says("rate_limit")):
         # Gemini words a minute's quota like a day's, and tells them apart only in its details.
-        said += wire.arguments_text(details).lower()
-        error.retryable = not says(_SPENT)
-        if not (error.retryable or says("insufficient_quota")):
+        is_daily = "PerDay" in wire.arguments_text(details) or (
+            says("per[ _-]?day|daily") and not says(r"minute|\b[rt]pm\b")
+        )
+        error.overflow = error.refused = says("request too large")  # No wait makes room for it.
+        error.retryable = not (is_daily or error.overflow or says("insufficient_quota"))
+        if is_daily:
             error.message += " The day's quota is spent. Resume when it renews, or choose another model."
-    elif code in _PASSING_STATUSES or (code >= 500 and code != 501 if code else _PASSING & {*names}):
-        # Local servers report what they cannot take as a fault of their own.
-        error.overflow = says(_CONTEXT)
+    elif code in _PASSING_STATUSES or (code >= 500 if code else _PASSING & {*names}):
+        # Local servers and gateways report what they cannot take as a fault of their own.
+        error.overflow = says(_CONTEXT) or (code == 500 and says("(input|prompt) (is )?too (long|large)"))
         error.refused = error.overflow or (code == 500 and says(r"\bimages?\b"))
-        error.retryable = not error.refused
-    elif code is None or code in _REFUSING_STATUSES:
-        about_account = says(_ACCOUNT)
+        error.retryable = not (error.refused or code == 501 or says("not implemented"))
+    elif code is None or code in _REFUSING_STATUSES or (code == 404 and says(r"\bimage (input|content)")):
+        about_account = says(_ACCOUNT) and not says(_ABOUT_TOOLS)
         error.overflow = code == 413 or says(_CONTEXT) or (says(_TOO_LARGE) and not about_account)
         error.refused = error.overflow or not about_account
     error.window = _window_in(message) if error.overflow else None

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from crystalcode.conversation import Cancel, Json
-from crystalcode.providers import errors, wire
+from crystalcode.providers import errors, network, wire
 from crystalcode.providers.client import HttpClient
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.framing import Framer
@@ -127,7 +127,9 @@ def facts(target: Target) -> Json | None:
     if (listed := models(target)) is None:
         return None
     names = (target.model, target.model.partition(":")[0])  # OpenRouter takes a way of routing after a colon.
-    only = [*listed.values()] if len(listed) == 1 else []  # llama.cpp serves its one under any name.
+    only = (
+        [*listed.values()] if len(listed) == 1 and network.is_local(target.base_url) else []
+    )  # llama.cpp serves its one under any name.
     return next(iter([*(listed[name] for name in names if name in listed), *only]), {})
 
 

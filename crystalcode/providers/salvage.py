@@ -19,7 +19,7 @@ from crystalcode.providers.target import Request, Target
 
 _THINK, _END_THINK = "<think>", "</think>"
 # A text with none of these holds no call, and is not searched.
-_CALL_SIGNS = ('"name"', "<function", "<invoke ", "<arg_key>", "tool_call>", "[TOOL_CALLS]")
+_CALL_SIGNS = ('"name"', '"tool', "<function", "<invoke ", "<arg_key>", "<tool", "tool_call>", "[TOOL_CALLS]")
 _CALL_OPENINGS = ("<tool_call>", "<function=", '{"name"', '{"arguments"', '{"parameters"', '[{"name"')
 MAX_UNDECIDED_CHARACTERS = 200  # Leading space is held back no longer than this.
 
@@ -78,7 +78,7 @@ class Salvager:
         ):  # The opening tag was part of the prompt.
             thoughts, text = [*thoughts, self._reasoning(thought)], rest
         names = {tool.name for tool in self._request.tools}
-        written = written_calls.find(text, lambda name: self._meant(name) in names, self._request.items)
+        written = written_calls.find(text, lambda name: self._meant(name) in names, self._request)
         self.doubt = written.doubt
         if not written.calls:
             return items

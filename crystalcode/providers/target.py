@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -55,9 +56,9 @@ class Target(Record):
         return Opaque(self.protocol, self.model, data, f"{self.provider}@{self.host}")
 
     def without_secrets(self, text: str) -> str:
-        """Servers quote what they refuse. A header's value may be a scheme and then the secret."""
+        """Servers quote what they refuse. A header's value may hold a scheme or a name beside the secret."""
         values = [value for value in (self.key, *self.headers.values()) if value]
-        for secret in (*values, *(word for value in values for word in value.split())):
+        for secret in (*values, *(word for value in values for word in re.split(r"[\s=;,:\"]", value))):
             if len(secret) >= _MIN_SECRET_CHARACTERS:
                 text = text.replace(secret, "[key]")
         return text

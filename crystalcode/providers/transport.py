@@ -258,6 +258,12 @@ class Transport:
         self._link = link
         return body
 
+    def release(self) -> None:
+        """Closes the connection if it was opened early and is still unused."""
+        with self._lock:
+            if self._early:
+                self.close()
+
     def close(self) -> None:
         with self._lock:
             link, self._link, self._early = self._link, None, None

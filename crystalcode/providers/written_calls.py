@@ -4,35 +4,53 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Literal
 
-from crystalcode.conversation import Item, Message, ToolCall, ToolResult
+from crystalcode.conversation import Message, ToolCall, ToolResult
 from crystalcode.providers import wire
+from crystalcode.providers.target import Request
 from crystalcode.record import Record
 
-_TAG = r"<(?:\w+:)?(?:tool_calls?|function_calls?)>|<\|python_tag\|>|\[TOOL_CALLS\]"
-_END_TAG = r"</(?:\w+:)?(?:tool_calls?|function_calls?)>"
+_TAG_NAME = r"(?:\w+:)?(?:tool_calls?|function_calls?|tool_use|tools)"
+_TAG = rf"<{_TAG_NAME}>|<\|python_tag\|>|\[TOOL_CALLS\]"
+_END_TAG = rf"</{_TAG_NAME}>|<\|\w+\|>"
 _FUNCTION = r"""<(?:function=|(?:function|invoke) name=)["']?([^\s<>"']{1,200})["']?>"""
 _PARAMETER = r"""<parameter(?:=| name=)["']?([^\s<>"']{1,200})["']?>"""
-_BARE_JSON = r"""\[?\s{0,99}\{\s{0,99}"(?:name|arguments|parameters|type|id|function|tool_calls)"\s*:"""
+_BARE_JSON = r"""\[?\s{0,99}\{\s{0,99}"(?:name|arguments|parameters|type|id|function|tool\w*)"\s*:"""
 _BARE_GLM = r"[\w.-]{1,99}\s{0,9}<arg_key>"
 # Where a call can begin: a tag anywhere, the forms without one at the start of a line.
 _START = rf"{_TAG}|{_FUNCTION}|^[ \t]*(?:{_BARE_JSON}|{_BARE_GLM})"
 _FENCE = r"(?m)^[ \t>]*(`{3,}|~{3,})([^\n]*)$"
-_SHOWING = (
-    r"(?i)\b(example|e\.g\.|for instance|such as|(looks?|something) like|like (this|so)|format|syntax|would"
-    r"|you (can|could)|contains?|contents? (is|are)|says|reads|quot\w+|markup|found)\b"
+# What the words before some markup say of it. Where they say neither, the model is asked.
+_EXAMPLE = r"(?i)\b(example|e\.g\.|for instance|sample)"
+_NOT_NOW = (
+    r"(?i)\b(would|could|never|won't|I \w+ not|you can|such as|looks? like|like (this|so)|quot\w+)\b|[?？]\s*$"
+    r"|(\bnot|n't) (\w+ )?(run|execut|call|do\b|mak)"
 )
+_INTENT = (
+    r"(?i)\b(I('ll|’ll| will|'m| am| need| must| have to| should)|let me|let's|we('ll| will| need)"
+    r"|now|next|first)\b"
+)
+_LOOKS_LIKE_A_CALL = rf"(?:(?:{_TAG})\s*)*(?:{_FUNCTION}\s*(?:[<{{]|\Z)|[\[{{]|{_BARE_GLM}|\Z)"
 _STARTS_TRIED = 20
+_MEMBERS = {
+    "tool": "name",
+    "tool_name": "name",
+    **dict.fromkeys(("parameters", "input", "args"), "arguments"),
+}
+
+
+Doubt = Literal[
+    "", "maybe", "meant"
+]  # "meant" where it surely tried to call, "maybe" where it could be quoting.
 
 
 class Written(Record):
     prose: str  # What came before the calls.
     calls: tuple[ToolCall, ...] = ()
-    # With no calls: "meant" where it surely tried to make one, "maybe" where it could be quoting.
-    doubt: Literal["", "meant", "maybe"] = ""
+    doubt: Doubt = ""  # If there are none.
 
 
 class _Reader:
@@ -104,14 +122,11 @@ def _from_json(value: Any) -> list[ToolCall]:
     for entry in value if isinstance(value, list) else [value]:
         if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
             entry = entry["function"]
-        fields = entry.keys() - {"id", "type"} if isinstance(entry, dict) else set()
-        if fields not in ({"name", "arguments"}, {"name", "parameters"}) or not isinstance(
-            entry["name"], str
-        ):
+        members = entry.items() if isinstance(entry, dict) else ()
+        fields = {_MEMBERS.get(name, name): value for name, value in members if name not in ("id", "type")}
+        if fields.keys() != {"name", "arguments"} or not isinstance(fields["name"], str):
             raise ValueError("no call")
-        calls.append(
-            ToolCall("", entry["name"], wire.arguments_text(entry.get("arguments", entry.get("parameters"))))
-        )
+        calls.append(ToolCall("", fields["name"], wire.arguments_text(fields["arguments"])))
     if not calls:
         raise ValueError("no call")
     return calls
@@ -128,75 +143,82 @@ def _open_fence(before: str) -> int | None:
     return opening and opening.start()
 
 
-def _sources(items: Sequence[Item]) -> Iterator[str]:
-    """What the model was shown, without white space and the numbers that `read` and `grep` put on lines."""
-    for item in reversed(items):
+def _squeezed(text: str) -> str:
+    """The same however it is indented, wrapped or escaped."""
+    return re.sub(r"\\+[nrt]|[\s\\]+", "", text)
+
+
+def _sources(request: Request) -> Iterator[str]:
+    yield request.system
+    for item in reversed(request.items):
         if isinstance(item, ToolResult) or (isinstance(item, Message) and item.role != "assistant"):
-            yield "".join(re.sub(r"(?m)^(?: *\d+\||[^\s:]+:\d+:)", "", item.text).split())
+            yield item.text
 
 
-def _is_copied(markup: str, calls: list[ToolCall], items: Sequence[Item]) -> bool:
-    core = "".join(re.sub(f"{_TAG}|{_END_TAG}", "", markup).split())
-    # A model that repeats a call from a file may also put it in another form.
-    texts = [
-        v for call in calls for v in wire.arguments_object(call.arguments).values() if isinstance(v, str)
-    ]
-    parts = ["".join(text.split()) for text in (*(call.name for call in calls), *texts)]
-    return any(
-        core in source
-        or (
-            re.search(f'{_TAG}|<function=|"arguments":', source) and texts and all(p in source for p in parts)
-        )
-        for source in _sources(items)
+def _is_copied(calls: list[ToolCall], request: Request) -> bool:
+    """Whether the model was shown one of these calls. Tools mark lines, so each is sought by itself."""
+    for source in _sources(request):
+        named = [call for call in calls if call.name in source]
+        text = _squeezed(source) if named else ""
+        for call in named:
+            name = re.escape(call.name)
+            if re.search(
+                rf"""(name|tool)"?[:=]["']{name}["']|function={name}>|(call>|CALLS]){name}|{name}.{{0,80}}<arg_key>""",
+                text,
+            ):
+                values = [v for v in wire.arguments_object(call.arguments).values() if isinstance(v, str)]
+                if all(_squeezed(line) in text for value in values for line in value.split("\n")):
+                    return True
+    return False
+
+
+def _stance(prose: str) -> Literal["shows", "unclear", "neutral", "acts"]:
+    """What the words before some markup say that it is for."""
+    recent = prose[-300:]
+    sentence = re.split(r"(?<=[.!?。！？])\s+|\n", recent.rstrip())[-1]
+    if re.search(_EXAMPLE, sentence) or re.search(_NOT_NOW, sentence):
+        return "shows"
+    if not prose or re.search(_INTENT, sentence):
+        return "acts"
+    return (
+        "neutral"
+        if sentence.endswith((".", "!", "。", "！")) and not re.search(_EXAMPLE, recent)
+        else "unclear"
     )
 
 
-def find(text: str, is_tool: Callable[[str], bool], items: Sequence[Item]) -> Written:
-    """Calls count only where they end the text, unquoted, and do not repeat what `items` showed the model."""
-    doubt: Literal["", "meant", "maybe"] = ""
+def find(text: str, is_tool: Callable[[str], bool], request: Request) -> Written:
+    """Calls count only where they end the text, unquoted, and repeat nothing that the request showed."""
+    doubt: Doubt = ""
     reader = _Reader(text, 0)
     for start in islice(re.finditer(_START, text, re.M), _STARTS_TRIED):
-        if start.start() < reader.at:  # Inside the arguments of one that was read.
+        before, lead = text[: start.start()], text[: start.start()].rpartition("\n")[2]
+        # It may lie in the arguments of a call that was read, in inline code, or in a block quote.
+        if start.start() < reader.at or (lead.count("`") % 2 and "```" not in lead) or lead.startswith(">"):
             continue
-        before, reader = text[: start.start()], _Reader(text, start.start())
-        fence = _open_fence(before)
+        fence, reader = _open_fence(before), _Reader(text, start.start())
         prose = before[:fence].rstrip()
-        lead = before.rpartition("\n")[2]
-        is_bare = not re.match(rf"{_TAG}|{_FUNCTION}|\s*{_BARE_GLM}", start[0])
-        if (
-            fence is None
-            and lead.strip()
-            and (not re.search(r"[.:!。：！]\s*$", lead) or lead.count("`") % 2)
-        ):
-            continue  # In the middle of a sentence, it is being spoken of.
-        is_shown = (
-            fence is not None
-            or lead.startswith((">", "    "))
-            or bool(re.search(_SHOWING, prose.rpartition("\n")[2]))
-        )
+        stance, is_tagged = _stance(prose), bool(re.match(rf"{_TAG}|{_FUNCTION}|\s*{_BARE_GLM}", start[0]))
         try:
             calls = reader.calls()
         except ValueError:
-            reader.at, named = (
-                start.start(),
-                re.match(
-                    r'[\s\[{]*"name"\s*:\s*"([^"]+)"\s*,\s*"(arguments|parameters)"', text[start.start() :]
-                ),
-            )
-            if not is_shown and (not is_bare or (named and is_tool(named[1]))):
-                return Written(
-                    text,
-                    doubt="maybe" if prose and not re.search(f"{_END_TAG}|</function>", text) else "meant",
-                )
+            reader.at, rest = start.start(), text[start.start() :].lstrip()
+            named = re.match(r'[\s\[{]*"name"\s*:\s*"([^"]+)"\s*,\s*"(arguments|parameters)"', rest)
+            is_attempt = re.match(_LOOKS_LIKE_A_CALL, rest) if is_tagged else named and is_tool(named[1])
+            if is_attempt and fence is None and stance != "shows":
+                return Written(text, doubt="maybe" if stance == "unclear" else "meant")
             continue
-        if is_bare and not all(is_tool(call.name) for call in calls):
+        rest = text[reader.at :].strip("`~ \n" if fence is not None else " \n\r\t")
+        is_set_apart = fence is not None or ((lead or start[0]).startswith(("    ", "\t")) and bool(prose))
+        if (is_set_apart or not is_tagged) and not all(is_tool(call.name) for call in calls):
             continue
-        markup, rest = text[start.start() : reader.at], text[reader.at :].strip()
-        is_last = not (rest.strip("`~ \n") if fence is not None else rest)
-        if _is_copied(markup, calls, items):
-            doubt = "maybe" if is_last and not prose else doubt
-        elif is_last and not is_shown and not doubt:
+        if stance == "shows" or _is_copied(calls, request):
+            doubt = doubt or ("" if rest else "maybe")
+        elif stance == "unclear" or (stance == "neutral" and is_set_apart):
+            doubt = doubt or ("" if rest and is_set_apart else "maybe")
+        elif rest or is_set_apart or doubt:
+            is_a_subject = re.match(r" [a-z]", text[reader.at :])  # As in "{...} is how it looks."
+            doubt = doubt if is_a_subject else "meant"
+        else:
             return Written(prose, tuple(calls))
-        elif is_last or not (is_shown or is_bare):
-            doubt = "meant" if is_last and not prose else "maybe"
     return Written(text, doubt=doubt)

@@ -71,7 +71,7 @@ def printing(rounds, lines=1500):
             "summary",
         ),
         ("responses", "prompt_cache_key", "Unknown parameter: 'prompt_cache_key'.", "store"),
-        ("responses", "strict", "Unknown parameter: strict", "tools"),
+        ("responses", "strict", "Unknown parameter: 'tools[0].strict'.", "tools"),
         ("anthropic", "cache_control", "system.0.cache_control: Extra inputs are not permitted", "thinking"),
         ("anthropic", "display", "thinking.adaptive.display: Extra inputs are not permitted", "thinking"),
         ("anthropic", "output_config", "output_config: Extra inputs are not permitted", "thinking"),
@@ -193,6 +193,11 @@ def test_the_tool_whose_schema_is_refused_is_left_out(product, open_agent, serve
     )
 
 
+def test_a_server_that_refuses_every_tool_does_not_get_a_model_without_any(agent, server):
+    refused = refusing(server, lambda request: request.tool_names and "tools[0]: unknown form")
+    assert (agent.turn().stop, len(refused)) == ("failed", 3) and "read" in agent.session.tools()
+
+
 def test_tools_past_the_server_s_count_are_left_out(product, open_agent, server):
     tools = [{"name": f"t{number}", "description": "d", "schema": PLAIN} for number in range(140)]
     product.extend("tools/many", {"tools.json": {"runner": "exec", "command": ["cat"], "tools": tools}})
@@ -236,8 +241,9 @@ class TestImages:
         refusing(server, lambda r: len(self.sent(r)) > 4 and answer, *map(self.viewing, range(1, 7)))
         assert open_agent().turn().stop == "completed" and self.sent(server.requests[-1]) == [4, 5, 6]
 
-    def test_a_server_that_takes_none(self, open_agent, server):
-        said = refusal("image input is not supported", 500)
+    @pytest.mark.parametrize("status", [404, 500])
+    def test_a_server_that_takes_none(self, open_agent, server, status):
+        said = refusal("image input is not supported", status)
         refusing(server, lambda request: self.sent(request) and said, self.viewing(1))
         agent = open_agent()
         assert agent.turn().stop == "completed" and not agent.of(events.Retrying)
@@ -259,6 +265,8 @@ class TestImages:
             ),
             1,
         ),
+        (refusal("Request too large on tokens per min (TPM): Limit 15000, Requested 19270", 429), 1),
+        (refusal("BedrockException - Input is too long for requested model.", 500), 1),
         ("E1077", 2),
     ],
 )
@@ -352,6 +360,19 @@ def test_a_server_that_silently_cuts_counts_as_overflowing(agent, server, window
     server.otherwise = answer
     assert agent.turn().stop == "completed" and agent.session.items[-1].text == "Done.", agent.notes
     assert len(cut) == 1 and agent.session.window == window and "A guess." not in str(agent.session.items)
+
+
+def test_a_count_that_stops_growing_is_a_cut_at_once(agent, server):
+    refusing(server, lambda request: None, *map(counting(lambda size: min(size, 8192)), printing(6)))
+    agent.turn()
+    sent = [len(request.data) // 4 for request in server.requests]
+    assert agent.session.window == 8192 and sum(size > 9000 for size in sent) == 1
+
+
+def test_a_table_of_rules_takes_few_tokens_and_is_no_cut(product, agent):
+    product.write("table", f"+{'-' * 98}+\n" * 400)
+    script = call("bash", command="cat table"), Say("ok", tokens=(4000, 9))
+    assert agent.turn(*script).stop == "completed" and not agent.of(events.Compacting)
 
 
 def test_a_cut_that_nothing_mends_is_no_success(product, server):

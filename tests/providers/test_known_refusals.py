@@ -118,6 +118,11 @@ def test_an_image_that_cannot_be_sent_never_joins_the_conversation(product, open
             1_048_575,
         ),
         (413, "Request too large on tokens per minute: Limit 6000, Requested 12001. Rate limit.", 6000),
+        (
+            400,
+            "The maximum context length is 22500 tokens. You asked 23373 (4096 in the completion).",
+            22_500,
+        ),
         (413, "The body is over 32000000 bytes", None),
         (500, "Context size has been exceeded.", None),
     ],
@@ -132,6 +137,8 @@ def test_an_overflow_and_the_window_that_it_states(status, message, window):
     [
         (504, {"message": "context deadline exceeded"}),
         (429, {"message": "Too many tokens, please wait before trying again."}),
+        (429, {"message": "Limit of 30 per minute reached. You also have 1000 per day."}),
+        (400, {"message": "Failed to call a function.", "code": "tool_use_failed"}),
         (None, {"message": "Request timed out", "type": "timeout_error"}),
     ],
 )

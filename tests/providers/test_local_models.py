@@ -43,6 +43,7 @@ def test_l1_a_reply_that_is_only_a_call_becomes_one_under_approval(product, open
     [
         f"You could send {CALL}",
         f"{CALL} is how it looks.",
+        f"<tool_call>{CALL}</tool_call> is the tagged form.",
         '{"name":"Ada","arguments":{}}',
         '{"name":"read","version":"1.0"}',
         "<thin",

@@ -8,6 +8,7 @@ import time
 import pytest
 import trustme
 
+from crystalcode.conversation import Message
 from crystalcode.engine import events
 from crystalcode.engine.model import Choice
 from crystalcode.providers import network, transport
@@ -203,15 +204,30 @@ def test_an_unused_early_connection_is_closed_with_the_session(agent, server):
     assert server.requests == server.other_requests == []
 
 
-def test_a_connection_that_closes_while_a_tool_runs_is_opened_again_before_its_end(product, agent, server):
+def test_a_connection_that_closes_while_a_tool_runs_is_opened_again_before_its_end(
+    product, open_agent, secure, monkeypatch
+):
     def finish_when_connected():
-        wait_until(lambda: server.closed)
-        server.idle_seconds = None
-        wait_until(lambda: server.connections == 2)
+        wait_until(lambda: secure.closed)
+        secure.idle_seconds = None
+        wait_until(lambda: secure.connections == 2)
         product.write("go", "")
 
-    server.idle_seconds = 0.2
+    monkeypatch.setenv("SSL_CERT_FILE", str(product.user / "ca.pem"))
+    product.reach_here("lab", "openai", baseUri=secure.url("openai"), models={"m": {"contextWindow": 99_000}})
+    secure.script.insert(
+        0, call("bash", command="for _ in $(seq 200); do [ -e go ] && exit; sleep 0.05; done; false")
+    )
+    secure.idle_seconds = 0.5
     threading.Thread(target=finish_when_connected, daemon=True).start()
-    waits = call("bash", command="for _ in $(seq 200); do [ -e go ] && exit; sleep 0.05; done; false")
-    agent.turn(waits, Say("ok"))
-    assert (server.requests[1].results, server.connections) == (["exit 0\n"], 2)
+    open_agent(choice=Choice("lab", "m")).turn()
+    assert (secure.requests[1].results, secure.connections) == (["exit 0\n"], 2)
+
+
+def test_a_held_connection_gives_way_to_a_side_request(agent, server):
+    agent.session.record([Message("user", "a"), Message("assistant", "b")])
+    agent.session.connect()
+    wait_until(lambda: server.connections)
+    server.script.append(lambda request: wait_until(lambda: server.closed) and Say("In short."))
+    agent.command("/compact full")
+    assert agent.session.items[0].role == "summary"

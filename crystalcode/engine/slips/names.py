@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection
 
 MAX_TOOL_NAME_CHARACTERS = 64
+# A prefix that means no more than "a tool". Any other, as in `docker.exec`, may say where it is to run.
+_NAMESPACE = r"(?i)func|tool|api|builtin|default|namespace|repo_browser|container|assistant|crystal"
 # What Claude Code, Codex, Gemini CLI and opencode call our tools.
 _OTHER_NAMES = {
     "read": "read_file",
@@ -37,7 +39,10 @@ def tool_meant(written: str, tools: Collection[str]) -> str:
     # A chat template's tokens may stand on either side: `to=functions.read:0<|channel|>commentary`.
     pieces = re.findall(r"[A-Za-z][\w./:-]*", re.sub(r"<[^<>]*>|\bto=|\[[A-Z_]+\]", " ", written[:300]))
     whole = re.sub(r"(:\d+|[./:])$", "", pieces[0]) if pieces else ""
-    for name in dict.fromkeys([whole, re.split("[./:]", whole)[-1]]):
+    *spaces, last = re.split("[./:]+", whole)
+    for name in dict.fromkeys(
+        [whole, last if all(re.search(_NAMESPACE, space) for space in spaces) else whole]
+    ):
         found = [tool for tool in tools if key(tool) == key(name)]
         if not found:
             served = [tool for tool in tools if tool.startswith("mcp__")]

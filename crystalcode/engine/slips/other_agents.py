@@ -54,13 +54,22 @@ _NEEDLESS = {
 }
 _FOLDERS = ("workdir", "cwd", "dir_path", "directory")
 _SHELLS = ("bash", "sh", "zsh")
+# Ripgrep's file types.
 _ENDINGS = {
-    "python": "py",
+    **{kind: kind for kind in ("css", "go", "java", "json", "lua", "php", "sql", "swift", "toml", "xml")},
+    **dict.fromkeys(("py", "python"), "py,pyi"),
+    **dict.fromkeys(("js", "javascript"), "js,jsx,mjs,cjs,vue"),
+    **dict.fromkeys(("ts", "typescript"), "ts,tsx,mts,cts"),
+    **dict.fromkeys(("md", "markdown"), "md,mdx,markdown"),
+    **dict.fromkeys(("cs", "csharp"), "cs"),
+    "c": "c,h",
+    "cpp": "cpp,cc,cxx,hpp,hh,hxx,h,inl",
+    "html": "html,htm",
+    "kotlin": "kt,kts",
+    "ruby": "rb,rake,gemspec",
     "rust": "rs",
-    "ruby": "rb",
-    "markdown": "md",
-    "js": "{js,jsx,mjs,cjs}",
-    "ts": "{ts,tsx}",
+    "sh": "sh,bash,zsh",
+    "yaml": "yaml,yml",
 }
 _STATUSES = {"done": "completed", "complete": "completed", "todo": "pending", "canceled": "cancelled"}
 
@@ -143,16 +152,17 @@ def _grep(session: Session, given: Json) -> Call:
         given["context"] = max([int(given.pop(name)) for name in sides])
     if _is_on(given.pop("names_only", None)) or given.get("output_mode") == "files_with_matches":
         given["output_mode"] = "files"
-    if "glob" not in given and re.fullmatch(r"\w+", str(given.get("type", ""))):
-        kind = given.pop("type")
-        given["glob"] = f"*.{_ENDINGS.get(kind, kind)}"
+    if "glob" not in given and str(given.get("type")) in _ENDINGS:
+        endings = _ENDINGS[given.pop("type")]
+        given["glob"] = f"*.{{{endings}}}" if "," in endings else f"*.{endings}"
     return "grep", {
         n: v for n, v in given.items() if n not in ("multiline", "no_ignore", "-o", "offset") or v
     }
 
 
 def _bash(session: Session, given: Json) -> Call:
-    command = _listed(given.get("command"))
+    command = given.get("command")
+    command = _listed(command) if str(command).startswith('["') else command  # `[ "$a" ]` is a test.
     if isinstance(command, list) and command and all(isinstance(word, str) for word in command):
         is_script = (
             len(command) == 3 and os.path.basename(command[0]) in _SHELLS and command[1] in ("-c", "-lc")
@@ -165,8 +175,10 @@ def _bash(session: Session, given: Json) -> Call:
         return "bash", given
     given = _in_its_folder(session, {**given, "command": command})
     patch = re.fullmatch(r"""\s*apply_patch\s*<<-?\s*['"]?(\w+)['"]?\n(.*)\n\1\s*""", given["command"], re.S)
-    if patch and not any(map(given.get, _FOLDERS)):
+    if patch and patch[1] not in patch[2].split("\n") and not any(map(given.get, _FOLDERS)):
         return "apply_patch", {"patchText": patch[2]}
+    if os.path.basename(str(given.get("shell"))) in _SHELLS:
+        del given["shell"]
     if given.pop("sandbox_permissions", None) == "require_escalated":
         given["outsideSandbox"] = True
     if "outsideSandbox" not in session.registry.tools["bash"].spec.parameters["properties"]:

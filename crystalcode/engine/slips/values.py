@@ -12,7 +12,14 @@ from crystalcode.engine.slips.names import key
 from crystalcode.providers import schemas, wire
 
 # What models add to say why they call. None of it changes what a call does.
-_REMARKS = ("description", "explanation", "reason", "justification", "instruction", "thought", "title")
+_REMARKS = ("description", "explanation")
+_REMARKS_TO_OUR_TOOLS = (
+    "reason",
+    "justification",
+    "instruction",
+    "thought",
+    "title",
+)  # Another's may use these.
 # Numbers that only size an answer. Any other, brought within its bounds, would be another action.
 _SIZES = ("limit", "depth", "context", "maxresults", "perpage", "pagesize")
 _KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
@@ -33,7 +40,8 @@ def fitted(root: Json, given: Json, is_own: bool) -> Json:
     return {
         name: value
         for name, value in made.items()
-        if not (value is None or (value in ("", []) and name not in required) or _asks_for_all(name, value))
+        if name not in _REMARKS_TO_OUR_TOOLS
+        and not (value is None or (value in ("", []) and name not in required) or _asks_for_all(name, value))
     }
 
 
@@ -97,12 +105,18 @@ class _Fitter:
             return self.members(rule, value, depth)
         if isinstance(value, list):
             return [self._value(rule.get("items"), "", each, depth + 1) for each in value]
-        if isinstance(value, str) and value not in rule.get("enum", [value]):
-            alike = [word for word in rule["enum"] if isinstance(word, str) and key(word) == key(value)]
+        if isinstance(value, str) and value not in rule.get("enum", [value]):  # `-date` is not `date`.
+            alike = [
+                word for word in rule["enum"] if isinstance(word, str) and _spelling(word) == _spelling(value)
+            ]
             return alike[0] if len(alike) == 1 else value
         if type(value) is int and key(name) in _SIZES and not _asks_for_all(name, value):
-            return max(min(value, rule.get("maximum", value)), rule.get("minimum", value))
+            return min(value, rule.get("maximum", value)) if value > 0 else max(value, rule.get("minimum", 0))
         return 1 if (name, value, rule.get("minimum")) == ("offset", 0, 1) and value is not False else value
+
+
+def _spelling(word: str) -> str:
+    return re.sub(r"(?<=[a-z])[ _-](?=[a-z])", "", word.lower())
 
 
 def _kinds(rule: Json) -> set[str]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
+from crystalcode.engine.errors import ToolError
 from crystalcode.engine.tools import lines
 
 REMARK = "The line numbers that read shows are not part of the file, and were left out."
@@ -21,13 +23,22 @@ def removed(file_text: str, *texts: str) -> tuple[str, ...]:
 
     def is_numbered(text: str) -> bool:
         given = [line for line in text.split("\n") if line.strip()]
-        rows = [row for line in given if (row := re.match(rf"{number}(.*)", line))]
+        rows = [(int(row[1]), row[2].rstrip()) for line in given if (row := re.match(rf"{number}(.*)", line))]
         is_most = 2 * len(rows) > len(given)
-        is_padded = re.search(_PADDED, text) is not None and not re.search(_PADDED, file_text)
-        places = ((int(row[1]), row[2].rstrip()) for row in rows)
-        is_from_file = any(
-            line and 0 < at <= len(have) and have[at - 1].rstrip() == line for at, line in places
-        )
-        return is_most + is_padded + is_from_file >= 2
+        if any(line and 0 < at <= len(have) and have[at - 1].rstrip() == line for at, line in rows):
+            return is_most or re.search(_PADDED, text) is not None
+        if not re.search(_PADDED, text) or re.search(_PADDED, file_text):
+            return False
+        counts_on = 2 * sum(b == a + 1 for (a, _), (b, _) in pairwise(rows)) >= len(rows) - 1
+        starts_in_file = re.match(_PADDED, text) is not None and rows[0][0] <= len(have)
+        return counts_on and (is_most or starts_in_file)
 
-    return tuple(re.sub(number, "", text) for text in texts) if any(map(is_numbered, texts)) else texts
+    if not any(map(is_numbered, texts)):
+        return texts
+    bare = tuple(re.sub(number, "", text) for text in texts)
+    if bare[-1] == (file_text if len(texts) == 1 else bare[0]) and not re.search(_PADDED, texts[-1]):
+        raise ToolError(
+            "The only change is a number before each line, as read shows them, so nothing was written. "
+            "If the numbers are meant to be in the file, add them with bash."
+        )
+    return bare

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from difflib import SequenceMatcher
-from itertools import accumulate, islice
+from itertools import accumulate, islice, takewhile
 
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.tools import diffs, lines
@@ -15,7 +15,7 @@ from crystalcode.record import Record
 MAX_REPLACEMENTS = 100_000
 _CONTEXT_LINES = 5
 # How much is compared loosely, which takes far longer than an exact search.
-_COMPARED_CHARACTERS = 8000
+_COMPARED_PIECES = 400
 _COMPARED_WORDS = 12
 _COMPARED_LINES = 100_000
 # How much an error shows.
@@ -33,11 +33,8 @@ class Replacement(Record):
 
 def find(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
     """At least one, in the file's order."""
-    return (
-        _exact(file, old, new, everywhere)
-        or _by_look(file, old, new, everywhere)
-        or [_by_indent(file, old, new)]
-    )
+    found = _exact(file, old, new, everywhere) or ([] if everywhere else _by_look(file, old, new))
+    return found or [_by_indent(file, old, new)]
 
 
 def applied(text: str, replacements: list[Replacement]) -> str:
@@ -92,24 +89,39 @@ def _exact(file: File, old: str, new: str, everywhere: bool) -> list[Replacement
     ]
 
 
-def _by_look(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+def _by_look(file: File, old: str, new: str) -> list[Replacement]:
     """Models write curly quotes as straight ones. What they meant to keep stays as the file has it."""
-    if (file.text.isascii() and old.isascii()) or len(old) + len(new) > _COMPARED_CHARACTERS:
+    old, new = _lf(old), _lf(new)
+    # A dash or an odd space that was quoted is itself what is sought, and so is a lone quote.
+    is_sought = any(
+        mark not in "'\"" for mark, char in zip(lines.plain(old), old, strict=True) if mark != char
+    )
+    if (file.text.isascii() and old.isascii()) or is_sought or not re.search(r"\w", old):
         return []
-    places = _exact(file._replace(text=lines.plain(file.text)), lines.plain(_lf(old)), new, everywhere)
-    before, after = (re.findall(r"(?s)\w+| +|.", _lf(text)) for text in (old, new))
-    steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes() if places else []
-    at = [0, *accumulate(map(len, before))]
-    replacements = []
-    for start, end, _ in places:
+    for start, end, _ in _exact(file._replace(text=lines.plain(file.text)), lines.plain(old), new, False):
         real = file.text[start:end]
-        kept = _lf(real)
-        pieces = (
-            kept[at[a] : at[b]] if step == "equal" else "".join(after[c:d]) for step, a, b, c, d in steps
+        text = _carried_over(old, new, _lf(real))
+        return [Replacement(start, end, diffs.with_line_ends(text, real, lines.newline_near(file.text, end)))]
+    return []
+
+
+def _common_length(first: str, second: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _carried_over(old: str, new: str, real: str) -> str:
+    """`new`, with what it keeps of `old` taken from `real`, which is as long as `old`."""
+    head = _common_length(old, new)
+    tail = _common_length(old[head:][::-1], new[head:][::-1])
+    before, after = (re.findall(r"(?s)\w+ *|.", text[head : len(text) - tail]) for text in (old, new))
+    middle = "".join(after)
+    if len(before) + len(after) <= _COMPARED_PIECES:
+        at = list(accumulate(map(len, before), initial=head))
+        steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+        middle = "".join(
+            real[at[a] : at[b]] if s == "equal" else "".join(after[c:d]) for s, a, b, c, d in steps
         )
-        text = diffs.with_line_ends("".join(pieces), real, lines.newline_near(file.text, end))
-        replacements.append(Replacement(start, end, text))
-    return replacements
+    return real[:head] + middle + real[len(real) - tail :]
 
 
 def _by_indent(file: File, old: str, new: str) -> Replacement:

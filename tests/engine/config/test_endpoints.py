@@ -34,7 +34,7 @@ def test_openai_speaks_responses_at_its_variable_s_address(gateway, open_agent, 
     assert (server.requests[0].body["reasoning"]["effort"], agent.session.window) == ("max", 272_000)
 
 
-@pytest.mark.parametrize("status", [404, 405, 501, 400])
+@pytest.mark.parametrize("status", [404, 405, 501, 400, 403])
 def test_an_address_with_no_responses_route_gets_chat_completions(
     gateway, open_agent, server, monkeypatch, status
 ):
@@ -138,7 +138,7 @@ def test_headers_and_body_fields(product, open_agent, server, monkeypatch, proto
 def test_a_header_is_as_secret_as_a_key(product, server):
     product.env["PASS"] = SECRET
     product.save("elsewhere/token", "another-secret")
-    headers = {"api-key": "{env:PASS}", "X-File": "Bearer {file:elsewhere/token}"}
+    headers = {"api-key": "{env:PASS}", "X-File": "session={file:elsewhere/token}"}
     with_fields(product, apiKey=None, httpHeaders=headers)
     looks = Say(
         calls=[("bash", {"command": "env"}), ("read", {"path": str(product.home / "elsewhere/token")})]

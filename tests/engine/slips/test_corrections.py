@@ -37,6 +37,8 @@ def taken(agent, name, arguments):
         ("Create", "mcp__issues__create"),
         ("issues.read", "mcp__issues__read"),
         ("close", "close"),
+        ("docker.exec", "docker.exec"),
+        ("staging.create", "staging.create"),
         ("list_dir", "list_dir"),
         ("mcp__other__read", "mcp__other__read"),
     ],
@@ -103,7 +105,7 @@ EDIT = {"path": "a", "old_string": "x", "new_string": "y"}
                 "multiline": False,
             },
             "grep",
-            {"pattern": "(?i)x", "context": 50, "glob": "*.py", "limit": 9},
+            {"pattern": "(?i)x", "context": 50, "glob": "*.{py,pyi}", "limit": 9},
         ),
         (
             "Grep",
@@ -137,6 +139,10 @@ EDIT = {"path": "a", "old_string": "x", "new_string": "y"}
         ("bash", {"command": f"apply_patch <<'EOF'\n{PATCH}\nEOF\n"}, "apply_patch", {"patchText": PATCH}),
         ("apply_patch", {"input": PATCH}, "apply_patch", {"patchText": PATCH}),
         ("apply_patch", PATCH, "apply_patch", {"patchText": PATCH}),
+        *[
+            ("bash", {"command": c}, "bash", {"command": c})
+            for c in ('[ "$a" ]', f"apply_patch <<E\n{PATCH}\nE\ncat <<E\nE")
+        ],
         ("KillShell", {"shell_id": "t"}, "bash_stop", {"taskId": "t"}),
         ("Skill", {"skill": "s"}, "skill", {"name": "s"}),
         (
@@ -171,6 +177,7 @@ def test_what_is_plain_is_taken_as_meant(agent, name, given, tool, arguments):
         ("edit", {**EDIT, "expected_replacements": 3}, "no argument expected_replacements"),
         ("MultiEdit", {"path": "a", "edits": [EDIT, EDIT]}, "old_string is missing"),
         ("bash", {"command": "touch a", "workdir": "absent"}, "no argument workdir"),
+        ("grep", {"pattern": "x", "type": "cobol"}, "no argument type"),
         ("grep", {"pattern": "x", "multiline": True}, "no argument multiline"),
     ],
 )
@@ -248,6 +255,8 @@ FOREIGN = {
         "where": {"$ref": "#/$defs/place"},
         "code": {"type": ["string", "integer"]},
         "any": {},
+        "sort": {"enum": ["date", "in_progress"]},
+        "limit": {"type": "integer", "minimum": 100},
     },
     "$defs": {"place": {"type": "object", "properties": {"x": {"type": "integer"}}}},
 }
@@ -258,6 +267,8 @@ FOREIGN = {
     [
         ({"page": "7", "amount": "99.5", "dryRun": "false"}, {"page": 7, "amount": 99.5, "dry_run": False}),
         ({"tags": "['a', 'b']", "where": '{"x": "1"}'}, {"tags": ["a", "b"], "where": {"x": 1}}),
+        ({"sort": "In Progress"}, {"sort": "in_progress"}),
+        ({"sort": "-date", "limit": 5, "title": "t"}, {"sort": "-date", "limit": 5, "title": "t"}),
         ({"tags": "a", "description": "why"}, {"tags": ["a"]}),
         ({"tags": [1], "page": 2.0, "other": "1"}, {"tags": ["1"], "page": 2, "other": "1"}),
         *[

@@ -29,6 +29,8 @@ FORMS = [
     ),
     JSON,
     QWEN,
+    f"<tools>{JSON}</tools><|im_end|>",
+    JSON.replace('"name"', '"tool"').replace('"arguments"', '"args"'),
     JSON.replace("write", "Write").replace('"path"', '"file_path"'),
     json.dumps({"tool_calls": [{"type": "function", "function": json.loads(JSON)}]}),
     '[TOOL_CALLS]write[ARGS]{"path": "made", "contents": "hi"}',
@@ -45,6 +47,20 @@ def test_a_written_call_runs_with_no_further_round(product, agent, server, form,
     assert agent.turn(reply, Say("Done."))[:3] == ("completed", 2, 1)
     assert (product.workspace / "made").read_text() == "hi"
     assert (Message("assistant", "I will make the file.") in agent.session.items) == (place == "after prose")
+
+
+@pytest.mark.parametrize(
+    "prose", ["Let me make it ", "I found that it does not exist. Now the fix:\n", "Creo el archivo.\n"]
+)
+def test_prose_that_acts_is_no_quotation(agent, prose):
+    assert agent.turn(Say(f"{prose}<tool_call>{JSON}</tool_call>"), Say("Done."))[:3] == ("completed", 2, 1)
+
+
+@pytest.mark.parametrize("shown", ["cat -n notes", "diff -u /dev/null notes", "jq -Rs . notes"])
+def test_markup_never_runs_however_a_command_showed_it(product, agent, shown):
+    markup = f"<tool_call>{QWEN}</tool_call>".replace("hi", 'one "line"\nand another')
+    product.write("notes", markup)
+    assert agent.turn(call("bash", command=shown), *[Say(f"Now.\n{markup}")] * 2)[:3] == ("completed", 3, 1)
 
 
 def test_several_calls_whose_values_hold_markup(product, agent):
@@ -66,6 +82,12 @@ def test_several_calls_whose_values_hold_markup(product, agent):
         (f"<tool_call>{JSON}</tool_call>\nThat would make it.", True),
         (f"<tool_call>{JSON[:-9]}</tool_call>", True),
         (JSON[:-1], True),
+        *[
+            (f"{lead}\n<tool_call>{JSON}</tool_call>", True)
+            for lead in ("I will not run this:", "Shall I?", "例如：")
+        ],
+        ('```\n<tool_call>{"name": "get_weather", "arguments": {}}</tool_call>\n```', False),
+        ("<tool_call> opens one and </tool_call> closes it.", False),
         (f"The form is:\n```\n{QWEN}\n```\nThat is all.", False),
         (f"Qwen writes `<tool_call>{JSON}</tool_call>`", False),
         (f"Quoting.\n> <tool_call>{JSON}</tool_call>", False),
@@ -88,7 +110,16 @@ def test_markup_from_a_file_never_runs(product, agent, lead, again):
     assert os.listdir(product.workspace) == ["notes"]
 
 
-@pytest.mark.parametrize("reply", [Say(""), Say(" \n", reasoning="hm"), Say(f"```\n{JSON}\n```")])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Say(""),
+        Say(" \n", reasoning="hm"),
+        Say(f"```\n{JSON}\n```"),
+        Say(f"Let me write it:\n```\n{JSON}\n```"),
+        Say(f"{JSON}\nDone."),
+    ],
+)
 def test_a_reply_that_stays_useless_is_no_success(product, server, reply):
     outcome = product.run(call("list"), *[reply] * 9)
     assert (outcome.code, len(server.requests)) == (2, 4) and "asked again twice" in outcome.of("error")[0][

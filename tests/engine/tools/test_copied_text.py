@@ -46,6 +46,7 @@ def test_nor_into_a_new_file(product, agent):
     ("before", "contents"),
     [
         (None, "1|Ada\n2|Grace\n"),
+        (None, "    id|name\n    17|Ada\n   203|Bob\n"),
         ("id|name\n", "id|name\n1|Ada\n2|Grace\n"),
         ("     1|Ada\n", "     1|Ada\n     2|Grace\n"),
         (None, "# read\n\nIt prints:\n\n     1|first\n\nand so on.\n"),
@@ -75,6 +76,27 @@ def test_quotes_that_only_look_the_same_match_and_stay_as_they_were(product, age
     path = product.write("a", before)
     agent.succeeds("edit", path="a", old_string=old, new_string=new)
     assert path.read_bytes().decode() == after
+
+
+@pytest.mark.parametrize(
+    ("old", "everywhere"), [("a — b", False), ("—", True), ("\u00a0", True), ("“", False), ("“c", True)]
+)
+def test_a_typographic_mark_that_is_sought_is_not_taken_for_its_look_alike(product, agent, old, everywhere):
+    product.write("a", 'a - b "c\n')
+    assert "is not in a" in agent.fails(
+        "edit", path="a", old_string=old, new_string="", replace_all=everywhere
+    )
+
+
+def test_a_long_repetitive_edit_keeps_the_quotes_at_its_ends(product, agent):
+    path = product.write("a", f"“{'a;' * 9000}”")
+    agent.succeeds("edit", path="a", old_string=f'"{"a;" * 9000}"', new_string=f'"{"b;a;" * 4000}c"')
+    assert path.read_text() == f"“{'b;a;' * 4000}c”"
+
+
+def test_numbering_a_file_s_own_lines_is_refused_as_unclear(product, agent):
+    product.write("a", "Ada\nBob\n")
+    assert "add them with bash" in agent.fails("write", path="a", contents="1|Ada\n2|Bob\n")
 
 
 def test_a_loose_match_must_be_the_only_one_and_a_miss_shows_the_near_line(product, agent):
