@@ -12,6 +12,7 @@ from bench.figures import Figure, amount
 NAMES = (
     "unattended",
     "screen",
+    "distance",
     "sessions",
     "query",
     "extensions",

@@ -189,7 +189,7 @@ def _sandbox(setup: _Setup) -> Findings:
 
 
 def _model(setup: _Setup) -> Findings:
-    from crystalcode.cli import round_trip
+    from crystalcode.engine import round_trip
 
     notes: list[str] = []
     try:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from crystalcode.cli.session_flags import choice_of, value_of
-from crystalcode.engine import model, unlisted
-from crystalcode.engine.config import credentials, values
+from crystalcode.engine import model, offered
+from crystalcode.engine.config import values
 from crystalcode.engine.config.catalog import Catalog
-from crystalcode.engine.config.endpoints import LOCAL_SERVERS, Endpoint
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.known_models import Model
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
 from crystalcode.engine.wording import printable, short_count
-from crystalcode.providers import model_list, network
 from crystalcode.terminal import detect
 
 _COLUMNS = ("", "Provider", "Model", "Window", "Output", "Images", "Thinking", "$ in", "$ out")
@@ -32,7 +28,7 @@ def report(given: dict[str, Any]) -> str:
     is_narrowed = bool(asked.provider or asked.base_url)
     endpoints = [*located, *(each for each in catalog.endpoints if not is_narrowed and each not in located)]
     with ThreadPoolExecutor() as pool:
-        found = list(pool.map(partial(_models, home, located), endpoints))
+        found = list(pool.map(partial(offered.models, home, located), endpoints))
     rows, left_out = [], dict[str, list[str]]()
     for endpoint, models in zip(endpoints, found, strict=True):
         if isinstance(models, str):
@@ -48,30 +44,6 @@ def report(given: dict[str, Any]) -> str:
     )
     remarks += [f"Not {', '.join(dict.fromkeys(names))}: {why}" for why, names in left_out.items()]
     return table + printable("".join(f"{remark}\n" for remark in remarks))
-
-
-def _models(home: Home, located: list[Endpoint], endpoint: Endpoint) -> dict[str, Model] | str:
-    """Those that it offers, or why there are none."""
-    is_chosen = endpoint in located
-    is_set_up = not endpoint.address_variable or os.environ.get(endpoint.address_variable)
-    if endpoint.provider in LOCAL_SERVERS and not (is_chosen or is_set_up):
-        return "a local server is asked only if you name it with --provider."
-    no_key = "no key. Set <PROVIDER>_API_KEY, or start crystal to save one."
-    if endpoint.requires_key and not (is_chosen or credentials.has_own_key(home, endpoint)):
-        return no_key
-    try:
-        target = model.with_access(home, endpoint).bare_target
-    except UserError as error:
-        return no_key if isinstance(error, credentials.MissingKey) else str(error)
-    listed = {name: model.completed(endpoint, name) for name in endpoint.models}
-    if listed and not endpoint.runs_weights:
-        return listed
-    if (served := model_list.models(target)) is None:
-        return f"{network.shown(endpoint.base_url)} gave no list of models."
-    return {
-        name: listed.get(name) or unlisted.described(endpoint, name, facts)[0]
-        for name, facts in served.items()
-    }
 
 
 def _facts(each: Model) -> tuple[str, ...]:

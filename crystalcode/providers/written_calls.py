@@ -26,8 +26,8 @@ _FENCE = r"(?m)^[ \t>]*(`{3,}|~{3,})([^\n]*)$"
 # What the words before some markup say of it. Where they say neither, the model is asked.
 _EXAMPLE = r"(?i)\b(example|e\.g\.|for instance|sample)"
 _NOT_NOW = (
-    r"(?i)\b(would|could|never|won't|I \w+ not|you can|such as|looks? like|like (this|so)|quot\w+)\b|[?？]\s*$"
-    r"|(\bnot|n't) (\w+ )?(run|execut|call|do\b|mak)"
+    r"(?i)\b(would|could|never|won't|I \w+ not|you can|such as|looks? like|like (this|so)|quot\w+)\b"
+    r"|[?？]\s*$|(\bnot|n't) (\w+ )?(run|execut|call|do\b|mak)"
 )
 _INTENT = (
     r"(?i)\b(I('ll|’ll| will|'m| am| need| must| have to| should)|let me|let's|we('ll| will| need)"
