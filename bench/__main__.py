@@ -18,6 +18,7 @@ NAMES = (
     "extensions",
     "undo",
     "search",
+    "masking",
     "sandbox",
     "xtal",
     "soak",

@@ -87,11 +87,12 @@ def replace(descriptors: Sequence[int]) -> None:
             os.dup2(descriptor, real(standard), inheritable=standard not in _moved)
 
 
-def read_all(max_bytes: int) -> bytes:
-    """Standard input to its end, or to just past `max_bytes`."""
+def read_all(max_bytes: int, patience_seconds: float | None = None) -> bytes:
+    """Standard input to its end, or to just past `max_bytes`. Raises TimeoutError after so long a silence."""
     data = bytearray()
     while len(data) <= max_bytes:
-        select.select([0], [], [])
+        if not select.select([0], [], [], patience_seconds)[0]:
+            raise TimeoutError
         with suppress(BlockingIOError):
             if not (chunk := os.read(0, 1 << 16)):
                 break

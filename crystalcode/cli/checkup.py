@@ -116,11 +116,11 @@ def _keys(setup: _Setup) -> Findings:
         variable = credentials.variable(own.provider)
         yield "problem", f"None for {own.provider}. Set {variable}, or start crystal to save one."
     others = {
-        each.provider: place
+        each.provider: None
         for each in setup.catalog.endpoints
-        if each.provider != own.provider and (place := credentials.source(home, each))
+        if each.provider != own.provider and credentials.has_own_key(home, each)
     }
-    if others := {name: place for name, place in others.items() if place != credentials.FALLBACK_VARIABLE}:
+    if others:
         yield "ok", f"Also for {', '.join(others)}"
     for path in dict.fromkeys(credentials.key_files(home, setup.catalog.endpoints)):
         if os.path.isfile(path) and os.stat(path).st_mode & (stat.S_IRGRP | stat.S_IROTH):

@@ -113,8 +113,8 @@ COMMANDS = {
         tuple(f for f in _INTERACTIVE if f is not _WORKSPACE),
     ),
     "run": Usage(
-        "[--] [<task>]",
-        "Do one task unattended. With no task, or with -, read it from standard input.",
+        "[--] [<task>] [-]",
+        "Do one task unattended. Piped input goes with it, or is the task if none is given.",
         (
             *_SESSION,
             Flag("--resume", "id", "Continue a saved session.", "-r"),

@@ -97,7 +97,7 @@ def _run(given: dict[str, Any]) -> int:
         from crystalcode.run import schema
 
         style = style._replace(schema=schema.load(path))
-    task = unattended.read_task(given.get("<task>"))
+    task = unattended.read_task(given.get("<task>"), "-" in given)
     return unattended.run(launch._replace(trust=launch.trust or "on"), task, style)
 
 

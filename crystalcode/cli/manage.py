@@ -44,7 +44,7 @@ def _extensions(command: str, given: dict[str, Any], home: Home, source: str | N
     from crystalcode.engine.extensions.inventory import INVENTORIES
 
     inventory = INVENTORIES[command]
-    entries = inventory.scan(home, workspace_at(given.get("--workspace")))
+    entries = inventory.scan(home, workspace := workspace_at(given.get("--workspace")))
     if "list" in given:
         listed = [entry for entry in entries if source in (None, entry.source)]
         rows = [inventory.row(entry) for entry in listed if entry.source != "bundled"]
@@ -58,7 +58,7 @@ def _extensions(command: str, given: dict[str, Any], home: Home, source: str | N
     if "show" in given:
         row = inventory.row(manifests.find(inventory.kind, entries, given["<name>"], source))
         return detect.table_text(("Field", "Value"), list(zip(inventory.columns, row, strict=True)), ruled)
-    return inventory.turn(Settings(home), entries, given["<name>"], source, "enable" in given) + "\n"
+    return inventory.turn(Settings(home), workspace, given["<name>"], source, "enable" in given) + "\n"
 
 
 def _prompts(command: str, given: dict[str, Any], home: Home, source: str | None, ruled: bool) -> str:

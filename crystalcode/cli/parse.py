@@ -83,7 +83,7 @@ def _check_flags(command: str, named: list[str]) -> None:
 
 
 def _check_operands(command: str, operands: list[str]) -> None:
-    if command == "run" and operands[1:]:
+    if command == "run" and operands[1:] not in ([], ["-"]):
         raise UserError('The task must be one argument. Put it in quotes: crystal run "fix the test"')
     form = flags.COMMANDS[command].operands
     if form == flags.MANAGING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from crystalcode.engine.events import ToolApproved, ToolFinished, ToolStarted
 from crystalcode.engine.operator import Operator, Proposal
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools import read, shell
-from crystalcode.engine.tools.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Context, Tool
+from crystalcode.engine.tools.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Context, Tool, harmless
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
@@ -62,9 +63,8 @@ def start(
     """A result may take `share` tokens, but never more than a quarter of the window."""
     tokens = min(session.window // 4, session.tail_tokens() if share is None else share)
     session.emit(ToolStarted(call, summary_of(session, call)))
-    return Context(
-        session, call.id, operator, cancel, budget, max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
-    )
+    characters = max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
+    return Context(session, call.id, operator, cancel, budget, characters, denials=[])
 
 
 def perform(context: Context, call: ToolCall) -> ToolResult:
@@ -83,14 +83,18 @@ def perform(context: Context, call: ToolCall) -> ToolResult:
         text = f"{call.name} ran out of memory. Work on a smaller part, or use bash."
     except Exception as error:  # A fault in one tool must not cost the conversation.
         text = f"{call.name} failed unexpectedly ({type(error).__name__}: {error}). Try another way."
-    room = context.room()
+    masked, room = context.session.masker.masked, context.room()
+    text = masked(text)  # Before the cut, which could leave half a secret.
     if call.name == "read":
         room = context.room(read.MAX_READ_CHARACTERS) + _READ_NOTICE_CHARACTERS
     if len(text) > room:
         kept = room - NOTICE_CHARACTERS
         text = f"{text[:kept]}\n[Cut: {len(text) - kept:,} more characters.]"
-    result, hooks = ToolResult(call.id, well_formed(text), ok, diff), context.session.extensions.hooks
-    return hooks.tool_result(context, call, result) if hooks else result
+    result = ToolResult(call.id, well_formed(text), ok, masked(diff))
+    if hooks := context.session.extensions.hooks:
+        result = hooks.tool_result(context, call, result)
+        return result._replace(text=masked(result.text))
+    return result
 
 
 def finish(session: Session, call: ToolCall, result: ToolResult) -> None:
@@ -103,6 +107,14 @@ def _run(context: Context, call: ToolCall) -> tuple[str, str]:
     tool = _tool(context.session, call.name)
     given = tool.parse(tool.spec, call.arguments)
     assessment = tool.assess(context, given)
+    may_write = assessment.risk > Risk.READ and not tool.only_reads
+    if context.denials and (may_write or tool.delegates):
+        raise ToolError(
+            f"Not run: the {context.denials[0]} call before it was denied, and this one may depend on that. "
+            "If it is still right without it, send it again."
+        )
+    if may_write and not tool.plan:
+        _refuse_masks(call.arguments)
     plan = _plan(tool, context, given, assessment)
     diff = "" if plan is None or isinstance(plan, ToolError) else plan.diff
     proposal = Proposal(call, tool.summarize(given), assessment, diff)
@@ -113,7 +125,11 @@ def _run(context: Context, call: ToolCall) -> tuple[str, str]:
     context.cancel.check()
     if isinstance(plan, ToolError):
         raise plan
-    may_write = assessment.risk > Risk.READ and not tool.only_reads
+    if tool.assess is not harmless and not os.path.isdir(workspace := context.fence.workspace):
+        raise ToolError(
+            f"The workspace {workspace} was renamed or removed, so nothing ran. Do not make it again. "
+            "Tell the user, who can move there with /cd."
+        )
     with _watched(context, plan) if may_write else nullcontext():
         if plan:
             from crystalcode.engine.tools import changes, diffs
@@ -122,6 +138,17 @@ def _run(context: Context, call: ToolCall) -> tuple[str, str]:
             return unmarked(plan.report), diffs.shortened(diff)
         text = tool.run(context, given) if tool.run else ""
     return text if tool.shows_images else unmarked(text), ""
+
+
+def _refuse_masks(arguments: str) -> None:
+    """A command or an outside tool could save one, or use it for the real value."""
+    from crystalcode.engine.secrets.masking import mask_in
+
+    if mask := mask_in(arguments):
+        raise ToolError(
+            f"Nothing ran: {mask} is a mask, not the secret itself. Commands get the real environment, "
+            "so use the variable, or read the value from its file within the command."
+        )
 
 
 def _watched(context: Context, plan: Plan | None) -> AbstractContextManager[None]:
@@ -145,11 +172,11 @@ def _tool(session: Session, name: str) -> Tool:
 
 
 def _plan(tool: Tool, context: Context, given: Json, assessment: Assessment) -> Plan | ToolError | None:
-    """Nobody is asked about a change that cannot be made, unless the error could quote a file outside."""
+    """Nobody is asked about a change that cannot be made, unless the error could quote a guarded file."""
     try:
         return tool.plan(context, given) if tool.plan else None
     except ToolError as error:
-        if assessment.ordinary:
+        if assessment.ordinary and not assessment.secret:
             raise
         return error
 

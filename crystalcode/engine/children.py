@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from crystalcode.conversation import Cancel, Json, Message, add_usage
-from crystalcode.engine import reminders, side, turn
-from crystalcode.engine.errors import ToolError, UserError
-from crystalcode.engine.events import Child, ChildEvent, Event, Failure, RoundFinished
+from crystalcode.engine import reminders, side, turn, wording
+from crystalcode.engine.errors import ToolError, UserError, explained
+from crystalcode.engine.events import (
+    Child,
+    ChildEvent,
+    Event,
+    Failure,
+    RoundFinished,
+    ToolApproved,
+    ToolFinished,
+    ToolStarted,
+)
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.model import Selection, Tuning
 from crystalcode.engine.operator import Decision, Operator, Proposal, Question
@@ -21,6 +30,7 @@ from crystalcode.engine.tools.delegation import agents_for
 from crystalcode.engine.tools.tool import ECHO_CHARACTERS, Context
 
 MAX_LABEL_CHARACTERS = 200
+_LISTED_CALLS = 30
 _asking = threading.Lock()
 
 
@@ -41,6 +51,51 @@ class _Delegate:
         with _asking:
             cancel.check()
             return self._operator.answer(questions, cancel)
+
+
+class _Trail:
+    """What a child has done, for its parent, should it stop before it can report that itself."""
+
+    def __init__(self) -> None:
+        self.failure = self._said = self._summary = ""
+        self._may_write = False
+        self._changed: dict[str, None] = {}
+        self._ran: dict[str, None] = {}
+        self._read: dict[str, None] = {}
+
+    def follow(self, event: Event) -> None:
+        if isinstance(event, Failure):
+            self.failure = event.message
+        elif isinstance(event, RoundFinished):
+            self._said = "".join(i.text for i in event.items if isinstance(i, Message)).strip() or self._said
+        elif isinstance(event, ToolStarted):
+            self._summary, self._may_write = event.summary, False
+        elif isinstance(event, ToolApproved):
+            self._may_write = event.rule != "reading"
+        elif isinstance(event, ToolFinished):
+            line = f"{event.call.name} {wording.abridged(wording.one_line(self._summary, 4000), 300)}"
+            if event.result.diff:
+                self._changed[self._summary] = None
+            elif self._may_write:
+                self._ran[line + " (failed)" * (not event.result.ok)] = None
+            elif event.result.ok:
+                self._read[line] = None
+
+    def report(self) -> str:
+        parts = [
+            self.failure,
+            f"Files that it changed: {', '.join(self._changed)}" if self._changed else "",
+            _listed("It ran these, which may have changed files", self._ran),
+            "" if self._changed or self._ran else "It changed nothing.",
+            _listed("It looked at", self._read),
+            self._said and f"Its last words: {self._said}",
+        ]
+        return "\n".join(filter(None, parts))
+
+
+def _listed(heading: str, lines: Collection[str]) -> str:
+    earlier = f" (the last {_LISTED_CALLS} of {len(lines)})" if len(lines) > _LISTED_CALLS else ""
+    return "\n- ".join([f"{heading}{earlier}:", *list(lines)[-_LISTED_CALLS:]]) if lines else ""
 
 
 def _model_for(parent: Session, agent: Role) -> Json:
@@ -88,11 +143,10 @@ def run(context: Context, arguments: Json) -> str:
         raise ToolError(f"There is no such agent here. Use one of: {', '.join(agents)}.")
     if not arguments["prompt"].strip():
         raise ToolError("The prompt is empty. Describe the task in full: the child knows nothing else.")
-    failures: list[str] = []
+    trail = _Trail()
 
     def emit(event: Event) -> None:
-        if isinstance(event, Failure):
-            failures.append(event.message)
+        trail.follow(event)
         with parent.lock:
             if isinstance(event, RoundFinished):
                 _update(parent, child_id, {**record, "status": "running", "usage": _spent(state)})
@@ -117,18 +171,19 @@ def run(context: Context, arguments: Json) -> str:
     try:
         finished = turn.run_child(child, arguments["prompt"], operator, context.cancel, context.budget)
         status, usage = finished.stop, finished.usage
+    except Exception as error:  # Whatever ended it, the parent must learn what it did.
+        trail.failure = explained(error)
     finally:
         child.close()
         with parent.lock:
             parent.state.total_usage = add_usage(parent.state.total_usage, usage)
             parent.state.cost += state.cost - cost
             _update(parent, child_id, {**record, "status": status, "usage": _spent(state)})
+    if status != "completed":
+        raise ToolError(f"The child stopped: {status}. {trail.report()}\n\n[sessionId: {child_id}]")
     last = [item for item in child.items[-2:] if not reminders.text_in(item)][-1:]
     replies = [item.text for item in last if isinstance(item, Message) and item.role == "assistant"]
-    report = f"{''.join(replies).strip() or '(It gave no report.)'}\n\n[sessionId: {child_id}]"
-    if status != "completed":
-        raise ToolError(" ".join([f"The child stopped: {status}.", *failures[-1:], report]))
-    return report
+    return f"{''.join(replies).strip() or '(It gave no report.)'}\n\n[sessionId: {child_id}]"
 
 
 def _spent(state: State) -> list[int]:

@@ -122,6 +122,13 @@ def _write_at(descriptor: int, data: bytes, offset: int) -> None:
         done += os.pwrite(descriptor, data[done:], offset + done)
 
 
+def make_folders(path: str, workspace: str, mode: int = 0o777) -> None:
+    """With those above it, but never a workspace that the user has renamed or removed."""
+    if f"{os.path.abspath(path)}/".startswith(f"{workspace}/") and not os.path.isdir(workspace):
+        raise FileNotFoundError(errno.ENOENT, "The workspace was renamed or removed", workspace)
+    os.makedirs(path, mode, exist_ok=True)
+
+
 def make_private(descriptor: int) -> None:
     """A copy or a restore may have opened the file to others."""
     with suppress(OSError):

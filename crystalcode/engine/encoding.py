@@ -12,6 +12,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 SNIFF_BYTES = 8192
+_FEW_BYTES = 8
 
 
 class Encoding(Record):
@@ -42,17 +43,37 @@ def detect(data: bytes, fallback: str | None = None, whole: bool = True) -> Enco
     if data.isascii() or _decoded(data, "utf-8", "strict", whole) is not None:
         return Encoding()
     text = _decoded(data, fallback, "strict", whole) if fallback else None
-    if fallback and text is not None and (not whole or text.encode(fallback, "replace") == data):
+    fits = fallback and text is not None and (not whole or text.encode(fallback, "replace") == data)
+    # Any bytes fit an encoding that has one for each character, so that proves less.
+    is_proven = fits and len(text or "") < len(data)
+    if not is_proven and (_is_damaged_utf8(data) or (fallback and codecs.lookup(fallback).name == "utf-8")):
+        return Encoding()
+    if fallback and fits:
         return Encoding(fallback)
-    text = data.decode("utf-8", "replace")
-    damaged = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged  # Characters beyond ASCII.
-    if sound > 2 * damaged:
-        return Encoding()  # UTF-8 with a few stray bytes.
     western = _decoded(data, "cp1252", "strict", whole) is not None and whole
     # Both read any byte above 0x9F alike; Windows also puts quotes and dashes below it.
     plain = not western or data.decode("cp1252") == data.decode("latin-1")
     return Encoding("latin-1" if plain else "cp1252", guessed=True)
+
+
+def as_read(text: str) -> str:
+    """With U+FFFD for the bytes that decoding has kept, as a reader is shown them."""
+    try:
+        return text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+    except UnicodeEncodeError:  # Half a pair from UTF-16.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """Other encodings make a sound character now and then by chance, but seldom a whole word of them."""
+    text = data.decode("utf-8", "replace")
+    damaged = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged  # Characters beyond ASCII.
+    if sound > 2 * damaged or not sound or damaged > max(_FEW_BYTES, sound):
+        return sound > 2 * damaged
+    import re
+
+    return any("\ufffd" not in run for run in re.findall(r"[^\x00-\x7f]+", text))
 
 
 def _decoded(data: bytes, codec: str, errors: str, whole: bool) -> str | None:

@@ -29,11 +29,25 @@ class Gauge:
         self._correction = 0  # What the provider's last count added to the estimate.
         self._judged = 0  # The items that `is_cut` has seen.
         self._text_tokens = prefix_tokens
-        self._floor = (
-            0.3 * prefix_tokens
-        )  # The least honest count. Servers write tools far shorter than JSON.
+        # The least honest count. Servers write tools far shorter than JSON.
+        self._floor = 0.3 * prefix_tokens
         self._has_reasoning = False
         self.largest_count = 0
+
+    def recall(self, count: int) -> None:
+        """Takes the count of the latest request, which an earlier process made."""
+        self._judge(cuts.latest_round(self.items))
+        self.largest_count = count
+
+    def _judge(self, end: int) -> int:
+        """The text tokens that the items up to there add."""
+        new = self.items[self._judged : end]
+        added = sum(map(_text_tokens, new))
+        self._judged += len(new)
+        self._text_tokens += added
+        self._floor += 0.7 * added
+        self._has_reasoning |= any(isinstance(item, Reasoning) for item in new)
+        return added
 
     def estimate(self) -> int:
         counted, tokens = self._estimated  # One value, since the screen's thread reads it too.
@@ -52,12 +66,7 @@ class Gauge:
         """Whether the server's count of these items is so low that it must have dropped some."""
         if count < _LEAST_WINDOW_TOKENS:
             return False
-        new = self.items[self._judged :]
-        added = sum(map(_text_tokens, new))
-        self._judged += len(new)
-        self._text_tokens += added
-        self._floor += 0.7 * added
-        self._has_reasoning |= any(isinstance(item, Reasoning) for item in new)
+        added = self._judge(len(self.items))
         # Servers drop reasoning by right, so only without it must a count grow as the conversation does.
         has_stalled = (
             not self._has_reasoning

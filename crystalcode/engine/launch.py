@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from crystalcode.conversation import Cancel
-from crystalcode.engine import model, opening, registry, side
+from crystalcode.conversation import Cancel, Json
+from crystalcode.engine import model, opening, registry, remembered, side
 from crystalcode.engine.approvals import access
-from crystalcode.engine.config import trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.credentials import MissingKey
 from crystalcode.engine.config.home import Home
@@ -19,6 +18,7 @@ from crystalcode.engine.events import Emit, Note
 from crystalcode.engine.extensions.host import FrontEnd
 from crystalcode.engine.model import Choice, Selection
 from crystalcode.engine.operator import Dialogue
+from crystalcode.engine.remembered import Wanted
 from crystalcode.engine.session import Session, Terms
 from crystalcode.record import Record
 
@@ -70,31 +70,44 @@ def open_session(
     settings = Settings(home)
     settings.values.update(launch.overrides)
     if launch.trust:
-        settings.values[Settings.workspace_trust] = launch.trust == "on"
+        settings.values[Settings.workspace_trust] = launch.trust != "off"
     adopt(settings)
     catalog = Catalog(home, settings.root)
     for message in (*settings.notes, *catalog.notes):
         note(message)
     if home.problem:
         note(f"Cannot write to {home.root}: {home.problem}. Nothing is saved; --home names another place.")
-    choice = model.with_environment(launch.choice)
-    try:
-        selection = model.select(choice, catalog, settings, note)
-    except MissingKey as missing:
-        if dialogue is None:
-            raise
-        from crystalcode.engine import first_run
 
-        selection = first_run.set_up(missing.endpoint, choice, catalog, settings, dialogue, note)
-    _apply_model_flags(launch, selection, settings)
-    restricted = launch.trust == "restricted" and not trust.is_trusted(
-        home, trust.trust_root(home, workspace)
-    )
-    terms = launch.terms._replace(restricted=restricted)
+    def select(asked: Choice) -> Selection:
+        choice = model.with_environment(asked)
+        try:
+            return model.select(choice, catalog, settings, note)
+        except MissingKey as missing:
+            if dialogue is None:
+                raise
+            from crystalcode.engine import first_run
+
+            return first_run.set_up(missing.endpoint, choice, catalog, settings, dialogue, note)
+
+    def select_for_resumed(saved: Json) -> Selection:
+        chosen = select(remembered.completed(launch.choice, saved))
+        session.general_key_at = chosen.place
+        return chosen
+
+    selection = select(launch.choice) if launch.resume is None else model.UNDECIDED
+    terms = launch.terms._replace(restricted=launch.trust == "restricted", overrides=launch.overrides)
     session = Session(
         settings, catalog, registry.built_in(), selection, workspace, emit, terms, front_end or FrontEnd()
     )
     try:
+        _check_tools(session)
+        if launch.resume is None:
+            session.rights.settle()
+        else:
+            fixed = workspace if launch.workspace or launch.in_space else None
+            wanted = Wanted(select_for_resumed, launch.choice, Settings.thinking not in launch.overrides)
+            if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted):
+                raise UserError("No session was chosen.")
         _prepare(session, launch, dialogue)
     except BaseException:
         session.close()
@@ -103,19 +116,14 @@ def open_session(
 
 
 def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> None:
+    _apply_model_flags(launch, session.selection, session.settings)
     try:
         _check_models(session, launch)
         needs_plugin = False
     except NoProtocol:  # A plugin may have it, and none may load before the workspace is trusted.
         needs_plugin = True
-    _check_tools(session)
     if session.settings.sandbox != "off":
         _check_sandbox(session)
-    fixed = session.fence.workspace if launch.workspace else None
-    if launch.resume is not None and not opening.resume(
-        session, launch.resume, dialogue, fixed, launch.picked
-    ):
-        raise UserError("No session was chosen.")
     opening.require_trust(session, session.fence.workspace, dialogue)
     if launch.rules:
         given = access.merged(access.rule(session.fence, *rule) for rule in launch.rules)
@@ -126,7 +134,7 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
         session.state.mode = mode_named(session, launch.mode)
     opening.settle_mode(session)
     cancel = dialogue.cancel if dialogue else Cancel()
-    session.extensions.load(cancel)
+    session.extensions.load(cancel, dialogue)
     cancel.check()
     if needs_plugin:
         _check_models(session, launch)

@@ -52,6 +52,10 @@ class Selection(Record):
         )
 
     @property
+    def place(self) -> str:
+        return place_of(self.endpoint.provider, self.endpoint.base_url)
+
+    @property
     def label(self) -> str:
         return f"{self.name} (scripted)" if self.endpoint.protocol == "script" else self.name
 
@@ -70,6 +74,10 @@ class Selection(Record):
 
     def __repr__(self) -> str:  # Never the key.
         return f"Selection({self.endpoint.provider}, {self.name})"
+
+
+# Stands in while a session is being opened, until that says which model it wants.
+UNDECIDED = Selection(Endpoint("", "", "", {}), "", Model(None), "")
 
 
 def with_environment(choice: Choice) -> Choice:
@@ -93,14 +101,14 @@ def locate(choice: Choice, catalog: Catalog, settings: Settings) -> tuple[list[E
     else:
         name = choice.model or (settings.model if provider == settings.provider else None)
         if choice.model and not choice.provider and name not in catalog.models(provider):
-            provider = _owner(choice.model, provider, catalog, settings.home)
+            provider = owner(choice.model, provider, catalog, settings.home)
         endpoints = _endpoints(provider, catalog, None if choice.provider else settings)
     return sorted(endpoints, key=lambda endpoint: name not in endpoint.models), name
 
 
-def _owner(name: str, usual: str, catalog: Catalog, home: Home) -> str:
+def owner(name: str, usual: str, catalog: Catalog, home: Home) -> str:
     """The one provider that lists a model. A gateway may serve a vendor's model too, so we do not guess."""
-    owners = [owner for owner in catalog.providers if name in catalog.models(owner)]
+    owners = [each for each in catalog.providers if name in catalog.models(each)]
     if len(owners) != 1:
         return usual
     if usual in VENDORS or owners[0] not in VENDORS:
@@ -110,8 +118,25 @@ def _owner(name: str, usual: str, catalog: Catalog, home: Home) -> str:
     raise UserError(f"{name} could be asked of {usual} or of {owners[0]}. Say which with --provider.")
 
 
-def select(choice: Choice, catalog: Catalog, settings: Settings, note: Callable[[str], None]) -> Selection:
+def place_of(provider: str, address: str) -> str:
+    """What tells one provider from another. A flag can give a provider's name to any server."""
+    return f"{provider} {network.origin(address)}"
+
+
+def select(
+    choice: Choice,
+    catalog: Catalog,
+    settings: Settings,
+    note: Callable[[str], None],
+    general_key_at: str | None = None,
+) -> Selection:
+    """`general_key_at` is the one place that may get CRYSTAL_API_KEY. With None, the chosen one may."""
     endpoints, name = locate(choice, catalog, settings)
+    if general_key_at is not None:
+        endpoints = [
+            e._replace(takes_general_key=place_of(e.provider, e.base_url) == general_key_at)
+            for e in endpoints
+        ]
     name = name or only_model(endpoints, settings)
     endpoint = next((endpoint for endpoint in endpoints if name in endpoint.models), endpoints[0])
     selection = with_access(settings.home, endpoint, name)

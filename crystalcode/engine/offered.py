@@ -20,10 +20,8 @@ def models(home: Home, located: list[Endpoint], endpoint: Endpoint) -> dict[str,
     if endpoint.provider in LOCAL_SERVERS and not (is_chosen or is_set_up):
         return "a local server is asked only if you name it with --provider."
     no_key = "no key. Set <PROVIDER>_API_KEY, or start crystal to save one."
-    if endpoint.requires_key and not (is_chosen or credentials.has_own_key(home, endpoint)):
-        return no_key
     try:
-        target = model.with_access(home, endpoint).bare_target
+        target = model.with_access(home, endpoint._replace(takes_general_key=is_chosen)).bare_target
     except UserError as error:
         return no_key if isinstance(error, credentials.MissingKey) else str(error)
     listed = {name: model.completed(endpoint, name) for name in endpoint.models}

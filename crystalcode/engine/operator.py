@@ -49,6 +49,24 @@ class Question(Record):
     custom: bool = True
 
 
+class Response(Record):
+    """One of a confirmation's answers."""
+
+    key: str  # A letter.
+    word: str  # For where there is little room.
+    label: str
+
+
+class Confirmation(Record):
+    """A question about what may be used or run. It must not be answered by accident."""
+
+    title: str
+    subject: str  # What it is about. A project wrote this, so it is shown as it is.
+    warning: str
+    responses: tuple[Response, ...]
+    on_enter: str = ""  # The key that Enter stands for, if any.
+
+
 class Operator(Protocol):
     """The person at a running turn."""
 
@@ -65,7 +83,8 @@ class Dialogue(Protocol):
     def cancel(self) -> Cancel:
         """Set when they interrupt what is being done for them."""
 
-    def trust(self, root: str) -> bool: ...
+    def confirm(self, confirmation: Confirmation) -> str | None:
+        """The key of the answer."""
 
     def choose(self, title: str, options: Sequence[Option]) -> int | None: ...
 

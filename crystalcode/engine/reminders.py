@@ -1,4 +1,4 @@
-"""What the engine itself tells a model whose reply was of no use. It stands as a marked user message."""
+"""What the engine itself tells a model, as when its reply was of no use. It is a marked user message."""
 
 from __future__ import annotations
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import copy
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel, Image, Item, Message, ToolCall, Usage
-from crystalcode.engine import model
+from crystalcode.engine import model, remembered
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.approvals.grants import Grants
 from crystalcode.engine.compaction import cuts
-from crystalcode.engine.config import credentials
+from crystalcode.engine.config import credentials, trust
 from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.events import Emit, Note
 from crystalcode.engine.extensions.host import Extensions, FrontEnd
@@ -24,9 +26,10 @@ from crystalcode.engine.library import roles
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.library.shelf import Shelf
 from crystalcode.engine.library.texts import Forced
-from crystalcode.engine.model import Limits, Selection, Tuning
+from crystalcode.engine.model import Choice, Limits, Selection, Tuning
 from crystalcode.engine.prompts import system
 from crystalcode.engine.registry import Registry
+from crystalcode.engine.rights import Rights
 from crystalcode.engine.store import media
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
@@ -38,6 +41,7 @@ from crystalcode.providers.target import Client, Request, Target
 from crystalcode.record import Record
 
 if TYPE_CHECKING:
+    from crystalcode.engine.secrets.masking import Masker
     from crystalcode.engine.undo.tracker import Tracker
 
 _NOT_FOR_CHILDREN = ("task", "question", "bash_start", "bash_status", "bash_logs", "bash_stop")
@@ -49,7 +53,9 @@ class Terms(Record):
 
     prompts: Forced = Forced()
     disabled_tools: Mapping[str, Sequence[str]] = {}
-    restricted: bool = False  # The workspace is untrusted, so its own configuration is not read.
+    restricted: bool = False  # An untrusted workspace is entered, but its own configuration is not read.
+    unattended: bool = False  # Nobody is there to answer.
+    overrides: Mapping[Setting[Any], Any] = {}
 
 
 class Session:
@@ -58,6 +64,7 @@ class Session:
     fence: Fence
     shelf: Shelf
     log: Log
+    items: list[Item]
 
     def __init__(
         self,
@@ -87,9 +94,11 @@ class Session:
         self.extensions = Extensions(self, front_end)
         self.request_text = ""  # The running turn's message.
         self._tracker: Tracker | None = None
+        self._masker: Masker | None = None
+        self.general_key_at = selection.place  # The one place that may get CRYSTAL_API_KEY.
         self._prefix_tokens = 0
-        self.selection = selection
-        self.target = model.target_of(selection, model.saved_tuning(selection, settings), settings)
+        self.rights = Rights(self, terms.overrides)
+        self.take(selection)
         self.log = Log(settings.home, workspace, self.note)
         self.state = State()
         self.enter(workspace)
@@ -100,6 +109,8 @@ class Session:
         if log is not self.log and not self.parent:
             self.shell.close()
             self.log.close()
+            if self.items and not self.log.saved:
+                self.note(f"The session that was open, {self.log.id}, is not saved whole.")
         self.log, self.items, self.state = log, items, state
         self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
         self.side_exchanges: list[tuple[str, str]] = []
@@ -118,9 +129,12 @@ class Session:
     def reload(self) -> None:
         """Files that define prompts, skills, modes and agents are read again."""
         self.shell.check()
-        terms = self.terms
+        home, terms = self.settings.home, self.terms
+        restricted = terms.restricted and not trust.is_trusted(
+            home, trust.trust_root(home, self.fence.workspace)
+        )
         self.shelf = Shelf(
-            self.fence, self.settings, terms.prompts, terms.restricted, self.registry.built_in, self.note
+            self.fence, self.settings, terms.prompts, restricted, self.registry.built_in, self.note
         )
         self.refresh()
 
@@ -140,7 +154,27 @@ class Session:
     def note(self, message: str) -> None:
         self.emit(Note(message))
 
+    @property
+    def masker(self) -> Masker:
+        root = self.parent or self
+        if root._masker is None:
+            from crystalcode.engine.secrets import masking
+
+            keys = credentials.every_key(self.settings.home, self.catalog.endpoints)
+            root._masker = masking.Masker([*keys, *masking.in_environment(os.environ)])
+        return root._masker
+
     # The model.
+
+    def select(self, choice: Choice, note: Callable[[str], None]) -> Selection:
+        """Another model than the one that the run began with. Raises UserError."""
+        (self.parent or self)._masker = None  # Its key may have been saved since.
+        return model.select(choice, self.catalog, self.settings, note, self.general_key_at)
+
+    def take(self, selection: Selection) -> None:
+        """Whether or not it can be spoken to yet: its protocol may be that of a plugin."""
+        self.selection = selection
+        self.target = model.target_of(selection, model.saved_tuning(selection, self.settings), self.settings)
 
     def use(self, selection: Selection, tuning: Tuning | None = None) -> None:
         """Takes up a model, or new settings for it. If that fails, nothing changes."""
@@ -149,7 +183,7 @@ class Session:
         )
         self.client_for("turn", self.lessons_of(target).applied(target))
         if selection[:2] != self.selection[:2]:  # Another model counts in its own way.
-            self._gauge = None
+            self._gauge, self.state.context_count = None, 0
         self.selection, self.target = selection, target
         self._request = None
 
@@ -284,11 +318,12 @@ class Session:
     def record(self, items: Sequence[Item] = (), opens_turn: bool = False) -> None:
         """Adds to the conversation, and saves that with any change of state."""
         self.items += items
+        self.state.model = remembered.record_of(self.selection, self.settings.thinking)
         self.log.append(items, self.state, opens_turn)
 
     def replace(self, items: list[Item], summary: Message | None = None) -> None:
         """Rewrites what the model is sent."""
-        self.items, self._gauge = items, None
+        self.items, self._gauge, self.state.context_count = items, None, 0
         self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
         self.log.restart(items, self.state, summary)
 
@@ -307,6 +342,8 @@ class Session:
     def gauge(self) -> Gauge:
         if (gauge := self._gauge) is None:
             gauge = self._gauge = Gauge(self.items, self.prefix_tokens())
+            if self.state.context_count:
+                gauge.recall(self.state.context_count)
         return gauge
 
     def context_tokens(self) -> int:

@@ -41,7 +41,7 @@ def select(session: Session, provider: str | None, name: str | None, what: str) 
         return own
     if (provider, name) not in session.selections:
         try:
-            found = model.select(Choice(provider, name), session.catalog, session.settings, lambda _: None)
+            found = session.select(Choice(provider, name), lambda _: None)
         except UserError as error:
             raise UserError(f"The {what} cannot be used. {error}") from None
         listed = session.catalog.models(provider)

@@ -22,7 +22,7 @@ from crystalcode.conversation import (
     unmarked,
     well_formed,
 )
-from crystalcode.engine import calls, model, reminders
+from crystalcode.engine import calls, model, reminders, surroundings
 from crystalcode.engine.budget import Budget
 from crystalcode.engine.compaction import cuts
 from crystalcode.engine.errors import UserError
@@ -174,6 +174,8 @@ class _Turn:
                     session.extensions.settle(self.cancel)
             # No compaction could make room for it, and once recorded it would block every later turn.
             self._require_fit(session.prefix_tokens() + cuts.tokens(self.message))
+            if not session.parent:
+                self._tell_of_surroundings()
             session.state.user_turns += 1
             session.record([self.message], opens_turn=True)
             while stop is None:
@@ -195,6 +197,12 @@ class _Turn:
             session.record()
             session.log.sync()
         return stop
+
+    def _tell_of_surroundings(self) -> None:
+        state, now = self.session.state, surroundings.present(self.session.fence.workspace)
+        changes, state.surroundings = surroundings.changes(state.surroundings, now), now
+        if changes and self.session.items:
+            self.session.record([reminders.message(changes)])
 
     def _round(self) -> Stop | None:
         """One request and the calls that it brings. None if the turn goes on."""
@@ -293,7 +301,7 @@ class _Turn:
         session, usage = self.session, reply.usage
         self.usage = add_usage(self.usage, usage)
         self.budget.spend(usage)
-        session.state.last_usage = usage
+        session.state.last_usage, session.state.context_count = usage, usage.input if usage else 0
         session.state.total_usage = add_usage(session.state.total_usage, usage)
         session.spend(usage)
         session.record(items)
@@ -308,6 +316,7 @@ class _Turn:
         session, state, left = self.session, self.session.state, list(batch)
         room, self.reminders = session.tail_tokens() - cuts.size(batch), 0
         self.repeats.next_round()
+        denials: list[str] = []
         while left and not (self.cancel.reason or self.repeats.is_endless):
             group = list(takewhile(lambda call: call.name == "task", left)) or left[:1]
             # A call may take twice an equal share, since most results need far less than theirs.
@@ -319,7 +328,8 @@ class _Turn:
                 self.tool_calls += 1
                 state.tool_calls += 1
                 state.put("tools", call.name, state.tool_counts.get(call.name, 0) + 1)
-                contexts.append(calls.start(session, call, self.operator, self.cancel, self.budget, share))
+                context = calls.start(session, call, self.operator, self.cancel, self.budget, share)
+                contexts.append(context._replace(denials=denials))
             for call, result in zip(group, self._results(contexts, group), strict=True):
                 result = self.repeats.remarked(call, result, partial(calls.is_waiting, session, call))
                 room -= cuts.tokens(result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from crystalcode.conversation import ToolResult, unmarked
 from crystalcode.engine.events import Child, Compacted, Retrying, TurnFinished
@@ -29,6 +30,12 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun}"
 
 
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few, and how many more there are."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
 def title(name: str) -> str:
     return " ".join(word.capitalize() for word in name.replace("-", "_").split("_") if word)
 
@@ -44,6 +51,12 @@ def abridged(text: str, characters: int) -> str:
         return text
     start, end = text[: characters * 2 // 3], text[len(text) - characters // 3 :]
     return f"{start} [{len(text) - characters:,} characters left out] {end}"
+
+
+def fenced(text: str) -> str:
+    """As a Markdown code block that nothing in it can end."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def dollars(cost: float) -> str:

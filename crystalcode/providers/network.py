@@ -35,6 +35,12 @@ def is_local(url: str) -> bool:
     return is_loopback(host) or (address.is_private if address else "." not in host)
 
 
+def origin(url: str) -> str:
+    """The scheme, host and port: what tells one server from another."""
+    scheme, _, rest = url.lower().partition("://")
+    return f"{scheme}://{rest.partition('/')[0].partition('?')[0].rpartition('@')[2]}"
+
+
 def shown(url: str) -> str:
     """Without the user name, password and query, any of which may be secret."""
     parts = urlsplit(url)

@@ -19,6 +19,7 @@ from crystalcode.engine.operator import Decision, Proposal, Question
 from crystalcode.engine.session import Session
 from crystalcode.engine.turn import run_turn
 from crystalcode.record import Record
+from crystalcode.run import piped
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 from crystalcode.streams import Out, divert, read_all, tell
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
     from crystalcode.run.schema import Schema
 
 MAX_TASK_BYTES = 8 * 1024 * 1024
+_FEEDER_SECONDS = 2.0  # How long a parent that has written to our input may take to go on, or to close it.
+_WHOSE_INPUT = (
+    "Data waits on standard input, and may not be meant for this run, so nothing was sent. To send it with "
+    'the task, add a dash: crystal run "task" -. To leave it alone, add </dev/null.'
+)
 DENIED, MISFIT = "operator prompt denied", "output_schema_mismatch"
 EXIT_CODES = {
     "completed": 0,
@@ -68,26 +74,45 @@ class _Nobody:
         raise ToolError("This run is unattended: no operator can answer. Choose for yourself, and say what.")
 
 
-def read_task(argument: str | None) -> str:
-    """Standard input is read only when asked for: an open, silent pipe must not hang a given task."""
-    task = (argument or "").strip()
+def _standard_input(patience_seconds: float | None = None) -> str:
+    try:
+        data = read_all(MAX_TASK_BYTES, patience_seconds)
+    except TimeoutError:
+        raise UserError(_WHOSE_INPUT) from None
+    except OSError as error:
+        raise UserError(f"Cannot read standard input: {reason(error)}.") from None
+    encoding = detect(data)
+    if len(data) > MAX_TASK_BYTES or encoding is None:
+        raise UserError(
+            f"Standard input must be text of at most {MAX_TASK_BYTES >> 20} MiB. "
+            "Save it as a file, and name that file in the task."
+        )
+    return encoding.decode(data).replace("\r\n", "\n")
+
+
+def _beside_the_task() -> str:
+    owner = piped.owner()
+    if owner == "ours":
+        return _standard_input()
+    if owner == "another's" or not piped.has_data():
+        return ""
+    if owner == "unknown":
+        raise UserError(_WHOSE_INPUT)
+    return _standard_input(_FEEDER_SECONDS)
+
+
+def read_task(argument: str | None, asks_for_input: bool = False) -> str:
+    """With `asks_for_input`, a `-` stood beside the task."""
+    task, given = (argument or "").strip(), ""
     if task == "-" or not (task or os.isatty(0)):
-        try:
-            data = read_all(MAX_TASK_BYTES)
-        except OSError as error:
-            raise UserError(f"Cannot read the task from standard input: {reason(error)}.") from None
-        encoding = detect(data)
-        if len(data) > MAX_TASK_BYTES or encoding is None:
-            raise UserError(
-                f"Standard input must be text of at most {MAX_TASK_BYTES >> 20} MiB. "
-                "Save it as a file, and name that file in the task."
-            )
-        task = encoding.decode(data).replace("\r\n", "\n").strip()
+        task = _standard_input().strip()
+    elif task and not is_command(task):
+        given = (_standard_input() if asks_for_input else _beside_the_task()).strip("\n")
     if not task:
         raise UserError('There is no task. Give one: crystal run "fix the failing test", or pipe it in.')
     if is_command(task):
         raise UserError("Slash commands work only in a conversation. Use a flag (crystal run --help).")
-    return unmarked(task)
+    return unmarked(f"{task}\n\nFrom standard input:\n{wording.fenced(given)}" if given.strip() else task)
 
 
 def _launch_note(event: Event) -> None:
@@ -96,6 +121,7 @@ def _launch_note(event: Event) -> None:
 
 
 def run(launch: Launch, task: str, style: Style) -> int:
+    launch = launch._replace(terms=launch.terms._replace(unattended=True))
     session = open_session(
         launch, (lambda _: None) if style.bare else _launch_note, front_end=FrontEnd(divert=divert)
     )

@@ -7,9 +7,9 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.operator import Decision, Option, Proposal, Question
+from crystalcode.engine.operator import Confirmation, Decision, Option, Proposal, Question
 from crystalcode.terminal import chrome
-from crystalcode.terminal.overlays.approval import Approval, Trust
+from crystalcode.terminal.overlays.approval import Approval, Confirm
 from crystalcode.terminal.overlays.choosing import Asker, Chooser
 from crystalcode.terminal.overlays.overlay import Overlay
 from crystalcode.terminal.overlays.question import Questions
@@ -44,8 +44,9 @@ class Bridge:
         answers: list[list[str]] | None = self._put(Questions(questions))
         return answers
 
-    def trust(self, root: str) -> bool:
-        return bool(self._put(Trust(root)))
+    def confirm(self, confirmation: Confirmation) -> str | None:
+        key: str | None = self._put(Confirm(confirmation))
+        return key
 
     def choose(self, title: str, options: Sequence[Option]) -> int | None:
         # Someone in mid-sentence must not choose by accident.

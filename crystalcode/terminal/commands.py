@@ -14,7 +14,7 @@ from crystalcode.engine.commands import (
     extensions,
     preferences,
     reports,
-    sandbox,
+    rights,
     shaping,
     side_models,
 )
@@ -33,7 +33,7 @@ _ENGINE_MODULES = (
     preferences,
     side_models,
     shaping,
-    sandbox,
+    rights,
     extensions,
     changes,
     conversations,

@@ -9,7 +9,6 @@ from crystalcode.engine.operator import Answer, Proposal
 from crystalcode.record import Record
 
 INTERRUPTED_CODE = 5  # The exit code when the launch is called off.
-TRUST_WARNING = "A trusted folder's files instruct the agent. Trust it only if you know where it came from."
 STOPS: dict[Stop, str] = {
     "interrupted": "Interrupted.",
     "model_call_limit_reached": "The turn reached its limit of model calls. Say continue to go on.",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine import wording
-from crystalcode.engine.operator import Decision, Option, Proposal, Question
+from crystalcode.engine.operator import Confirmation, Decision, Option, Proposal, Question
 from crystalcode.terminal import phrases
 from crystalcode.terminal.console import Console
 from display.paint.text import reveal
@@ -94,14 +94,18 @@ class PlainPrompts:
             about = f" - {option.description}" if option.description else ""
             self._console.line(f"  {number}. {option.label}{about}")
 
-    def trust(self, root: str) -> bool:
+    def confirm(self, confirmation: Confirmation) -> str | None:
+        numbered = list(enumerate(confirmation.responses, 1))
+        keys = {"yes": "y", "no": "n"} | {word: r.key for n, r in numbered for word in (r.key, str(n))}
         with self._console.fresh_input():
-            self._console.line(f"[Trust] {reveal(root)}\n{phrases.TRUST_WARNING}")
-            self._console.line("1. Yes, trust it (y)  2. No (n)")
-            while (typed := self._console.read("Trust this folder? ", self.cancel)) is not None:
-                if (word := typed.strip().lower()) in ("1", "y", "yes", "2", "n", "no"):
-                    return word in ("1", "y", "yes")
-        return False
+            self._console.line(f"[Trust] {reveal(confirmation.subject)}\n{confirmation.warning}")
+            self._console.line(
+                "  ".join(f"{n}. {response.label} ({response.key})" for n, response in numbered)
+            )
+            while (typed := self._console.read(f"{confirmation.title} ", self.cancel)) is not None:
+                if key := keys.get(typed.strip().lower()):
+                    return key
+        return None
 
     def choose(self, title: str, options: Sequence[Option]) -> int | None:
         console, shown = self._console, _PAGE

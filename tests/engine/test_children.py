@@ -6,7 +6,7 @@ import pytest
 from crystalcode.engine.config.settings import Settings
 from tests.support.dialects import Say, call
 from tests.support.product import PNG, wait_until
-from tests.support.server import HANG
+from tests.support.server import HANG, refusal
 
 ON = ["--agents", "on"]
 
@@ -154,3 +154,23 @@ def test_custom_agents(product, parent, server):
     ) and "You lint for Crystal Code." in child.text
     agent.command("/agents model lint my-gemini m")
     assert product.load("agents/lint/agent.json") == {**good, "provider": "my-gemini"}
+
+
+def test_a_child_that_fails_tells_what_it_had_done(product, parent, server):
+    product.write("a", "1")
+    steps = [
+        Say("The rate is in a.", [("read", {"path": "a"})]),
+        call("write", path="migrate.sql", contents="x"),
+        call("bash", command="touch made; false"),
+        refusal("credit balance is too low", 402),
+    ]
+    parent().turn(Say(calls=[task("job", "work")]), *steps, Say("Noted."))
+    report = server.requests[-1].results[-1]
+    traces = (
+        "too low",
+        "changed: migrate.sql",
+        "- bash touch made; false (failed)",
+        "- read a",
+        "The rate is in a.",
+    )
+    assert [trace for trace in traces if trace not in report] == []

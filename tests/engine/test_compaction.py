@@ -164,3 +164,27 @@ def test_window_accounting(product, open_agent, model, config, ceiling, cap):
     product.configure(**config)
     session = open_agent(overrides={Settings.approval: "full"}).session
     assert (session.limits.ceiling, session.target.max_tokens) == (ceiling, cap)
+
+
+@pytest.mark.parametrize("padding", [0, 200_000])
+def test_answers_skills_and_tasks_outlast_any_number_of_summaries(product, open_agent, server, padding):
+    product.save("skills/rules/SKILL.md", f"---\nname: rules\ndescription: d\n---\nSign it.{'x' * padding}")
+    agent = open_agent()
+    agent.answers = [["Only staging"]]
+    batch = [
+        ("skill", {"name": "rules"}),
+        ("question", {"questions": [{"question": "Which database?"}]}),
+        ("bash_start", {"command": "sleep 60"}),
+    ]
+    agent.turn(Say(calls=batch), Say("ok"))
+    slim = cuts.pruned([*agent.session.items, *history(3)], turns=1, protected_tokens=0, least_tokens=0)
+    assert slim[: len(agent.session.items)] == agent.session.items
+    for _ in range(2):
+        server.script.append(Say("Nothing of note."))
+        agent.command("/compact full")
+        agent.turn(Say("ok"))
+        summary = agent.session.items[0].text
+        assert summary.count('"Which database?": ["Only staging"]') == 1
+        assert f"taskId {next(iter(agent.session.shell.tasks))}: sleep 60" in summary
+        assert ("rules (load it again" if padding else "Sign it.") in summary
+    assert agent.of(events.Compacted)[-1].summary == "Nothing of note."

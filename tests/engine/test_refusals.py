@@ -369,6 +369,14 @@ def test_a_count_that_stops_growing_is_a_cut_at_once(agent, server):
     assert agent.session.window == 8192 and sum(size > 9000 for size in sent) == 1
 
 
+def test_a_count_that_stops_growing_across_resumes_is_a_cut(product, server):
+    server.otherwise = lambda request: Say("Noted.", tokens=(min(len(request.data) // 4, 4096), 9))
+    task = " ".join(f"note{number} apple" for number in range(450))
+    flags = ["--resume", product.run(task=task).session]
+    notes = [note["message"] for _ in range(2) for note in product.run(flags=flags, task=task).of("note")]
+    assert any("Compacted" in note for note in notes), notes
+
+
 def test_a_table_of_rules_takes_few_tokens_and_is_no_cut(product, agent):
     product.write("table", f"+{'-' * 98}+\n" * 400)
     script = call("bash", command="cat table"), Say("ok", tokens=(4000, 9))

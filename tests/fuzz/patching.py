@@ -11,6 +11,7 @@ from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.encoding import detect
 from crystalcode.engine.errors import ToolError
+from crystalcode.engine.secrets.masking import Masker
 from crystalcode.engine.store.state import State
 from crystalcode.engine.tools import changes, patch, patch_format
 
@@ -103,7 +104,8 @@ def _apply(top, content, arguments, sections):
         fence=fence,
         state=State(),
         settings=SimpleNamespace(file_encoding=None),
-        session=SimpleNamespace(shell=SimpleNamespace(guard=None)),
+        session=SimpleNamespace(shell=SimpleNamespace(guard=None), masker=Masker([]), items=[]),
+        call_id="",
     )
     before = _contents(top)
     try:

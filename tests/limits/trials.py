@@ -435,7 +435,7 @@ TRIALS = {
         lambda c, n: c.call("glob", pattern="**/a/" * n + "b"), r"too many \*\*", 190
     ),
     "engine.tools.scan:MAX_FILE_BYTES": Trial(
-        big_file("grep", pattern="a"), "skip files over 8 MiB", FAR_BYTES
+        big_file("grep", pattern="a"), "Not searched, too large", FAR_BYTES
     ),
     "engine.tools.scan:MAX_FILE_SECONDS": Trial(
         lambda c, n: text_file(c, "a" * 60 + "b", "grep", pattern="^(a+)+$"),

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import ToolError
+from crystalcode.engine.secrets import files
 
 SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
 POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
@@ -86,11 +87,28 @@ class Fence:
     def assess(self, paths: Iterable[str], risk: Risk) -> Assessment:
         """Judges a call by its worst path."""
         given = tuple(dict.fromkeys(paths))
-        worst = max((self._judge(path, risk) for path in given), key=lambda each: (each.barred, each))
+        worst = max((self.judge(path, risk) for path in given), key=lambda each: (each.barred, each))
         names = {path.replace("\\", "/") for path in given}  # As the original product stores a grant.
-        return worst._replace(fingerprint="\n".join(sorted(names)), paths=given)
+        found = worst._replace(fingerprint="\n".join(sorted(names)), paths=given)
+        return self.with_secret(found, next(filter(None, map(self.secret_at, given)), ""))
 
-    def _judge(self, given: str, risk: Risk) -> Assessment:
+    def secret_at(self, given: str) -> str:
+        """The secret file that a path names or leads to, as shown; empty for any other."""
+        path = self.absolute(given)
+        real = os.path.realpath(path)
+        is_secret = files.is_secret(real) or (files.has_secret_name(path) and os.path.isfile(real))
+        return self.shown(real) if is_secret else ""
+
+    @staticmethod
+    def with_secret(found: Assessment, name: str) -> Assessment:
+        """A change counts as reading too, since its result quotes the lines around it."""
+        if not name:
+            return found
+        reason = f"{name} is a secret file, and the model would see what is in it"
+        return found._replace(secret=True, reason=reason if found.ordinary else f"{found.reason}. {reason}")
+
+    def judge(self, given: str, risk: Risk) -> Assessment:
+        """By where the path leads, whatever is there."""
         real = self.resolve(given)
         verb = "Reads" if risk == Risk.READ else "Writes"
         rules = {self.workspace: "write", **self.rules}

@@ -34,6 +34,8 @@ class Part(Record):
     words: tuple[Word, ...]
     inputs: tuple[str, ...] = ()  # Files that it is redirected from,
     outputs: tuple[str, ...] = ()  # and to.
+    ends: tuple[int, ...] = ()  # Where in the line each word ends.
+    is_piped: bool = False  # Its output goes to the next part.
 
     @property
     def texts(self) -> list[str]:
@@ -76,7 +78,7 @@ def parse(line: str) -> list[Part] | None:
             elif not part.words and (_RESERVED.fullmatch(source) or word.pattern or "=" in source):
                 return None
             else:
-                part = part._replace(words=(*part.words, word))
+                part = part._replace(words=(*part.words, word), ends=(*part.ends, at))
         elif token.lastgroup and redirection:
             return None
         elif token.lastgroup == "redirection":
@@ -85,7 +87,7 @@ def parse(line: str) -> list[Part] | None:
             redirection = source
         elif token.lastgroup == "operator":
             if part.words:
-                parts.append(part)
+                parts.append(part._replace(is_piped=source == "|"))
                 part, continued = Part(()), source in ("&&", "||", "|")
             elif source != "\n":
                 return None

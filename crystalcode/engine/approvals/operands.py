@@ -23,7 +23,7 @@ _UNSURE_PATTERN = re.compile(r"\[[^]]*[\^[]|(^|/)\.([*?]\**|\[.*\]\**)(/|$)")
 class Operands:
     def __init__(self, fence: Fence, parts: list[Part]) -> None:
         self._fence = fence
-        self._folders = [fence.workspace]  # Any `cd` may fail or be skipped, so a part may run in each.
+        self.folders = [fence.workspace]  # Any `cd` may fail or be skipped, so a part may run in each.
         self._is_lost = False  # A part may run outside, or in too many places to judge.
         for part in parts:
             for move in _moves(part.texts):
@@ -31,12 +31,12 @@ class Operands:
                     self._enter(move)
 
     def _enter(self, move: str) -> None:
-        goals = [os.path.join(folder, move) for folder in self._folders]
+        goals = [os.path.join(folder, move) for folder in self.folders]
         # After a link, `cd` takes .. back the way it came, and the kernel to the target's parent.
         by_name = [os.path.normpath(goal) for goal in goals]
         reached = [goal for goal in (*goals, *by_name) if os.path.isdir(goal)]
-        self._folders = list(dict.fromkeys([*self._folders, *reached]))
-        self._is_lost = len(self._folders) > _MAX_FOLDERS or not all(
+        self.folders = list(dict.fromkeys([*self.folders, *reached]))
+        self._is_lost = len(self.folders) > _MAX_FOLDERS or not all(
             self._is_inside(goal, Risk.READ) for goal in reached
         )
 
@@ -53,7 +53,7 @@ class Operands:
     def are_inside(self, words: list[Word], risk: Risk) -> bool:
         if self._is_lost:
             return False
-        for folder in self._folders:
+        for folder in self.folders:
             for word in words:
                 matches = self._matches(word, folder)
                 if matches is None or any(match.startswith("-") for match in matches):
@@ -64,6 +64,15 @@ class Operands:
                 if not all(self._is_inside(path, risk) for path in judged):
                     return False
         return True
+
+    def paths(self, word: Word) -> list[str]:
+        """All that a word may name, in any folder that its part may run in."""
+        return [
+            os.path.join(folder, name)
+            for folder in self.folders
+            for name in (*(self._matches(word, folder) or ()), *_named(word.text))
+            if name
+        ]
 
     def _matches(self, word: Word, folder: str) -> list[str] | None:
         """None if it cannot be told what the shell would find."""
@@ -78,7 +87,7 @@ class Operands:
             # The command opens the path as given. Links can lead it deeper than `realpath` can follow.
             if os.path.exists(path) and not os.path.samefile(path, self._fence.resolve(path)):
                 return False
-            return self._fence.assess([path], risk).ordinary
+            return self._fence.judge(path, risk).ordinary
         except (ToolError, OSError, ValueError):
             return False
 

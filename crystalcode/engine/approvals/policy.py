@@ -16,7 +16,7 @@ DO_NOT_REPEAT = "Do not repeat it or work around it."
 
 def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, grant: Grant) -> str | None:
     mode = context.settings.approval
-    if assessment.ordinary and assessment.risk == Risk.READ:
+    if assessment.ordinary and assessment.risk == Risk.READ and not assessment.secret:
         return "reading"
     if mode == "full" and assessment.sandbox != "outside":  # Or the sandbox would be the model's to drop.
         return "mode"
@@ -24,6 +24,8 @@ def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, 
         raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
     if not assessment.ordinary:
         return None
+    if assessment.secret:
+        return "grant" if context.session.grants.covers(grant, assessment.sandbox) else None
     if assessment.vouched:
         return "author"
     if (edits_files or assessment.contained) and mode in ("edit", "review"):
@@ -45,7 +47,11 @@ def _is_granted(context: Context, assessment: Assessment, grant: Grant) -> bool:
 
 def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
     """Raises ToolError to refuse."""
-    _decide(context, proposal, edits_files)
+    try:
+        _decide(context, proposal, edits_files)
+    except ToolError:
+        context.denials.append(proposal.call.name)
+        raise
     if guard := context.session.shell.guard:
         guard.check()  # This call may use what a command in the background has just changed.
         paths = proposal.assessment.paths if edits_files else ()
@@ -59,7 +65,7 @@ def _decide(context: Context, proposal: Proposal, edits_files: bool) -> None:
         session.emit(ToolApproved(call, rule))
         return
     has_request = any(isinstance(item, Message) and item.role != "assistant" for item in session.items)
-    if session.settings.approval in ("review", "audit") and has_request:
+    if session.settings.approval in ("review", "audit") and has_request and not assessment.secret:
         from crystalcode.engine.approvals import review
 
         verdict = review.judge(session, proposal, context.cancel)

@@ -100,5 +100,8 @@ _READERS: dict[str, _Test] = {
 }
 
 
+PROGRAMS = frozenset(_READERS)
+
+
 def only_reads(words: list[str]) -> bool:
     return words[0] in _READERS and _READERS[words[0]](words[1:])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from crystalcode.engine import opening
 from crystalcode.engine.commands.command import ANY, BARE, Call, Command, Output, Table, tree
 from crystalcode.engine.commands.preferences import save
-from crystalcode.engine.config import trust, values
+from crystalcode.engine.config import projects, trust, values
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.session import Session
@@ -83,6 +83,7 @@ def _trust(call: Call) -> Output:
     action = call.word(values.one_of(*_TRUST_ACTIONS)) if call.words else ""
     if action == "forget":
         trust.set_trusted(home, root, False)
+        projects.forget(home, root)
     elif action:
         save(session, {Settings.workspace_trust: action == "on"})
     if action == "on":

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 import os
-import re
 import time
 
 from crystalcode.conversation import Item, Message, Reasoning, ToolCall, unmarked, well_formed
@@ -16,13 +15,9 @@ from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.session import Session
 from crystalcode.engine.store import media, reading, records
+from crystalcode.engine.wording import fenced
 
 _USAGE = "/export markdown|json [path] [--system]"
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def _section(item: Item) -> str:
@@ -31,8 +26,8 @@ def _section(item: Item) -> str:
     if isinstance(item, Reasoning):
         return item.text.strip() and "\n".join(f"> {line}" for line in item.text.strip().split("\n"))
     if isinstance(item, ToolCall):
-        return f"### Tool: {item.name}\n\n{_fenced(item.arguments)}"
-    return f"### {'Result' if item.ok else 'Failure'}\n\n{_fenced(item.text)}"
+        return f"### Tool: {item.name}\n\n{fenced(item.arguments)}"
+    return f"### {'Result' if item.ok else 'Failure'}\n\n{fenced(item.text)}"
 
 
 def _markdown(session: Session, items: list[Item]) -> str:
@@ -79,11 +74,11 @@ def _export(call: Call) -> Output:
     elif os.path.lexists(path):
         raise UserError(f"{path} exists and was left as it is. Name another file.")
     try:
-        items = reading.archive(session.log.path) if session.log.saved else list(session.items)
+        items = reading.archived(session.log.contents())
         if "--system" in map(str.lower, call.words):
             items.insert(0, Message("system", session.request().system))
         text = _json(session, items) if form == "json" else _markdown(session, items)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        disk.make_folders(os.path.dirname(path), session.fence.workspace)
         disk.write_bytes(path, well_formed(unmarked(text)).encode(), PRIVATE)
     except OSError as error:
         raise UserError(f"Cannot export to {path}: {reason(error)}.") from None

@@ -45,6 +45,8 @@ def _entries(verb: str, session: Session) -> list[Entry]:
 
 def _live(verb: str, session: Session, entry: Entry) -> tuple[str, str]:
     """Its state in this session, and what it gives or why it gives nothing."""
+    if entry.source == "project" and entry.name in session.extensions.withheld.get(verb, ()):
+        return "left out", f"New or changed. To agree: /{verb} enable {entry.name}"
     if state := _STATES[verb](session.extensions, entry):
         return state
     if entry.problem:
@@ -103,7 +105,7 @@ def _listing(verb: str, session: Session) -> list[str | Table]:
 
 
 def _reloaded(verb: str, call: Call) -> list[str | Table]:
-    call.session.extensions.load(call.cancel, [verb])
+    call.session.extensions.load(call.cancel, call.dialogue, [verb])
     call.session.extensions.settle(call.cancel)
     return _listing(verb, call.session)
 
@@ -137,7 +139,7 @@ def _manage(verb: str, call: Call) -> Output:
             strict=True,
         )
         return Table(("Field", "Value"), [pair for pair in fields if pair[1]])
-    said = inventory.turn(session.settings, entries, words[1], source, words[0] == "enable")
+    said = inventory.turn(session.settings, session.shelf.project, words[1], source, words[0] == "enable")
     return [said, _reloaded(verb, call)[0]]
 
 

@@ -17,10 +17,6 @@ from crystalcode.engine.wording import short_count
 
 
 def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
-    """The model in use is saved too, even if a flag chose it."""
-    endpoint = session.selection.endpoint
-    if not endpoint.ad_hoc:
-        changes = {Settings.provider: endpoint.provider, Settings.model: session.selection.name, **changes}
     try:
         session.settings.save(changes)
     except UserError as error:
@@ -45,6 +41,7 @@ def _retune(session: Session, setting: Setting[Any], change: Any) -> None:
         raise
     if not (session.selection.endpoint.ad_hoc and callable(change)):
         save(session, {setting: change})
+    session.record()
 
 
 def _model(call: Call) -> Output:
@@ -54,8 +51,10 @@ def _model(call: Call) -> Output:
         pairs = [(provider, name) for provider in catalog.providers for name in catalog.models(provider)]
         rows = [("*" if pair == using else "", *pair) for pair in dict.fromkeys([*pairs, using])]
         return Table(("", "Provider", "Model"), rows)
-    session.use(model.select(meant(session, call.words), catalog, session.settings, session.note))
-    save(session, {})
+    session.use(chosen := session.select(meant(session, call.words), session.note))
+    if not chosen.endpoint.ad_hoc:
+        save(session, {Settings.provider: chosen.endpoint.provider, Settings.model: chosen.name})
+    session.record()
     return f"Model: {session.selection.endpoint.provider} {session.selection.label}"
 
 

@@ -77,7 +77,7 @@ def _export_prompts(call: Call) -> str:
             ).strip() != texts.built_in(name):
                 raise UserError(f"{path} exists and differs, so nothing was written. Name another directory.")
         for name, path in paths.items():
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            disk.make_folders(os.path.dirname(path), call.session.fence.workspace)
             disk.write_bytes(path, f"{texts.built_in(name)}\n".encode())
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {reason(error)}.") from None

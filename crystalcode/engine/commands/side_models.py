@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from crystalcode.engine import model, side
+from crystalcode.engine.commands import rights
 from crystalcode.engine.commands.command import BARE, SWITCH, Call, Command, Output, Table, following, tree
 from crystalcode.engine.commands.preferences import flip, meant, model_names, save
 from crystalcode.engine.config import values
@@ -16,13 +17,6 @@ from crystalcode.engine.library import manifests
 from crystalcode.engine.model import Selection
 from crystalcode.engine.session import Session
 
-_APPROVALS = {
-    "default": "asks before any change",
-    "edit": "edits workspace files without asking",
-    "review": "edits without asking; a model reviews the rest",
-    "audit": "a model reviews every change",
-    "full": "runs everything without asking",
-}
 _TUNINGS = {
     "thinking": values.gear,
     "context": values.token_count,
@@ -107,19 +101,14 @@ def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
 
 
 def _approval(call: Call) -> Output:
-    session, (verb, rest) = call.session, call.split()
+    verb, rest = call.split()
     if verb == "extended":
         return _extended(rest)
     if verb == "model":
         return _choose(rest, Settings.reviewer, "reviewer")
     if verb in ("thinking", "tier", "speed"):
         return _tune(rest, Settings.reviewer, "reviewer", verb)
-    mode = (
-        call.word(Settings.approval.read) if verb else following(list(_APPROVALS), session.settings.approval)
-    )
-    save(session, {Settings.approval: mode})
-    session.refresh()
-    return f"Approval: {mode} ({_APPROVALS[mode]})"
+    return rights.approval(call)
 
 
 def _extended(call: Call) -> str:
@@ -219,11 +208,18 @@ _EXTENDED = {**dict.fromkeys(SWITCH, ()), **_TUNING_WORDS, "trigger": LEVELS, "p
 COMMANDS = (
     Command(
         ("approval",),
-        "[mode | model ... | extended ...]",
-        "Cycle or set what runs unasked, or choose the reviewers",
+        "[mode [project|all] | model ... | extended ...]",
+        "Show or set what runs unasked, or choose the reviewers",
         _approval,
-        tree({**dict.fromkeys(_APPROVALS, ()), "model": _side_words, **_TUNING_WORDS, "extended": _EXTENDED}),
-        busy_forms="model|extended",
+        tree(
+            {
+                **dict.fromkeys(rights.APPROVALS, rights.SCOPES),
+                "model": _side_words,
+                **_TUNING_WORDS,
+                "extended": _EXTENDED,
+            }
+        ),
+        busy_forms="|model|extended",
     ),
     Command(
         ("compact", "summarize"),

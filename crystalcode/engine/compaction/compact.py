@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from crystalcode.conversation import SUMMARY_HEADING, Cancel, Item, Message, ToolResult
 from crystalcode.engine import wording
-from crystalcode.engine.compaction import cuts, summary
+from crystalcode.engine.compaction import cuts, essentials, summary
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.events import Compacted, Compacting
 from crystalcode.providers.errors import ProviderError
@@ -42,7 +42,12 @@ def compact(session: Session, cause: Cause, cancel: Cancel, request: str = "") -
 def text_of(item: Item | None) -> str:
     """What the summarizer wrote; empty for any other item."""
     whole = item.text if isinstance(item, Message) and item.role == "summary" else ""
-    return whole.removeprefix(SUMMARY_HEADING).partition(_REQUEST_HEADING)[0].strip()
+    return (
+        whole.removeprefix(SUMMARY_HEADING)
+        .partition(essentials.HEADING)[0]
+        .partition(_REQUEST_HEADING)[0]
+        .strip()
+    )
 
 
 def planned(
@@ -73,7 +78,10 @@ def planned(
     # A paraphrase of the task drifts a little at every pass.
     pinned = request and not any(map(cuts.is_user, tail))
     asked = _REQUEST_HEADING + wording.abridged(request, limits.ceiling // 3) if pinned else ""
-    message = Message("summary", f"{SUMMARY_HEADING}\n{text}{asked}")
+    kept = essentials.of(session, items[:start], tail)
+    # A summarizer that has seen the heading may write it too.
+    text = text.replace(essentials.HEADING, "\n\n")
+    message = Message("summary", f"{SUMMARY_HEADING}\n{text}{kept}{asked}")
     if not manual and cuts.size([message, *tail]) >= cuts.size(items):
         raise UserError("Compaction gained nothing: the summary is as long as what it would replace.")
     return Compaction([message, *cuts.unbound(tail)], message)

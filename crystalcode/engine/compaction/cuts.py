@@ -10,6 +10,8 @@ from crystalcode.providers import wire
 
 CHARACTERS_PER_TOKEN = 4
 OMITTED = "Tool result omitted after compaction."
+# The work goes on depending on these, and calling again would not bring them back as they were.
+_LASTING_RESULTS = ("skill", "question", "bash_start")
 _IMAGE_TOKENS = 1500
 _LEAST_CUT_TOKENS = 100
 _NOTICE_CHARACTERS = 100
@@ -81,11 +83,17 @@ def _cut(item: Item, share: float) -> Item:
 def pruned(items: Sequence[Item], turns: int, protected_tokens: int, least_tokens: int) -> list[Item] | None:
     """With old successful results blanked, or None if that would free too little."""
     result, freed = list(items), 0
+    lasting = {item.id for item in items if isinstance(item, ToolCall) and item.name in _LASTING_RESULTS}
     for index in reversed(range(len(items))):
         item = items[index]
         if turns > 0:
             turns -= is_user(item)
-        elif isinstance(item, ToolResult) and item.ok and len(item.text) > len(OMITTED):
+        elif (
+            isinstance(item, ToolResult)
+            and item.ok
+            and len(item.text) > len(OMITTED)
+            and item.call_id not in lasting
+        ):
             protected_tokens -= tokens(item)
             if protected_tokens < 0:
                 result[index], freed = ToolResult(item.call_id, OMITTED), freed + tokens(item)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from crystalcode.engine import disk
@@ -17,13 +18,15 @@ FALLBACK_VARIABLE = "CRYSTAL_API_KEY"
 MAX_KEY_FILE_BYTES = 64 * 1024
 _REFERENCE = r"(?i)\{(env|file):([^{}]+)\}"
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
+_SECRET_HEADER = "auth|key|token|secret|cookie"
 
 
 class MissingKey(UserError):
     def __init__(self, home: Home, endpoint: Endpoint) -> None:
+        general = f" or {FALLBACK_VARIABLE}" if endpoint.takes_general_key else ""
         super().__init__(
             f"There is no API key for {endpoint.provider}. Do one of these:\n"
-            f"  set {endpoint.key_variable or variable(endpoint.provider)} or {FALLBACK_VARIABLE}\n"
+            f"  set {endpoint.key_variable or variable(endpoint.provider)}{general}\n"
             f"  start `crystal` on a terminal, which saves a key in {home.path('credentials.json')}\n"
             "  choose another provider with --provider and --model, or a server with --base-url\n"
             "  see it work without a model: crystal demo"
@@ -54,14 +57,9 @@ def _referenced(home: Home, endpoint: Endpoint, reference: re.Match[str]) -> tup
         raise UserError(f"Cannot read the key of {endpoint.provider} from {path}: {reason(error)}.") from None
 
 
-def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
-    """Each source's name and value, in order of precedence."""
-    names = [] if endpoint.ad_hoc else [endpoint.key_variable, variable(endpoint.provider)]
-    if endpoint.requires_key or endpoint.ad_hoc:
-        names.append(FALLBACK_VARIABLE)
-    yield from ((name, os.environ.get(name, "")) for name in names)
-    if endpoint.ad_hoc:
-        return
+def _own_keys(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
+    for name in (endpoint.key_variable, variable(endpoint.provider)):
+        yield name, os.environ.get(name, "")
     if reference := endpoint.key.startswith("{") and re.fullmatch(_REFERENCE, endpoint.key):
         yield _referenced(home, endpoint, reference)
     else:
@@ -69,6 +67,16 @@ def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
     stored = home.load("credentials.json")[endpoint.provider]
     yield stored.source.path, stored["apiKey"].get(values.text, "")
     yield endpoint.spare_key_variable, os.environ.get(endpoint.spare_key_variable, "")
+
+
+def _candidates(home: Home, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
+    """Each source's name and value, in order of precedence."""
+    if not endpoint.ad_hoc:
+        yield from _own_keys(home, endpoint)
+    if endpoint.takes_general_key and (
+        endpoint.ad_hoc or (endpoint.requires_key and not _has_key_header(endpoint))
+    ):
+        yield FALLBACK_VARIABLE, os.environ.get(FALLBACK_VARIABLE, "")
 
 
 def headers(home: Home, endpoint: Endpoint) -> dict[str, str | None]:
@@ -116,7 +124,7 @@ def source(home: Home, endpoint: Endpoint) -> str | None:
 
 def has_own_key(home: Home, endpoint: Endpoint) -> bool:
     """CRYSTAL_API_KEY does not count, since it could be any provider's."""
-    return source(home, endpoint._replace(requires_key=False)) is not None or _has_key_header(endpoint)
+    return source(home, endpoint._replace(takes_general_key=False)) is not None or _has_key_header(endpoint)
 
 
 def _has_key_header(endpoint: Endpoint) -> bool:
@@ -141,3 +149,21 @@ def key_variables(endpoints: Sequence[Endpoint]) -> set[str]:
 
 def key_files(home: Home, endpoints: Iterable[Endpoint]) -> list[str]:
     return [home.path(os.path.expanduser(name)) for name in ("credentials.json", *_named(endpoints, "file"))]
+
+
+def every_key(home: Home, endpoints: Sequence[Endpoint]) -> Iterator[tuple[str, str]]:
+    """A name and the value of each key that can be found, whether or not it is in use."""
+    yield from ((name, os.environ.get(name, "")) for name in sorted(key_variables(endpoints)))
+    for endpoint in endpoints:
+        secret_headers = (
+            value for name, value in endpoint.headers.items() if re.search(_SECRET_HEADER, name)
+        )
+        for written in filter(None, (endpoint.key, *secret_headers)):
+            if not re.search(_REFERENCE, written):
+                yield "api-key", written.rpartition(" ")[2]  # Without a scheme such as Bearer.
+    for path in key_files(home, endpoints)[1:]:
+        with suppress(OSError):
+            yield "api-key", disk.read_text(path, MAX_KEY_FILE_BYTES)
+    with suppress(UserError):
+        for _, entry in home.load("credentials.json").members():
+            yield "api-key", entry["apiKey"].get(values.text, "")

@@ -35,6 +35,7 @@ class Endpoint(Record):
     fallback_protocol: str = ""
     address_variable: str = ""  # The variable that can give its address.
     spare_key_variable: str = ""  # Another name that the vendor's own tools read. It ranks last.
+    takes_general_key: bool = True  # Only where the user has chosen it for this run.
 
     @property
     def runs_weights(self) -> bool:

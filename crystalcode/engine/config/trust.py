@@ -17,10 +17,12 @@ def git_root(folder: str) -> str | None:
     return folder
 
 
+def is_space(home: Home, folder: str) -> bool:
+    return folder == os.path.realpath(home.path("space"))
+
+
 def trust_root(home: Home, workspace: str) -> str:
-    return (
-        workspace if workspace == os.path.realpath(home.path("space")) else git_root(workspace) or workspace
-    )
+    return workspace if is_space(home, workspace) else git_root(workspace) or workspace
 
 
 def _listed(root: Node) -> list[str]:
@@ -35,11 +37,7 @@ def _same(entry: str, root: str) -> bool:
 
 def is_trusted(home: Home, root: str) -> bool:
     listed = _listed(home.load("trusted.json"))
-    return (
-        root == os.path.realpath(home.path("space"))
-        or root in listed
-        or any(_same(entry, root) for entry in listed)
-    )
+    return is_space(home, root) or root in listed or any(_same(entry, root) for entry in listed)
 
 
 def set_trusted(home: Home, root: str, trusted: bool) -> None:

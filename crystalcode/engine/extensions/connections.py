@@ -137,7 +137,9 @@ class Connections:
         self._session = session
         self._offered: list[Offer | None] = []
         self._patient = True
-        for entry in servers.scan(session.settings.home, session.shelf.project):
+        for entry in servers.scan(
+            session.settings.home, session.shelf.project, session.extensions.withheld["mcp"]
+        ):
             try:
                 if entry.effective and entry.problem:
                     raise UserError(entry.problem)

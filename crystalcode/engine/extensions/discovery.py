@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from crystalcode.engine.config import values
@@ -70,9 +70,9 @@ def _entry_points() -> Iterator[tuple[str, str, str]]:
                         yield key.strip(), target.partition("[")[0].strip(), f"{folder}/{name}"
 
 
-def scan(kind: Kind, home: Home, project: str | None) -> list[Entry]:
+def scan(kind: Kind, home: Home, project: str | None, withheld: Container[str] = ()) -> list[Entry]:
     """In load order: what came with the installation, then by name."""
-    entries = manifests.scan(kind, home, project)
+    entries = manifests.scan(kind, home, project, withheld)
     problem, off = "", []
     try:
         off = _off(kind, home.load(SWITCHES))

@@ -126,7 +126,10 @@ def with_paths(
     if not paths:
         return floor
     found = context.fence.assess(paths, risk)
-    return raised(floor, found.risk, found.authority, found.reason)._replace(barred=found.barred)
+    made = raised(floor, found.risk, found.authority, found.reason)._replace(barred=found.barred)
+    if found.secret:  # A grant for the tool as a whole does not reach it.
+        return made._replace(secret=True, reason=found.reason, fingerprint=found.fingerprint)
+    return made
 
 
 def cut(text: str, characters: int) -> str:
@@ -150,4 +153,6 @@ def with_images(context: Context, text: str, images: Sequence[Image]) -> str:
     except ValueError as error:
         raise ToolError(f"An image that the tool returned {error}.") from None
     markers = [media.attach(session.settings.home, session.state, image) for image in checked]
-    return "\n".join([cut(unmarked(text), context.room() - MARKER_CHARACTERS), *markers]).lstrip("\n")
+    return "\n".join(
+        [cut(session.masker.masked(unmarked(text)), context.room() - MARKER_CHARACTERS), *markers]
+    ).lstrip("\n")

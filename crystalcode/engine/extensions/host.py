@@ -6,14 +6,18 @@ The modules for tool sets, plugins and MCP are imported only where there is one 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel
+from crystalcode.engine.config import projects, trust
+from crystalcode.engine.errors import ToolError, UserError
 from crystalcode.engine.extensions import bundled, discovery
 from crystalcode.engine.extensions.discovery import ToolSet
 from crystalcode.engine.library import manifests
+from crystalcode.engine.library.manifests import Entry, Kind
+from crystalcode.engine.operator import Dialogue
 from crystalcode.record import Record
 
 if TYPE_CHECKING:
@@ -41,6 +45,8 @@ class Extensions:
         self.plugins: Plugins | None = None
         self.sets: list[ToolSet] = []
         self.servers: Connections | None = None
+        self.withheld: dict[str, set[str]] = {}  # By kind, the project's that the operator has not agreed to.
+        self._agreed: dict[str, str] = {}  # By folder, the digest that a project's entry had as it loaded.
         self._session = session
         self._workspace: str | None = None  # None until it has been trusted.
         self._omitted: set[str] = set()
@@ -67,10 +73,11 @@ class Extensions:
             *(self.servers.commands(line) if self.servers else ()),
         ]
 
-    def load(self, cancel: Cancel, kinds: Collection[str] = KINDS) -> None:
+    def load(self, cancel: Cancel, dialogue: Dialogue | None, kinds: Collection[str] = KINDS) -> None:
         """Afresh, from the workspace as it is now, which must have been trusted."""
         session, self._workspace, self._omitted = self._session, self._session.fence.workspace, set()
         session.shell.check()
+        self._review(kinds, dialogue)
         if "plugins" in kinds:
             self._load_plugins(cancel)
         if "tools" in kinds:
@@ -81,11 +88,48 @@ class Extensions:
         if self.plugins:
             self.plugins.attach(self.sets, cancel)
 
+    def _review(self, kinds: Collection[str], dialogue: Dialogue | None) -> None:
+        session, settings = self._session, self._session.settings
+        self.withheld |= {kind: set() for kind in kinds}
+        if "tools" in kinds:
+            self._agreed = {}
+        place = manifests.places(settings.home, session.shelf.project).get("project")
+        root = trust.trust_root(settings.home, session.fence.workspace)
+        if not (place and settings.workspace_trust) or trust.is_space(settings.home, root):
+            return
+        if {*KINDS, "mcp.json"}.isdisjoint(map(str.lower, manifests.listing(place))):
+            with suppress(UserError):  # That it held no code is what tells later code from the first.
+                if not projects.entry(settings.home, root)["code"].present:
+                    projects.change(settings.home, root, code=lambda node: node.value or {})
+            return
+        from crystalcode.engine.extensions import consent
+
+        switches = {"plugins": settings.plugins, "tools": settings.tool_sets, "mcp": settings.mcp}
+        allowed, refused = consent.review(session, [kind for kind in kinds if switches[kind]], dialogue)
+        self._agreed |= {code.entry.folder: code.digest for code in allowed}
+        for code in refused:
+            self.withheld[code.kind.folder].add(code.entry.name)
+
+    def require_unchanged(self, entry: Entry) -> None:
+        """For a program, which is read anew at each call. Raises ToolError."""
+        if agreed := self._agreed.get(entry.folder):
+            from crystalcode.engine.extensions import consent
+
+            if consent.digest(entry, self._session.fence.workspace) != agreed:
+                raise ToolError(
+                    f"Nothing ran: the tool set {entry.name} has changed since the user agreed to it. "
+                    "Ask them to type /tools reload."
+                )
+
+    def _scan(self, kind: Kind) -> list[Entry]:
+        session = self._session
+        return discovery.scan(kind, session.settings.home, session.shelf.project, self.withheld[kind.folder])
+
     def _load_plugins(self, cancel: Cancel) -> None:
         session, old, self.plugins = self._session, self.plugins, None
         if old:
             old.close()
-        entries = discovery.scan(discovery.PLUGINS, session.settings.home, session.shelf.project)
+        entries = self._scan(discovery.PLUGINS)
         if entries:
             from crystalcode.engine.extensions.plugins import Plugins
 
@@ -93,7 +137,7 @@ class Extensions:
 
     def _tool_sets(self, cancel: Cancel) -> list[ToolSet]:
         session = self._session
-        query, *others = discovery.scan(discovery.TOOL_SETS, session.settings.home, session.shelf.project)
+        query, *others = self._scan(discovery.TOOL_SETS)
         if others or query.problem:
             from crystalcode.engine.extensions import tool_sets
 
@@ -135,15 +179,16 @@ class Extensions:
             self.plugins.keep_current(self.sets, cancel)
 
     @contextmanager
-    def changing(self, cancel: Cancel) -> Iterator[None]:
+    def changing(self, dialogue: Dialogue | None) -> Iterator[None]:
         """Around a change of conversation or workspace."""
+        cancel = dialogue.cancel if dialogue else Cancel()
         if self.hooks:
             self.hooks.session_ended()
         try:
             yield
         finally:
             if self._workspace not in (None, self._session.fence.workspace):
-                self.load(cancel)
+                self.load(cancel, dialogue)
             elif self.plugins:
                 self.plugins.keep_current(self.sets, cancel)
                 self.plugins.hooks.session_started(cancel)

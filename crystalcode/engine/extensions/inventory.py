@@ -8,7 +8,7 @@ from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.errors import UserError
-from crystalcode.engine.extensions import discovery, plugin, servers, set_manifest
+from crystalcode.engine.extensions import consent, discovery, plugin, servers, set_manifest
 from crystalcode.engine.extensions.discovery import PLUGINS, TOOL_SETS
 from crystalcode.engine.extensions.external import MODES
 from crystalcode.engine.library import manifests
@@ -51,13 +51,18 @@ class Inventory(Record):
         )
 
     def turn(
-        self, settings: Settings, entries: list[Entry], name: str, source: str | None, enabled: bool
+        self, settings: Settings, project: str | None, name: str, source: str | None, enabled: bool
     ) -> str:
         """Returns what to tell the operator."""
-        entry, noun = manifests.find(self.kind, entries, name, source), self.kind.noun
+        entry, noun = (
+            manifests.find(self.kind, self.scan(settings.home, project), name, source),
+            self.kind.noun,
+        )
         if problem := self.problem(entry):
             raise UserError(f"{entry.name} was left as it is. {problem}")
         discovery.switch(self.kind, settings.home, entry, enabled)
+        if project and entry.source == "project":
+            consent.switched(self.kind, settings.home, project, entry)
         said = f"{'Enabled' if enabled else 'Disabled'} the {noun} {entry.name}."
         if not entry.effective:
             said += " Another of that name replaces it."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from crystalcode import api
 from crystalcode.conversation import Cancel, Cancelled, unmarked
+from crystalcode.engine import disk
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.events import Loading
 from crystalcode.engine.extensions import discovery, models, plugin
@@ -114,7 +114,7 @@ class Plugins:
         )
         for folder in folders:
             try:
-                os.makedirs(folder, 0o700, exist_ok=True)
+                disk.make_folders(folder, session.fence.workspace, 0o700)
             except OSError as error:
                 loaded.note(f"its directory {folder} cannot be made: {reason(error)}.")
         return [*map(Path, folders)]

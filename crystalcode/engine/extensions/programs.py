@@ -106,6 +106,7 @@ def _environment(context: Context, entry: Entry) -> dict[str, str]:
 
 
 def run(entry: Entry, program: Program, seconds: float | None, context: Context, given: Json) -> str:
+    context.session.extensions.require_unchanged(entry)
     arguments = external.fenced(context, given, program.terms.paths)
     argv = [_located(entry.folder, program.command[0]), *program.command[1:]]
     for name, flag in program.flags:
@@ -130,9 +131,8 @@ def run(entry: Entry, program: Program, seconds: float | None, context: Context,
     drainer.join(_LINGER_SECONDS)  # A child of it may keep the pipe open.
 
     def shown(text: str, spare_characters: int) -> str:
-        return _fitted(
-            text, errors.text(), context.room() - spare_characters, out.total_bytes + errors.total_bytes
-        )
+        masked, printed_bytes = context.session.masker.masked, out.total_bytes + errors.total_bytes
+        return _fitted(masked(text), masked(errors.text()), context.room() - spare_characters, printed_bytes)
 
     if ending != "exited":
         status = "Interrupted before it finished."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import document, values
@@ -132,7 +132,7 @@ def _found(source: str, place: str) -> Iterator[Entry]:
             yield Entry(name, source, path or os.path.join(folder, name), None, str(error))
 
 
-def scan(home: Home, project: str | None) -> list[Entry]:
+def scan(home: Home, project: str | None, withheld: Container[str] = ()) -> list[Entry]:
     """By name. An entry's `folder` is its file."""
     entries: list[Entry] = []
     for source, place in manifests.places(home, project).items():
@@ -145,4 +145,7 @@ def scan(home: Home, project: str | None) -> list[Entry]:
         )
         entries += {entry.name.lower(): entry for entry in kept}.values()
     # A broken file is reported even where the project's is broken too.
-    return [e._replace(effective=e.effective or e.name == "mcp.json") for e in manifests.overlaid(entries)]
+    return [
+        e._replace(effective=e.effective or e.name == "mcp.json")
+        for e in manifests.overlaid(entries, withheld)
+    ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from crystalcode.engine import disk
 from crystalcode.engine.config import document, values
@@ -12,6 +12,7 @@ from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.values import DIRECTORY_NAME
 from crystalcode.engine.errors import UserError, reason
+from crystalcode.engine.secrets import files
 from crystalcode.record import Record
 
 MAX_MANIFEST_BYTES = 64 * 1024  # Also of a prompt.
@@ -100,8 +101,9 @@ def places(home: Home, workspace: str | None) -> dict[str, str]:
     )
 
 
-def overlaid(entries: list[Entry]) -> list[Entry]:
-    """By name. A project's entry replaces the home's even if it is off or broken."""
+def overlaid(entries: list[Entry], withheld: Container[str]) -> list[Entry]:
+    """By name. A project's entry replaces the home's even if it is off or broken, unless it is `withheld`."""
+    entries = [entry for entry in entries if entry.source != "project" or entry.name not in withheld]
     shadowing = {entry.name.lower() for entry in entries if entry.source == "project"}
     entries = [
         e._replace(effective=e.source == "project" or e.name.lower() not in shadowing) for e in entries
@@ -109,7 +111,7 @@ def overlaid(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.name.lower(), entry.source))
 
 
-def scan(kind: Kind, home: Home, workspace: str | None) -> list[Entry]:
+def scan(kind: Kind, home: Home, workspace: str | None, withheld: Container[str] = ()) -> list[Entry]:
     entries = []
     for source, place in places(home, workspace if kind.in_project else None).items():
         for name in listing(os.path.join(place, kind.folder)):
@@ -118,7 +120,7 @@ def scan(kind: Kind, home: Home, workspace: str | None) -> list[Entry]:
                     entries.append(_read(kind, Entry(name, source, folder, None)))
                 except UserError as error:
                     entries.append(Entry(name, source, folder, None, str(error)))
-    return overlaid(entries)
+    return overlaid(entries, withheld)
 
 
 def usable(kind: Kind, entries: list[Entry], note: Callable[[str], None]) -> Iterator[Entry]:
@@ -133,6 +135,8 @@ def text_in(folder: str, stem: str) -> tuple[str, str] | None:
     """The path and text of `stem`.md or .txt. An empty file counts as missing. Raises UserError."""
     for path in filter(None, (disk.spelled(os.path.join(folder, f"{stem}.{end}")) for end in ("md", "txt"))):
         try:
+            if files.is_secret(real := os.path.realpath(path)):
+                raise UserError(f"{path} links to the secret file {real}. Remove the link.")
             if os.path.getsize(path) > MAX_MANIFEST_BYTES:
                 raise UserError(f"{path} is over {MAX_MANIFEST_BYTES >> 10} KiB. Shorten it.")
             if text := disk.read_text(path, MAX_MANIFEST_BYTES + 1).strip():

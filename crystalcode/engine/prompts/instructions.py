@@ -29,7 +29,9 @@ def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[s
             if real in seen:
                 return []
             # A checkout could link its AGENTS.md to any file of the operator's, and have it sent.
-            if fence.is_credential(real) or (project and restricted and not inside(real, root)):
+            is_prose = real.lower().endswith((".md", ".mdc", ".txt"))
+            leaves = project and not inside(real, root) and (restricted or not is_prose)
+            if leaves or fence.is_credential(real) or (not is_prose and fence.secret_at(real)):
                 note(f"Skipped {path}: it links to {real}.")
                 continue
             try:
@@ -47,7 +49,8 @@ def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[s
 
     own = first(*either(home.path("instructions")))
     if not restricted:
-        own += first(*either(f"{workspace}/.crystal/instructions")) + first(f"{workspace}/.crystal.md")
+        own += first(*either(f"{workspace}/.crystal/instructions"), project=True)
+        own += first(f"{workspace}/.crystal.md", project=True)
     rules = []
     if settings.global_rules:
         user = user_directory() or os.devnull

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
 _CUSTOM_BLOCKS = ("env", "skills", "instructions_section", "disabled_tools", "clock", "session")
+_UNATTENDED = (
+    "\nThis run is unattended: nobody can answer a question or approve a call. Decide for yourself, "
+    "and say what you assumed."
+)
 
 
 def _section(heading: str, body: str) -> str:
@@ -30,6 +34,8 @@ def _environment(session: Session) -> str:
     return (
         f"# Environment\nWorkspace: {workspace} (relative paths start here)\n"
         f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}"
+        + _UNATTENDED
+        * session.terms.unattended
     )
 
 

@@ -50,6 +50,7 @@ def settle(context: Context, guard: Guard) -> str:
         except Cancelled:
             answer, why = "deny", ""
         if answer == "deny":
+            context.denials.append(proposal.call.name)
             context.session.note(f"Took back a sandboxed command's change to {names}.{guard.keep(withheld)}")
             said.append(
                 f"The change to {names} was taken back: such files can run code, and the user did not "

@@ -6,8 +6,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
+from crystalcode.engine import disk
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.trust import git_root
+from crystalcode.engine.secrets import files
 
 _GITLINK = b"\0\0\xe0\0"
 _AS_INITIALIZED = re.compile(
@@ -41,17 +45,40 @@ def pointed_at(pointer: bytes, base: str) -> str:
     return os.path.realpath(os.path.join(base, target))
 
 
-def own_files(environment: Mapping[str, str]) -> list[str]:
-    """The user's configuration. Git stops at an included file that it cannot read."""
+def _user_files(environment: Mapping[str, str]) -> tuple[list[str], list[str], list[str]]:
+    """Those that may hold the user's configuration, ignore rules and attributes."""
     home = environment.get("HOME", "/")
     folder = os.path.join(environment.get("XDG_CONFIG_HOME") or f"{home}/.config", "git")
     configs = [f"{home}/.gitconfig", f"{folder}/config", environment.get("GIT_CONFIG_GLOBAL", "")]
-    others = [f"{folder}/ignore", f"{folder}/attributes"]
+    ignores, attributes = [f"{folder}/ignore"], [f"{folder}/attributes"]
     for config in configs:
         if len(configs) < 50 and (text := contents(config)):
             configs += named_paths(text, "path", os.path.dirname(config))
-            others += named_paths(text, "excludesfile|attributesfile", home)
-    return [os.path.realpath(path) for path in (*configs, *others) if os.path.isfile(path)]
+            ignores += named_paths(text, "excludesfile", home)
+            attributes += named_paths(text, "attributesfile", home)
+    return configs, ignores, attributes
+
+
+def own_files(environment: Mapping[str, str]) -> list[str]:
+    """The user's configuration. Git stops at an included file that it cannot read."""
+    paths = (path for kind in _user_files(environment) for path in kind)
+    return [os.path.realpath(path) for path in paths if os.path.isfile(path)]
+
+
+def attribute_files(home: Home) -> tuple[str, str]:
+    """The list of secret files as installed, and its copy that begins with the user's own attributes."""
+    return os.path.realpath(files.LIST_PATH), home.path("gitattributes")
+
+
+def attributes_with_secrets(home: Home, environment: Mapping[str, str]) -> str:
+    """A file to stand in for the user's own, of which Git takes only one."""
+    listed, copy = attribute_files(home)
+    if own := contents(_user_files(environment)[2][-1]):
+        with suppress(OSError):
+            if contents(copy) != (both := own + b"\n" + contents(listed)):
+                disk.write_bytes(copy, both)
+            return copy
+    return listed
 
 
 def repository(workspace: str) -> list[str]:

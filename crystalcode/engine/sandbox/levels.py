@@ -11,6 +11,7 @@ from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.sandbox import abi, probe, reach
+from crystalcode.engine.secrets import shell_lines
 from crystalcode.engine.tools import background, shell
 
 if TYPE_CHECKING:
@@ -38,6 +39,17 @@ def _only_reads(session: Session, command: str) -> bool:
 
 
 def assess(session: Session, command: str, outside: bool) -> Assessment:
+    found = _by_level(session, command, outside)
+    if session.settings.approval == "full" or not (parts := line.parse(command)):
+        return found
+    try:
+        screened = shell_lines.screened(command, parts, session.fence, session.shell.environment)
+    except shell_lines.Exposed as exposed:
+        return session.fence.with_secret(found._replace(prefix=""), str(exposed))
+    return found._replace(screened=screened)
+
+
+def _by_level(session: Session, command: str, outside: bool) -> Assessment:
     level, found = session.settings.sandbox, commands.assess(command)
     if outside and level != "off":
         return found._replace(

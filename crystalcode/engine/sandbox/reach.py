@@ -55,6 +55,12 @@ def frozen(marks: Marks) -> list[str]:
     ]
 
 
+def _git_attributes(fence: Fence) -> Marks:
+    """Git would pass over them in silence if it could not read them."""
+    closed = (path for path in git.attribute_files(fence.home) if not inside(path, fence.workspace))
+    return dict.fromkeys(filter(os.path.isfile, closed), Access.READ)
+
+
 class Reach:
     """Holds what depends on the environment alone."""
 
@@ -73,14 +79,19 @@ class Reach:
     def writing(self, fence: Fence, temporary: str, secrets: Iterable[str]) -> Marks:
         """Names can be listed everywhere, or `ls ~` would fail, and so would tools that look upwards."""
         marks = {"/": Access.READ, "/dev": Access.LIST, **folders(fence)}
-        return {**self._closed(marks, fence, secrets, Access.LIST), temporary: Access.WRITE}
+        return {
+            **self._closed(marks, fence, secrets, Access.LIST),
+            **_git_attributes(fence),
+            temporary: Access.WRITE,
+        }
 
     def reading(self, fence: Fence, secrets: Iterable[str], uses_git: bool) -> Marks:
         paths = [*self._system_folders(fence.workspace), *folders(fence)]
         if uses_git:
             paths += git.own_files(self._environment)
             paths += [path for path in git.repository(fence.workspace) if not self.is_broad(path)]
-        return self._closed(dict.fromkeys(paths, Access.READ), fence, secrets, Access.NONE)
+        marks = self._closed(dict.fromkeys(paths, Access.READ), fence, secrets, Access.NONE)
+        return marks | _git_attributes(fence) if uses_git else marks
 
     def is_broad(self, folder: str) -> bool:
         return any(inside(home, folder) for home in self._homes)

@@ -43,3 +43,12 @@ def moved_to(home: Home, session_id: str) -> str | None:
         return os.fsdecode(disk.read_bytes(move_path(home, session_id), MAX_BYTES))
     except OSError:
         return None
+
+
+def workspace_of(home: Home, session_id: str) -> str:
+    """Where a session last worked; empty if its log does not say."""
+    try:
+        with disk.open_regular(home.path("sessions", f"{session_id}.jsonl")) as file:
+            return moved_to(home, session_id) or str(read(file.fileno()).get("workspace", ""))
+    except OSError:
+        return ""

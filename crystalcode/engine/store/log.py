@@ -10,6 +10,7 @@ import errno
 import fcntl
 import os
 import re
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -81,6 +82,10 @@ class Log:
         self.listed_under = workspace
         self._pending = bytearray()  # What a failed write left; the next write carries on from there.
         self._failing = False
+        self._inode = self._size_bytes = 0  # Of the file, as far as this log has written it.
+        self._is_unsynced = False  # The disk has refused what a write had seemed to take.
+        self._lock = threading.RLock()  # An export reads while a turn writes.
+        self.changed_at: float | None = None  # Before it was resumed.
 
     @property
     def path(self) -> str:
@@ -93,15 +98,39 @@ class Log:
 
     @property
     def saved(self) -> bool:
-        return self._begun and not self._home.problem and not self._pending
+        """Whether the whole conversation is in the file, which someone may have removed or replaced."""
+        if not self._begun or self._pending or self._is_unsynced:
+            return False
+        try:
+            found = os.stat(self.path)
+        except OSError:
+            return False
+        return found.st_ino == self._inode and found.st_size >= self._size_bytes
+
+    def contents(self) -> bytes:
+        """Every record, whether or not it could be saved. Raises OSError."""
+        with self._lock:
+            if self._descriptor is None:
+                return bytes(self._pending)
+            with open(self._descriptor, "rb", closefd=False) as file:
+                file.seek(0)
+                written = reading.rest(file)
+            if len(written) < self._size_bytes:
+                raise OSError(errno.EIO, f"Another program has cut {self.path} short")
+            return written + self._pending
+
+    def _opened(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        _lock(descriptor, self.id)
+        found = os.fstat(descriptor)
+        self._inode, self._size_bytes, self.changed_at = found.st_ino, found.st_size, found.st_mtime
 
     def resume(self, session_id: str) -> Saved:
         """On failure this log is not to be used."""
         self.id = checked_id(session_id)
         try:
             flags = os.O_RDONLY if self._home.problem else os.O_RDWR | os.O_APPEND
-            descriptor = self._descriptor = os.open(self.path, flags | os.O_NONBLOCK)
-            _lock(descriptor, self.id)
+            self._opened(descriptor := os.open(self.path, flags | os.O_NONBLOCK))
             disk.make_private(descriptor)
             first = read_header(descriptor)
             if not isinstance(version := first.get("version", VERSION), int) or version > VERSION:
@@ -161,17 +190,21 @@ class Log:
                 os.unlink(self.path)
 
     def _write(self, data: bytes = b"") -> None:
-        if self._home.problem:
-            return
-        self._pending += data
+        with self._lock:
+            self._pending += data
+            if not self._home.problem:
+                self._flush()
+
+    def _flush(self) -> None:
         try:
             if self._descriptor is None:
                 os.makedirs(self._home.path("sessions"), 0o700, exist_ok=True)
                 os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
-                self._descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, PRIVATE)
-                _lock(self._descriptor, self.id)
-            while self._pending:
-                del self._pending[: os.write(self._descriptor, self._pending)]
+                self._opened(os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, PRIVATE))
+            while self._pending and self._descriptor is not None:
+                written = os.write(self._descriptor, self._pending)
+                del self._pending[:written]
+                self._size_bytes += written
         except OSError as error:
             if not self._failing:
                 self._note(
@@ -186,8 +219,10 @@ class Log:
         if self._pending:
             self._write()
         if self._descriptor is not None:
-            with suppress(OSError):
+            try:
                 os.fsync(self._descriptor)
+            except OSError as error:  # A network file system tells of a full disk only now.
+                self._is_unsynced |= error.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT)
 
     def close(self) -> None:
         if self._pending:

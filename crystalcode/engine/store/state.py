@@ -11,7 +11,12 @@ from crystalcode.record import Record
 
 TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x", "cancelled": "-"}
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")
-_COUNTS = {"userTurns": "user_turns", "modelCalls": "model_calls", "toolCalls": "tool_calls"}
+_COUNTS = {
+    "userTurns": "user_turns",
+    "modelCalls": "model_calls",
+    "toolCalls": "tool_calls",
+    "contextCount": "context_count",
+}
 _USAGES = {"usage": "last_usage", "cumulativeUsage": "total_usage"}
 _MAPS = {
     "files": ("stamps", str),
@@ -32,9 +37,14 @@ class State:
         self.mode = "work"
         self.todos: tuple[Todo, ...] = ()
         self.user_turns = self.model_calls = self.tool_calls = 0
+        self.context_count = (
+            0  # The server's, for the latest request; 0 once the context or the model changes.
+        )
         self.last_usage: Usage | None = None
         self.total_usage: Usage | None = None
         self.cost = 0.0  # Dollars, for the models that have prices.
+        self.model: Json = {}  # See `remembered`. Empty where a log does not name one.
+        self.surroundings: dict[str, str] = {}  # As the model last knew them.
         self.access: dict[str, str] = {}
         self.disabled_tools: dict[str, list[str]] = {}
         # These only grow, so a record holds just their new entries.
@@ -57,6 +67,8 @@ class State:
         fields: Json = {"mode": self.mode, "todos": [todo._asdict() for todo in self.todos]}
         fields |= {
             "cost": self.cost,
+            "model": self.model,
+            "surroundings": self.surroundings,
             "access": dict(self.access),
             "disabledBuiltInTools": dict(self.disabled_tools),
         }
@@ -78,6 +90,10 @@ class State:
             self.cost = fields["cost"]
         if isinstance(fields.get("access"), dict):
             self.access = fields["access"]
+        if _has_texts(fields.get("model"), ("provider", "model", "thinking", "address")):
+            self.model = fields["model"]
+        if _has_texts(fields.get("surroundings"), ("folder", "branch", "date")):
+            self.surroundings = fields["surroundings"]
         with suppress(ValueError):
             self.disabled_tools = tool_lists(fields.get("disabledBuiltInTools"))
         if isinstance(todos := fields.get("todos"), list):
@@ -96,6 +112,10 @@ class State:
                 getattr(self, name).update(
                     (key, value) for key, value in entries.items() if isinstance(value, kind)
                 )
+
+
+def _has_texts(value: Any, names: tuple[str, ...]) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(name), str) for name in names)
 
 
 def _todo(entry: Any) -> Todo | None:

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools.shell import assess_command, assessed, command_of, level_of, settled
+from crystalcode.engine.tools.shell import (
+    assess_command,
+    assessed,
+    command_of,
+    command_to_run,
+    left_out,
+    level_of,
+    settled,
+)
 from crystalcode.engine.tools.tool import (
     ECHO_CHARACTERS,
     NOTICE_CHARACTERS,
@@ -23,6 +31,7 @@ from crystalcode.engine.tools.tool import (
 )
 
 if TYPE_CHECKING:
+    from crystalcode.engine.secrets.masking import Masker
     from crystalcode.engine.session import Session
     from crystalcode.engine.tools.processes import Process
 
@@ -35,7 +44,8 @@ _CHARACTER_BYTES = 4  # A read takes at least the longest character, so that it 
 class Task:
     """Keeps the newest output. Offsets count bytes from the start of the command."""
 
-    def __init__(self, process: Process, seconds: float | None) -> None:
+    def __init__(self, command: str, process: Process, seconds: float | None) -> None:
+        self.command = command
         self.process = process
         self.state = "running"
         self._log = bytearray()
@@ -66,16 +76,21 @@ class Task:
             offsets = [f"first_offset: {self._dropped}", f"end_offset: {self._dropped + len(self._log)}"]
         return "\n".join([f"state: {self.state}", *code, *offsets])
 
-    def logs(self, offset: int, limit: int) -> str:
+    def logs(self, offset: int, limit: int, masker: Masker) -> str:
+        from crystalcode.engine.secrets.masking import MARGIN_BYTES
+
         finished = self.state != "running"
         with self._lock:
             end = self._dropped + len(self._log)
             start = min(max(offset, self._dropped), end)
             at = start - self._dropped
             data = bytes(self._log[at : at + max(limit, _CHARACTER_BYTES)])
+            before = bytes(self._log[max(0, at - MARGIN_BYTES) : at])
+            after = bytes(self._log[at + len(data) : at + len(data) + MARGIN_BYTES])
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        text = decoder.decode(data, finished and start + len(data) == end)
+        decoder.decode(data, finished and start + len(data) == end)
         following = start + len(data) - len(decoder.getstate()[0])  # Half a character waits for its rest.
+        text = masker.masked_bytes(before, data[: following - start], after)
         lost = f"[{start - offset:,} earlier bytes are no longer kept]\n" if start > offset else ""
         gap = "\n" if text and not text.endswith("\n") else ""
         return f"{lost}{text}{gap}next_offset: {following}"
@@ -88,12 +103,12 @@ def _start(context: Context, arguments: Json) -> str:
         raise ToolError(f"{MAX_RUNNING_TASKS} tasks are already running. End one with bash_stop first.")
     # Neither an id from before a resume nor another session's saved grant may name a new task.
     name = f"task-{context.session.log.id[:4]}{context.state.tool_calls}"
-    shell = context.session.shell
-    process = shell.start(arguments["command"], context.fence, level_of(assessed(arguments)))
+    shell, assessment = context.session.shell, assessed(arguments)
+    process = shell.start(command_to_run(assessment), context.fence, level_of(assessment))
     if shell.guard:
         shell.guard.watch()
     try:
-        tasks[name] = Task(process, context.settings.background_timeout)
+        tasks[name] = Task(arguments["command"], process, context.settings.background_timeout)
     except RuntimeError:
         process.kill()
         raise ToolError(
@@ -101,7 +116,7 @@ def _start(context: Context, arguments: Json) -> str:
         ) from None
     for old in finished[:-MAX_FINISHED_TASKS]:
         del tasks[old]
-    return f"Started. taskId: {name}{settled(context)}"
+    return f"Started. taskId: {name}{left_out(assessment)}{settled(context)}"
 
 
 def _task(context: Context, arguments: Json) -> Task:
@@ -115,7 +130,10 @@ def _task(context: Context, arguments: Json) -> Task:
 def _logs(context: Context, arguments: Json) -> str:
     task, outcome = _task(context, arguments), settled(context)
     room = context.room() - 2 * NOTICE_CHARACTERS - len(outcome)  # One notice before the log, one after.
-    return task.logs(arguments.get("offset", 0), min(arguments.get("limit", room), room)) + outcome
+    return (
+        task.logs(arguments.get("offset", 0), min(arguments.get("limit", room), room), context.session.masker)
+        + outcome
+    )
 
 
 def _status(context: Context, arguments: Json) -> str:

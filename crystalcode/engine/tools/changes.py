@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import threading
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
 
 from crystalcode.conversation import well_formed
 from crystalcode.engine import disk
-from crystalcode.engine.encoding import Encoding, detect
+from crystalcode.engine.encoding import Encoding, as_read, detect
 from crystalcode.engine.errors import ToolError, reason
-from crystalcode.engine.tools import diffs
+from crystalcode.engine.secrets.masking import mask_in
+from crystalcode.engine.tools import diffs, losses
 from crystalcode.engine.tools.tool import Context
 from crystalcode.record import Record
 
 MAX_EDIT_BYTES = 32 * 1024 * 1024
+_BEYOND_ASCII = r"[^\x00-\x7f]+"
 _writing = threading.Lock()
 
 
@@ -90,19 +94,53 @@ def load(context: Context, given: str, must_exist: bool = True, binary: bool = F
     return File(path, name, data, encoding, encoding.decode(data) if encoding else "")
 
 
-def rewrite(file: File, text: str, destination: File | None = None) -> Change:
-    encoding = file.encoding or Encoding()
-    try:
-        data = encoding.encode(text)
-    except UnicodeEncodeError as error:
-        guess = ", by our guess" if encoding.guessed else ""
+def unmasked(context: Context, file: File, text: str) -> str:
+    """The model saw masks where the file has secrets, and U+FFFD for bytes that are not text, and quotes those."""
+    text = context.session.masker.restored(text, file.text)
+    if "\ufffd" not in text or well_formed(file.text) == file.text:
+        return text
+    real = {
+        as_read(line.rstrip("\r")): line.rstrip("\r") for line in file.text.split("\n") if not line.isascii()
+    }
+    text = re.sub(r"[^\r\n]+", lambda line: real.get(line[0], line[0]), text)
+    if text.count("\ufffd") > file.text.count("\ufffd"):
         raise ToolError(
-            f"{file.name} is {encoding.codec}{guess}, which cannot hold {error.object[error.start]!r}. "
+            f"Nothing was written: \ufffd stands for bytes of {file.name} that are not text, and would replace "
+            "them. Leave such a line as it is, or edit the part beside that character."
+        )
+    return text
+
+
+def _encoded(file: File, text: str) -> bytes:
+    encoding = file.encoding or Encoding()
+    if encoding.guessed and (
+        added := Counter(re.findall(_BEYOND_ASCII, text)) - Counter(re.findall(_BEYOND_ASCII, file.text))
+    ):
+        raise ToolError(
+            f"{file.name} is not UTF-8, and {encoding.codec} is only a guess, so "
+            f"{next(iter(added))[:20]!r} might be written wrongly. Nothing was written. "
+            "Keep to ASCII, or ask the user to set fileEncoding in config.json."
+        )
+    try:
+        return encoding.encode(text)
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            f"{file.name} is {encoding.codec}, which cannot hold {error.object[error.start]!r}. "
             "Nothing was written. Use an escape, or ask the user about converting the file."
         ) from None
+
+
+def rewrite(context: Context, file: File, text: str, destination: File | None = None) -> Change:
+    if mask := mask_in(text, spared=file.text):
+        raise ToolError(
+            f"Nothing was written: {mask} is a mask, not the secret itself. Have the program read the secret "
+            "from its variable or file, or ask the user to fill it in."
+        )
+    data = _encoded(file, text)
     diff = diffs.unified(
         None if file.data is None else file.name, (destination or file).name, file.text, text
     )
+    losses.check_placeholders(context, file.name, file.text, diff)
     return Change(file, data, diff, destination.path if destination else "")
 
 

@@ -33,9 +33,10 @@ def _task(context: Context, arguments: Json) -> str:
     return children.run(context, arguments)
 
 
-def _skill(context: Context, arguments: Json) -> str:
-    known = context.session.shelf.skills
-    if (skill := known.get(arguments["name"].strip().lower())) is None:
+def skill_text(session: Session, name: str) -> str:
+    """Raises ToolError or OSError."""
+    known = session.shelf.skills
+    if (skill := known.get(name.strip().lower())) is None:
         raise ToolError(f"There is no such skill. Use one of: {', '.join(known)}.")
     try:
         _, body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))
@@ -48,7 +49,12 @@ def _skill(context: Context, arguments: Json) -> str:
         if name.lower() != "skill.md"
     ]
     beside = f"\nBeside it: {', '.join(names[:MAX_SKILL_FILES_NAMED])}" if names else ""
-    text = f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
+    return f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
+
+
+def _skill(context: Context, arguments: Json) -> str:
+    text = skill_text(context.session, arguments["name"])
+    skill = context.session.shelf.skills[arguments["name"].strip().lower()]
     if len(text) <= context.room() and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
         return text
     # It must fit the result, or the cut that every result undergoes would take it off.
@@ -67,6 +73,7 @@ TOOLS = (
         lambda arguments: f"{arguments['agent']}: {arguments['label']}",
         harmless,
         _task,
+        delegates=True,
         offered=lambda session: session.settings.agents and bool(agents_for(session)),
         more=lambda session: "".join(
             f"\n{name}: {agent.description}" for name, agent in agents_for(session).items()

@@ -24,18 +24,18 @@ def _plan_edit(context: Context, arguments: Json) -> Plan:
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     file = changes.load(context, arguments["path"])
-    quoted = old, new
+    quoted = old, new = changes.unmasked(context, file, old), changes.unmasked(context, file, new)
     old, new = bare if (bare := numbering.removed(file.text, old, new))[0] else quoted
     replacements = replacing.find(file, old, new, arguments.get("replace_all", False))
     edited = replacing.applied(file.text, replacements)
     places = f" in {len(replacements)} places; the first" if len(replacements) > 1 else ""
     report = [f"Edited {file.name}{places}:", *replacing.excerpt(edited, replacements[0])]
     report += [numbering.REMARK] * ((old, new) != quoted)
-    return changes.Plan((changes.rewrite(file, edited),), "\n".join(report))
+    return changes.Plan((changes.rewrite(context, file, edited),), "\n".join(report))
 
 
 def _plan_write(context: Context, arguments: Json) -> Plan:
-    from crystalcode.engine.tools import changes, diffs, lines, numbering
+    from crystalcode.engine.tools import changes, diffs, lines, losses, numbering
 
     text = arguments["contents"]
     if len(text.encode()) > MAX_WRITE_BYTES:
@@ -44,6 +44,8 @@ def _plan_write(context: Context, arguments: Json) -> Plan:
     (text,) = numbering.removed(file.text, text)
     kept = []
     remark = f" {numbering.REMARK}" if len(text) < len(arguments["contents"]) else ""
+    text = changes.unmasked(context, file, text)
+    losses.check_seen(context, file.name, file.text, text)
     if "\r\n" in file.text and "\r\n" not in text:
         text = diffs.with_line_ends(text, file.text, "\r\n")
         kept.append("CRLF line ends")
@@ -55,7 +57,7 @@ def _plan_write(context: Context, arguments: Json) -> Plan:
     size = counted(len(lines.split(text)), "line")
     keeping = f", keeping its {' and '.join(kept)}" if kept else ""
     report = f"{'Created' if file.data is None else 'Wrote'} {file.name} ({size}){keeping}.{remark}"
-    return changes.Plan((changes.rewrite(file, text),), report)
+    return changes.Plan((changes.rewrite(context, file, text),), report)
 
 
 TOOLS = (

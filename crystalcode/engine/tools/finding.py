@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine import disk
-from crystalcode.engine.encoding import detect
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools.listing import NO_MATCHES, glob_matcher, page, walker_of, with_place
+from crystalcode.engine.secrets import files as secret_files
+from crystalcode.engine.tools.listing import glob_matcher, page, walker_of, with_place
 from crystalcode.engine.tools.tool import (
     BOOLEAN,
     NOTICE_CHARACTERS,
@@ -26,7 +24,7 @@ from crystalcode.engine.tools.tool import (
 from crystalcode.engine.wording import counted
 
 if TYPE_CHECKING:
-    from crystalcode.engine.tools.scan import Hit
+    from crystalcode.engine.tools.scan import Hit, Row
     from crystalcode.engine.tools.walk import Folder
 
 MAX_GREP_MATCHES = 10_000
@@ -37,40 +35,70 @@ _DEFAULT_SEARCH_FILES = 50
 _PREVIEW_LINES = 2
 
 
-def _folders(context: Context, arguments: Json) -> Iterator[Folder]:
-    from crystalcode.engine.tools import scan, walk
+class _Scope:
+    """The files that a call searches, and what it leaves out."""
 
-    path = context.fence.resolve(path_of(arguments))
-    if os.path.isfile(path):
-        if os.path.getsize(path) > scan.MAX_FILE_BYTES:
-            raise ToolError(
-                f"Searches skip files over {scan.MAX_FILE_BYTES >> 20} MiB. Run grep in bash, or use read."
-            )
-        if detect(disk.read_bytes(path, scan.MAX_FILE_BYTES)) is None:
-            raise ToolError("Searches skip binary files. Run grep -a in bash.")
-        name = os.path.basename(path)
-        yield walk.Folder(path.removesuffix(name), folders=[], files=[name], others=[], whole=False, rules=())
-        return
-    walker, glob = walker_of(context, path_of(arguments)), arguments.get("glob", "")
-    matches = glob_matcher(glob.removeprefix("!"), walker) if glob else None
-    for folder in walker.folders():
-        if matches:
-            files = matches(walker.relative(folder), folder.files)
-            if glob.startswith("!"):
-                files = [*set(folder.files).difference(files)]
-            folder = folder._replace(files=files, whole=folder.whole and len(files) == len(folder.files))
-        yield folder
+    def __init__(self, context: Context, arguments: Json) -> None:
+        from crystalcode.engine.tools.omissions import Omissions
+
+        self._glob = arguments.get("glob", "")
+        self._path = context.fence.resolve(path_of(arguments))
+        self.is_one_file = os.path.isfile(self._path)  # If that is a secret one, the call has been approved.
+        self._walker = None if self.is_one_file else walker_of(context, path_of(arguments))
+        self.omissions = self._walker.omissions if self._walker else Omissions(context.fence)
+
+    def folders(self) -> Iterator[Folder]:
+        from crystalcode.engine.tools import omissions, walk
+
+        if not (walker := self._walker):
+            name = os.path.basename(self._path)
+            yield walk.Folder(self._path.removesuffix(name), [], [name], others=[], whole=False, rules=())
+            return
+        matches = glob_matcher(self._glob.removeprefix("!"), walker) if self._glob else None
+        for folder in walker.folders():
+            files = folder.files
+            if matches:
+                files = matches(walker.relative(folder), files)
+                if self._glob.startswith("!"):
+                    files = [*set(folder.files).difference(files)]
+            # Named whether or not they match, or patterns could be used to spell out what they hold.
+            if secret := secret_files.among(folder.path, files):
+                self.omissions.add("secret", (folder.path + name for name in secret))
+                files = [name for name in files if name not in secret]
+            if folder.others:
+                self.omissions.add(omissions.LINKED, (folder.path + name for name in folder.others))
+            yield folder if len(files) == len(folder.files) else folder._replace(files=files, whole=False)
+
+    def shown(self, hits: list[Hit], paths: list[str]) -> list[Hit]:
+        for hit in hits:
+            if hit.left_out:
+                self.omissions.add(hit.left_out, [paths[hit.file]])
+        return [hit for hit in hits if hit.total or hit.named]
+
+
+def _text_of(context: Context, row: Row) -> str:
+    from crystalcode.engine.tools.scan import MAX_LINE_CHARACTERS
+
+    _, _, text, start = row
+    if not start and len(text) <= MAX_LINE_CHARACTERS:
+        return text
+    shown = context.session.masker.masked(text, start, start + MAX_LINE_CHARACTERS)
+    return f"{'...' if start else ''}{shown}..."
 
 
 def _grep(context: Context, arguments: Json) -> str:
     from crystalcode.engine.tools import matching
 
-    regex = matching.compiled(arguments["pattern"], 0)
-    paths = sorted(matching.candidates(context, regex, _folders(context, arguments)))
+    regex, scope = matching.compiled(arguments["pattern"], 0), _Scope(context, arguments)
+    paths = sorted(matching.candidates(context, regex, scope.folders()))
     mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", _DEFAULT_GREP_MATCHES)
     around, files = arguments.get("context", 0), [(path, "") for path in paths]
     per_file = limit if mode == "content" else 0
-    hits = matching.find(context, regex, files, per_file=per_file, in_all=limit, around=around)
+    hits = matching.find(
+        context, regex, files, per_file=per_file, in_all=limit, around=around, shows_keys=scope.is_one_file
+    )
+    if not (hits := scope.shown(hits, paths)):
+        return scope.omissions.nothing_found()
     if mode == "content":
         more = sum(hit.total for hit in hits) > limit
         rows = _content(context, paths, hits, separated=around > 0)
@@ -80,22 +108,24 @@ def _grep(context: Context, arguments: Json) -> str:
             context.fence.shown(paths[hit.file]) + (f":{hit.total}" if mode == "count" else "")
             for hit in hits[:limit]
         ]
-    text, room = "\n".join(rows), context.room() - NOTICE_CHARACTERS
+    remarks = scope.omissions.remarks(found_any=True)
+    text, room = "\n".join(rows), context.room() - NOTICE_CHARACTERS - len(remarks)
     if len(text) > room:
         text, more = text[:room].rpartition("\n")[0], True
     if more:
-        return f"{text}\n[There are more matches. Narrow the pattern, path or glob.]"
-    return text or NO_MATCHES
+        text += "\n[There are more matches. Narrow the pattern, path or glob.]"
+    return text + remarks
 
 
 def _content(context: Context, paths: list[str], hits: list[Hit], separated: bool) -> list[str]:
     rows: list[str] = []
     for hit in hits:
         name, previous = context.fence.shown(paths[hit.file]), -1
-        for number, matched, text in hit.rows:
+        for row in hit.rows:
+            number, matched, _, _ = row
             if separated and rows and number != previous + 1:
                 rows.append("--")
-            rows.append((":" if matched else "-").join((name, str(number), text)))
+            rows.append((":" if matched else "-").join((name, str(number), _text_of(context, row))))
             previous = number
     return rows
 
@@ -104,22 +134,24 @@ def _search(context: Context, arguments: Json) -> str:
     from crystalcode.engine.tools import matching
 
     regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
-    folders = list(_folders(context, arguments))
+    scope = _Scope(context, arguments)
+    folders = list(scope.folders())
     worth_reading = set(matching.candidates(context, regex, folders))
     paths = sorted(folder.path + name for folder in folders for name in folder.files)
     names = [context.fence.shown(path) for path in paths]
     files = [(path if path in worth_reading else "", name) for path, name in zip(paths, names, strict=True)]
-    hits = matching.find(context, regex, files, per_file=_PREVIEW_LINES)
-    if not hits:
-        return NO_MATCHES
+    hits = matching.find(context, regex, files, per_file=_PREVIEW_LINES, shows_keys=scope.is_one_file)
+    if not (hits := scope.shown(hits, paths)):
+        return scope.omissions.nothing_found()
     entries = []
     for hit in sorted(hits, key=lambda hit: (not hit.named, -hit.total, hit.file)):
         why = ["name matches"] if hit.named else []
         if hit.total:
             why.append(counted(hit.total, "line"))
-        previews = [f"  {number}: {text.strip()}" for number, _, text in hit.rows]
+        previews = [f"  {row[0]}: {_text_of(context, row).strip()}" for row in hit.rows]
         entries.append("\n".join([f"{names[hit.file]} ({', '.join(why)})", *previews]))
-    return page(context, entries, arguments.get("offset", 1), arguments.get("limit", _DEFAULT_SEARCH_FILES))
+    offset, limit = arguments.get("offset", 1), arguments.get("limit", _DEFAULT_SEARCH_FILES)
+    return page(context, entries, offset, limit, scope.omissions.remarks(found_any=True))
 
 
 TOOLS = (

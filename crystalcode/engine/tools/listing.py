@@ -32,7 +32,6 @@ MAX_LISTED_ENTRIES = 1000
 MAX_TREE_LEVELS = 4
 MAX_TREE_FILES = 20  # In each folder.
 _DEFAULT_TREE_LEVELS = 2
-NO_MATCHES = "No matches."
 
 
 def walker_of(context: Context, given: str) -> Walker:
@@ -63,11 +62,11 @@ def glob_matcher(pattern: str, walker: Walker) -> Matcher:
         raise ToolError(f"The glob is not valid ({error.msg}). Send one such as src/**/*.py.") from None
 
 
-def page(context: Context, entries: Sequence[str], offset: int, limit: int) -> str:
+def page(context: Context, entries: Sequence[str], offset: int, limit: int, remarks: str = "") -> str:
     if offset > len(entries):
         raise ToolError(f"Offset {offset} is past the end: there are {len(entries):,} in all.")
     shown: list[str] = []
-    room = context.room() - NOTICE_CHARACTERS
+    room = context.room() - NOTICE_CHARACTERS - len(remarks)
     for entry in entries[offset - 1 : offset - 1 + limit]:
         if (room := room - len(entry) - 1) < 0 and shown:
             break
@@ -75,12 +74,12 @@ def page(context: Context, entries: Sequence[str], offset: int, limit: int) -> s
     following = offset + len(shown)
     if following <= len(entries):
         shown.append(f"[{offset}-{following - 1} of {len(entries):,}. Continue with offset {following}.]")
-    return "\n".join(shown)
+    return "\n".join(shown) + remarks
 
 
-def _paged(context: Context, entries: list[str], arguments: Json, empty: str) -> str:
+def _paged(context: Context, entries: list[str], arguments: Json, remarks: str = "") -> str:
     limit = min(arguments.get("limit", MAX_LISTED_ENTRIES), MAX_LISTED_ENTRIES)
-    return page(context, entries, arguments.get("offset", 1), limit) if entries else empty
+    return page(context, entries, arguments.get("offset", 1), limit, remarks)
 
 
 def _list(context: Context, arguments: Json) -> str:
@@ -89,7 +88,7 @@ def _list(context: Context, arguments: Json) -> str:
             (not os.path.isdir(e.path), e.name) for e in listing if not context.fence.is_credential(e.path)
         ]
     names = [name if is_file else f"{name}/" for is_file, name in sorted(found)]
-    return _paged(context, names, arguments, "The directory is empty.")
+    return _paged(context, names, arguments) if names else "The directory is empty."
 
 
 def _tree(context: Context, arguments: Json) -> str:
@@ -138,7 +137,9 @@ def _glob(context: Context, arguments: Json) -> str:
         if names := folder.files + folder.others:
             prefix = context.fence.shown(folder.path + names[0]).removesuffix(names[0])
             found += [prefix + name for name in names]
-    return _paged(context, sorted(found), arguments, NO_MATCHES)
+    if not found:
+        return walker.omissions.nothing_found()
+    return _paged(context, sorted(found), arguments, walker.omissions.remarks(found_any=True))
 
 
 def with_place(field: str) -> Callable[[Json], str]:

@@ -61,13 +61,6 @@ def _run(argv: list[str], given: bytes, cancel: Cancel) -> tuple[int, bytes]:
     return child.returncode, output
 
 
-def _searchable(path: str) -> bool:
-    try:
-        return os.stat(path).st_size <= scan.MAX_FILE_BYTES
-    except OSError:
-        return False
-
-
 def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]:
     """Files, with the arguments that make ripgrep read those and no others."""
     paths: list[str] = []
@@ -75,7 +68,7 @@ def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]
     size = 0
     for folder in folders:
         own = [folder.path + name for name in folder.files]
-        for argument in [folder.path] if own and folder.whole else filter(_searchable, own):
+        for argument in [folder.path] if own and folder.whole else own:
             if size > _BATCH_BYTES or len(paths) > _BATCH_FILES:
                 yield paths, arguments
                 paths, arguments, size = [], [], 0
@@ -91,15 +84,17 @@ def candidates(context: Context, regex: re.Pattern[str], folders: Iterable[Folde
     from shutil import which
 
     if words := clues.required_words(regex, context.settings.file_encoding):
-        wanted = ["-Fi" if regex.flags & re.I else "-F", *(f"--regexp={word.decode()}" for word in words)]
+        spelt = ("".join(f"\\x{{{ord(letter):x}}}" for letter in word.decode()) for word in words)
+        wanted = ["-i" if regex.flags & re.I else "-s", *(f"--regexp={word}" for word in spelt)]
     else:
         wanted = [f"--regexp={outline}"] if (outline := clues.outline(regex)) else []
     if not (wanted and (ripgrep := which("rg"))):
         return [folder.path + name for folder in folders for name in folder.files]
     argv = [
         ripgrep,
-        *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", f"--max-filesize={scan.MAX_FILE_BYTES}"),
+        *("--no-config", "--no-ignore", "--hidden", "--max-depth=1"),
         "-la0",
+        "--regexp=\\x00",  # Binary files are for `scan` to judge.
         *wanted,
     ]
 
@@ -127,25 +122,27 @@ def find(
     per_file: int,
     in_all: int = sys.maxsize,
     around: int = 0,
+    shows_keys: bool = False,
 ) -> list[scan.Hit]:
-    """See `scan.scan`. A pattern that could run away is matched in a child process."""
-    job: dict[str, Any] = {
+    """See `scan.Search`. A pattern that could run away is matched in a child process."""
+    terms: dict[str, Any] = {
         "pattern": regex.pattern,
         "flags": int(regex.flags),
         "literals": clues.required_words(regex, context.settings.file_encoding),
         "shapes": clues.required_shapes(regex),
         "fallback": context.settings.file_encoding,
-        "files": files,
-        "per_file": per_file,
-        "in_all": in_all,
         "context": around,
+        "shows_keys": shows_keys,
     }
+    job = files, per_file, in_all
     can_backtrack = re.search(r"[*+?{([]", re.sub(r"\\.", "", regex.pattern))
     if not (files and can_backtrack):
-        return scan.scan(**job, before_file=context.cancel.check)
+        return scan.Search(**terms, before_piece=context.cancel.check).run(*job)
     packages = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
     start = f"import sys; sys.path.append(sys.argv[1]); from {scan.__name__} import main; main()"
-    code, output = _run([sys.executable, "-ISc", start, packages], marshal.dumps(job), context.cancel)
+    code, output = _run(
+        [sys.executable, "-ISc", start, packages], marshal.dumps((terms, job)), context.cancel
+    )
     if code == -signal.SIGALRM:
         raise ToolError(
             f"The pattern took over {scan.MAX_FILE_SECONDS} seconds on one file and was stopped. "

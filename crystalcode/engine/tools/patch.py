@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
@@ -55,18 +56,18 @@ def _change(context: Context, section: Section) -> tuple[Change, str]:
     if section.action == "add":
         file = changes.load(context, _vacant(context, section.path), must_exist=False)
         text = "".join(line[1:] + "\n" for block in section.blocks for line in block.lines)
-        return changes.rewrite(file, numbering.removed("", text)[0]), f"Added {file.name}"
+        return changes.rewrite(context, file, numbering.removed("", text)[0]), f"Added {file.name}"
     removes = section.action == "delete" or section.destination
     if removes and os.path.islink(context.fence.absolute(section.path)):
         raise ToolError(f"{section.path} is a symbolic link. Remove or move the link itself with bash.")
     file = changes.load(context, section.path, binary=section.action == "delete")
     if section.action == "delete":
         return changes.delete(file), f"Deleted {file.name}"
+    text = patch_blocks.patched(file, section.blocks, partial(changes.unmasked, context, file))
     if not section.destination:
-        return changes.rewrite(file, patch_blocks.patched(file, section.blocks)), f"Updated {file.name}"
+        return changes.rewrite(context, file, text), f"Updated {file.name}"
     destination = changes.load(context, _vacant(context, section.destination), must_exist=False)
-    change = changes.rewrite(file, patch_blocks.patched(file, section.blocks), destination)
-    return change, f"Moved {file.name} to {destination.name}"
+    return changes.rewrite(context, file, text, destination), f"Moved {file.name} to {destination.name}"
 
 
 TOOLS = (

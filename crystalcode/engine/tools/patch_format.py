@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 
 from crystalcode.engine.errors import ToolError
@@ -20,7 +21,7 @@ class Block:
         self.anchors: list[str] = []
         self.lines: list[str] = []  # Each starts with a space, - or +.
         self.at_end = False
-        self.numbered = False
+        self.line: int | None = None  # Where a unified diff's header says that it starts, from 0.
 
     @property
     def old(self) -> list[str]:
@@ -66,8 +67,9 @@ def _section(rows: list[str], start: int, stop: int) -> Section:
                 blocks.append(Block())
             anchor = row[2:].strip()
             if anchor.startswith("-") and "@@" in anchor:  # A unified diff's line numbers.
+                if number_given := re.match(r"-(\d{1,9})", anchor):
+                    blocks[-1].line = int(number_given[1]) - 1
                 anchor = anchor.partition("@@")[2].strip()
-                blocks[-1].numbered = True
             if anchor:
                 blocks[-1].anchors.append(anchor)
         elif row.rstrip() == _END_OF_FILE:

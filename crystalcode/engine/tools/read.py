@@ -41,11 +41,12 @@ def _read(context: Context, arguments: Json) -> str:
     except OSError as error:
         raise changes.unreadable(context, path, error) from None
     if encoding.guessed:
-        rows.append(f"[Not UTF-8. Shown as {encoding.codec}, a guess; the user can set fileEncoding.]")
-    elif any("\ufffd" in row for row in rows) and "\ufffd".encode() not in sample:
         rows.append(
-            "[Each \ufffd stands for a byte that is not text. edit keeps those; write would lose them.]"
+            f"[Not UTF-8. Shown as {encoding.codec}, a guess, so only ASCII can be written. "
+            "The user can set fileEncoding.]"
         )
+    elif any("\ufffd" in row for row in rows) and "\ufffd".encode() not in sample:
+        rows.append("[Each \ufffd stands for a byte that is not text.]")
     return "\n".join(rows)
 
 
@@ -62,11 +63,12 @@ def _skip(context: Context, text: TextIO, count: int) -> tuple[int, str]:
 
 
 def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) -> list[str]:
+    from crystalcode.engine.secrets.masking import MARGIN_BYTES
     from crystalcode.engine.tools import lines
 
     passed, ahead = _skip(context, text, offset - 1)
     room = context.room(MAX_READ_CHARACTERS)
-    ahead += text.read(max(0, room + 1 - len(ahead)))
+    ahead += text.read(max(0, room + MARGIN_BYTES - len(ahead)))
     if not ahead:
         if offset == 1:
             return ["[The file is empty.]"]
@@ -78,7 +80,7 @@ def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) ->
             if rows:
                 break
             notice = f"[Line {offset} is cut after {room:,} characters. Use grep or bash for the rest.]"
-            return [row[:room], notice]
+            return [context.session.masker.masked(row, 0, room), notice]
         rows.append(row)
         room -= len(row) + 1
     is_as_asked = len(rows) == limit < MAX_READ_LINES

@@ -13,6 +13,7 @@ from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.errors import ToolError
 from crystalcode.engine.events import ToolOutput
 from crystalcode.engine.tools.tool import BOOLEAN, STRING, WORK, Context, Tool, schema
+from crystalcode.engine.wording import some
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
@@ -60,7 +61,7 @@ def _wait(context: Context, command: str, level: str) -> str:
         status = "Interrupted before it finished. Output so far:"
     else:
         status = f"exit {process.exit_code}"
-    result = f"{status}\n{capture.text()}"
+    result = f"{status}\n{capture.text(context.session.masker)}"
     if ending != "exited" or process.exit_code:
         raise ToolError(result)
     return result
@@ -69,10 +70,20 @@ def _wait(context: Context, command: str, level: str) -> str:
 def _run_approved(context: Context, arguments: Json) -> str:
     assessment = assessed(arguments)
     try:
-        result = run(context, arguments["command"], level_of(assessment))
+        result = run(context, command_to_run(assessment), level_of(assessment))
     except ToolError as error:
-        raise ToolError(f"{error}{_hint(context, assessment, str(error))}{settled(context)}") from None
-    return result + settled(context)
+        hint = _hint(context, assessment, str(error))
+        raise ToolError(f"{error}{hint}{left_out(assessment)}{settled(context)}") from None
+    return result + left_out(assessment) + settled(context)
+
+
+def command_to_run(assessment: Assessment) -> str:
+    return assessment.screened.command if assessment.screened else assessment.fingerprint
+
+
+def left_out(assessment: Assessment) -> str:
+    names = assessment.screened.left_out if assessment.screened else ()
+    return f"\n[Not searched, secret: {some(names)}]" if names else ""
 
 
 def _hint(context: Context, assessment: Assessment, output: str) -> str:

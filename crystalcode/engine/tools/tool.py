@@ -35,6 +35,7 @@ class Context(Record):
     cancel: Cancel
     budget: Budget
     result_characters: int  # What the model's window can spare.
+    denials: list[str]  # The tools whose calls have been denied so far in this call's batch.
 
     @property
     def fence(self) -> Fence:
@@ -68,6 +69,7 @@ class Tool(Record):
     origin: str = ""  # The extension that it comes from.
     is_bundled: bool = False  # That extension is one of our own.
     waits: Callable[[Session, Json], bool] = lambda session, arguments: False  # Repeating it is then no loop.
+    delegates: bool = False  # Whatever it is approved as, the calls that it leads to may write.
     only_reads: bool = False  # Whatever it is approved as, undo need not watch it.
 
 

@@ -11,6 +11,7 @@ from crystalcode.engine import disk
 from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.tools.globs import IgnoreRules, Matcher
+from crystalcode.engine.tools.omissions import IGNORED, LINKED, Omissions
 from crystalcode.record import Record
 
 SKIPPED = frozenset({".git", ".vs", "node_modules"})
@@ -35,6 +36,7 @@ class Folder(Record):
 class Walker:
     def __init__(self, fence: Fence, root: str, cancel: Cancel) -> None:
         self.root = root
+        self.omissions = Omissions(fence)
         self._fence = fence
         self._cancel = cancel
         self._limit = fence.workspace if inside(root, fence.workspace) else root
@@ -70,6 +72,7 @@ class Walker:
             folders = [entry.name for entry in rest if entry.is_dir(follow_symlinks=False)]
             others = [entry.name for entry in rest if not entry.is_dir(follow_symlinks=False)]
         except OSError:
+            self.omissions.add("unreadable", [path])
             return Folder(path, [], [], [], False, outer)
         names = files + folders + others
         rules = with_rules(outer, path, names)
@@ -79,7 +82,9 @@ class Walker:
             if not (names := files + folders + others):
                 return Folder(path, [], [], [], False, rules)
         hidden = self._hidden(path, names, set(folders), rules)
-        hidden.update(name for name in others if self._leads_astray(path + name))
+        astray = [name for name in others if name not in hidden and self._leads_astray(path + name)]
+        self.omissions.add(LINKED, (path + name for name in astray))
+        hidden.update(astray)
         whole = not wanted and hidden.isdisjoint(files)
         if hidden:
             folders, files, others = (
@@ -102,12 +107,14 @@ class Walker:
     def _hidden(self, path: str, names: list[str], folders: set[str], rules: Rules) -> set[str]:
         """Each test is first put to the folder as a whole, which most pass."""
         hidden = set(SKIPPED.intersection(names))
-        if not self._fence.suspect_names.isdisjoint(map(str.lower, names)):
-            hidden.update(name for name in names if self._fence.hides(path + name))
         for length, rule_set in rules:
             for name in rule_set.suspects(path[length:], names):
                 if ignored(rules, path + name, name in folders):
                     hidden.add(name)
+        if hidden:
+            self.omissions.add(IGNORED, (path + name + "/" * (name in folders) for name in hidden - {".git"}))
+        if not self._fence.suspect_names.isdisjoint(map(str.lower, names)):
+            hidden.update(name for name in names if self._fence.hides(path + name))
         return hidden
 
     def _leads_astray(self, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""The approval card, and the trust prompt."""
+"""The approval card, and the card that confirms trust or a project's code."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from crystalcode.engine import wording
 from crystalcode.engine.approvals.risk import Assessment, Risk
-from crystalcode.engine.operator import Answer, Decision, Proposal
+from crystalcode.engine.operator import Answer, Confirmation, Decision, Proposal
 from crystalcode.terminal import phrases
 from crystalcode.terminal.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
 from display.composer.field import Field
@@ -39,7 +39,7 @@ def _counted_lines(run: re.Match[str]) -> str:
 def _style_of(assessment: Assessment) -> str:
     if assessment.risk > Risk.WRITE:
         return "error"
-    return "accent" if assessment.ordinary else "warning"
+    return "accent" if assessment.ordinary and not assessment.secret else "warning"
 
 
 def _widgets(proposal: Proposal) -> Iterator[Widget]:
@@ -164,26 +164,32 @@ class Approval(Overlay):
         return box.around(title, body, layout.moved(caret, down=len(body) - 1), more, self._style)
 
 
-class Trust(Overlay):
+class Confirm(Overlay):
     guarded = True
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, confirmation: Confirmation) -> None:
         super().__init__()
-        self._root = root
+        self._asked = confirmation
+        self._keys = {"enter": confirmation.on_enter} if confirmation.on_enter else {}
+        for number, response in enumerate(confirmation.responses, 1):
+            self._keys |= dict.fromkeys((response.key, str(number)), response.key)
+        subject = paragraphs("bold", _without_padding(text.reveal(confirmation.subject)), words=False)
+        self._pane = Pane([*subject, Text(("", confirmation.warning))])
 
     def is_answer(self, key: str) -> bool:
-        return key.lower() in ("enter", *"yn12")
+        return key.lower() in self._keys
 
     def handle(self, event: Event) -> bool:
-        answers = {"y": True, "1": True, "enter": True, "n": False, "2": False, "escape": False}
-        if isinstance(event, Key) and event.name.lower() in answers:
-            self.done(answers[event.name.lower()])
-            return True
-        return False
+        name = event.name.lower() if isinstance(event, Key) else ""
+        if name in self._keys or name == "escape":
+            self.done(self._keys.get(name))
+        # An Enter that answers nothing must not send the draft either.
+        return name in (*self._keys, "escape", "enter") or self._pane.scroll(name)
 
     def draw(self, columns: int, height: int) -> Drawn:
-        box = Box(columns, height)
-        root = Text(("bold", text.reveal(self._root)), words=False).rows(box.columns)
-        footer = key_hints([("Y", "Trust"), ("N", "No")], box.columns) if self.armed else [_UNARMED]
-        body = [*root, *Text(("", phrases.TRUST_WARNING)).rows(box.columns), ()][: max(1, box.height - 1)]
-        return box.around("Trust this folder?", [*body, *footer], style="warning")
+        box, hints = Box(columns, height), [(each.key.upper(), each.word) for each in self._asked.responses]
+        footer = key_hints(hints, box.columns) if self.armed else [_UNARMED]
+        room = max(1, box.height - 1)
+        body = [*self._pane.rows(box.columns, room), ()][:room]
+        more: Row = (("warning bold", "↓ more"),) if self._pane.more_below else ()
+        return box.around(self._asked.title, [*body, *footer], note=more, style="warning")

@@ -132,16 +132,19 @@ def test_key_precedence(product, monkeypatch):
     endpoint = Endpoint("my-lab", "openai", "", {}, key="{file:key.txt}", key_variable="NAMED")
     (product.home / "key.txt").write_bytes(b"\xef\xbb\xbffile\r\n")
     credentials.save(Home(), "my-lab", "stored")
-    variables = ["NAMED", "MY_LAB_API_KEY", "CRYSTAL_API_KEY"]
-    for name in variables:
+    variables = ["NAMED", "MY_LAB_API_KEY"]
+    for name in (*variables, "CRYSTAL_API_KEY"):
         monkeypatch.setenv(name, name)
     for name in variables:
         assert credentials.find(Home(), endpoint) == name
         assert credentials.find(Home(), endpoint._replace(ad_hoc=True)) == "CRYSTAL_API_KEY"
-        assert credentials.find(Home(), endpoint._replace(requires_key=False)) != "CRYSTAL_API_KEY"
         monkeypatch.setenv(name, " ")
     assert credentials.find(Home(), endpoint) == "file"
     assert credentials.find(Home(), endpoint._replace(key="{env:UNSET}")) == "stored"
+    keyless = Endpoint("other", "openai", "", {})
+    assert credentials.find(Home(), keyless) == "CRYSTAL_API_KEY"
+    assert credentials.find(Home(), keyless._replace(requires_key=False)) == ""
+    assert credentials.find(Home(), keyless._replace(headers={"api-key": "its own"})) == ""
     with pytest.raises(UserError, match="line break") as caught:
         credentials.find(Home(), endpoint._replace(key="top\nsecret"))
     assert "secret" not in str(caught.value)

@@ -313,6 +313,7 @@ def test_a_name_that_only_looks_the_same_is_found(product, agent, real, asked):
         "apply_patch", patchText=f"*** Begin Patch\n*** Update File: {asked}\n-two\n+three\n*** End Patch"
     )
     assert path.read_text() == "three\n"
+    agent.succeeds("read", path=asked)
     agent.succeeds("write", path=asked, contents="four\n")
     assert (path.read_text(), len(os.listdir(path.parent))) == ("four\n", 1)
 

@@ -140,7 +140,8 @@ def test_the_frozen_version_1_opens(product, open_agent, resaved):
     agent = open_agent(resume="7" * 32)
     items, state = agent.session.items, agent.session.state
     kinds = [Message, Reasoning, Message, ToolCall, ToolCall, ToolResult, ToolResult, Message]
-    assert [type(item) for item in items] == kinds and not agent.notes
+    assert [type(item) for item in items] == kinds
+    assert agent.notes.endswith("does not say which model it was held with, so it goes on with my-openai m.")
     assert items[1].state.data["signature"] == "sealed-anthropic" and items[5].diff.endswith("+hello")
     assert (state.mode, state.todos[0].content, state.total_usage) == ("plan", "greet", Usage(200, 20))
 

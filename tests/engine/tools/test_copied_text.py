@@ -26,6 +26,7 @@ def patch(section):
 )
 def test_read_s_line_numbers_are_never_saved(product, agent, tool, arguments):
     path = product.write("a", INI)
+    agent.succeeds("read", path="a")
     agent.succeeds(tool, **arguments, **({} if tool == "apply_patch" else {"path": "a"}))
     assert path.read_text() == AFTER
 

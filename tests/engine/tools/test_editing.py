@@ -43,7 +43,7 @@ def test_bytes_outside_an_edit_never_change(product, agent, before, old, new, af
 @pytest.mark.parametrize(
     ("before", "old", "new", "advice"),
     [
-        (b"caf\xe9=1\n", "1", "中", "cannot hold '中'"),
+        (b"caf\xe9=1\n", "1", "中", "fileEncoding"),
         (b"\tx=1\n\tx=1\n", "    x=1", "    x=2", r"'\tx=1\n'"),
         (b"a\na\n", "a", "b", "2 times in f (lines 1, 2)"),
         (b"aaa", "aa", "b", "2 times"),
@@ -121,6 +121,7 @@ def test_f10_what_the_user_changed_since_the_read_is_not_overwritten(product, op
 @pytest.mark.parametrize("tool", CHANGES)
 def test_f10_nor_what_they_changed_while_deciding(product, open_agent, tool):
     path, agent = product.write("f", "a\n"), open_agent("default")
+    agent.succeeds("read", path="f")
     agent.decisions = [lambda: path.write_text("a\nmine\n") and "once"]
     assert "has changed" in agent.fails(tool, **CHANGES[tool])
     assert path.read_text() == "a\nmine\n"
@@ -132,6 +133,7 @@ def test_f10_a_full_disk_leaves_the_old_bytes(product, agent, tool, linked):
     path = product.write("f", "a\n")
     if linked:
         os.link(path, product.user / "twin")
+    agent.succeeds("read", path="f")
     with files_limited_to(4096):
         problem = agent.fails(tool, **CHANGES[tool])
     assert "Nothing was changed" in problem
@@ -142,6 +144,7 @@ def test_write_creates_folders_and_keeps_an_old_file_s_style(product, agent):
     assert agent.succeeds("write", path="a/b/c", contents="é\n") == "Created a/b/c (1 line)."
     assert (product.workspace / "a/b/c").read_bytes() == "é\n".encode()
     path = product.write("f", b"\xef\xbb\xbfa\r\n")
+    agent.succeeds("read", path="f")
     assert "CRLF line ends and BOM" in agent.succeeds("write", path="f", contents="b\nc\n")
     assert path.read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
     assert "2 MiB" in agent.fails("write", path="big", contents="x" * (2**21 + 1))

@@ -29,7 +29,11 @@ def test_a_task_that_cannot_be_watched_is_stopped(agent, exhaust, monkeypatch):
     monkeypatch.setattr(
         background,
         "Task",
-        lambda process, seconds: (started.append(process), exhaust(), task(process, seconds)),
+        lambda command, process, seconds: (
+            started.append(process),
+            exhaust(),
+            task(command, process, seconds),
+        ),
     )
     assert "no more threads" in agent.fails("bash_start", command="sleep 60")
     assert not started[0].group_alive

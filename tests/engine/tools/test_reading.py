@@ -52,12 +52,12 @@ def test_f9_what_is_not_a_text_file_is_refused_at_once(product, agent):
     assert "binary" in agent.fails("read", path="binary")
     assert "Use list" in agent.fails("read", path=".")
     assert "does not exist" in agent.fails("read", path="missing")
-    assert agent.succeeds("grep", pattern="ELF") == "No matches."
-    assert "skip binary" in agent.fails("grep", pattern="ELF", path="binary")
+    assert "special files: pipe]" in agent.succeeds("grep", pattern="ELF")
+    assert "[Matches in binary files: binary]" in agent.succeeds("grep", pattern="ELF", path="binary")
     os.truncate(product.write("large", "ELF\n" * 9000), 9 << 20)
-    assert "8 MiB" in agent.fails("grep", pattern="ELF", path="large")
+    assert agent.succeeds("grep", pattern="ELF", path="large", output_mode="count") == "large:9000"
     product.write("stray", "中文字".encode() + b"\xe9")
-    assert "write would lose them" in agent.succeeds("read", path="stray")
+    assert "a byte that is not text" in agent.succeeds("read", path="stray")
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_list_and_tree(project, agent):
         ({"pattern": "./r?adme.*"}, "README.md"),
         ({"pattern": "*", "path": "build"}, "build/out.py"),
         ({"pattern": "../bin/*", "path": "src"}, "bin/run"),
-        ({"pattern": "out"}, "No matches."),
+        ({"pattern": "out", "path": "bin"}, "No matches."),
     ],
 )
 def test_glob(project, agent, arguments, found):
@@ -125,7 +125,7 @@ def test_search_ranks_names_then_counts(project, agent):
         "src/Main.PY (2 lines)",
         "README.md (1 line)",
     ]
-    assert agent.succeeds("search", query="NEEDLE", caseSensitive=True) == "No matches."
+    assert agent.succeeds("search", query="NEEDLE", caseSensitive=True).startswith("No matches")
 
 
 def test_a_runaway_pattern_is_stopped_and_can_be_interrupted(product, agent):
@@ -228,7 +228,7 @@ def test_a_random_tree_reads_the_same_with_and_without_ripgrep(product, agent, m
             chance.choice(["utf-8", "utf-16-le", "utf-16-be"])
         )
         product.write(name, chance.choice([b"", b"", b"", b"\0", b"x" * 9000 + b"\0\n"]) + data)
-    os.truncate(product.write("large", "needle\n" * 2000), scan.MAX_FILE_BYTES + 1)
+    product.write("large", ("hey" * 99 + "\n") * (scan.PIECE_BYTES // 290) + "needle\n")
     listed = subprocess.check_output(["git", "ls-files", "-zo", "--exclude-standard"], cwd=top).decode()
     for name in ("a/.SSH/id", "a/.gnupg", ".crystal/credentials.json", "a-b/node_modules/x"):
         product.write(name, "needle unseen\n")
@@ -259,7 +259,8 @@ def test_a_random_tree_reads_the_same_with_and_without_ripgrep(product, agent, m
     monkeypatch.setattr(matching, "_BATCH_FILES", 40)
     with_ripgrep = [agent.succeeds(name, **arguments) for name, arguments in calls]
     assert len(codes) > len(calls) and set(codes) <= {0, 1}
-    assert not any(word in result for result in with_ripgrep for word in ("No matches", "unseen", "large"))
+    assert not any(word in result for result in with_ripgrep for word in ("No matches", "unseen"))
+    assert f"large:{scan.PIECE_BYTES // 290 + 1}:needle" in with_ripgrep[0]
     monkeypatch.setenv("PATH", "")
     assert [agent.succeeds(name, **arguments) for name, arguments in calls] == with_ripgrep
 

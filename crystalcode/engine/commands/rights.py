@@ -1,0 +1,64 @@
+"""`/sandbox`, and the part of `/approval` that sets the mode."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from crystalcode.engine.commands.command import BARE, Call, Command, Output, Table, tree
+from crystalcode.engine.config import values
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.rights import Scope
+
+APPROVALS = {
+    "default": "asks before any change",
+    "edit": "edits workspace files without asking",
+    "review": "edits without asking; a model reviews the rest",
+    "audit": "a model reviews every change",
+    "full": "runs everything without asking",
+}
+SCOPES = ("session", "project", "all")
+_HOLDS: dict[Scope, str] = {
+    "session": "For this session. To save it, add project or all.",
+    "project": "Saved for this project.",
+    "all": "Saved for all projects.",
+}
+
+
+def _set(call: Call, setting: Setting[str]) -> str:
+    """Says how far it holds."""
+    value, (_, rest) = call.head(setting.read), call.split()
+    scope = cast(Scope, rest.word(values.one_of(*SCOPES))) if rest.words else None
+    return _HOLDS[call.session.rights.set(setting, value, scope)]
+
+
+def approval(call: Call) -> Output:
+    settings = call.session.settings
+    if call.words:
+        holds = _set(call, Settings.approval)
+        return f"Approval: {settings.approval} ({APPROVALS[settings.approval]}). {holds}"
+    rows = [("*" if mode == settings.approval else "", mode, effect) for mode, effect in APPROVALS.items()]
+    return [Table(("", "Approval", "Effect"), rows), "Choose with /approval <mode> [project|all]."]
+
+
+def _sandbox(call: Call) -> Output:
+    from crystalcode.engine.sandbox import levels
+
+    session, before = call.session, call.session.settings.sandbox
+    said = [_set(call, Settings.sandbox)] if call.words else []
+    has_tasks = any(task.state == "running" for task in session.shell.tasks.values())
+    if has_tasks and before != session.settings.sandbox:
+        said.append("Background commands that already run stay as they were started.")
+    return [Table(("Sandbox", session.settings.sandbox), levels.describe(session)), *said]
+
+
+COMMANDS = (
+    Command(
+        ("sandbox",),
+        "[off|workspace|read-only [project|all]]",
+        "Show or set what confines shell commands",
+        _sandbox,
+        tree(dict.fromkeys(("off", "workspace", "read-only"), SCOPES)),
+        BARE,
+    ),
+)

@@ -1,0 +1,210 @@
+"""Which of a project's plugins, tool sets and servers the operator has agreed to, as they are now."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from crystalcode.engine import disk
+from crystalcode.engine.config import projects, trust, values
+from crystalcode.engine.config.document import Node
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.errors import UserError
+from crystalcode.engine.extensions import discovery, servers
+from crystalcode.engine.library import manifests
+from crystalcode.engine.library.manifests import Entry, Kind
+from crystalcode.engine.operator import Confirmation, Dialogue, Response
+from crystalcode.engine.wording import some
+from crystalcode.record import Record
+
+if TYPE_CHECKING:
+    from crystalcode.engine.session import Session
+
+_KINDS = (discovery.PLUGINS, discovery.TOOL_SETS, servers.SERVERS)
+_DECLINED = "declined "  # Before a digest.
+_RUNNING_FIELDS = ("module", "command", "args", "env", "url", "headers")
+_SCRIPT = r".*\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|jar|lua)"
+_NOT_CODE = r"(?i).*\.(md|log|db|sqlite3?)(-\w+)?|\.DS_Store"  # A tool may well write these beside itself.
+_INSTALLED = r"/(node_modules|site-packages)/"
+_HASHED_BYTES = 4 * 1024 * 1024
+_RESPONSES = (
+    Response("y", "Run it", "Yes, until it changes"),
+    Response("n", "Not now", "Not now"),
+    Response("a", "Always, even changed", "Always in this project, however it changes"),
+    Response("d", "Don't ask again", "No, and do not ask until it changes"),
+)
+
+
+class Code(Record):
+    kind: Kind
+    entry: Entry
+    key: str  # Its place in the repository.
+    digest: str
+
+
+def _members(value: Any) -> Iterator[tuple[str, Any]]:
+    """Those of a manifest that say what runs, at any depth."""
+    for name, member in (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    ):
+        if str(name).lower() in _RUNNING_FIELDS:
+            yield str(name).lower(), member
+        elif str(name).lower() != "schema":
+            yield from _members(member)
+
+
+def _words(value: Any) -> list[str]:
+    return (
+        [*map(str, value)]
+        if isinstance(value, list)
+        else [value if isinstance(value, str) else json.dumps(value)]
+    )
+
+
+def _files(root: Node, workspace: str) -> Iterator[str]:
+    """All in its own folder, and the scripts of the workspace that its commands name."""
+    seen = set()
+    for folder, folders, names in (
+        os.walk(os.path.dirname(root.source.path), followlinks=True) if not root.path else ()
+    ):
+        is_new = (real := os.path.realpath(folder)) not in seen  # Links may lead round in a circle.
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if is_new and name not in ("__pycache__", ".git"))
+        yield from (f"{folder}/{name}" for name in sorted(names) if not re.fullmatch(_NOT_CODE, name))
+    for word in (
+        word
+        for _, value in _members(root.value)
+        for word in " ".join(_words(value)).replace("${PWD}/", "").split()
+    ):
+        path = os.path.join(workspace, word.replace("\0", ""))
+        is_own = not os.path.isabs(word) and os.path.isfile(path)
+        if (
+            is_own
+            and not word.startswith((".venv/", "venv/"))
+            and (re.fullmatch(_SCRIPT, word) or os.access(path, os.X_OK))
+        ):
+            yield path
+
+
+def digest(entry: Entry, workspace: str) -> str:
+    """Installed packages and very large files count by their size and time, which costs no reading."""
+    assert entry.root
+    whole = hashlib.sha256(json.dumps(entry.root.value, sort_keys=True).encode())
+    for path in _files(entry.root, workspace):
+        content = b""
+        with suppress(OSError):
+            found = os.stat(path)
+            if found.st_size > _HASHED_BYTES or re.search(_INSTALLED, path.removeprefix(workspace)):
+                content = f"{found.st_size} {found.st_mtime_ns}".encode()
+            elif path != entry.root.source.path:
+                content = disk.read_bytes(path, _HASHED_BYTES)
+        whole.update(os.fsencode(path.removeprefix(workspace)) + b"\0" + hashlib.sha256(content).digest())
+    return whole.hexdigest()
+
+
+def _key(kind: Kind, entry: Entry, root: str, workspace: str) -> str:
+    return os.path.relpath(os.path.join(workspace, ".crystal", kind.folder, entry.name.lower()), root)
+
+
+def _present(home: Home, root: str, workspace: str) -> list[Code]:
+    """What would run. What is off or broken runs nothing, and is asked about once it would."""
+    return [
+        Code(kind, entry, _key(kind, entry, root, workspace), digest(entry, workspace))
+        for kind in _KINDS
+        for entry in (
+            servers.scan(home, workspace)
+            if kind is servers.SERVERS
+            else manifests.scan(kind, home, workspace)
+        )
+        if entry.source == "project" and entry.enabled and entry.root
+    ]
+
+
+def _record(home: Home, root: str, digests: dict[str, str | None]) -> None:
+    def merged(node: Node) -> dict[str, str]:
+        return {key: value for key, value in ((node.value or {}) | digests).items() if value}
+
+    projects.change(home, root, code=merged)
+
+
+def switched(kind: Kind, home: Home, workspace: str, entry: Entry) -> None:
+    """Enabling one by name is agreeing to it, and disabling it takes that back."""
+    root = trust.trust_root(home, workspace)
+    if projects.entry(home, root)["code"].present:
+        key = _key(kind, entry, root, workspace)
+        _record(
+            home,
+            root,
+            {key: None} | {c.key: c.digest for c in _present(home, root, workspace) if c.key == key},
+        )
+
+
+def _shown(code: Code, is_new: bool) -> str:
+    assert code.entry.root
+    runs = " ".join(
+        f"{name} " * (name not in ("command", "args"))
+        + (shlex.join(_words(value)) if name in ("command", "args") else _words(value)[0] if value else "")
+        for name, value in _members(code.entry.root.value)
+    )
+    return f"{'New' if is_new else 'Changed'} {code.kind.noun} {code.entry.name}: {runs}"
+
+
+def review(
+    session: Session, kinds: Collection[str], dialogue: Dialogue | None
+) -> tuple[list[Code], list[Code]]:
+    """Those of these kinds that may run for as long as they stay as they are, and those that may not."""
+    home, workspace = session.settings.home, session.fence.workspace
+    root = trust.trust_root(home, workspace)
+    present = _present(home, root, workspace)
+    wanted = [code for code in present if code.kind.folder in kinds]
+    try:
+        saved = projects.entry(home, root)
+        if saved["anyCode"].get(values.switch, False):
+            return [], []
+        agreed = {key: node.value for key, node in saved["code"].members()}
+        if not saved["code"].present:  # Trusting a folder is agreeing to what it holds at the time.
+            agreed = {code.key: code.digest for code in present}
+            with suppress(UserError):  # Then neither could an answer be saved.
+                _record(home, root, {**agreed})
+    except UserError:  # The launch has said what is wrong with the file.
+        agreed = {}
+    unknown = [c for c in wanted if str(agreed.get(c.key)).removeprefix(_DECLINED) != c.digest]
+    answer = _ask(session, root, unknown, agreed, dialogue) if unknown else None
+    if answer == "a":
+        return [], []
+    agreed |= {code.key: code.digest for code in unknown if answer == "y"}
+    allowed = [code for code in wanted if agreed.get(code.key) == code.digest]
+    return allowed, [code for code in wanted if code not in allowed]
+
+
+def _ask(
+    session: Session, root: str, unknown: list[Code], agreed: dict[str, Any], dialogue: Dialogue | None
+) -> str | None:
+    home, subject = session.settings.home, "\n".join(_shown(code, code.key not in agreed) for code in unknown)
+    warning = "It is in .crystal/, and is not what you last agreed to. It would run with your rights."
+    answer = dialogue and dialogue.confirm(
+        Confirmation("Run this project's code?", subject, warning, _RESPONSES)
+    )
+    try:
+        if answer == "a":
+            projects.change(home, root, anyCode=True)
+        elif answer in ("y", "d"):
+            _record(home, root, {code.key: _DECLINED * (answer == "d") + code.digest for code in unknown})
+    except UserError as error:
+        session.note(f"{error} You will be asked again next time.")
+    if answer not in ("y", "a"):
+        first, names = unknown[0], some([f"{code.kind.noun} {code.entry.name}" for code in unknown])
+        enable = f"{first.kind.folder} enable {first.entry.name}"
+        way = (
+            f"/{enable}"
+            if dialogue
+            else f"`crystal {enable}`, or pass --workspace-trust off to `crystal run`"
+        )
+        session.note(f"Left out the project's new or changed {names}. To agree to one, use {way}.")
+    return answer or None

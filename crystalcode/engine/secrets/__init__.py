@@ -1,0 +1,1 @@
+"""Keeps secrets from the model and the log: files that ask before they are read, and values to mask."""
