@@ -9,8 +9,7 @@ from functools import cache
 
 LIST_PATH = os.path.join(os.path.dirname(__file__), "files.gitattributes")
 _SECRET, _EXAMPLE = "-diff", "!diff"
-# A private key may have any name. A walk opens only the files whose name has one of these.
-_KEY_HINTS = ("key", ".pem", "rsa", "id_e", "priv", "secret", "cred", "account", "firebase")
+_KEY_HINT = r"(?i)key|\.pem|rsa|id_e|priv|secret|cred|account|firebase|deploy"
 _KEY_BYTES = 16_384
 
 
@@ -26,10 +25,11 @@ def _pattern(kind: str) -> re.Pattern[str]:
 
 
 @cache
-def _hints() -> list[str]:
-    """Every secret file that a walk finds has one of these in its name."""
-    pieces = {max(name.split("*"), key=len) for name in _names(_SECRET)}.union(_KEY_HINTS)
-    return [piece for piece in pieces if not any(other in piece for other in pieces - {piece})]
+def _hints() -> tuple[set[str], list[str]]:
+    """The names that are secret as they stand, and pieces of which every other secret name has one."""
+    pieces = {max(name.split("*"), key=len) for name in _names(_SECRET) if "*" in name}
+    shortest = [piece for piece in pieces if not any(other in piece for other in pieces - {piece})]
+    return {name for name in _names(_SECRET) if "*" not in name}, shortest
 
 
 def _is_example(path: str) -> bool:
@@ -62,8 +62,15 @@ def is_secret(path: str) -> bool:
         return False
 
 
+def named_among(names: Sequence[str]) -> list[str]:
+    """Most folders are cleared by one look at all their names."""
+    joined, (whole, pieces) = "/".join(names).lower(), _hints()
+    if whole.isdisjoint(joined.split("/")) and not any(map(joined.__contains__, pieces)):
+        return []
+    return [*filter(has_secret_name, names)]
+
+
 def among(folder: str, names: Sequence[str]) -> list[str]:
-    """The secret ones of a folder's files. Most folders are cleared by one look at all their names."""
-    hints = list(filter("/".join(names).lower().__contains__, _hints()))
-    suspects = (name for name in names if any(hint in name.lower() for hint in hints)) if hints else ()
+    """With the private keys. Only files whose name hints at one are opened."""
+    suspects = dict.fromkeys([*named_among(names), *filter(re.compile(_KEY_HINT).search, names)])
     return [name for name in suspects if is_secret(os.path.join(folder, name))]

@@ -95,7 +95,7 @@ def load(context: Context, given: str, must_exist: bool = True, binary: bool = F
 
 
 def unmasked(context: Context, file: File, text: str) -> str:
-    """The model saw masks where the file has secrets, and U+FFFD for bytes that are not text, and quotes those."""
+    """The model quotes what it saw: masks for the file's secrets, and U+FFFD for bytes that are not text."""
     text = context.session.masker.restored(text, file.text)
     if "\ufffd" not in text or well_formed(file.text) == file.text:
         return text
@@ -105,8 +105,8 @@ def unmasked(context: Context, file: File, text: str) -> str:
     text = re.sub(r"[^\r\n]+", lambda line: real.get(line[0], line[0]), text)
     if text.count("\ufffd") > file.text.count("\ufffd"):
         raise ToolError(
-            f"Nothing was written: \ufffd stands for bytes of {file.name} that are not text, and would replace "
-            "them. Leave such a line as it is, or edit the part beside that character."
+            f"Nothing was written: \ufffd stands for bytes of {file.name} that are not text, and would "
+            "replace them. Leave such a line as it is, or edit the part beside that character."
         )
     return text
 

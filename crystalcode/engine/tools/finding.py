@@ -62,7 +62,7 @@ class _Scope:
                 if self._glob.startswith("!"):
                     files = [*set(folder.files).difference(files)]
             # Named whether or not they match, or patterns could be used to spell out what they hold.
-            if secret := secret_files.among(folder.path, files):
+            if secret := secret_files.named_among(files):
                 self.omissions.add("secret", (folder.path + name for name in secret))
                 files = [name for name in files if name not in secret]
             if folder.others:
