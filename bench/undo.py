@@ -1,58 +1,53 @@
-"""What undo adds to a command in a large workspace."""
+"""What a round with a writing command costs in a small workspace and in a large one."""
 
 from __future__ import annotations
 
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import count
+from contextlib import ExitStack
+from itertools import pairwise
+from statistics import median
 
-from bench.figures import Figure, interleaved_ms, staged
-from crystalcode.conversation import Cancel
-from crystalcode.engine.approvals.fence import Fence
-from crystalcode.engine.config.home import Home
-from crystalcode.engine.undo import snapshot
-from crystalcode.engine.undo.comparison import compare
-from crystalcode.engine.undo.store import Store
+from bench.figures import Figure, staged
+from tests.support.dialects import Say, call
+from tests.support.product import Product
 
-FOLDERS, FILES = 2500, 20
-RUNS = 15
+SMALL, LARGE, FILES_IN_A_FOLDER = 1000, 100_000, 20
+ROUNDS, RUNS = 60, 5
+
+
+def _fill(product: Product, files: int) -> None:
+    product.write(".gitignore", "*.o\nbuild/\n")
+    for number in range(files):
+        folder = number // FILES_IN_A_FOLDER
+        product.write(f"p{folder % 50}/m{folder}/f{number}.c", f"int n = {number};\n" * 20)
+    for words in (["init"], ["add", "."]):
+        subprocess.run(
+            ["git", *words], cwd=product.workspace, env=product.env, check=True, capture_output=True
+        )
+
+
+def _times_ms(product: Product) -> tuple[float, float, float]:
+    """Of the first round, of a later one, and from the last request to the exit."""
+    product.server.requests.clear()
+    steps = (call("bash", command=f"echo {n} >> p7/m7/f140.c") for n in range(ROUNDS))
+    outcome = product.run(*steps, Say("ok"), flags=["--approval", "full"])
+    ended, requests = time.perf_counter(), product.server.requests
+    assert product.command("undo", outcome.session).code == 0
+    first, *later = (1000 * (b.arrived - a.arrived) for a, b in pairwise(requests))
+    return first, median(later), 1000 * (ended - requests[-1].arrived)
 
 
 def measure() -> Iterator[Figure]:
-    with staged() as product:
-        product.write(".gitignore", "*.o\nbuild/\n")
-        for folder in range(FOLDERS):
-            for file in range(FILES):
-                product.write(
-                    f"p{folder % 50}/m{folder}/f{file}.c", f"int n = {folder * FILES + file};\n" * 20
-                )
-
-        def git(*words: str) -> None:
-            subprocess.run(
-                ["git", *words], cwd=product.workspace, env=product.env, check=True, capture_output=True
-            )
-
-        git("init")
-        git("add", ".")
-        git("-c", "user.name=n", "-c", "user.email=e", "-c", "gc.auto=0", "commit", "-m", "All")
-        home, edits = Home(str(product.home)), count()
-        fence, now = Fence(str(product.workspace), home, ()), snapshot.Snapshot()
-        with closing(Store(home, fence.workspace)) as store:
-
-            def checkpoint() -> None:
-                nonlocal now
-                product.write("p7/m7/f7.c", str(next(edits)))
-                with store.transaction():
-                    old, now = now, snapshot.take(fence, now, store.keep, Cancel(), strict=not now)
-                    changes, uncovered = compare(fence.workspace, old or now, now, 0)
-                    store.record("", 1, "", changes, uncovered)
-                assert len(changes) == bool(old)
-
-            start = time.perf_counter()
-            checkpoint()
-            yield Figure("The first checkpoint of 50,000 files", 1000 * (time.perf_counter() - start), "ms")
-            status, later = interleaved_ms(RUNS, lambda: git("status"), checkpoint)
-    yield Figure("`git status` there", status, "ms")
-    yield Figure("A later checkpoint, with one file changed, against that", later / status, "times", 3)
+    with ExitStack() as stack:
+        small, large = (stack.enter_context(staged()) for _ in range(2))
+        _fill(small, SMALL)
+        _fill(large, LARGE)
+        runs = [(_times_ms(small), _times_ms(large)) for _ in range(RUNS)]
+    small_ms, large_ms = (median(times[1] for times in side) for side in zip(*runs, strict=True))
+    yield Figure(f"A writing round among {SMALL:,} files", small_ms, "ms")
+    yield Figure(f"One among {LARGE:,}, against that", large_ms / small_ms, "times", 1.5)
+    yield Figure("The first ever there, if the model answers at once", runs[0][1][0], "ms")
+    yield Figure("The first of a later session", median(times[0] for _, times in runs[1:]), "ms")
+    yield Figure("The look at the end of a turn, and the exit", median(times[2] for _, times in runs), "ms")

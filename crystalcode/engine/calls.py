@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, unmarked, well_formed
@@ -13,7 +14,7 @@ from crystalcode.engine.budget import Budget
 from crystalcode.engine.compaction.cuts import CHARACTERS_PER_TOKEN
 from crystalcode.engine.errors import ToolError, reason
 from crystalcode.engine.events import ToolApproved, ToolFinished, ToolStarted
-from crystalcode.engine.operator import Operator, Proposal
+from crystalcode.engine.operator import Decision, Operator, Proposal, Question
 from crystalcode.engine.session import Session
 from crystalcode.engine.tools import read, shell
 from crystalcode.engine.tools.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Context, Tool, harmless
@@ -21,6 +22,7 @@ from crystalcode.providers import wire
 
 if TYPE_CHECKING:
     from crystalcode.engine.tools.changes import Plan
+    from crystalcode.engine.undo.tracker import Tracker
 
 NOT_RUN = "The turn was interrupted before this call ran. It had no effect."
 MIN_RESULT_CHARACTERS = 1000  # However full the window is.
@@ -130,12 +132,14 @@ def _run(context: Context, call: ToolCall) -> tuple[str, str]:
             f"The workspace {workspace} was renamed or removed, so nothing ran. Do not make it again. "
             "Tell the user, who can move there with /cd."
         )
-    with _watched(context, plan) if may_write else nullcontext():
-        if plan:
-            from crystalcode.engine.tools import changes, diffs
+    tracker = context.session.tracker() if may_write else None
+    if plan:
+        from crystalcode.engine.tools import changes, diffs
 
-            changes.commit(context, plan)
-            return unmarked(plan.report), diffs.shortened(diff)
+        changes.commit(context, plan, tracker.edit(plan.outcome) if tracker else nullcontext())
+        return unmarked(plan.report), diffs.shortened(diff)
+    with tracker.command(context.cancel) if tracker else nullcontext():
+        context = context._replace(operator=_Pausing(context.operator, tracker)) if tracker else context
         text = tool.run(context, given) if tool.run else ""
     return text if tool.shows_images else unmarked(text), ""
 
@@ -151,14 +155,20 @@ def _refuse_masks(arguments: str) -> None:
         )
 
 
-def _watched(context: Context, plan: Plan | None) -> AbstractContextManager[None]:
-    if not (tracker := context.session.tracker()):
-        return nullcontext()
-    if plan is None:
-        return tracker.command(context.cancel)
-    return tracker.edit(
-        [path for each in plan.changes for path in (each.file.path, each.destination) if path]
-    )
+class _Pausing:
+    """What is saved while a card waits in the middle of a call is the user's, not the call's."""
+
+    def __init__(self, operator: Operator, tracker: Tracker) -> None:
+        self._operator = operator
+        self._tracker = tracker
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        with self._tracker.paused():
+            return self._operator.approve(proposal, cancel)
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        with self._tracker.paused():
+            return self._operator.answer(questions, cancel)
 
 
 def _tool(session: Session, name: str) -> Tool:

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
+import re
 import stat
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from crystalcode.engine.encoding import detect
 
+TEMPORARY_END = ".crystal-tmp"
+LOCK_WAIT_SECONDS = 2
+_LOCK_PAUSE_SECONDS = 0.002
+_STALE_SECONDS = 86_400
+_COPY_ACL_AND_ATTRIBUTES = 0b101  # For macOS's fcopyfile.
 _NAME_CHARACTERS = 40  # Of a file's name in that of its temporary, which must still fit the file system.
 
 
@@ -67,9 +76,75 @@ def write_bytes(path: str, data: bytes, mode: int | None = None) -> None:
     _overwrite(path, data)
 
 
-def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
+def temporary_beside(path: str) -> str:
+    """Its name says which process made it, so that one which a kill left can be cleared away."""
     folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name[:_NAME_CHARACTERS]}.{os.urandom(4).hex()}.tmp")
+    return os.path.join(
+        folder, f".{name[:_NAME_CHARACTERS]}.{os.getpid()}-{os.urandom(3).hex()}{TEMPORARY_END}"
+    )
+
+
+def clear_abandoned(folder: str, names: Iterable[str]) -> None:
+    """Removes those of them that are temporary files of a process that has ended."""
+    for name in names:
+        if name.endswith(TEMPORARY_END) and (
+            maker := re.fullmatch(r"(?s)\..*\.(\d{1,7})-[0-9a-f]{6}\.[\w-]+", name)
+        ):
+            with suppress(OSError):
+                try:
+                    os.kill(int(maker[1]), 0)
+                    # Process numbers are used again, and a container's repeat at every start.
+                    is_abandoned = (
+                        time.time() - os.lstat(os.path.join(folder, name)).st_mtime > _STALE_SECONDS
+                    )
+                except ProcessLookupError:
+                    is_abandoned = True
+                if is_abandoned:
+                    os.unlink(os.path.join(folder, name))
+
+
+def flush(descriptor: int) -> None:
+    """To the medium. On macOS, `fsync` leaves it in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Not every file system has it.
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
+@contextmanager
+def locked(path: str, slots: Iterable[int] = (0,)) -> Iterator[None]:
+    """Against other processes, by a file that is only for that, since NFS locks no folder across hosts.
+
+    Raises TimeoutError: the holder may have been stopped, and must not stop us too. Where there are no locks,
+    or the file cannot be made, it goes on without.
+    """
+    descriptor, deadline = None, time.monotonic() + LOCK_WAIT_SECONDS
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o600)
+    try:
+        for slot in sorted(set(slots)) if descriptor is not None else ():
+            while descriptor is not None and _is_held(descriptor, slot):
+                if time.monotonic() > deadline:
+                    raise TimeoutError(errno.EBUSY, "Another process holds its lock")
+                time.sleep(_LOCK_PAUSE_SECONDS)
+        yield
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _is_held(descriptor: int, slot: int) -> bool:
+    """Takes it if it is not."""
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, slot)
+    except OSError as error:
+        return error.errno in (errno.EAGAIN, errno.EACCES)
+    return False
+
+
+def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
+    temporary = temporary_beside(path)
     if mode is None and old:
         mode = stat.S_IMODE(old.st_mode)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
@@ -81,7 +156,8 @@ def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | Non
                 new = os.fstat(descriptor)
                 if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
                     os.fchown(descriptor, old.st_uid, old.st_gid)
-                _copy_attributes(path, descriptor)
+                if not copy_attributes(path, descriptor):
+                    raise OSError(errno.EINVAL, "Only a write in place keeps its attributes")
             if mode is not None:
                 os.fchmod(descriptor, mode)
             os.fsync(descriptor)
@@ -92,12 +168,20 @@ def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | Non
         raise
 
 
-def _copy_attributes(path: str, descriptor: int) -> None:
+def copy_attributes(path: str, descriptor: int) -> bool:
+    """False if this system gives no way to."""
     if hasattr(os, "listxattr"):
         with suppress(OSError):
             for name in os.listxattr(path):
                 with suppress(OSError):
                     os.setxattr(descriptor, name, os.getxattr(path, name))
+        return True
+    from crystalcode.engine.filesystem import libc
+
+    if not hasattr(libc(), "fcopyfile"):
+        return False
+    with open(path, "rb") as source:
+        return not libc().fcopyfile(source.fileno(), descriptor, None, _COPY_ACL_AND_ATTRIBUTES)
 
 
 def _overwrite(path: str, data: bytes) -> None:

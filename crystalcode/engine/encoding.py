@@ -13,6 +13,11 @@ _MARKS = (
 )
 SNIFF_BYTES = 8192
 _FEW_BYTES = 8
+# Alone among ASCII: an accent within a word, or characters of three bytes or more.
+_SURELY_UTF8 = (
+    r"[A-Za-z][\xc0-\u017f]{1,2}(?![^\0-\x7f])|(?<![^\0-\x7f])([\xc0-\u017f][A-Za-z]"
+    r"|[\u0800-\ufffc\U00010000-\U0010ffff]+(?![^\0-\x7f]))"
+)
 
 
 class Encoding(Record):
@@ -65,7 +70,7 @@ def as_read(text: str) -> str:
 
 
 def _is_damaged_utf8(data: bytes) -> bool:
-    """Other encodings make a sound character now and then by chance, but seldom a whole word of them."""
+    """Other encodings make a sound character now and then by chance, but seldom where a language has one."""
     text = data.decode("utf-8", "replace")
     damaged = text.count("\ufffd")
     sound = len(text) - len(text.encode("ascii", "ignore")) - damaged  # Characters beyond ASCII.
@@ -73,7 +78,7 @@ def _is_damaged_utf8(data: bytes) -> bool:
         return sound > 2 * damaged
     import re
 
-    return any("\ufffd" not in run for run in re.findall(r"[^\x00-\x7f]+", text))
+    return re.search(_SURELY_UTF8, text) is not None
 
 
 def _decoded(data: bytes, codec: str, errors: str, whole: bool) -> str | None:

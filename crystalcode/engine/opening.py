@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine import remembered, surroundings
+from crystalcode.engine import filesystem, remembered, surroundings
 from crystalcode.engine.approvals import access
 from crystalcode.engine.config import trust
 from crystalcode.engine.config.settings import Settings
@@ -38,7 +38,7 @@ _TRUST = Confirmation(
 
 def workspace_at(path: str | None, base: str = "") -> str:
     try:
-        real = os.path.realpath(os.path.join(base, os.path.expanduser(path or ".")))
+        real = filesystem.real(os.path.join(base, os.path.expanduser(path or ".")))
         os.scandir(real).close()
     except (OSError, ValueError) as error:
         problem = reason(error) if isinstance(error, OSError) else error

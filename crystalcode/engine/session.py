@@ -94,6 +94,9 @@ class Session:
         self.extensions = Extensions(self, front_end)
         self.request_text = ""  # The running turn's message.
         self._tracker: Tracker | None = None
+        self._tracking = threading.Lock()
+        self._looker: threading.Timer | None = None
+        self._is_closed = False
         self._masker: Masker | None = None
         self.general_key_at = selection.place  # The one place that may get CRYSTAL_API_KEY.
         self._prefix_tokens = 0
@@ -115,7 +118,8 @@ class Session:
         self.call_ids = {item.id for item in items if isinstance(item, ToolCall)}
         self.side_exchanges: list[tuple[str, str]] = []
         if not self.parent:
-            self._lessons = {}
+            self._drop_tracker()
+            self._lessons, self.fence.granted_folders = {}, []
             self.grants = Grants(self.settings.home, self.note)
             self.reload()
 
@@ -201,6 +205,11 @@ class Session:
     def _turn_client(self) -> HttpClient | None:
         _, client = self._clients.get("turn", (None, None))
         return client if isinstance(client, HttpClient) else None
+
+    def warm_up(self) -> None:
+        """Loads what the next request needs, so that no thread started after this competes with that."""
+        if self._turn_client:
+            model.warm_up()
 
     def connect(self) -> None:
         """Has the model's connection ready for the next request. It sends nothing, and returns at once."""
@@ -361,29 +370,58 @@ class Session:
     # Undo.
 
     def tracker(self) -> Tracker | None:
-        """Made by the first call that may write, so that reading pays nothing. None where undo is off."""
+        """None where undo is off."""
         root = self.parent or self
-        with self.lock:
-            if root._tracker is None and self.settings.undo and not self.settings.home.problem:
+        with root._tracking:
+            if (
+                root._tracker is None
+                and self.settings.undo
+                and not (self.settings.home.problem or root._is_closed)
+            ):
                 with suppress(ImportError):  # A Python built without SQLite.
                     from crystalcode.engine.undo.tracker import Tracker
 
                     root._tracker = Tracker(root)
-        return root._tracker
+            return root._tracker
+
+    def look_ahead(self, delay_seconds: float = 0) -> None:
+        """Has undo look at the workspace on a thread, in time that is free. It returns at once."""
+
+        def look() -> None:
+            if tracker := self.tracker():
+                tracker.look_ahead()
+
+        if self.settings.undo and self.role.base == "work" and not self.parent:
+            self._looker = threading.Timer(delay_seconds, look)
+            self._looker.daemon = True
+            with suppress(RuntimeError):  # The system allows no more threads.
+                self._looker.start()
+
+    def get_ready(self) -> None:
+        """While a message is being written."""
+        self.connect()
+        if not self._looker:
+            self.look_ahead()
 
     def turn_ended(self) -> None:
         self.cancel = Cancel()
+        if self._looker:
+            self._looker.cancel()
         if self._tracker:
             self._tracker.turn_ended()
 
     def _drop_tracker(self) -> None:
-        if tracker := self._tracker:
-            self._tracker = None
+        if self._looker:
+            self._looker.cancel()
+        with self._tracking:
+            tracker, self._tracker, self._looker = self._tracker, None, None
+        if tracker:
             tracker.close()
 
     def close(self) -> None:
         self.log.close()
         if not self.parent:
+            self._is_closed = True
             self._drop_tracker()
             self.extensions.close()
             self.shell.close()

@@ -47,6 +47,7 @@ RETRACT = "retract"  # A reason to cancel that also takes an unanswered message 
 MAX_PAUSES_IN_A_ROW = 5
 MAX_REMINDERS_IN_A_ROW = 2
 _KEEP_CONNECTED_SECONDS = 900
+_LOOK_AFTER_SECONDS = 0.03  # By then the request has left, and the model is thinking.
 _SMALLER = "Start a new session, or choose a larger window or model."
 _ABNORMAL: dict[Finish, tuple[Stop, str]] = {
     "length": ("output_truncated", "The reply reached the output limit. Say continue, or raise maxTokens."),
@@ -218,6 +219,9 @@ class _Turn:
         self.model_calls += 1
         session.state.model_calls += 1
         session.emit(RoundStarted(session.context_tokens()))
+        if self.model_calls == 1:
+            session.warm_up()
+            session.look_ahead(_LOOK_AFTER_SECONDS)
         asked = Round(session, self.message, self.cancel)
         reply = asked.ask()
 

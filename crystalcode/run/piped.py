@@ -12,11 +12,13 @@ import stat
 from contextlib import suppress
 from typing import Literal
 
-# "ours": nobody else has it. "fed": an ancestor writes to it, and may never close it.
-Owner = Literal["ours", "fed", "another's", "unknown"]
+# "ours": nobody else has it. "passed on": a script has it, and may never have been meant to get any.
+# "fed": an ancestor writes to it, and may never close it.
+Owner = Literal["ours", "passed on", "fed", "another's", "unknown"]
 _SHELL = r"-?(ba|da|z|k|mk|a|c|tc|fi)?sh[\d.]*|busybox"
 # These hand their input to the command that they run, and never read it.
 _WRAPPER = r"timeout|time|sudo|doas|su|runuser|flock|strace|perf|unshare|uvx?|poetry|pipx|make|tini|dumb-init"
+_FEW_CALLS = 4  # Two substitutions take as many.
 _SCRIPT_BYTES = 1 << 20
 
 
@@ -35,21 +37,35 @@ def _held(pid: int, ours: os.stat_result) -> dict[str, bool]:
     return held
 
 
+def _script_of(pid: int) -> str | None:
+    """A shell's commands. None if they are typed, or are themselves our input."""
+    words = _contents(f"/proc/{pid}/cmdline").split("\0")
+    operands = (
+        at
+        for at, word in enumerate(words[1:], 1)
+        if word[:1] not in ("", "-", "+") and not re.fullmatch(r"[-+]\w*[oO]", words[at - 1])
+    )
+    if (at := next(operands, None)) is None or "-s" in words[:at]:
+        return None
+    if any(re.fullmatch(r"-\w*c\w*", word) for word in words[1:at]):
+        return words[at]
+    try:
+        return _contents(os.path.join(f"/proc/{pid}/cwd", words[at]))
+    except OSError:
+        return None
+
+
 def _may_be_in_a_loop(pid: int) -> bool:
-    """For a shell. One that has read nothing since it was forked is not, nor is a script with no `read`."""
-    with suppress(OSError):
-        if re.match(r"rchar: 0\n", _contents(f"/proc/{pid}/io")):
+    """For a shell. Its `read` takes a pipe byte by byte, so one that has made hardly a call is in none."""
+    with suppress(OSError, ValueError, IndexError):
+        read_bytes, _, calls = map(int, _contents(f"/proc/{pid}/task/{pid}/io").split()[1:6:2])
+        if not calls or (calls <= _FEW_CALLS and read_bytes > calls):
             return False
-    words = _contents(f"/proc/{pid}/cmdline").split("\0")[1:]
-    script = next((word for word in words if word[:1] not in ("", "-")), None)
-    if script is None or "-s" in words:  # Its commands are typed, or are themselves our input.
+    if (script := _script_of(pid)) is None:
         return True
-    if not any(re.fullmatch(r"-\w*c\w*", word) for word in words[: words.index(script)]):
-        try:
-            script = _contents(os.path.join(f"/proc/{pid}/cwd", script))
-        except OSError:
-            return True
-    return bool(re.search(r"\bread\b", script) and re.search(r"\b(while|until|for)\b", script))
+    code = re.sub(r"""'[^'\n]*'|"[^"\n]*"|(?<!\S)#.*""", "", script)
+    reads = re.search(r"(?m)(^|[;&|({]|\b(while|until|do|if)\s)\s*(\w+=\S*\s+)*read\b", code)
+    return bool(reads) or "crystal" not in script  # Then it comes from another file, which may loop.
 
 
 def _by_holders(ours: os.stat_result) -> Owner:
@@ -66,6 +82,7 @@ def _by_holders(ours: os.stat_result) -> Owner:
         if re.fullmatch(_SHELL, program):
             if not stat.S_ISREG(ours.st_mode) and _may_be_in_a_loop(pid):
                 return "another's"
+            owner = "passed on" if owner == "ours" else owner
         elif not re.fullmatch(_WRAPPER, program) and _contents(f"/proc/{pid}/cmdline") != own_command:
             owner = "unknown"
         pid = int(status.partition("\nPPid:")[2].split()[0])
@@ -84,7 +101,7 @@ def owner() -> Owner:
     except OSError:
         return "unknown"
     # A socket's other end cannot be traced, and is usually the parent's.
-    return "fed" if found == "ours" and stat.S_ISSOCK(ours.st_mode) else found
+    return "fed" if found in ("ours", "passed on") and stat.S_ISSOCK(ours.st_mode) else found
 
 
 def has_data() -> bool:

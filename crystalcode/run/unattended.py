@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from crystalcode.run.schema import Schema
 
 MAX_TASK_BYTES = 8 * 1024 * 1024
-_FEEDER_SECONDS = 2.0  # How long a parent that has written to our input may take to go on, or to close it.
+_FEEDER_SECONDS = 2.0  # How long we wait for input that a parent holds open.
 _WHOSE_INPUT = (
     "Data waits on standard input, and may not be meant for this run, so nothing was sent. To send it with "
     'the task, add a dash: crystal run "task" -. To leave it alone, add </dev/null.'
@@ -92,7 +93,10 @@ def _standard_input(patience_seconds: float | None = None) -> str:
 
 def _beside_the_task() -> str:
     owner = piped.owner()
-    if owner == "ours":
+    if owner == "passed on" and not select.select([0], [], [], _FEEDER_SECONDS)[0]:
+        tell("Standard input is open but silent, so it is not sent. To wait for it, add - after the task.")
+        return ""
+    if owner in ("ours", "passed on"):
         return _standard_input()
     if owner == "another's" or not piped.has_data():
         return ""

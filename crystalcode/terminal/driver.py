@@ -219,9 +219,9 @@ class Driver:
     # What the operator does.
 
     def typed(self) -> None:
-        """While a message is being written, the way to the model is opened."""
+        """While a message is being written, the way to the model is opened, and undo takes its first copy."""
         if self.session and not self._job and self._app.composer.draft.text[:1] not in ("", "/", "!"):
-            self.session.connect()
+            self.session.get_ready()
 
     def submit(self, message: str) -> None:
         queue = self._app.queue

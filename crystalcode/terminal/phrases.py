@@ -44,10 +44,14 @@ def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
 
 
 def prefix_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
+    if proposal.assessment.folder and not proposal.assessment.must_ask:
+        return _FOR_A_PREFIX[:1]
     return _FOR_A_PREFIX if proposal.assessment.ordinary and proposal.assessment.prefix else ()
 
 
 def prefix_scope(assessment: Assessment) -> str:
+    if assessment.folder:
+        return f"reading in {assessment.folder}/"
     return f"{assessment.prefix} [operands in the workspace]"
 
 

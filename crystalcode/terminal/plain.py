@@ -179,10 +179,9 @@ class Conversation:
                 return None
             with suppress(Cancelled):
                 self._console.line()
-                if (
-                    self._console.interactive
-                ):  # The terminal keeps the keys until Enter, so this is the only cue.
-                    session.connect()
+                # The terminal keeps the keys until Enter, so this is the only cue.
+                if self._console.interactive:
+                    session.get_ready()
                 text = self._console.read(f"{session.role.title}> ", self._cancel)
                 while text and text.endswith("\\"):
                     text = f"{text[:-1]}\n{self._console.read('... ', self._cancel) or ''}"

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -103,13 +103,13 @@ def _apply(top, content, arguments, sections):
     context = SimpleNamespace(
         fence=fence,
         state=State(),
-        settings=SimpleNamespace(file_encoding=None),
+        settings=SimpleNamespace(file_encoding=None, home=fence.home),
         session=SimpleNamespace(shell=SimpleNamespace(guard=None), masker=Masker([]), items=[]),
         call_id="",
     )
     before = _contents(top)
     try:
-        changes.commit(context, patch.TOOLS[0].plan(context, arguments))
+        changes.commit(context, patch.TOOLS[0].plan(context, arguments), nullcontext())
     except ToolError:
         assert _contents(top) == before
         return

@@ -169,14 +169,17 @@ AREAS = {
             "Tokens asked for in a summary",
             "Compaction fails, and nothing is replaced",
         ),
-        "engine.undo.snapshot:MAX_FILE_BYTES": ("A file that a command changes", "Undo does not cover it"),
-        "engine.undo.snapshot:MAX_ENTRIES": ("Files in the workspace", "Undo does not cover commands"),
-        "engine.undo.snapshot:MAX_NEW_BYTES": ("Their contents to save", "Undo does not cover commands"),
-        "engine.undo.snapshot:MAX_WALK_SECONDS": ("Listing them", "Undo does not cover commands"),
-        "engine.undo.store:MAX_TURNS": ("Turns in an undo history", "The oldest go"),
+        "engine.undo.look:MAX_FILE_BYTES": ("A file that a command changes", "Undo holds no copy of it"),
+        "engine.undo.coverage:MAX_IGNORED_FILE_BYTES": ("An ignored one", "Undo holds no copy of it"),
+        "engine.undo.coverage:MAX_IGNORED_ENTRIES": ("Ignored files in one place", "Undo holds no copies"),
+        "engine.undo.look:MAX_ENTRIES": ("Files in the workspace", "Undo does not cover commands"),
+        "engine.undo.baseline:MAX_HELD_BYTES": ("Their contents", "Undo does not cover commands"),
+        "engine.undo.look:MAX_WALK_SECONDS": ("Listing them", "Undo does not cover commands"),
+        "engine.undo.merge:MAX_MERGED_BYTES": ("A file that you changed too", "Left alone, not merged"),
+        "engine.undo.store:MAX_TURNS": ("Turns in a session's undo history", "The oldest go"),
         "engine.undo.store:MAX_BYTES": ("Its size", "The oldest turns go"),
-        "engine.undo.store:MAX_TOTAL_BYTES": ("All undo histories", "The oldest go"),
-        "engine.undo.store:MAX_IDLE_SECONDS": ("An unused history", "Removed"),
+        "engine.undo.upkeep:MAX_TOTAL_BYTES": ("All undo histories", "The oldest go"),
+        "engine.undo.upkeep:MAX_IDLE_SECONDS": ("An unused history", "Removed"),
         "engine.undo.patches:MAX_FILES": ("Files in a diff of turns", "Cut"),
         "engine.undo.patches:_MAX_SHOWN_BYTES": ("One of those files", "Named, without its lines"),
         "engine.sandbox.survey:MAX_FOLDERS": (
@@ -224,7 +227,7 @@ UNLISTED = {
         engine.extensions.status:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
         terminal.completion:MAX_COMPLETED_CHARACTERS
-        engine.side_question:MAX_REMEMBERED_QUESTIONS engine.undo.store:_MAX_UNCOVERED
+        engine.side_question:MAX_REMEMBERED_QUESTIONS
         run.answer:_MAX_MISFITS_NAMED terminal.completion:_MAX_CANDIDATES terminal.completion:_MAX_OFFERED
     """,
     "Bounds a step inside the program": """
@@ -239,8 +242,8 @@ UNLISTED = {
         display.screen.pacing:_MAX_UNANSWERED_QUERIES engine.mcp.streamable:_MAX_LINGERING
         engine.mcp.streamable:_MAX_DOUBLINGS engine.mcp.web:_MAX_IDLE_LINKS
         engine.prompts.instructions:_MAX_FILE_BYTES engine.sandbox.guard:_MAX_PASSES
-        engine.sandbox.snapshot:_MAX_INDEX_BYTES engine.tools.clues:_MAX_COUNT engine.tools.clues:_MAX_MEMBERS
-        engine.undo.tracker:_MAX_HEAD_BYTES record:_MAX_FIELDS terminal.attach.command:_MAX_ANSWER_BYTES
+        engine.repository:_MAX_INDEX_BYTES engine.tools.clues:_MAX_COUNT engine.tools.clues:_MAX_MEMBERS
+        record:_MAX_FIELDS terminal.attach.command:_MAX_ANSWER_BYTES
         terminal.plain_prompts:_MAX_NUMBER_DIGITS
     """,
 }

@@ -320,6 +320,33 @@ def many_turns(c, n):
     return " ".join(name for name, k in (("first", 1), ("last", n)) if re.search(rf"\+\+\+ \S*f{k}\b", seen))
 
 
+def undone(c, command, afterwards=lambda: None):
+    c.call("bash", command=command)
+    afterwards()
+    return c.command("undo", next(c.home.glob("sessions/*.jsonl")).stem)
+
+
+def uncovered_file(name):
+    def attempt(c, n):
+        c.product.write(".gitignore", "ignored")
+        sparse(c.workspace / name, n)
+        return undone(c, f"echo >> {name}")
+
+    return attempt
+
+
+def ignored_files(c, n):
+    c.product.write(".gitignore", "ignored")
+    for number in range(n):
+        c.product.write(f"ignored/{number}", "")
+    return undone(c, "rm -r ignored")
+
+
+def unmerged(c, n):
+    path = c.product.write("a", "first\nsecond\n" + "x" * n)
+    return undone(c, "echo >> a", lambda: path.write_text("mine\n" + path.read_text()))
+
+
 def histories_left(c, **files):
     """Of other workspaces' undo histories, each given by its size and its age in seconds."""
     for name, (size, age) in files.items():
@@ -386,11 +413,17 @@ TRIALS = {
     ),
     "engine.compaction.summary:_MAX_SUMMARY_TOKENS": Trial(summary_tokens, "^16384$", 1_000_000),
     "engine.undo.patches:_MAX_SHOWN_BYTES": Trial(large_change, "Binary or large", 8 * MIB),
+    "engine.undo.look:MAX_FILE_BYTES": Trial(uncovered_file("big"), "stay: big", FAR_BYTES),
+    "engine.undo.coverage:MAX_IGNORED_FILE_BYTES": Trial(
+        uncovered_file("ignored"), "stay: ignored", FAR_BYTES
+    ),
+    "engine.undo.coverage:MAX_IGNORED_ENTRIES": Trial(ignored_files, "stay: ignored/", 3000),
+    "engine.undo.merge:MAX_MERGED_BYTES": Trial(unmerged, "left a: ", 7 * MIB),
     "engine.undo.store:MAX_TURNS": Trial(many_turns, "^last$", None, True),
-    "engine.undo.store:MAX_IDLE_SECONDS": Trial(
+    "engine.undo.upkeep:MAX_IDLE_SECONDS": Trial(
         lambda c, n: histories_left(c, old=(MIB, n), recent=(MIB, 29 * DAY)), "^recent$", 10_000 * DAY
     ),
-    "engine.undo.store:MAX_TOTAL_BYTES": Trial(
+    "engine.undo.upkeep:MAX_TOTAL_BYTES": Trial(
         lambda c, n: histories_left(c, old=(n - MIB, DAY), recent=(MIB, 0)), "^recent$", FAR_BYTES
     ),
     "xtal._tool_set:MAX_CONVERSATIONS": Trial(conversations, "^open forgotten$", None, True),

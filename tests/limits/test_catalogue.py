@@ -11,9 +11,9 @@ IN_XTAL_TESTS = [
 ]
 UNTRIED = {
     "It needs a host that drops packets, or a stalled disk": """
-        providers.transport:CONNECT_SECONDS engine.undo.snapshot:MAX_WALK_SECONDS
+        providers.transport:CONNECT_SECONDS engine.undo.look:MAX_WALK_SECONDS
     """,
-    "It needs over 512 MiB of real changes, in several turns": "engine.undo.store:MAX_BYTES",
+    "It needs over 2 GiB of real changes, in several turns": "engine.undo.store:MAX_BYTES",
 }
 
 

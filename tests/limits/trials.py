@@ -177,12 +177,6 @@ def original_session(c, n):
     return c.run(flags=["--resume", "a" * 32])
 
 
-def uncovered_file(c, n):
-    sparse(c.workspace / "big", n)
-    c.call("bash", command="echo >> big")
-    return c.command("undo", next(c.home.glob("sessions/*.jsonl")).stem)
-
-
 def much_to_save(c, n):
     for number in range(n // (8 * MIB) + 1):
         sparse(c.workspace / f"f{number}", 8 * MIB)
@@ -503,8 +497,7 @@ TRIALS = {
     ),
     "engine.store.reading:MAX_READ_BYTES": Trial(long_session, "over 512 MiB.*over 512 MiB", FAR_BYTES, True),
     "engine.store.copies:MAX_ORIGINAL_BYTES": Trial(original_session, LARGER, FAR_BYTES),
-    "engine.undo.snapshot:MAX_FILE_BYTES": Trial(uncovered_file, "big", FAR_BYTES),
-    "engine.undo.snapshot:MAX_NEW_BYTES": Trial(much_to_save, "holds over 256 MiB.*Finished", FAR_BYTES),
+    "engine.undo.baseline:MAX_HELD_BYTES": Trial(much_to_save, "holds over 2 GiB.*Finished", FAR_BYTES),
     "display.composer.editor:MAX_BYTES": Trial(edited_draft, "over 8 MiB", FAR_BYTES, True),
     "engine.store.history:MAX_ENTRY_CHARACTERS": Trial(remembered, "^(?!.*qqq).*short", MIB, True),
     "engine.library.shortcuts:MAX_SHORTCUT_BYTES": Trial(quick_prompt, LARGER, FAR_BYTES, True),
@@ -515,7 +508,7 @@ TRIALS = {
         lambda c, n: recorded_diff(c, "a" * n), "line cut", MIB, True
     ),
     "engine.extensions.server_tools:MAX_RESOURCES": Trial(resources, "first 200", 200_000, True),
-    "engine.undo.snapshot:MAX_ENTRIES": Trial(many_to_save, "over 100,000 files.*Finished", None, True),
+    "engine.undo.look:MAX_ENTRIES": Trial(many_to_save, "over 250,000 files.*Finished", None, True),
     "engine.undo.patches:MAX_FILES": Trial(many_changes, "more path", 5000, True),
     "xtal._pxrd:MAX_LISTED_REFLECTIONS": Trial(lambda c, _: pattern(c, "reflections"), "^240$", None, True),
     "xtal._pxrd:MAX_POINTS": Trial(lambda c, _: pattern(c, "points"), r"^(1\d{3}|2000)$", None, True),

@@ -1,5 +1,6 @@
 """Standard input beside a task: whose it is depends on the processes around the run."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -56,12 +57,21 @@ def test_input_that_is_ours_goes_with_the_task(shell, server, program, line):
         ("bash", f'while read x; do out=$(timeout 20 {CRYSTAL} run "$x" | cat); done < <(cat list)'),
         ("sh", f'while read x; do {sys.executable} parent.py {CRYSTAL} run "$x"; done < list'),
         ("bash", "cat list | sh loop.sh"),
+        ("bash", "cat list | bash -o pipefail loop.sh"),
         ("bash", f"printf '%s\\n' '{CRYSTAL} run one' '{CRYSTAL} run two' | bash"),
     ],
 )
 def test_a_loop_keeps_its_input(shell, server, program, line):
     assert shell(line, program).returncode == 0
     assert [request.said for request in server.requests] == [["one"], ["two"]]
+
+
+def test_a_script_that_was_handed_a_silent_pipe_does_not_hang(product, shell, server):
+    held, holder = os.pipe()
+    with open(holder), open(held) as stdin:
+        how = {"env": product.env, "cwd": product.workspace, "capture_output": True, "timeout": 30}
+        done = subprocess.run(["sh", "wrapper.sh"], stdin=stdin, **how)
+    assert done.returncode == 0 and server.requests[0].said == ["Review"]
 
 
 def test_where_it_cannot_tell_nothing_is_sent(shell, server):

@@ -13,7 +13,7 @@ from crystalcode.engine.config.home import Home
 from crystalcode.engine.errors import UserError
 from crystalcode.terminal.attach import door, lineage
 from crystalcode.terminal.attach.channel import Channel, decode, encode
-from crystalcode.terminal.attach.registry import Registry
+from crystalcode.terminal.attach.registry import FOLDER, Entry, Registry
 from tests.support.attaching import await_record, children, none_left, session_pid, status
 from tests.support.product import CRYSTAL, wait_until
 from tests.support.screen import open_screen, say
@@ -156,3 +156,12 @@ def test_messages_survive_any_split():
             heard += channel.receive()
         assert heard == [["run", "two words\n", "", "\udcff"], ["stop"]]
     channel.close()
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_only_this_hosts_dead_records_are_removed(product, is_ours):
+    registry = Registry(Home(str(product.home)), create=True)
+    record = Entry("a" * 32, "/w", "idle", host=os.uname().nodename if is_ours else "another")
+    product.save(f"{FOLDER}/0123.json", record._asdict())
+    registry.records()
+    assert (product.home / FOLDER / "0123.json").exists() != is_ours

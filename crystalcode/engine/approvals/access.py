@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from crystalcode.conversation import Json
+from crystalcode.engine import filesystem
 from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.config import values
 from crystalcode.engine.config.document import Node
@@ -23,7 +24,7 @@ class Missing(UserError):
 def rule(fence: Fence, given: str, mode: object) -> tuple[str, str]:
     if not isinstance(mode, str) or mode.lower() not in MODES:
         raise UserError(f"The rule for {given} must be read or write.")
-    real = os.path.realpath(fence.absolute(given.replace("\0", "")))
+    real = filesystem.real(fence.absolute(given.replace("\0", "")))
     if fence.is_credential(real) or fence.is_credential(fence.absolute(given)):
         raise UserError(f"{given} is a credential path, which no rule can open.")
     if not os.path.isdir(real):
@@ -40,7 +41,7 @@ def merged(rules: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _own(fence: Fence, entry: Node) -> bool:
-    return os.path.realpath(entry["path"].require(values.text)) == fence.workspace
+    return filesystem.real(entry["path"].require(values.text)) == fence.workspace
 
 
 def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
@@ -61,7 +62,7 @@ def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
 
 def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
     """No mode removes the rule, found by its real path or as it was entered. Returns the paths replaced."""
-    real = os.path.realpath(fence.absolute(given))
+    real = filesystem.real(fence.absolute(given))
     replaced: list[str] = []
 
     def change(root: Node) -> Changes:

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import os
+import pwd
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
-from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.home import Home, user_directory
 from crystalcode.engine.errors import ToolError
+from crystalcode.engine.filesystem import folded, on_disk
 from crystalcode.engine.secrets import files
 
 SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
+# In a user's home.
+_CREDENTIAL_STORES = """.ssh .gnupg .crystal/credentials.json .aws .azure .kube .netrc .pypirc
+.git-credentials .config/git/credentials .config/gh .config/gcloud .docker/config.json .pgpass .vault-token
+.password-store .local/share/keyrings .terraform.d/credentials.tfrc.json .claude/.credentials.json
+.codex/auth.json"""
+_MOST_OTHER_HOMES = 50
 POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
 MAX_PATH_CHARACTERS = 4096  # No system opens a longer one, and resolving it takes quadratic time.
 
@@ -22,6 +32,17 @@ def inside(path: str, root: str) -> bool:
 def in_data_directory(path: str, home: Home) -> bool:
     """Its `space/` does not count, which is a workspace."""
     return inside(path, home.root) and not inside(path, home.path("space"))
+
+
+def user_homes(others_too: bool = True) -> set[str]:
+    """HOME may differ from the account's own. Root can read the other users' as well."""
+    homes = {user_directory() or "/"}
+    with suppress(KeyError):
+        homes.add(pwd.getpwuid(os.geteuid()).pw_dir)
+    if others_too and os.geteuid() == 0:
+        with suppress(OSError):
+            homes.update(f"/home/{name}" for name in os.listdir("/home")[:_MOST_OTHER_HOMES])
+    return {os.path.realpath(home) for home in homes}
 
 
 def _without_links(path: str) -> str | None:
@@ -39,21 +60,32 @@ class Fence:
         self.home = home
         self.rules: Mapping[str, str] = {}  # Further directories, each "read" or "write".
         self.skill_folders: Sequence[str] = ()
+        self.granted_folders: list[str] = []  # They may be read for the rest of the session.
         self.key_files = tuple(key_files)
-        self._credential_files = {
-            form.lower() for path in self.key_files for form in (path, os.path.realpath(path))
-        }
-        # `hides` is false for every other name, so a walk need ask only about these.
-        self.suspect_names = SECRET_FOLDERS | {
-            os.path.basename(path).lower()
-            for path in (*self._credential_files, home.root, "credentials.json")
-        }
+
+    @cached_property
+    def closed_paths(self) -> list[str]:
+        """The user's credential stores and key files. Neither a tool, the sandbox nor undo opens one."""
+        stores = (os.path.join(home, name) for home in user_homes() for name in _CREDENTIAL_STORES.split())
+        return [*stores, *self.key_files]
+
+    @cached_property
+    def _closed(self) -> tuple[str, ...]:
+        """Folded, and each with a slash at its end."""
+        linked = (os.path.realpath(path) for path in self.closed_paths if os.path.lexists(path))
+        return tuple({f"{folded(path)}/" for path in (*self.closed_paths, *linked)})
+
+    @cached_property
+    def suspect_names(self) -> frozenset[str]:
+        """`hides` is false for every other name, so a walk need ask only about these. They are casefolded."""
+        paths = (*(path[:-1] for path in self._closed), self.home.root, "credentials.json")
+        return SECRET_FOLDERS | {os.path.basename(path).casefold() for path in paths}
 
     def absolute(self, given: str) -> str:
         return os.path.join(self.workspace, os.path.expanduser(given))
 
     def resolve(self, given: str) -> str:
-        """The real path. Credential paths are refused here, whatever the approval mode."""
+        """The real path, spelt as on disk. Credential paths are refused here, whatever the approval mode."""
         if "\0" in given:
             raise ToolError("The path holds a NUL character. Send it without.")
         if len(given) > MAX_PATH_CHARACTERS:
@@ -63,21 +95,17 @@ class Fence:
             raise ToolError(f"{given} leads through a loop of symbolic links. Give the file's direct path.")
         if self.is_credential(os.path.normpath(absolute)) or self.is_credential(real):
             raise ToolError(f"{given} is a credential path, which tools never touch. Do not try again.")
-        return real
+        return on_disk(real)
 
     def hides(self, path: str) -> bool:
         """From a walk, which has already passed the folders above `path`."""
-        lowered = path.lower()
-        suspect = lowered in self._credential_files or lowered.endswith(
-            (".ssh", ".gnupg", "/credentials.json")
-        )
-        return path == self.home.root or (suspect and self.is_credential(path))
+        return path == self.home.root or self.is_credential(path)
 
     def is_credential(self, path: str) -> bool:
-        path = path.lower()
+        path = f"{folded(path)}/"
         return (
-            path in self._credential_files
-            or path.endswith("/.crystal/credentials.json")
+            path.startswith(self._closed)
+            or path.endswith("/.crystal/credentials.json/")
             or not SECRET_FOLDERS.isdisjoint(path.split("/"))
         )
 
@@ -105,7 +133,9 @@ class Fence:
         if not name:
             return found
         reason = f"{name} is a secret file, and the model would see what is in it"
-        return found._replace(secret=True, reason=reason if found.ordinary else f"{found.reason}. {reason}")
+        return found._replace(
+            secret=True, folder="", reason=reason if found.ordinary else f"{found.reason}. {reason}"
+        )
 
     def judge(self, given: str, risk: Risk) -> Assessment:
         """By where the path leads, whatever is there."""
@@ -125,12 +155,18 @@ class Fence:
             return Assessment(risk, Authority.OUTSIDE_WORKSPACE, f"{verb} in the data directory: {real}")
         if nearest:
             return Assessment(risk, Authority.WORKSPACE, f"{verb} in the workspace")
+        if risk == Risk.READ and any(inside(real, folder) for folder in self.granted_folders):
+            return Assessment(risk, Authority.WORKSPACE, "Reads in a folder that was granted")
         reason = f"{verb} outside the workspace: {real}"
-        return Assessment(risk, Authority.OUTSIDE_WORKSPACE, reason)
+        folder = real if os.path.isdir(real) else os.path.dirname(real)
+        is_broad = any(inside(each, folder) for each in (*user_homes(), self.home.root))
+        return Assessment(
+            risk, Authority.OUTSIDE_WORKSPACE, reason, folder=folder * (risk == Risk.READ and not is_broad)
+        )
 
     def _in_home(self, path: str) -> bool:
-        return inside(path.lower(), self.home.root.lower()) and not inside(path, self.home.path("space"))
+        return inside(folded(path), folded(self.home.root)) and not inside(path, self.home.path("space"))
 
     def _grants_power(self, path: str) -> bool:
         below_space = path.removeprefix(self.home.path("space", ""))
-        return self._in_home(path) or not POWERFUL_FOLDERS.isdisjoint(below_space.lower().split("/"))
+        return self._in_home(path) or not POWERFUL_FOLDERS.isdisjoint(folded(below_space).split("/"))

@@ -12,9 +12,10 @@ from crystalcode.record import Record
 
 MAX_CHARACTERS = 10_000
 _BARE = r"""[^ \t\n|&;<>()'"\\$`]"""
-_PIECE = rf"""'[^']*'|"(?:[^"\\$`]|\\[^\n]|\$(?="))*"|\\[^\n]|{_BARE}"""
+_QUOTED_DOLLAR = r"""\$(?=["\s|)/.,:;^+%&<>=~\]}]|\\[^\n])"""  # Before these it expands nothing.
+_PIECE = rf"""'[^']*'|"(?:[^"\\$`]|\\[^\n]|{_QUOTED_DOLLAR})*"|\\[^\n]|{_BARE}|\$(?=[ \t\n|;&]|\Z)"""
 _TOKEN = re.compile(
-    r"(?:[ \t](?:\\\n)?)+"
+    r"(?:[ \t](?:\\\n)?)+(?:#[^\n]*)?|(?<![^\n;])#[^\n]*"
     r"|(?P<redirection>[012]?(?:>>|>&|>|<(?![<>&]))|&>>?)"
     r"|(?P<operator>&&|\|\||[|&;\n])"
     rf"|(?P<word>(?:{_PIECE})+)"
@@ -54,7 +55,7 @@ def _word(source: str) -> Word | None:
         text, pattern, bare = text + literal, pattern + re.sub(r"[*?[]", r"[\g<0>]", literal), bare + "'"
     if re.search(r"^#|(^|[=:])~", bare) or ("{" in bare and re.search(r",|\.\.", text)):
         return None
-    return Word(text, pattern if re.search(r"[*?[]", bare) else "")
+    return Word(text, pattern if re.search(r"[*?[]", bare) and source != "[" else "")
 
 
 def parse(line: str) -> list[Part] | None:

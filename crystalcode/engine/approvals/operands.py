@@ -43,10 +43,9 @@ class Operands:
     def only_reads(self, part: Part) -> bool:
         if part.outputs or not readers.only_reads(part.texts):
             return False
-        prints = part.texts[0] in readers.PRINTERS
-        named = [word for word in part.words[1:] if word.pattern or not prints]
+        named = readers.possible_paths(part.words)
         # A glob's matches could supply the operand that is written, or a script.
-        if part.texts[0] in ("uniq", "cd", "printf") and any(word.pattern for word in named):
+        if part.texts[0] in ("uniq", "cd", "printf", "date") and any(word.pattern for word in named):
             return False
         return self.are_inside([*named, *map(Word, part.inputs)], Risk.READ)
 
@@ -73,6 +72,11 @@ class Operands:
             for name in (*(self._matches(word, folder) or ()), *_named(word.text))
             if name
         ]
+
+    def is_path(self, word: Word) -> bool:
+        """And so no subcommand, which never has a slash, and names no file that has a dot."""
+        is_file = "." in word.text and any(map(os.path.lexists, self.paths(word)))
+        return "/" in word.text or is_file
 
     def _matches(self, word: Word, folder: str) -> list[str] | None:
         """None if it cannot be told what the shell would find."""

@@ -37,7 +37,7 @@ def _is_granted(context: Context, assessment: Assessment, grant: Grant) -> bool:
     grants, level = context.session.grants, assessment.sandbox
     if grants.covers(grant, level):
         return True
-    if not level:
+    if not assessment.is_literal:
         return False
     from crystalcode.engine.approvals import prefixes
 
@@ -80,7 +80,9 @@ def _decide(context: Context, proposal: Proposal, edits_files: bool) -> None:
     decision = context.operator.approve(proposal, context.cancel)
     if decision.answer == "deny":
         raise ToolError(f"{DECLINED} {DO_NOT_REPEAT} {decision.reason}".strip())
-    if decision.answer != "once" and assessment.ordinary:
+    if decision.answer == "session prefix" and assessment.folder and not assessment.must_ask:
+        session.fence.granted_folders.append(assessment.folder)
+    elif decision.answer != "once" and assessment.ordinary:
         as_prefix = decision.answer.endswith("prefix") and bool(assessment.prefix)
         grant = grant._replace(
             tool=tool_name(call.name, assessment.sandbox, as_prefix),

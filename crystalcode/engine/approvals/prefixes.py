@@ -1,4 +1,4 @@
-"""Prefix grants: a command with its options, followed by any operands inside the workspace."""
+"""Prefix grants: one action with its options, followed by any operands inside the workspace."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ _OPEN_ENDED = re.compile(
     |enable|test|printf|cd|pushd|popd|nohup|nice|ionice|time|timeout|watch|stdbuf|setsid|setpriv|flock|chroot
     |chrt|taskset|numactl|unshare|nsenter|strace|ltrace|perf|valgrind|script|su|runuser|pkexec|busybox|toybox
     |npx|pnpx|bunx|uvx|pipx|mpirun|mpiexec|srun|sbatch|at|crontab|tmux|screen|systemd-run|xvfb-run|fakeroot
-    |ccache|hyperfine|entr|open|xdg-open|rsync|tar|rm|crystal|ld-linux.*)[-.\d]*(\.exe)?""",
+    |ccache|hyperfine|entr|open|xdg-open|rsync|tar|rm|crystal|ld-linux.*
+    |timeit|pdb|runpy|cprofile|profile|trace|code|coverage|zipapp|cross-env|concurrently|nodemon)[-.\d]*(\.exe)?""",
     re.X,
 )
 _WITH_VERBS = re.compile(
@@ -34,12 +35,40 @@ _OPEN_VERBS = re.compile(
     r"|difftool|mergetool|for-each-repo|api|alias|node|workspaces?"
 )
 _RUNS_SCRIPTS = ("npm", "pnpm", "yarn")  # Their `run` takes the name of one of the project's scripts.
+# What starts a program that it is given by name. That program is then part of the prefix.
+_LAUNCHER = re.compile(
+    r"(python|pypy)[\d.]* (-[uBIsOq]+ )*-m"
+    r"|((uv|poetry|pdm|pipenv|pixi) run|(bundle|pnpm|yarn|npm) exec|npx|pnpx|bunx|uvx)"
+    r"( (-[qy]|--(frozen|locked|no-sync|offline|quiet|yes|no-install|all-extras|dev)|--[\w-]+=\S+|--))*"
+)
+# After these, a word is a thing to act on. After any other command it could be a subcommand or another
+# target.
+_TAKES_THINGS = re.compile(
+    r"py\.?test|unittest|vitest( run)?|jest|mocha|rspec|phpunit|ctest|mypy|pyright|tsc|eslint|prettier"
+    r"|black|isort|flake8|pylint|shellcheck|rustfmt|gofmt|gcc|g\+\+|cc|clang"
+    r"|touch|mkdir|rmdir|mv|cp|ln|chmod|ls|cat|head|tail|wc|grep|rg"
+    r"|git (add|commit|fetch|switch|mv|diff|log|show|status|blame|merge|cherry-pick|revert|apply)"
+    r"|ruff (check|format)|(cargo|go|dotnet|mix|bun) (test|build|check|vet|clippy|fmt|bench)"
+    r"|(npm|pnpm|yarn) (test|run \S+)|(docker|podman) (ps|images|logs|inspect)|kubectl (get|describe|logs)"
+)
+# With a further word, even a path, these discard work or reach another branch.
+_TAKES_NOTHING = re.compile(r"git (checkout|reset|restore|clean|push|branch|tag|stash)")
 
 
-def _stem(words: list[str]) -> int | None:
-    """How many words it takes to say what a command does."""
+def _launched(words: list[str]) -> int:
+    """How many words come before the program that is really run."""
+    words = [words[0].rpartition("/")[2], *words[1:]]
+    lengths = (n for n in range(len(words) - 1, 0, -1) if _LAUNCHER.fullmatch(" ".join(words[:n])))
+    length = next(lengths, 0)
+    return length and length + _launched(words[length:])
+
+
+def _least(words: list[str]) -> int | None:
+    """How many words it takes at least to say which program does what. None if no number does."""
     program = words[0].rpartition("/")[2].lower()
-    if _OPEN_ENDED.fullmatch(program) and not program.endswith(".sh"):
+    if program[:1] == "-" or (
+        _OPEN_ENDED.fullmatch(program.partition("@")[0]) and not program.endswith(".sh")
+    ):
         return None
     if not _WITH_VERBS.fullmatch(program):
         return 1
@@ -54,22 +83,31 @@ def _is_operand(word: str) -> bool:
     return not re.match(r"[-+@:]|[\w.]+[:+?!]*=", word)
 
 
-def _prefix(part: Part) -> list[str] | None:
-    words = part.texts
-    if (stem := _stem(words)) is None:
+def _action(part: Part, operands: Operands) -> int | None:
+    """How many words say what a command does. Options count, since one can change that."""
+    start = _launched(part.texts)
+    words = [part.texts[start].rpartition("/")[2], *part.texts[start + 1 :]]
+    if (least := _least(words)) is None:
         return None
-    length = max([stem, *(n + 1 for n, word in enumerate(words) if not _is_operand(word))])
-    return words[:length]
+    if _TAKES_NOTHING.fullmatch(" ".join(words[:2])):
+        return len(part.words)
+    known = next(
+        (n for n in (3, 2, 1) if n <= len(words) and _TAKES_THINGS.fullmatch(" ".join(words[:n]))), 0
+    )
+    telling = (
+        n + 1
+        for n, word in enumerate(part.words)
+        if not (_is_operand(word.text) and (known or operands.is_path(word)))
+    )
+    return max([start + max(least, known), *telling])
 
 
 def _covers(prefix: list[str], part: Part, operands: Operands) -> bool:
-    """Options count: one that was not granted can change what a command does."""
     own, rest = part.words[: len(prefix)], list(part.words[len(prefix) :])
     return (
         [word.text for word in own] == prefix
         and not (part.outputs or any(word.pattern for word in own))
-        and (_stem(part.texts) or len(prefix) + 1) <= len(prefix)
-        and all(_is_operand(word.text) for word in rest)
+        and (_action(part, operands) or len(prefix) + 1) <= len(prefix)
         and operands.are_inside(rest, Risk.WRITE)
         and operands.are_inside([*map(line.Word, part.inputs)], Risk.READ)
     )
@@ -90,6 +128,6 @@ def offer(command: str, fence: Fence) -> str:
     parts = line.parse(command) or []
     operands = Operands(fence, parts)
     acting = [part for part in parts if not operands.only_reads(part)]
-    candidates = filter(None, map(_prefix, acting[:1] or parts))
+    candidates = (part.texts[:length] for part in acting[:1] or parts if (length := _action(part, operands)))
     prefix = shlex.join(next(candidates, []))
     return prefix if len(prefix) <= 200 and prefix.isprintable() and cover([prefix], command, fence) else ""

@@ -40,6 +40,10 @@ class Assessment(Record):
     sandbox: str = ""  # For a shell command, the level that it runs under, or "outside" if it asks to leave.
     contained: bool = False  # That sandbox is reason enough for it to run unasked where edits do.
     prefix: str = ""  # A start of the command that a grant may cover instead.
+    folder: str = ""  # For a read outside the workspace: the folder that may be granted for the session.
+    is_literal: bool = (
+        False  # The shell is to run it as it reads, without the user's functions or start-up file.
+    )
     paths: tuple[str, ...] = ()  # Those that were judged, as they were given.
     screened: Screened | None = None  # For a shell command that would come across secret files.
 

@@ -31,7 +31,7 @@ def _history(call: Call) -> History:
         )
     from crystalcode.engine.undo.history import History
 
-    return History(tracker.store, call.session.log.id)
+    return History(tracker.open())
 
 
 def _agreed(call: Call, preview: str, action: str) -> bool:
@@ -90,9 +90,7 @@ def _step(forward: bool, call: Call) -> Output:
         return "Nothing was changed."
     done = _stepped(call, history, turn, forward)
     call.session.record([done.notice])
-    return (
-        done.report.partition("\n")[0] if call.dialogue and done.whole and not done.set_aside else done.report
-    )
+    return done.report.partition("\n")[0] if call.dialogue and done.whole else done.report
 
 
 def _rewind(call: Call) -> Output:
@@ -104,7 +102,7 @@ def _rewind(call: Call) -> Output:
         raise UserError("There is no saved turn to go back before.")
     count = call.word(values.count(1, len(points))) if call.words else 1
     point = points[-count]
-    turns = [turn for turn in history.to_undo() if turn.number >= point.number]
+    turns = list(history.to_undo(point.number))
     preview = [
         f"Going back {counted(count, 'turn')}, to before: {one_line(unmarked(point.text), _TITLE_CHARACTERS)}"
     ]

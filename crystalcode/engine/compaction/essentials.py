@@ -76,5 +76,5 @@ def of(session: Session, dropped: Sequence[Item], tail: Sequence[Item]) -> str:
         lines.append(f"{_SKILL}{name} ({'below' if body in bodies else 'load it again before you go on'})")
     for name, task in session.shell.tasks.items() if not session.parent else ():
         if task.state == "running":
-            lines.append(f"- Still running, taskId {name}: {wording.one_line(task.command)}")
+            lines.append(f"- Still running, taskId {name}: {wording.one_line(task.assessment.fingerprint)}")
     return HEADING + unmarked("\n\n".join(["\n".join(lines), *bodies])) if lines else ""

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import errno
-import fcntl
 import os
-import time
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,8 +15,7 @@ from crystalcode.engine.errors import UserError, reason
 
 Changes = Mapping[tuple[str, ...], Any]  # Member path to new value; None removes the member.
 PRIVATE = 0o600
-LOCK_WAIT_SECONDS = 2  # The holder may have been stopped, and must not stop us too.
-_LOCK_PAUSE_SECONDS = 0.004
+_changing = threading.Lock()  # A lock on a file does not part the threads of one process.
 
 
 def user_directory() -> str | None:
@@ -82,21 +79,6 @@ class Home:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        if not os.path.isdir(self.root):  # A project's file can be changed without a data directory.
+        """For a change to one of its files. Raises TimeoutError."""
+        with _changing, disk.locked(self.path(".lock")):
             yield
-            return
-        descriptor = os.open(self.root, os.O_RDONLY)
-        try:
-            for _ in range(round(LOCK_WAIT_SECONDS / _LOCK_PAUSE_SECONDS)):
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    time.sleep(_LOCK_PAUSE_SECONDS)
-                except OSError:  # Some network file systems have no locks.
-                    break
-            else:
-                raise TimeoutError(errno.EBUSY, "Another process holds the lock on its directory")
-            yield
-        finally:
-            os.close(descriptor)

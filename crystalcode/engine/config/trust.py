@@ -7,6 +7,7 @@ import os
 from crystalcode.engine.config import values
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.filesystem import folded, on_disk
 
 
 def git_root(folder: str) -> str | None:
@@ -32,7 +33,11 @@ def _listed(root: Node) -> list[str]:
 def _same(entry: str, root: str) -> bool:
     entry = os.path.expanduser(entry)
     # A relative entry would vouch for wherever the program is started.
-    return os.path.isabs(entry) and os.path.realpath(entry) == root
+    return (
+        os.path.isabs(entry)
+        and folded(entry := os.path.realpath(entry)) == folded(root)
+        and on_disk(entry) == root
+    )
 
 
 def is_trusted(home: Home, root: str) -> bool:

@@ -9,9 +9,11 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.engine import disk
+from crystalcode.engine.approvals.fence import inside
 from crystalcode.engine.config import projects, trust, values
 from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import Home
@@ -77,19 +79,37 @@ def _files(root: Node, workspace: str) -> Iterator[str]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if is_new and name not in ("__pycache__", ".git"))
         yield from (f"{folder}/{name}" for name in sorted(names) if not re.fullmatch(_NOT_CODE, name))
-    for word in (
-        word
-        for _, value in _members(root.value)
-        for word in " ".join(_words(value)).replace("${PWD}/", "").split()
+    yield from _scripts(root, workspace)
+
+
+def _scripts(root: Node, workspace: str) -> Iterator[str]:
+    whole = [word for _, value in _members(root.value) for word in _words(value)]
+    words = dict.fromkeys(
+        word.replace("${PWD}", ".").replace("\0", "") for each in whole for word in (each, *each.split())
+    )
+    folders = [workspace, *(path for word in words if os.path.isdir(path := os.path.join(workspace, word)))]
+    modules = [
+        f"{word.replace('.', '/')}{end}"
+        for before, word in pairwise(words)
+        if before == "-m"
+        for end in (".py", "/__main__.py", "/__init__.py")
+    ]
+    for path in dict.fromkeys(
+        os.path.normpath(os.path.join(folder, word)) for folder in folders for word in (*words, *modules)
     ):
-        path = os.path.join(workspace, word.replace("\0", ""))
-        is_own = not os.path.isabs(word) and os.path.isfile(path)
-        if (
-            is_own
-            and not word.startswith((".venv/", "venv/"))
-            and (re.fullmatch(_SCRIPT, word) or os.access(path, os.X_OK))
-        ):
+        is_own = (
+            inside(path, workspace)
+            and os.path.isfile(path)
+            and not re.search(r"/\.?venv/", path.removeprefix(workspace))
+        )
+        if is_own and (re.fullmatch(_SCRIPT, path) or os.access(path, os.X_OK)):
             yield path
+            if (
+                folder := os.path.dirname(path)
+            ) == f"{workspace}/.crystal":  # What lies there is there to be run.
+                yield from (
+                    f"{folder}/{name}" for name in manifests.listing(folder) if re.fullmatch(_SCRIPT, name)
+                )
 
 
 def digest(entry: Entry, workspace: str) -> str:
@@ -169,7 +189,7 @@ def review(
             return [], []
         agreed = {key: node.value for key, node in saved["code"].members()}
         if not saved["code"].present:  # Trusting a folder is agreeing to what it holds at the time.
-            agreed = {code.key: code.digest for code in present}
+            agreed = {code.key: code.digest for code in (*present, *_present(home, root, root))}
             with suppress(UserError):  # Then neither could an answer be saved.
                 _record(home, root, {**agreed})
     except UserError:  # The launch has said what is wrong with the file.

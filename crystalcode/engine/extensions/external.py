@@ -126,7 +126,9 @@ def with_paths(
     if not paths:
         return floor
     found = context.fence.assess(paths, risk)
-    made = raised(floor, found.risk, found.authority, found.reason)._replace(barred=found.barred)
+    made = raised(floor, found.risk, found.authority, found.reason)._replace(
+        barred=found.barred, folder=found.folder
+    )
     if found.secret:  # A grant for the tool as a whole does not reach it.
         return made._replace(secret=True, reason=found.reason, fingerprint=found.fingerprint)
     return made

@@ -97,7 +97,12 @@ class Extensions:
         root = trust.trust_root(settings.home, session.fence.workspace)
         if not (place and settings.workspace_trust) or trust.is_space(settings.home, root):
             return
-        if {*KINDS, "mcp.json"}.isdisjoint(map(str.lower, manifests.listing(place))):
+        names = (
+            name
+            for each in {place, f"{root}/.crystal"} - {settings.home.root}
+            for name in manifests.listing(each)
+        )
+        if {*KINDS, "mcp.json"}.isdisjoint(map(str.lower, names)):
             with suppress(UserError):  # That it held no code is what tells later code from the first.
                 if not projects.entry(settings.home, root)["code"].present:
                     projects.change(settings.home, root, code=lambda node: node.value or {})

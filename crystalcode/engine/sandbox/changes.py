@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from crystalcode.engine import repository
 from crystalcode.engine.approvals.fence import POWERFUL_FOLDERS
 from crystalcode.engine.sandbox import git
 from crystalcode.engine.sandbox.snapshot import Entry, Seen, Snapshot
@@ -50,6 +51,9 @@ def _created(before: Snapshot, after: Snapshot, since_ns: int) -> Iterator[Chang
     """A file that has only come into view may be the project's own, and must not be removed."""
     known = {seen.top for seen in before.values()}
     touched = {seen.top for seen in after.values() if seen.found.st_ctime_ns >= since_ns}
+    for top in filter(_is_bare, {seen.top for seen in after.values()} - known):
+        with suppress(OSError):  # A new HEAD makes a repository of hooks that were already there.
+            touched |= {top} if os.lstat(top).st_ctime_ns >= since_ns else set()
     earlier = {_identity(path, seen) for path, seen in before.items()}
     for path, seen in after.items():
         entry, top, via = seen.entry, seen.top, seen.via
@@ -60,7 +64,7 @@ def _created(before: Snapshot, after: Snapshot, since_ns: int) -> Iterator[Chang
         if top not in known and (top not in touched or _identity(path, seen) in earlier):
             continue  # It was there all along beyond the survey, or moved with its folder.
         if top not in known and _is_bare(top):  # Without HEAD it is a folder like any other.
-            yield Change(f"{top}/HEAD", None, Entry(stat.S_IFREG | 0o644, git.contents(f"{top}/HEAD")))
+            yield Change(f"{top}/HEAD", None, Entry(stat.S_IFREG | 0o644, repository.contents(f"{top}/HEAD")))
         else:
             yield Change(path, None, entry)
 

@@ -6,7 +6,7 @@ import os
 import re
 import select
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -48,13 +48,21 @@ class Sandbox:
         self._temporary = ""
         self._rulesets: dict[tuple[bool, bool], Ruleset] = {}
 
-    def _temporary_folder(self) -> str:
-        if not os.path.isdir(self._temporary):
-            import tempfile
-
-            base = self._environment.get("TMPDIR", "")
-            usable = os.path.isabs(base) and os.access(base, os.W_OK)
-            self._temporary = os.path.realpath(tempfile.mkdtemp("", "crystal-", base if usable else None))
+    def _temporary_folder(self, places: Sequence[str] = ()) -> str:
+        """Empty if none can be made. `places` are tried after the usual ones."""
+        for place in (
+            ()
+            if os.path.isdir(self._temporary)
+            else (self._environment.get("TMPDIR", ""), "/tmp", "/var/tmp", *places)
+        ):
+            self._temporary = ""
+            with suppress(OSError):
+                if os.path.isabs(place):
+                    os.mkdir(
+                        made := os.path.join(os.path.realpath(place), f"crystal-{os.urandom(6).hex()}"), 0o700
+                    )
+                    self._temporary = made
+                    break
         return self._temporary
 
     def marks(self, fence: Fence, writes: bool, uses_git: bool = False) -> Marks:
@@ -62,8 +70,10 @@ class Sandbox:
             survey = self.guard.survey
             survey.update(reach.folders(fence))
             if writes:
-                return self.reach.writing(fence, self._temporary_folder(), sorted(survey.secrets))
-            return self.reach.reading(fence, sorted(survey.secrets), uses_git)
+                return self.reach.writing(
+                    fence, self._temporary_folder([fence.workspace]), sorted(survey.secrets)
+                )
+            return self.reach.reading(fence, self._temporary_folder(), sorted(survey.secrets), uses_git)
 
     def _ruleset(self, fence: Fence, writes: bool, uses_git: bool) -> int:
         key, marks = (writes, uses_git), self.marks(fence, writes, uses_git)
@@ -93,10 +103,10 @@ class Sandbox:
 
         with self.guard.lock:
             ruleset = self._ruleset(fence, writes, not writes and bool(re.search(r"\bgit\b", command)))
+            variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP") * bool(self._temporary), self._temporary)
             if not writes:
-                variables = {"GIT_OPTIONAL_LOCKS": "0"}
+                variables["GIT_OPTIONAL_LOCKS"] = "0"
                 return kernel.on_own_thread(confined)[0]
-            variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), self._temporary)
             self.guard.arm([path for path, may in reach.folders(fence).items() if may == Access.WRITE])
             process, listener = kernel.on_own_thread(confined)
             self.guard.follow(_Family(process, listener).is_alive)
@@ -112,6 +122,9 @@ class Sandbox:
 
 
 def _remove(folder: str) -> None:
+    with suppress(OSError):  # It is nearly always empty.
+        os.rmdir(folder)
+        return
     import shutil
 
     shutil.rmtree(folder, ignore_errors=True)

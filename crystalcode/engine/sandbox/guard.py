@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from crystalcode.engine import set_aside
+from crystalcode.engine import filesystem, set_aside
 from crystalcode.engine.approvals.fence import in_data_directory, inside
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.sandbox import changes
@@ -23,7 +23,6 @@ from crystalcode.engine.sandbox.survey import Survey
 
 WATCH_SECONDS = 0.25
 _OUR_PROGRAMS = ("bash", "git", "rg")  # We run these unconfined, from wherever PATH finds them.
-_CLOCK_SLACK_NS = 20_000_000  # File times come from a coarser clock.
 _MAX_PASSES = 4
 
 
@@ -36,7 +35,7 @@ class Guard:
         folders = {os.path.realpath(folder) for folder in search_path if os.path.isabs(folder)}
         self._programs = [f"{folder}/{name}" for folder in folders for name in _OUR_PROGRAMS]
         self._reader = Reader()
-        self._since_ns = time.time_ns() - _CLOCK_SLACK_NS
+        self._since_ns = 0  # When it was first armed, by the file system's clock.
         self._roots: list[str] = []  # Empty while no confined process can write.
         self._baseline: Snapshot = {}
         self._living: list[Callable[[], bool]] = []
@@ -59,6 +58,10 @@ class Guard:
         """Before a command starts that can write in these folders, which have just been surveyed."""
         with self.lock:
             self.sweep()
+            clocks = (
+                filesystem.since_ns(filesystem.learn_clock(root)) for root in roots if root not in self._roots
+            )
+            self._since_ns = min(filter(None, (self._since_ns, *clocks)), default=0)
             self._roots = list(dict.fromkeys([*self._roots, *roots]))
             self._baseline = self._snapshot(surveyed=len(self._roots) == len(roots))
 

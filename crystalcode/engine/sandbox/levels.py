@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from crystalcode.engine.approvals import commands, line, prefixes
 from crystalcode.engine.approvals.fence import Fence, inside
+from crystalcode.engine.approvals.line import Part
 from crystalcode.engine.approvals.operands import Operands
 from crystalcode.engine.approvals.risk import Assessment, Authority, Risk
 from crystalcode.engine.config.trust import git_root
@@ -24,10 +25,8 @@ _GAPS = (
 )
 
 
-def _only_reads(session: Session, command: str) -> bool:
-    fence, parts = session.fence, line.parse(command)
-    if not parts:
-        return False
+def _only_reads(session: Session, parts: list[Part]) -> bool:
+    fence = session.fence
     operands = Operands(fence, parts)
     if not (all(map(operands.only_reads, parts)) and operands.are_inside([line.Word(".")], Risk.READ)):
         return False
@@ -39,8 +38,9 @@ def _only_reads(session: Session, command: str) -> bool:
 
 
 def assess(session: Session, command: str, outside: bool) -> Assessment:
-    found = _by_level(session, command, outside)
-    if session.settings.approval == "full" or not (parts := line.parse(command)):
+    parts = line.parse(command)
+    found = _by_level(session, command, parts, outside)
+    if session.settings.approval == "full":
         return found
     try:
         screened = shell_lines.screened(command, parts, session.fence, session.shell.environment)
@@ -49,7 +49,7 @@ def assess(session: Session, command: str, outside: bool) -> Assessment:
     return found._replace(screened=screened)
 
 
-def _by_level(session: Session, command: str, outside: bool) -> Assessment:
+def _by_level(session: Session, command: str, parts: list[Part] | None, outside: bool) -> Assessment:
     level, found = session.settings.sandbox, commands.assess(command)
     if outside and level != "off":
         return found._replace(
@@ -57,8 +57,10 @@ def _by_level(session: Session, command: str, outside: bool) -> Assessment:
             reason=f"{found.reason}, outside the sandbox",
             sandbox="outside",
         )
-    if _only_reads(session, command):
-        return Assessment(Risk.READ, Authority.WORKSPACE, "Only reads", command, sandbox="read-only")
+    if parts and _only_reads(session, parts):
+        return Assessment(
+            Risk.READ, Authority.WORKSPACE, "Only reads", command, sandbox="read-only", is_literal=True
+        )
     if level != "off":
         if found.authority == Authority.NETWORK:  # It will find none.
             found = commands.plain(command)
@@ -66,7 +68,16 @@ def _by_level(session: Session, command: str, outside: bool) -> Assessment:
             reason=f"{found.reason}, in the {level} sandbox",
             contained=not reach.holds_data_directory(session.fence),
         )
-    return found._replace(sandbox=level, prefix=prefixes.offer(command, session.fence) * found.ordinary)
+    # A name that is no program may be one of the user's functions, and nobody can say what that does.
+    if (
+        session.settings.approval == "full"
+        or not parts
+        or not all(session.shell.has_program(part.texts[0]) for part in parts)
+    ):
+        return found._replace(sandbox=level)
+    return found._replace(
+        sandbox=level, is_literal=True, prefix=prefixes.offer(command, session.fence) * found.ordinary
+    )
 
 
 def choose(session: Session, level: str) -> None:
@@ -105,7 +116,9 @@ def describe(session: Session) -> list[tuple[str, str]]:
         return [("Commands", "run with your rights"), ("Reading lines", reading)]
     writes = level == "workspace"
     own_sockets = writes and version >= abi.SOCKET_FILES
-    writable = [*_named(fence, reach.Access.WRITE), "a private TMPDIR"] if writes else ["nothing"]
+    writable = (
+        [*_named(fence, reach.Access.WRITE), "a private TMPDIR"] if writes else ["only a private TMPDIR"]
+    )
     readable = ["everything"] if writes else [*_named(fence, reach.Access.READ), "system directories"]
     rows = [
         ("Enforced by", f"Landlock ABI {version} and seccomp"),

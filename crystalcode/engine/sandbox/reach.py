@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import os
-import pwd
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from enum import IntEnum
 
-from crystalcode.engine.approvals.fence import Fence, inside
-from crystalcode.engine.config.home import user_directory
+from crystalcode.engine.approvals.fence import Fence, inside, user_homes
 from crystalcode.engine.sandbox import git
 
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /proc /sys /nix/store /gnu/store /snap"
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec")
 # No terminal is among them: through one, a command could read the operator's keys or draw a false card.
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
-_SECRETS = """.ssh .gnupg .crystal/credentials.json .aws .azure .kube .netrc .pypirc .git-credentials
-.config/git/credentials .config/gh .config/gcloud .docker/config.json"""
 
 
 class Access(IntEnum):
@@ -55,6 +50,10 @@ def frozen(marks: Marks) -> list[str]:
     ]
 
 
+def _scratch(temporary: str) -> Marks:
+    return {temporary: Access.WRITE} if temporary else {}
+
+
 def _git_attributes(fence: Fence) -> Marks:
     """Git would pass over them in silence if it could not read them."""
     closed = (path for path in git.attribute_files(fence.home) if not inside(path, fence.workspace))
@@ -66,14 +65,7 @@ class Reach:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        homes = {user_directory() or "/"}
-        with suppress(KeyError):
-            homes.add(pwd.getpwuid(os.geteuid()).pw_dir)
-        self._homes = {os.path.realpath(home) for home in homes}
-        if os.geteuid() == 0:
-            with suppress(OSError):
-                homes.update(f"/home/{name}" for name in os.listdir("/home")[:50])
-        self._secrets = [os.path.join(home, name) for home in homes for name in _SECRETS.split()]
+        self._homes = user_homes(others_too=False)
         self._system: dict[str, list[str]] = {}
 
     def writing(self, fence: Fence, temporary: str, secrets: Iterable[str]) -> Marks:
@@ -82,15 +74,16 @@ class Reach:
         return {
             **self._closed(marks, fence, secrets, Access.LIST),
             **_git_attributes(fence),
-            temporary: Access.WRITE,
+            **_scratch(temporary),
         }
 
-    def reading(self, fence: Fence, secrets: Iterable[str], uses_git: bool) -> Marks:
-        paths = [*self._system_folders(fence.workspace), *folders(fence)]
+    def reading(self, fence: Fence, temporary: str, secrets: Iterable[str], uses_git: bool) -> Marks:
+        paths = [*self._system_folders(fence.workspace), *folders(fence), *fence.granted_folders]
         if uses_git:
             paths += git.own_files(self._environment)
-            paths += [path for path in git.repository(fence.workspace) if not self.is_broad(path)]
+            paths += [path for path in git.around(fence.workspace) if not self.is_broad(path)]
         marks = self._closed(dict.fromkeys(paths, Access.READ), fence, secrets, Access.NONE)
+        marks |= _scratch(temporary)
         return marks | _git_attributes(fence) if uses_git else marks
 
     def is_broad(self, folder: str) -> bool:
@@ -117,7 +110,7 @@ class Reach:
         for folder in fence.skill_folders:
             if access_to(marks, folder) < Access.READ and not inside(home, folder):
                 marks[folder] = Access.READ
-        for path in (*self._secrets, *fence.key_files, *found):
+        for path in (*fence.closed_paths, *found):
             if os.access(path, os.F_OK):
                 real = os.path.realpath(path)
                 marks = {other: may for other, may in marks.items() if not inside(other, real)}

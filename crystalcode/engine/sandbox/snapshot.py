@@ -7,13 +7,13 @@ import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from crystalcode.engine import repository
 from crystalcode.engine.approvals.fence import inside
+from crystalcode.engine.filesystem import is_settled
 from crystalcode.engine.sandbox import git
-from crystalcode.engine.sandbox.survey import is_settled
 from crystalcode.record import Record
 
 MAX_FILE_BYTES = 64 << 20
-_MAX_INDEX_BYTES = 1 << 30
 _IN_A_GIT_DIRECTORY = ("config", "config.worktree", "commondir", "hooks")
 
 
@@ -51,7 +51,7 @@ def _entry(path: str, found: os.stat_result) -> Entry:
     if stat.S_ISDIR(found.st_mode):
         return Entry(found.st_mode, b"")
     if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES:
-        data = git.contents(path, MAX_FILE_BYTES)
+        data = repository.contents(path, MAX_FILE_BYTES)
         if data or not found.st_size:
             return Entry(found.st_mode, data)
     return Entry(found.st_mode, repr(_stamp(found)).encode(), whole=False)
@@ -120,7 +120,7 @@ class Reader:
         tree = os.path.dirname(top)
         if entry := self._add(top, top, ""):
             is_pointer = stat.S_ISREG(entry.mode)
-            folder = git.pointed_at(entry.data, tree) if is_pointer else os.path.realpath(top)
+            folder = repository.pointed_at(entry.data, tree) if is_pointer else os.path.realpath(top)
             self._git_directory(folder, tree, top, "" if folder == top else top)
 
     def _git_directory(self, folder: str, tree: str, top: str, via: str = "") -> None:
@@ -136,7 +136,7 @@ class Reader:
             for real in _followed(path, top):
                 self._tree(real, top, own)
         if "commondir" in names:
-            self._git_directory(git.pointed_at(git.contents(common), folder), tree, top, common)
+            self._git_directory(repository.pointed_at(repository.contents(common), folder), tree, top, common)
         pending = [f"{folder}/{name}" for name in ("modules", "worktrees") if name in names]
         for path in pending:
             if os.path.islink(path):
@@ -153,7 +153,7 @@ class Reader:
         with suppress(OSError):
             stamp = _stamp(found := os.stat(index))
             if index not in self._indexes or self._indexes[index][0] != stamp:
-                names = list(git.submodules(git.contents(index, _MAX_INDEX_BYTES), 32 if long_hashes else 20))
+                names = list(git.submodules(repository.read_index(index), 32 if long_hashes else 20))
                 self._indexes[index] = stamp if is_settled(found) else (), names
             return self._indexes[index][1]
         return []

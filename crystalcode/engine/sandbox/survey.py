@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 
 from crystalcode.engine.approvals.fence import POWERFUL_FOLDERS, SECRET_FOLDERS
+from crystalcode.engine.filesystem import is_settled
 from crystalcode.record import Record
 
 MAX_FOLDERS = 200  # For each tree, nearest first. Every one costs a `stat` before and after a command.
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
-_SETTLED_NS = 50_000_000
 
 
 class _Folder(Record):
     stamp: tuple[int, int] | None
     children: list[str]
-
-
-def is_settled(found: os.stat_result) -> bool:
-    """A second change within one tick of the file system's clock would leave the same time."""
-    coarse = found.st_ctime_ns % 1_000_000_000 == 0
-    return time.time_ns() - found.st_ctime_ns > (2_000_000_000 if coarse else _SETTLED_NS)
 
 
 class Survey:

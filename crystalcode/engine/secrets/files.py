@@ -43,7 +43,10 @@ def has_secret_name(path: str) -> bool:
 def is_private_key(path: str, data: bytes) -> bool:
     """A PEM file or a service account's. Source code that quotes a key is neither."""
     return bool(
-        re.match(rb"(\xef\xbb\xbf)?\s*(-----BEGIN |Bag Attributes|\{)", data)
+        (
+            re.match(rb"(\xef\xbb\xbf)?\s*(-----BEGIN |Bag Attributes|\{)", data)
+            or path.lower().endswith(".pem")
+        )
         and re.search(rb'(?m)(^\W*|"private_key": *")-----BEGIN [A-Z0-9 ]*PRIVATE KEY', data[:_KEY_BYTES])
         and not _is_example(path)
     )

@@ -15,15 +15,29 @@ from crystalcode.record import Record
 
 MARGIN_BYTES = 4096  # What is kept beside a cut, so that a secret which lies across it is still known.
 _SHORTEST_SECRET = 8
-_MASK = r"\[masked:[\w.-]+:[0-9a-f]{3}\]"
+_MASK = r"\[masked:[\w.-]+(?::[0-9a-f]{3})?\]"
 _SECRET_NAME = (
-    r"(?i)PASSW|PASSPHRASE|SECRET|(TOKEN|APIKEY)(_|$)|_PWD$"
-    r"|(^|_)(KEYS?|PASS|PAT|AUTH|CREDENTIALS?|COOKIE)(_|$)"
+    r"(?i)PASSW|PASSPHRASE|SECRET|(TOKENS?|(API|ACCESS|PRIVATE)_?KEYS?)\d*(_|$)"
+    r"|_PWD?$|(^|_)(PASS|CREDENTIALS?)(_|$)"
 )
-_ABOUT_A_SECRET = r"(?i)PUBLIC|_(FILE|PATH|DIR|SOCK|NAME|TYPE|MODE|METHOD|HEADER|HOST|URL|URI|ENDPOINT|USER)$"
-_USER_INFO = r"://([\w.~%+@-]{0,200})(?::([\w.~%!$*+=&^#@:-]{1,500}))?@(?=[\w\[])"
-# Such as `pass`, `mysecret`, `$PASSWORD`, `%s` and `****`.
-_STAND_IN = r"(?i)[a-z_-]*(pass|secret|token|change|example)[a-z_-]*|[a-z]{1,5}|postgres|\$\w+|%s|[*.x]+"
+# These as often name a column, a cache entry or a server, so their value must not look like such a name.
+_PERHAPS_A_SECRET = r"(?i)KEYS?\d*(_|$)|(^|_)(PAT|AUTH|COOKIE)(_|$)"
+_PLAIN_NAME = r"[a-z]+([_.:/-]+([a-z]+|v?\d{1,5}))*"
+_ABOUT_A_SECRET = (
+    r"(?i)PUBLIC|_(FILE|PATH|DIR|SOCK|NAME|TYPE|MODE|METHOD|HEADER|HOST|ENDPOINT|USER)$|(?<!SECRET)_UR[IL]$"
+)
+_COMMON = (
+    r"[A-Z]?[a-z]{,9}|[A-Z]{,9}|\d{,10}|(?i:development|production|postgresql|administrator|elasticsearch)"
+)
+_ADDRESS = r"""://[^\s"'`<>]{,1500}[@=][^\s"'`<>]{,1500}"""
+# A port is no password, and nor is the tag before an image's digest.
+_USER_INFO = r"://([\w.~%+@-]{,200})(?::(?!\d+[/?,;)])([^{}\[\]\\]{1,500}?))?@(?!sha\d+:)(?=[\w\[][^@/?,;]*(?:[/?,;]|$))"
+_PARAMETER = r"(?i)[?&;](password|pwd|(?:access_|private_)?token|api_?key)=([\w.~%!*+/=-]+)(?=[&;#]|$)"
+# Such as `pass`, `password123`, `$PASSWORD`, `%s` and `****`.
+_STAND_IN = (
+    r"[a-z_-]*(pass|secret|token|change|example)[a-z_-]*\d{,3}|[A-Z_]+|[a-zA-Z]{1,5}|postgres"
+    r"|\$[A-Za-z_]+|\$\(.*|%s|%\(.*|%\w+%|[*.x]+"
+)
 _SHORTEST_TOKEN = 20  # A user name this long is a token, if it has digits.
 
 
@@ -35,11 +49,16 @@ class _Span(Record):
 
 def _is_common(value: str) -> bool:
     """Such as `true`, `postgres` or `3600`, which ordinary text is full of."""
-    return len(value) < _SHORTEST_SECRET or bool(re.fullmatch(r"[A-Z]?[a-z]{,14}|[A-Z]{,14}|\d{,10}", value))
+    return len(value) < _SHORTEST_SECRET or bool(re.fullmatch(_COMMON, value))
 
 
-def _is_secret_name(name: str) -> bool:
-    return bool(re.search(_SECRET_NAME, name)) and not re.search(_ABOUT_A_SECRET, name)
+def _is_secret(name: str, value: str) -> bool:
+    if re.search(_ABOUT_A_SECRET, name) or (os.path.isabs(value) and os.path.exists(value)):
+        return False
+    return bool(
+        re.search(_SECRET_NAME, name)
+        or (re.search(_PERHAPS_A_SECRET, name) and not re.fullmatch(_PLAIN_NAME, value))
+    )
 
 
 def _mask(name: str, value: str) -> str:
@@ -48,12 +67,21 @@ def _mask(name: str, value: str) -> str:
 
 
 def _in_addresses(text: str) -> Iterator[_Span]:
-    for found in re.finditer(_USER_INFO, text):
-        user, password = found.groups()
-        if len(user) >= _SHORTEST_TOKEN and re.fullmatch(r"[\w-]*\d[\w-]*", user):
-            yield _Span(*found.span(1), _mask("token", user))
-        if password and password != user and not re.fullmatch(_STAND_IN, password):
-            yield _Span(*found.span(2), _mask("password", password))
+    for address in re.finditer(_ADDRESS, text):
+        for found in re.compile(_USER_INFO).finditer(text, *address.span()):
+            user, password = found.groups()
+            if len(user) >= _SHORTEST_TOKEN and re.fullmatch(r"[\w-]*\d[\w-]*", user):
+                yield _Span(*found.span(1), _mask("token", user))
+            if (
+                password
+                and password != user
+                and "://" not in password
+                and not re.fullmatch(_STAND_IN, password)
+            ):
+                yield _Span(*found.span(2), _mask("password", password))
+        for found in re.compile(_PARAMETER).finditer(text, *address.span()):
+            if not (_is_common(found[2]) or re.fullmatch(_STAND_IN, found[2])):
+                yield _Span(*found.span(2), _mask("password", found[2]))
 
 
 def in_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -61,7 +89,7 @@ def in_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for name, value in environment.items():
         if "://" in value and (spans := list(_in_addresses(value))):
             yield from (("password", value[start:end]) for start, end, _ in spans)
-        elif _is_secret_name(name) and not (os.path.isabs(value) and os.path.exists(value)):
+        elif _is_secret(name, value):
             yield name, value
 
 
@@ -86,8 +114,15 @@ class Masker:
         spans = []
         for value, mask in self._masks.items():
             at = text.find(value)
+            is_name = at >= 0 and re.fullmatch(_PLAIN_NAME, value)  # Then it may be part of a longer one.
             while at >= 0:
-                spans.append(_Span(at, at + len(value), mask))
+                if not (
+                    is_name
+                    and re.search(
+                        r"\w", text[max(0, at - 1) : at] + text[at + len(value) : at + len(value) + 1]
+                    )
+                ):
+                    spans.append(_Span(at, at + len(value), mask))
                 at = text.find(value, at + len(value))
         return sorted([*spans, *_in_addresses(text)], key=lambda span: (span.start, -span.end))
 

@@ -220,7 +220,7 @@ class Log:
             self._write()
         if self._descriptor is not None:
             try:
-                os.fsync(self._descriptor)
+                disk.flush(self._descriptor)
             except OSError as error:  # A network file system tells of a full disk only now.
                 self._is_unsynced |= error.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT)
 

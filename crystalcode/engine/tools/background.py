@@ -17,6 +17,7 @@ from crystalcode.engine.tools.shell import (
     left_out,
     level_of,
     settled,
+    without_project_secrets,
 )
 from crystalcode.engine.tools.tool import (
     ECHO_CHARACTERS,
@@ -44,8 +45,8 @@ _CHARACTER_BYTES = 4  # A read takes at least the longest character, so that it 
 class Task:
     """Keeps the newest output. Offsets count bytes from the start of the command."""
 
-    def __init__(self, command: str, process: Process, seconds: float | None) -> None:
-        self.command = command
+    def __init__(self, assessment: Assessment, process: Process, seconds: float | None) -> None:
+        self.assessment = assessment
         self.process = process
         self.state = "running"
         self._log = bytearray()
@@ -104,11 +105,13 @@ def _start(context: Context, arguments: Json) -> str:
     # Neither an id from before a resume nor another session's saved grant may name a new task.
     name = f"task-{context.session.log.id[:4]}{context.state.tool_calls}"
     shell, assessment = context.session.shell, assessed(arguments)
-    process = shell.start(command_to_run(assessment), context.fence, level_of(assessment))
+    process = shell.start(
+        command_to_run(assessment), context.fence, level_of(assessment), assessment.is_literal
+    )
     if shell.guard:
         shell.guard.watch()
     try:
-        tasks[name] = Task(arguments["command"], process, context.settings.background_timeout)
+        tasks[name] = Task(assessment, process, context.settings.background_timeout)
     except RuntimeError:
         process.kill()
         raise ToolError(
@@ -130,10 +133,10 @@ def _task(context: Context, arguments: Json) -> Task:
 def _logs(context: Context, arguments: Json) -> str:
     task, outcome = _task(context, arguments), settled(context)
     room = context.room() - 2 * NOTICE_CHARACTERS - len(outcome)  # One notice before the log, one after.
-    return (
-        task.logs(arguments.get("offset", 0), min(arguments.get("limit", room), room), context.session.masker)
-        + outcome
+    text = task.logs(
+        arguments.get("offset", 0), min(arguments.get("limit", room), room), context.session.masker
     )
+    return without_project_secrets(context, task.assessment, text) + outcome
 
 
 def _status(context: Context, arguments: Json) -> str:

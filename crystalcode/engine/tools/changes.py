@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import stat
@@ -9,13 +10,14 @@ import threading
 import zlib
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 
 from crystalcode.conversation import well_formed
 from crystalcode.engine import disk
 from crystalcode.engine.encoding import Encoding, as_read, detect
 from crystalcode.engine.errors import ToolError, reason
+from crystalcode.engine.filesystem import folded, on_disk
 from crystalcode.engine.secrets.masking import mask_in
 from crystalcode.engine.tools import diffs, losses
 from crystalcode.engine.tools.tool import Context
@@ -48,6 +50,12 @@ class Plan(Record):
     @property
     def diff(self) -> str:
         return well_formed("\n".join(change.diff for change in self.changes))
+
+    @property
+    def outcome(self) -> dict[str, bytes | None]:
+        """What each path is to hold. None is nothing."""
+        emptied: dict[str, bytes | None] = {change.file.path: None for change in self.changes}
+        return emptied | {change.destination or change.file.path: change.data for change in self.changes}
 
 
 def stamp(data: bytes) -> str:
@@ -140,7 +148,7 @@ def rewrite(context: Context, file: File, text: str, destination: File | None = 
     diff = diffs.unified(
         None if file.data is None else file.name, (destination or file).name, file.text, text
     )
-    losses.check_placeholders(context, file.name, file.text, diff)
+    losses.check_placeholders(context, file.name, diff)
     return Change(file, data, diff, destination.path if destination else "")
 
 
@@ -148,11 +156,19 @@ def delete(file: File) -> Change:
     return Change(file, None, diffs.unified(file.name, None, file.text, ""))
 
 
-def commit(context: Context, plan: Plan) -> None:
+def commit(context: Context, plan: Plan, recording: AbstractContextManager[None]) -> None:
+    """`recording` is entered once no other session can come between it and the change."""
     guard = context.session.shell.guard
     # Child agents must each see what the other wrote, and the sandbox's guard must not judge half a write.
     with _writing, guard.lock if guard else nullcontext():
-        _commit(context, plan)
+        slots = (zlib.crc32(os.fsencode(folded(path))) for path in plan.outcome)
+        try:
+            with disk.locked(context.settings.home.path(".edits.lock"), slots), recording:
+                _commit(context, plan)
+        except TimeoutError:
+            raise ToolError(
+                "Another session is writing that file, so nothing was changed. Try again."
+            ) from None
 
 
 def _commit(context: Context, plan: Plan) -> None:
@@ -181,7 +197,12 @@ def _is_overtaken(change: Change) -> bool:
     """Whether a link has come into a path, the file has changed, or its destination is taken."""
     file, destination = change.file, change.destination
     relinked = any(os.path.realpath(path) != path for path in (file.path, destination or file.path))
-    return relinked or _current(file.path) != file.data or os.path.lexists(destination)
+    return relinked or _current(file.path) != file.data or _is_taken(change)
+
+
+def _is_taken(change: Change) -> bool:
+    """Where letter case is ignored, a move that changes only that finds the file itself there."""
+    return os.path.lexists(change.destination) and on_disk(change.destination) != change.file.path
 
 
 def _apply(change: Change, undo: list[Callable[[], object]]) -> None:
@@ -192,6 +213,8 @@ def _apply(change: Change, undo: list[Callable[[], object]]) -> None:
         undo.append(lambda: disk.write_bytes(path, old or b"", mode))
         return
     _make_folder(os.path.dirname(path), undo)
+    if _is_taken(change) or (old is None and os.path.lexists(path)):
+        raise FileExistsError(errno.EEXIST, "This file system takes it for another name in the same change")
     if change.destination:
         os.rename(change.file.path, path)
         undo.append(lambda: os.rename(path, change.file.path))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, groupby, islice
 
@@ -170,11 +169,11 @@ def _is_class(brackets: str) -> bool:
 class IgnoreRules:
     """One .gitignore. Neighbouring rules of one kind are joined, so a path costs few matches."""
 
-    def __init__(self, text: str) -> None:
-        self.checksum = zlib.crc32(text.encode("utf-8", "replace"))
+    def __init__(self, text: str, ignores_case: bool = False) -> None:
+        self.ignores_case, flags = ignores_case, re.S | (re.I if ignores_case else 0)
         rules = [rule for line in text.split("\n") if (rule := self._rule(line))]
-        self._groups = {folders: self._joined(rules, folders) for folders in (False, True)}
-        self.suspects: Matcher = _Sieve((rule.glob for rule in rules if rule.ignores), re.S)
+        self._groups = {folders: self._joined(rules, folders, flags) for folders in (False, True)}
+        self.suspects: Matcher = _Sieve((rule.glob for rule in rules if rule.ignores), flags)
 
     @staticmethod
     def _rule(line: str) -> _Rule | None:
@@ -193,10 +192,10 @@ class IgnoreRules:
         return _Rule(not line.startswith("!"), line.endswith("/"), pattern, glob)
 
     @staticmethod
-    def _joined(rules: list[_Rule], folders: bool) -> list[tuple[bool, re.Pattern[str]]]:
+    def _joined(rules: list[_Rule], folders: bool, flags: int) -> list[tuple[bool, re.Pattern[str]]]:
         applying = [rule for rule in reversed(rules) if folders or not rule.only_folders]
         return [
-            (ignores, re.compile("|".join(rule.pattern for rule in run), re.S))
+            (ignores, re.compile("|".join(rule.pattern for rule in run), flags))
             for ignores, run in groupby(applying, lambda rule: rule.ignores)
         ]
 

@@ -20,22 +20,17 @@ from crystalcode.engine.wording import counted, one_line
 from crystalcode.providers import wire
 
 _COMMENT = (
-    r"(?:^|[\s{(;])(?:#+|//+|/\*+|<!--|--\s|;+|%+|\(\*|\*\s)(.*)|^\s*([\[(<]?(?:\.\.\.|…).*|\[.*\]|\(.*\))$"
+    r"""(?:^|[\s{(;])(?:#+|//+|/\*+|<!--|--\s|;+|%+|\(\*|\*\s|"{3}|'{3})(.*)"""
+    r"|^\s*([\[(<]?(?:\.\.\.|…)(?!\w).*|\[[^,=]*\]|\([^,=]*\))$"
 )
-_ELLIPSIS = r"\.\.\.|…"
-_SUBJECT = r"\b(rest|remainder|remaining|existing|other|previous|original|everything|all|more)\b|其余|其他"
-_KEPT = (
-    r"\b(unchanged|unmodified|untouched|omitted|elided|truncated|snip(ped)?|as before|as above|as[ -]is"
-    r"|(remains?|stays?|is|are) the same|same as|no changes?|go(es)? here|for brevity)\b|不变|省略"
+# What a comment that stands for code has: dots, a word for that code, or a word for its being kept.
+_SIGNS = (
+    r"\.\.\.|…|\betc\b",
+    r"\b(rest|remainder|remaining|existing|other|previous|original|everything else)\b|其余|其他",
+    r"\b(unchanged|unmodified|untouched|identical|omitted|elided|truncated|snip(ped)?|remains?|keep|kept|same"
+    r"|as (before|above|is|they were|it was)|no changes?|go(es)? here|for brevity)\b|不变|省略",
 )
-_WHOLE = (
-    r"(keep |the )*(rest of|remainder of|existing|remaining) (the |your )?(existing )?"
-    r"(code|file|class|function|method|module|component|implementation|content|logic|test|import|config)"
-    r"(s|es)?( here)?"
-    rf"|(\w+ ){{,2}}(is |are |remains? |stays? )?({_KEPT})( for brevity| before| above)?"
-)
-_MOST_COMMENT_WORDS = 14
-_LEAST_LINES_FOR_DOTS = 3  # That a comment of dots alone must replace.
+_FEW_LINES, _MANY_LINES = 3, 20
 
 
 def _answered(context: Context) -> Sequence[Item]:
@@ -58,7 +53,9 @@ def _lines(text: str) -> Counter[str]:
 
 def _shown(item: Item) -> str:
     if not isinstance(item, ToolCall):
-        return re.sub(r"(?m)^ *\d+\|", "", item.text)
+        return re.sub(
+            r"(?m)^(?= {1,5}\d|\d{6}) *\d+[|\t]", "", item.text
+        )  # As `read` and `cat -n` number lines.
     given = wire.arguments_object(item.arguments)
     text = "\n".join(value for value in given.values() if isinstance(value, str))
     return re.sub(r"(?m)^[-+]", "", text) if "patchText" in given else text
@@ -80,15 +77,20 @@ def check_seen(context: Context, name: str, old: str, new: str) -> None:
         )
 
 
-def _stands_for_code(line: str, removed: int) -> bool:
+def _is_code(line: str) -> bool:
+    return not re.match(r"""\s*(#|//|/?\*|\{/\*|<!--|--|;|"{3}|'{3}|\.\.\.|pass\b)""", line)
+
+
+def _stands_for_code(line: str, lost: int, heads_code: bool) -> bool:
+    """The more lines go, the less it takes. A comment with new code right below it is usually about that."""
     if not (found := re.search(_COMMENT, line[:400])):
         return False
-    comment = (found[1] or found[2] or "").lower()
-    words, has_dots = re.findall(r"\w[\w-]*", comment), re.search(_ELLIPSIS, comment)
-    if not words:
-        return bool(has_dots and found[1]) and removed >= _LEAST_LINES_FOR_DOTS
-    signs = sum(map(bool, (has_dots, re.search(_SUBJECT, comment), re.search(_KEPT, comment))))
-    return len(words) <= _MOST_COMMENT_WORDS and (signs >= 2 or bool(re.fullmatch(_WHOLE, " ".join(words))))
+    signs = sum(bool(re.search(sign, (found[1] or found[2] or "").lower())) for sign in _SIGNS)
+    if line.strip() == "...":  # It is code too, in a stub.
+        return lost >= _MANY_LINES
+    if heads_code:
+        return signs > 0 and lost >= (_FEW_LINES if signs > 1 else _MANY_LINES)
+    return signs > 0 and lost >= (1 if signs > 1 else _FEW_LINES)
 
 
 def _runs(diff: str) -> Iterator[tuple[list[str], list[str]]]:
@@ -99,11 +101,12 @@ def _runs(diff: str) -> Iterator[tuple[list[str], list[str]]]:
         yield [row[1:] for row in run if row[0] == "-"], [row[1:] for row in run if row[0] == "+"]
 
 
-def check_placeholders(context: Context, name: str, old: str, diff: str) -> None:
+def check_placeholders(context: Context, name: str, diff: str) -> None:
     for removed, added in _runs(diff):
-        code = sum(not re.match(r"\s*(#|//|/?\*|<!--|--|;)", line) for line in removed)
-        for line in added if code else ():
-            if _stands_for_code(line, code) and line.strip() not in old:
+        code = [_is_code(line) and not _stands_for_code(line, _MANY_LINES, False) for line in added]
+        lost = sum(map(_is_code, removed)) - sum(code)
+        for at, line in enumerate(added) if lost > 0 else ():
+            if _stands_for_code(line, lost, any(code[at + 1 : at + 2])) and line not in removed:
                 _refuse_once(
                     context,
                     f"in {name}, the comment `{one_line(line)}` would replace real code.",

@@ -34,5 +34,5 @@ class Omissions:
     def nothing_found(self) -> str:
         remarks = self.remarks(found_any=False)
         if self.remarks(found_any=True):
-            return f"Nothing can be shown.{remarks}"
+            return f"Not found in the text that was searched.{remarks}"
         return f"No matches in the files that were searched.{remarks}" if remarks else "No matches."

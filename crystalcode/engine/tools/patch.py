@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.approvals.risk import Assessment, Risk
 from crystalcode.engine.errors import ToolError
+from crystalcode.engine.filesystem import folded
 from crystalcode.engine.tools.tool import STRING, WORK, Context, Tool, schema
 
 if TYPE_CHECKING:
@@ -35,10 +36,13 @@ def _plan(context: Context, arguments: Json) -> Plan:
     from crystalcode.engine.tools.changes import Plan
 
     seen = set()
-    for path in _paths(arguments):
-        if (real := context.fence.resolve(path)) in seen:
-            raise ToolError(f"{path} is in the patch twice. Put all its changes in one section.")
-        seen.add(real)
+    for section in _sections(arguments):
+        for real in {context.fence.resolve(path) for path in (section.path, section.destination) if path}:
+            if real in seen:
+                raise ToolError(
+                    f"{context.fence.shown(real)} is in the patch twice. Put all its changes in one section."
+                )
+            seen.add(real)
     planned = [_change(context, section) for section in _sections(arguments)]
     return Plan(tuple(change for change, _ in planned), "\n".join(report for _, report in planned))
 
@@ -66,7 +70,13 @@ def _change(context: Context, section: Section) -> tuple[Change, str]:
     text = patch_blocks.patched(file, section.blocks, partial(changes.unmasked, context, file))
     if not section.destination:
         return changes.rewrite(context, file, text), f"Updated {file.name}"
-    destination = changes.load(context, _vacant(context, section.destination), must_exist=False)
+    respelt = os.path.join(os.path.dirname(file.path), os.path.basename(section.destination))
+    if respelt != file.path == context.fence.resolve(section.destination) and folded(respelt) == folded(
+        file.path
+    ):
+        destination = file._replace(path=respelt, name=context.fence.shown(respelt))
+    else:
+        destination = changes.load(context, _vacant(context, section.destination), must_exist=False)
     return changes.rewrite(context, file, text, destination), f"Moved {file.name} to {destination.name}"
 
 

@@ -81,7 +81,8 @@ def _under(file: _File, heads: list[int], places: list[int], skip: int = 0) -> l
         if first < len(places):
             own = places[first : bisect_left(places, file.body_end(head))]
             inside.update([places[first]] if places[first] <= head + 1 else own)
-            following.add(places[first])
+            # Past a function's end, the first match is no likelier than the next. A heading has no end.
+            following.update(places[first : first + 1] if file.body_end(head) == head + 1 else places[first:])
     return sorted(inside or following)
 
 

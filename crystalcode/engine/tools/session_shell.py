@@ -26,12 +26,17 @@ _UNATTENDED = {
     "EDITOR": "false",
     "VISUAL": "false",
 }
+_SEARCHED_BY_CD = "CDPATH"  # With it, `cd api` could lead out of the workspace.
+_READERS_OPTIONS = ("RIPGREP_CONFIG_PATH", "GREP_OPTIONS", "POSIXLY_CORRECT")
+_BUILT_IN = ("cd", "type", "command")
 
 
 class Shell:
     def __init__(self, hidden_variables: set[str], note: Callable[[str], None]) -> None:
         self.tasks: dict[str, Task] = {}
-        self.environment = {k: v for k, v in os.environ.items() if k not in hidden_variables} | _UNATTENDED
+        self.environment = {
+            k: v for k, v in os.environ.items() if k not in hidden_variables and k != _SEARCHED_BY_CD
+        } | _UNATTENDED
         self._note = note
         self._program = ""
         self._started: list[Process] = []
@@ -55,16 +60,20 @@ class Shell:
         if self.guard:
             self.guard.check()
 
-    def start(self, command: str, fence: Fence, level: str = "off") -> Process:
+    def start(self, command: str, fence: Fence, level: str = "off", is_literal: bool = False) -> Process:
         # Not in `confined`, whose thread may be unable to read our own files.
         from crystalcode.engine.tools.processes import Process
 
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty or holds a NUL character. Send a shell command.")
-        argv, folder = [self._shell(), "-c", command], fence.workspace
+        # With -p, bash takes no functions, options or start-up file from the environment. Its children still
+        # do.
+        options = ["-p"] * (is_literal and self._shell().endswith("/bash"))
+        argv, folder = [self._shell(), *options, "-c", command], fence.workspace
+        environment = self._for_reading() if is_literal and level == "read-only" else self.environment
 
         def confined(variables: dict[str, str]) -> Process:
-            return Process(argv, folder, self.environment | variables)
+            return Process(argv, folder, environment | variables)
 
         try:
             if level == "off":
@@ -73,6 +82,19 @@ class Shell:
         except OSError as error:
             advice = " Write it to a file and run that." if error.errno == errno.E2BIG else ""
             raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
+
+    def _for_reading(self) -> dict[str, str]:
+        """Without what could give a reader options of its own, or put a program of the project's in its
+        place.
+        """
+        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(self.environment)))
+        return {k: v for k, v in self.environment.items() if k not in _READERS_OPTIONS} | {"PATH": path}
+
+    def has_program(self, name: str) -> bool:
+        """Or else the name means nothing, unless the user's environment defines it as a function."""
+        may_be_function = "BASH_ENV" in self.environment or f"BASH_FUNC_{name}%%" in self.environment
+        places = (os.path.join(folder, name) for folder in os.get_exec_path(self.environment))
+        return not may_be_function or "/" in name or name in _BUILT_IN or any(map(os.path.isfile, places))
 
     def spawn(
         self,
@@ -86,6 +108,10 @@ class Shell:
         from crystalcode.engine.tools.processes import Process
 
         return self._keep(Process(argv, folder, self.environment | variables, stdin, stderr))
+
+    def started(self) -> list[Process]:
+        """The latest, and the earlier ones of which some process may live on."""
+        return self._started
 
     def _keep(self, process: Process) -> Process:
         with self._lock:  # Child agents start commands side by side.
@@ -113,7 +139,7 @@ class Shell:
                     process.kill()
         for killer in killers:
             killer.join()
-        self._started.clear()
+        self._started = []
         self.tasks.clear()
         if self._sandbox:
             self._sandbox.close()

@@ -25,25 +25,25 @@ _SANDBOX_REMARK_CHARACTERS = 1500
 _DENIAL = "(?i)permission denied|operation not permitted|could not resolve|name resolution|bad system call"
 _LIMITS = {
     "workspace": "writes only in the workspace, granted directories and $TMPDIR",
-    "read-only": "writes nothing, reads only the workspace, granted and system directories",
+    "read-only": "writes only in $TMPDIR, reads only the workspace, granted and system directories",
 }
 _assessed = threading.local()  # A call is assessed and run on one thread.
 
 
-def run(context: Context, command: str, level: str = "off") -> str:
+def run(context: Context, command: str, level: str = "off", is_literal: bool = False) -> str:
     """With no level, as the operator's own commands run."""
     shell = context.session.shell
     guard = shell.sandbox(context.fence).guard if level == "workspace" else shell.guard
     with guard.running(confined=level != "off") if guard else nullcontext():
-        return _wait(context, command, level)
+        return _wait(context, command, level, is_literal)
 
 
-def _wait(context: Context, command: str, level: str) -> str:
+def _wait(context: Context, command: str, level: str, is_literal: bool) -> str:
     from crystalcode.engine.tools.capture import Capture
 
     remarks = _REMARK_CHARACTERS if level == "off" else min(_SANDBOX_REMARK_CHARACTERS, context.room() // 2)
     capture, seconds = Capture(context.room() - remarks), context.settings.bash_timeout
-    process = context.session.shell.start(command, context.fence, level)
+    process = context.session.shell.start(command, context.fence, level, is_literal)
     told_at, untold = time.monotonic(), False
 
     def take(chunk: bytes) -> None:
@@ -70,11 +70,26 @@ def _wait(context: Context, command: str, level: str) -> str:
 def _run_approved(context: Context, arguments: Json) -> str:
     assessment = assessed(arguments)
     try:
-        result = run(context, command_to_run(assessment), level_of(assessment))
+        result = run(context, command_to_run(assessment), level_of(assessment), assessment.is_literal)
     except ToolError as error:
         hint = _hint(context, assessment, str(error))
-        raise ToolError(f"{error}{hint}{left_out(assessment)}{settled(context)}") from None
-    return result + left_out(assessment) + settled(context)
+        said = without_project_secrets(context, assessment, str(error))
+        raise ToolError(f"{said}{hint}{left_out(assessment)}{settled(context)}") from None
+    return without_project_secrets(context, assessment, result) + left_out(assessment) + settled(context)
+
+
+def without_project_secrets(context: Context, assessment: Assessment, output: str) -> str:
+    """Any program may load a secret file.
+
+    What it prints of one is shown only if the user has allowed that.
+    """
+    if assessment.secret or context.settings.approval == "full":
+        return output
+    from crystalcode.engine.secrets import project
+
+    return project.masked(
+        output, context.fence.workspace, from_git=bool(re.search(r"\bgit\b", assessment.fingerprint))
+    )
 
 
 def command_to_run(assessment: Assessment) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from functools import lru_cache
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine import disk
+from crystalcode.engine import disk, repository
 from crystalcode.engine.approvals.fence import Fence, inside
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.tools.globs import IgnoreRules, Matcher
@@ -113,7 +113,7 @@ class Walker:
                     hidden.add(name)
         if hidden:
             self.omissions.add(IGNORED, (path + name + "/" * (name in folders) for name in hidden - {".git"}))
-        if not self._fence.suspect_names.isdisjoint(map(str.lower, names)):
+        if not self._fence.suspect_names.isdisjoint(map(str.casefold, names)):
             hidden.update(name for name in names if self._fence.hides(path + name))
         return hidden
 
@@ -123,15 +123,19 @@ class Walker:
 
 
 def with_rules(rules: Rules, folder: str, names: Container[str]) -> Rules:
-    if ".git" in names:  # A repository inside another has its own rules.
-        rules = ()
-    for name, file in ((".git", ".git/info/exclude"), (".gitignore", ".gitignore")):
-        if name in names:
-            try:
-                text = disk.read_text(os.path.join(folder, file), MAX_IGNORE_FILE_BYTES)
-            except OSError:
-                continue
-            rules = ((len(folder.rstrip("/")) + 1, _compiled(text)), *rules)
+    def added(path: str, ignores_case: bool) -> Rules:
+        try:
+            text = disk.read_text(path, MAX_IGNORE_FILE_BYTES)
+        except OSError:
+            text = ""
+        is_needed = text or (ignores_case and not rules)  # The outermost set tells the others how to compare.
+        return ((len(folder.rstrip("/")) + 1, _compiled(text, ignores_case)), *rules) if is_needed else rules
+
+    if ".git" in names and os.path.lexists(os.path.join(folder, ".git")):
+        rules, common = (), repository.directories(folder)[1]  # A repository inside another has its own.
+        rules = added(f"{common}/info/exclude", repository.ignores_case(common))
+    if ".gitignore" in names:
+        rules = added(os.path.join(folder, ".gitignore"), bool(rules) and rules[-1][1].ignores_case)
     return rules
 
 

@@ -1,4 +1,4 @@
-"""What stands at a path."""
+"""What stands at a path, and a turn's change to that."""
 
 from __future__ import annotations
 
@@ -8,58 +8,68 @@ import os
 import stat
 from collections.abc import Callable
 
+from crystalcode.engine.filesystem import on_disk
 from crystalcode.record import Record
 
 MAX_EDITED_BYTES = 128 << 20  # Past what the file tools open, so that their edits are always covered.
+ANY_MODE = -1  # That of a file which is about to be made.
 
 
 class Content(Record):
-    kind: str  # "absent", "file", "link" or "folder"; "outside", with the reason in `ref`; or "moved".
+    kind: str  # "absent", "file", "link" or "folder". Of "large" and "special" there is no copy.
     mode: int = 0
-    ref: str = ""  # A file's digest, a link's target, or where something outside undo was renamed to.
+    # A file's digest, a link's target, or a large file's stamp. With the kind "moved", its other name.
+    ref: str = ""
 
 
 class Change(Record):
+    """A path has several in one turn if someone else changed it between them."""
+
     path: str  # Absolute.
     before: Content
     after: Content
-    mixed: bool = False  # Someone edited it between two calls, so `before` is what they left.
-    foreign: bool = False  # It is older than the call, so it was probably moved here from elsewhere.
+    by_command: bool = False
+    doubt: str = ""  # Why it may not be the turn's to take back.
 
 
-ABSENT = Content("absent")
-IGNORED, OVERSIZE, UNREADABLE = (Content("outside", 0, why) for why in ("ignored", "oversize", "unreadable"))
+ABSENT, SPECIAL = Content("absent"), Content("special")
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:40]
 
 
-def at(path: str, max_bytes: int, keep: Callable[[bytes], str] = digest) -> Content:
-    """`keep` gives a file's digest, and may store the bytes. A link is never followed."""
+def large(mode: int, mtime_ns: int, size: int) -> Content:
+    return Content("large", stat.S_IMODE(mode), f"{size} {mtime_ns}")
+
+
+def read(path: str, size: int, max_bytes: int) -> bytes:
+    """Up to just past `max_bytes`, of a file that had about that size. Raises OSError."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    try:
+        data = os.read(descriptor, size + 1)
+        if len(data) != size:  # It is being written, or the file system gives less than is asked for.
+            while len(data) <= max_bytes and (more := os.read(descriptor, 1 << 20)):
+                data += more
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def at(path: str, max_bytes: int = MAX_EDITED_BYTES, keep: Callable[[bytes], str] = digest) -> Content:
+    """`keep` gives a file's digest, and may store the bytes. What has another spelling is another file."""
     try:
         status = os.lstat(path)
+        if on_disk(path) != path:
+            return ABSENT
         if stat.S_ISLNK(status.st_mode):
             return Content("link", 0, os.readlink(path))
         if stat.S_ISDIR(status.st_mode):
             return Content("folder", stat.S_IMODE(status.st_mode))
-        if status.st_size > max_bytes:
-            return OVERSIZE
         if not stat.S_ISREG(status.st_mode):
-            return UNREADABLE
-        descriptor, data = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), b""
-        try:
-            while len(data) <= max_bytes and (chunk := os.read(descriptor, max(status.st_size, 4096))):
-                data += chunk
-        finally:
-            os.close(descriptor)
+            return SPECIAL
+        if status.st_size > max_bytes or len(data := read(path, status.st_size, max_bytes)) > max_bytes:
+            return large(status.st_mode, status.st_mtime_ns, status.st_size)
     except OSError as error:
-        return ABSENT if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP) else UNREADABLE
-    return OVERSIZE if len(data) > max_bytes else Content("file", stat.S_IMODE(status.st_mode), keep(data))
-
-
-def merged(earlier: Change, later: Change) -> Change:
-    """Two changes of one path by one turn, as one."""
-    if later.before in (earlier.after, earlier.before):
-        return earlier._replace(after=later.after, foreign=earlier.foreign or later.foreign)
-    return later._replace(mixed=True)
+        return ABSENT if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP) else SPECIAL
+    return Content("file", stat.S_IMODE(status.st_mode), keep(data))

@@ -3,59 +3,75 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import suppress
 
 from crystalcode.conversation import Message
+from crystalcode.engine import disk
 from crystalcode.engine.errors import UserError
 from crystalcode.engine.set_aside import KEPT_DAYS
-from crystalcode.engine.undo import moves, restore, spares
-from crystalcode.engine.undo.content import ABSENT
+from crystalcode.engine.undo import coverage, moves, restore, shared_edits, spares, traces
+from crystalcode.engine.undo.content import ABSENT, Change
 from crystalcode.engine.undo.notices import notice
+from crystalcode.engine.undo.planning import Plan
 from crystalcode.engine.undo.restore import Outcome, Step
 from crystalcode.engine.undo.store import EVERYTHING, Store, Turn
-from crystalcode.engine.wording import counted, one_line
+from crystalcode.engine.wording import counted, one_line, some
 from crystalcode.record import Record
 
 _LISTED = 30
+_NAMED = 8
 _UNFINISHED = ("undoing", "redoing")
 
 
 class Done(Record):
     report: str
     notice: Message
-    whole: bool  # No path was left alone.
-    set_aside: bool  # A file that went probably came from elsewhere, so the operator must learn of its copy.
+    whole: bool  # Nothing of the turn is left behind.
 
 
 def _joined(first: Outcome, second: Outcome) -> Outcome:
     return Outcome(first.made + second.made, first.left | second.left, first.failed)
 
 
-def _some(lines: list[str]) -> list[str]:
-    return lines[:_LISTED] + [f"and {len(lines) - _LISTED:,} more"] * (len(lines) > _LISTED)
+def _indented(lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - _LISTED:,} more"] * (len(lines) > _LISTED)
+    return [f"  {line}" for line in (*lines[:_LISTED], *more)]
+
+
+def _matters(turn: Turn) -> bool:
+    """A turn that only ran the tests, and so wrote caches, is none to undo."""
+    return turn.has_changes or not all(map(coverage.is_cache, turn.uncovered))
 
 
 class History:
     """Every method raises UserError."""
 
-    def __init__(self, store: Store, session_id: str) -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
-        self._session_id = session_id
 
-    def turns(self) -> list[Turn]:
-        if not os.path.exists(self.store.path):
+    def _all(self) -> list[Turn]:
+        if not self.store.exists:
             return []
         with self.store.transaction():
-            return self.store.turns(self._session_id)
+            return self.store.turns()
 
-    def to_undo(self) -> list[Turn]:
+    def turns(self) -> list[Turn]:
+        """Those that are known to have changed something, oldest first."""
+        return [*filter(_matters, self._all())]
+
+    def to_undo(self, from_number: int = 0) -> Iterator[Turn]:
         """Newest first."""
-        return [turn for turn in reversed(self.turns()) if turn.state in ("done", *_UNFINISHED)]
+        for turn in reversed(self._all()):
+            if turn.state in ("done", *_UNFINISHED) and turn.number >= from_number:
+                with self.store.transaction():
+                    traces.search(self.store, turn)
+                yield from (each for each in self.turns() if each.id == turn.id)
 
     def next(self, forward: bool) -> Turn:
-        undone = [turn for turn in self.turns() if turn.state in ("undone", *_UNFINISHED)]
-        if waiting := undone if forward else self.to_undo():
-            return waiting[0]
+        undone = (turn for turn in self.turns() if turn.state in ("undone", *_UNFINISHED))
+        if turn := next(undone if forward else self.to_undo(), None):
+            return turn
         if forward:
             raise UserError("There is nothing to redo.")
         raise UserError(
@@ -66,97 +82,94 @@ class History:
         name = path.removeprefix(os.path.join(self.store.workspace, ""))
         return name if name.isprintable() else ascii(name)
 
-    def _steps(self, turn: Turn, forward: bool) -> tuple[list[Step], list[Step]]:
-        """The changes of content, and the renames."""
-        changes = self.store.changes(turn)
-        steps = [
-            Step(c.path, c.before, c.after) if forward else Step(c.path, c.after, c.before)
-            for c in changes
-            if c.after.kind != "moved"
-        ]
-        return steps, moves.steps(self.store.workspace, changes, forward)
+    def _plan(self, turn: Turn, forward: bool) -> Plan:
+        workspace, changes = self.store.workspace, self.store.changes(turn.id)
+        if not os.path.isdir(workspace) and all(change.path != workspace for change in changes):
+            raise UserError(f"{workspace} was renamed or removed after that turn. Put it back there first.")
+        for folder in {os.path.dirname(change.path) for change in changes}:  # A kill may have left some.
+            with suppress(OSError):
+                disk.clear_abandoned(folder, os.listdir(folder))
+        return Plan(self.store, turn, forward)
 
-    def _lines(self, outcome: Outcome, restored: str, removed: str, left_alone: str) -> list[str]:
-        made = []
-        for path, source, target in sorted(outcome.made):
+    def _made(self, plan: Plan, steps: list[Step], restored: str, removed: str) -> list[str]:
+        lines = []
+        for path, source, target in sorted(steps):
             name = self.shown(path) + "/" * ("folder" in (source.kind, target.kind))
             origin = f" from {self.shown(source.ref)}" if source.kind == "moved" else ""
-            made.append(f"{removed if target == ABSENT else restored} {name}{origin}")
-        left = [f"{left_alone} {self.shown(path)}: {why}" for path, why in sorted(outcome.left.items())]
-        return [f"  {line}" for line in (*_some(made), *_some(left))]
+            merged = ", keeping the other changes to it" * (path in plan.merged)
+            lines.append(f"{removed if target == ABSENT else restored} {name}{origin}{merged}")
+        return _indented(lines)
+
+    def _left(self, left: dict[str, str], verb: str) -> list[str]:
+        return _indented([f"{verb} {self.shown(path)}: {why}" for path, why in sorted(left.items())])
 
     def caveats(self, turn: Turn) -> list[str]:
-        with self.store.transaction():
-            mixed = [self.shown(change.path) for change in self.store.changes(turn) if change.mixed]
-        said = []
-        if mixed:
-            said.append(
-                f"{_named(mixed)} changed between the turn's calls, so only what came after that counts."
-            )
-        if turn.uncovered is None:
-            return said
-        if EVERYTHING in turn.uncovered:
-            return [*said, "Its commands could not be watched, so what they changed is outside undo."]
-        names = f": {_named(map(self.shown, turn.uncovered))}" * bool(turn.uncovered)
-        return [
-            *said,
-            f"What commands did to ignored or oversize files, or to Git's own, is outside undo{names}.",
-        ]
+        names = [self.shown(name) for name in turn.uncovered if name != EVERYTHING]
+        said = ["Some of its calls could not be watched, so what they changed stays."] * (
+            EVERYTHING in turn.uncovered
+        )
+        return said + [f"These changes are outside undo, and stay: {some(names, _NAMED)}."] * bool(names)
 
     def preview(self, turn: Turn, forward: bool) -> str:
         with self.store.transaction():
-            steps, renames = self._steps(turn, forward)
-            at_risk = [] if forward else spares.at_risk(self.store, turn)
-        moved = moves.apply(renames, really=False)
+            plan = self._plan(turn, forward)
+        moved = moves.apply(plan.renames, False, {step.path for step in plan.steps if step.target == ABSENT})
         going = {step.source.ref for step in moved.made}
-        outcome = _joined(restore.foresee(steps, turn.state in _UNFINISHED, going), moved)
-        heading = (
+        outcome = _joined(restore.foresee(plan.steps, turn.state in _UNFINISHED, going), moved)
+        lines = [
             f"{'Redoing' if forward else 'Undoing'} turn {turn.number} ({one_line(turn.title, 60)}) will:"
-        )
-        lines = self._lines(outcome, "restore", "remove", "leave") or ["  change no file"]
-        if at_risk:
-            lines.append(_copied_to(spares.place(self.store)))
-        return "\n".join([heading, *lines, *self.caveats(turn)])
+        ]
+        is_commanded = {step: step.path in plan.by_command or step in plan.renames for step in outcome.made}
+        for wanted, heading in (
+            (False, "Changed by file tools"),
+            (True, "Changed while a command ran, perhaps by you"),
+        ):
+            if steps := [step for step in outcome.made if is_commanded[step] == wanted]:
+                lines += [heading, *self._made(plan, steps, "restore", "remove")]
+        lines += ["  change no file"] * (not outcome.made)
+        if left := outcome.left | plan.left:
+            lines += ["Left alone", *self._left(left, "leave")]
+        lines += [_copied_to(spares.place(self.store))] * bool(not forward and spares.at_risk(plan))
+        return "\n".join([*lines, *self.caveats(turn)])
 
-    def _apply(self, steps: list[Step], renames: list[Step], forward: bool, resumed: bool) -> Outcome:
+    def _apply(self, plan: Plan, forward: bool, resumed: bool) -> Outcome:
         """The turn renamed first and edited after. A folder that a rename empties can go only then."""
+        steps, store = plan.steps, self.store
+        shared_edits.announce(store.home, store.session_id, (Change(*step) for step in steps))
         if forward:
-            moved = moves.apply(renames)
-            return _joined(restore.apply(steps, resumed or bool(renames), self.store.data), moved)
-        first, moved = restore.apply(steps, resumed, self.store.data), moves.apply(renames)
-        again = restore.apply([step for step in steps if step.path in first.left], resumed, self.store.data)
+            blocked = {step.path for step in plan.renames}
+            first = restore.apply([step for step in steps if step.path in blocked], resumed, plan.data)
+            moved = moves.apply(plan.renames)
+            rest = restore.apply(
+                [step for step in steps if step.path not in blocked], resumed or bool(blocked), plan.data
+            )
+            return _joined(_joined(rest, first), moved)
+        first, moved = restore.apply(steps, resumed, plan.data), moves.apply(plan.renames)
+        again = restore.apply([step for step in steps if step.path in first.left], resumed, plan.data)
         return _joined(again._replace(made=first.made + again.made), moved)
 
     def step(self, turn: Turn, forward: bool) -> Done:
         store = self.store
         with store.transaction():
-            steps, renames = self._steps(turn, forward)
-            at_risk = [] if forward else spares.at_risk(store, turn)
-            copies = spares.save(store, at_risk)
-            store.set_state(turn, "redoing" if forward else "undoing")
+            plan = self._plan(turn, forward)
+            copies = "" if forward else spares.save(store, spares.at_risk(plan))
+            store.set_state(turn.id, "redoing" if forward else "undoing")
         with store.transaction():
-            outcome = self._apply(steps, renames, forward, turn.state in _UNFINISHED)
+            outcome = self._apply(plan, forward, turn.state in _UNFINISHED)
             if not outcome.failed:
-                store.set_state(turn, "done" if forward else "undone")
-        foreign = [self.shown(change.path) for change in at_risk if copies and change.foreign]
-        remarks = [_copied_to(copies)] if copies else []
-        if foreign:
-            remarks.append(f"Probably moved here from elsewhere: {_named(foreign)}.")
-        if outcome.failed:
-            remarks.append("It is unfinished: remove the cause, and run it again.")
-        verb, lines = "Redid" if forward else "Undid", self._lines(outcome, "restored", "removed", "left")
-        heading = (
-            f"{verb} turn {turn.number} ({one_line(turn.title, 60)}): {counted(len(outcome.made), 'path')}"
-        )
-        heading += f", with {len(outcome.left):,} left alone" * bool(outcome.left)
-        report = "\n".join([f"{heading}.", *lines, *self.caveats(turn), *remarks])
-        return Done(report, notice(report), not outcome.left, bool(foreign))
+                store.set_state(turn.id, "done" if forward else "undone")
+        left, caveats = outcome.left | plan.left, self.caveats(turn) * (not forward)
+        heading = f"{'Redid' if forward else 'Undid'} turn {turn.number} ({one_line(turn.title, 60)}): "
+        heading += counted(len(outcome.made), "path") + f", with {len(left):,} left alone" * bool(left)
+        lines = [
+            f"{heading}.",
+            *self._made(plan, outcome.made, "restored", "removed"),
+            *self._left(left, "left"),
+        ]
+        lines += [*caveats, *[_copied_to(copies)] * bool(copies)]
+        lines += ["It is unfinished: remove the cause, and run it again."] * outcome.failed
+        return Done("\n".join(lines), notice("\n".join(lines)), not (left or caveats))
 
 
 def _copied_to(folder: str) -> str:
     return f"Copies of the files that it removes or overwrites stay for {KEPT_DAYS} days in {folder}."
-
-
-def _named(names: Iterable[str]) -> str:
-    listed = list(names)
-    return ", ".join(listed[:8]) + ", ..." * (len(listed) > 8)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from crystalcode.engine.errors import reason
 from crystalcode.engine.undo.content import Change, Content
@@ -12,15 +12,20 @@ from crystalcode.engine.undo.restore import Outcome, Step, is_direct
 
 def steps(workspace: str, changes: Sequence[Change], forward: bool) -> list[Step]:
     """Each step's path is where it goes, and its source names where it is."""
-    pairs = [(os.path.join(workspace, c.after.ref), c.path) for c in changes if c.after.kind == "moved"]
-    ends = [pair[::-1] if forward else pair for pair in pairs]
+    origins: dict[str, str] = {}  # By where each thing ended up, however often it was renamed.
+    for change in changes:
+        if change.after.kind == "moved":
+            origins[os.path.join(workspace, change.after.ref)] = origins.pop(change.path, change.path)
+    pairs = [pair for pair in origins.items() if pair[0] != pair[1]]
+    ends = [pair[::-1] for pair in pairs] if forward else pairs[::-1]
     return [Step(to, Content("moved", 0, source), Content("moved")) for source, to in ends]
 
 
-def apply(moves: Sequence[Step], really: bool = True) -> Outcome:
+def apply(moves: Sequence[Step], really: bool = True, cleared: Container[str] = ()) -> Outcome:
+    """`cleared` holds the paths that will have been removed by then."""
     outcome = Outcome([], {})
     for step in moves:
-        source, is_taken = step.source.ref, os.path.lexists(step.path)
+        source, is_taken = step.source.ref, os.path.lexists(step.path) and step.path not in cleared
         if os.path.lexists(source) == is_taken or not (is_direct(source) and is_direct(step.path)):
             outcome.left[source] = "it, or its other name, has changed since"
         elif not is_taken:

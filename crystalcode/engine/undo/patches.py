@@ -15,6 +15,8 @@ _MAX_SHOWN_BYTES = 1 << 20
 
 def _text(history: History, side: Content) -> str | None:
     """None for what is not shown as text."""
+    if side.kind in ("large", "special"):
+        return None
     if side.kind != "file":
         return f"link to {side.ref}\n" if side.kind == "link" else ""
     data = history.store.data(side.ref)
@@ -31,7 +33,7 @@ def _patch(history: History, change: Change) -> str:
     remarks = []
     if None in (old, new) and before.ref != after.ref:
         remarks.append("\\ Binary or large")
-    if before.kind == after.kind and before.mode != after.mode:
+    if before.kind == after.kind and before.mode != after.mode >= 0:
         remarks.append(f"\\ Mode {before.mode:o} to {after.mode:o}")
     old, new = ("", "") if old is None or new is None else (old, new)
     diff = diffs.unified(None if before == ABSENT else name, None if after == ABSENT else name, old, new)
@@ -41,7 +43,7 @@ def _patch(history: History, change: Change) -> str:
 def of(history: History, turn: Turn) -> tuple[int, str]:
     """How many paths it changed, and the diff."""
     with history.store.transaction():
-        changes = history.store.changes(turn)
+        changes = sorted(history.store.changes(turn.id), key=lambda change: change.path)
         patches = [_patch(history, change) for change in changes[:MAX_FILES]]
     more = [f"\\ {len(changes) - MAX_FILES:,} more paths"] * (len(changes) > MAX_FILES)
-    return len(changes), "\n".join(patches + more)
+    return len({change.path for change in changes}), "\n".join(patches + more)

@@ -7,16 +7,18 @@ So a crash loses nothing, and running it again finishes the job.
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from crystalcode.engine import disk
 from crystalcode.engine.errors import reason
 from crystalcode.engine.undo import content
-from crystalcode.engine.undo.content import ABSENT, MAX_EDITED_BYTES, Content
+from crystalcode.engine.undo.content import ABSENT, ANY_MODE, SPECIAL, Content
 from crystalcode.record import Record
 
-_TEMPORARY = ".crystal-undo.tmp"  # One name, so that the next attempt clears what a crash left.
-_CHANGED, _OCCUPIED = "it has changed since", "it holds other files"
+_USUAL_MODE, _USUAL_FOLDER_MODE = 0o644, 0o755
+CHANGED, _OCCUPIED = "it has changed since", "it holds other files"
 
 
 class Step(Record):
@@ -35,9 +37,13 @@ def is_direct(path: str) -> bool:
     return os.path.realpath(parent := os.path.dirname(path)) == parent
 
 
-def _current(path: str) -> Content:
-    """What lies behind a link is another file."""
-    return content.at(path, MAX_EDITED_BYTES) if is_direct(path) else ABSENT
+def current(path: str, expected: Content = ABSENT, keep: Callable[[bytes], str] = content.digest) -> Content:
+    """What lies behind a link is another file. One that was too large to hold is known by its stamp."""
+    if not is_direct(path):
+        return ABSENT
+    if expected.kind == "large" and (found := content.at(path, 0)) == expected:
+        return found
+    return content.at(path, keep=keep)
 
 
 def _reshapes(step: Step) -> bool:
@@ -50,7 +56,7 @@ def _is_due(step: Step, now: Content, resumed: bool) -> bool | None:
     kinds = (step.source.kind, step.target.kind)
     if now == step.target:
         return False
-    if now == step.source or (now.kind == "folder" and kinds[0] == "folder" != kinds[1]):
+    if now == step.source != SPECIAL or (now.kind == "folder" and kinds[0] == "folder" != kinds[1]):
         return True
     if resumed and ((now == ABSENT and _reshapes(step)) or now.kind == kinds[1] == "folder"):
         return True  # Stopped between two moves.
@@ -61,14 +67,14 @@ def foresee(steps: Sequence[Step], resumed: bool, going: set[str]) -> Outcome:
     """`going` holds what is moved away besides."""
     outcome = Outcome([], {})
     for step in sorted(steps, reverse=True):
-        due = _is_due(step, now := _current(step.path), resumed)
+        due = _is_due(step, now := current(step.path, step.source), resumed)
         if due and now.kind == "folder" != step.target.kind and not _will_be_empty(step.path, going):
             outcome.left[step.path] = _OCCUPIED
         elif due:
             outcome.made.append(step)
             going.add(step.path)
         elif due is None:
-            outcome.left[step.path] = _CHANGED
+            outcome.left[step.path] = CHANGED
     return outcome
 
 
@@ -92,10 +98,6 @@ class _Run:
         self._modes: dict[str, int] = {}  # Set last, since a folder may end up closed to us.
 
     def run(self) -> None:
-        if self._resumed:
-            for folder in {os.path.dirname(step.path) for step in self._steps if is_direct(step.path)}:
-                with suppress(OSError):
-                    os.unlink(os.path.join(folder, _TEMPORARY))
         for phase, steps in (
             (self._open, self._steps),
             (self._clear, self._steps[::-1]),
@@ -109,7 +111,7 @@ class _Run:
                     self.left[step.path], self.failed = reason(error).lower(), True
         for path, mode in sorted(self._modes.items(), reverse=True):
             try:
-                if _current(path).kind == "folder":
+                if current(path).kind == "folder":
                     os.chmod(path, mode)
             except OSError as error:
                 if path in self.made:
@@ -118,24 +120,30 @@ class _Run:
     def _due(self, step: Step, now: Content) -> bool:
         due = _is_due(step, now, self._resumed or step.path in self.made)
         if due is None:
-            self.left[step.path] = _CHANGED
+            self.left[step.path] = CHANGED
         return bool(due)
 
     def _open(self, step: Step) -> None:
         parent = os.path.dirname(step.path)
-        if not os.access(parent, os.W_OK) and (around := _current(parent)).kind == "folder":
+        if not os.access(parent, os.W_OK) and (around := current(parent)).kind == "folder":
             self._modes.setdefault(parent, around.mode)
             with suppress(PermissionError):  # Another user's; the step itself then says so.
                 os.chmod(parent, around.mode | 0o200)
         if "folder" not in (step.source.kind, step.target.kind):
             return
-        if (now := _current(step.path)).kind == "folder" and self._due(step, now):
+        if (now := current(step.path, step.source)).kind == "folder" and self._due(step, now):
             self.made[step.path] = step
-            self._modes[step.path] = step.target.mode if step.target.kind == "folder" else now.mode
+            self._modes[step.path] = (
+                step.target.mode if step.target.kind == "folder" and step.target.mode >= 0 else now.mode
+            )
             os.chmod(step.path, now.mode | 0o700)
 
     def _clear(self, step: Step) -> None:
-        if not _reshapes(step) or (now := _current(step.path)) == ABSENT or not self._due(step, now):
+        if (
+            not _reshapes(step)
+            or (now := current(step.path, step.source)) == ABSENT
+            or not self._due(step, now)
+        ):
             return
         if now.kind == step.target.kind == "folder" or not self._is_stored(step):
             return
@@ -146,21 +154,25 @@ class _Run:
         self.made[step.path] = step
 
     def _is_stored(self, step: Step) -> bool:
-        if step.target.kind == "file" and self._data(step.target.ref) is None:
+        if step.target.kind in ("large", "special"):
+            self.left[step.path] = "undo holds no copy of it"
+        elif step.target.kind == "file" and self._data(step.target.ref) is None:
             self.left[step.path] = "its saved copy is damaged"
         return step.path not in self.left
 
     def _fill(self, step: Step) -> None:
         path, _, target = step
-        if target == ABSENT or not self._due(step, now := _current(path)) or now.kind == "folder":
+        if target == ABSENT or not self._due(step, now := current(path, step.source)) or now.kind == "folder":
             return
         if not is_direct(path):
             self.left[path] = "its folder is now a link"
+        elif now == ABSENT and os.path.lexists(path):
+            self.left[path] = "another spelling of its name is taken"
         elif self._is_stored(step):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             if target.kind == "folder":
                 os.mkdir(path, 0o700)
-                self._modes[path] = target.mode
+                self._modes[path] = _USUAL_FOLDER_MODE if target.mode == ANY_MODE else target.mode
             else:
                 data = self._data(target.ref) if target.kind == "file" else None
                 _put(path, target, data or b"")
@@ -169,10 +181,8 @@ class _Run:
 
 def _put(path: str, target: Content, data: bytes) -> None:
     """Never in place: the turn may have made the file a hard link to another."""
-    folder = os.path.dirname(path)
-    temporary, owner = os.path.join(folder, _TEMPORARY), os.lstat(path if os.path.lexists(path) else folder)
-    with suppress(FileNotFoundError):
-        os.unlink(temporary)
+    temporary = disk.temporary_beside(path)
+    owner = os.lstat(path if os.path.lexists(path) else os.path.dirname(path))
     try:
         if target.kind == "link":
             os.symlink(target.ref, temporary)
@@ -182,7 +192,9 @@ def _put(path: str, target: Content, data: bytes) -> None:
                 file.flush()
                 with suppress(OSError):  # Only root can, and only root would otherwise take it over.
                     os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-                os.fchmod(file.fileno(), target.mode)
+                if stat.S_ISREG(owner.st_mode):
+                    disk.copy_attributes(path, file.fileno())
+                os.fchmod(file.fileno(), _USUAL_MODE if target.mode == ANY_MODE else target.mode)
                 os.fsync(file.fileno())
         os.replace(temporary, path)
     except BaseException:

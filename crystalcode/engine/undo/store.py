@@ -1,46 +1,56 @@
-"""One workspace's undo history: file contents by digest, and each turn's changes, in one SQLite file.
+"""One session's undo history in one workspace: each turn's changes and their contents, in a SQLite file.
 
-Its transactions keep a crash, a full disk or a second process from leaving half a record.
+No other session opens it, so none can hold it up. Its transactions keep a crash or a full disk from leaving
+half a record.
 """
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import cast
+from urllib.parse import quote
 
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import Change, Content
+from crystalcode.engine.undo.tree import REF, Entry
 from crystalcode.record import Record
 
-VERSION = 1
+VERSION = 2
 MAX_TURNS = 200
-MAX_BYTES = 512 << 20
-MAX_TOTAL_BYTES = 2 << 30
-MAX_IDLE_SECONDS = 30 * 86_400
-EVERYTHING = "*"  # Stands among a turn's uncovered names when a command could not be watched.
-_MAX_UNCOVERED = 50
-_COMMIT_BYTES = 32 << 20
-_PAGE_BYTES = 4096
+MAX_BYTES = 2 << 30
+EVERYTHING = "*"  # Stands among a turn's uncovered names when a call could not be watched.
+_MOST_NAMES = 50
 _TABLES = f"""
-PRAGMA auto_vacuum = FULL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS folders (path BLOB PRIMARY KEY, listing TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS turns (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, number INTEGER, title TEXT, at REAL, state TEXT,
-    uncovered TEXT, UNIQUE (session, number)
+BEGIN;
+CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER UNIQUE, title TEXT, at REAL, state TEXT,
+    uncovered TEXT, lost TEXT, unheld TEXT
 );
-CREATE TABLE IF NOT EXISTS changes (turn INTEGER, path BLOB, sides TEXT, PRIMARY KEY (turn, path));
+CREATE TABLE changes (id INTEGER PRIMARY KEY, turn INTEGER, path BLOB, before TEXT, after TEXT, sides TEXT);
+CREATE INDEX changes_by_path ON changes (turn, path);
+CREATE INDEX changes_by_before ON changes (before);
+CREATE INDEX changes_by_after ON changes (after);
+CREATE TABLE spans (
+    id INTEGER PRIMARY KEY, turn INTEGER, start INTEGER, end INTEGER, base TEXT, edits INTEGER
+);
+CREATE INDEX spans_by_turn ON spans (turn);
+CREATE TABLE entries (path BLOB PRIMARY KEY, ref TEXT, entry TEXT);
+CREATE INDEX entries_by_ref ON entries (ref);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+_UNUSED = """NOT EXISTS (SELECT 1 FROM changes WHERE before = digest) AND
+NOT EXISTS (SELECT 1 FROM changes WHERE after = digest) AND
+NOT EXISTS (SELECT 1 FROM entries WHERE ref = digest)"""
 
 
 class Turn(Record):
@@ -49,201 +59,285 @@ class Turn(Record):
     title: str
     at: float
     state: str  # "done", "undone", "undoing" or "redoing"; "dropped" once it cannot be redone.
-    uncovered: list[str] | None  # What its commands changed outside undo; None if it ran none.
+    uncovered: list[str]  # What it changed, and undo cannot take back.
+    lost: list[str]  # Those of them that it removed or overwrote.
+    has_changes: bool = False
 
 
-def path_of(home: Home, workspace: str) -> str:
-    return home.path("undo", f"{content.digest(os.fsencode(workspace))[:20]}.sqlite")
+class Span(Record):
+    """A time during which a command ran, by the file system's clock."""
+
+    id: int
+    turn: int
+    start_ns: int
+    end_ns: int  # While it runs, the last sign of life.
+    base_id: str  # Empty once what it changed is on record.
+    edits_offset: int  # How long the list of all sessions' edits was at its start.
 
 
-def _hold(path: str, how: int) -> int:
-    """A lock on a file of its own, since closing any descriptor of the database would drop SQLite's."""
-    descriptor = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, PRIVATE)
+def stem_of(home: Home, workspace: str) -> str:
+    return home.path("undo", content.digest(os.fsencode(workspace))[:20])
+
+
+def _digest_in(side: Content) -> str:
+    return side.ref if side.kind == "file" else ""
+
+
+def _connected(path: str, options: str) -> sqlite3.Connection:
+    """A write-ahead log outlasts a kill and a power cut with no sync for each commit."""
+    db = sqlite3.connect(f"file:{quote(os.fsencode(path))}?{options}", 2, check_same_thread=False, uri=True)
     try:
-        fcntl.flock(descriptor, how)
-    except BlockingIOError:
-        os.close(descriptor)
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")  # So that it needs no shared memory, which NFS lacks.
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+            raise UserError(f"{path} was saved by a newer release. Upgrade Crystal Code.")
+        db.executescript(
+            "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+        )
+        db.executescript(f"{'' if version else _TABLES} PRAGMA synchronous = NORMAL;")
+    except BaseException:
+        db.close()
         raise
-    except OSError:  # Some network file systems have no locks.
-        pass
-    return descriptor
-
-
-def _evict(own: str) -> None:
-    """Removes other workspaces' histories that are old, and the oldest while all together are too large."""
-    with os.scandir(os.path.dirname(own)) as entries:
-        found = [(entry.stat(), entry.path) for entry in entries if entry.name.endswith(".sqlite")]
-    total = sum(status.st_size for status, _ in found)
-    for status, path in sorted(found, key=lambda pair: pair[0].st_mtime):
-        if path != own and (total > MAX_TOTAL_BYTES or status.st_mtime < time.time() - MAX_IDLE_SECONDS):
-            with suppress(OSError), open(_hold(path, fcntl.LOCK_EX | fcntl.LOCK_NB), "rb"):
-                os.unlink(path)
-                os.unlink(f"{path}.lock")
-                total -= status.st_size
+    return db
 
 
 class Store:
-    """Make every call inside `transaction`, one thread at a time."""
+    """Make every call inside `transaction`."""
 
-    def __init__(self, home: Home, workspace: str) -> None:
-        self.path = path_of(home, workspace)
+    def __init__(self, home: Home, workspace: str, session_id: str) -> None:
+        self.home = home
         self.workspace = workspace
-        self._lock: int | None = None
+        self.session_id = session_id
+        stem = stem_of(home, workspace)
+        self.path, self.own_base_path = f"{stem}-{session_id}.sqlite", f"{stem}-{session_id}.base"
+        self.base_path = f"{stem}.base"
         self._connection: sqlite3.Connection | None = None
-        self._uncommitted_bytes = 0
+        self._lock = threading.RLock()
+        self._depth = 0
+        self._doubtful: set[str] = set()  # Contents that this transaction may have made needless.
+
+    @property
+    def exists(self) -> bool:
+        return self._connection is not None or os.path.exists(self.path)
 
     @property
     def _db(self) -> sqlite3.Connection:
         if self._connection is None:
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
-            self._lock = _hold(self.path, fcntl.LOCK_SH) if self._lock is None else self._lock
             with suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, PRIVATE))
-            db = sqlite3.connect(self.path, timeout=20, check_same_thread=False)
             try:
-                if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-                    raise UserError(f"{self.path} was saved by a newer release. Upgrade Crystal Code.")
-                if not version:
-                    db.executescript(_TABLES)
-            except BaseException:
-                db.close()
-                raise
-            self._connection = db
-            with suppress(OSError):
-                _evict(self.path)
+                self._connection = _connected(self.path, "")
+            except sqlite3.OperationalError as error:
+                if "locked" in str(error):
+                    raise
+                self._connection = _connected(self.path, "vfs=unix-none")  # Some file servers have no locks.
         return self._connection
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Raises UserError."""
-        try:
+        """Raises UserError. An inner one is part of the outer."""
+        with self._lock:
+            self._depth += 1
             try:
-                yield
-                if self._connection:
-                    self._connection.commit()
-            finally:
-                if self._connection:
-                    self._connection.rollback()
-        except (sqlite3.Error, OSError) as error:
-            problem = reason(error) if isinstance(error, OSError) else str(error)
-            damaged = " Remove it to start a new history." * (type(error) is sqlite3.DatabaseError)
-            raise UserError(f"Cannot use the undo history {self.path}: {problem}.{damaged}") from None
+                try:
+                    yield
+                    if self._connection and self._depth == 1:
+                        unused = [(digest,) for digest in self._doubtful if digest]
+                        self._db.executemany(f"DELETE FROM blobs WHERE digest = ? AND {_UNUSED}", unused)
+                        self._db.commit()
+                finally:
+                    self._depth -= 1
+                    if self._connection and not self._depth:
+                        self._doubtful = set()
+                        self._db.rollback()
+            except (sqlite3.Error, OSError) as error:
+                problem = reason(error) if isinstance(error, OSError) else str(error)
+                damaged = " Remove it to start a new history." * (type(error) is sqlite3.DatabaseError)
+                raise UserError(f"Cannot use the undo history {self.path}: {problem}.{damaged}") from None
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        if self._lock is not None:
-            os.close(self._lock)
-        self._connection = self._lock = None
+        """What only a recovery would need goes, unless one is due."""
+        with self._lock:
+            if self._connection:
+                with suppress(UserError), self.transaction():
+                    if not self.open_span():
+                        self.forget_entries()
+                        self._db.executescript("PRAGMA incremental_vacuum")
+                        with suppress(OSError):
+                            os.unlink(self.own_base_path)
+                self._connection.close()
+                self._connection = None
+
+    # Contents.
 
     def keep(self, data: bytes) -> str:
-        digest = content.digest(data)
-        if not self._db.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchone():
-            self._db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, data))
-            self._uncommitted_bytes += len(data) + _PAGE_BYTES
-            if self._uncommitted_bytes > _COMMIT_BYTES:  # Let another process in now and then.
-                self._uncommitted_bytes = 0
-                self._db.commit()
+        self.keep_all({(digest := content.digest(data)): data})
+        self._doubtful.add(digest)
         return digest
+
+    def keep_all(self, contents: Mapping[str, bytes]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", contents.items())
 
     def data(self, digest: str) -> bytes | None:
         """None if it is missing or damaged."""
         row = self._db.execute("SELECT data FROM blobs WHERE digest = ?", (digest,)).fetchone()
         return bytes(row[0]) if row and content.digest(row[0]) == digest else None
 
-    def listings(self) -> dict[str, str]:
-        """The last snapshot, by folder. It spares the next process from reading every file."""
-        return {
-            os.fsdecode(path): text for path, text in self._db.execute("SELECT path, listing FROM folders")
-        }
+    # How the workspace differs from the base.
 
-    def save_listings(self, listings: Mapping[str, str | None]) -> None:
-        for path, text in listings.items():
-            if text is None:
-                self._db.execute("DELETE FROM folders WHERE path = ?", (os.fsencode(path),))
-            else:
-                self._db.execute("REPLACE INTO folders VALUES (?, ?)", (os.fsencode(path), text))
-
-    def turns(self, session_id: str) -> list[Turn]:
-        """Those that changed something, oldest first."""
-        rows = self._db.execute(
-            "SELECT id, number, title, at, state, uncovered FROM turns WHERE session = ? AND "
-            "(uncovered NOT IN ('null', '[]') OR EXISTS (SELECT 1 FROM changes WHERE turn = id)) ORDER BY id",
-            (session_id,),
+    def entries(self) -> list[tuple[str, Entry | None]]:
+        rows = (
+            (os.fsdecode(path), json.loads(text))
+            for path, text in self._db.execute("SELECT path, entry FROM entries")
         )
-        return [Turn._make([*row[:-1], json.loads(row[-1])]) for row in rows]
+        return [(path, entry and cast(Entry, tuple(entry))) for path, entry in rows]
 
-    def set_state(self, turn: Turn, state: str) -> None:
-        self._db.execute("UPDATE turns SET state = ? WHERE id = ?", (state, turn.id))
+    def put_entries(self, entries: Mapping[str, Entry | None]) -> None:
+        for path, entry in entries.items():
+            name = os.fsencode(path)
+            self._doubtful.update(*self._db.execute("SELECT ref FROM entries WHERE path = ?", (name,)))
+            ref = entry[REF] if entry and entry[0] == "file" else ""
+            self._db.execute("REPLACE INTO entries VALUES (?, ?, ?)", (name, ref, json.dumps(entry)))
+
+    def forget_entries(self) -> None:
+        self._db.execute("DELETE FROM entries")
+        self._db.execute(f"DELETE FROM blobs WHERE {_UNUSED}")
+
+    # Turns.
+
+    def turns(self) -> list[Turn]:
+        """Oldest first."""
+        rows = self._db.execute(
+            "SELECT id, number, title, at, state, uncovered, lost, "
+            "EXISTS (SELECT 1 FROM changes WHERE turn = turns.id) FROM turns ORDER BY number"
+        )
+        return [Turn._make([*row[:5], json.loads(row[5]), json.loads(row[6]), bool(row[7])]) for row in rows]
+
+    def begin_turn(self, number: int, title: str, at: float | None = None) -> int:
+        """Gives its id, also if it has begun before."""
+        self._db.execute(
+            "INSERT OR IGNORE INTO turns VALUES (NULL, ?, ?, ?, 'done', '[]', '[]', '{}')",
+            (number, title, at or time.time()),
+        )
+        turn: int = self._db.execute("SELECT id FROM turns WHERE number = ?", (number,)).fetchone()[0]
+        return turn
+
+    def set_state(self, turn: int, state: str) -> None:
+        self._db.execute("UPDATE turns SET state = ? WHERE id = ?", (state, turn))
+
+    def add_names(self, turn: int, uncovered: list[str], lost: list[str]) -> None:
+        for column, names in (("uncovered", uncovered), ("lost", lost)):
+            if names:
+                known = json.loads(
+                    self._db.execute(f"SELECT {column} FROM turns WHERE id = ?", (turn,)).fetchone()[0]
+                )
+                kept = list(dict.fromkeys([*known, *names]))[:_MOST_NAMES]
+                self._db.execute(f"UPDATE turns SET {column} = ? WHERE id = ?", (json.dumps(kept), turn))
+
+    def unheld(self, turn: int) -> dict[str, str]:
+        """The folders that undo did not go into, each with its kind. Empty once they have been searched."""
+        return dict(
+            json.loads(self._db.execute("SELECT unheld FROM turns WHERE id = ?", (turn,)).fetchone()[0])
+        )
+
+    def set_unheld(self, turn: int, folders: Mapping[str, str]) -> None:
+        self._db.execute("UPDATE turns SET unheld = ? WHERE id = ?", (json.dumps(folders), turn))
+
+    def begin_span(self, turn: int, start_ns: int, base_id: str, edits_offset: int) -> Span:
+        fields = turn, start_ns, start_ns, base_id, edits_offset
+        return Span(
+            self._db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?)", fields).lastrowid or 0, *fields
+        )
+
+    def update_span(self, span: Span) -> None:
+        self._db.execute(
+            "UPDATE spans SET end = ?, base = ? WHERE id = ?", (span.end_ns, span.base_id, span.id)
+        )
+
+    def spans(self, turn: int) -> list[Span]:
+        return [*map(Span._make, self._db.execute("SELECT * FROM spans WHERE turn = ?", (turn,)))]
+
+    def open_span(self) -> Span | None:
+        """That of a command whose changes never came on record."""
+        row = self._db.execute("SELECT * FROM spans ORDER BY id DESC LIMIT 1").fetchone()
+        return Span(*row) if row and Span(*row).base_id else None
+
+    # Changes.
 
     def _change(self, path: bytes, sides: str) -> Change:
-        before, after, *flags = json.loads(sides)
-        return Change(
-            os.path.join(self.workspace, os.fsdecode(path)), Content(*before), Content(*after), *flags
-        )
+        before, after, *rest = json.loads(sides)
+        full = os.path.normpath(os.path.join(self.workspace, os.fsdecode(path)))
+        return Change(full, Content(*before), Content(*after), *rest)
 
-    def changes(self, turn: Turn) -> list[Change]:
-        rows = self._db.execute("SELECT path, sides FROM changes WHERE turn = ? ORDER BY path", (turn.id,))
+    def changes(self, turn: int) -> list[Change]:
+        """In the order in which they were first made."""
+        rows = self._db.execute("SELECT path, sides FROM changes WHERE turn = ? ORDER BY id", (turn,))
         return [self._change(*row) for row in rows]
 
-    def record(
-        self, session_id: str, number: int, title: str, changes: Iterable[Change], uncovered: list[str] | None
-    ) -> None:
-        """Adds to a turn. As in an editor, a new change ends what could be redone."""
-        db, key = self._db, (session_id, number)
-        db.execute(
-            "INSERT OR IGNORE INTO turns VALUES (NULL, ?, ?, ?, ?, 'done', 'null')",
-            (*key, title, time.time()),
-        )
-        turn, known = db.execute(
-            "SELECT id, uncovered FROM turns WHERE session = ? AND number = ?", key
-        ).fetchone()
-        if uncovered is not None:
-            names = list(dict.fromkeys([*(json.loads(known) or ()), *uncovered]))[:_MAX_UNCOVERED]
-            db.execute("UPDATE turns SET uncovered = ? WHERE id = ?", (json.dumps(names), turn))
-        changed = False
+    def record(self, turn: int, changes: Iterable[Change]) -> None:
+        """One that goes on from the path's last change joins it, so versions between them are not kept."""
+        db, changed = self._db, False
         for change in changes:
-            place = (turn, os.fsencode(change.path.removeprefix(os.path.join(self.workspace, ""))))
-            row = db.execute("SELECT path, sides FROM changes WHERE turn = ? AND path = ?", place).fetchone()
-            whole, changed = content.merged(self._change(*row), change) if row else change, True
-            if whole.before == whole.after:
-                db.execute("DELETE FROM changes WHERE turn = ? AND path = ?", place)
-            else:
-                db.execute("REPLACE INTO changes VALUES (?, ?, ?)", (*place, json.dumps(whole[1:])))
-        if changed:
-            db.execute("UPDATE turns SET state = 'dropped' WHERE session = ? AND state = 'undone'", key[:1])
+            name = os.fsencode(
+                os.path.join(change.path, "").removeprefix(os.path.join(self.workspace, ""))[:-1]
+            )
+            if change.after.kind == "moved":
+                name += b"/"  # Apart from changes to what stands at that path.
+            row = db.execute(
+                "SELECT id, sides FROM changes WHERE turn = ? AND path = ? ORDER BY id DESC LIMIT 1",
+                (turn, name),
+            ).fetchone()
+            number, changed = None, True
+            if (
+                row
+                and (last := self._change(name, row[1])).after == change.before
+                and last.doubt == change.doubt
+            ):
+                number = row[0]
+                change = change._replace(before=last.before, by_command=last.by_command or change.by_command)
+                db.execute("DELETE FROM changes WHERE id = ?", (number,))
+                self._doubtful.update(map(_digest_in, (last.before, last.after)))
+            if change.before != change.after:
+                digests = _digest_in(change.before), _digest_in(change.after)
+                db.execute(
+                    "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
+                    (number, turn, name, *digests, json.dumps(change[1:])),
+                )
+        if changed:  # As in an editor, a new change ends what could be redone.
+            db.execute("UPDATE turns SET state = 'dropped' WHERE state = 'undone'")
 
-    def trim(self, in_use: Iterable[str]) -> bool:
-        """Drops the oldest turns past the limits, then the contents that nothing names. False if it did not.
-
-        It waits for a time when no other process has the history open, whose snapshot it cannot see.
-        """
-        db, count = self._db, self._db.execute("SELECT count(*) FROM turns").fetchone()[0]
-        if self._lock is None or (count <= MAX_TURNS and os.path.getsize(self.path) <= MAX_BYTES):
-            return False
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._collect(set(in_use))
-            db.commit()
-            return True
-        except BlockingIOError:
-            return False
-        finally:
-            fcntl.flock(self._lock, fcntl.LOCK_SH)
-
-    def _collect(self, wanted: set[str]) -> None:
+    def trim(self) -> None:
+        """Drops the oldest turns past the limits. The newest that changed something always stays."""
         db = self._db
-        sizes: dict[str, int] = dict(db.execute("SELECT digest, length(data) FROM blobs"))
-        total, kept = sum(sizes.get(digest, 0) for digest in wanted), 0
-        # Down to three quarters, so that this is not done again at once. The newest turn always stays.
-        for (turn,) in db.execute("SELECT id FROM turns ORDER BY id DESC").fetchall():
-            rows = db.execute("SELECT sides FROM changes WHERE turn = ?", (turn,))
-            own = {side[2] for (sides,) in rows for side in json.loads(sides)[:2]} - wanted
-            total += sum(sizes.get(digest, 0) for digest in own)
-            if kept and (kept >= MAX_TURNS * 3 // 4 or total > MAX_BYTES * 3 // 4):
-                db.execute("DELETE FROM changes WHERE turn <= ?", (turn,))
-                db.execute("DELETE FROM turns WHERE id <= ?", (turn,))
+
+        def size_bytes() -> int:
+            pages, free, each = (
+                db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("page_count", "freelist_count", "page_size")
+            )
+            return int((pages - free) * each)
+
+        newest = db.execute("SELECT max(turn) FROM changes").fetchone()[0]
+        turns = [turn for (turn,) in db.execute("SELECT id FROM turns ORDER BY id")]
+        for count, turn in zip(range(len(turns), 1, -1), turns, strict=False):
+            if count <= MAX_TURNS and size_bytes() <= MAX_BYTES:
                 break
-            wanted, kept = wanted | own, kept + 1
-        db.executemany("DELETE FROM blobs WHERE digest = ?", [(digest,) for digest in sizes.keys() - wanted])
-        db.execute("DELETE FROM folders")  # It may name contents that have just gone.
+            if turn != newest:
+                for table, column in (("changes", "turn"), ("spans", "turn"), ("turns", "id")):
+                    db.execute(f"DELETE FROM {table} WHERE {column} = ?", (turn,))
+                db.execute(f"DELETE FROM blobs WHERE {_UNUSED}")
+
+    # Turns of which not even the start could be recorded. An empty file can be made on a full disk.
+
+    def mark_gap(self, number: int) -> None:
+        with suppress(OSError):
+            os.close(os.open(f"{self.path}.{number}.gap", os.O_CREAT, PRIVATE))
+
+    def take_in_gaps(self) -> None:
+        """Outside a transaction. Raises UserError."""
+        folder, own = os.path.split(self.path)
+        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            if name.startswith(own) and name.endswith(".gap") and (number := name.split(".")[-2]).isdecimal():
+                with self.transaction():
+                    self.add_names(self.begin_turn(int(number), "not recorded"), [EVERYTHING], [])
+                with suppress(OSError):
+                    os.unlink(os.path.join(folder, name))

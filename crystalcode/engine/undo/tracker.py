@@ -1,189 +1,365 @@
-"""Watches the calls that may write. What changes between calls is the user's, and is not recorded."""
+"""Watches the calls that may write. What changes between them is the user's, and is not recorded."""
 
 from __future__ import annotations
 
 import os
+import select
+import stat
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Cancel, unmarked
-from crystalcode.engine.approvals.fence import in_data_directory
+from crystalcode.conversation import Cancel, Cancelled, unmarked
+from crystalcode.engine import filesystem, repository
 from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.undo import content, snapshot
-from crystalcode.engine.undo.comparison import compare
-from crystalcode.engine.undo.content import MAX_EDITED_BYTES, Change, Content
-from crystalcode.engine.undo.snapshot import Snapshot, TooLarge
-from crystalcode.engine.undo.store import EVERYTHING, Store
+from crystalcode.engine.errors import UserError, reason
+from crystalcode.engine.undo import attribution, content, recovery, shared_edits, upkeep
+from crystalcode.engine.undo.baseline import Baseline
+from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
+from crystalcode.engine.undo.coverage import CACHE, CLOSED
+from crystalcode.engine.undo.store import EVERYTHING, Span, Store
+from crystalcode.engine.undo.tree import HELD, KIND, MODE, Uncoverable
 from crystalcode.engine.wording import one_line
 
 if TYPE_CHECKING:
     from crystalcode.engine.session import Session
 
-_CLOCK_SLACK_NS = 30_000_000  # File times come from a coarser clock.
-_MAX_HEAD_BYTES = 4096
+CHECKOUT, BACKGROUND = "which branch or commit is checked out", "what a command wrote in the background"
+_PULSE_SECONDS, _SHORTEST_PULSE_SECONDS = 0.25, 0.01
+_PATIENCE_SECONDS = 1  # After which a command says why it has not begun.
 
 
 class Tracker:
-    """For one workspace. Child agents share it, and their calls may overlap."""
+    """For one session in one workspace. Child agents share it, and their calls may overlap."""
 
     def __init__(self, session: Session) -> None:
-        self.store = Store(session.settings.home, session.fence.workspace)
+        self.store = Store(session.settings.home, session.fence.workspace, session.log.id)
         self._session = session
-        self._lock = threading.RLock()
-        self._snapshot: Snapshot | None = None
-        self._saved: Snapshot = {}  # As the store has it.
-        self._running = 0  # Commands.
-        self._taken_ns = 0  # When the last checkpoint began.
-        self._head = content.ABSENT  # Git's HEAD then.
+        self._fence = session.fence
+        self._lock = threading.RLock()  # Over all that is about commands. A file tool seldom needs it.
+        self._closing = Cancel()
+        self._baseline: Baseline | None = None
+        self._problem = ""  # Why commands cannot be watched here.
+        self._looked_in: int | None = None  # The turn in which the last whole look was taken.
+        self._running = 0
+        self._span: Span | None = None
+        self._spans: list[Span] = []  # This turn's.
+        self._checkout: object = None
         self._edited: dict[str, Content] = {}  # By this turn's file tools, each as last seen.
         self._said: set[str] = set()
-        self._gave_up = self._touched = False
-        self._commanded: tuple[str, int] | None = None  # The last turn that ran a command.
-        self._recorded: tuple[str, int] | None = None
+        self._is_open = self._has_evicted = self._has_written = False
 
     def _note(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
             self._session.note(message)
 
+    def open(self) -> Store:
+        """With whatever an earlier process left unfinished. Raises UserError."""
+        if not self._is_open:
+            with self._lock if self.store.exists else nullcontext():
+                recovery.catch_up(self.store, self._fence)
+            self._is_open = True
+        return self.store
+
     @contextmanager
-    def _saving(self) -> Iterator[None]:
-        """The work goes on without its undo."""
+    def _saving(self, drops_baseline: bool = True) -> Iterator[None]:
+        """The work goes on without its undo, and a mark keeps an undo from passing over this turn."""
         try:
-            with self._lock, self.store.transaction():
-                self._touched = True
-                yield
-        except UserError as error:
-            self._snapshot = None  # It may name contents that were not stored.
-            self._note(f"{error} Until then, changes cannot be undone.")
+            yield
+        except (UserError, OSError) as error:
+            problem = f"Cannot save for undo: {reason(error)}." if isinstance(error, OSError) else error
+            self._note(f"{problem} Until then, changes cannot be undone.")
+            self.store.mark_gap(self._session.state.user_turns)
+            self._is_open = False
+            if drops_baseline:
+                self._drop_baseline()
 
-    def _record(self, changes: Sequence[Change], uncovered: list[str] | None) -> None:
-        """`uncovered` is None for a file tool. A turn that changes nothing leaves no record."""
-        session = self._session
-        turn = (session.log.id, session.state.user_turns)
-        is_first_command = uncovered is not None and self._commanded != turn
-        if is_first_command:
-            self._commanded = turn
-        if changes or uncovered or (is_first_command and self._recorded == turn):
-            self._recorded, title = turn, one_line(unmarked(session.request_text[:1000]))
-            self.store.record(*turn, title, changes, (uncovered or []) if self._commanded == turn else None)
+    def _drop_baseline(self) -> None:
+        if self._baseline:
+            self._baseline.close()
+        self._baseline = self._span = self._looked_in = None
 
-    def _checkpoint(self, cancel: Cancel, apart: Mapping[str, Content] = {}) -> None:
-        """While a call is running, what differs from the last one is the turn's.
+    def _turn(self) -> int:
+        self._has_written, session = True, self._session
+        return self.store.begin_turn(
+            session.state.user_turns, one_line(unmarked(session.request_text[:1000]))
+        )
 
-        `apart` holds what a file tool has just recorded, from which a command may have gone on already.
+    # Looking.
+
+    def _take_in(self, cancel: Cancel) -> Baseline | None:
+        """What has changed while no command ran.
+
+        Once a turn it looks at everything, and not only at notices.
         """
-        workspace, old, old_head = self.store.workspace, self._snapshot, self._head
-        since_ns, self._taken_ns = self._taken_ns - _CLOCK_SLACK_NS, time.time_ns()
-        self._head = content.at(f"{git_root(workspace) or workspace}/.git/HEAD", _MAX_HEAD_BYTES)
-        self._snapshot = new = self._look(cancel)
-        strays = self._strays(old or {})
-        if not self._running:
-            return
-        if old is None or new is None:
-            self._record(strays, [EVERYTHING])
-            return
-        changes, uncovered = compare(workspace, old, new, since_ns)
-        stray_paths = {change.path for change in strays}
-        changes = [
-            c._replace(before=apart.get(c.path, c.before)) for c in changes if c.path not in stray_paths
-        ]
-        covered = stray_paths | apart.keys()
-        uncovered = [name for name in uncovered if os.path.join(workspace, name) not in covered]
-        if old_head.kind == "file" and old_head != self._head:
-            uncovered.insert(0, "which branch is checked out")
-        self._record([*changes, *strays], uncovered)
-
-    def _look(self, cancel: Cancel) -> Snapshot | None:
-        """None from the time that the workspace proves too large."""
-        if self._gave_up:
-            return None
-        fence, is_first = self._session.fence, self._snapshot is None
+        number = self._session.state.user_turns
         try:
-            if in_data_directory(fence.workspace, fence.home):
-                raise TooLarge("is the data directory")
-            if is_first:
-                self._saved = snapshot.decoded(self.store.listings())
-            known = self._snapshot or self._saved
-            return snapshot.take(fence, known, self.store.keep, cancel, is_first, self._note)
-        except TooLarge as limit:
-            self._gave_up = True
-            self._note(f"This workspace {limit}, so undo covers only the file tools here, not commands.")
-            return None
+            if not self._problem:
+                self._baseline = self._baseline or Baseline(self._fence, self.store)
+                is_due = self._looked_in != number
+                self._baseline.differences(cancel, whole=is_due, reconsider=is_due)
+                self._looked_in = number
+        except Uncoverable as limit:
+            self._give_up(limit)
+        return self._baseline
 
-    def _kept(self, path: str) -> Content:
-        return content.at(path, MAX_EDITED_BYTES, self.store.keep)
+    def _give_up(self, limit: Uncoverable) -> None:
+        self._problem = f"This workspace {limit}, so undo covers only the file tools here, not commands."
+        self._drop_baseline()
 
-    def _strays(self, old: Snapshot) -> list[Change]:
+    def look_ahead(self) -> None:
+        """For a thread of its own, while the user types or the model thinks."""
+        with self._lock, suppress(Cancelled, UserError, OSError):
+            if not (
+                self._running or self._closing.reason or self._looked_in == self._session.state.user_turns
+            ):
+                if self.store.exists:
+                    self.open()
+                self._take_in(self._closing)
+
+    # Commands.
+
+    def _checkout_now(self) -> object:
+        root = git_root(self.store.workspace)
+        return root and repository.checkout_stamp(repository.directories(root)[0])
+
+    def _begin(self, cancel: Cancel) -> None:
+        """The turn is on record before it changes anything."""
+        store = self.open()
+        baseline = self._take_in(cancel)
+        with store.transaction():
+            turn = self._turn()
+            if not baseline:
+                self._note(self._problem)
+                store.add_names(turn, [EVERYTHING], [])
+                return
+            if not self._spans:
+                unheld = baseline.tree.unheld.items()
+                store.set_unheld(
+                    turn,
+                    {
+                        p: e[KIND]
+                        for p, e in unheld
+                        if stat.S_ISDIR(e[MODE]) and e[KIND] not in (CACHE, CLOSED)
+                    },
+                )
+            self._edited = {path: self._stray(path) for path in self._edited}
+            self._checkout, base_id = self._checkout_now(), baseline.save()
+            start_ns = filesystem.since_ns(filesystem.learn_clock(store.workspace))
+            self._span = store.begin_span(turn, start_ns, base_id, shared_edits.length(store.home))
+            self._spans.append(self._span)
+
+    def _stray(self, path: str) -> Content:
         """A file that a file tool has edited stays covered for the rest of the turn, wherever it is."""
-        changes, top = [], os.path.join(self.store.workspace, "")
-        for path, last in self._edited.items():
-            name = path.removeprefix(top)
-            now = self._edited[path] = snapshot.held(self._snapshot or {}, name) or self._kept(path)
-            if now != last and not snapshot.held(old, name) and "outside" not in (now.kind, last.kind):
-                changes.append(Change(path, last, now))
-        return changes
+        name = path.removeprefix(os.path.join(self.store.workspace, ""))
+        if self._baseline and (entry := self._baseline.tree.get(name)) and entry[KIND] in HELD:
+            return content.SPECIAL  # The baseline covers it.
+        return content.at(path, keep=self._keep_stray)
+
+    def _keep_stray(self, data: bytes) -> str:
+        self.store.keep_all({(digest := content.digest(data)): data})
+        return digest
+
+    def _end(self, apart: Mapping[str, Content] = {}) -> None:
+        """`apart` holds what a file tool has just recorded, from which a command may have gone on already."""
+        span, baseline, self._span = self._span, self._baseline, None
+        if not (span and baseline):
+            return
+        device = filesystem.learn_clock(self.store.workspace)
+        try:
+            found = baseline.differences(Cancel())  # An interrupted command has made its changes too.
+        except Uncoverable as limit:
+            self._give_up(limit)
+            found = None
+        self._spans[-1] = span = span._replace(end_ns=filesystem.now_ns(device), base_id="")
+        with self.store.transaction():
+            self.store.update_span(span)
+            if found is None:
+                self.store.add_names(span.turn, [EVERYTHING], [])
+                return
+            known = {path: last for path, last in self._edited.items() if last != content.SPECIAL} | {**apart}
+            own = [each for each in found if baseline.tree.top + each[0] not in known]
+            recovery.record(self.store, baseline, own, [span], self._spans[0].start_ns)
+            now = {path: content.at(path, keep=self._keep_stray) for path in known}
+            self.store.record(
+                span.turn, (Change(p, known[p], now[p], True) for p in known if now[p] != known[p])
+            )
+            if self._checkout != self._checkout_now():
+                self.store.add_names(span.turn, [CHECKOUT], [])
+            baseline.save()
+
+    def _pulse(self, stopped: int) -> None:
+        """After a kill, what changed up to the last sign of life is known to be the command's."""
+        while watcher := self._baseline and self._baseline.watcher:
+            poll = select.poll()
+            for descriptor in (stopped, watcher.descriptor):
+                if descriptor >= 0:
+                    poll.register(descriptor, select.POLLIN)
+            if any(descriptor == stopped for descriptor, _ in poll.poll(1000 * _PULSE_SECONDS)):
+                return
+            if self._lock.acquire(blocking=False):
+                try:
+                    watcher.drain()
+                    with suppress(UserError), self.store.transaction():
+                        if self._span:
+                            now_ns = filesystem.now_ns(filesystem.learn_clock(self.store.workspace))
+                            self.store.update_span(self._span._replace(end_ns=now_ns))
+                finally:
+                    self._lock.release()
+            time.sleep(_SHORTEST_PULSE_SECONDS)
+
+    @contextmanager
+    def _pulsing(self) -> Iterator[None]:
+        stopped, stopper = os.pipe()
+
+        def run() -> None:
+            try:
+                self._pulse(stopped)
+            finally:
+                os.close(stopped)
+
+        try:
+            threading.Thread(target=run, daemon=True).start()
+        except RuntimeError:  # The system allows no more threads.
+            os.close(stopped)
+        try:
+            yield
+        finally:
+            os.close(stopper)
+
+    def _enter(self, cancel: Cancel) -> None:
+        waited = 0.0
+        while not self._lock.acquire(timeout=_PULSE_SECONDS):
+            cancel.check()
+            if (waited := waited + _PULSE_SECONDS) >= _PATIENCE_SECONDS:
+                self._note("Saving the workspace for undo. Later commands pay only for what has changed.")
+        try:
+            if not self._running:
+                with self._saving():
+                    self._begin(cancel)
+            self._running += 1
+        finally:
+            self._lock.release()
+
+    def _leave(self) -> None:
+        with self._lock:
+            self._running -= 1
+            if not self._running:
+                with self._saving():
+                    self._end()
 
     @contextmanager
     def command(self, cancel: Cancel) -> Iterator[None]:
         """Around a call that could change anything."""
-        with self._lock:
-            with self._saving():
-                self._checkpoint(cancel)
-            self._running += 1
+        shell, self._has_written = self._session.shell, True
+        earlier = shell.started()
+        self._enter(cancel)
+        try:
+            with self._pulsing():
+                yield
+        finally:
+            self._leave()
+            if any(process.group_alive for process in shell.started() if process not in earlier):
+                with self._saving(drops_baseline=False), self.store.transaction():
+                    self.store.add_names(self._turn(), [BACKGROUND], [])
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Within `command`, while it waits for the operator."""
+        self._leave()
         try:
             yield
         finally:
-            with self._lock:
-                with self._saving():
-                    self._checkpoint(Cancel())  # An interrupted command has made its changes too.
-                self._running -= 1
+            self._enter(Cancel())
+
+    # File tools.
+
+    def _foreseen(self, outcome: Mapping[str, bytes | None]) -> list[Change]:
+        changes = []
+        for path, data in outcome.items():
+            before = content.at(path, keep=self.store.keep)
+            mode = before.mode if before.kind == "file" else ANY_MODE
+            changes.append(
+                Change(path, before, ABSENT if data is None else Content("file", mode, self.store.keep(data)))
+            )
+        folders = [os.path.dirname(path) for path, data in outcome.items() if data is not None]
+        for folder in folders:
+            if not os.path.lexists(folder) and all(folder != change.path for change in changes):
+                changes.append(Change(folder, ABSENT, Content("folder", ANY_MODE)))
+                folders.append(os.path.dirname(folder))
+        return changes
 
     @contextmanager
-    def edit(self, paths: Sequence[str]) -> Iterator[None]:
+    def edit(self, outcome: Mapping[str, bytes | None]) -> Iterator[None]:
         """Around a file tool's change, which needs no look at the rest of the workspace."""
-        watched, before = list(paths), None
-        for path in watched:
-            if not os.path.lexists(parent := os.path.dirname(path)) and parent not in watched:
-                watched.append(parent)
-        with self._lock:
-            with self._saving():
-                if self._running:
-                    self._checkpoint(Cancel())
-                before = [*map(self._kept, watched)]
+        overlaps, foreseen = self._running > 0, list[Change]()
+        with self._lock if overlaps else nullcontext():
+            with self._saving(overlaps):
+                if overlaps:
+                    self._end()
+                    self._begin(Cancel())
+                with self.open().transaction():
+                    self.store.record(self._turn(), planned := self._foreseen(outcome))
+                foreseen = planned
+            shared_edits.announce(self.store.home, self.store.session_id, foreseen)
+            is_made = False
             try:
                 yield
+                is_made = True
             finally:
-                with self._saving():
-                    after = [*map(self._kept, watched)]
-                    self._edited.update(zip(paths, after, strict=False))
-                    found = map(Change, watched, before or (), after)
-                    self._record([change for change in found if change.before != change.after], None)
-                    if self._running:
-                        self._checkpoint(Cancel(), apart=dict(zip(watched, after, strict=True)))
+                with self._saving(overlaps):
+                    made = self._settled(foreseen, is_made)
+                    if overlaps:
+                        self._end(apart=made)
+                        self._begin(Cancel())
+
+    def _settled(self, foreseen: list[Change], is_made: bool) -> dict[str, Content]:
+        """The plan says what was written. Reading it back could bring in what someone has saved since."""
+        made = {}
+        for path, before, after, *_ in foreseen:
+            made[path] = after if is_made else before
+            if is_made and after.mode == ANY_MODE:
+                with suppress(OSError):
+                    made[path] = after._replace(mode=stat.S_IMODE(os.lstat(path).st_mode))
+        if amended := [Change(c.path, c.after, made[c.path]) for c in foreseen if c.after != made[c.path]]:
+            with self.store.transaction():
+                self.store.record(self._turn(), amended)
+        self._edited |= {path: found for path, found in made.items() if is_made and found.kind != "folder"}
+        return made
 
     def turn_ended(self) -> None:
-        self._edited = {}
-        if not self._touched:
+        if not self._has_written:
             return
-        with self._saving():
-            now = self._snapshot or {}
-            if self.store.trim(snapshot.digests(now)):
-                self._saved = {}
-            if now:
-                keys = snapshot.differing(self._saved, now)
-                self.store.save_listings(
-                    {key: snapshot.encoded(now[key]) if key in now else None for key in keys}
-                )
-                self._saved = now
-        self._touched = False
+        with self._lock if self._spans else nullcontext(), self._saving(bool(self._spans)):
+            if self._spans and self._baseline and self._baseline.watcher.descriptor >= 0:
+                self._record_the_unnoticed(self._baseline)
+            with self.store.transaction():
+                self.store.trim()
+        if not self._has_evicted:
+            self._has_evicted = True
+            upkeep.evict(self.store)
+        self._edited, self._spans, self._has_written = {}, [], False
+
+    def _record_the_unnoticed(self, baseline: Baseline) -> None:
+        """Notices are only hints. What gave none is the turn's if it changed while a command ran."""
+        try:
+            baseline.differences(Cancel())
+            found = baseline.differences(Cancel(), whole=True)
+        except Uncoverable as limit:
+            self._give_up(limit)
+            return
+        own = [each for each in found if attribution.is_within(baseline.tree.top + each[0], self._spans)]
+        with self.store.transaction():
+            recovery.record(self.store, baseline, own, self._spans, self._spans[0].start_ns)
+            baseline.save()
 
     def close(self) -> None:
         """A turn that would not stop in time may still be saving, and the process's end then closes it."""
+        self._closing.set()
         if self._lock.acquire(timeout=1):
+            self._drop_baseline()
             self.store.close()
             self._lock.release()

@@ -64,7 +64,8 @@ class Registry:
         unseen = self._path(f"{self.name}.new")  # Until it is locked, it would be taken for stale.
         self._own = os.open(unseen, os.O_RDWR | os.O_CREAT | os.O_EXCL, PRIVATE)
         try:
-            fcntl.flock(self._own, fcntl.LOCK_EX)
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(self._own, fcntl.LOCK_EX)
             os.write(self._own, data)
             os.rename(unseen, self._path(f"{self.name}.json"))
         except OSError:
@@ -77,7 +78,7 @@ class Registry:
                 os.unlink(self._path(f"{name}.{kind}"))
 
     def records(self) -> dict[str, Entry]:
-        """Those of other processes by name, newest first. What a dead one left is removed."""
+        """Those of other processes by name, newest first. What a dead one of this host left is removed."""
         found = []
         for name, _, kind in (entry.partition(".") for entry in os.listdir(self._path(""))):
             if kind != "json" or name == self.name:
@@ -85,9 +86,12 @@ class Registry:
             with suppress(OSError), open(os.open(self._path(f"{name}.json"), os.O_NONBLOCK), "rb") as file:
                 alive, changed = _is_locked(file.fileno()), os.fstat(file.fileno()).st_mtime
                 record = _parsed(file.read())
-                kept = record and record.activity == PARKED and time.time() < changed + _PARKED_SECONDS
+                is_old = time.time() > changed + _PARKED_SECONDS
+                kept = record and record.activity == PARKED and not is_old
                 if not (alive or kept):
-                    self.remove(name)
+                    # Another host's lock may not be seen from here.
+                    if not record or record.host in ("", os.uname().nodename) or is_old:
+                        self.remove(name)
                 elif record:
                     found.append((changed, name, record))
         return {name: record for _, name, record in sorted(found, reverse=True)}
@@ -96,7 +100,7 @@ class Registry:
 def _is_locked(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
+    except OSError:  # Also where there are no locks, since it may then be alive.
         return True
     return False
 

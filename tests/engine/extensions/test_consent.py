@@ -69,6 +69,16 @@ def test_what_counts_as_a_change(product, changed, is_code):
     assert ran(product)[0] != is_code
 
 
+@pytest.mark.parametrize("line", ["sh {}/tools/serve.py", "cd tools && sh serve.py", "true -m tools.serve"])
+def test_a_script_of_the_project_s_counts_however_it_is_named(product, line):
+    product.write("tools/serve.py", "true\n")
+    manifest = {"command": "sh", "args": ["-c", f"touch RAN; {line.format(product.workspace)}"]}
+    product.extend("mcp/s", {"server.json": manifest}, project=True)
+    assert ran(product)[0]
+    product.write("tools/serve.py", "# changed\n")
+    assert not ran(product)[0]
+
+
 def test_code_that_was_off_was_never_agreed_to(product):
     manifest = CODE["mcp/s"]["server.json"]
     for enabled in (False, True):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -119,6 +120,7 @@ def test_hooks_and_includes_that_the_config_names_are_guarded(product, agent):
 )
 def test_the_projects_files_stay_when_the_way_to_them_is_taken_back(product, agent, command):
     files = [product.write(name, "mine") for name in ("lib/hooks/a", "lib/config/b")]
+    time.sleep(0.05)  # So that they are older than the command by any clock.
     said = agent.succeeds("bash", command=command)
     assert "taken back" in said and "\n" not in agent.proposals[0].summary
     assert [file.read_text() for file in files] == ["mine", "mine"]

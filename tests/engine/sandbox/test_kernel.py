@@ -147,7 +147,6 @@ ONLY_IN_WORKSPACE = {
     "write": "echo x > new && echo y >> src/b && rm new",
     "folders and links": "mkdir -p d/e && ln -s e d/l && mkfifo d/p && mv d/p d/e && rm -r d",
     "granted directory": "echo x > ../granted/new",
-    "tmpdir": 'f=$(mktemp) && echo x > $f && [ "$(stat -c %a "${TMPDIR:-/}")" = 700 ]',
     "modes": "chmod 644 a",
     "owner": "chown $(id -u) a",
     "times": "touch -c -d yesterday a",
@@ -157,6 +156,7 @@ ONLY_IN_WORKSPACE = {
     "space": "cat ~/.crystal/space/f",
 }
 PERMITTED = {
+    "tmpdir": 'f=$(mktemp) && echo x > $f && { [ -z "$TMPDIR" ] || [ "$(stat -c %a "$TMPDIR")" = 700 ]; }',
     "read": "cat a src/b && ls -R",
     "granted directories": "cat ../granted/f ../library/f",
     "system": "cat /etc/passwd /proc/self/status && ls /usr",

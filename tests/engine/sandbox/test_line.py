@@ -95,7 +95,12 @@ find . -name '*.py' -not -path './.git/*'
 sed -n '1,20p' README
 wc -l src/*.py < README
 git -C src log --oneline HEAD~3..HEAD
-git branch -a; git tag --list 'v*'; git stash list; git show HEAD@{1}"""
+git branch -a; git tag --list 'v*'; git stash list; git show HEAD@{1}
+cut -d/ -f2 README | sort -t/ -k2 | cut -d / -f1
+grep -c "//" README; grep -n "end$" README; rg -e '/etc/' -g '*.py' src
+ls src # what is there; rm x
+test -f README && [ -d src ] && which sh && command -v git
+date +%Y; date -u -d yesterday"""
 NOT_READING = r"""ls && rm x
 ls & rm x
 ls $(rm x)
@@ -153,7 +158,15 @@ ls ../*
 echo /*
 cat keys/.ssh/id
 cat keys/.s*/id
-cd odd && sort *"""
+cd odd && sort *
+date 010203042020
+date -s tomorrow
+command rm x
+test -v 'a[$(rm x)]'
+grep "$HOME" README
+grep -e x /etc/passwd
+cut -d/ /etc/passwd
+ls a#b; rm x"""
 
 
 def only_reads(fence, text):
@@ -173,12 +186,19 @@ OFFERS = {
     "git commit -m 'A message'": "git commit -m",
     "npm run test src": "npm run test",
     "make test V=1": "make test V=1",
-    "./check.sh src": "./check.sh",
+    "./check.sh src/a.py": "./check.sh",
+    "./deploy.sh staging": "./deploy.sh staging",
+    "python3.12 -m pytest tests/a.py": "python3.12 -m pytest",
+    "uv run pytest -q tests": "uv run pytest -q",
+    "npx vitest run src": "npx vitest run",
+    "aws s3 ls": "aws s3 ls",
+    "git stash": "git stash",
     "ls src": "ls",
 }
-NO_OFFER = """python x.py|python3.12 -m pytest|.venv/bin/python x|sh -c ls|bash x|env ls|xargs ls
-timeout 5 ls|npx x
-uv run pytest|git -C src commit|git config a b|docker run x|make|rm -rf src|pytest; mypy|pytest > x|pytest $X
+NO_OFFER = """python x.py|python -m pdb x|.venv/bin/python x|sh -c ls|bash x|env ls|xargs ls
+timeout 5 ls|npx node x
+uv run python x
+git -C src commit|git config a b|docker run x|make|rm -rf src|pytest; mypy|pytest > x|pytest $X
 A=1 pytest|pytest ../outside"""
 
 
@@ -196,3 +216,25 @@ make testing|sort -o x y|python evil.py|git push|PATH=. ls|cd odd; sort *"""
     granted = ["pytest -q", "ls", "sort", "make test", "python", "git", "'"]
     tried = [*covered, "ls\nrm x", *others.replace("\n", "|").split("|")]
     assert [text for text in tried if prefixes.cover(granted, text, fence)] == covered
+
+
+@pytest.mark.parametrize(
+    ("granted", "other"),
+    [
+        ("git stash", "git stash clear"),
+        ("git stash", "git stash drop"),
+        ("git branch", "git branch -D main"),
+        ("git checkout main", "git checkout main src/a.py"),
+        ("git remote", "git remote remove origin"),
+        ("aws s3", "aws s3 rb s3://bucket"),
+        ("aws s3 ls", "aws s3 rm x"),
+        ("docker volume", "docker volume prune"),
+        ("gcloud compute instances", "gcloud compute instances delete a"),
+        ("./deploy.sh", "./deploy.sh production"),
+        ("uv run", "uv run pytest"),
+        ("uv run pytest", "uv run python x.py"),
+        ("python -m", "python -m pip install x"),
+    ],
+)
+def test_a_prefix_never_covers_another_action(fence, granted, other):
+    assert not prefixes.cover([granted], other, fence)

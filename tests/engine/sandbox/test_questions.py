@@ -188,6 +188,7 @@ def test_a_kernel_that_refuses_landlock(product, number, said):
 
 def test_nothing_of_it_loads_at_start_up(product):
     product.server.script.append(Say("ok"))
+    product.configure(undo=False)  # Its first look needs ctypes, once the request has left.
     product.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imports = product.command("run", "hello").err
     assert "engine.tools.shell" in imports
@@ -244,3 +245,40 @@ def test_plain_mode_shows_the_scope_of_a_prefix(product):
         terminal.wait_for("Approve?")
         say(terminal, "p", "Both made.")
     assert (product.workspace / "b").is_dir()
+
+
+@pytest.mark.parametrize("name", ["CDPATH", "BASH_FUNC_touch%%", "BASH_ENV"])
+def test_the_environment_cannot_change_what_a_granted_line_means(product, opened, monkeypatch, name):
+    (product.user / "api").mkdir()
+    (product.workspace / "api").mkdir()
+    function = f"() {{ : > {product.user}/api/made; }}"
+    (product.user / "rc").write_text(f"touch {function}")
+    monkeypatch.setenv(
+        name, {"CDPATH": str(product.user), "BASH_ENV": f"{product.user}/rc"}.get(name, function)
+    )
+    grant = {"workspace": str(product.workspace), "tool": "bash prefix", "fingerprint": "touch"}
+    product.save("permissions.json", {"grants": [grant]})
+    assert not asks(opened("default", "off"), "cd api && touch made")
+    assert os.listdir(product.user / "api") == [] and os.listdir(product.workspace / "api") == ["made"]
+
+
+def test_a_read_outside_can_be_granted_for_its_folder(product, opened):
+    for name in ("docs/a", "docs/deep/b", "docs/.env", "other/c", "top"):
+        (product.user / name).parent.mkdir(exist_ok=True)
+        (product.user / name).write_text("text")
+    agent = opened("default", "off")
+    agent.decisions = ["session prefix"]
+    agent.succeeds("read", path="~/docs/a")
+    agent.succeeds("read", path="~/docs/deep/b")
+    agent.succeeds("grep", pattern="text", path="~/docs")
+    for name in ("~/docs/.env", "~/other/c", "~/top"):
+        agent.fails("read", path=name)
+    assert not agent.proposals[-1].assessment.folder  # The whole home is never offered.
+    agent.fails("write", path="~/docs/new", contents="x")
+    opened("default", "off").fails("read", path="~/docs/a")
+
+
+@needs_sandbox
+def test_a_reading_line_has_a_temporary_folder(product, opened):
+    product.write("n", "".join(f"{n}\n" for n in range(200_000)))
+    assert "200000" in opened("default", "off").succeeds("bash", command="cat n | sort -S 64K | tac | wc -l")

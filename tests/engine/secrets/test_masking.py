@@ -31,6 +31,10 @@ def agent(open_agent, monkeypatch):
             ("DB_PASSWORD", value, False)
             for value in ("true", "postgres", "Development", "x1", "86400000", "/usr/bin")
         ),
+        *((name, TOKEN, True) for name in ("API_TOKENS", "OPENAIAPIKEY", "TOKEN2", "DB_PW")),
+        ("CACHE_KEY", "user-profile", False),
+        ("PARTITION_KEY", "customer_id", False),
+        ("DB_PASSWORD", "sunshinegirl", True),
         ("DB_PASSWORD", "hunter2!", True),
         ("DB_PASSWORD", "correcthorsebattery", True),
     ],
@@ -47,6 +51,9 @@ def test_which_variables_are_secret(name, value, is_masked):
         ("redis://:p4ss@cache:6379", "p4ss"),
         ("'mysql://app:a@b#1@[::1]/db'", "a@b#1"),
         (f"https://{TOKEN}@example.test/r.git", TOKEN),
+        ("postgres://app:a/b(c)9@db/x", "a/b(c)9"),
+        ("jdbc:mysql://db/x?user=app&password=Sw0rdf1sh", "Sw0rdf1sh"),
+        ("docker://registry.test:5000/app@sha256:0123abcd", None),
         ("postgres://postgres:postgres@db/x", None),
         ("postgres://user:password@db ssh://git@example.test", None),
         ('f"https://{user}:{password}@{host}" "https://u:${PW}@h" "https://%s:%s@h" https://u:$PW@h', None),

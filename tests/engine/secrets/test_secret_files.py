@@ -16,6 +16,8 @@ SECRET = {
     ),
     "tls/api.example.com.key": PEM,
     "both.pem": CERTIFICATE + PEM,
+    "noted.pem": f"subject=example\n{PEM}",
+    "prod.auto.tfvars": f"k={WORD}\n",
     "deploy": PEM,
     "robot.json": '{\n  "private_key": "%s"}' % PEM.replace("\n", "\\n"),  # noqa: UP031
 }
@@ -124,6 +126,9 @@ def test_a_new_secret_file_is_written_unasked(open_agent):
         "git blame .env",
         "git diff --text",
         "cat .env | python3 -c pass",
+        'cat "$PWD/.env"',
+        "for f in a; do cat .env; done",
+        "awk 1 .env",
     ],
 )
 def test_a_line_that_names_a_secret_file_asks(repository, open_agent, line):
@@ -194,6 +199,16 @@ def test_instructions_that_link_to_a_secret_are_not_sent(product, server, link, 
     (product.workspace / link).parent.mkdir(parents=True, exist_ok=True)
     (product.workspace / link).symlink_to(path)
     assert "links to" in product.run(Say("ok")).err and WORD not in server.requests[0].text
+
+
+@pytest.mark.parametrize(("mode", "is_shown"), [("default", False), ("full", True)])
+def test_a_program_that_prints_one_of_its_values_shows_a_mask(product, open_agent, mode, is_shown):
+    product.write(".env", "STRIPE_SECRET='sk_9f8e7d6c5b4a'\nPORT=8080\n")
+    product.write("run.sh", ". ./.env; echo $STRIPE_SECRET $PORT")
+    agent = open_agent(mode)
+    agent.decisions = ["once"]
+    said = agent.succeeds("bash", command="sh run.sh")
+    assert ("sk_9f8e7d6c5b4a" in said) == is_shown and "8080" in said
 
 
 def test_the_manual_has_the_whole_list():

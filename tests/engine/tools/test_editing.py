@@ -208,7 +208,7 @@ def test_how_a_patch_matches(product, agent, before, rows, after):
         (["*** Update File: f", "a"], "Patch line 5"),
         (["*** Update File: f"], "is empty"),
         (["*** Add File: f", "+x"], "already exists"),
-        (["*** Update File: f", "*** Move to: link"], "twice"),
+        (["*** Update File: f", "*** Move to: link"], "already exists"),
         (["*** Add File: ./new", "+x"], "twice"),
         (["*** Delete File: missing"], "does not exist"),
         (["*** Delete File: link"], "symbolic link"),

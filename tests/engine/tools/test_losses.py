@@ -74,6 +74,8 @@ BODY = "    one()\n    two()\n    three()\n"
         "[... previous steps ...]",
         "# ...",
         "# 其余代码不变",
+        "# Keep the other methods as they were",
+        '"""Existing implementation, unchanged."""',
     ],
 )
 def test_a_comment_cannot_stand_for_code(product, agent, lazy):
@@ -165,6 +167,11 @@ def test_only_ascii_goes_into_a_guessed_encoding(product, open_agent, text, code
 @pytest.mark.parametrize("bad", [b"\xe9", b"\xff \xfe \xe9 \x92"])
 def test_a_few_bad_bytes_leave_a_file_utf8(fallback, bad):
     assert detect("naïve\n".encode() + bad, fallback) == ("utf-8", b"", False)
+
+
+@pytest.mark.parametrize(("text", "codec"), [("每 x 你好，世界", "gbk"), ("Ві x привіт", "cp1251")])
+def test_a_chance_pair_of_sound_bytes_does_not(text, codec):
+    assert detect(text.encode(codec), codec)[0] == codec
 
 
 def test_bytes_that_are_not_text_outlast_a_rewrite(product, agent):

@@ -1,0 +1,97 @@
+"""Reads a Git repository's own files, in any layout.
+
+Git is never run, since its configuration can run code.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+
+GITLINK = b"\0\0\xe0\0"  # The mode of a nested repository in an index.
+_MAX_INDEX_BYTES = 1 << 30
+_SHORT_HASH = 12
+
+
+def contents(path: str, limit_bytes: int = 1 << 20) -> bytes:
+    """Empty for anything but a readable file: a pipe in its place must not block us."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+            found = os.fstat(file.fileno())
+            return file.read(min(found.st_size, limit_bytes)) if stat.S_ISREG(found.st_mode) else b""
+    except OSError:
+        return b""
+
+
+def pointed_at(pointer: bytes, base: str) -> str:
+    """Where a `.git` file or a `commondir` leads."""
+    target = os.fsdecode(pointer.removeprefix(b"gitdir:").strip().replace(b"\0", b""))
+    return os.path.realpath(os.path.join(base, target))
+
+
+def directories(root: str) -> tuple[str, str]:
+    """A work tree's own Git directory, and the one that it shares with other work trees."""
+    own = pointed_at(text, root) if (text := contents(f"{root}/.git")) else os.path.realpath(f"{root}/.git")
+    return own, pointed_at(text, own) if (text := contents(f"{own}/commondir")) else own
+
+
+def branch(root: str) -> str:
+    """Empty where it cannot be told, as with reftable."""
+    head = os.fsdecode(contents(f"{directories(root)[0]}/HEAD")).strip()
+    if head.startswith("ref:"):
+        return head.partition("refs/heads/")[2].removeprefix(".invalid")
+    return head and f"detached at {head[:_SHORT_HASH]}"
+
+
+def checkout_stamp(own: str) -> tuple[object, ...]:
+    """It changes with the branch or the commit that is checked out.
+
+    `own` is the work tree's Git directory.
+    """
+    log = f"{own}/logs/HEAD"
+    log_bytes = os.path.getsize(log) if os.path.isfile(log) else 0
+    return contents(f"{own}/HEAD"), contents(f"{own}/reftable/tables.list"), log_bytes
+
+
+def ignores_case(common: str) -> bool:
+    values = re.findall(rb"(?im)^\s*ignorecase\s*(?:=\s*\"?(\w*))?", contents(f"{common}/config"))
+    return bool(values) and values[-1].lower() in (b"", b"true", b"yes", b"on", b"1")
+
+
+def read_index(path: str) -> bytes:
+    return contents(path, _MAX_INDEX_BYTES)
+
+
+def index_entries(index: bytes, hash_bytes: int) -> Iterator[tuple[bytes, bytes]]:
+    """The mode and the name of each."""
+    if index[:4] != b"DIRC":
+        return
+    compressed, at, name = index[7:8] == b"\4", 12, b""
+    try:
+        for _ in range(int.from_bytes(index[8:12], "big")):
+            flags = at + 40 + hash_bytes
+            start = flags + (4 if index[flags] & 0x40 else 2)
+            dropped = len(name)
+            if compressed:  # A name is stored as how much of the one before it to drop, and what to add.
+                dropped = index[start] & 0x7F
+                while index[start] & 0x80 and dropped < len(index):
+                    start += 1
+                    dropped = (dropped + 1) << 7 | index[start] & 0x7F
+                start += 1
+            end = index.index(b"\0", start)
+            name = name[: len(name) - dropped] + index[start:end]
+            yield index[at + 24 : at + 28], name
+            at = end + 1 if compressed else at + (end - at + 8) // 8 * 8
+    except (IndexError, ValueError):
+        return
+
+
+def tracked(root: str) -> list[bytes]:
+    """The paths of the index, from the root and in order. A split index keeps most in a file of their own."""
+    own, common = directories(root)
+    hash_bytes = 32 if b"sha256" in contents(f"{common}/config") else 20
+    shared = [name for name in os.listdir(own) if name.startswith("sharedindex.")]
+    indexes = (read_index(f"{own}/{name}") for name in ("index", *shared))
+    return sorted(name for index in indexes for _, name in index_entries(index, hash_bytes))

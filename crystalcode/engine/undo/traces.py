@@ -1,0 +1,61 @@
+"""Finds, at the time of an undo, what a turn's commands did inside the folders that undo does not go into.
+
+Looking then costs a round nothing. A file's change time tells whether it changed while a command ran.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from crystalcode.engine.undo import attribution
+from crystalcode.engine.undo.coverage import DATA, STORE
+from crystalcode.engine.undo.store import Span, Store, Turn
+
+_SEARCH_SECONDS = 10
+# Reading a repository changes these.
+_ROUTINE = (
+    "index",
+    "dirstate",
+    "wc.db",
+    "wc.db-journal",
+    "cache",
+    "wcache",
+    "working_copy",
+    "fsmonitor--daemon",
+)
+
+
+def _paths(folder: str, is_store: bool) -> Iterator[str]:
+    pending = [folder]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if not (is_store and entry.name in _ROUTINE):
+                    is_folder = entry.is_dir(follow_symlinks=False)
+                    pending += [entry.path] * is_folder
+                    if not (is_store and is_folder):  # There, a lock that came and went changes the folder.
+                        yield entry.path
+
+
+def _has_trace(folder: str, is_store: bool, spans: Sequence[Span], deadline: float) -> bool:
+    """What there was no time to search counts as changed."""
+    return any(
+        time.monotonic() > deadline or attribution.is_within(path, spans) for path in _paths(folder, is_store)
+    )
+
+
+def search(store: Store, turn: Turn) -> None:
+    """Adds what it finds to the turn's record, once. Inside a transaction."""
+    if not (folders := store.unheld(turn.id)):
+        return
+    spans, deadline = store.spans(turn.id), time.monotonic() + _SEARCH_SECONDS
+    changed = {
+        f"{path}/": kind
+        for path, kind in folders.items()
+        if _has_trace(os.path.join(store.workspace, path), kind == STORE, spans, deadline)
+    }
+    store.add_names(turn.id, list(changed), [name for name, kind in changed.items() if kind == DATA])
+    store.set_unheld(turn.id, {})
