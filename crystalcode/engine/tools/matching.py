@@ -84,8 +84,9 @@ def candidates(context: Context, regex: re.Pattern[str], folders: Iterable[Folde
     from shutil import which
 
     if words := clues.required_words(regex, context.settings.file_encoding):
-        spelt = ("".join(f"\\x{{{ord(letter):x}}}" for letter in word.decode()) for word in words)
-        wanted = ["-i" if regex.flags & re.I else "-s", *(f"--regexp={word}" for word in spelt)]
+        # As bytes, since Unicode's other cases are slow to search for, and `words` has those that matter.
+        spelt = ("".join(f"\\x{byte:02x}" for byte in word) for word in words)
+        wanted = ["-i" if regex.flags & re.I else "-s", *(f"--regexp=(?-u){word}" for word in spelt)]
     else:
         wanted = [f"--regexp={outline}"] if (outline := clues.outline(regex)) else []
     if not (wanted and (ripgrep := which("rg"))):
