@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator
 
 from bench.figures import Figure, interleaved_ms
-from crystalcode.engine.secrets.masking import Masker
+from crystalcode.engine.workspace.secrets.masking import Masker
 from tests.support.product import ROOT
 
 CHARACTERS = 10_000_000

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from bench.figures import Figure, interleaved_ms, staged
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.sandbox import probe
+from crystalcode.engine.shell.sandbox import probe
 from tests.support.agent import Agent
 
 RUNS = 150

@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from bench.figures import Figure, staged
-from crystalcode.terminal.completion import Paths
+from crystalcode.terminal.screen.completion import Paths
 from tests.support.agent import Agent
 
 FOLDERS, FILES = 2500, 20

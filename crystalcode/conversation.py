@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
-from crystalcode.record import Record
+from crystalcode.base.record import Record
 
 Json = dict[str, Any]
 

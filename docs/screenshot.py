@@ -10,7 +10,7 @@ from html import escape
 from itertools import groupby
 from pathlib import Path
 
-from crystalcode.run import demo
+from crystalcode.cli import demo
 from display.testing import Cell, Terminal
 
 COLUMNS, ROWS = 92, 35

@@ -7,10 +7,10 @@ import re
 import pytest
 
 from crystalcode.cli import flags
-from crystalcode.engine.commands.command import help_table
 from crystalcode.engine.config import settings
+from crystalcode.engine.contract.commands import help_table
 from crystalcode.terminal import commands as slash
-from crystalcode.terminal import keys
+from crystalcode.terminal.screen import keys
 from tests.limits import catalogue
 from tests.support.product import CRYSTAL, ROOT
 

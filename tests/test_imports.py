@@ -11,18 +11,16 @@ from tests.support.product import ROOT
 
 BELOW = {
     "display": set(),
-    "record": set(),
-    "conversation": {"record"},
-    "streams": {"diversion"},
-    "diversion": set(),
-    "query": {"api"},
-    "xtal": {"api"},
-    "api": {"conversation"},
-    "providers": {"record", "conversation"},
-    "engine": {"record", "conversation", "api", "providers"},
-    "run": {"record", "streams", "conversation", "providers", "engine"},
-    "terminal": {"record", "streams", "conversation", "engine", "display"},
-    "cli": {"record", "streams", "conversation", "engine", "run", "terminal", "xtal"},
+    "base": set(),
+    "conversation": {"base"},
+    "api": {"base", "conversation"},
+    "query": {"base", "api"},
+    "xtal": {"base", "api"},
+    "providers": {"base", "conversation"},
+    "engine": {"base", "conversation", "api", "providers"},
+    "run": {"base", "conversation", "providers", "engine"},
+    "terminal": {"base", "conversation", "engine", "display"},
+    "cli": {"base", "conversation", "providers", "engine", "run", "terminal", "xtal"},
     "__main__": {"cli"},
     "__init__": set(),
 }
@@ -86,7 +84,7 @@ def loaded(product, *arguments):
 def test_version_and_help_load_no_engine(product, argument):
     modules = loaded(product, argument)
     assert "crystalcode.cli.parse" in modules
-    assert not modules & {"httpx", "orjson", "subprocess", "crystalcode.engine.session"}
+    assert not modules & {"httpx", "orjson", "subprocess", "crystalcode.engine.agent"}
 
 
 def test_a_run_loads_one_codec_and_no_screen(product):
@@ -104,6 +102,6 @@ def test_a_run_loads_one_codec_and_no_screen(product):
     if sys.version_info >= (3, 11):  # Before that, orjson loads it by way of `uuid` and `platform`.
         unwanted.add("subprocess")
     assert not modules & {*unwanted, "crystalcode.providers.anthropic", "crystalcode.providers.model_list"}
-    lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugin", "diversion")
+    lazy = ("engine.mcp", "query._", "api._plugins", "engine.extensions.plugins.plugin", "base.stdio_capture")
     assert not modules & {"importlib.metadata", "anyio", "idna", "certifi", "hashlib", "shutil"}
     assert [name for name in modules if name.removeprefix("crystalcode.").startswith(lazy)] == []

@@ -13,20 +13,22 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Literal
 
-from crystalcode.engine import model
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.base.wording import printable
+from crystalcode.engine.agent.toolbox import BUILT_IN_PROTOCOLS
 from crystalcode.engine.config import credentials, trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.extensions import plugin, servers, set_manifest
 from crystalcode.engine.extensions.inventory import INVENTORIES, Inventory
-from crystalcode.engine.library.manifests import Entry
-from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
-from crystalcode.engine.sandbox import levels, probe
-from crystalcode.engine.wording import printable
-from crystalcode.record import Record
+from crystalcode.engine.extensions.plugins import plugin
+from crystalcode.engine.extensions.tool_sets import set_manifest
+from crystalcode.engine.library.manifests import ManifestEntry
+from crystalcode.engine.mcp import servers
+from crystalcode.engine.models import selector
+from crystalcode.engine.shell.sandbox import levels, probe
 
 Level = Literal["ok", "note", "problem"]
 Findings = Iterator[tuple[Level, str]]
@@ -49,10 +51,10 @@ class Finding(Record):
 class _Setup:
     """Files are read when first needed, so that a broken one fails only the checks that need it."""
 
-    def __init__(self, home: Home, workspace: str, choice: model.Choice, online: bool) -> None:
+    def __init__(self, home: Home, workspace: str, choice: selector.Choice, online: bool) -> None:
         self.home = home
         self.workspace = workspace
-        self.choice = model.with_environment(choice)
+        self.choice = selector.with_environment(choice)
         self.online = online
 
     @cached_property
@@ -65,7 +67,7 @@ class _Setup:
 
     @cached_property
     def located(self) -> tuple[list[Endpoint], str | None]:
-        return model.locate(self.choice, self.catalog, self.settings)
+        return selector.locate(self.choice, self.catalog, self.settings)
 
 
 def _home(setup: _Setup) -> Findings:
@@ -87,10 +89,10 @@ def _config(setup: _Setup) -> Findings:
 def _provider(setup: _Setup) -> Findings:
     endpoints, name = setup.located
     endpoint = endpoints[0]
-    model.check_address(endpoint)
+    selector.check_address(endpoint)
     if not name and any(each.models for each in endpoints):  # With none listed, it would ask the server.
         try:
-            name = model.only_model(endpoints, setup.settings)
+            name = selector.only_model(endpoints, setup.settings)
         except UserError as error:
             yield "note", str(error)
     if endpoint.protocol == "script" and not os.path.isfile(endpoint.base_url):
@@ -145,7 +147,7 @@ def _programs(setup: _Setup) -> Findings:
             yield "note", f"{name} is not on PATH, so {loss}."
 
 
-def _obstacle(inventory: Inventory, entry: Entry, workspace: str) -> str:
+def _obstacle(inventory: Inventory, entry: ManifestEntry, workspace: str) -> str:
     """What would stop it loading, as far as its manifest tells."""
     if problem := inventory.problem(entry):
         return problem
@@ -189,11 +191,11 @@ def _sandbox(setup: _Setup) -> Findings:
 
 
 def _model(setup: _Setup) -> Findings:
-    from crystalcode.engine import round_trip
+    from crystalcode.cli import round_trip
 
     notes: list[str] = []
     try:
-        selection = model.select(setup.choice, setup.catalog, setup.settings, notes.append)
+        selection = selector.select(setup.choice, setup.catalog, setup.settings, notes.append)
     except credentials.MissingKey:
         yield "note", "Not tried, because there is no key."
         return
@@ -215,7 +217,7 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
 }
 
 
-def findings(home: Home, workspace: str, choice: model.Choice, online: bool) -> Iterator[Finding]:
+def findings(home: Home, workspace: str, choice: selector.Choice, online: bool) -> Iterator[Finding]:
     setup, reported = _Setup(home, workspace, choice, online), set()
     for subject, check in (_CHECKS | {"Model": _model} if online else _CHECKS).items():
         try:

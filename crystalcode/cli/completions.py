@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from crystalcode.base.record import Record
 from crystalcode.cli import flags
 from crystalcode.cli.flags import Flag
+from crystalcode.engine.agent.toolbox import BUILT_IN_PROTOCOLS
 from crystalcode.engine.config.endpoints import built_in
 from crystalcode.engine.config.settings import APPROVAL_MODES
-from crystalcode.engine.registry import BUILT_IN_PROTOCOLS
-from crystalcode.record import Record
 from crystalcode.xtal import _help, _verbs
 from crystalcode.xtal._parameters import Parameter
 

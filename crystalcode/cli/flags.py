@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from crystalcode.record import Record
+from crystalcode.base.record import Record
 
 
 class Flag(Record):

@@ -10,12 +10,12 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from crystalcode.engine.errors import Untrusted, WantsDemo, explained
+from crystalcode.base.errors import Untrusted, WantsDemo, explained
 
 if TYPE_CHECKING:
-    from crystalcode.engine.launch import Launch
+    from crystalcode.engine.agent.launch import Launch
     from crystalcode.terminal.attach.link import Link
-    from crystalcode.terminal.early_picker import EarlyPicker
+    from crystalcode.terminal.screen.early_picker import EarlyPicker
 
 USAGE_ERROR, PARTLY_UNDONE, UNTRUSTED, INTERRUPTED = 1, 3, 4, 5
 
@@ -25,7 +25,7 @@ def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
     if given.get("--resume") not in ("", "all"):
         return None
     from crystalcode.engine.config.home import Home
-    from crystalcode.terminal.early_picker import EarlyPicker
+    from crystalcode.terminal.screen.early_picker import EarlyPicker
 
     home = Home(given.get("--home"))
     workspace = (
@@ -43,7 +43,7 @@ def _converse(given: dict[str, Any], draft: str = "") -> int:
 
     if not detect.has_screen() or "--plain" in given:
         return _line_by_line(given)
-    from crystalcode.terminal.app import App
+    from crystalcode.terminal.screen.app import App
 
     def launch() -> Launch:
         from crystalcode.cli.session_flags import launch_of
@@ -70,7 +70,7 @@ def _converse(given: dict[str, Any], draft: str = "") -> int:
 
 def _line_by_line(given: dict[str, Any]) -> int:
     from crystalcode.cli.session_flags import launch_of
-    from crystalcode.terminal.plain import Conversation
+    from crystalcode.terminal.plain.conversation import Conversation
 
     try:
         return Conversation().run(launch_of(given))
@@ -79,15 +79,15 @@ def _line_by_line(given: dict[str, Any]) -> int:
 
 
 def _attach(given: dict[str, Any]) -> int:
+    from crystalcode.cli import attach
     from crystalcode.engine.config.home import Home
-    from crystalcode.terminal.attach import command
 
-    return command.attach(Home(given.get("--home")), given.get("<id>", ""), _converse)
+    return attach.attach(Home(given.get("--home")), given.get("<id>", ""), _converse)
 
 
 def _run(given: dict[str, Any]) -> int:
+    from crystalcode.base.values import one_of
     from crystalcode.cli.session_flags import filled, launch_of, value_of
-    from crystalcode.engine.config.values import one_of
     from crystalcode.run import unattended
 
     launch = launch_of(given)
@@ -102,9 +102,9 @@ def _run(given: dict[str, Any]) -> int:
 
 
 def _demo(given: dict[str, Any], link: Link | None = None) -> int:
-    from crystalcode.run import demo
+    from crystalcode.cli import demo
     from crystalcode.terminal import detect
-    from crystalcode.terminal.app import App
+    from crystalcode.terminal.screen.app import App
 
     with demo.staged(watched=os.isatty(1)) as launch:
         code = App(lambda: launch, link=link).perform(demo.TASK) if detect.has_screen() else demo.run(launch)
@@ -113,11 +113,11 @@ def _demo(given: dict[str, Any], link: Link | None = None) -> int:
 
 
 def _doctor(given: dict[str, Any]) -> int:
+    from crystalcode.base.streams import Out
     from crystalcode.cli import checkup
     from crystalcode.cli.session_flags import choice_of
+    from crystalcode.engine.agent.opening import workspace_at
     from crystalcode.engine.config.home import Home
-    from crystalcode.engine.opening import workspace_at
-    from crystalcode.streams import Out
     from crystalcode.terminal import doctor
 
     workspace = workspace_at(given.get("--workspace"))
@@ -132,8 +132,8 @@ def _doctor(given: dict[str, Any]) -> int:
 
 
 def _models(given: dict[str, Any]) -> int:
+    from crystalcode.base.streams import Out
     from crystalcode.cli import models
-    from crystalcode.streams import Out
 
     Out().write(models.report(given))
     return 0
@@ -155,9 +155,9 @@ def _version(given: dict[str, Any]) -> int:
 
 
 def _undo(given: dict[str, Any]) -> int:
+    from crystalcode.base.wording import printable
     from crystalcode.engine.config.home import Home
     from crystalcode.engine.undo import offline
-    from crystalcode.engine.wording import printable
 
     report, whole = offline.undo(Home(given.get("--home")), given["<session-id>"])
     print(printable(report))
@@ -219,7 +219,7 @@ def _reported(work: Callable[[], int]) -> int:
     except BrokenPipeError:
         return 0
     except Exception as error:
-        from crystalcode.streams import tell
+        from crystalcode.base.streams import tell
 
         tell(explained(error))
         return UNTRUSTED if isinstance(error, Untrusted) else USAGE_ERROR

@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from crystalcode.base import values
 from crystalcode.cli.session_flags import value_of
-from crystalcode.engine.config import values
+from crystalcode.engine.agent.opening import workspace_at
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.library import manifests, texts
-from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, Entry
-from crystalcode.engine.opening import workspace_at
+from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, ManifestEntry
 from crystalcode.terminal import detect
 
 _COLUMNS = ("Directory", "Source", "Enabled", "Effective", "Order", "Name", "Description", "Path")
 
 
-def _row(entry: Entry) -> tuple[str, ...]:
+def _row(entry: ManifestEntry) -> tuple[str, ...]:
     enabled = "Yes" if entry.enabled else "No"
     order = "-" if entry.order is None else str(entry.order)
     about = entry.problem or entry.description

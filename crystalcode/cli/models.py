@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from crystalcode.base import values
+from crystalcode.base.wording import printable, short_count
 from crystalcode.cli.session_flags import choice_of, value_of
-from crystalcode.engine import model, offered
-from crystalcode.engine.config import values
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.known_models import Model
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.wording import printable, short_count
+from crystalcode.engine.models import offered, selector
 from crystalcode.terminal import detect
 
 _COLUMNS = ("", "Provider", "Model", "Window", "Output", "Images", "Thinking", "$ in", "$ out")
@@ -24,7 +24,7 @@ def report(given: dict[str, Any]) -> str:
     home = Home(given.get("--home"))
     settings = Settings(home)
     catalog, asked = Catalog(home, settings.root), choice_of(given)
-    located, current = model.locate(model.with_environment(asked), catalog, settings)
+    located, current = selector.locate(selector.with_environment(asked), catalog, settings)
     is_narrowed = bool(asked.provider or asked.base_url)
     endpoints = [*located, *(each for each in catalog.endpoints if not is_narrowed and each not in located)]
     with ThreadPoolExecutor() as pool:

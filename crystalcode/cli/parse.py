@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
 from crystalcode.cli import flags
-from crystalcode.engine.errors import UserError
-from crystalcode.record import Record
 
 _QUOTED_CHARACTERS = 60  # Of the word at fault.
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from crystalcode.engine.config import values
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.launch import Launch
+from crystalcode.engine.agent.session import Terms
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.launch import Launch
 from crystalcode.engine.library.texts import Forced
-from crystalcode.engine.model import Choice
-from crystalcode.engine.session import Terms
+from crystalcode.engine.models.selector import Choice
 
 T = TypeVar("T")
 # Each side model's switch, what its other flags start with, and its settings.

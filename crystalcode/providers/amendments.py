@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Json
 from crystalcode.providers.errors import ProviderError, numbers_in
 from crystalcode.providers.target import Target
-from crystalcode.record import Record
 
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict")
 _THINKING = ("reasoning", "reasoning_effort", "think", "thinking", "thinkingConfig", "output_config")

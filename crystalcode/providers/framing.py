@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from crystalcode.base.record import Record
 from crystalcode.providers.errors import ProviderError
-from crystalcode.record import Record
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 _BOM = b"\xef\xbb\xbf"

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from crystalcode.base.schema import referenced
 from crystalcode.conversation import Json
 from crystalcode.providers import wire
 from crystalcode.providers.target import Target
@@ -21,19 +22,6 @@ _NAMED = ("properties", "patternProperties", "$defs", "definitions")
 _REFERENCES_FOLLOWED = 200  # In one schema, since each may lead to several more.
 _CHOICES_CHARACTERS = 600
 _NOT_IN_RUST = r"\(\?<?[=!]|\\[1-9kZ0c]"  # DeepSeek compiles patterns without look-around or back-references.
-
-
-def referenced(root: Json, reference: Any) -> Json | bool:
-    """What a `$ref` inside the document leads to. For any other, the schema that allows everything."""
-    if not (isinstance(reference, str) and reference.startswith("#")):
-        return {}
-    found: Any = root
-    for step in reference.split("/")[1:]:
-        name = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(found, list):
-            found = {str(index): each for index, each in enumerate(found)}
-        found = found.get(name) if isinstance(found, dict) else None
-    return found if isinstance(found, dict | bool) else {}
 
 
 def flattened(root: Json) -> Json:

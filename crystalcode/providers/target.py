@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Delta, Image, Item, Json, Opaque, Reply, ToolSpec
-from crystalcode.record import Record
 
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")  # Of thinking, from the least.
 _MIN_SECRET_CHARACTERS = 8  # A shorter key is a placeholder, and could be part of any word.

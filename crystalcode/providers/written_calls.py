@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Literal
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Message, ToolCall, ToolResult
 from crystalcode.providers import wire
 from crystalcode.providers.target import Request
-from crystalcode.record import Record
 
 _TAG_NAME = r"(?:\w+:)?(?:tool_calls?|function_calls?|tool_use|tools)"
 _TAG = rf"<{_TAG_NAME}>|<\|python_tag\|>|\[TOOL_CALLS\]"

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NoReturn
 
+from crystalcode.base.schema import misfits
 from crystalcode.conversation import unmarked, well_formed
-from crystalcode.engine.events import Emit, Event, Failure, Note, RoundFinished
-from crystalcode.engine.misfits import misfits
+from crystalcode.engine.contract.events import Emit, Event, Failure, Note, RoundFinished
 from crystalcode.run.schema import Schema
 from crystalcode.run.text import said
 

@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from crystalcode.base.streams import Out
 from crystalcode.conversation import MARKER, Json, Usage, unmarked
-from crystalcode.engine import events, wording
-from crystalcode.engine.events import Event
-from crystalcode.engine.session import Session
+from crystalcode.engine.agent.session import Session
+from crystalcode.engine.contract import event_text, events
+from crystalcode.engine.contract.events import Event
 from crystalcode.providers import wire
 from crystalcode.run.text import said
-from crystalcode.streams import Out
 
 # Legal in JSON, but a terminal obeys the first kind and some line readers break at the rest.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -101,7 +101,7 @@ class JsonTrace:
         elif isinstance(event, events.Note | events.Failure):
             yield "note" if isinstance(event, events.Note) else "error", {"message": event.message}
         elif isinstance(event, events.Compacted) and event.tokens_after < event.tokens_before:
-            yield "note", {"message": wording.compacted(event)}
+            yield "note", {"message": event_text.compacted(event)}
         elif isinstance(event, events.Retrying):
             yield (
                 "retry",

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from crystalcode.engine.config import document
-from crystalcode.engine.config.document import Node
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.misfits import is_number, regex
-from crystalcode.record import Record
+from crystalcode.base import document
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.base.schema import is_number, regex
 
 MAX_SCHEMA_BYTES = 256 * 1024
 MAX_SCHEMA_DEPTH = 100

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from crystalcode.base import wording
+from crystalcode.base.streams import Out
 from crystalcode.conversation import Item, Message, Reasoning
-from crystalcode.engine import events, wording
-from crystalcode.engine.events import Event
-from crystalcode.streams import Out
+from crystalcode.engine.contract import event_text, events
+from crystalcode.engine.contract.events import Event
 
 
 def said(items: tuple[Item, ...]) -> tuple[str, str]:
@@ -45,13 +46,13 @@ class TextTrace:
                 self._block(heading)
                 self._held = []
         elif isinstance(event, events.ChildEvent) and isinstance(event.event, events.TurnFinished):
-            self._block(wording.settled(event.child, event.event))
+            self._block(event_text.settled(event.child, event.event))
         elif isinstance(event, events.Compacted) and event.tokens_after < event.tokens_before:
-            self._block(f"[Note]\n{wording.compacted(event)}")
+            self._block(f"[Note]\n{event_text.compacted(event)}")
         elif isinstance(event, events.ToolFinished):
             if event.call.id in self._headings:
                 self._block(self._headings.pop(event.call.id))
-            lines = wording.excerpt(event.call.name, event.result)
+            lines = event_text.excerpt(event.call.name, event.result)
             self._out.write("".join(f"  {line}".rstrip() + "\n" for line in lines))
             self._release()
         elif isinstance(event, events.Note):
@@ -59,7 +60,7 @@ class TextTrace:
         elif isinstance(event, events.Failure):
             self._block(f"[Error]\n{event.message}")
         elif isinstance(event, events.Retrying):
-            self._block(f"[Note]\n{wording.retrying(event)}")
+            self._block(f"[Note]\n{event_text.retrying(event)}")
 
     def _release(self) -> None:
         held, self._held = self._held or [], None

@@ -8,22 +8,23 @@ import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from crystalcode.base import wording
+from crystalcode.base.encoding import detect
+from crystalcode.base.errors import ToolError, UserError, reason, unexpected
+from crystalcode.base.record import Record
+from crystalcode.base.streams import Out, divert, read_all, tell
 from crystalcode.conversation import Cancel, unmarked
-from crystalcode.engine import wording
-from crystalcode.engine.commands.command import is_command
-from crystalcode.engine.encoding import detect
-from crystalcode.engine.errors import ToolError, UserError, reason, unexpected
-from crystalcode.engine.events import Event, Failure, Note, Stop
-from crystalcode.engine.extensions.host import FrontEnd
-from crystalcode.engine.launch import Launch, open_session
-from crystalcode.engine.operator import Decision, Proposal, Question
-from crystalcode.engine.session import Session
-from crystalcode.engine.turn import run_turn
-from crystalcode.record import Record
+from crystalcode.engine.agent.launch import Launch, open_session
+from crystalcode.engine.agent.session import Session
+from crystalcode.engine.agent.turn import run_turn
+from crystalcode.engine.contract import event_text
+from crystalcode.engine.contract.commands import is_command
+from crystalcode.engine.contract.events import Event, Failure, Note, Stop
+from crystalcode.engine.contract.operator import Decision, Proposal, Question
+from crystalcode.engine.extensions.loader import FrontEnd
 from crystalcode.run import piped
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
-from crystalcode.streams import Out, divert, read_all, tell
 
 if TYPE_CHECKING:
     from crystalcode.run.schema import Schema
@@ -170,5 +171,5 @@ def _turn(session: Session, task: str, style: Style) -> int:
             trace.answer(answer.text)
         else:
             out.write(f"{answer.text}\n")
-    trace.finish(status, None if style.bare else wording.resume_hint(session.log.id, session.log.saved))
+    trace.finish(status, None if style.bare else event_text.resume_hint(session.log.id, session.log.saved))
     return EXIT_CODES["interrupted" if out.failed else status or "completed"]

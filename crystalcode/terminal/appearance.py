@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from crystalcode.engine.commands.command import SWITCH, Call, Command, Output, Table, tree
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import flip, save
-from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.session import Session
+from crystalcode.engine.contract.commands import SWITCH, Call, Command, Output, Table, tree
 from crystalcode.engine.tools.planning import todo_list
 from crystalcode.terminal import status, themes
 from crystalcode.terminal.verbosity import SWITCHES

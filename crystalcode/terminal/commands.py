@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
+from crystalcode.base import values
+from crystalcode.base.errors import ToolError, UserError
+from crystalcode.base.streams import divert
 from crystalcode.conversation import Message
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import (
     changes,
     conversations,
@@ -18,14 +22,10 @@ from crystalcode.engine.commands import (
     shaping,
     side_models,
 )
-from crystalcode.engine.commands.command import ANY, Call, Command, Output, Table, help_table, tree
-from crystalcode.engine.config import values
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import ToolError, UserError
-from crystalcode.engine.extensions.host import FrontEnd
-from crystalcode.engine.session import Session
+from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Table, help_table, tree
+from crystalcode.engine.extensions.loader import FrontEnd
 from crystalcode.engine.tools import images
-from crystalcode.streams import divert
 from crystalcode.terminal import appearance, status
 from display.paint.stream import MarkdownStream
 

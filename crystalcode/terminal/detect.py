@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
-from crystalcode.engine.errors import UserError
+from crystalcode.base.errors import UserError
 from display.screen import capabilities as detection
 from display.screen.capabilities import Capabilities
 
@@ -26,7 +26,7 @@ def has_screen() -> bool:
 
 def table_text(headers: Sequence[str], rows: Sequence[Sequence[str]], ruled: bool = True) -> str:
     """For standard output. Where that is no terminal, no cell is wrapped."""
-    from crystalcode.streams import real
+    from crystalcode.base.streams import real
     from display.paint.glyphs import Charset
     from display.paint.table import Table
     from display.transcript.lines import as_text

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from crystalcode.engine.errors import reason
-from crystalcode.engine.session import Session
+from crystalcode.base.errors import reason
+from crystalcode.engine.agent.session import Session
 
 
 class Notifier:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from crystalcode.engine import wording
-from crystalcode.engine.approvals.risk import Assessment
-from crystalcode.engine.events import Stop
-from crystalcode.engine.operator import Answer, Proposal
-from crystalcode.record import Record
+from crystalcode.base import wording
+from crystalcode.base.record import Record
+from crystalcode.engine.contract.events import Stop
+from crystalcode.engine.contract.operator import Answer, Proposal
+from crystalcode.engine.contract.risk import Assessment
 
 INTERRUPTED_CODE = 5  # The exit code when the launch is called off.
 STOPS: dict[Stop, str] = {

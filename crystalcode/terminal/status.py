@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from crystalcode.base.record import Record
+from crystalcode.base.wording import counted, dollars, short_count
 from crystalcode.conversation import Usage
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.home import user_directory
-from crystalcode.engine.session import Session
-from crystalcode.engine.wording import counted, dollars, short_count
-from crystalcode.record import Record
-from crystalcode.terminal.chrome import duration
+from crystalcode.terminal.screen.chrome import duration
 from display.paint import text
 from display.paint.rows import Row
 from display.paint.widgets import rule
@@ -57,7 +57,7 @@ def _usage(which: str, word: Callable[[Usage], str]) -> Callable[[Now], str]:
 
 
 def _prompt_set(now: Now) -> str:
-    chosen = now.session.shelf.texts.set
+    chosen = now.session.library.texts.set
     return _labelled("Prompt", chosen and chosen.name)
 
 

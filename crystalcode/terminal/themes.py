@@ -6,9 +6,9 @@ import os
 import re
 from typing import Any
 
-from crystalcode.engine.config import document, values
+from crystalcode.base import document, values
+from crystalcode.base.errors import UserError
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import UserError
 from display.paint import style
 from display.paint.theme import DEFAULT, THEMES
 

@@ -1,4 +1,4 @@
-"""Runs verbs. Each works on the desk as it found it, and only its last step puts a new desk in place."""
+"""Runs verbs. Each works on the documents as it found them, and only its last step replaces them."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from itertools import count
 from typing import Any, NamedTuple, get_args
 
 from crystalcode.xtal import _capabilities, _files, _formats, _verbs
-from crystalcode.xtal._desk import Desk
 from crystalcode.xtal._document import Document, Origin, State
 from crystalcode.xtal._errors import XtalError, within_memory
 from crystalcode.xtal._limits import NAME_CHARACTERS, PROFILES, Limits
+from crystalcode.xtal._open_documents import OpenDocuments
 from crystalcode.xtal._parameters import Json
 from crystalcode.xtal._science import EDITS, QUESTIONS
 
@@ -32,7 +32,7 @@ class Session:
         if limits not in PROFILES:
             raise XtalError("invalid_argument", f"limits must be one of {', '.join(PROFILES)}.")
         self._profile = limits
-        self._desk = Desk()
+        self._documents = OpenDocuments()
         self._serials = count()
         self._lock = threading.Lock()
 
@@ -59,7 +59,7 @@ def perform(
     try:
         with within_memory(verb.name):
             if "document" in given:
-                document = session._desk.pick(given.pop("document"))
+                document = session._documents.pick(given.pop("document"))
                 answer["document"] = document.name
                 fields = call.on(document, verb.name, given)
             else:
@@ -91,16 +91,16 @@ class _Call:
         return fields
 
     @contextmanager
-    def _committing(self, document: Document | None = None) -> Iterator[Desk]:
+    def _committing(self, document: Document | None = None) -> Iterator[OpenDocuments]:
         """The science runs unlocked, so that a call which its caller has left holds up no other."""
         with self._session._lock:
             if self._abandoned():
                 raise XtalError("invalid_input", "The call was interrupted, and changed nothing.")
-            if document and self._session._desk.pick(document.name).state is not document.state:
+            if document and self._session._documents.pick(document.name).state is not document.state:
                 raise XtalError(
                     "invalid_input", f"Another call changed {document.name} meanwhile. Try again."
                 )
-            yield self._session._desk
+            yield self._session._documents
 
     def _warn_of_loss(self, document: Document) -> None:
         if document.dirty:
@@ -110,7 +110,7 @@ class _Call:
         return {"capabilities": _capabilities.probe()}
 
     def list_documents(self) -> Json:
-        return self._session._desk.listed()
+        return self._session._documents.listed()
 
     def load(self, path: str | None, text: str | None, format: str | None, name: str | None) -> Json:
         if path is None:
@@ -120,22 +120,22 @@ class _Call:
             data = _files.read(path := _files.expanded(path), self.limits)
         filename = os.path.basename(path or "")
         state = State(_formats.read(data, format, filename, self.limits), next(self._session._serials))
-        with self._committing() as desk:
-            if name in desk.names:
-                self._warn_of_loss(desk.pick(name))
-            name = name or desk.unused(os.path.splitext(filename)[0][:_STEM_CHARACTERS] or "structure")
+        with self._committing() as documents:
+            if name in documents.names:
+                self._warn_of_loss(documents.pick(name))
+            name = name or documents.unused(os.path.splitext(filename)[0][:_STEM_CHARACTERS] or "structure")
             document = Document(name, path, (state,), state.serial)
             described = document.described()
-            self._session._desk = desk.opened(document).bounded(name, self.limits)
+            self._session._documents = documents.opened(document).bounded(name, self.limits)
         return {"document": described}
 
     def save(self, document: Document, path: str, format: str | None) -> Json:
         path = _files.expanded(path)
         data, format = _formats.write(document.structure, format, os.path.basename(path), self.limits)
-        with self._committing(document) as desk:
+        with self._committing(document) as documents:
             _files.write(path, data)
-            saved = desk.pick(document.name)._replace(source=path, saved=document.state.serial)
-            self._session._desk = desk.updated(saved)
+            saved = documents.pick(document.name)._replace(source=path, saved=document.state.serial)
+            self._session._documents = documents.updated(saved)
         return {"path": path, "format": format, "bytes": len(data)}
 
     def render(self, document: Document, format: str, width: int, height: int, path: str | None) -> Json:
@@ -157,15 +157,15 @@ class _Call:
             if edit.optimization
             else {"summary": document.edited(state).described(), "description": edit.description}
         )
-        with self._committing(document) as desk:
-            edited = desk.pick(document.name).edited(state)
-            self._session._desk = desk.updated(edited).bounded(document.name, self.limits)
+        with self._committing(document) as documents:
+            edited = documents.pick(document.name).edited(state)
+            self._session._documents = documents.updated(edited).bounded(document.name, self.limits)
         return fields
 
     def _move(self, document: Document, steps: int) -> Json:
-        with self._committing(document) as desk:
-            moved = desk.pick(document.name).moved(steps)
-            self._session._desk = desk.updated(moved)
+        with self._committing(document) as documents:
+            moved = documents.pick(document.name).moved(steps)
+            self._session._documents = documents.updated(moved)
         return moved.history(applied=moved.state is not document.state)
 
     def undo(self, document: Document) -> Json:
@@ -175,7 +175,7 @@ class _Call:
         return self._move(document, 1)
 
     def close(self, document: Document) -> Json:
-        with self._committing(document) as desk:
-            desk = self._session._desk = desk.without(document.name)
+        with self._committing(document) as documents:
+            documents = self._session._documents = documents.without(document.name)
         self._warn_of_loss(document)
-        return desk.listed()
+        return documents.listed()

@@ -2,8 +2,8 @@ import re
 
 from crystalcode.cli import checkup
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.model import Choice
-from crystalcode.engine.sandbox import probe
+from crystalcode.engine.models.selector import Choice
+from crystalcode.engine.shell.sandbox import probe
 from tests.support.product import KEY
 
 SECRET = "hunter2hunter2"

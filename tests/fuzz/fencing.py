@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from crystalcode.engine.approvals import line, prefixes, readers
-from crystalcode.engine.approvals.fence import Fence
-from crystalcode.engine.approvals.operands import Operands
-from crystalcode.engine.approvals.risk import Risk
+from crystalcode.base.errors import ToolError
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import ToolError
+from crystalcode.engine.contract.risk import Risk
+from crystalcode.engine.shell import line, prefixes, readers
+from crystalcode.engine.shell.operands import Operands
+from crystalcode.engine.workspace.fence import Fence
 
 _OPEN = ("work", "work/a", "work/sub", "work/sub/a", "work/sub/in")
 _READ_ONLY = ("work/.git", "work/.git/a", "work/ro", "work/ro/a")

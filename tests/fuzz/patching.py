@@ -7,13 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
-from crystalcode.engine.approvals.fence import Fence, inside
+from crystalcode.base.encoding import detect
+from crystalcode.base.errors import ToolError
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.encoding import detect
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.secrets.masking import Masker
+from crystalcode.engine.editing import changes, patch_format
 from crystalcode.engine.store.state import State
-from crystalcode.engine.tools import changes, patch, patch_format
+from crystalcode.engine.tools import patch
+from crystalcode.engine.workspace.fence import Fence, inside
+from crystalcode.engine.workspace.secrets.masking import Masker
 
 DIVIDER = b"\n=====\n"
 _FILES = {

@@ -10,13 +10,13 @@ from threading import Event
 from typing import NamedTuple
 
 from crystalcode import api
+from crystalcode.base import jsonc
+from crystalcode.base.errors import ToolError
 from crystalcode.conversation import ToolCall, ToolResult
-from crystalcode.engine.approvals import commands, line, readers
-from crystalcode.engine.config import jsonc
-from crystalcode.engine.errors import ToolError
+from crystalcode.engine.editing import patch_format
 from crystalcode.engine.library.skills import front_matter
+from crystalcode.engine.shell import hazards, line, readers
 from crystalcode.engine.store import header, reading, records
-from crystalcode.engine.tools import patch_format
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.protocols import PROTOCOLS
@@ -86,7 +86,7 @@ def patches(data):
 def shell(data):
     """Lines are only parsed. Nothing here may run one."""
     text = _text(data)
-    assert commands.assess(text)
+    assert hazards.assess(text)
     for part in line.parse(text) or ():
         readers.only_reads(part.texts)
         quoted = " ".join("'" + word.replace("'", "'\\''") + "'" for word in part.texts)

@@ -6,10 +6,10 @@ import os
 import pytest
 
 from crystalcode import api
+from crystalcode.base import jsonc
 from crystalcode.conversation import Message, TextDelta
-from crystalcode.engine.approvals import line, prefixes, readers
-from crystalcode.engine.approvals.operands import Operands
-from crystalcode.engine.config import jsonc
+from crystalcode.engine.shell import line, prefixes, readers
+from crystalcode.engine.shell.operands import Operands
 from crystalcode.engine.store import reading
 from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import ChatDecoder

@@ -13,14 +13,14 @@ AREAS = {
         "run.answer:MAX_CORRECTIONS": ("Corrections of an answer that does not fit it", "The run fails"),
         "run.answer:MAX_CHECK_SECONDS": ("Checking one answer", "Counts as not fitting"),
         "display.input.decoder:MAX_PASTE_BYTES": ("A paste", "Refused"),
-        "terminal.console:MAX_LINE_BYTES": ("A line in plain mode", "The input ends"),
+        "terminal.plain.console:MAX_LINE_BYTES": ("A line in plain mode", "The input ends"),
         "display.composer.editor:MAX_BYTES": ("Text from your editor", "Refused"),
         "display.screen.clipboard:MAX_BYTES": ("A copy through the terminal", "Refused"),
-        "terminal.clipboard:MAX_READER_SECONDS": ("Reading the clipboard", "Stopped"),
-        "terminal.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
+        "terminal.screen.clipboard:MAX_READER_SECONDS": ("Reading the clipboard", "Stopped"),
+        "terminal.screen.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
         "display.composer.draft:MAX_UNDO_STEPS": ("Undo steps of the draft", "The oldest go"),
-        "engine.store.history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
-        "engine.store.history:_MAX_FILE_BYTES": (
+        "engine.store.prompt_history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
+        "engine.store.prompt_history:_MAX_FILE_BYTES": (
             "The file of that history",
             "The oldest entries are skipped",
         ),
@@ -34,12 +34,12 @@ AREAS = {
         "display.screen.tty:MAX_LINES": ("Rows of the terminal", "The rest are unused"),
     },
     "files": {
-        "engine.config.document:MAX_DOCUMENT_BYTES": (
+        "base.document:MAX_DOCUMENT_BYTES": (
             "`config.json`, `providers.json` and the like",
             "Refused",
         ),
         "engine.config.credentials:MAX_KEY_FILE_BYTES": ("A key file", "Cut"),
-        "engine.prompts.instructions:MAX_RULE_CHARACTERS": ("Instruction files", "Cut, with a note"),
+        "engine.library.instructions:MAX_RULE_CHARACTERS": ("Instruction files", "Cut, with a note"),
         "engine.library.manifests:MAX_MANIFEST_BYTES": (
             "A prompt, or the manifest of an agent, mode or prompt set",
             "Skipped, with a note",
@@ -54,7 +54,7 @@ AREAS = {
         "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": ("Its description", "Cut"),
         "engine.library.shortcuts:MAX_SHORTCUTS": ("Quick prompts", "The rest are skipped"),
         "engine.library.shortcuts:MAX_SHORTCUT_BYTES": ("One quick prompt", "Refused"),
-        "engine.tools.walk:MAX_IGNORE_FILE_BYTES": ("An ignore file", "Cut"),
+        "engine.workspace.walk:MAX_IGNORE_FILE_BYTES": ("An ignore file", "Cut"),
     },
     "servers": {
         "providers.framing:MAX_LINE_BYTES": ("A line of a stream", "The turn fails"),
@@ -63,55 +63,55 @@ AREAS = {
         "providers.transport:MAX_ERROR_BYTES": ("The body of an error", "Cut"),
         "providers.errors:MAX_MESSAGE_CHARACTERS": ("Its message", "Cut"),
         "providers.transport:CONNECT_SECONDS": ("Connecting", "The request fails"),
-        "engine.retry:MAX_RETRY_AFTER_SECONDS": ("The wait that a server asks for", "The turn fails"),
-        "engine.turn:MAX_PAUSES_IN_A_ROW": ("Pauses of the model in a row", "The turn fails"),
-        "engine.turn:MAX_REMINDERS_IN_A_ROW": (
+        "engine.models.retry:MAX_RETRY_AFTER_SECONDS": ("The wait that a server asks for", "The turn fails"),
+        "engine.agent.turn:MAX_PAUSES_IN_A_ROW": ("Pauses of the model in a row", "The turn fails"),
+        "engine.agent.turn:MAX_REMINDERS_IN_A_ROW": (
             "Asking again after a cut, empty or unreadable reply",
             "The turn stops",
         ),
-        "engine.repeats:MAX_REPEATED_CALLS": (
+        "engine.agent.repeats:MAX_REPEATED_CALLS": (
             "The same call with the same result in a row",
             "The turn stops",
         ),
-        "engine.slips.names:MAX_TOOL_NAME_CHARACTERS": ("The name in a tool call", "Cut"),
+        "engine.tool:MAX_TOOL_NAME_CHARACTERS": ("The name in a tool call", "Cut"),
     },
     "tools": {
-        "engine.tools.tool:MAX_OUTPUT_CHARACTERS": ("A result, such as a command's output", "Cut"),
-        "engine.approvals.fence:MAX_PATH_CHARACTERS": ("A path", "Refused"),
-        "engine.approvals.line:MAX_CHARACTERS": (
+        "engine.tool:MAX_OUTPUT_CHARACTERS": ("A result, such as a command's output", "Cut"),
+        "engine.workspace.fence:MAX_PATH_CHARACTERS": ("A path", "Refused"),
+        "engine.shell.line:MAX_CHARACTERS": (
             "A command that runs unasked for being harmless",
             "Needs approval",
         ),
-        "engine.approvals.operands:_MAX_MATCHES": ("Matches of a glob in it", "Needs approval"),
-        "engine.approvals.operands:_MAX_FOLDERS": (
+        "engine.shell.operands:_MAX_MATCHES": ("Matches of a glob in it", "Needs approval"),
+        "engine.shell.operands:_MAX_FOLDERS": (
             "Folders that it may run in, through `cd`",
             "Needs approval",
         ),
         "engine.tools.read:MAX_READ_LINES": ("Lines of one `read`", "Cut, with the next offset"),
         "engine.tools.read:MAX_READ_CHARACTERS": ("Text of one `read`", "Cut"),
         "engine.tools.edit:MAX_WRITE_BYTES": ("The contents of a `write`", "Refused"),
-        "engine.tools.changes:MAX_EDIT_BYTES": ("A file to edit", "Refused"),
-        "engine.tools.replacing:MAX_REPLACEMENTS": ("Replacements in one `edit`", "Refused"),
-        "engine.tools.diffs:MAX_DIFF_LINES": ("Lines of a diff that is shown", "Cut"),
-        "engine.tools.diffs:MAX_DIFF_LINE_CHARACTERS": ("One of those lines", "Cut"),
+        "engine.editing.changes:MAX_EDIT_BYTES": ("A file to edit", "Refused"),
+        "engine.editing.replacing:MAX_REPLACEMENTS": ("Replacements in one `edit`", "Refused"),
+        "engine.workspace.diffs:MAX_DIFF_LINES": ("Lines of a diff that is shown", "Cut"),
+        "engine.workspace.diffs:MAX_DIFF_LINE_CHARACTERS": ("One of those lines", "Cut"),
         "engine.store.media:MAX_IMAGE_BYTES": ("An image", "Refused"),
         "providers.images:MAX_CLAUDE_IMAGE_BYTES": ("An image for Claude", "Refused"),
         "providers.images:MAX_CLAUDE_SIDE_PIXELS": ("Pixels of one side of it", "Refused"),
         "engine.tools.listing:MAX_LISTED_ENTRIES": ("Entries of a listing", "Cut"),
         "engine.tools.listing:MAX_TREE_LEVELS": ("Depth of a `tree`", "Lowered to it"),
         "engine.tools.listing:MAX_TREE_FILES": ("Files of each folder in it", "Cut"),
-        "engine.tools.globs:MAX_GLOB_CHARACTERS": ("A glob", "Refused"),
-        "engine.tools.globs:MAX_GLOB_ALTERNATIVES": ("Its alternatives", "Refused"),
-        "engine.tools.globs:MAX_GLOB_DEEP_STARS": ("Its `**` parts", "Refused"),
-        "engine.tools.scan:MAX_FILE_BYTES": ("A text file to search", "Left out, and named"),
-        "engine.tools.scan:MAX_FILE_SECONDS": ("A pattern's time on 8 MiB of a file", "Stopped"),
-        "engine.tools.scan:MAX_LINE_CHARACTERS": ("A matching line", "Cut"),
+        "engine.workspace.globs:MAX_GLOB_CHARACTERS": ("A glob", "Refused"),
+        "engine.workspace.globs:MAX_GLOB_ALTERNATIVES": ("Its alternatives", "Refused"),
+        "engine.workspace.globs:MAX_GLOB_DEEP_STARS": ("Its `**` parts", "Refused"),
+        "engine.workspace.search.scan:MAX_FILE_BYTES": ("A text file to search", "Left out, and named"),
+        "engine.workspace.search.scan:MAX_FILE_SECONDS": ("A pattern's time on 8 MiB of a file", "Stopped"),
+        "engine.workspace.search.scan:MAX_LINE_CHARACTERS": ("A matching line", "Cut"),
         "engine.tools.finding:MAX_GREP_MATCHES": ("`limit` of `grep`", "Lowered to it"),
         "engine.tools.finding:MAX_GREP_CONTEXT_LINES": ("`context` of `grep`", "Lowered to it"),
         "engine.tools.finding:MAX_SEARCH_FILES": ("`limit` of `search`", "Lowered to it"),
         "engine.tools.background:MAX_RUNNING_TASKS": ("Running background tasks", "Refused"),
         "engine.tools.background:MAX_FINISHED_TASKS": ("Finished ones", "The oldest go"),
-        "engine.tools.background:MAX_LOG_BYTES": ("The output of one", "The oldest goes"),
+        "engine.shell.tasks:MAX_LOG_BYTES": ("The output of one", "The oldest goes"),
         "engine.tools.planning:MAX_TODOS": ("Todos", "Refused"),
         "engine.tools.planning:MAX_TODO_CHARACTERS": ("One todo", "Refused"),
         "query._limits:FILE_BYTES": ("A file for `query`", "Refused"),
@@ -123,25 +123,31 @@ AREAS = {
             "The manifest of a tool set or plugin",
             "Skipped, with a note",
         ),
-        "engine.extensions.tool_sets:LOAD_SECONDS": ("Loading a tool set", "Skipped, with a note"),
-        "engine.extensions.programs:MAX_CONTENT_BYTES": ("What an exec tool prints as `content`", "Refused"),
-        "engine.extensions.external:MAX_IMAGES": ("Images in a result", "Refused"),
-        "engine.extensions.guard:MAX_LOG_BYTES": ("The log of what extensions print", "Starts afresh"),
-        "engine.extensions.status:MAX_CHARACTERS": ("A plugin's status field", "Cut"),
-        "engine.extensions.plugin:_MAX_NOTES": ("Notes about one plugin", "The rest are not shown"),
-        "engine.extensions.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
-        "engine.extensions.servers:MAX_SERVER_NAME_CHARACTERS": (
+        "engine.extensions.tool_sets.loading:LOAD_SECONDS": ("Loading a tool set", "Skipped, with a note"),
+        "engine.extensions.tool_sets.programs:MAX_CONTENT_BYTES": (
+            "What an exec tool prints as `content`",
+            "Refused",
+        ),
+        "engine.outside_tools:MAX_IMAGES": ("Images in a result", "Refused"),
+        "engine.extensions.python_runner:MAX_LOG_BYTES": (
+            "The log of what extensions print",
+            "Starts afresh",
+        ),
+        "engine.extensions.plugins.status_fields:MAX_CHARACTERS": ("A plugin's status field", "Cut"),
+        "engine.extensions.plugins.plugin:_MAX_NOTES": ("Notes about one plugin", "The rest are not shown"),
+        "engine.mcp.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
+        "engine.mcp.servers:MAX_SERVER_NAME_CHARACTERS": (
             "An MCP server's name",
             "Skipped, with a note",
         ),
-        "engine.extensions.connections:CONNECT_SECONDS": ("Connecting to it", "Skipped, with a note"),
+        "engine.mcp.connections:CONNECT_SECONDS": ("Connecting to it", "Skipped, with a note"),
         "engine.mcp.messages:MAX_MESSAGE_BYTES": ("A message from it", "Refused"),
-        "engine.extensions.connections:MAX_ENTRIES": ("Its tools, or its prompts", "The rest are skipped"),
-        "engine.extensions.server_tools:MAX_DESCRIPTION_CHARACTERS": ("A tool's description", "Cut"),
-        "engine.extensions.server_tools:MAX_RESOURCES": ("Resources listed", "Cut"),
-        "engine.extensions.elicitation:MAX_FIELDS": ("Fields of a form that it sends", "Declined"),
+        "engine.mcp.connections:MAX_ENTRIES": ("Its tools, or its prompts", "The rest are skipped"),
+        "engine.mcp.server_tools:MAX_DESCRIPTION_CHARACTERS": ("A tool's description", "Cut"),
+        "engine.mcp.server_tools:MAX_RESOURCES": ("Resources listed", "Cut"),
+        "engine.mcp.elicitation:MAX_FIELDS": ("Fields of a form that it sends", "Declined"),
         "engine.mcp.stateless:MAX_INPUT_ROUNDS": ("Its requests for input in one call", "The call fails"),
-        "engine.extensions.connections:_MAX_NOTES": ("Notes about it", "The rest are not shown"),
+        "engine.mcp.connections:_MAX_NOTES": ("Notes about it", "The rest are not shown"),
         "engine.mcp.stdio:_MAX_UNSENT_MESSAGES": (
             "Messages that it has not read, on stdio",
             "Calls fail, and replies are dropped",
@@ -182,7 +188,7 @@ AREAS = {
         "engine.undo.upkeep:MAX_IDLE_SECONDS": ("An unused history", "Removed"),
         "engine.undo.patches:MAX_FILES": ("Files in a diff of turns", "Cut"),
         "engine.undo.patches:_MAX_SHOWN_BYTES": ("One of those files", "Named, without its lines"),
-        "engine.sandbox.survey:MAX_FOLDERS": (
+        "engine.shell.sandbox.survey:MAX_FOLDERS": (
             "Folders of a tree watched for files that run code",
             "The farthest are not watched",
         ),
@@ -200,8 +206,8 @@ AREAS = {
         "xtal._deposited:MAX_TITLE_CHARACTERS": ("A title", "Cut"),
         "xtal._pxrd:MAX_LISTED_REFLECTIONS": ("Reflections that `pxrd` lists", "Cut"),
         "xtal._pxrd:MAX_POINTS": ("Points of its curve", "Thinned"),
-        "xtal._desk:MAX_STEPS": ("Undo steps of a document", "The oldest go"),
-        "xtal._desk:MAX_REMEMBERED_ATOMS": ("Atoms in all undo steps", "The oldest steps go"),
+        "xtal._open_documents:MAX_STEPS": ("Undo steps of a document", "The oldest go"),
+        "xtal._open_documents:MAX_REMEMBERED_ATOMS": ("Atoms in all undo steps", "The oldest steps go"),
         "xtal._tool_set:MAX_CONVERSATIONS": ("Conversations with open documents", "The oldest is forgotten"),
         "xtal._wire:MAX_JSON_MARKS": ("Commas and brackets in a script or message", "Refused"),
         "xtal._mcp:MAX_LINE_BYTES": ("A message to the MCP server", "Refused"),
@@ -217,34 +223,34 @@ NAMES = [name for rows in AREAS.values() for name in rows]
 # Modules whose other MAX_ or _MAX_ constants have no row, by the reason.
 UNLISTED = {
     "The range of a setting or a field, which its error states": """
-        engine.config.catalog engine.config.setting engine.config.settings engine.config.values engine.script
-        engine.extensions.contributions engine.extensions.protocols
+        engine.config.catalog engine.config.setting engine.config.settings base.values engine.models.script
+        engine.extensions.plugins.contributions engine.extensions.plugins.protocols
     """,
     "Shortens a label, a quotation or a list of hints": """
         display.composer.picker:MAX_SHOWN_CHARACTERS display.composer.history:MAX_ENTRIES
-        engine.children:MAX_LABEL_CHARACTERS engine.extensions.elicitation:MAX_TEXT_CHARACTERS
-        engine.extensions.plugin:MAX_PLUGIN_NAME_CHARACTERS
-        engine.extensions.status:MAX_DESCRIPTION_CHARACTERS
+        engine.agent.children:MAX_LABEL_CHARACTERS engine.mcp.elicitation:MAX_TEXT_CHARACTERS
+        engine.extensions.plugins.plugin:MAX_PLUGIN_NAME_CHARACTERS
+        engine.extensions.plugins.status_fields:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
-        terminal.completion:MAX_COMPLETED_CHARACTERS
-        engine.side_question:MAX_REMEMBERED_QUESTIONS
-        run.answer:_MAX_MISFITS_NAMED terminal.completion:_MAX_CANDIDATES terminal.completion:_MAX_OFFERED
+        terminal.screen.completion:MAX_COMPLETED_CHARACTERS
+        engine.agent.side_question:MAX_REMEMBERED_QUESTIONS run.answer:_MAX_MISFITS_NAMED
+        terminal.screen.completion:_MAX_CANDIDATES terminal.screen.completion:_MAX_OFFERED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS
-        engine.mcp.streamable:MAX_RETRY_SECONDS engine.model:MAX_RESERVE_TOKENS
-        engine.sandbox.snapshot:MAX_FILE_BYTES engine.store.header:MAX_BYTES
-        engine.undo.content:MAX_EDITED_BYTES providers.salvage:MAX_UNDECIDED_CHARACTERS terminal.attach.door
-        xtal._groups:MAX_ROTATION_ENTRY xtal._matching xtal._rings:MAX_KEY
+        engine.mcp.streamable:MAX_RETRY_SECONDS engine.models.selector:MAX_RESERVE_TOKENS
+        engine.shell.sandbox.snapshot:MAX_FILE_BYTES engine.store.header:MAX_BYTES
+        engine.undo.content:MAX_EDITED_BYTES providers.salvage:MAX_UNDECIDED_CHARACTERS
+        terminal.attach.attach_socket xtal._groups:MAX_ROTATION_ENTRY xtal._matching xtal._rings:MAX_KEY
         display.composer.draft:_MAX_GRAPHEME_CHARACTERS display.paint.stream:_MAX_BLOCK_LINES
         display.paint.stream:_MAX_BLOCK_CHARACTERS display.paint.text:_MAX_CHARACTERS_PER_COLUMN
         display.paint.widgets:_MAX_PIECE_CHARACTERS display.paint.widgets:_MAX_PIECE_LINES
         display.screen.pacing:_MAX_UNANSWERED_QUERIES engine.mcp.streamable:_MAX_LINGERING
         engine.mcp.streamable:_MAX_DOUBLINGS engine.mcp.web:_MAX_IDLE_LINKS
-        engine.prompts.instructions:_MAX_FILE_BYTES engine.sandbox.guard:_MAX_PASSES
-        engine.repository:_MAX_INDEX_BYTES engine.tools.clues:_MAX_COUNT engine.tools.clues:_MAX_MEMBERS
-        record:_MAX_FIELDS terminal.attach.command:_MAX_ANSWER_BYTES
-        terminal.plain_prompts:_MAX_NUMBER_DIGITS
+        engine.library.instructions:_MAX_FILE_BYTES engine.shell.sandbox.guard:_MAX_PASSES
+        engine.workspace.repository:_MAX_INDEX_BYTES engine.workspace.search.prefilter:_MAX_COUNT
+        engine.workspace.search.prefilter:_MAX_MEMBERS base.record:_MAX_FIELDS cli.attach:_MAX_ANSWER_BYTES
+        terminal.plain.prompts:_MAX_NUMBER_DIGITS
     """,
 }
 

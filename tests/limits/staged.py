@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.engine.sandbox.marks import ABI
+from tests.engine.shell.sandbox.marks import ABI
 from tests.limits.capped import FAR_BYTES, sparse
 from tests.limits.trials import MIB, Trial, cut_to, typed
 from tests.support.dialects import Say, call, sse
@@ -390,20 +390,22 @@ def conversations(c, n):
 DAY = 86_400
 TRIALS = {
     "display.screen.clipboard:MAX_BYTES": Trial(copied, "^None .*too long for clipboard", MIB),
-    "terminal.clipboard:MAX_READER_SECONDS": Trial(slow_clipboard, "took over", None, True),
-    "terminal.completion:MAX_INDEXED_PATHS": Trial(indexed_paths, "^(?!.*zz-late).*zz-early", None, True),
+    "terminal.screen.clipboard:MAX_READER_SECONDS": Trial(slow_clipboard, "took over", None, True),
+    "terminal.screen.completion:MAX_INDEXED_PATHS": Trial(
+        indexed_paths, "^(?!.*zz-late).*zz-early", None, True
+    ),
     "display.composer.draft:MAX_UNDO_STEPS": Trial(undone_draft, "^500 undone", 800),
     "display.input.decoder:_MAX_SEQUENCE_BYTES": Trial(long_sequence, "› 1*q!end", MIB),
-    "engine.store.history:_MAX_FILE_BYTES": Trial(long_history, "late", FAR_BYTES, True),
+    "engine.store.prompt_history:_MAX_FILE_BYTES": Trial(long_history, "late", FAR_BYTES, True),
     "engine.library.shortcuts:MAX_SHORTCUTS": Trial(quick_prompts, r"Prompt 256\.", 5000),
-    "engine.approvals.operands:_MAX_MATCHES": Trial(glob_matches, r"(?i)\bran\b.*approv", 10_000, True),
-    "engine.approvals.operands:_MAX_FOLDERS": Trial(folders_entered, r"(?i)\bran\b.*approv", 200),
-    "engine.sandbox.survey:MAX_FOLDERS": Trial(watched_folders, r"^near/far/\S+$", None),
-    "engine.extensions.guard:MAX_LOG_BYTES": Trial(full_log, r"^fresh\s*$", FAR_BYTES),
-    "engine.extensions.status:MAX_CHARACTERS": Trial(status_field, cut_to(64), 100 * MIB),
-    "engine.extensions.plugin:_MAX_NOTES": Trial(plugin_notes, "^200$", 100_000),
-    "engine.extensions.connections:_MAX_NOTES": Trial(server_notes, "^200$", 1000),
-    "engine.extensions.elicitation:MAX_FIELDS": Trial(form, "cancel decline", 50_000),
+    "engine.shell.operands:_MAX_MATCHES": Trial(glob_matches, r"(?i)\bran\b.*approv", 10_000, True),
+    "engine.shell.operands:_MAX_FOLDERS": Trial(folders_entered, r"(?i)\bran\b.*approv", 200),
+    "engine.shell.sandbox.survey:MAX_FOLDERS": Trial(watched_folders, r"^near/far/\S+$", None),
+    "engine.extensions.python_runner:MAX_LOG_BYTES": Trial(full_log, r"^fresh\s*$", FAR_BYTES),
+    "engine.extensions.plugins.status_fields:MAX_CHARACTERS": Trial(status_field, cut_to(64), 100 * MIB),
+    "engine.extensions.plugins.plugin:_MAX_NOTES": Trial(plugin_notes, "^200$", 100_000),
+    "engine.mcp.connections:_MAX_NOTES": Trial(server_notes, "^200$", 1000),
+    "engine.mcp.elicitation:MAX_FIELDS": Trial(form, "cancel decline", 50_000),
     "engine.mcp.stateless:MAX_INPUT_ROUNDS": Trial(input_rounds, "20 times over", 10**9),
     "engine.mcp.stdio:_MAX_UNSENT_MESSAGES": Trial(unread_replies, "stopped reading", 200_000, True),
     "engine.mcp.web:_MAX_REDIRECTS": Trial(redirects, "redirects.*Finished", 10**9),

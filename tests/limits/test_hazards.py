@@ -71,7 +71,7 @@ def test_no_tool_waits_on_a_pipe_or_reads_a_device(capped, oddity):
 
 
 def edit(c):
-    size = value("engine.tools.changes:MAX_EDIT_BYTES")
+    size = value("engine.editing.changes:MAX_EDIT_BYTES")
     c.product.write("a", "x\n" + "a\n" * (size // 2 - 1))
     c.calls(
         ("read", {"path": "a", "limit": 1}), ("edit", {"path": "a", "old_string": "x", "new_string": "y"})

@@ -324,7 +324,7 @@ TRIALS = {
         True,
     ),
     "display.input.decoder:MAX_PASTE_BYTES": Trial(paste, "over 8 MiB", 32 * MIB, True),
-    "terminal.console:MAX_LINE_BYTES": Trial(
+    "terminal.plain.console:MAX_LINE_BYTES": Trial(
         lambda c, n: c.command("--plain", stdin=filled(c.workspace / "a", n, b"a" * 9000)),
         "ends the input",
         FAR_BYTES,
@@ -335,9 +335,9 @@ TRIALS = {
     "display.paint.highlight:MAX_COLOURED_LINE_CHARACTERS": Trial(
         lambda c, n: reply_on_screen(c, f"```js\n{'(' * n}\n```"), r"\({20}", MIB
     ),
-    "engine.config.document:MAX_DOCUMENT_BYTES": Trial(home_file("config.json"), LARGER, FAR_BYTES),
+    "base.document:MAX_DOCUMENT_BYTES": Trial(home_file("config.json"), LARGER, FAR_BYTES),
     "engine.config.credentials:MAX_KEY_FILE_BYTES": Trial(key_file, r"^Bearer k\Z", FAR_BYTES),
-    "engine.prompts.instructions:MAX_RULE_CHARACTERS": Trial(rules, "is cut short", FAR_BYTES),
+    "engine.library.instructions:MAX_RULE_CHARACTERS": Trial(rules, "is cut short", FAR_BYTES),
     "engine.library.manifests:MAX_MANIFEST_BYTES": Trial(long_prompt, "over 64 KiB.*Finished", FAR_BYTES),
     "engine.library.manifests:MAX_TITLE_CHARACTERS": Trial(
         lambda c, n: prompt_set(c, name="a" * n), "80 characters.*Finished", 60_000
@@ -354,7 +354,7 @@ TRIALS = {
     "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": Trial(
         lambda c, n: skill(c, "q" * n), cut_to(1024), 16_000
     ),
-    "engine.tools.walk:MAX_IGNORE_FILE_BYTES": Trial(ignore_file, r"^z\s*\Z", FAR_BYTES),
+    "engine.workspace.walk:MAX_IGNORE_FILE_BYTES": Trial(ignore_file, r"^z\s*\Z", FAR_BYTES),
     "providers.framing:MAX_LINE_BYTES": Trial(
         lambda c, n: c.run(Raw(stream(b"a" * MIB, n, b"data: "))), "line of more than 16 MiB", FAR_BYTES
     ),
@@ -368,16 +368,16 @@ TRIALS = {
     "providers.errors:MAX_MESSAGE_CHARACTERS": Trial(
         lambda c, n: c.run(document({"error": {"message": "q" * n}}, 400)), cut_to(2000), 200_000
     ),
-    "engine.retry:MAX_RETRY_AFTER_SECONDS": Trial(
+    "engine.models.retry:MAX_RETRY_AFTER_SECONDS": Trial(
         lambda c, n: c.product.configure() or c.run(document({}, 429, Retry_After=str(n))),
         "asks for a wait",
         10**9,
     ),
-    "engine.turn:MAX_PAUSES_IN_A_ROW": Trial(pauses, "paused 5 times", 1000),
-    "engine.turn:MAX_REMINDERS_IN_A_ROW": Trial(
+    "engine.agent.turn:MAX_PAUSES_IN_A_ROW": Trial(pauses, "paused 5 times", 1000),
+    "engine.agent.turn:MAX_REMINDERS_IN_A_ROW": Trial(
         lambda c, n: c.run(*[Say("")] * n), "asked again twice", 1000
     ),
-    "engine.repeats:MAX_REPEATED_CALLS": Trial(
+    "engine.agent.repeats:MAX_REPEATED_CALLS": Trial(
         lambda c, n: c.run(*[call("list")] * n), '"repeated_call","modelCalls":20,', 1000
     ),
     "providers.images:MAX_CLAUDE_IMAGE_BYTES": Trial(
@@ -386,14 +386,14 @@ TRIALS = {
     "providers.images:MAX_CLAUDE_SIDE_PIXELS": Trial(
         lambda c, n: image_for_claude(c, png(n)), "8,000 pixels", 10**7
     ),
-    "engine.slips.names:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
-    "engine.tools.tool:MAX_OUTPUT_CHARACTERS": Trial(
+    "engine.tool:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
+    "engine.tool:MAX_OUTPUT_CHARACTERS": Trial(
         lambda c, n: c.call("bash", command=f"yes | head -c {n + 1}"), r"^(?=.{1,100000}\Z).*\[", 600 * MIB
     ),
-    "engine.approvals.fence:MAX_PATH_CHARACTERS": Trial(
+    "engine.workspace.fence:MAX_PATH_CHARACTERS": Trial(
         lambda c, n: c.call("read", path="a" * n), "over 4,096", 10 * MIB
     ),
-    "engine.approvals.line:MAX_CHARACTERS": Trial(long_command, "(?i)approv", MIB),
+    "engine.shell.line:MAX_CHARACTERS": Trial(long_command, "(?i)approv", MIB),
     "engine.tools.read:MAX_READ_LINES": Trial(
         lambda c, n: text_file(c, "a\n" * n, "read"), "20,?001", 10_000_000
     ),
@@ -403,10 +403,10 @@ TRIALS = {
     "engine.tools.edit:MAX_WRITE_BYTES": Trial(
         lambda c, n: c.call("write", path="a", contents="a" * n), "limit of 2 MiB", 8 * MIB
     ),
-    "engine.tools.changes:MAX_EDIT_BYTES": Trial(
+    "engine.editing.changes:MAX_EDIT_BYTES": Trial(
         big_file("edit", old_string="a", new_string="b"), LARGER, FAR_BYTES
     ),
-    "engine.tools.replacing:MAX_REPLACEMENTS": Trial(
+    "engine.editing.replacing:MAX_REPLACEMENTS": Trial(
         lambda c, n: text_file(c, "a" * n, "edit", old_string="a", new_string="b", replace_all=True),
         "over 100,000 times",
         30 * MIB,
@@ -419,25 +419,25 @@ TRIALS = {
     "engine.tools.listing:MAX_LISTED_ENTRIES": Trial(lambda c, n: many_files(c, n, "list"), "1,?001", 10_000),
     "engine.tools.listing:MAX_TREE_LEVELS": Trial(lowered("tree", "depth"), '"depth":4}', 10**18),
     "engine.tools.listing:MAX_TREE_FILES": Trial(lambda c, n: many_files(c, n, "tree"), "more file", 2000),
-    "engine.tools.globs:MAX_GLOB_CHARACTERS": Trial(
+    "engine.workspace.globs:MAX_GLOB_CHARACTERS": Trial(
         lambda c, n: c.call("glob", pattern="a" * n), "over 1,000", MIB
     ),
-    "engine.tools.globs:MAX_GLOB_ALTERNATIVES": Trial(
+    "engine.workspace.globs:MAX_GLOB_ALTERNATIVES": Trial(
         lambda c, n: c.call("glob", pattern="{a,b}" * n.bit_length()), "too many alternatives", 2**190
     ),
-    "engine.tools.globs:MAX_GLOB_DEEP_STARS": Trial(
+    "engine.workspace.globs:MAX_GLOB_DEEP_STARS": Trial(
         lambda c, n: c.call("glob", pattern="**/a/" * n + "b"), r"too many \*\*", 190
     ),
-    "engine.tools.scan:MAX_FILE_BYTES": Trial(
+    "engine.workspace.search.scan:MAX_FILE_BYTES": Trial(
         big_file("grep", pattern="a"), "Not searched, too large", FAR_BYTES
     ),
-    "engine.tools.scan:MAX_FILE_SECONDS": Trial(
+    "engine.workspace.search.scan:MAX_FILE_SECONDS": Trial(
         lambda c, n: text_file(c, "a" * 60 + "b", "grep", pattern="^(a+)+$"),
         "took over 3 seconds",
         None,
         True,
     ),
-    "engine.tools.scan:MAX_LINE_CHARACTERS": Trial(
+    "engine.workspace.search.scan:MAX_LINE_CHARACTERS": Trial(
         lambda c, n: text_file(c, "q" * n, "grep", pattern="q"), cut_to(500), 8 * MIB
     ),
     "engine.tools.finding:MAX_GREP_MATCHES": Trial(
@@ -450,7 +450,7 @@ TRIALS = {
         lowered("search", "limit", query="a"), '"limit":200}', 10**18
     ),
     "engine.tools.background:MAX_RUNNING_TASKS": Trial(running_tasks, "32 tasks are already", 100, True),
-    "engine.tools.background:MAX_LOG_BYTES": Trial(task_log, "no longer kept", 1024 * MIB, True),
+    "engine.shell.tasks:MAX_LOG_BYTES": Trial(task_log, "no longer kept", 1024 * MIB, True),
     "engine.tools.planning:MAX_TODOS": Trial(
         lambda c, n: c.call("todowrite", todos=todos(n, "a")), "at most 50", 20_000
     ),
@@ -471,19 +471,19 @@ TRIALS = {
     "engine.library.manifests:MAX_EXTENSION_BYTES": Trial(
         home_file("tools/own/tools.json"), f"{LARGER}.*Finished", FAR_BYTES
     ),
-    "engine.extensions.tool_sets:LOAD_SECONDS": Trial(slow_tool_set, "30 s.*Finished", None, True),
-    "engine.extensions.programs:MAX_CONTENT_BYTES": Trial(
+    "engine.extensions.tool_sets.loading:LOAD_SECONDS": Trial(slow_tool_set, "30 s.*Finished", None, True),
+    "engine.extensions.tool_sets.programs:MAX_CONTENT_BYTES": Trial(
         lambda c, n: c.program("head", "-c", str(n), "/dev/zero", output="content"),
         "under 256 MiB",
         2048 * MIB,
         True,
     ),
-    "engine.extensions.external:MAX_IMAGES": Trial(images, "more than 8 images", 100_000),
-    "engine.extensions.servers:MAX_BYTES": Trial(home_file("mcp.json"), f"{LARGER}.*Finished", FAR_BYTES),
-    "engine.extensions.servers:MAX_SERVER_NAME_CHARACTERS": Trial(
+    "engine.outside_tools:MAX_IMAGES": Trial(images, "more than 8 images", 100_000),
+    "engine.mcp.servers:MAX_BYTES": Trial(home_file("mcp.json"), f"{LARGER}.*Finished", FAR_BYTES),
+    "engine.mcp.servers:MAX_SERVER_NAME_CHARACTERS": Trial(
         lambda c, n: server(c, "true", name="a" * n), "up to 31 letters.*Finished", 100_000
     ),
-    "engine.extensions.connections:CONNECT_SECONDS": Trial(
+    "engine.mcp.connections:CONNECT_SECONDS": Trial(
         lambda c, n: server(c, "sleep", "45"), "30 s.*Finished", None, True
     ),
     "engine.mcp.messages:MAX_MESSAGE_BYTES": Trial(
@@ -491,23 +491,23 @@ TRIALS = {
         "more than 16 MiB.*Finished",
         FAR_BYTES,
     ),
-    "engine.extensions.connections:MAX_ENTRIES": Trial(server_tools, "first 1,000 tools.*Finished", 100_000),
-    "engine.extensions.server_tools:MAX_DESCRIPTION_CHARACTERS": Trial(
+    "engine.mcp.connections:MAX_ENTRIES": Trial(server_tools, "first 1,000 tools.*Finished", 100_000),
+    "engine.mcp.server_tools:MAX_DESCRIPTION_CHARACTERS": Trial(
         lambda c, n: server_tools(c, 1, "q" * n), cut_to(8000), 10 * MIB
     ),
     "engine.store.reading:MAX_READ_BYTES": Trial(long_session, "over 512 MiB.*over 512 MiB", FAR_BYTES, True),
     "engine.store.copies:MAX_ORIGINAL_BYTES": Trial(original_session, LARGER, FAR_BYTES),
     "engine.undo.baseline:MAX_HELD_BYTES": Trial(much_to_save, "holds over 2 GiB.*Finished", FAR_BYTES),
     "display.composer.editor:MAX_BYTES": Trial(edited_draft, "over 8 MiB", FAR_BYTES, True),
-    "engine.store.history:MAX_ENTRY_CHARACTERS": Trial(remembered, "^(?!.*qqq).*short", MIB, True),
+    "engine.store.prompt_history:MAX_ENTRY_CHARACTERS": Trial(remembered, "^(?!.*qqq).*short", MIB, True),
     "engine.library.shortcuts:MAX_SHORTCUT_BYTES": Trial(quick_prompt, LARGER, FAR_BYTES, True),
-    "engine.tools.diffs:MAX_DIFF_LINES": Trial(
+    "engine.workspace.diffs:MAX_DIFF_LINES": Trial(
         lambda c, n: recorded_diff(c, "a\n" * n), "more lines", 500_000, True
     ),
-    "engine.tools.diffs:MAX_DIFF_LINE_CHARACTERS": Trial(
+    "engine.workspace.diffs:MAX_DIFF_LINE_CHARACTERS": Trial(
         lambda c, n: recorded_diff(c, "a" * n), "line cut", MIB, True
     ),
-    "engine.extensions.server_tools:MAX_RESOURCES": Trial(resources, "first 200", 200_000, True),
+    "engine.mcp.server_tools:MAX_RESOURCES": Trial(resources, "first 200", 200_000, True),
     "engine.undo.look:MAX_ENTRIES": Trial(many_to_save, "over 250,000 files.*Finished", None, True),
     "engine.undo.patches:MAX_FILES": Trial(many_changes, "more path", 5000, True),
     "xtal._pxrd:MAX_LISTED_REFLECTIONS": Trial(lambda c, _: pattern(c, "reflections"), "^240$", None, True),

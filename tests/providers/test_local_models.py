@@ -4,7 +4,7 @@ import os
 import pytest
 
 from crystalcode.conversation import Message, Reasoning, ReasoningDelta, TextDelta
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models.selector import Choice
 from tests.support.dialects import Say
 from tests.support.server import document
 

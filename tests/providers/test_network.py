@@ -9,8 +9,8 @@ import pytest
 import trustme
 
 from crystalcode.conversation import Message
-from crystalcode.engine import events
-from crystalcode.engine.model import Choice
+from crystalcode.engine.contract import events
+from crystalcode.engine.models.selector import Choice
 from crystalcode.providers import network, transport
 from tests.support.dialects import PROTOCOLS, Say, call, chat
 from tests.support.product import KEY, wait_until

@@ -5,11 +5,11 @@ from itertools import permutations
 
 import pytest
 
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Image, Message, ToolCall, ToolResult
-from crystalcode.engine import model
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models import selector
+from crystalcode.engine.models.selector import Choice
 from crystalcode.providers import wire
 from crystalcode.providers.anthropic import AnthropicEncoder
 from crystalcode.providers.chat import ChatEncoder
@@ -28,7 +28,7 @@ def on(protocol):
 
 def switch(agent, protocol):
     session = agent.session
-    session.use(model.select(on(protocol), session.catalog, session.settings, session.note))
+    session.use(selector.select(on(protocol), session.catalog, session.settings, session.note))
 
 
 def dig(body, path):

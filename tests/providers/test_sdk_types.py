@@ -9,10 +9,10 @@ from functools import cache
 import pytest
 import typing_extensions
 
-from crystalcode.engine import model
 from crystalcode.engine.config.endpoints import built_in
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models import selector
+from crystalcode.engine.models.selector import Choice
 from crystalcode.engine.tools import images
 from tests.support.dialects import Say, call
 from tests.support.product import PNG
@@ -146,7 +146,7 @@ def test_every_request_fits(product, open_agent, server, provider, protocol, nam
         assert agent.turn(Say("Seen."), text=f"And this? {marker}").stop == "completed"
         assert server.requests[-1].text.count("iVBOR") == 2
     for gear in session.selection.gears:
-        session.use(session.selection, model.Tuning(gear))
+        session.use(session.selection, selector.Tuning(gear))
         assert agent.turn(Say("ok")).stop == "completed"
     server.script.append(Say("In short."))
     agent.command("/compact full")

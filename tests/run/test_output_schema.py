@@ -3,10 +3,10 @@ import random
 
 import pytest
 
+from crystalcode.base.errors import UserError
+from crystalcode.base.schema import misfits
 from crystalcode.conversation import Message
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.events import RoundFinished
-from crystalcode.engine.misfits import misfits
+from crystalcode.engine.contract.events import RoundFinished
 from crystalcode.run import answer, schema
 from tests.support.dialects import PROTOCOLS, Say, call
 

@@ -5,15 +5,16 @@ from itertools import count
 
 import pytest
 
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, ToolCall
-from crystalcode.engine import calls, events
-from crystalcode.engine.budget import Budget
-from crystalcode.engine.commands.command import Call, find, parts_of
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.launch import Launch, open_session
-from crystalcode.engine.operator import Decision
-from crystalcode.engine.slips.correction import corrected
-from crystalcode.engine.turn import run_turn
+from crystalcode.engine.agent import calls
+from crystalcode.engine.agent.launch import Launch, open_session
+from crystalcode.engine.agent.slips.correction import corrected
+from crystalcode.engine.agent.turn import run_turn
+from crystalcode.engine.contract import events
+from crystalcode.engine.contract.budget import Budget
+from crystalcode.engine.contract.commands import Call, find, parts_of
+from crystalcode.engine.contract.operator import Decision
 from crystalcode.terminal import commands
 
 

@@ -2,8 +2,13 @@
 
 import re
 
-from tests.engine.extensions.test_hooks import SESSIONS
-from tests.engine.extensions.test_plugins import add_noisy_plugins, add_plugin, install_example, logged
+from tests.engine.extensions.plugins.test_hooks import SESSIONS
+from tests.engine.extensions.plugins.test_plugins import (
+    add_noisy_plugins,
+    add_plugin,
+    install_example,
+    logged,
+)
 from tests.support.dialects import Say
 from tests.support.pty import LineTerminal
 from tests.support.screen import draft_is, idle, open_screen, say

@@ -14,7 +14,18 @@ from contextlib import contextmanager
 
 import pytest
 
-from crystalcode.xtal import VERBS, _atom_lists, _cif, _deposited, _desk, _groups, _limits, _mcp, _text, _wire
+from crystalcode.xtal import (
+    VERBS,
+    _atom_lists,
+    _cif,
+    _deposited,
+    _groups,
+    _limits,
+    _mcp,
+    _open_documents,
+    _text,
+    _wire,
+)
 from crystalcode.xtal._structure import LONGEST_EDGE
 from tests.support.product import CRYSTAL
 from tests.xtal.sessions import QUARTZ_CIF, script
@@ -270,8 +281,8 @@ def test_the_largest_cell_costs_nothing_where_only_atoms_count(server, verb):
 
 def test_history_forgets_its_far_end(server):
     server.load(QUARTZ_CIF)
-    warned = ["warnings" in server.call("wrap") for _ in range(_desk.MAX_STEPS + 50)]
-    assert warned.index(True) == len(server.call("history")["entries"]) == _desk.MAX_STEPS
+    warned = ["warnings" in server.call("wrap") for _ in range(_open_documents.MAX_STEPS + 50)]
+    assert warned.index(True) == len(server.call("history")["entries"]) == _open_documents.MAX_STEPS
 
 
 @slow
@@ -279,7 +290,7 @@ def test_history_holds_a_bounded_number_of_atoms(server):
     fill(server)
     for _ in range(7):
         server.call("wrap")
-    assert len(server.call("history")["entries"]) == _desk.MAX_REMEMBERED_ATOMS // 200_000
+    assert len(server.call("history")["entries"]) == _open_documents.MAX_REMEMBERED_ATOMS // 200_000
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,16 @@ import jsonschema
 import pytest
 
 import crystalcode.xtal
-from crystalcode.xtal import VERBS, Session, XtalError, _desk, _limits, _parameters, _science, _verbs
+from crystalcode.xtal import (
+    VERBS,
+    Session,
+    XtalError,
+    _limits,
+    _open_documents,
+    _parameters,
+    _science,
+    _verbs,
+)
 from crystalcode.xtal._session import perform
 from tests.support.product import files_limited_to
 from tests.xtal.crystals import lower
@@ -175,11 +184,11 @@ def test_bursts(session):
 
 
 def test_history_is_bounded_by_steps_and_by_atoms_but_keeps_the_last_edit(session, monkeypatch):
-    monkeypatch.setattr(_desk, "MAX_STEPS", 3)
+    monkeypatch.setattr(_open_documents, "MAX_STEPS", 3)
     assert ["warnings" in session.run("wrap") for _ in range(5)] == [False] * 3 + [True] * 2
     assert len(session.run("history")["entries"]) == 3
     session.run("undo")
-    monkeypatch.setattr(_desk, "MAX_REMEMBERED_ATOMS", 5)
+    monkeypatch.setattr(_open_documents, "MAX_REMEMBERED_ATOMS", 5)
     session.run("load", {"path": "quartz.cif"})
     session.run("supercell", DOUBLE)
     session.run("supercell", DOUBLE)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from crystalcode.engine.config.document import Node
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import PRIVATE, Changes, Home
-from crystalcode.engine.errors import UserError
-from crystalcode.record import Record
 
 _FILE = "permissions.json"
 _LEVELS = ("off", "workspace", "read-only")  # What was granted under one holds under those after it.

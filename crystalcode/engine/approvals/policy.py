@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Message
 from crystalcode.engine.approvals.grants import Grant, tool_name
-from crystalcode.engine.approvals.risk import Assessment, Risk
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.events import ToolApproved
-from crystalcode.engine.operator import Proposal
-from crystalcode.engine.tools.tool import Context
+from crystalcode.engine.contract.events import ToolApproved
+from crystalcode.engine.contract.operator import Proposal
+from crystalcode.engine.contract.risk import Assessment, Risk
+from crystalcode.engine.tool import ToolContext
 
 DECLINED = "The user declined this action."
 DO_NOT_REPEAT = "Do not repeat it or work around it."
 
 
-def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, grant: Grant) -> str | None:
+def _standing_rule(
+    context: ToolContext, assessment: Assessment, edits_files: bool, grant: Grant
+) -> str | None:
     mode = context.settings.approval
     if assessment.ordinary and assessment.risk == Risk.READ and not assessment.secret:
         return "reading"
@@ -33,19 +35,19 @@ def _standing_rule(context: Context, assessment: Assessment, edits_files: bool, 
     return "grant" if _is_granted(context, assessment, grant) else None
 
 
-def _is_granted(context: Context, assessment: Assessment, grant: Grant) -> bool:
+def _is_granted(context: ToolContext, assessment: Assessment, grant: Grant) -> bool:
     grants, level = context.session.grants, assessment.sandbox
     if grants.covers(grant, level):
         return True
     if not assessment.is_literal:
         return False
-    from crystalcode.engine.approvals import prefixes
+    from crystalcode.engine.shell import prefixes
 
     granted = grants.fingerprints(grant.workspace, grant.tool, level, prefix=True)
     return prefixes.cover(granted, grant.fingerprint, context.fence)
 
 
-def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
+def approve(context: ToolContext, proposal: Proposal, edits_files: bool) -> None:
     """Raises ToolError to refuse."""
     try:
         _decide(context, proposal, edits_files)
@@ -58,7 +60,7 @@ def approve(context: Context, proposal: Proposal, edits_files: bool) -> None:
         guard.excuse(map(context.fence.resolve, paths))
 
 
-def _decide(context: Context, proposal: Proposal, edits_files: bool) -> None:
+def _decide(context: ToolContext, proposal: Proposal, edits_files: bool) -> None:
     session, call, assessment = context.session, proposal.call, proposal.assessment
     grant = Grant(session.fence.workspace, call.name, assessment.fingerprint or call.name)
     if rule := _standing_rule(context, assessment, edits_files, grant):

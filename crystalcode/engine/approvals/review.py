@@ -6,20 +6,21 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from crystalcode.base import jsonc, wording
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine import own_commands, reminders, retry, side, wording
-from crystalcode.engine.config import jsonc
+from crystalcode.engine.agent import prompt
 from crystalcode.engine.config.setting import LEVELS
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.events import Reviewing
-from crystalcode.engine.operator import Proposal, Verdict
-from crystalcode.engine.prompts import system
-from crystalcode.engine.undo.notices import report_in
+from crystalcode.engine.contract.events import Reviewing
+from crystalcode.engine.contract.operator import Proposal, Verdict
+from crystalcode.engine.models import auxiliary, retry
+from crystalcode.engine.store import own_commands, reminders
+from crystalcode.engine.store.undo_notices import report_in
 from crystalcode.providers.errors import ProviderError
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 _MESSAGE_CHARACTERS = 16_000
 _TOOL_CHARACTERS = 8000
@@ -84,15 +85,15 @@ def _verdict(text: str) -> Verdict:
 
 
 def _consult(
-    session: Session, reviewer: side.Side, prompt: str, slots: dict[str, str], cancel: Cancel
+    session: Session, reviewer: auxiliary.AuxiliaryModel, name: str, slots: dict[str, str], cancel: Cancel
 ) -> Verdict:
-    text, question = (system.render(session, name, slots) for name in (prompt, f"{prompt}.user"))
+    text, question = (prompt.render(session, each, slots) for each in (name, f"{name}.user"))
     if len(text + question) > 3 * (reviewer.target.window or session.window):
         return Verdict("ask", "The call is too large for the reviewer to read whole.")
 
     def attempt() -> Verdict:
-        reply = side.ask(session, reviewer, prompt, text, [Message("user", question)], cancel)
-        return _verdict(side.text_of(reply) if reply.finish == "stop" else "")
+        reply = auxiliary.ask(session, reviewer, name, text, [Message("user", question)], cancel)
+        return _verdict(auxiliary.text_of(reply) if reply.finish == "stop" else "")
 
     return retry.retried(attempt, session.settings, Settings.approval_retry, cancel)
 
@@ -109,11 +110,11 @@ def judge(session: Session, proposal: Proposal, cancel: Cancel) -> Verdict:
     }
     try:
         session.emit(Reviewing(extended=False))
-        reviewer = side.configured(session, Settings.reviewer, "reviewer") or side.own(
+        reviewer = auxiliary.configured(session, Settings.reviewer, "reviewer") or auxiliary.own(
             session.parent or session
         )
         verdict = _consult(session, reviewer, "review", slots, cancel)
-        second = side.configured(session, Settings.second_reviewer, "second reviewer")
+        second = auxiliary.configured(session, Settings.second_reviewer, "second reviewer")
         reaches = LEVELS.index(verdict.risk_level) >= LEVELS.index(settings.second_review_trigger)
         if not (second and verdict.outcome == "allow" and reaches):
             return verdict

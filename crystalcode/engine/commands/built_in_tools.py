@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from crystalcode.engine.commands.command import Call, Output, Table
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import save
-from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import ToolLists
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.session import Session
+from crystalcode.engine.contract.commands import Call, Output, Table
 
 
 def run(call: Call) -> Output:

@@ -7,12 +7,12 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.base.wording import counted, one_line
 from crystalcode.conversation import unmarked
-from crystalcode.engine.commands.command import Call, Command, Output, Page, Patch, Prefill, Table
-from crystalcode.engine.config import values
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.operator import Option
-from crystalcode.engine.wording import counted, one_line
+from crystalcode.engine.contract.commands import Call, Command, Output, Page, Patch, Prefill, Table
+from crystalcode.engine.contract.operator import Option
 
 if TYPE_CHECKING:
     from crystalcode.engine.undo.history import Done, History
@@ -94,7 +94,7 @@ def _step(forward: bool, call: Call) -> Output:
 
 
 def _rewind(call: Call) -> Output:
-    from crystalcode.engine.undo import rewind
+    from crystalcode.engine.agent import rewind
 
     session, history = call.session, _history(call)
     points = rewind.points(session)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from crystalcode.engine import opening
-from crystalcode.engine.commands.command import ANY, BARE, Call, Command, Output, Table, tree
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.base.wording import one_line
+from crystalcode.engine.agent import opening
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import save
-from crystalcode.engine.config import projects, trust, values
+from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.session import Session
+from crystalcode.engine.contract.commands import ANY, BARE, Call, Command, Output, Table, tree
 from crystalcode.engine.store import listing
-from crystalcode.engine.wording import one_line
 
 _TITLE_CHARACTERS = 32
 _TRUST_ACTIONS = ("on", "off", "forget")

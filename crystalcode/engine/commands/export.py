@@ -7,15 +7,14 @@ import json
 import os
 import time
 
+from crystalcode.base import disk, values
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.wording import fenced
 from crystalcode.conversation import Item, Message, Reasoning, ToolCall, unmarked, well_formed
-from crystalcode.engine import disk
-from crystalcode.engine.commands.command import ANY, Call, Command, Output, tree
-from crystalcode.engine.config import values
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.home import PRIVATE
-from crystalcode.engine.errors import UserError, reason
-from crystalcode.engine.session import Session
+from crystalcode.engine.contract.commands import ANY, Call, Command, Output, tree
 from crystalcode.engine.store import media, reading, records
-from crystalcode.engine.wording import fenced
 
 _USAGE = "/export markdown|json [path] [--system]"
 

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import built_in_tools
-from crystalcode.engine.commands.command import Call, Command, Output, Table, tree
 from crystalcode.engine.commands.preferences import save
-from crystalcode.engine.config import values
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.contract.commands import Call, Command, Output, Table, tree
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import Entry
-from crystalcode.engine.session import Session
+from crystalcode.engine.library.manifests import ManifestEntry
 
 if TYPE_CHECKING:
-    from crystalcode.engine.extensions.host import Extensions
     from crystalcode.engine.extensions.inventory import Inventory
+    from crystalcode.engine.extensions.loader import Extensions
 
 _SOURCES, _ACTIONS, _APPROVERS = ("home", "project"), ("enable", "disable", "show"), ("author", "host")
 _APPROVALS = {
@@ -39,11 +39,11 @@ def _inventory(verb: str) -> Inventory:
     return INVENTORIES[verb]
 
 
-def _entries(verb: str, session: Session) -> list[Entry]:
-    return _inventory(verb).scan(session.settings.home, session.shelf.project)
+def _entries(verb: str, session: Session) -> list[ManifestEntry]:
+    return _inventory(verb).scan(session.settings.home, session.library.project)
 
 
-def _live(verb: str, session: Session, entry: Entry) -> tuple[str, str]:
+def _live(verb: str, session: Session, entry: ManifestEntry) -> tuple[str, str]:
     """Its state in this session, and what it gives or why it gives nothing."""
     if entry.source == "project" and entry.name in session.extensions.withheld.get(verb, ()):
         return "left out", f"New or changed. To agree: /{verb} enable {entry.name}"
@@ -56,7 +56,7 @@ def _live(verb: str, session: Session, entry: Entry) -> tuple[str, str]:
     return ("not loaded" if entry.enabled else "disabled"), ""
 
 
-def _set_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
+def _set_state(host: Extensions, entry: ManifestEntry) -> tuple[str, str] | None:
     for each in host.sets:
         if (each.entry.name, each.entry.source) != (entry.name, entry.source):
             continue
@@ -67,7 +67,7 @@ def _set_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
     return None
 
 
-def _plugin_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
+def _plugin_state(host: Extensions, entry: ManifestEntry) -> tuple[str, str] | None:
     for found in host.plugins.installed if host.plugins else ():
         if (found.directory, found.source) == (entry.name, entry.source) and (
             found.loaded or found.skip_reason
@@ -76,7 +76,7 @@ def _plugin_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
     return None
 
 
-def _server_state(host: Extensions, entry: Entry) -> tuple[str, str] | None:
+def _server_state(host: Extensions, entry: ManifestEntry) -> tuple[str, str] | None:
     if not (host.servers and entry.effective):
         return None
     for server in host.servers.open:
@@ -139,7 +139,7 @@ def _manage(verb: str, call: Call) -> Output:
             strict=True,
         )
         return Table(("Field", "Value"), [pair for pair in fields if pair[1]])
-    said = inventory.turn(session.settings, session.shelf.project, words[1], source, words[0] == "enable")
+    said = inventory.turn(session.settings, session.library.project, words[1], source, words[0] == "enable")
     return [said, _reloaded(verb, call)[0]]
 
 

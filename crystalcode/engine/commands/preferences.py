@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from crystalcode.engine import model
-from crystalcode.engine.commands.command import BARE, Call, Command, Output, Table, following
-from crystalcode.engine.config import values
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.base.wording import short_count
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.setting import Selections, Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.model import Choice
-from crystalcode.engine.session import Session
-from crystalcode.engine.wording import short_count
+from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, following
+from crystalcode.engine.models import selector
+from crystalcode.engine.models.selector import Choice
 
 
 def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
@@ -95,7 +95,7 @@ def _thinking(call: Call) -> Output:
     if not gears:
         return f"{session.selection.name} has no thinking setting."
     gear = call.word(values.gear) if call.words else following(gears, session.target.thinking)
-    model.require_listed(session.selection, "thinking gear", gear, gears)
+    selector.require_listed(session.selection, "thinking gear", gear, gears)
     _retune(session, Settings.thinking, gear)
     return f"Thinking: {gear}"
 
@@ -105,8 +105,8 @@ def _context(call: Call) -> Output:
     if len(budgets) > 1 or call.words:
         budget = call.word(values.token_count) if call.words else following(budgets, session.window)
         budget = next((b for b in budgets if call.words == [short_count(b)]), budget)
-        model.require_listed(session.selection, "context", budget, budgets)
-        _retune(session, Settings.contexts, model.choosing(session.selection, budget))
+        selector.require_listed(session.selection, "context", budget, budgets)
+        _retune(session, Settings.contexts, selector.choosing(session.selection, budget))
     return f"Context: {session.window:,} tokens"
 
 
@@ -121,8 +121,8 @@ def _token_command(names: tuple[str, ...], setting: Setting[Selections], summary
         token = following((*listed(session), None), getattr(session.target, what))
         if call.words or not listed(session):
             token = call.word(values.token) if call.words else None
-            model.require_listed(session.selection, what, token, listed(session))
-        _retune(session, setting, model.choosing(session.selection, token))
+            selector.require_listed(session.selection, what, token, listed(session))
+        _retune(session, setting, selector.choosing(session.selection, token))
         return f"{what.capitalize()}: {token or 'unset'}"
 
     return Command(names, "[token]", summary, run, lambda session, words: () if words else listed(session))

@@ -10,17 +10,17 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.base.wording import dollars
 from crystalcode.conversation import Usage, add_usage
-from crystalcode.engine.commands.command import ANY, Call, Command, Output, Page, Table, tree
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.side_models import describe
-from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.session import Session
+from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Table, tree
 from crystalcode.engine.store import header, log, reading
 from crystalcode.engine.store.state import State
-from crystalcode.engine.wording import dollars
 
 _STATS_FORM = r"(?: (?P<all>all)| (?P<days>[1-9]\d{0,4})d| tools (?P<tools>\d{1,4}))*"
 _DAY_SECONDS = 86_400
@@ -64,7 +64,7 @@ def _status(call: Call) -> Output:
         ("Summarizer", Settings.summarizer),
         ("Image model", Settings.describer),
     )
-    prompt_set, last, host = session.shelf.texts.set, state.last_usage, session.extensions
+    prompt_set, last, host = session.library.texts.set, state.last_usage, session.extensions
     cards: list[str | Table] = [
         _card(
             "Workspace",
@@ -101,8 +101,8 @@ def _status(call: Call) -> Output:
             "Options",
             [
                 ("Prompt set", prompt_set.name if prompt_set else "default"),
-                ("Attachments", ", ".join(entry.name for entry in session.shelf.texts.attachments)),
-                ("Skills", settings.skills and len(session.shelf.skills)),
+                ("Attachments", ", ".join(entry.name for entry in session.library.texts.attachments)),
+                ("Skills", settings.skills and len(session.library.skills)),
                 ("Tool sets", settings.tool_sets and sum(bool(each.tools) for each in host.sets)),
                 ("Plugins", settings.plugins and len(host.plugins.loaded if host.plugins else ())),
                 ("MCP servers", settings.mcp and len(host.servers.open if host.servers else ())),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import cast
 
-from crystalcode.engine.commands.command import BARE, Call, Command, Output, Table, tree
-from crystalcode.engine.config import values
+from crystalcode.base import values
+from crystalcode.engine.agent.rights import Scope
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.rights import Scope
+from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, tree
 
 APPROVALS = {
     "default": "asks before any change",
@@ -42,7 +42,7 @@ def approval(call: Call) -> Output:
 
 
 def _sandbox(call: Call) -> Output:
-    from crystalcode.engine.sandbox import levels
+    from crystalcode.engine.shell.sandbox import levels
 
     session, before = call.session, call.session.settings.sandbox
     said = [_set(call, Settings.sandbox)] if call.words else []

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 
-from crystalcode.engine import disk
-from crystalcode.engine.approvals import access
-from crystalcode.engine.commands.command import BARE, SWITCH, Call, Command, Output, Table, tree
+from crystalcode.base import disk, values
+from crystalcode.base.errors import UserError, reason
+from crystalcode.engine.agent.launch import mode_named
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import flip, save
-from crystalcode.engine.config import values
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError, reason
-from crystalcode.engine.launch import mode_named
+from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, tree
 from crystalcode.engine.library import manifests, texts
 from crystalcode.engine.library.manifests import ATTACHMENTS, SETS
-from crystalcode.engine.session import Session
+from crystalcode.engine.workspace import access
 
 
 def _switched(session: Session, mode: str) -> str:
@@ -28,12 +27,12 @@ def _mode(call: Call) -> Output:
         return _switched(session, mode_named(session, " ".join(call.words)))
     rows = [
         ("*" if role is session.role else "", role.name, role.description)
-        for role in session.shelf.modes.values()
+        for role in session.library.modes.values()
     ]
     return Table(("", "Mode", "For"), rows)
 
 
-def _entries_table(entries: list[manifests.Entry], marked: set[str]) -> Table:
+def _entries_table(entries: list[manifests.ManifestEntry], marked: set[str]) -> Table:
     rows = [
         (
             "*" if e.name in marked and e.effective else "",
@@ -55,7 +54,7 @@ def _prompt_set(call: Call) -> Output:
             raise UserError("--prompt-set has fixed the prompt set for this process.")
         texts.enable_set(home, None if verb == "default" else verb)
         session.reload()
-    own, entries = session.shelf.texts, manifests.scan(SETS, home, None)
+    own, entries = session.library.texts, manifests.scan(SETS, home, None)
     chosen = own.set.name if own.set else "default"
     if verb:
         return f"Prompt set: {chosen}"
@@ -84,8 +83,8 @@ def _export_prompts(call: Call) -> str:
     return f"Wrote the built-in prompts to {folder}"
 
 
-def _attachments(session: Session) -> list[manifests.Entry]:
-    return manifests.scan(ATTACHMENTS, session.settings.home, session.shelf.project)
+def _attachments(session: Session) -> list[manifests.ManifestEntry]:
+    return manifests.scan(ATTACHMENTS, session.settings.home, session.library.project)
 
 
 def _prompt_attach(call: Call) -> Output:
@@ -97,7 +96,7 @@ def _prompt_attach(call: Call) -> Output:
         entries = _attachments(session)
         texts.arrange(session.settings.home, entries, manifests.find(ATTACHMENTS, entries, name), action)
         session.reload()
-    active = [entry.name for entry in session.shelf.texts.attachments]
+    active = [entry.name for entry in session.library.texts.attachments]
     entries = sorted(
         _attachments(session), key=lambda e: active.index(e.name) if e.name in active else len(active)
     )
@@ -157,7 +156,7 @@ COMMANDS = (
         "[name]",
         "List the modes, or switch",
         _mode,
-        lambda session, words: () if words else list(session.shelf.modes),
+        lambda session, words: () if words else list(session.library.modes),
         busy_forms=BARE,
     ),
     Command(

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from crystalcode.engine import model, side
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import rights
-from crystalcode.engine.commands.command import BARE, SWITCH, Call, Command, Output, Table, following, tree
 from crystalcode.engine.commands.preferences import flip, meant, model_names, save
-from crystalcode.engine.config import values
 from crystalcode.engine.config.setting import LEVELS, Setting, SideSettings
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
+from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, following, tree
 from crystalcode.engine.library import manifests
-from crystalcode.engine.model import Selection
-from crystalcode.engine.session import Session
+from crystalcode.engine.models import auxiliary, selector
+from crystalcode.engine.models.selector import Selection
 
 _TUNINGS = {
     "thinking": values.gear,
@@ -39,7 +39,7 @@ def _check(session: Session, group: SideSettings, what: str, changes: dict[Setti
     before = {setting: session.settings[setting] for setting in changes}
     session.settings.values.update(changes)
     try:
-        side.configured(session, group, what)
+        auxiliary.configured(session, group, what)
     finally:
         session.settings.values.update(before)
 
@@ -80,7 +80,7 @@ def _choose(call: Call, group: SideSettings, what: str) -> str:
         remark = _try(session, group, what, {group.enabled: words[0].lower() == "on"})
     elif words:
         choice = meant(session, words)
-        selection = side.select(session, choice.provider, choice.model, what)
+        selection = auxiliary.select(session, choice.provider, choice.model, what)
         chosen = {group.provider: selection.endpoint.provider, group.model: selection.name}
         remark = _try(session, group, what, {**chosen, group.enabled: True})
     return f"{what.capitalize()}: {describe(session, group)}{remark}"
@@ -90,12 +90,14 @@ def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
     session, setting = call.session, getattr(group, field)
     if not session.settings[group.model]:
         raise UserError(f"There is no separate {what} yet. Choose its model first.")
-    selection = side.select(session, session.settings[group.provider], session.settings[group.model], what)
+    selection = auxiliary.select(
+        session, session.settings[group.provider], session.settings[group.model], what
+    )
     listed = _listed(selection, field)
     value = following((*listed, None), session.settings[setting])
     if call.words or not listed:
         value = call.word(_TUNINGS[field]) if call.words else None
-        model.require_listed(selection, field, value, listed)
+        selector.require_listed(selection, field, value, listed)
     remark = _try(session, group, what, {setting: value})
     return f"{what.capitalize()} {field}: {value or 'unset'}{remark}"
 
@@ -163,7 +165,7 @@ def _agents(call: Call) -> Output:
     if verb:
         session.reload()
     rows = []
-    for agent in session.shelf.agents.values():
+    for agent in session.library.agents.values():
         chosen = [agent.stored(setting, session.settings) for setting in filter(None, agent.model)]
         if not agent.stored(agent.model.model, session.settings):
             chosen.insert(0, "the session's")
@@ -175,22 +177,22 @@ def _agents(call: Call) -> Output:
 
 def _configure_agent(field: str, name: str, call: Call) -> None:
     session = call.session
-    if (agent := session.shelf.agents.get(name)) is None:
-        raise UserError(f"Name an agent: {', '.join(session.shelf.agents)}.")
+    if (agent := session.library.agents.get(name)) is None:
+        raise UserError(f"Name an agent: {', '.join(session.library.agents)}.")
     group = agent.model
     changes: dict[Setting[Any], Any]
     if field == "model":
         choice = meant(session, call.words) if call.words else None
-        found = choice and side.select(session, choice.provider, choice.model, "agent's model")
+        found = choice and auxiliary.select(session, choice.provider, choice.model, "agent's model")
         changes = {group.provider: found and found.endpoint.provider, group.model: found and found.name}
     else:
         changes = {getattr(group, field): call.word(_TUNINGS[field]) if call.words else None}
         provider, name = (
             agent.stored(setting, session.settings) for setting in (group.provider, group.model)
         )
-        selection = side.select(session, provider, name, "agent's model") if name else session.selection
+        selection = auxiliary.select(session, provider, name, "agent's model") if name else session.selection
         for value in filter(None, changes.values()):
-            model.require_listed(selection, field, value, _listed(selection, field))
+            selector.require_listed(selection, field, value, _listed(selection, field))
     if agent.entry:
         manifests.change(
             session.settings.home, agent.entry, **{s.path[0]: value for s, value in changes.items()}
@@ -245,7 +247,7 @@ COMMANDS = (
             {
                 **dict.fromkeys((*SWITCH, "concurrency"), ()),
                 **dict.fromkeys(
-                    ("model", *_TUNINGS), lambda session, words: () if words else list(session.shelf.agents)
+                    ("model", *_TUNINGS), lambda session, words: () if words else list(session.library.agents)
                 ),
             }
         ),

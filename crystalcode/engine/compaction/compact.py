@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+from crystalcode.base import wording
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
 from crystalcode.conversation import SUMMARY_HEADING, Cancel, Item, Message, ToolResult
-from crystalcode.engine import wording
 from crystalcode.engine.compaction import cuts, essentials, summary
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.events import Compacted, Compacting
+from crystalcode.engine.contract.events import Compacted, Compacting
+from crystalcode.engine.store import model_context
 from crystalcode.providers.errors import ProviderError
-from crystalcode.record import Record
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 _REQUEST_HEADING = "\n\n### The request being worked on, as the user wrote it\n"
 _MIN_TAIL_TOKENS, _MAX_TAIL_TOKENS = 2000, 32_000
@@ -59,16 +60,16 @@ def planned(
     if (
         slim
         and cause == "ceiling"
-        and session.context_tokens() - cuts.size(items) + cuts.size(slim) <= limits.ceiling
+        and session.context_tokens() - model_context.size(items) + model_context.size(slim) <= limits.ceiling
     ):
-        return Compaction(cuts.unbound(slim))
+        return Compaction(model_context.unbound(slim))
     items = slim or items
     start, earlier = _tail_start(session, items, cause), text_of(items[0])
     older, tail = items[1 if earlier else 0 : start], list(items[start:])
     if not manual and (fitted := cuts.fitted(tail, session.tail_tokens())) != tail:
         tail = fitted
-        if cuts.size(older) < min(_MIN_TAIL_TOKENS, session.tail_tokens() // 4):
-            return Compaction(cuts.unbound([*items[:start], *tail]))
+        if model_context.size(older) < min(_MIN_TAIL_TOKENS, session.tail_tokens() // 4):
+            return Compaction(model_context.unbound([*items[:start], *tail]))
     if not older:
         raise UserError("Nothing earlier to compact.")
     try:
@@ -76,15 +77,15 @@ def planned(
     except ProviderError as error:
         raise UserError(f"Compaction failed, so the conversation is as it was. {error.message}") from None
     # A paraphrase of the task drifts a little at every pass.
-    pinned = request and not any(map(cuts.is_user, tail))
+    pinned = request and not any(map(model_context.is_user, tail))
     asked = _REQUEST_HEADING + wording.abridged(request, limits.ceiling // 3) if pinned else ""
     kept = essentials.of(session, items[:start], tail)
     # A summarizer that has seen the heading may write it too.
     text = text.replace(essentials.HEADING, "\n\n")
     message = Message("summary", f"{SUMMARY_HEADING}\n{text}{kept}{asked}")
-    if not manual and cuts.size([message, *tail]) >= cuts.size(items):
+    if not manual and model_context.size([message, *tail]) >= model_context.size(items):
         raise UserError("Compaction gained nothing: the summary is as long as what it would replace.")
-    return Compaction([message, *cuts.unbound(tail)], message)
+    return Compaction([message, *model_context.unbound(tail)], message)
 
 
 def _tail_start(session: Session, items: Sequence[Item], cause: Cause) -> int:
@@ -95,12 +96,12 @@ def _tail_start(session: Session, items: Sequence[Item], cause: Cause) -> int:
     if cause == "refused":
         lessons = session.lessons_of(session.target)
         known_to_fit = limits.window if lessons.is_window_stated else lessons.largest_accepted
-        budget = min(budget, cuts.size(items) // 4, max(_MIN_TAIL_TOKENS, known_to_fit // 4))
+        budget = min(budget, model_context.size(items) // 4, max(_MIN_TAIL_TOKENS, known_to_fit // 4))
     start = cuts.tail_start(items, min(budget, free), budget if cause == "refused" else free)
-    latest = max((index for index, item in enumerate(items) if cuts.is_user(item)), default=0)
+    latest = max((index for index, item in enumerate(items) if model_context.is_user(item)), default=0)
     if cause == "manual":
-        return latest if start <= 1 or cuts.size(items) <= budget else max(start, latest)
-    unseen = cuts.latest_round(items)
+        return latest if start <= 1 or model_context.size(items) <= budget else max(start, latest)
+    unseen = model_context.latest_round(items)
     if latest < unseen and any(isinstance(item, ToolResult) for item in items[unseen:]):
         return min(start, unseen)  # The model sees results before anything summarizes them.
     return min(start, latest) if latest == len(items) - 1 else start

@@ -12,15 +12,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from crystalcode.base import wording
+from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine import wording
-from crystalcode.engine.compaction.cuts import CHARACTERS_PER_TOKEN
-from crystalcode.engine.errors import ToolError
+from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
 from crystalcode.engine.tools import delegation, planning
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 HEADING = "\n\n### Kept word for word\n"
 _ANSWER, _SKILL = "- The user's answer to ", "- Skill in use: "

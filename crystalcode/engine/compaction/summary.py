@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from crystalcode.base import wording
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine import model, retry, side, wording
+from crystalcode.engine.agent import prompt
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.prompts import system
+from crystalcode.engine.models import auxiliary, retry, selector
 from crystalcode.engine.tools.planning import todo_list
 from crystalcode.providers.errors import ProviderError
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 _MIN_PIECE_BYTES = 2000
 _MAX_SUMMARY_TOKENS = 16_384
@@ -38,11 +39,13 @@ def _line(item: Item) -> str:
 
 def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
     """Raises ProviderError or UserError, and then nothing is to be replaced."""
-    writer = side.configured(session, Settings.summarizer, "summarizer") or side.own(session, thinking=False)
+    writer = auxiliary.configured(session, Settings.summarizer, "summarizer") or auxiliary.own(
+        session, thinking=False
+    )
     if writer.target.thinking == "default":
         writer = writer._replace(target=writer.target._replace(thinking=writer.selection.lowest_gear))
     lessons = session.lessons_of(writer.target)
-    window = (lessons.is_window_stated and lessons.window) or writer.target.window or model.ASSUMED_WINDOW
+    window = (lessons.is_window_stated and lessons.window) or writer.target.window or selector.ASSUMED_WINDOW
     cap = min(
         session.limits.ceiling // 4,
         _MAX_SUMMARY_TOKENS,
@@ -70,7 +73,9 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
     return hooks.compaction("summary", summary, cancel) if hooks else summary
 
 
-def _fold(session: Session, writer: side.Side, earlier: str, piece: str, cap: int, cancel: Cancel) -> str:
+def _fold(
+    session: Session, writer: auxiliary.AuxiliaryModel, earlier: str, piece: str, cap: int, cancel: Cancel
+) -> str:
     task = "Update the earlier summary with" if earlier else "Summarize"
     slots = {
         "conversation": piece,
@@ -79,16 +84,16 @@ def _fold(session: Session, writer: side.Side, earlier: str, piece: str, cap: in
         "output_template": _TEMPLATE,
         "todos_section": f"The todo list:\n{todo_list(session.state.todos)}" if session.state.todos else "",
     }
-    text, question = (system.render(session, f"compaction.{part}", slots) for part in ("system", "user"))
+    text, question = (prompt.render(session, f"compaction.{part}", slots) for part in ("system", "user"))
     if hooks := session.extensions.hooks:
         question = hooks.compaction("prompt", question, cancel)
     reply = retry.retried(
-        lambda: side.ask(session, writer, "summary", text, [Message("user", question)], cancel),
+        lambda: auxiliary.ask(session, writer, "summary", text, [Message("user", question)], cancel),
         session.settings,
         Settings.retry,
         cancel,
     )
-    written = side.text_of(reply)
+    written = auxiliary.text_of(reply)
     # A model that wrote on past the length it was given would do so again, and has said the most part.
     ran_on = reply.finish == "length" and len(written) >= 2 * cap
     if not (ran_on or (reply.finish == "stop" and written)):

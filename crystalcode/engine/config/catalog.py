@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from crystalcode.engine.config import document, values
-from crystalcode.engine.config.document import Node
+from crystalcode.base import document, values
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError, reason
 from crystalcode.engine.config.endpoints import KEYLESS_PROTOCOLS, OPENAI_URL, Endpoint, built_in
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.known_models import Model, Prices
-from crystalcode.engine.errors import UserError, reason
 
 MAX_PRICE_DOLLARS = 1_000_000
 # What a request is made of. `extraBody` may add to it, and not replace it.

@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from crystalcode.engine import disk
-from crystalcode.engine.config import values
+from crystalcode.base import disk, values
+from crystalcode.base.errors import UserError, reason
 from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import PRIVATE, Home
-from crystalcode.engine.errors import UserError, reason
 
 FALLBACK_VARIABLE = "CRYSTAL_API_KEY"
 MAX_KEY_FILE_BYTES = 64 * 1024

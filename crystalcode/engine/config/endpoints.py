@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from crystalcode.base.record import Record
 from crystalcode.engine.config.known_models import Listed, Model
-from crystalcode.record import Record
 
 OLLAMA_WINDOW = 32_768
 KEYLESS_PROTOCOLS = ("ollama", "script")

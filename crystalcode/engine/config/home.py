@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from crystalcode.engine import disk
-from crystalcode.engine.config import document, jsonc
-from crystalcode.engine.config.document import Node
-from crystalcode.engine.errors import UserError, reason
+from crystalcode.base import disk, document, jsonc
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError, reason
 
 Changes = Mapping[tuple[str, ...], Any]  # Member path to new value; None removes the member.
 PRIVATE = 0o600

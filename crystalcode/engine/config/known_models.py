@@ -8,9 +8,9 @@ import re
 from collections import UserDict
 from functools import cache, cached_property
 
+from crystalcode.base import disk
+from crystalcode.base.record import Record
 from crystalcode.conversation import CacheWritingUsage, Json, Usage
-from crystalcode.engine import disk
-from crystalcode.record import Record
 
 PATH = os.path.join(os.path.dirname(__file__), "known_models.json")
 BRANDS = ("claude", "deepseek", "gemini", "gpt")  # How the listed ids start.

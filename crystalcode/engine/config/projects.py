@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from crystalcode.engine.config import values
-from crystalcode.engine.config.document import Node
+from crystalcode.base import values
+from crystalcode.base.document import Node
 from crystalcode.engine.config.home import PRIVATE, Changes, Home
 
 FILE, VERSION = "projects.json", 1

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from crystalcode.engine.config import values
-from crystalcode.engine.config.document import Node
-from crystalcode.record import Record
+from crystalcode.base import values
+from crystalcode.base.document import Node
+from crystalcode.base.record import Record
 
 if TYPE_CHECKING:
     from crystalcode.engine.config.settings import Settings

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from crystalcode.engine.config import values
+from crystalcode.base import values
+from crystalcode.base.document import Node
 from crystalcode.engine.config.catalog import provider_files
-from crystalcode.engine.config.document import Node
 from crystalcode.engine.config.home import PRIVATE, Changes, Home
 from crystalcode.engine.config.setting import (
     LEVELS,

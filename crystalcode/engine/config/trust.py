@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from crystalcode.engine.config import values
-from crystalcode.engine.config.document import Node
+from crystalcode.base import values
+from crystalcode.base.document import Node
+from crystalcode.base.filesystem import folded, on_disk
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.filesystem import folded, on_disk
 
 
 def git_root(folder: str) -> str | None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.tools.tool import POSITIVE, STRING, Context, Tool, schema
+from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
-    from crystalcode.engine.approvals.risk import Assessment
-    from crystalcode.engine.library.manifests import Entry
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
+    from crystalcode.engine.contract.risk import Assessment
+    from crystalcode.engine.library.manifests import ManifestEntry
 
 # What `@tool` makes of `crystalcode.query.query`. A test keeps the two alike.
 _SPEC = ToolSpec(
@@ -30,15 +30,15 @@ _SPEC = ToolSpec(
 )
 
 
-def stand_in(session: Session, entry: Entry) -> Tool:
+def stand_in(session: Session, entry: ManifestEntry) -> Tool:
     """Hands each step of a call to the real tool, which the first one loads."""
     loaded: list[Tool] = []
 
     def real() -> Tool:
         if not loaded:
-            from crystalcode.engine.extensions import tool_sets
+            from crystalcode.engine.extensions.tool_sets import loading
 
-            loaded.append(tool_sets.bundled_tool(session, entry))
+            loaded.append(loading.bundled_tool(session, entry))
         return loaded[0]
 
     def parse(spec: ToolSpec, text: str) -> Json:
@@ -47,10 +47,10 @@ def stand_in(session: Session, entry: Entry) -> Tool:
     def summarize(arguments: Json) -> str:
         return real().summarize(arguments)
 
-    def assess(context: Context, arguments: Json) -> Assessment:
+    def assess(context: ToolContext, arguments: Json) -> Assessment:
         return real().assess(context, arguments)
 
-    def run(context: Context, arguments: Json) -> str:
+    def run(context: ToolContext, arguments: Json) -> str:
         runner = real().run
         assert runner
         return runner(context, arguments)

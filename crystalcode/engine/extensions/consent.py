@@ -12,21 +12,22 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from crystalcode.engine import disk
-from crystalcode.engine.approvals.fence import inside
-from crystalcode.engine.config import projects, trust, values
-from crystalcode.engine.config.document import Node
+from crystalcode.base import disk, values
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.base.wording import some
+from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.extensions import discovery, servers
+from crystalcode.engine.contract.operator import Confirmation, Dialogue, Response
+from crystalcode.engine.extensions import discovery
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import Entry, Kind
-from crystalcode.engine.operator import Confirmation, Dialogue, Response
-from crystalcode.engine.wording import some
-from crystalcode.record import Record
+from crystalcode.engine.library.manifests import Kind, ManifestEntry
+from crystalcode.engine.mcp import servers
+from crystalcode.engine.workspace.fence import inside
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 _KINDS = (discovery.PLUGINS, discovery.TOOL_SETS, servers.SERVERS)
 _DECLINED = "declined "  # Before a digest.
@@ -45,7 +46,7 @@ _RESPONSES = (
 
 class Code(Record):
     kind: Kind
-    entry: Entry
+    entry: ManifestEntry
     key: str  # Its place in the repository.
     digest: str
 
@@ -112,7 +113,7 @@ def _scripts(root: Node, workspace: str) -> Iterator[str]:
                 )
 
 
-def digest(entry: Entry, workspace: str) -> str:
+def digest(entry: ManifestEntry, workspace: str) -> str:
     """Installed packages and very large files count by their size and time, which costs no reading."""
     assert entry.root
     whole = hashlib.sha256(json.dumps(entry.root.value, sort_keys=True).encode())
@@ -128,7 +129,7 @@ def digest(entry: Entry, workspace: str) -> str:
     return whole.hexdigest()
 
 
-def _key(kind: Kind, entry: Entry, root: str, workspace: str) -> str:
+def _key(kind: Kind, entry: ManifestEntry, root: str, workspace: str) -> str:
     return os.path.relpath(os.path.join(workspace, ".crystal", kind.folder, entry.name.lower()), root)
 
 
@@ -153,7 +154,7 @@ def _record(home: Home, root: str, digests: dict[str, str | None]) -> None:
     projects.change(home, root, code=merged)
 
 
-def switched(kind: Kind, home: Home, workspace: str, entry: Entry) -> None:
+def switched(kind: Kind, home: Home, workspace: str, entry: ManifestEntry) -> None:
     """Enabling one by name is agreeing to it, and disabling it takes that back."""
     root = trust.trust_root(home, workspace)
     if projects.entry(home, root)["code"].present:

@@ -8,21 +8,20 @@ import sys
 from collections.abc import Container, Iterator
 from contextlib import suppress
 
-from crystalcode.engine.config import values
-from crystalcode.engine.config.document import Node, Source
+from crystalcode.base import values
+from crystalcode.base.document import Node, Source
+from crystalcode.base.encoding import Encoding
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.base.values import DIRECTORY_NAME
 from crystalcode.engine.config.home import Changes, Home
-from crystalcode.engine.config.values import DIRECTORY_NAME, MAX_NAME_CHARACTERS
-from crystalcode.engine.encoding import Encoding
-from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import Entry, Kind
-from crystalcode.engine.tools.tool import Tool
-from crystalcode.record import Record
+from crystalcode.engine.library.manifests import Kind, ManifestEntry
+from crystalcode.engine.tool import Tool
 
 TOOL_SETS = Kind("tools", "tools.json", "tool set", DIRECTORY_NAME, is_extension=True)
 PLUGINS = Kind("plugins", "plugin.json", "plugin", DIRECTORY_NAME, is_extension=True)
 ENTRY_POINT_GROUP = "crystalcode.plugins"
-TOOL_NAME = rf"[A-Za-z][A-Za-z0-9_-]{{0,{MAX_NAME_CHARACTERS - 1}}}"
 SWITCHES, SWITCHES_VERSION = "disabled.json", 1  # For what has no manifest of the operator's.
 BUILT_IN_SOURCES = ("bundled", "package")
 _QUERY = {
@@ -36,14 +35,14 @@ _QUERY = {
 
 
 class ToolSet(Record):
-    entry: Entry
+    entry: ManifestEntry
     tools: tuple[Tool, ...] = ()  # Empty unless it loaded.
     problem: str = ""
 
 
-def _without_manifest(name: str, source: str, folder: str, fields: object, off: list[str]) -> Entry:
+def _without_manifest(name: str, source: str, folder: str, fields: object, off: list[str]) -> ManifestEntry:
     root = Node(Source(folder, "", Encoding()), (), fields)
-    return Entry(name, source, folder, root, enabled=name.lower() not in off)
+    return ManifestEntry(name, source, folder, root, enabled=name.lower() not in off)
 
 
 def _off(kind: Kind, root: Node) -> list[str]:
@@ -70,7 +69,7 @@ def _entry_points() -> Iterator[tuple[str, str, str]]:
                         yield key.strip(), target.partition("[")[0].strip(), f"{folder}/{name}"
 
 
-def scan(kind: Kind, home: Home, project: str | None, withheld: Container[str] = ()) -> list[Entry]:
+def scan(kind: Kind, home: Home, project: str | None, withheld: Container[str] = ()) -> list[ManifestEntry]:
     """In load order: what came with the installation, then by name."""
     entries = manifests.scan(kind, home, project, withheld)
     problem, off = "", []
@@ -78,7 +77,7 @@ def scan(kind: Kind, home: Home, project: str | None, withheld: Container[str] =
         off = _off(kind, home.load(SWITCHES))
     except UserError as error:  # Nobody knows what it switched off.
         problem = str(error)
-    own: dict[str, Entry] = {}
+    own: dict[str, ManifestEntry] = {}
     if kind is TOOL_SETS:
         folder = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "query")
         own["query"] = _without_manifest("query", "bundled", folder, _QUERY, off)
@@ -91,7 +90,7 @@ def scan(kind: Kind, home: Home, project: str | None, withheld: Container[str] =
     return first + entries
 
 
-def switch(kind: Kind, home: Home, entry: Entry, enabled: bool) -> None:
+def switch(kind: Kind, home: Home, entry: ManifestEntry, enabled: bool) -> None:
     if entry.source not in BUILT_IN_SOURCES:
         manifests.change(home, entry, enabled=enabled)
         return

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.extensions import consent, discovery, plugin, servers, set_manifest
+from crystalcode.engine.extensions import consent, discovery
 from crystalcode.engine.extensions.discovery import PLUGINS, TOOL_SETS
-from crystalcode.engine.extensions.external import MODES
+from crystalcode.engine.extensions.plugins import plugin
+from crystalcode.engine.extensions.tool_sets import set_manifest
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import Entry, Kind
-from crystalcode.record import Record
+from crystalcode.engine.library.manifests import Kind, ManifestEntry
+from crystalcode.engine.mcp import servers
+from crystalcode.engine.outside_tools import MODES
 
 _COMMON = ("Source", "Enabled", "Effective", "Path")
 
@@ -21,15 +24,15 @@ _COMMON = ("Source", "Enabled", "Effective", "Path")
 class Inventory(Record):
     kind: Kind
     switch: Setting[bool]
-    scan: Callable[[Home, str | None], list[Entry]]
+    scan: Callable[[Home, str | None], list[ManifestEntry]]
     own_columns: tuple[str, ...]  # The last also holds what is wrong with a manifest.
-    describe: Callable[[Entry], tuple[str, ...]]  # Raises UserError.
+    describe: Callable[[ManifestEntry], tuple[str, ...]]  # Raises UserError.
 
     @property
     def columns(self) -> tuple[str, ...]:
         return ("Name" if self.kind is servers.SERVERS else "Directory", *_COMMON, *self.own_columns)
 
-    def problem(self, entry: Entry) -> str:
+    def problem(self, entry: ManifestEntry) -> str:
         try:
             if not entry.problem:
                 self.describe(entry)
@@ -37,7 +40,7 @@ class Inventory(Record):
             return str(error)
         return entry.problem
 
-    def row(self, entry: Entry) -> tuple[str, ...]:
+    def row(self, entry: ManifestEntry) -> tuple[str, ...]:
         problem = self.problem(entry)
         own = (*["-"] * (len(self.own_columns) - 1), problem) if problem else self.describe(entry)
         enabled = "-" if entry.root is None else "Yes" if entry.enabled else "No"
@@ -74,7 +77,7 @@ def _catalogs(names: tuple[str, ...]) -> str:
     return "+".join(name.capitalize() for name in names or MODES)
 
 
-def _tool_set(entry: Entry) -> tuple[str, ...]:
+def _tool_set(entry: ManifestEntry) -> tuple[str, ...]:
     manifest = set_manifest.read(entry)
     named = [(program.spec.name, program.terms) for program in manifest.programs] or list(manifest.overrides)
     terms = [each for _, each in named] or [manifest.terms]
@@ -91,19 +94,19 @@ def _tool_set(entry: Entry) -> tuple[str, ...]:
     )
 
 
-def _tool_sets(home: Home, project: str | None) -> list[Entry]:
+def _tool_sets(home: Home, project: str | None) -> list[ManifestEntry]:
     """The bundled set stays in effect, and so within reach of its name, under one that cannot load."""
     bundled, *entries = discovery.scan(TOOL_SETS, home, project)
     rivals = (entry for entry in entries if entry.effective and entry.name.lower() == bundled.name)
     return [bundled._replace(effective=not any(map(set_manifest.can_load, rivals))), *entries]
 
 
-def _plugin(entry: Entry) -> tuple[str, ...]:
+def _plugin(entry: ManifestEntry) -> tuple[str, ...]:
     manifest = plugin.read(entry)
     return manifest.module or "-", manifest.type or "None: a .NET plugin cannot load here."
 
 
-def _server(entry: Entry) -> tuple[str, ...]:
+def _server(entry: ManifestEntry) -> tuple[str, ...]:
     assert entry.root
     server = servers.read(entry.root)
     return _catalogs(server.catalogs), server.address.kind

@@ -10,10 +10,10 @@ from importlib import machinery
 from itertools import count
 from types import CodeType, ModuleType
 
-from crystalcode.engine.approvals.fence import inside
-from crystalcode.engine.config import values
+from crystalcode.base import values
 from crystalcode.engine.extensions.discovery import BUILT_IN_SOURCES
-from crystalcode.engine.library.manifests import Entry
+from crystalcode.engine.library.manifests import ManifestEntry
+from crystalcode.engine.workspace.fence import inside
 
 _PREFIX = "_crystal_extension_"
 _numbers = count(1)
@@ -41,7 +41,7 @@ class _Finder:
         return None
 
 
-def named(entry: Entry) -> str:
+def named(entry: ManifestEntry) -> str:
     """The manifest's module as a dotted name. Raises UserError."""
     assert entry.root
     node = entry.root["module"]
@@ -59,7 +59,7 @@ def named(entry: Entry) -> str:
     return ".".join(parts)
 
 
-def prepare(entry: Entry, module: str) -> str:
+def prepare(entry: ManifestEntry, module: str) -> str:
     """The full name under which to import it afresh."""
     if entry.source in BUILT_IN_SOURCES:
         return module
@@ -74,7 +74,7 @@ def prepare(entry: Entry, module: str) -> str:
     return f"{name}.{module}"
 
 
-def load(entry: Entry, name: str) -> ModuleType:
+def load(entry: ManifestEntry, name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

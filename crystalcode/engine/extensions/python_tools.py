@@ -12,14 +12,15 @@ from types import ModuleType
 from typing import Any
 
 from crystalcode import api
+from crystalcode.base.errors import ToolError, UserError
+from crystalcode.base.record import Record
 from crystalcode.conversation import Cancelled, Image, Json, ToolSpec
-from crystalcode.engine.approvals.risk import Authority, Risk
-from crystalcode.engine.errors import ToolError, UserError
-from crystalcode.engine.extensions import discovery, external
-from crystalcode.engine.extensions.guard import Fault, Late
+from crystalcode.engine import outside_tools
+from crystalcode.engine.contract.risk import Authority, Risk
+from crystalcode.engine.extensions import discovery
+from crystalcode.engine.extensions.python_runner import Fault, Late
 from crystalcode.engine.library.manifests import Kind
-from crystalcode.engine.tools.tool import Context
-from crystalcode.record import Record
+from crystalcode.engine.tool import ToolContext
 
 CLASSIFY_SECONDS = 2
 UNKNOWN = (Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION)
@@ -61,13 +62,15 @@ def define(tool: api.Tool) -> Definition:
         return value
 
     spec = ToolSpec(
-        member("name", external.tool_name), member("description", text), member("schema", external.schema)
+        member("name", outside_tools.tool_name),
+        member("description", text),
+        member("schema", outside_tools.schema),
     )
     if inspect.iscoroutinefunction(getattr(tool, "run", None)):
         raise ValueError(f"The tool {spec.name} may not be async; call asyncio.run inside it.")
-    paths = member("path_arguments", external.argument_names)
+    paths = member("path_arguments", outside_tools.argument_names)
     return Definition(
-        spec, member("catalogs", external.catalogs), paths, tool, overrides(tool, api.Tool, "classify")
+        spec, member("catalogs", outside_tools.catalogs), paths, tool, overrides(tool, api.Tool, "classify")
     )
 
 
@@ -114,7 +117,7 @@ def levels(risk: object, authority: object) -> tuple[Risk, Authority]:
     return level(Risk, risk), level(Authority, authority)
 
 
-def _context(context: Context, owner: Owner) -> api.Context:
+def _context(context: ToolContext, owner: Owner) -> api.Context:
     session, workspace = context.session, context.fence.workspace
     data, project_data = discovery.data_folders(owner.kind, session.settings.home, workspace, owner.directory)
     return api.Context(
@@ -138,7 +141,7 @@ class Classifier:
         self._may_pass = may_pass
         self._retired = False
 
-    def ask(self, context: Context, name: str, arguments: Json) -> tuple[Risk, Authority] | None:
+    def ask(self, context: ToolContext, name: str, arguments: Json) -> tuple[Risk, Authority] | None:
         if self._retired:
             return UNKNOWN
         session, given, who = context.session, _context(context, self._owner), self._owner.who
@@ -193,9 +196,11 @@ def as_result(value: object) -> api.Result:
     return api.Result(value.text, images, bool(value.ok))
 
 
-def run(owner: Owner, definition: Definition, paths: Sequence[str], context: Context, arguments: Json) -> str:
+def run(
+    owner: Owner, definition: Definition, paths: Sequence[str], context: ToolContext, arguments: Json
+) -> str:
     given, name = _context(context, owner), definition.spec.name
-    arguments = external.fenced(context, arguments, paths)
+    arguments = outside_tools.fenced(context, arguments, paths)
 
     def work() -> api.Result:
         try:
@@ -206,7 +211,7 @@ def run(owner: Owner, definition: Definition, paths: Sequence[str], context: Con
     try:
         result = context.session.extensions.guard.run(owner.who, work, owner.seconds, context.cancel)
     except Cancelled:
-        raise ToolError(external.INTERRUPTED) from None
+        raise ToolError(outside_tools.INTERRUPTED) from None
     except Fault as fault:
         context.session.note(f"{owner.who}: {name} {fault}.")
         lingers = " It was told to stop, and may have had effects." if isinstance(fault, Late) else ""
@@ -215,4 +220,4 @@ def run(owner: Owner, definition: Definition, paths: Sequence[str], context: Con
         given.stop.set()
     if not result.ok:
         raise ToolError(result.text or f"{name} failed.")
-    return external.with_images(context, result.text, result.images) or external.NO_OUTPUT
+    return outside_tools.with_images(context, result.text, result.images) or outside_tools.NO_OUTPUT

@@ -6,14 +6,13 @@ import os
 import re
 from collections.abc import Callable, Container, Iterator
 
-from crystalcode.engine import disk
-from crystalcode.engine.config import document, values
-from crystalcode.engine.config.document import Node
+from crystalcode.base import disk, document, values
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.record import Record
+from crystalcode.base.values import DIRECTORY_NAME
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.values import DIRECTORY_NAME
-from crystalcode.engine.errors import UserError, reason
-from crystalcode.engine.secrets import files
-from crystalcode.record import Record
+from crystalcode.engine.workspace.secrets import files
 
 MAX_MANIFEST_BYTES = 64 * 1024  # Also of a prompt.
 MAX_EXTENSION_BYTES = 1024 * 1024
@@ -38,7 +37,7 @@ MODES = Kind("modes", "mode.json", "mode", DIRECTORY_NAME, ("plan", "work", "def
 AGENTS = Kind("agents", "agent.json", "agent", DIRECTORY_NAME, ("general", "explore", "work"))
 
 
-class Entry(Record):
+class ManifestEntry(Record):
     name: str
     source: str  # "home" or "project"
     folder: str
@@ -67,7 +66,7 @@ def _short(characters: int) -> Callable[[object], str]:
     return read
 
 
-def _read(kind: Kind, entry: Entry) -> Entry:
+def _read(kind: Kind, entry: ManifestEntry) -> ManifestEntry:
     if not re.fullmatch(kind.names, entry.name) or entry.name.lower() in kind.reserved:
         rule = (
             "lower-case words joined by -"
@@ -101,7 +100,7 @@ def places(home: Home, workspace: str | None) -> dict[str, str]:
     )
 
 
-def overlaid(entries: list[Entry], withheld: Container[str]) -> list[Entry]:
+def overlaid(entries: list[ManifestEntry], withheld: Container[str]) -> list[ManifestEntry]:
     """By name. A project's entry replaces the home's even if it is off or broken, unless it is `withheld`."""
     entries = [entry for entry in entries if entry.source != "project" or entry.name not in withheld]
     shadowing = {entry.name.lower() for entry in entries if entry.source == "project"}
@@ -111,19 +110,19 @@ def overlaid(entries: list[Entry], withheld: Container[str]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.name.lower(), entry.source))
 
 
-def scan(kind: Kind, home: Home, workspace: str | None, withheld: Container[str] = ()) -> list[Entry]:
+def scan(kind: Kind, home: Home, workspace: str | None, withheld: Container[str] = ()) -> list[ManifestEntry]:
     entries = []
     for source, place in places(home, workspace if kind.in_project else None).items():
         for name in listing(os.path.join(place, kind.folder)):
             if os.path.isdir(folder := os.path.join(place, kind.folder, name)):
                 try:
-                    entries.append(_read(kind, Entry(name, source, folder, None)))
+                    entries.append(_read(kind, ManifestEntry(name, source, folder, None)))
                 except UserError as error:
-                    entries.append(Entry(name, source, folder, None, str(error)))
+                    entries.append(ManifestEntry(name, source, folder, None, str(error)))
     return overlaid(entries, withheld)
 
 
-def usable(kind: Kind, entries: list[Entry], note: Callable[[str], None]) -> Iterator[Entry]:
+def usable(kind: Kind, entries: list[ManifestEntry], note: Callable[[str], None]) -> Iterator[ManifestEntry]:
     for entry in entries:
         if entry.effective and entry.problem:
             note(f"Skipped the {kind.noun} {entry.name}. {entry.problem}")
@@ -146,7 +145,7 @@ def text_in(folder: str, stem: str) -> tuple[str, str] | None:
     return None
 
 
-def find(kind: Kind, entries: list[Entry], name: str, source: str | None = None) -> Entry:
+def find(kind: Kind, entries: list[ManifestEntry], name: str, source: str | None = None) -> ManifestEntry:
     """Without a source, the project's wins."""
     for entry in entries:
         if entry.name.lower() == name.lower() and (entry.source == source if source else entry.effective):
@@ -156,7 +155,7 @@ def find(kind: Kind, entries: list[Entry], name: str, source: str | None = None)
     raise UserError(f"There is no {kind.noun} '{name}'{where}.{f' Choose from {known}.' if known else ''}")
 
 
-def change(home: Home, entry: Entry, **members: object) -> None:
+def change(home: Home, entry: ManifestEntry, **members: object) -> None:
     """Every other field and comment stays. A broken manifest is never rewritten."""
     if entry.root is None:
         raise UserError(f"{entry.name} was left as it is. {entry.problem}")

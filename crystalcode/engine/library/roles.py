@@ -6,14 +6,14 @@ import os
 from collections.abc import Callable, Collection
 from typing import Any
 
-from crystalcode.engine.config import values
+from crystalcode.base import values
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.setting import Setting, SideSettings, agent_settings
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import AGENTS, Entry, Kind
-from crystalcode.record import Record
+from crystalcode.engine.library.manifests import AGENTS, Kind, ManifestEntry
 
 AGENT_FIELDS = agent_settings("")  # As they stand in an agent.json.
 
@@ -23,7 +23,7 @@ class Role(Record):
     description: str
     prompt: str  # The name of a prompt, or for a custom role its text.
     tools: tuple[str, ...] | None = None  # None for all that its base offers.
-    entry: Entry | None = None
+    entry: ManifestEntry | None = None
     model: SideSettings = AGENT_FIELDS
     reads_only: bool = False
 
@@ -61,7 +61,7 @@ BUILT_IN_AGENTS = {
 }
 
 
-def _role(kind: Kind, entry: Entry, tool_names: Collection[str]) -> Role:
+def _role(kind: Kind, entry: ManifestEntry, tool_names: Collection[str]) -> Role:
     assert entry.root
     found = manifests.text_in(entry.folder, "prompt")
     if found is None:

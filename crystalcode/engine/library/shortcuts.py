@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 
-from crystalcode.engine import disk
+from crystalcode.base import disk
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.library.manifests import listing
-from crystalcode.record import Record
 
 MAX_SHORTCUTS = 256
 MAX_SHORTCUT_BYTES = 64 * 1024

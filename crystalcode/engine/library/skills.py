@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable
 from itertools import takewhile
 
-from crystalcode.engine import disk
-from crystalcode.engine.approvals.fence import Fence, inside
+from crystalcode.base import disk
+from crystalcode.base.errors import reason
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import user_configuration, user_directory
 from crystalcode.engine.config.trust import trust_root
-from crystalcode.engine.errors import reason
 from crystalcode.engine.library.manifests import SLUG, listing
-from crystalcode.record import Record
+from crystalcode.engine.workspace.fence import Fence, inside
 
 MAX_SKILL_BYTES = 256 * 1024
 MAX_FRONT_MATTER_BYTES = 16 * 1024

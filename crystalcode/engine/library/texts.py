@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from crystalcode.engine import prompts
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import UserError
 from crystalcode.engine.library import manifests
-from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, Entry
-from crystalcode.record import Record
+from crystalcode.engine.library.manifests import ATTACHMENTS, SETS, ManifestEntry
 
 _AGENT_PROMPTS = ("agents/general", "agents/work", "agents/plan")
 NAMES = (
@@ -34,11 +33,11 @@ class Prompt(Record):
 
 
 def built_in(name: str) -> str:
-    with open(os.path.join(os.path.dirname(prompts.__file__), f"{name}.md"), encoding="utf-8") as file:
+    with open(os.path.join(os.path.dirname(__file__), "prompts", f"{name}.md"), encoding="utf-8") as file:
         return file.read().strip()
 
 
-def in_order(entries: list[Entry]) -> list[Entry]:
+def in_order(entries: list[ManifestEntry]) -> list[ManifestEntry]:
     enabled = (entry for entry in entries if entry.enabled and entry.effective)
     return sorted(enabled, key=lambda entry: (entry.order is None, entry.order or 0, entry.name))
 
@@ -54,7 +53,7 @@ def enable_set(home: Home, name: str | None) -> None:
             manifests.change(home, entry, enabled=False)
 
 
-def arrange(home: Home, entries: list[Entry], entry: Entry, action: str) -> None:
+def arrange(home: Home, entries: list[ManifestEntry], entry: ManifestEntry, action: str) -> None:
     """Enables an attachment, which puts it last; or disables it; or moves it up or down."""
     if action == "disable":
         manifests.change(home, entry, enabled=False)
@@ -90,7 +89,7 @@ class Texts:
             if entry not in self.attachments:
                 self.attachments.append(entry)
 
-    def _chosen_set(self, entries: list[Entry], forced: Forced) -> Entry | None:
+    def _chosen_set(self, entries: list[ManifestEntry], forced: Forced) -> ManifestEntry | None:
         if forced.set:
             entry = None if forced.set == "default" else manifests.find(SETS, entries, forced.set)
             if entry and entry.problem:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from crystalcode.record import Record
+from crystalcode.base.record import Record
 
 
 class Address(Record):

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 
+from crystalcode.base.errors import unexpected
+from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Cancelled, Json
-from crystalcode.engine.errors import unexpected
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.clock import Clock
 from crystalcode.engine.mcp.messages import Channel, Receiver, Refusal, member
 from crystalcode.engine.mcp.quoting import quoted
-from crystalcode.record import Record
 
 Elicit = Callable[[Json], Json]
 CLOSED = "The connection to the server was closed. Reconnect with /mcp reload."

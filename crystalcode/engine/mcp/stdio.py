@@ -15,13 +15,13 @@ import time
 from collections import deque
 from contextlib import ExitStack, suppress
 
+from crystalcode.base.errors import reason, unexpected
 from crystalcode.conversation import Json
-from crystalcode.engine.errors import reason, unexpected
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.messages import Receiver
 from crystalcode.engine.mcp.quoting import MAX_QUOTE_CHARACTERS, cleaned, quoted
-from crystalcode.engine.tools.processes import Group
+from crystalcode.engine.shell.processes import Group
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.framing import Lines
 

@@ -9,6 +9,9 @@ import shutil
 from contextlib import suppress
 from typing import Any
 
+from crystalcode.base import disk
+from crystalcode.base.encoding import detect
+from crystalcode.base.errors import UserError, reason
 from crystalcode.conversation import (
     MARK,
     SUMMARY_HEADING,
@@ -20,10 +23,7 @@ from crystalcode.conversation import (
     ToolResult,
     unmarked,
 )
-from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
-from crystalcode.engine.encoding import detect
-from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.store import log, media, reading, records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire

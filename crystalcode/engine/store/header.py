@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
+from crystalcode.base import disk
 from crystalcode.conversation import Json, well_formed
-from crystalcode.engine import disk
 from crystalcode.engine.config.home import Home
 
 MAX_BYTES = 8192

@@ -7,10 +7,10 @@ import re
 import time
 from collections.abc import Callable
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Json, unmarked
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import header
-from crystalcode.record import Record
 
 PICKER_TITLE = "Resume a session"
 _ORIGINAL_BYTES = 1 << 16  # Its first message follows the system prompt.

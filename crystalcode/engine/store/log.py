@@ -16,10 +16,10 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
+from crystalcode.base import disk
+from crystalcode.base.errors import InUse, UserError, reason
 from crystalcode.conversation import Item, Json, Message, unmarked
-from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
-from crystalcode.engine.errors import InUse, UserError, reason
 from crystalcode.engine.store import reading, records
 from crystalcode.engine.store.header import move_path, moved_to
 from crystalcode.engine.store.header import read as read_header

@@ -6,8 +6,8 @@ import os
 import re
 import threading
 
+from crystalcode.base import disk
 from crystalcode.conversation import MARK, Image
-from crystalcode.engine import disk
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.store.state import State
 from crystalcode.providers.target import Target

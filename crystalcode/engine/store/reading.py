@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult
 from crystalcode.engine.store import records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
-from crystalcode.record import Record
 
 MAX_READ_BYTES = 512 << 20  # Of a log at one time, since all of that is then in memory.
 STRETCH_BYTES = 1 << 17

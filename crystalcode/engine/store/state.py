@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Json, Usage
 from crystalcode.engine.config.setting import tool_lists
-from crystalcode.record import Record
 
 TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x", "cancelled": "-"}
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.errors import ToolError
 from crystalcode.providers import wire
 
 _ECHO_CHARACTERS = 80

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from crystalcode.base import disk
+from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine import disk
-from crystalcode.engine.errors import ToolError
 from crystalcode.engine.library import skills
 from crystalcode.engine.library.manifests import listing
-from crystalcode.engine.tools.tool import STRING, Context, Tool, harmless, schema
+from crystalcode.engine.tool import STRING, Tool, ToolContext, harmless, schema
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.library.roles import Role
-    from crystalcode.engine.session import Session
 
 MAX_SKILL_FILES_NAMED = 50
 
@@ -22,20 +22,20 @@ MAX_SKILL_FILES_NAMED = 50
 def agents_for(session: Session) -> dict[str, Role]:
     return {
         name: agent
-        for name, agent in session.shelf.agents.items()
+        for name, agent in session.library.agents.items()
         if name != "work" or session.role.base == "work"
     }
 
 
-def _task(context: Context, arguments: Json) -> str:
-    from crystalcode.engine import children
+def _task(context: ToolContext, arguments: Json) -> str:
+    from crystalcode.engine.agent import children
 
     return children.run(context, arguments)
 
 
 def skill_text(session: Session, name: str) -> str:
     """Raises ToolError or OSError."""
-    known = session.shelf.skills
+    known = session.library.skills
     if (skill := known.get(name.strip().lower())) is None:
         raise ToolError(f"There is no such skill. Use one of: {', '.join(known)}.")
     try:
@@ -52,9 +52,9 @@ def skill_text(session: Session, name: str) -> str:
     return f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
 
 
-def _skill(context: Context, arguments: Json) -> str:
+def _skill(context: ToolContext, arguments: Json) -> str:
     text = skill_text(context.session, arguments["name"])
-    skill = context.session.shelf.skills[arguments["name"].strip().lower()]
+    skill = context.session.library.skills[arguments["name"].strip().lower()]
     if len(text) <= context.room() and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
         return text
     # It must fit the result, or the cut that every result undergoes would take it off.
@@ -84,6 +84,6 @@ TOOLS = (
         lambda arguments: arguments["name"],
         harmless,
         _skill,
-        offered=lambda session: session.settings.skills and bool(session.shelf.skills),
+        offered=lambda session: session.settings.skills and bool(session.library.skills),
     ),
 )

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools.tool import BOOLEAN, STRING, WORK, Context, Tool, path_of, schema, writes_path
-from crystalcode.engine.wording import counted
+from crystalcode.engine.tool import BOOLEAN, STRING, WORK, Tool, ToolContext, path_of, schema, writes_path
+from crystalcode.engine.workspace import edits
 
 if TYPE_CHECKING:
-    from crystalcode.engine.tools.changes import Plan
+    from crystalcode.engine.workspace.edits import EditPlan
 
 MAX_WRITE_BYTES = 2 * 1024 * 1024
 
 
-def _plan_edit(context: Context, arguments: Json) -> Plan:
-    from crystalcode.engine.tools import changes, numbering, replacing
+def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
+    from crystalcode.engine.editing import changes, numbering, replacing
 
     old, new = arguments["old_string"], arguments["new_string"]
     if not old:
@@ -31,11 +32,12 @@ def _plan_edit(context: Context, arguments: Json) -> Plan:
     places = f" in {len(replacements)} places; the first" if len(replacements) > 1 else ""
     report = [f"Edited {file.name}{places}:", *replacing.excerpt(edited, replacements[0])]
     report += [numbering.REMARK] * ((old, new) != quoted)
-    return changes.Plan((changes.rewrite(context, file, edited),), "\n".join(report))
+    return edits.EditPlan((changes.rewrite(context, file, edited),), "\n".join(report))
 
 
-def _plan_write(context: Context, arguments: Json) -> Plan:
-    from crystalcode.engine.tools import changes, diffs, lines, losses, numbering
+def _plan_write(context: ToolContext, arguments: Json) -> EditPlan:
+    from crystalcode.engine.editing import changes, losses, numbering
+    from crystalcode.engine.workspace import diffs, lines
 
     text = arguments["contents"]
     if len(text.encode()) > MAX_WRITE_BYTES:
@@ -57,7 +59,7 @@ def _plan_write(context: Context, arguments: Json) -> Plan:
     size = counted(len(lines.split(text)), "line")
     keeping = f", keeping its {' and '.join(kept)}" if kept else ""
     report = f"{'Created' if file.data is None else 'Wrote'} {file.name} ({size}){keeping}.{remark}"
-    return changes.Plan((changes.rewrite(context, file, text),), report)
+    return edits.EditPlan((changes.rewrite(context, file, text),), report)
 
 
 TOOLS = (

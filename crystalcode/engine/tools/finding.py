@@ -7,25 +7,25 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.secrets import files as secret_files
-from crystalcode.engine.tools.listing import glob_matcher, page, walker_of, with_place
-from crystalcode.engine.tools.tool import (
+from crystalcode.engine.tool import (
     BOOLEAN,
     NOTICE_CHARACTERS,
     POSITIVE,
     STRING,
-    Context,
     Tool,
+    ToolContext,
     path_of,
     reads_path,
     schema,
 )
-from crystalcode.engine.wording import counted
+from crystalcode.engine.tools.listing import glob_matcher, page, walker_of, with_place
+from crystalcode.engine.workspace.secrets import files as secret_files
 
 if TYPE_CHECKING:
-    from crystalcode.engine.tools.scan import Hit, Row
-    from crystalcode.engine.tools.walk import Folder
+    from crystalcode.engine.workspace.search.scan import Hit, Row
+    from crystalcode.engine.workspace.walk import Folder
 
 MAX_GREP_MATCHES = 10_000
 MAX_GREP_CONTEXT_LINES = 50
@@ -38,8 +38,8 @@ _PREVIEW_LINES = 2
 class _Scope:
     """The files that a call searches, and what it leaves out."""
 
-    def __init__(self, context: Context, arguments: Json) -> None:
-        from crystalcode.engine.tools.omissions import Omissions
+    def __init__(self, context: ToolContext, arguments: Json) -> None:
+        from crystalcode.engine.workspace.omissions import Omissions
 
         self._glob = arguments.get("glob", "")
         self._path = context.fence.resolve(path_of(arguments))
@@ -48,7 +48,7 @@ class _Scope:
         self.omissions = self._walker.omissions if self._walker else Omissions(context.fence)
 
     def folders(self) -> Iterator[Folder]:
-        from crystalcode.engine.tools import omissions, walk
+        from crystalcode.engine.workspace import omissions, walk
 
         if not (walker := self._walker):
             name = os.path.basename(self._path)
@@ -76,8 +76,8 @@ class _Scope:
         return [hit for hit in hits if hit.total or hit.named]
 
 
-def _text_of(context: Context, row: Row) -> str:
-    from crystalcode.engine.tools.scan import MAX_LINE_CHARACTERS
+def _text_of(context: ToolContext, row: Row) -> str:
+    from crystalcode.engine.workspace.search.scan import MAX_LINE_CHARACTERS
 
     _, _, text, start = row
     if not start and len(text) <= MAX_LINE_CHARACTERS:
@@ -86,8 +86,8 @@ def _text_of(context: Context, row: Row) -> str:
     return f"{'...' if start else ''}{shown}..."
 
 
-def _grep(context: Context, arguments: Json) -> str:
-    from crystalcode.engine.tools import matching
+def _grep(context: ToolContext, arguments: Json) -> str:
+    from crystalcode.engine.workspace.search import matching
 
     regex, scope = matching.compiled(arguments["pattern"], 0), _Scope(context, arguments)
     paths = sorted(matching.candidates(context, regex, scope.folders()))
@@ -117,7 +117,7 @@ def _grep(context: Context, arguments: Json) -> str:
     return text + remarks
 
 
-def _content(context: Context, paths: list[str], hits: list[Hit], separated: bool) -> list[str]:
+def _content(context: ToolContext, paths: list[str], hits: list[Hit], separated: bool) -> list[str]:
     rows: list[str] = []
     for hit in hits:
         name, previous = context.fence.shown(paths[hit.file]), -1
@@ -130,8 +130,8 @@ def _content(context: Context, paths: list[str], hits: list[Hit], separated: boo
     return rows
 
 
-def _search(context: Context, arguments: Json) -> str:
-    from crystalcode.engine.tools import matching
+def _search(context: ToolContext, arguments: Json) -> str:
+    from crystalcode.engine.workspace.search import matching
 
     regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
     scope = _Scope(context, arguments)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from crystalcode.base import disk
+from crystalcode.base.errors import ToolError, UserError, reason
 from crystalcode.conversation import Json, Message, ToolSpec, unmarked
-from crystalcode.engine import disk, retry, side
+from crystalcode.engine.agent import prompt
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import ToolError, UserError, reason
-from crystalcode.engine.prompts import system
+from crystalcode.engine.models import auxiliary, retry
 from crystalcode.engine.store import media
-from crystalcode.engine.tools.tool import STRING, Context, Tool, path_of, reads_path, schema
+from crystalcode.engine.tool import STRING, Tool, ToolContext, path_of, reads_path, schema
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 
 def attach(session: Session, given: str, viewer: Target | None = None) -> str:
@@ -31,16 +32,16 @@ def attach(session: Session, given: str, viewer: Target | None = None) -> str:
     return media.attach(session.settings.home, session.state, image)
 
 
-def _describe(context: Context, arguments: Json) -> str:
+def _describe(context: ToolContext, arguments: Json) -> str:
     session = context.session
     question = unmarked(arguments.get("question") or "Describe this image.")
     try:
-        describer = side.configured(session, Settings.describer, "imageModel") or side.own(session)
+        describer = auxiliary.configured(session, Settings.describer, "imageModel") or auxiliary.own(session)
         marker = attach(session, arguments["path"], describer.target)
-        message = Message("user", f"{system.render(session, 'image.user', {'question': question})}\n{marker}")
+        message = Message("user", f"{prompt.render(session, 'image.user', {'question': question})}\n{marker}")
         reply = retry.retried(
-            lambda: side.ask(
-                session, describer, "image", system.render(session, "image.system"), [message], context.cancel
+            lambda: auxiliary.ask(
+                session, describer, "image", prompt.render(session, "image.system"), [message], context.cancel
             ),
             session.settings,
             Settings.retry,
@@ -48,7 +49,7 @@ def _describe(context: Context, arguments: Json) -> str:
         )
     except (ProviderError, UserError) as error:
         raise ToolError(f"The image could not be described. {getattr(error, 'message', error)}") from None
-    return side.text_of(reply) or "The image model said nothing."
+    return auxiliary.text_of(reply) or "The image model said nothing."
 
 
 TOOLS = (

@@ -8,25 +8,25 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.approvals.risk import Assessment, Risk
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools.tool import (
+from crystalcode.engine.contract.risk import Assessment, Risk
+from crystalcode.engine.tool import (
     BOOLEAN,
     NOTICE_CHARACTERS,
     POSITIVE,
     STRING,
-    Context,
     Tool,
+    ToolContext,
     path_of,
     reads_path,
     schema,
 )
-from crystalcode.engine.wording import counted
 
 if TYPE_CHECKING:
-    from crystalcode.engine.tools.globs import Matcher
-    from crystalcode.engine.tools.walk import Rules, Walker
+    from crystalcode.engine.workspace.globs import Matcher
+    from crystalcode.engine.workspace.walk import Rules, Walker
 
 MAX_LISTED_ENTRIES = 1000
 MAX_TREE_LEVELS = 4
@@ -34,27 +34,27 @@ MAX_TREE_FILES = 20  # In each folder.
 _DEFAULT_TREE_LEVELS = 2
 
 
-def walker_of(context: Context, given: str) -> Walker:
-    from crystalcode.engine.tools.walk import Walker
+def walker_of(context: ToolContext, given: str) -> Walker:
+    from crystalcode.engine.workspace.walk import Walker
 
     return Walker(context.fence, _folder_of(context, given), context.cancel)
 
 
-def _folder_of(context: Context, given: str) -> str:
+def _folder_of(context: ToolContext, given: str) -> str:
     path = context.fence.resolve(given)
     try:
         os.scandir(path).close()
     except NotADirectoryError:
         raise ToolError(f"{given} is not a directory. Use read for a file.") from None
     except OSError as error:
-        from crystalcode.engine.tools import changes
+        from crystalcode.engine.editing import changes
 
         raise changes.unreadable(context, path, error) from None
     return path
 
 
 def glob_matcher(pattern: str, walker: Walker) -> Matcher:
-    from crystalcode.engine.tools import globs
+    from crystalcode.engine.workspace import globs
 
     try:
         return globs.matcher(pattern, walker.root)
@@ -62,7 +62,7 @@ def glob_matcher(pattern: str, walker: Walker) -> Matcher:
         raise ToolError(f"The glob is not valid ({error.msg}). Send one such as src/**/*.py.") from None
 
 
-def page(context: Context, entries: Sequence[str], offset: int, limit: int, remarks: str = "") -> str:
+def page(context: ToolContext, entries: Sequence[str], offset: int, limit: int, remarks: str = "") -> str:
     if offset > len(entries):
         raise ToolError(f"Offset {offset} is past the end: there are {len(entries):,} in all.")
     shown: list[str] = []
@@ -77,12 +77,12 @@ def page(context: Context, entries: Sequence[str], offset: int, limit: int, rema
     return "\n".join(shown) + remarks
 
 
-def _paged(context: Context, entries: list[str], arguments: Json, remarks: str = "") -> str:
+def _paged(context: ToolContext, entries: list[str], arguments: Json, remarks: str = "") -> str:
     limit = min(arguments.get("limit", MAX_LISTED_ENTRIES), MAX_LISTED_ENTRIES)
     return page(context, entries, arguments.get("offset", 1), limit, remarks)
 
 
-def _list(context: Context, arguments: Json) -> str:
+def _list(context: ToolContext, arguments: Json) -> str:
     with os.scandir(_folder_of(context, path_of(arguments))) as listing:
         found = [
             (not os.path.isdir(e.path), e.name) for e in listing if not context.fence.is_credential(e.path)
@@ -91,7 +91,7 @@ def _list(context: Context, arguments: Json) -> str:
     return _paged(context, names, arguments) if names else "The directory is empty."
 
 
-def _tree(context: Context, arguments: Json) -> str:
+def _tree(context: ToolContext, arguments: Json) -> str:
     walker = walker_of(context, path_of(arguments))
 
     def rows(path: str, outer: Rules, level: int) -> Iterator[str]:
@@ -123,12 +123,12 @@ def _glob_root(arguments: Json) -> tuple[str, str]:
     return os.path.join(path, os.path.expanduser(fixed or "/")), pattern[len(fixed) :]
 
 
-def _assess_glob(context: Context, arguments: Json) -> Assessment:
+def _assess_glob(context: ToolContext, arguments: Json) -> Assessment:
     root, _ = _glob_root(arguments)
     return context.fence.assess([root], Risk.READ)
 
 
-def _glob(context: Context, arguments: Json) -> str:
+def _glob(context: ToolContext, arguments: Json) -> str:
     given, pattern = _glob_root(arguments)
     walker = walker_of(context, given)
     matches = glob_matcher(pattern, walker)

@@ -6,19 +6,19 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import ToolError
+from crystalcode.base.filesystem import folded
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.approvals.risk import Assessment, Risk
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.filesystem import folded
-from crystalcode.engine.tools.tool import STRING, WORK, Context, Tool, schema
+from crystalcode.engine.contract.risk import Assessment, Risk
+from crystalcode.engine.tool import STRING, WORK, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
-    from crystalcode.engine.tools.changes import Change, Plan
-    from crystalcode.engine.tools.patch_format import Section
+    from crystalcode.engine.editing.patch_format import Section
+    from crystalcode.engine.workspace.edits import Change, EditPlan
 
 
 def _sections(arguments: Json) -> list[Section]:
-    from crystalcode.engine.tools import patch_format
+    from crystalcode.engine.editing import patch_format
 
     return patch_format.parse(arguments["patchText"])
 
@@ -28,12 +28,12 @@ def _paths(arguments: Json) -> list[str]:
     return [path for section in sections for path in (section.path, section.destination) if path]
 
 
-def _assess(context: Context, arguments: Json) -> Assessment:
+def _assess(context: ToolContext, arguments: Json) -> Assessment:
     return context.fence.assess(_paths(arguments), Risk.WRITE)
 
 
-def _plan(context: Context, arguments: Json) -> Plan:
-    from crystalcode.engine.tools.changes import Plan
+def _plan(context: ToolContext, arguments: Json) -> EditPlan:
+    from crystalcode.engine.workspace.edits import EditPlan
 
     seen = set()
     for section in _sections(arguments):
@@ -44,18 +44,18 @@ def _plan(context: Context, arguments: Json) -> Plan:
                 )
             seen.add(real)
     planned = [_change(context, section) for section in _sections(arguments)]
-    return Plan(tuple(change for change, _ in planned), "\n".join(report for _, report in planned))
+    return EditPlan(tuple(change for change, _ in planned), "\n".join(report for _, report in planned))
 
 
-def _vacant(context: Context, path: str) -> str:
+def _vacant(context: ToolContext, path: str) -> str:
     if os.path.lexists(context.fence.absolute(path)) or os.path.lexists(context.fence.resolve(path)):
         raise ToolError(f"{path} already exists. Use Update File, or choose another path.")
     return path
 
 
-def _change(context: Context, section: Section) -> tuple[Change, str]:
+def _change(context: ToolContext, section: Section) -> tuple[Change, str]:
     """The section's change, and its line of the report."""
-    from crystalcode.engine.tools import changes, numbering, patch_blocks
+    from crystalcode.engine.editing import changes, numbering, patch_blocks
 
     if section.action == "add":
         file = changes.load(context, _vacant(context, section.path), must_exist=False)

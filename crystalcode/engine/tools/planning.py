@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import count
 
+from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.operator import Option, Question
+from crystalcode.engine.contract.operator import Option, Question
 from crystalcode.engine.store.state import TODO_MARKS, Todo
-from crystalcode.engine.tools.tool import BOOLEAN, ECHO_CHARACTERS, STRING, Context, Tool, harmless, schema
-from crystalcode.engine.wording import counted
+from crystalcode.engine.tool import BOOLEAN, ECHO_CHARACTERS, STRING, Tool, ToolContext, harmless, schema
 from crystalcode.providers import wire
 
 MAX_TODOS = 50
@@ -30,7 +30,7 @@ def _with_ids(entries: list[Json], existing: dict[str, Todo]) -> list[Json]:
     return [{**e, "id": e.get("id") or known.pop(e.get("content", ""), None) or next(free)} for e in entries]
 
 
-def _write_todos(context: Context, arguments: Json) -> str:
+def _write_todos(context: ToolContext, arguments: Json) -> str:
     existing = {todo.id: todo for todo in context.state.todos} if arguments.get("merge") else {}
     given: dict[str, Todo] = {}
     for entry in _with_ids(arguments["todos"], existing):
@@ -51,7 +51,7 @@ def _write_todos(context: Context, arguments: Json) -> str:
     return todo_list(context.state.todos)
 
 
-def _ask(context: Context, arguments: Json) -> str:
+def _ask(context: ToolContext, arguments: Json) -> str:
     questions = [
         Question(
             entry.get("header", ""),

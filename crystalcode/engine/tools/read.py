@@ -6,20 +6,20 @@ import io
 import os
 from typing import TextIO
 
+from crystalcode.base import disk
+from crystalcode.base.encoding import detect
+from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine import disk
-from crystalcode.engine.encoding import detect
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.tools.tool import POSITIVE, STRING, Context, Tool, reads_path, schema
-from crystalcode.engine.wording import counted
+from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, reads_path, schema
 
 MAX_READ_LINES = 20_000
 MAX_READ_CHARACTERS = 1_000_000
 _CHUNK_BYTES = 1 << 20
 
 
-def _read(context: Context, arguments: Json) -> str:
-    from crystalcode.engine.tools import changes
+def _read(context: ToolContext, arguments: Json) -> str:
+    from crystalcode.engine.editing import changes
 
     path = context.fence.resolve(arguments["path"])
     name = context.fence.shown(path)
@@ -50,7 +50,7 @@ def _read(context: Context, arguments: Json) -> str:
     return "\n".join(rows)
 
 
-def _skip(context: Context, text: TextIO, count: int) -> tuple[int, str]:
+def _skip(context: ToolContext, text: TextIO, count: int) -> tuple[int, str]:
     """Passes up to `count` lines. Returns how many there were, and what was read beyond them."""
     passed, open_line = 0, False
     while passed < count and (chunk := text.read(_CHUNK_BYTES)):
@@ -62,9 +62,9 @@ def _skip(context: Context, text: TextIO, count: int) -> tuple[int, str]:
     return (passed + 1 if open_line else passed), ""
 
 
-def _page(context: Context, text: TextIO, name: str, offset: int, limit: int) -> list[str]:
-    from crystalcode.engine.secrets.masking import MARGIN_BYTES
-    from crystalcode.engine.tools import lines
+def _page(context: ToolContext, text: TextIO, name: str, offset: int, limit: int) -> list[str]:
+    from crystalcode.engine.workspace import lines
+    from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES
 
     passed, ahead = _skip(context, text, offset - 1)
     room = context.room(MAX_READ_CHARACTERS)

@@ -8,15 +8,15 @@ import time
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import some
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.approvals.risk import Assessment, Risk
-from crystalcode.engine.errors import ToolError
-from crystalcode.engine.events import ToolOutput
-from crystalcode.engine.tools.tool import BOOLEAN, STRING, WORK, Context, Tool, schema
-from crystalcode.engine.wording import some
+from crystalcode.engine.contract.events import ToolOutput
+from crystalcode.engine.contract.risk import Assessment, Risk
+from crystalcode.engine.tool import BOOLEAN, STRING, WORK, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 _LIVE_SECONDS = 0.05
 # Room in a result for our own remarks around the output.
@@ -30,7 +30,7 @@ _LIMITS = {
 _assessed = threading.local()  # A call is assessed and run on one thread.
 
 
-def run(context: Context, command: str, level: str = "off", is_literal: bool = False) -> str:
+def run(context: ToolContext, command: str, level: str = "off", is_literal: bool = False) -> str:
     """With no level, as the operator's own commands run."""
     shell = context.session.shell
     guard = shell.sandbox(context.fence).guard if level == "workspace" else shell.guard
@@ -38,8 +38,8 @@ def run(context: Context, command: str, level: str = "off", is_literal: bool = F
         return _wait(context, command, level, is_literal)
 
 
-def _wait(context: Context, command: str, level: str, is_literal: bool) -> str:
-    from crystalcode.engine.tools.capture import Capture
+def _wait(context: ToolContext, command: str, level: str, is_literal: bool) -> str:
+    from crystalcode.engine.shell.capture import Capture
 
     remarks = _REMARK_CHARACTERS if level == "off" else min(_SANDBOX_REMARK_CHARACTERS, context.room() // 2)
     capture, seconds = Capture(context.room() - remarks), context.settings.bash_timeout
@@ -67,7 +67,7 @@ def _wait(context: Context, command: str, level: str, is_literal: bool) -> str:
     return result
 
 
-def _run_approved(context: Context, arguments: Json) -> str:
+def _run_approved(context: ToolContext, arguments: Json) -> str:
     assessment = assessed(arguments)
     try:
         result = run(context, command_to_run(assessment), level_of(assessment), assessment.is_literal)
@@ -78,14 +78,14 @@ def _run_approved(context: Context, arguments: Json) -> str:
     return without_project_secrets(context, assessment, result) + left_out(assessment) + settled(context)
 
 
-def without_project_secrets(context: Context, assessment: Assessment, output: str) -> str:
+def without_project_secrets(context: ToolContext, assessment: Assessment, output: str) -> str:
     """Any program may load a secret file.
 
     What it prints of one is shown only if the user has allowed that.
     """
     if assessment.secret or context.settings.approval == "full":
         return output
-    from crystalcode.engine.secrets import project
+    from crystalcode.engine.workspace.secrets import project
 
     return project.masked(
         output, context.fence.workspace, from_git=bool(re.search(r"\bgit\b", assessment.fingerprint))
@@ -101,30 +101,30 @@ def left_out(assessment: Assessment) -> str:
     return f"\n[Not searched, secret: {some(names)}]" if names else ""
 
 
-def _hint(context: Context, assessment: Assessment, output: str) -> str:
+def _hint(context: ToolContext, assessment: Assessment, output: str) -> str:
     """A denial looks like any other failure, and a model would try one way round it after another."""
     if level_of(assessment) == "off" or not re.search(_DENIAL, output):
         return ""
     if assessment.risk == Risk.READ and context.settings.sandbox != "read-only":
         return "\n[Taken for reading, it ran read-only. If it needs more, start the line with `command `.]"
-    from crystalcode.engine.sandbox import levels
+    from crystalcode.engine.shell.sandbox import levels
 
     frozen = levels.frozen(context.session) if assessment.sandbox == "workspace" else ""
     advice = "If the task needs it, repeat it with outsideSandbox."
     return "\n[" + " ".join(filter(None, ("The sandbox may have refused this.", frozen, advice))) + "]"
 
 
-def settled(context: Context) -> str:
+def settled(context: ToolContext) -> str:
     """Asks about protected files that confined commands changed, and gives the outcome."""
     if not (guard := context.session.shell.guard):
         return ""
-    from crystalcode.engine.sandbox import consent
+    from crystalcode.engine.approvals import protected_changes
 
-    return consent.settle(context, guard)
+    return protected_changes.settle(context, guard)
 
 
-def assess_command(context: Context, arguments: Json) -> Assessment:
-    from crystalcode.engine.sandbox import levels
+def assess_command(context: ToolContext, arguments: Json) -> Assessment:
+    from crystalcode.engine.shell.sandbox import levels
 
     found = levels.assess(context.session, arguments["command"], arguments.get("outsideSandbox", False))
     _assessed.last = found

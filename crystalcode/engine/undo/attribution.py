@@ -6,7 +6,8 @@ import os
 import stat
 from collections.abc import Sequence
 
-from crystalcode.engine import filesystem
+from crystalcode.base import filesystem
+from crystalcode.base.record import Record
 from crystalcode.engine.undo import in_use
 from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.coverage import BUILT, CACHE, STORE
@@ -25,7 +26,6 @@ from crystalcode.engine.undo.tree import (
     Entry,
     content_of,
 )
-from crystalcode.record import Record
 
 _NOT_THEN = "it changed when no command of the turn is known to have run"
 _MOVED_IN = "it was moved here from where undo holds no copy, so it may be the only one"

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import cast
 
-from crystalcode.engine import disk
+from crystalcode.base import disk
 from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.tree import OFFSET, REF, SIZE, Entry, Tree

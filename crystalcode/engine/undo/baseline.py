@@ -10,7 +10,6 @@ import os
 from contextlib import suppress
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.approvals.fence import Fence, in_data_directory
 from crystalcode.engine.undo import content, look
 from crystalcode.engine.undo.base import Base
 from crystalcode.engine.undo.look import Look
@@ -28,6 +27,7 @@ from crystalcode.engine.undo.tree import (
     Uncoverable,
 )
 from crystalcode.engine.undo.watcher import Watcher
+from crystalcode.engine.workspace.fence import Fence, in_data_directory
 
 MAX_HELD_BYTES = 2 << 30
 # With more than these beside the base, a new one is made, or what is in memory goes to the store.

@@ -8,8 +8,8 @@ import os
 import stat
 from collections.abc import Callable
 
-from crystalcode.engine.filesystem import on_disk
-from crystalcode.record import Record
+from crystalcode.base.filesystem import on_disk
+from crystalcode.base.record import Record
 
 MAX_EDITED_BYTES = 128 << 20  # Past what the file tools open, so that their edits are always covered.
 ANY_MODE = -1  # That of a file which is about to be made.

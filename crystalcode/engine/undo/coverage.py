@@ -10,11 +10,10 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine import repository
-from crystalcode.engine.approvals.fence import Fence, user_homes
 from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.secrets.files import has_secret_name
-from crystalcode.engine.tools import walk
+from crystalcode.engine.workspace import repository, walk
+from crystalcode.engine.workspace.fence import Fence, user_homes
+from crystalcode.engine.workspace.secrets.files import has_secret_name
 
 MAX_IGNORED_FILE_BYTES = 1 << 20
 MAX_IGNORED_ENTRIES = 100  # Ignored files beside each other, or all that is beneath an ignored folder.

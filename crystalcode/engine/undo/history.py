@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from crystalcode.base import disk
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.base.wording import counted, one_line, some
 from crystalcode.conversation import Message
-from crystalcode.engine import disk
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.set_aside import KEPT_DAYS
-from crystalcode.engine.undo import coverage, moves, restore, shared_edits, spares, traces
+from crystalcode.engine.store.undo_notices import notice
+from crystalcode.engine.undo import coverage, moves, removed_copies, restore, shared_edits, traces
 from crystalcode.engine.undo.content import ABSENT, Change
-from crystalcode.engine.undo.notices import notice
 from crystalcode.engine.undo.planning import Plan
 from crystalcode.engine.undo.restore import Outcome, Step
 from crystalcode.engine.undo.store import EVERYTHING, Store, Turn
-from crystalcode.engine.wording import counted, one_line, some
-from crystalcode.record import Record
+from crystalcode.engine.workspace.backups import KEPT_DAYS
 
 _LISTED = 30
 _NAMED = 8
@@ -129,7 +129,9 @@ class History:
         lines += ["  change no file"] * (not outcome.made)
         if left := outcome.left | plan.left:
             lines += ["Left alone", *self._left(left, "leave")]
-        lines += [_copied_to(spares.place(self.store))] * bool(not forward and spares.at_risk(plan))
+        lines += [_copied_to(removed_copies.place(self.store))] * bool(
+            not forward and removed_copies.at_risk(plan)
+        )
         return "\n".join([*lines, *self.caveats(turn)])
 
     def _apply(self, plan: Plan, forward: bool, resumed: bool) -> Outcome:
@@ -152,7 +154,7 @@ class History:
         store = self.store
         with store.transaction():
             plan = self._plan(turn, forward)
-            copies = "" if forward else spares.save(store, spares.at_risk(plan))
+            copies = "" if forward else removed_copies.save(store, removed_copies.at_risk(plan))
             store.set_state(turn.id, "redoing" if forward else "undoing")
         with store.transaction():
             outcome = self._apply(plan, forward, turn.state in _UNFINISHED)

@@ -10,8 +10,8 @@ import os
 import stat
 import time
 
+from crystalcode.base import disk, filesystem
 from crystalcode.conversation import Cancel
-from crystalcode.engine import disk, filesystem
 from crystalcode.engine.undo import coverage
 from crystalcode.engine.undo.coverage import CLOSED, STORE
 from crystalcode.engine.undo.tree import (

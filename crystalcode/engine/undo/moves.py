@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Sequence
 
-from crystalcode.engine.errors import reason
+from crystalcode.base.errors import reason
 from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.restore import Outcome, Step, is_direct
 

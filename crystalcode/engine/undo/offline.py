@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from contextlib import closing
 
-from crystalcode.engine.approvals.fence import Fence
+from crystalcode.base.errors import InUse, UserError
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import InUse, UserError
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.undo import recovery
 from crystalcode.engine.undo.history import History
 from crystalcode.engine.undo.store import Store
+from crystalcode.engine.workspace.fence import Fence
 
 
 def undo(home: Home, session_id: str) -> tuple[str, bool]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from crystalcode.base.encoding import detect
 from crystalcode.conversation import well_formed
-from crystalcode.engine.encoding import detect
-from crystalcode.engine.tools import diffs
 from crystalcode.engine.undo.content import ABSENT, Change, Content
 from crystalcode.engine.undo.history import History
 from crystalcode.engine.undo.store import Turn
+from crystalcode.engine.workspace import diffs
 
 MAX_FILES = 100
 _MAX_SHOWN_BYTES = 1 << 20

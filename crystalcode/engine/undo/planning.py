@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
+from crystalcode.base.wording import some
 from crystalcode.engine.undo import content, coverage, in_use, merge, moves, restore
 from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
 from crystalcode.engine.undo.restore import Step
 from crystalcode.engine.undo.store import Store, Turn
-from crystalcode.engine.wording import some
 
 _CONFLICT = "someone else has changed the same lines"
 _IN_A_STORE = "it belongs to a repository or a database"

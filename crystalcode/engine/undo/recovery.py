@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.undo import attribution, shared_edits, upkeep
 from crystalcode.engine.undo.baseline import Baseline
 from crystalcode.engine.undo.store import EVERYTHING, Span, Store
 from crystalcode.engine.undo.tree import KIND, REF, Difference, Uncoverable
+from crystalcode.engine.workspace.fence import Fence
 
 
 def record(

@@ -11,11 +11,11 @@ import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from crystalcode.engine import disk
-from crystalcode.engine.errors import reason
+from crystalcode.base import disk
+from crystalcode.base.errors import reason
+from crystalcode.base.record import Record
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import ABSENT, ANY_MODE, SPECIAL, Content
-from crystalcode.record import Record
 
 _USUAL_MODE, _USUAL_FOLDER_MODE = 0o644, 0o755
 CHANGED, _OCCUPIED = "it has changed since", "it holds other files"

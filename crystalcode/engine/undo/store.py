@@ -16,12 +16,12 @@ from contextlib import contextmanager, suppress
 from typing import cast
 from urllib.parse import quote
 
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import PRIVATE, Home
-from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.tree import REF, Entry
-from crystalcode.record import Record
 
 VERSION = 2
 MAX_TURNS = 200

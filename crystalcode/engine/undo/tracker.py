@@ -11,20 +11,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
+from crystalcode.base import filesystem
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.wording import one_line
 from crystalcode.conversation import Cancel, Cancelled, unmarked
-from crystalcode.engine import filesystem, repository
 from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.errors import UserError, reason
 from crystalcode.engine.undo import attribution, content, recovery, shared_edits, upkeep
 from crystalcode.engine.undo.baseline import Baseline
 from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
 from crystalcode.engine.undo.coverage import CACHE, CLOSED
 from crystalcode.engine.undo.store import EVERYTHING, Span, Store
 from crystalcode.engine.undo.tree import HELD, KIND, MODE, Uncoverable
-from crystalcode.engine.wording import one_line
+from crystalcode.engine.workspace import repository
 
 if TYPE_CHECKING:
-    from crystalcode.engine.session import Session
+    from crystalcode.engine.agent.session import Session
 
 CHECKOUT, BACKGROUND = "which branch or commit is checked out", "what a command wrote in the background"
 _PULSE_SECONDS, _SHORTEST_PULSE_SECONDS = 0.25, 0.01

@@ -7,10 +7,10 @@ import stat
 from collections.abc import Iterator
 from typing import Final
 
-from crystalcode.engine.approvals.fence import Fence
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import ABSENT, SPECIAL, Content
 from crystalcode.engine.undo.coverage import Coverage
+from crystalcode.engine.workspace.fence import Fence
 
 HELD = ("file", "link", "folder")
 UNSURE = -1  # In place of a change time, it makes an entry equal to no real file.

@@ -9,7 +9,7 @@ import time
 from contextlib import closing, suppress
 from urllib.parse import quote
 
-from crystalcode.engine import disk
+from crystalcode.base import disk
 from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.store import Store, stem_of
 

@@ -10,7 +10,7 @@ import struct
 import sys
 import threading
 
-from crystalcode.engine import filesystem
+from crystalcode.base import filesystem
 
 _MODIFIED, _ATTRIBUTES, _CLOSED, _MOVED, _CREATED, _DELETED = 0x2, 0x4, 0x8, 0xC0, 0x100, 0x200
 _ONLY_FOLDERS, _NO_FOLLOW = 0x1000000, 0x2000000

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from crystalcode.conversation import MARKER
-from crystalcode.engine.session import Session
-from crystalcode.terminal.attach.registry import PARKED, Entry
+from crystalcode.engine.agent.session import Session
+from crystalcode.terminal.attach.registry import PARKED, SessionRecord
 
 _IN_THE_LOG = (
     "--resume",
@@ -36,7 +36,7 @@ _OF_THE_MODEL = (
 
 def record(
     session: Session, flags: Mapping[str, Any], same_model: bool, unsent: Iterable[str]
-) -> Entry | None:
+) -> SessionRecord | None:
     """None if there is nothing to come back to."""
     draft = re.sub(MARKER, "", "\n".join(unsent)).strip()
     saved = bool(session.items) and session.log.saved
@@ -51,6 +51,6 @@ def record(
     directory = ""
     with suppress(OSError):
         directory = os.getcwd()  # Where a relative path in a flag starts.
-    return Entry(
+    return SessionRecord(
         session.log.id, session.fence.workspace, PARKED, draft=draft, directory=directory, flags=again
     )

@@ -11,15 +11,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import PRIVATE, Home
-from crystalcode.record import Record
 
 FOLDER = "attach"
 PARKED = "saved"
 _PARKED_SECONDS = 14 * 86400
 
 
-class Entry(Record):
+class SessionRecord(Record):
     id: str
     workspace: str
     activity: str  # "working", "waiting", "idle", or PARKED once it has exited by itself.
@@ -55,7 +55,7 @@ class Registry:
     def address(self, name: str) -> str:
         return self._path(f"{name}.sock")
 
-    def publish(self, record: Entry) -> None:
+    def publish(self, record: SessionRecord) -> None:
         """As this process's own. Raises OSError."""
         data = json.dumps(record._asdict()).encode()
         if self._own >= 0:  # One write, so that a reader finds no half of it.
@@ -77,7 +77,7 @@ class Registry:
             with suppress(OSError):
                 os.unlink(self._path(f"{name}.{kind}"))
 
-    def records(self) -> dict[str, Entry]:
+    def records(self) -> dict[str, SessionRecord]:
         """Those of other processes by name, newest first. What a dead one of this host left is removed."""
         found = []
         for name, _, kind in (entry.partition(".") for entry in os.listdir(self._path(""))):
@@ -105,10 +105,12 @@ def _is_locked(descriptor: int) -> bool:
     return False
 
 
-def _parsed(data: bytes) -> Entry | None:
+def _parsed(data: bytes) -> SessionRecord | None:
     """A later release may add fields."""
     try:
-        record = Entry(**{name: value for name, value in json.loads(data).items() if name in Entry._fields})
+        record = SessionRecord(
+            **{name: value for name, value in json.loads(data).items() if name in SessionRecord._fields}
+        )
     except (ValueError, TypeError, AttributeError):
         return None
     texts = (record.id, record.workspace, record.activity, record.host, record.draft, record.directory)

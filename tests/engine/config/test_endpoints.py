@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from crystalcode.base.errors import UserError
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models.selector import Choice
 from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.product import KEY
 from tests.support.server import document, refusal

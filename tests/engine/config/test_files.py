@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crystalcode.engine.config import credentials, jsonc, trust
+from crystalcode.base import jsonc
+from crystalcode.base.errors import UserError
+from crystalcode.engine.config import credentials, trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.known_models import Listed
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.errors import UserError
 from tests.support.product import ROOT
 
 LAB = '"protocol": "openai",\n"baseUri": "http://lab.test/"'

@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from crystalcode.engine import unlisted
+from crystalcode.base.errors import UserError
 from crystalcode.engine.config import known_models
 from crystalcode.engine.config.endpoints import VENDORS
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models import unlisted
+from crystalcode.engine.models.selector import Choice
 from crystalcode.providers.target import EFFORTS
 from docs import refresh_models
 from tests.support.dialects import Say, sse

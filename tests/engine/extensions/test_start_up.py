@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from crystalcode.engine.extensions import tool_sets
+from crystalcode.engine.extensions.tool_sets import loading
 from tests.support.dialects import Say
 
 OURS = ("crystalcode.api", "crystalcode.query", "crystalcode.engine.extensions", "crystalcode.engine.mcp")
@@ -16,7 +16,7 @@ def test_a_plain_run_offers_query_and_loads_four_modules(product):
     assert done.returncode == 0, done.stderr
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     ours = {name.rpartition(".")[2] for name in modules if name.startswith(OURS)}
-    assert ours == {"extensions", "host", "discovery", "bundled"}
+    assert ours == {"extensions", "loader", "discovery", "bundled"}
     assert "query" in [tool["function"]["name"] for tool in product.server.requests[-1].body["tools"]]
 
 
@@ -27,5 +27,5 @@ def test_the_stand_in_says_what_the_real_query_does(agent):
         return {name: value for name, value in tool._asdict().items() if not callable(value)}
 
     [(entry, [stand_in], _)] = agent.session.extensions.sets
-    real = tool_sets.bundled_tool(agent.session, entry)
+    real = loading.bundled_tool(agent.session, entry)
     assert stand_in.run is not real.run and facts(stand_in) == facts(real)

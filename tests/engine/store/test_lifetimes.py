@@ -8,10 +8,10 @@ from itertools import count
 
 import pytest
 
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Message, ToolResult
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models.selector import Choice
 from crystalcode.engine.store import listing, reading
 from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.product import ROOT, wait_until

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Message, Reasoning, ToolCall, ToolResult, Usage
-from crystalcode.engine.errors import UserError
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models.selector import Choice
 from crystalcode.engine.store import reading
 from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.product import ROOT, files_limited_to, wait_until

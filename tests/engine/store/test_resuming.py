@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from crystalcode.engine.model import Choice
+from crystalcode.engine.models.selector import Choice
 from tests.support.dialects import Say, call
 from tests.support.product import ROOT, files_limited_to
 from tests.support.screen import open_screen, say

@@ -6,7 +6,7 @@ from tests.test_imports import loaded
 # What every run needs, to tell the model of its tools.
 DECLARING = {
     *("arguments", "background", "delegation", "edit", "finding", "images", "listing"),
-    *("patch", "planning", "read", "session_shell", "shell", "tool"),
+    *("patch", "planning", "read", "shell"),
 }
 
 
@@ -15,4 +15,5 @@ def test_a_run_without_calls_loads_only_the_modules_that_declare_tools(product):
     modules = loaded(product, "run", "hello")
     package = "crystalcode.engine.tools."
     assert {name.removeprefix(package) for name in modules if name.startswith(package)} == DECLARING
-    assert "crystalcode.engine.own_commands" not in modules
+    machinery = {"store.own_commands", "editing", "workspace.search", "workspace.walk", "shell.processes"}
+    assert not modules & {f"crystalcode.engine.{name}" for name in machinery}

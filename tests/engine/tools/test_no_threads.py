@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from crystalcode.engine.errors import explained
+from crystalcode.base.errors import explained
+from crystalcode.engine.shell import tasks
 from crystalcode.engine.tools import background
 from tests.support.product import is_running, wait_until
 
@@ -25,7 +26,7 @@ def test_closing_still_ends_every_task(product, agent, exhaust):
 
 
 def test_a_task_that_cannot_be_watched_is_stopped(agent, exhaust, monkeypatch):
-    started, task = [], background.Task
+    started, task = [], tasks.Task
     monkeypatch.setattr(
         background,
         "Task",

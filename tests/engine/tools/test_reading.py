@@ -8,7 +8,8 @@ import tracemalloc
 
 import pytest
 
-from crystalcode.engine.tools import clues, globs, matching, scan
+from crystalcode.engine.workspace import globs
+from crystalcode.engine.workspace.search import matching, prefilter, scan
 
 
 def test_read_numbers_and_pages(product, agent):
@@ -165,8 +166,8 @@ def test_results_are_the_same_with_ripgrep_and_with_no_shortcut(product, agent, 
     assert shutil.which("rg") in programs and all("utf-16:" in result for result in with_ripgrep)
     monkeypatch.setenv("PATH", "")
     assert results() == with_ripgrep
-    monkeypatch.setattr(clues, "required_words", lambda *_: [])
-    monkeypatch.setattr(clues, "required_shapes", lambda regex: (b"", []))
+    monkeypatch.setattr(prefilter, "required_words", lambda *_: [])
+    monkeypatch.setattr(prefilter, "required_shapes", lambda regex: (b"", []))
     assert results() == with_ripgrep
 
 
@@ -276,14 +277,14 @@ def test_an_outline_lets_every_matching_file_through(product):
     for _ in range(100):
         pattern = "".join(chance.choice(atoms) + chance.choice(tails) for _ in range(chance.randint(1, 3)))
         regex = re.compile(pattern, chance.choice([0, re.I]))
-        if outline := clues.outline(regex):
+        if outline := prefilter.outline(regex):
             command = ["rg", "--no-config", "-la", "-e", outline, *texts]
             done = subprocess.run(command, cwd=product.workspace, capture_output=True, text=True)
             kept = set(done.stdout.split())
             assert {name for name in texts if regex.search(texts[name])} <= kept, (regex, done.stderr)
             weeded += len(kept) < len(texts)
     assert weeded > 40
-    assert [clues.outline(re.compile(p)) for p in (r"(\w+)+\d", r"(.)\1", r"(?i:[a-c])")] == [None] * 3
+    assert [prefilter.outline(re.compile(p)) for p in (r"(\w+)+\d", r"(.)\1", r"(?i:[a-c])")] == [None] * 3
 
 
 def test_words_and_shapes_let_every_matching_text_through():
@@ -306,13 +307,13 @@ def test_words_and_shapes_let_every_matching_text_through():
     for _ in range(1500):
         pattern = "".join(chance.choice(atoms) + chance.choice(tails) for _ in range(chance.randint(1, 4)))
         regex = re.compile(pattern, chance.choice([0, re.I]))
-        words, shapes = clues.required_words(regex), clues.required_shapes(regex)
+        words, shapes = prefilter.required_words(regex), prefilter.required_shapes(regex)
         fold = bool(regex.flags & re.I)
         kept = {text for text in texts if scan._may_match(text.encode(), words, fold, shapes)}
         assert set(filter(regex.search, texts)) <= kept, regex
         weeded += len(kept) < len(set(texts))
     assert weeded > 700
-    assert clues.required_shapes(re.compile(r"\d{5}|\(\d\)"))[1] == [b"00000", b"(0)"]
+    assert prefilter.required_shapes(re.compile(r"\d{5}|\(\d\)"))[1] == [b"00000", b"(0)"]
 
 
 @pytest.mark.parametrize("ripgrep", [True, False])

@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 
+from crystalcode.engine.shell import tasks
 from crystalcode.engine.tools import background
 from tests.support.product import is_running, wait_until
 
@@ -94,7 +95,7 @@ def test_a_background_task_is_followed_and_stopped(agent):
 
 
 def test_background_limits(agent, monkeypatch):
-    flood = start(agent, f"yes | head -c {background.MAX_LOG_BYTES + 10}; exit 7")
+    flood = start(agent, f"yes | head -c {tasks.MAX_LOG_BYTES + 10}; exit 7")
     wait_until(lambda: "exit_code: 7" in agent.succeeds("bash_status", taskId=flood))
     assert agent.succeeds("bash_logs", taskId=flood, limit=4).startswith("[10 earlier bytes")
     monkeypatch.setattr(background, "MAX_RUNNING_TASKS", 1)

@@ -1,0 +1,154 @@
+"""JSON with comments and trailing commas: read it, find a value's place, change one member in place."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from crystalcode.base.record import Record
+
+Path = tuple[str | int, ...]
+# What is never closed matches too. Otherwise the search would start again inside it, in quadratic time.
+_STRING = r'"(?:[^"\\\n]|\\.)*"?'
+_SPACE = " \t\r\n"
+
+
+class Members(dict[str, Any]):
+    """An object that remembers which names it was given more than once."""
+
+    repeated: tuple[str, ...] = ()
+
+
+class _Span(Record):
+    name: str | int
+    start: int
+    value_start: int
+    end: int
+
+
+def _members(pairs: list[tuple[str, Any]]) -> Members:
+    members = Members(pairs)
+    if len(members) < len(pairs):
+        counts = Counter(name for name, _ in pairs)
+        members.repeated = tuple(name for name in members if counts[name] > 1)
+    return members
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_members)
+
+
+def _blank(match: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", match[0]) if match["extra"] else match[0]
+
+
+def _without_comments(text: str) -> str:
+    return re.sub(rf"{_STRING}|(?P<extra>//[^\r\n]*|/\*.*?\*/)|/\*.*", _blank, text, flags=re.S)
+
+
+def _strict(text: str) -> str:
+    """The same text at the same offsets, with spaces for whatever JSON does not allow."""
+    return re.sub(rf"{_STRING}|[\[{{]\s*,|(?P<extra>,)(?=\s*[]}}])", _blank, _without_comments(text))
+
+
+def parse(text: str) -> Any:
+    """A file with nothing in it is an empty object. Raises json.JSONDecodeError."""
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError:
+        strict = _strict(text)
+    return _DECODER.decode(strict) if strict.strip(_SPACE) else Members()
+
+
+def _skip(strict: str, offset: int, characters: str = _SPACE) -> int:
+    while offset < len(strict) and strict[offset] in characters:
+        offset += 1
+    return offset
+
+
+def _children(strict: str, offset: int) -> tuple[list[_Span], int]:
+    """The members or elements of the container at `offset`, and where it closes."""
+    spans: list[_Span] = []
+    is_object = strict[offset] == "{"
+    offset = _skip(strict, offset + 1)
+    while strict[offset] not in "]}":
+        name, value_start = len(spans), offset
+        if is_object:
+            name, after = _DECODER.raw_decode(strict, offset)
+            value_start = _skip(strict, after, " \t\r\n:")
+        end = _DECODER.raw_decode(strict, value_start)[1]
+        spans.append(_Span(name, offset, value_start, end))
+        offset = _skip(strict, end, " \t\r\n,")
+    return spans, offset
+
+
+def _find(spans: list[_Span], name: str | int) -> _Span | None:
+    alike = [span for span in spans if str(span.name).lower() == str(name).lower()]
+    return next(reversed(alike), None)
+
+
+def line_of(text: str, path: Path) -> int:
+    """The line of the value at `path`, or of the nearest thing around it that exists."""
+    strict = _strict(text)
+    start = offset = _skip(strict, 0)
+    for name in path:
+        if not strict.startswith(("{", "["), offset):
+            break
+        spans, _ = _children(strict, offset)
+        if not (span := _find(spans, name)):
+            break
+        start, offset = span.start, span.value_start
+    return text.count("\n", 0, start) + 1
+
+
+def with_member(text: str, path: tuple[str, ...], value: Any) -> str:
+    """Sets one member, or removes it if `value` is None. Every other character stays."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if not _strict(text).strip():
+        text += (newline if text.strip() else "") + "{}" + newline
+    strict = _strict(text)
+    offset = _skip(strict, 0)
+    while True:
+        spans, close = _children(strict, offset)
+        span = _find(spans, path[0])
+        if not (span and path[1:] and strict[span.value_start] == "{"):
+            break
+        offset, path = span.value_start, path[1:]
+    if value is None:
+        if not span or path[1:]:
+            return text
+        return _removed(text, span, spans)
+    for name in reversed(path[1:]):
+        value = {name: value}
+    own_line = spans and "\n" in strict[offset : spans[0].start]
+    indent = _indent(text, spans[0].start) if own_line else _indent(text, offset) + "  "
+    rendered = json.dumps(value, indent=2, ensure_ascii=False).replace("\n", newline + indent)
+    if span:
+        return text[: span.value_start] + rendered + text[span.end :]
+    member = f"{newline}{indent}{json.dumps(path[0], ensure_ascii=False)}: {rendered}"
+    end = len(text[:close].rstrip(_SPACE))  # After any comment that follows the last member.
+    closing = text[end:close] if "\n" in text[end:close] else newline + _indent(text, offset)
+    head = text[:end]
+    if spans and "," not in _without_comments(text)[spans[-1].end : close]:
+        head = f"{text[: spans[-1].end]},{text[spans[-1].end : end]}"
+    return head + member + closing + text[close:]
+
+
+def _indent(text: str, offset: int) -> str:
+    start = text.rfind("\n", 0, offset) + 1
+    return text[start : _skip(text, start, " \t")]
+
+
+def _removed(text: str, span: _Span, spans: list[_Span]) -> str:
+    bare = _without_comments(text)
+    comma = _skip(bare, span.end)
+    if bare[comma] != "," and len(spans) > 1:
+        comma = _skip(bare, spans[-2].end)
+    if bare[comma] == ",":
+        text = f"{text[:comma]}\0{text[comma + 1 :]}"  # Keeps the offsets; NUL cannot occur in the file.
+    before, after = text[: span.start].replace("\0", ""), text[span.end :].replace("\0", "")
+    rest_of_line, line_break, following = after.partition("\n")
+    if line_break and not rest_of_line.strip() and before.rstrip(" \t").endswith("\n"):
+        return before.rstrip(" \t") + following
+    return before + after

@@ -1,0 +1,129 @@
+"""`crystal attach`: finds the session, and becomes its front or starts it again."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.record import Record
+from crystalcode.engine.config.home import Home
+from crystalcode.terminal import detect
+from crystalcode.terminal.attach import attach_socket, split
+from crystalcode.terminal.attach.front import Front
+from crystalcode.terminal.attach.registry import FOLDER, PARKED, Registry, SessionRecord
+
+_ENDING_SECONDS = 5.0
+_POLL_SECONDS = 0.05
+_TITLE_CHARACTERS = 60
+_QUOTED_CHARACTERS = 40
+_MAX_ANSWER_BYTES = 4096
+_ACTIVITIES = {"waiting": "waiting for an answer"}
+
+
+class Found(Record):
+    name: str  # In the registry, if it is there.
+    record: SessionRecord
+
+
+def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], int]) -> int:
+    """`converse` starts a session from flags and a draft."""
+    registry, prefix = _registry(home), prefix.strip().lower()
+    found = _candidates(home, registry, prefix)
+    if not detect.has_screen():
+        raise UserError(
+            f"{_table(home, found)}Attaching needs a terminal that can show the full screen. "
+            "Line by line, a session that has ended opens with crystal --resume <id>."
+        )
+    name, record = found[0] if len(found) == 1 else _choose(home, found)
+    if registry and record.activity != PARKED:
+        if record.host != os.uname().nodename and not attach_socket.is_open(
+            registry.address(name)
+        ):  # A shared home.
+            raise UserError(f"That session runs on {record.host}. Log in there to attach.")
+        if not _has_ended(registry, name):
+            return Front(*attach_socket.hand_over(registry.address(name)), is_parent=False).run()
+        record = _candidates(home, registry, record.id)[0].record
+    if registry and "--resume" not in record.flags:  # Only a draft, which goes on under a new id.
+        registry.remove(name)
+    with suppress(OSError):
+        os.chdir(record.directory or record.workspace)
+    return converse({**record.flags, "--home": home.root, "--workspace": record.workspace}, record.draft)
+
+
+def _registry(home: Home) -> Registry | None:
+    try:
+        return Registry(home, create=False) if os.path.isdir("/proc/self/fd") else None
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UserError(f"Cannot use {home.path(FOLDER)}: {reason(error)}. Check --home.") from None
+
+
+def _has_ended(registry: Registry, name: str) -> bool:
+    """It may have, while the list was on screen, or be saving now."""
+    deadline = time.monotonic() + _ENDING_SECONDS
+    while (record := registry.records().get(name)) and record.activity != PARKED:
+        if attach_socket.is_open(registry.address(name)) or time.monotonic() > deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Found]:
+    records = registry.records() if registry else {}
+    found = [Found(name, record) for name, record in records.items() if record.id.startswith(prefix)]
+    running = [each for each in found if each.record.activity != PARKED]
+    if len(running) == 1 and not (prefix or running[0].record.attached):
+        return running
+    if found:
+        return running + [each for each in found if each not in running]
+    if not prefix:
+        why = f" None can detach here: {split.obstacle()}." if split.obstacle() else ""
+        raise UserError(f"No session is detached or running.{why} For a saved one: crystal --resume all")
+    from crystalcode.engine.store import listing
+
+    saved = [each for each in listing.sessions(home) if each.id.startswith(prefix)]
+    if not saved:
+        start = prefix[:_QUOTED_CHARACTERS]
+        raise UserError(f"No session has an id that starts with '{start}'. Try crystal attach alone.")
+    return [
+        Found("", SessionRecord(each.id, each.workspace, PARKED, flags={"--resume": each.id}))
+        for each in saved
+    ]
+
+
+def _title(home: Home, record: SessionRecord) -> str:
+    from crystalcode.engine.store import header
+
+    with suppress(OSError, ValueError), open(home.path("sessions", f"{record.id}.jsonl"), "rb") as file:
+        return str(header.read(file.fileno()).get("title", ""))[:_TITLE_CHARACTERS]
+    return ""
+
+
+def _table(home: Home, found: list[Found]) -> str:
+    def state(record: SessionRecord) -> str:
+        if record.activity == PARKED:
+            return PARKED
+        place = "on a terminal" if record.attached else "detached"
+        return f"{place}, {_ACTIVITIES.get(record.activity, record.activity)}"
+
+    rows = [
+        (str(number), record.id[:8], state(record), record.workspace, _title(home, record))
+        for number, (_, record) in enumerate(found, 1)
+    ]
+    return detect.table_text(("", "Session", "State", "Workspace", "Title"), rows)
+
+
+def _choose(home: Home, found: list[Found]) -> Found:
+    print(_table(home, found), end="")
+    while True:
+        print(f"Attach to which? (1-{len(found)}) ", end="", flush=True)
+        # Unbuffered, so that keys typed after it reach the session.
+        if not (answer := os.read(0, _MAX_ANSWER_BYTES).decode(errors="replace").strip()):
+            raise UserError("No session was chosen.")
+        if answer.isdecimal() and 1 <= int(answer) <= len(found):
+            return found[int(answer) - 1]

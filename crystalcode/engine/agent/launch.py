@@ -1,0 +1,209 @@
+"""From what was asked for at start-up to an open session, in the order that errors should surface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from crystalcode.base.errors import NoProtocol, UserError
+from crystalcode.base.record import Record
+from crystalcode.conversation import Cancel, Json
+from crystalcode.engine.agent import opening, toolbox
+from crystalcode.engine.agent.session import Session, Terms
+from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.config.credentials import MissingKey
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import STARTER, Settings
+from crystalcode.engine.contract.events import Emit, Note
+from crystalcode.engine.contract.operator import Dialogue
+from crystalcode.engine.extensions.loader import FrontEnd
+from crystalcode.engine.models import auxiliary, remembered, selector
+from crystalcode.engine.models.remembered import Wanted
+from crystalcode.engine.models.selector import Choice, Selection
+from crystalcode.engine.workspace import access
+
+_SIDES = {
+    Settings.reviewer: "reviewer",
+    Settings.second_reviewer: "second reviewer",
+    Settings.summarizer: "summarizer",
+    Settings.describer: "imageModel",
+}
+
+
+class Launch(Record):
+    """Flags, checked for form. They last for this process and are never saved."""
+
+    choice: Choice = Choice()
+    overrides: Mapping[Setting[Any], Any] = {}
+    home: str | None = None
+    workspace: str | None = None
+    mode: str | None = None
+    resume: str | None = None
+    context: int | None = None
+    tier: str | None = None
+    speed: str | None = None
+    trust: str | None = None  # "on", "off" or "restricted"; None follows config.json.
+    terms: Terms = Terms()
+    rules: Sequence[tuple[str, str]] = ()  # Directories as given, each with its mode.
+    in_space: bool = False
+    picked: opening.Picked | None = None
+
+
+def open_session(
+    launch: Launch,
+    emit: Emit,
+    dialogue: Dialogue | None = None,
+    adopt: Callable[[Settings], object] = lambda settings: None,
+    front_end: FrontEnd | None = None,
+) -> Session:
+    """Without a dialogue, whatever needs a person is an error.
+
+    `adopt` gets the settings before anything is asked.
+    """
+
+    def note(message: str) -> None:
+        emit(Note(message))
+
+    home = Home(launch.home)
+    home.prepare(STARTER)
+    workspace = opening.workspace_at(home.space() if launch.in_space else launch.workspace)
+    settings = Settings(home)
+    settings.values.update(launch.overrides)
+    if launch.trust:
+        settings.values[Settings.workspace_trust] = launch.trust != "off"
+    adopt(settings)
+    catalog = Catalog(home, settings.root)
+    for message in (*settings.notes, *catalog.notes):
+        note(message)
+    if home.problem:
+        note(f"Cannot write to {home.root}: {home.problem}. Nothing is saved; --home names another place.")
+
+    def select(asked: Choice) -> Selection:
+        choice = selector.with_environment(asked)
+        try:
+            return selector.select(choice, catalog, settings, note)
+        except MissingKey as missing:
+            if dialogue is None:
+                raise
+            from crystalcode.engine.models import first_run
+
+            return first_run.set_up(missing.endpoint, choice, catalog, settings, dialogue, note)
+
+    def select_for_resumed(saved: Json) -> Selection:
+        chosen = select(remembered.completed(launch.choice, saved))
+        session.general_key_at = chosen.place
+        return chosen
+
+    selection = select(launch.choice) if launch.resume is None else selector.UNDECIDED
+    terms = launch.terms._replace(restricted=launch.trust == "restricted", overrides=launch.overrides)
+    session = Session(
+        settings, catalog, toolbox.built_in(), selection, workspace, emit, terms, front_end or FrontEnd()
+    )
+    try:
+        _check_tools(session)
+        if launch.resume is None:
+            session.rights.settle()
+        else:
+            fixed = workspace if launch.workspace or launch.in_space else None
+            wanted = Wanted(select_for_resumed, launch.choice, Settings.thinking not in launch.overrides)
+            if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted):
+                raise UserError("No session was chosen.")
+        _prepare(session, launch, dialogue)
+    except BaseException:
+        session.close()
+        raise
+    return session
+
+
+def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> None:
+    _apply_model_flags(launch, session.selection, session.settings)
+    try:
+        _check_models(session, launch)
+        needs_plugin = False
+    except NoProtocol:  # A plugin may have it, and none may load before the workspace is trusted.
+        needs_plugin = True
+    if session.settings.sandbox != "off":
+        _check_sandbox(session)
+    opening.require_trust(session, session.fence.workspace, dialogue)
+    if launch.rules:
+        given = access.merged(access.rule(session.fence, *rule) for rule in launch.rules)
+        session.state.access = {**session.state.access, **given}
+    elif launch.resume is None:
+        opening.default_rules(session)
+    if launch.mode:
+        session.state.mode = mode_named(session, launch.mode)
+    opening.settle_mode(session)
+    cancel = dialogue.cancel if dialogue else Cancel()
+    session.extensions.load(cancel, dialogue)
+    cancel.check()
+    if needs_plugin:
+        _check_models(session, launch)
+    session.request()  # A broken prompt file is named now, and a forced one that is missing stops us.
+
+
+def _check_sandbox(session: Session) -> None:
+    from crystalcode.engine.shell.sandbox import levels
+
+    levels.choose(session, session.settings.sandbox)
+    if gaps := levels.kernel_gaps():
+        session.note(f"On this kernel the sandbox does not stop {' or '.join(gaps)}.")
+
+
+def mode_named(session: Session, name: str) -> str:
+    if name.lower() not in ("plan", "work") and name.lower() not in session.library.modes:
+        raise UserError(f"There is no enabled mode '{name}'. Choose from {', '.join(session.library.modes)}.")
+    return name.lower()
+
+
+def _apply_model_flags(launch: Launch, selection: Selection, settings: Settings) -> None:
+    budgets = selection.budgets if len(selection.budgets) > 1 else ()
+    flags = (
+        ("context", launch.context, Settings.contexts, budgets),
+        ("tier", launch.tier, Settings.tiers, selection.model.tiers),
+        ("speed", launch.speed, Settings.speeds, selection.model.speeds),
+    )
+    for flag, value, setting, listed in flags:
+        if value is not None:
+            selector.require_listed(selection, flag, value, listed)
+            settings.values[setting] = selector.choosing(selection, value)(settings.values[setting])
+
+
+def _check_models(session: Session, launch: Launch) -> None:
+    session.use(session.selection)
+    gears = [(session.selection, Settings.thinking)]
+    for group, what in _SIDES.items():
+        if not (found := auxiliary.configured(session, group, what)):
+            continue
+        selection = found.selection
+        gears.append((selection, group.thinking))
+        for setting, name, listed in (
+            (group.tier, "tier", selection.model.tiers),
+            (group.speed, "speed", selection.model.speeds),
+        ):
+            if setting and setting in launch.overrides:
+                selector.require_listed(selection, name, launch.overrides[setting], listed)
+        if group is Settings.describer and not selection.model.images:
+            raise UserError(f"The imageModel {selection.name} takes no images. Choose one with imageInput.")
+    for selection, setting in gears:
+        if (gear := launch.overrides.get(setting, "default")) not in ("default", *selection.gears):
+            session.note(
+                f"{selection.name} has no thinking gear '{gear}', so the provider's default is used."
+            )
+
+
+def _check_tools(session: Session) -> None:
+    built_in = session.registry.built_in
+
+    def problem(lists: Mapping[str, Sequence[str]]) -> str:
+        unknown = [name for names in lists.values() for name in names if name not in built_in]
+        return (
+            f"names {unknown[0]}, which is no built-in tool. They are {', '.join(built_in)}"
+            if unknown
+            else ""
+        )
+
+    if found := problem(session.terms.disabled_tools):
+        raise UserError(f"--disable-tool {found}.")
+    if found := problem(session.settings.disabled_tools):
+        raise session.settings.root["disabledBuiltInTools"].error(found)

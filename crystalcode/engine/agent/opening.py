@@ -1,0 +1,237 @@
+"""Changes which conversation a session holds, or where it works."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from crystalcode.base import filesystem
+from crystalcode.base.errors import InUse, Untrusted, UserError, reason
+from crystalcode.base.wording import counted
+from crystalcode.conversation import Cancel
+from crystalcode.engine.agent.session import Session
+from crystalcode.engine.config import trust
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.operator import Confirmation, Dialogue, Option, Response
+from crystalcode.engine.models import remembered
+from crystalcode.engine.models.remembered import Wanted
+from crystalcode.engine.store import log
+from crystalcode.engine.store.log import Log
+from crystalcode.engine.store.state import State
+from crystalcode.engine.workspace import access, surroundings
+
+if TYPE_CHECKING:
+    from crystalcode.engine.store.listing import Summary
+
+# Waits for the answer to a picker that the front end has put up already.
+Picked = Callable[[Callable[[str], None], Cancel], "Summary | None"]
+_TRUST = Confirmation(
+    "Trust this folder?",
+    "",
+    "A trusted folder's files instruct the agent, and its .crystal/ may run code. Trust it only if you know "
+    "where it came from.",
+    (Response("y", "Trust", "Yes, trust it"), Response("n", "No", "No")),
+    on_enter="y",
+)
+
+
+def workspace_at(path: str | None, base: str = "") -> str:
+    try:
+        real = filesystem.real(os.path.join(base, os.path.expanduser(path or ".")))
+        os.scandir(real).close()
+    except (OSError, ValueError) as error:
+        problem = reason(error) if isinstance(error, OSError) else error
+        raise UserError(f"Cannot work in {path or 'this directory'}: {problem}. Name another.") from None
+    return real
+
+
+def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, leaving: bool = False) -> None:
+    """With `leaving`, a refusal ends the program."""
+    home = session.settings.home
+    root = trust.trust_root(home, workspace)
+    is_checked = session.settings.workspace_trust and not session.terms.restricted
+    if not is_checked or root in session.vouched or trust.is_trusted(home, root):
+        return
+    if dialogue is None:
+        raise Untrusted(
+            f"{root} is not a trusted workspace. Start `crystal` there on a terminal once and trust it, or "
+            "pass --workspace-trust restricted (ignores the project's own configuration) or off."
+        )
+    if dialogue.confirm(_TRUST._replace(subject=root)) != "y":
+        raise Untrusted(f"{root} was not trusted, so nothing was opened there.", leaving)
+    try:
+        trust.set_trusted(home, root, True)
+    except UserError as error:
+        session.vouched.add(root)
+        session.note(f"{error} You will be asked again next time.")
+
+
+def default_rules(session: Session) -> None:
+    session.state.access = access.defaults(session.fence, session.note)
+    session.refresh()
+
+
+def settle_mode(session: Session) -> None:
+    """Plan stands in for a mode that is gone, since nobody knows what that allowed."""
+    if session.role.name.lower() != session.state.mode:
+        session.note(f"There is no mode {session.state.mode} here, so the session is in Plan.")
+        session.set_mode("plan")
+
+
+def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
+    require_trust(session, workspace, dialogue)
+    with session.extensions.changing(dialogue):
+        session.enter(workspace)
+        session.rights.settle()
+    default_rules(session)
+    settle_mode(session)
+
+
+def clear(session: Session, dialogue: Dialogue | None) -> None:
+    state = State()
+    state.mode = session.state.mode
+    with session.extensions.changing(dialogue):
+        session.begin(Log(session.settings.home, session.fence.workspace, session.note), [], state)
+        session.rights.settle(is_new_session=True)
+    default_rules(session)
+
+
+def _checked_rules(session: Session, session_id: str, saved: dict[str, str]) -> dict[str, str]:
+    rules: dict[str, str] = {}
+    for path, mode in saved.items():
+        try:
+            rules.update([access.rule(session.fence, path, mode)])
+        except access.Missing as error:
+            session.note(str(error))
+        except UserError as error:
+            raise UserError(f"{error} Continue a copy without its rules: /fork {session_id}") from None
+    return rules
+
+
+def _load(
+    session: Session, dialogue: Dialogue | None, session_id: str, workspace: str, wanted: Wanted | None
+) -> None:
+    """If the saved session cannot be opened, the present one goes on."""
+    opened = Log(session.settings.home, workspace, session.note)
+    items, state, damaged = opened.resume(session_id)
+    wanted = wanted or Wanted(lambda saved: session.selection)
+    try:
+        state.access = _checked_rules(session, session_id, state.access)
+        require_trust(session, workspace, dialogue)
+        selection = remembered.selection_for(session, state.model, wanted, dialogue)
+    except BaseException:
+        opened.close()
+        raise
+    for child_id, child in state.children.items():
+        if str(child.get("status")).lower() == "running":
+            state.put("children", child_id, {**child, "status": "interrupted"})
+    if state.model.get("model") != selection.name:
+        state.context_count = 0
+    if not state.surroundings:
+        state.surroundings = {"folder": opened.listed_under, "date": surroundings.date_of(opened.changed_at)}
+    with session.extensions.changing(dialogue):
+        if state.model and wanted.keeps_thinking:
+            session.settings.values[Settings.thinking] = state.model["thinking"]
+        session.take(selection)
+        session.begin(opened, items, state)
+        if workspace != session.fence.workspace:
+            session.enter(workspace)
+        session.rights.settle(is_new_session=True)
+    if damaged:
+        session.note(f"Skipped {counted(damaged, 'damaged record')} of this session; the rest is intact.")
+
+
+def fork(
+    session: Session,
+    dialogue: Dialogue | None,
+    session_id: str,
+    workspace: str | None = None,
+    wanted: Wanted | None = None,
+) -> None:
+    from crystalcode.engine.store import copies
+
+    workspace = workspace or session.fence.workspace
+    _load(session, dialogue, copies.fork(session.settings.home, session_id, workspace), workspace, wanted)
+    default_rules(session)
+
+
+def _own_folder(session: Session, saved: str) -> str:
+    """The present workspace stands in for one that was renamed or removed."""
+    with suppress(UserError):
+        if os.path.isabs(saved):
+            return workspace_at(saved)
+    if saved:
+        session.note(f"This session's folder {saved} is gone, so it opens in {session.fence.workspace}.")
+    return session.fence.workspace
+
+
+def resume(
+    session: Session,
+    value: str,
+    dialogue: Dialogue | None,
+    fixed: str | None = None,
+    picked: Picked | None = None,
+    wanted: Wanted | None = None,
+) -> bool:
+    """`value` is an id, a directory, `all`, or empty for this workspace. False if nothing was chosen.
+
+    `fixed` is the workspace that a flag has named.
+    """
+    from crystalcode.engine.store import copies, header
+
+    home, session_id = session.settings.home, value
+    is_folder = bool(value) and os.path.isdir(
+        os.path.join(session.fence.workspace, os.path.expanduser(value))
+    )
+    if log.is_id(value.lower()) and is_folder:
+        raise UserError(f"{value} is both a session id and a directory. For the directory, write ./{value}")
+    if value in ("", "all") or is_folder:
+        if not (session_id := _pick(session, value, dialogue, fixed, picked)):
+            return False
+        fixed = None  # The list showed each session's folder, or held those of one folder.
+    if (session_id := log.checked_id(session_id)) == session.log.id:
+        raise UserError("That is the session you are in.")
+    copies.adopt(home, session_id)
+    workspace = fixed or _own_folder(session, header.workspace_of(home, session_id))
+    try:
+        _load(session, dialogue, session_id, workspace, wanted)
+    except InUse:
+        if dialogue is None:
+            raise
+        options = [
+            Option("Fork it", "continue a copy under a new id"),
+            Option("Leave it", "crystal attach takes it over"),
+        ]
+        if dialogue.choose("That session is open in another process.", options) != 0:
+            return False
+        fork(session, dialogue, session_id, workspace, wanted)
+    return True
+
+
+def _pick(
+    session: Session, value: str, dialogue: Dialogue | None, fixed: str | None, picked: Picked | None
+) -> str:
+    """The id; empty if none was chosen."""
+    if dialogue is None:
+        raise UserError("Choosing a session needs a terminal. Give its id: --resume <id>.")
+    folder = None if value == "all" else workspace_at(value, session.fence.workspace)
+    if fixed and folder and fixed != folder:
+        raise UserError(f"--workspace is {fixed} but --resume names {folder}. Give one of them.")
+    if folder and value:
+        require_trust(session, folder, dialogue)
+    saved = picked(session.note, dialogue.cancel) if picked else _choose(session, folder, dialogue)
+    return saved.id if saved else ""
+
+
+def _choose(session: Session, folder: str | None, dialogue: Dialogue) -> Summary | None:
+    from crystalcode.engine.store import listing
+
+    found = [
+        s for s in listing.sessions(session.settings.home, folder, session.note) if s.id != session.log.id
+    ]
+    if not found:
+        raise UserError(f"There is no saved session{f' for {folder}' if folder else ''} to resume.")
+    index = dialogue.choose(listing.PICKER_TITLE, [Option(*saved.option(not folder)) for saved in found])
+    return None if index is None else found[index]

@@ -1,0 +1,109 @@
+"""The approval mode and the sandbox: which value holds, and for how long.
+
+What was typed in this session outranks a flag, a flag the project's saved value, and that config.json.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from crystalcode.base.errors import UserError
+from crystalcode.engine.config import projects, trust
+from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.settings import Settings
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+Scope = Literal["session", "project", "all"]
+# For each value, the others that allow nothing which it does not.
+_STRICTER: dict[Setting[str], dict[str, tuple[str, ...]]] = {
+    Settings.approval: {
+        "default": (),
+        "edit": ("default",),
+        "audit": ("default",),
+        "review": ("default", "edit", "audit"),
+        "full": ("default", "edit", "audit", "review"),
+    },
+    Settings.sandbox: {"read-only": (), "workspace": ("read-only",), "off": ("read-only", "workspace")},
+}
+
+
+def _is_within(setting: Setting[str], value: str, other: str) -> bool:
+    return value == other or value in _STRICTER[setting][other]
+
+
+class Rights:
+    def __init__(self, session: Session, flags: Mapping[Setting[Any], Any]) -> None:
+        self._session = session
+        self._everywhere = {setting: setting.find(session.settings.root) for setting in _STRICTER}
+        self._project: dict[Setting[str], str] = {}
+        self._flags = {setting: flags[setting] for setting in _STRICTER if setting in flags}
+        self._typed: dict[Setting[str], str] = {}
+
+    @property
+    def _root(self) -> str:
+        return trust.trust_root(self._session.settings.home, self._session.fence.workspace)
+
+    def settle(self, is_new_session: bool = False) -> None:
+        """At the start, and after a change of workspace or conversation. Raises UserError."""
+        session = self._session
+        ended, self._project = self._typed if is_new_session else {}, {}
+        if is_new_session:
+            self._typed = {}
+        try:
+            saved = projects.entry(session.settings.home, self._root)
+            self._project = {s: value for s in _STRICTER if (value := saved[s.path[0]].get(s.read, ""))}
+        except UserError as error:
+            session.note(f"{error} Until then, what it saves for this project is not used.")
+        for setting, value in (self._everywhere | self._project | self._flags | self._typed).items():
+            if ended.get(setting, value) != value:
+                session.note(
+                    f"The {setting.path[0]} is {value} again: {ended[setting]} ended with its session."
+                )
+            if value != session.settings[setting]:
+                session.settings.values[setting] = value  # First, so that a missing sandbox stops commands.
+                self._apply(setting, value)
+
+    def _apply(self, setting: Setting[str], value: str) -> None:
+        if setting is Settings.sandbox:
+            from crystalcode.engine.shell.sandbox import levels
+
+            levels.choose(self._session, value)
+        self._session.settings.values[setting] = value
+        self._session.refresh()
+
+    def set(self, setting: Setting[str], value: str, scope: Scope | None) -> Scope:
+        """Gives how far it holds. With no scope, only a tightening is saved. Raises UserError."""
+        saved, before = (self._everywhere | self._project)[setting], self._session.settings[setting]
+        if scope is None:
+            is_lasting = value == saved or all(_is_within(setting, value, each) for each in (saved, before))
+            scope = "session" if not is_lasting else "project" if setting in self._project else "all"
+        self._apply(setting, value)
+        self._typed[setting] = value
+        if _is_within(setting, value, self._flags.get(setting, value)) and setting in self._flags:
+            self._flags[setting] = value  # A new session must not bring back what was given up.
+        if scope == "session":
+            return scope
+        try:
+            self._save(setting, value, scope)
+        except UserError as error:
+            self._session.note(f"{error} The change is not saved.")
+            if _is_within(setting, value, before):
+                self._flags[setting] = value
+            return "session"
+        del self._typed[setting]
+        self._flags.pop(setting, None)
+        return scope
+
+    def _save(self, setting: Setting[str], value: str, scope: Scope) -> None:
+        settings, name = self._session.settings, setting.path[0]
+        if scope == "project":
+            projects.change(settings.home, self._root, **{name: value})
+            self._project[setting] = value
+            return
+        settings.save({setting: value})
+        self._everywhere[setting] = value
+        if self._project.pop(setting, None):
+            projects.change(settings.home, self._root, **{name: None})

@@ -1,0 +1,144 @@
+"""What a slash command is, and how a typed line finds one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.conversation import Cancel
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+    from crystalcode.engine.contract.operator import Dialogue
+
+T = TypeVar("T")
+
+
+class Table(Record):
+    headers: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+
+
+class Call(Record):
+    session: Session
+    dialogue: Dialogue | None  # None where nobody can be asked.
+    words: list[str]
+    cancel: Cancel
+
+    def split(self) -> tuple[str, Call]:
+        """The first word in lower case, and the call with the rest."""
+        return "".join(self.words[:1]).lower(), self._replace(words=self.words[1:])
+
+    def head(self, read: Callable[[Any], T]) -> T:
+        return self._replace(words=self.words[:1]).word(read)
+
+    def word(self, read: Callable[[Any], T]) -> T:
+        """The one argument."""
+        try:
+            return read(" ".join(self.words))
+        except ValueError as error:
+            raise UserError(f"The argument must be {error}.") from None
+
+
+class Page(Record):
+    """To be read by itself, not in the transcript."""
+
+    title: str
+    parts: list[str | Table]
+
+
+class Submit(Record):
+    """To be sent as the operator's message."""
+
+    text: str
+
+
+class Prefill(Record):
+    """A message for the composer, unsent."""
+
+    text: str
+    report: str
+
+
+class Patch(str):
+    """A unified diff."""
+
+
+Output = str | Table | Page | Submit | Prefill | list[str | Table] | None
+SWITCH = ("on", "off")
+ANY, BARE = ".*", ""  # The usual `busy_forms`.
+
+
+class Command(Record):
+    """`run` raises UserError to fail. `complete` gives the choices that may follow the words so far."""
+
+    names: tuple[str, ...]
+    arguments: str
+    summary: str
+    run: Callable[[Call], Output]
+    complete: Callable[[Session, list[str]], Sequence[str]] = lambda session, words: ()
+    busy_forms: str | None = None  # A pattern for the arguments with which it leaves a turn alone.
+    slow: bool = False  # It reads whole files, so keys must not wait for it.
+    raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
+
+    def runs_while_busy(self, words: list[str]) -> bool:
+        pattern = self.busy_forms
+        return pattern is not None and bool(re.fullmatch(pattern, " ".join(words), re.I | re.S))
+
+
+def is_command(line: str) -> bool:
+    """A message may well start with a path, such as /usr/bin/env."""
+    return re.match(r"/[A-Za-z][\w-]*(\s|$)", line.lstrip()) is not None
+
+
+def split(line: str) -> list[str]:
+    """Double quotes hold a path with spaces together."""
+    return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"?|(\S+)', line)]
+
+
+def find(commands: Sequence[Command], line: str) -> tuple[Command, list[str]]:
+    if "\0" in line:  # No path or setting can hold one.
+        raise UserError("The command holds a NUL character. Type it again.")
+    verb, *words = split(line.lstrip()[1:])
+    for command in commands:
+        if verb.lower() in command.names:
+            return command, line.split(None, 1)[1:] if command.raw else words
+    raise UserError(f"/{verb}: unknown command. /help lists them.")
+
+
+def help_table(commands: Sequence[Command]) -> Table:
+    rows = [(f"/{command.names[0]} {command.arguments}".strip(), command.summary) for command in commands]
+    return Table(("Command", "Effect"), sorted(rows))
+
+
+def following(choices: Sequence[T], current: object) -> T:
+    """The next in a cycle."""
+    at = next((index for index, choice in enumerate(choices) if choice == current), -1)
+    return choices[(at + 1) % len(choices)]
+
+
+def tree(choices: Any) -> Callable[[Session, list[str]], Sequence[str]]:
+    """Completion from words, or from a map of words to what follows each: words, a map or a function."""
+
+    def complete(session: Session, words: list[str]) -> Sequence[str]:
+        node = choices
+        while words and isinstance(node, dict):
+            node, words = node.get(words[0].lower(), ()), words[1:]
+        if callable(node):
+            return list(node(session, words))
+        return [] if words else list(node)
+
+    return complete
+
+
+def parts_of(output: Output) -> list[str | Table]:
+    if isinstance(output, Page):
+        return output.parts
+    if isinstance(output, Prefill):
+        return [output.report]
+    if isinstance(output, list):
+        return output
+    return [] if not output or isinstance(output, Submit) else [output]

@@ -1,0 +1,57 @@
+"""Events in the words that every front end uses for them."""
+
+from __future__ import annotations
+
+import re
+
+from crystalcode.base.wording import counted, printable
+from crystalcode.conversation import ToolResult, unmarked
+from crystalcode.engine.contract.events import Child, Compacted, Retrying, TurnFinished
+
+SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
+FILE_TOOLS = ("edit", "write", "apply_patch")
+_EXCERPT_LINES = 12
+_COMMAND_LINES = 8
+_FAILED_COMMAND_LINES = 32
+
+
+def compacted(event: Compacted) -> str:
+    sizes = f"Compacted the context from about {event.tokens_before:,} to {event.tokens_after:,} tokens."
+    return f"{event.cause} {sizes}".lstrip()
+
+
+def settled(child: Child, finished: TurnFinished) -> str:
+    usage = finished.usage
+    used = f"Input {usage.input} / Output {usage.output}" if usage else "Input ? / Output ?"
+    return f"[Child {child.id} · {child.agent}]\n{child.label}: {finished.stop}\n{used}"
+
+
+def excerpt(tool: str, result: ToolResult) -> list[str]:
+    """The part of a result that a reader of the trace needs."""
+    text = printable(unmarked(result.text)).rstrip("\n")
+    lines = text.split("\n") if text else []
+    if tool in SHELL_TOOLS:
+        head = []
+        if lines and re.fullmatch(r"exit -?\d+", lines[0]):
+            head = [f"({lines.pop(0)})"]
+        omitted = len(lines) - (_COMMAND_LINES if result.ok else _FAILED_COMMAND_LINES)
+        if omitted > 0:
+            lines[:omitted] = [_omitted(omitted, "earlier line")]
+        return head + lines
+    if result.ok and tool not in FILE_TOOLS and len(lines) > _EXCERPT_LINES:
+        return [*lines[:_EXCERPT_LINES], _omitted(len(lines) - _EXCERPT_LINES, "line")]
+    return lines
+
+
+def _omitted(number: int, noun: str) -> str:
+    return f"<{counted(number, noun).replace(',', '')} omitted>"
+
+
+def resume_hint(session_id: str, saved: bool) -> str:
+    if not saved:
+        return f"Session not saved  {session_id}"
+    return f"Session saved  {session_id}\nResume with crystal --resume {session_id}\nOr start, then /resume"
+
+
+def retrying(event: Retrying) -> str:
+    return f"{event.message} Retrying in {round(event.delay_seconds, 1):g}s (attempt {event.attempt})."

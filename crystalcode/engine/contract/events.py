@@ -1,0 +1,160 @@
+"""What the engine tells a front end. Events are immutable facts; the wording is the front end's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from crystalcode.base.record import Record
+from crystalcode.conversation import Item, Json, ReasoningDelta, TextDelta, ToolCall, ToolResult, Usage
+
+Stop = Literal[
+    "completed",
+    "failed",
+    "content_filtered",
+    "model_call_limit_reached",
+    "tool_call_limit_reached",
+    "duration_limit_reached",
+    "context_overflow",
+    "output_truncated",
+    "repeated_call",
+    "interrupted",
+]
+
+
+class Note(Record):
+    message: str
+
+
+class Failure(Record):
+    message: str
+
+
+class Loading(Record):
+    """An extension is being loaded or waited for."""
+
+    name: str
+    remote: bool = False  # A server, which may take long.
+
+
+class StatusChanged(Record):
+    """A plugin's status field has other text, or a server other prompts."""
+
+
+class TurnStarted(Record):
+    text: str
+
+
+class RoundStarted(Record):
+    context_tokens: int  # Partly estimated.
+
+
+class Retrying(Record):
+    """The deltas since the round or the last retry began are void."""
+
+    attempt: int
+    message: str
+    delay_seconds: float
+
+
+class RoundFinished(Record):
+    """What the model said, as it was recorded."""
+
+    items: tuple[Item, ...]
+
+
+class ToolStarted(Record):
+    """Sent before the call is approved."""
+
+    call: ToolCall
+    summary: str
+
+
+class Reviewing(Record):
+    extended: bool
+
+
+class ToolApproved(Record):
+    call: ToolCall
+    rule: str  # "reading", "mode", "sandbox", "author", "grant", "review" or "operator"
+    rationale: str = ""  # The reviewer's.
+
+
+class ToolOutput(Record):
+    """The end of what a running command has printed."""
+
+    tail: str
+
+
+class ToolFinished(Record):
+    call: ToolCall
+    result: ToolResult
+
+
+class TurnRetracted(Record):
+    """The message was taken back before the model had answered, and is not in the conversation."""
+
+    text: str
+
+
+class TurnFinished(Record):
+    stop: Stop
+    model_calls: int
+    tool_calls: int
+    usage: Usage | None
+
+
+class Compacting(Record):
+    manual: bool
+
+
+class Compacted(Record):
+    """Also after a failure, with the sizes equal. The summary is empty if dropping results was enough."""
+
+    manual: bool
+    tokens_before: int
+    tokens_after: int
+    summary: str = ""
+    cause: str = ""  # The refusal that led to it, with what else was repaired.
+
+
+class Child(Record):
+    """One call of `task`."""
+
+    id: str
+    invocation: str
+    call_id: str
+    agent: str
+    label: str
+    saved_bytes: int  # Of its log before this call.
+
+
+class ChildEvent(Record):
+    child: Child
+    event: Any  # An Event; TurnFinished means that the child has settled.
+    images: Mapping[str, Json]  # The child's own, by number.
+
+
+Event = (
+    Note
+    | Failure
+    | Loading
+    | StatusChanged
+    | TurnStarted
+    | RoundStarted
+    | TextDelta
+    | ReasoningDelta
+    | Retrying
+    | RoundFinished
+    | ToolStarted
+    | Reviewing
+    | Compacting
+    | Compacted
+    | ChildEvent
+    | ToolApproved
+    | ToolOutput
+    | ToolFinished
+    | TurnRetracted
+    | TurnFinished
+)
+Emit = Callable[[Event], None]

@@ -1,0 +1,93 @@
+"""What the engine asks a front end. Each call blocks until it is answered, or raises Cancelled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from crystalcode.base.record import Record
+from crystalcode.conversation import Cancel, ToolCall
+from crystalcode.engine.contract.risk import Assessment
+
+
+class Verdict(Record):
+    """A reviewer's answer."""
+
+    outcome: Literal["allow", "deny", "ask", "failed"]
+    rationale: str
+    risk_level: str = "high"
+    authorization: str = "low"
+
+
+class Proposal(Record):
+    call: ToolCall
+    summary: str  # Whole, however long.
+    assessment: Assessment
+    diff: str
+    verdict: Verdict | None = None
+    child: str = ""  # The child agent that asks, if one does.
+
+
+Answer = Literal["once", "session", "always", "deny", "session prefix", "always prefix"]
+
+
+class Decision(Record):
+    answer: Answer
+    reason: str = ""  # Passed to the model with a denial.
+
+
+class Option(Record):
+    label: str
+    description: str = ""
+
+
+class Question(Record):
+    header: str
+    text: str
+    options: tuple[Option, ...]
+    multiple: bool = False
+    custom: bool = True
+
+
+class Response(Record):
+    """One of a confirmation's answers."""
+
+    key: str  # A letter.
+    word: str  # For where there is little room.
+    label: str
+
+
+class Confirmation(Record):
+    """A question about what may be used or run. It must not be answered by accident."""
+
+    title: str
+    subject: str  # What it is about. A project wrote this, so it is shown as it is.
+    warning: str
+    responses: tuple[Response, ...]
+    on_enter: str = ""  # The key that Enter stands for, if any.
+
+
+class Operator(Protocol):
+    """The person at a running turn."""
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision: ...
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        """The answers to each question; None if they were dismissed."""
+
+
+class Dialogue(Protocol):
+    """The person between turns. None means that they backed out."""
+
+    @property
+    def cancel(self) -> Cancel:
+        """Set when they interrupt what is being done for them."""
+
+    def confirm(self, confirmation: Confirmation) -> str | None:
+        """The key of the answer."""
+
+    def choose(self, title: str, options: Sequence[Option]) -> int | None: ...
+
+    def ask(self, prompt: str, secret: bool = False) -> str | None: ...
+
+    def progress(self, caption: str, done: int, total: int) -> None: ...

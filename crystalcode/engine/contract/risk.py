@@ -1,0 +1,53 @@
+"""How much a call could harm, and how far it reaches."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from crystalcode.base.record import Record
+
+
+class Risk(IntEnum):
+    READ = 0
+    WRITE = 1
+    PRIVILEGED = 2
+    FORBIDDEN = 3
+
+
+class Authority(IntEnum):
+    WORKSPACE = 0
+    OUTSIDE_WORKSPACE = 1
+    NETWORK = 2
+    PRIVILEGED_ESCALATION = 3
+
+
+class Screened(Record):
+    """A shell line, changed so that its searches and diffs show no line of a secret file."""
+
+    command: str
+    left_out: tuple[str, ...] = ()  # The files that its searches now pass over.
+
+
+class Assessment(Record):
+    risk: Risk
+    authority: Authority
+    reason: str
+    fingerprint: str = ""  # What a grant must match; empty for the tool as a whole.
+    barred: bool = False  # It writes into a directory that may only be read.
+    must_ask: bool = False  # A hook insists on the operator.
+    secret: bool = False  # It reads a secret file, which only the operator can allow, or `full`.
+    vouched: bool = False  # Its author, whom the operator believes, says that it needs no approval.
+    sandbox: str = ""  # For a shell command, the level that it runs under, or "outside" if it asks to leave.
+    contained: bool = False  # That sandbox is reason enough for it to run unasked where edits do.
+    prefix: str = ""  # A start of the command that a grant may cover instead.
+    folder: str = ""  # For a read outside the workspace: the folder that may be granted for the session.
+    is_literal: bool = (
+        False  # The shell is to run it as it reads, without the user's functions or start-up file.
+    )
+    paths: tuple[str, ...] = ()  # Those that were judged, as they were given.
+    screened: Screened | None = None  # For a shell command that would come across secret files.
+
+    @property
+    def ordinary(self) -> bool:
+        """Only an ordinary call can pass by mode or by grant."""
+        return self.risk <= Risk.WRITE and self.authority == Authority.WORKSPACE and not self.must_ask

@@ -1,0 +1,168 @@
+"""Finds the text that `edit` quotes and replaces it, or says how to quote it better."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from difflib import SequenceMatcher
+from itertools import accumulate, islice, takewhile
+
+from crystalcode.base.errors import ToolError
+from crystalcode.base.record import Record
+from crystalcode.engine.editing.changes import MAX_EDIT_BYTES
+from crystalcode.engine.workspace import diffs, lines
+from crystalcode.engine.workspace.edits import File
+
+MAX_REPLACEMENTS = 100_000
+_CONTEXT_LINES = 5
+# How much is compared loosely, which takes far longer than an exact search.
+_COMPARED_PIECES = 400
+_COMPARED_WORDS = 12
+_COMPARED_LINES = 100_000
+# How much an error shows.
+_SHOWN_PLACES = 8
+_SHOWN_CHARACTERS = 2000
+_SHOWN_LINES = 40
+_SHOWN_LINE_CHARACTERS = 300
+
+
+class Replacement(Record):
+    start: int
+    end: int
+    text: str
+
+
+def find(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+    """At least one, in the file's order."""
+    found = _exact(file, old, new, everywhere) or ([] if everywhere else _by_look(file, old, new))
+    return found or [_by_indent(file, old, new)]
+
+
+def applied(text: str, replacements: list[Replacement]) -> str:
+    pieces: list[str] = []
+    at = 0
+    for each in replacements:
+        pieces += (text[at : each.start], each.text)
+        at = each.end
+    return "".join(pieces) + text[at:]
+
+
+def excerpt(edited: str, first: Replacement) -> list[str]:
+    """The numbered lines around the first replacement."""
+    start = lines.start_above(edited, first.start, _CONTEXT_LINES)
+    end = lines.end_below(edited, first.start + len(first.text.rstrip("\n")), _CONTEXT_LINES)
+    return lines.numbered(lines.split(edited[start:end]), edited.count("\n", 0, start) + 1)
+
+
+def _lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def _exact(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+    text = file.text
+    literal = "\r" in old and old in text  # The line ends themselves are being edited.
+    pattern = lines.loose_newlines(old if literal else _lf(old))
+    matches = list(islice(pattern.finditer(text), MAX_REPLACEMENTS + 1))
+    if len(matches) > MAX_REPLACEMENTS:
+        raise ToolError(
+            f"old_string matches over {MAX_REPLACEMENTS:,} times in {file.name}. Quote more, or use bash."
+        )
+    if matches and not everywhere:
+        # Matches may overlap, and a CRLF at the start must not count twice.
+        skip = 2 if text.startswith("\r\n", matches[0].start()) else 1
+        if len(matches) > 1 or pattern.search(text, matches[0].start() + skip):
+            where = ", ".join(str(text.count("\n", 0, m.start()) + 1) for m in matches[:_SHOWN_PLACES])
+            raise ToolError(
+                f"old_string matches {max(2, len(matches))} times in {file.name} (lines {where}). "
+                "Quote more of the lines around it, or set replace_all."
+            )
+    if len(matches) * len(new) > MAX_EDIT_BYTES:
+        raise ToolError(
+            f"The new text would come to over {MAX_EDIT_BYTES >> 20} MiB, so nothing was written. "
+            "Replace less, or use bash."
+        )
+    if literal or "\r\n" not in text:
+        new = _lf(new) if "\r" in old and not literal else new
+        return [Replacement(*match.span(), new) for match in matches]
+    return [
+        Replacement(*m.span(), diffs.with_line_ends(_lf(new), m[0], lines.newline_near(text, m.end())))
+        for m in matches
+    ]
+
+
+def _by_look(file: File, old: str, new: str) -> list[Replacement]:
+    """Models write curly quotes as straight ones. What they meant to keep stays as the file has it."""
+    old, new = _lf(old), _lf(new)
+    # A dash or an odd space that was quoted is itself what is sought, and so is a lone quote.
+    is_sought = any(
+        mark not in "'\"" for mark, char in zip(lines.plain(old), old, strict=True) if mark != char
+    )
+    if (file.text.isascii() and old.isascii()) or is_sought or not re.search(r"\w", old):
+        return []
+    for start, end, _ in _exact(file._replace(text=lines.plain(file.text)), lines.plain(old), new, False):
+        real = file.text[start:end]
+        text = _carried_over(old, new, _lf(real))
+        return [Replacement(start, end, diffs.with_line_ends(text, real, lines.newline_near(file.text, end)))]
+    return []
+
+
+def _common_length(first: str, second: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _carried_over(old: str, new: str, real: str) -> str:
+    """`new`, with what it keeps of `old` taken from `real`, which is as long as `old`."""
+    head = _common_length(old, new)
+    tail = _common_length(old[head:][::-1], new[head:][::-1])
+    before, after = (re.findall(r"(?s)\w+ *|.", text[head : len(text) - tail]) for text in (old, new))
+    middle = "".join(after)
+    if len(before) + len(after) <= _COMPARED_PIECES:
+        at = list(accumulate(map(len, before), initial=head))
+        steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+        middle = "".join(
+            real[at[a] : at[b]] if s == "equal" else "".join(after[c:d]) for s, a, b, c, d in steps
+        )
+    return real[:head] + middle + real[len(real) - tail :]
+
+
+def _by_indent(file: File, old: str, new: str) -> Replacement:
+    """Models quote tabs as spaces. If that is the only difference, and in one place, go ahead."""
+    have, quoted = lines.split(file.text), lines.split(_lf(old))
+    stripped, wanted = [line.strip() for line in have], [line.strip() for line in quoted]
+    size = len(quoted)
+    starts = [n for n, line in enumerate(stripped) if line == wanted[0] and stripped[n : n + size] == wanted]
+    problem = f"old_string is not in {file.name}."
+    if starts:
+        first, real = starts[0], have[starts[0] : starts[0] + size]
+        mended = None if starts[1:] else lines.reindented([*quoted, *lines.split(_lf(new))], quoted, real)
+        offset = sum(map(len, have[:first]))
+        if mended and (match := lines.loose_newlines("".join(mended[:size])).match(file.text, offset)):
+            newline = lines.newline_near(file.text, offset)
+            return Replacement(*match.span(), diffs.with_line_ends("".join(mended[size:]), match[0], newline))
+        if any(wanted):
+            actual = _lf("".join(real)[:_SHOWN_CHARACTERS])
+            places = f"line {first + 1}" + (f" and {len(starts) - 1} more places" if starts[1:] else "")
+            raise ToolError(f"{problem} Only whitespace differs at {places}, which is really {actual!r}.")
+    raise ToolError(f"{problem} {_closest(have, stripped, wanted)}")
+
+
+def _nearest(stripped: list[str], quoted: str) -> int | None:
+    """The line that has the most of the quoted words, if that is at least half of them."""
+    words = set(re.findall(r"\w{2,}", quoted)[:_COMPARED_WORDS])
+    scores = [sum(word in line for word in words) for line in stripped[:_COMPARED_LINES]]
+    best = max(scores, default=0)
+    return scores.index(best) if best and 2 * best >= len(words) else None
+
+
+def _closest(have: list[str], stripped: list[str], wanted: list[str]) -> str:
+    """Advice, with the lines around a quoted one that the file holds just once, or else nearly holds."""
+    counts = Counter(stripped)
+    anchor = next((line for line in wanted if line and counts[line] == 1), None)
+    longest = anchor or max(wanted, key=len)
+    if (at := stripped.index(anchor) if anchor else _nearest(stripped, longest)) is None:
+        return "Read the file, and quote it exactly without the line numbers."
+    first = max(0, at - wanted.index(longest))
+    near = lines.numbered(have[first : first + min(len(wanted), _SHOWN_LINES)], first + 1)
+    return "\n".join(
+        ["Quote it exactly. The closest lines are:", *(row[:_SHOWN_LINE_CHARACTERS] for row in near)]
+    )

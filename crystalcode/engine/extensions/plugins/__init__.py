@@ -1,0 +1,1 @@
+"""Python plugins: loading them, taking what they contribute and running their hooks."""

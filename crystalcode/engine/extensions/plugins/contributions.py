@@ -1,0 +1,119 @@
+"""What the plugins contribute, in the engine's own terms. The first to claim a name keeps it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from crystalcode import api
+from crystalcode.base.errors import UserError
+from crystalcode.base.wording import one_line, printable
+from crystalcode.conversation import Cancel, Json, well_formed
+from crystalcode.engine import outside_tools
+from crystalcode.engine.agent.prompt import RESERVED_SLOTS
+from crystalcode.engine.contract.commands import Call, Command
+from crystalcode.engine.contract.events import Failure
+from crystalcode.engine.contract.risk import Assessment, Risk
+from crystalcode.engine.extensions import python_tools
+from crystalcode.engine.extensions.plugins import protocols
+from crystalcode.engine.extensions.plugins.hooks import session_info
+from crystalcode.engine.extensions.plugins.plugin import Loaded
+from crystalcode.engine.extensions.plugins.status_fields import Board
+from crystalcode.engine.extensions.python_runner import Fault
+from crystalcode.engine.extensions.python_tools import Classifier, Definition
+from crystalcode.engine.outside_tools import TOOL_NAME
+from crystalcode.engine.tool import Tool, ToolContext
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+MAX_PLACEHOLDER_NAME_CHARACTERS = 64
+MAX_FIELD_NAME_CHARACTERS = 32
+_PLACEHOLDER_NAME = rf"[A-Za-z][A-Za-z0-9_]{{0,{MAX_PLACEHOLDER_NAME_CHARACTERS - 1}}}"
+_FIELD_NAME = rf"(?=.{{1,{MAX_FIELD_NAME_CHARACTERS}}}\Z)[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*"
+
+
+class Accepted:
+    def __init__(self, session: Session) -> None:
+        self.tools: list[Tool] = []
+        self.commands: list[Command] = []
+        self.placeholders: dict[str, tuple[Loaded, api.Placeholder]] = {}
+        self.protocols: list[str] = []
+        self.status = Board(session)
+        self._session = session
+        self._classifiers: list[Classifier] = []
+
+    def take(self, loaded: Loaded, cancel: Cancel) -> None:
+        session, given = self._session, loaded.contributions
+        front_end = session.extensions.front_end
+        classifiers = [Classifier(loaded.owner, each, may_pass=True) for each in given.classifiers]
+        self._classifiers += classifiers
+        self.tools += [self._tool(loaded, definition, classifiers) for definition in loaded.definitions]
+        verbs = {*front_end.verbs, *(command.names[0] for command in self.commands)}
+        for command in _named(loaded, "command", given.commands, TOOL_NAME, verbs):
+            run = partial(_run_command, loaded, command)
+            summary = one_line(printable(str(command.description)), 80)
+            self.commands.append(Command((command.name.lower(),), "[text]", summary, run, raw=True))
+        slots = {*RESERVED_SLOTS, *self.placeholders}
+        for each in _named(loaded, "placeholder", given.placeholders, _PLACEHOLDER_NAME, slots):
+            self.placeholders[each.name.lower()] = loaded, each
+        fields = {*front_end.status_fields, "on", "off", "reset", *self.status.texts}
+        for field in _named(loaded, "status field", given.status_fields, _FIELD_NAME, fields):
+            self.status.add(loaded, field)
+        for factory in given.protocols:
+            self.protocols += protocols.register(session, loaded, factory, cancel)
+        if given.raw_hooks:
+            session.note(f"Plugin '{loaded.name}' registered a raw hook.")
+
+    def _tool(self, loaded: Loaded, definition: Definition, classifiers: list[Classifier]) -> Tool:
+        # Its own plugin is asked first, so that another's broken classifier costs it nothing.
+        first = [*python_tools.own_classifier(loaded.owner, definition), *classifiers]
+        name, paths = definition.spec.name, definition.paths
+
+        def assess(context: ToolContext, arguments: Json) -> Assessment:
+            given = outside_tools.fenced(context, arguments, paths)
+            answers = (each.ask(context, name, given) for each in dict.fromkeys((*first, *self._classifiers)))
+            found = next(filter(None, answers), None)
+            unknown = ", which nothing classifies" if found is None else ""
+            floor = Assessment(
+                *found or python_tools.UNKNOWN, f"Runs a tool of the plugin {loaded.name}{unknown}"
+            )
+            return outside_tools.with_paths(floor, context, arguments, paths, min(floor.risk, Risk.WRITE))
+
+        return Tool(
+            definition.spec,
+            outside_tools.summarize,
+            assess,
+            partial(python_tools.run, loaded.owner, definition, paths),
+            modes=definition.catalogs,
+            shows_images=True,
+            parse=outside_tools.parse,
+            origin=f"plugin {loaded.name}",
+        )
+
+
+def _named(loaded: Loaded, noun: str, given: Sequence[Any], pattern: str, taken: set[str]) -> Iterator[Any]:
+    for each in given:
+        if not (isinstance(each.name, str) and re.fullmatch(pattern, each.name)):
+            loaded.note(f"dropped the {noun} {str(each.name)[:70]!r}, whose name is not allowed.")
+        elif each.name.lower() in taken:
+            loaded.note(f"dropped the {noun} {each.name}: that name is taken.")
+        else:
+            taken.add(each.name.lower())
+            yield each
+
+
+def _run_command(loaded: Loaded, command: api.Command, call: Call) -> None:
+    session = call.session
+    given = api.CommandCall(
+        " ".join(call.words),
+        session_info(session),
+        lambda text: session.note(well_formed(str(text))),
+        lambda text: session.emit(Failure(well_formed(str(text)))),
+    )
+    try:
+        session.extensions.guard.run(loaded.owner.who, partial(command.run, given), None, call.cancel)
+    except Fault as fault:
+        raise UserError(f"{loaded.owner.who}: /{command.name} {fault}.") from None

@@ -1,0 +1,215 @@
+"""Runs the plugins' hooks in load order, each on the last one's result, which is checked first."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from crystalcode import api
+from crystalcode.base.errors import ToolError
+from crystalcode.conversation import MARKER, Cancel, Reply, ToolCall, ToolResult, unmarked, well_formed
+from crystalcode.engine import outside_tools
+from crystalcode.engine.contract.operator import Proposal
+from crystalcode.engine.extensions import python_tools
+from crystalcode.engine.extensions.plugins import requests
+from crystalcode.engine.extensions.plugins.plugin import Illegal, Loaded
+from crystalcode.engine.tool import ToolContext
+from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.target import Request
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+T = TypeVar("T")
+_ENDING_SECONDS = 2
+_GROWTH_CHARACTERS = 2000  # A result that fills its room ends by saying how to get the rest.
+
+
+def session_info(session: Session) -> api.SessionInfo:
+    root = session.parent or session
+    return api.SessionInfo(root.log.id, root.fence.workspace, root.role.name.lower(), root.settings.approval)
+
+
+def _text(given: Any) -> str:
+    if not isinstance(given, str):
+        raise Illegal("returned no text")
+    return well_formed(given)
+
+
+def _replaced(before: str, given: Any) -> str:
+    return unmarked(_text(given))
+
+
+def _appended(before: str, given: Any) -> str:
+    return "\n\n".join(filter(None, (before, unmarked(_text(given)).strip())))
+
+
+class Hooks:
+    def __init__(self, session: Session, plugins: Sequence[Loaded]) -> None:
+        self._session = session
+        self._started: api.SessionInfo | None = None
+        self._hooks: dict[str, list[tuple[Loaded, Callable[..., Any]]]] = {}
+        for loaded in plugins:
+            for name, hook in loaded.hooks:
+                self._hooks.setdefault(name, []).append((loaded, hook))
+
+    def _observe(self, name: str, cancel: Cancel, *arguments: object, seconds: float | None = None) -> None:
+        for loaded, hook in self._hooks.get(name, ()):
+            loaded.attempt(name, partial(hook, *arguments), cancel, seconds)
+
+    def _chain(
+        self,
+        name: str,
+        cancel: Cancel,
+        value: T,
+        shown: Callable[[T], Sequence[object]],
+        accept: Callable[[T, Any], T],
+        changers: list[Loaded] | None = None,
+    ) -> T:
+        """`shown` makes a hook's arguments of the value, and `accept` the next value of its answer."""
+
+        def work(hook: Callable[..., Any], value: T) -> tuple[T] | None:
+            answer = hook(*shown(value))
+            return None if answer is None else (accept(value, answer),)
+
+        for loaded, hook in self._hooks.get(name, ()):
+            if changed := loaded.attempt(name, partial(work, hook, value), cancel):
+                if changers is not None and changed[0] != value:
+                    changers.append(loaded)
+                value = changed[0]
+        return value
+
+    def session_started(self, cancel: Cancel) -> None:
+        self._started = session_info(self._session)
+        self._observe("on_session_started", cancel, self._started)
+
+    def session_ended(self) -> None:
+        if started := self._started:
+            self._started, now = None, session_info(self._session)
+            ended = now._replace(id=started.id, workspace=started.workspace)
+            self._observe("on_session_ended", Cancel(), ended, seconds=_ENDING_SECONDS)
+
+    def turn_started(self, text: str, cancel: Cancel) -> None:
+        self._observe("on_turn_started", cancel, api.Turn(text, session_info(self._session).mode))
+
+    def turn_finished(self, text: str, stop: str, cancel: Cancel) -> None:
+        self._observe("on_turn_finished", cancel, api.Turn(text, session_info(self._session).mode, stop))
+
+    def user_message(self, text: str, cancel: Cancel) -> str:
+        def accept(before: str, given: Any) -> str:
+            own = set(re.findall(MARKER, before))
+            kept = re.sub(
+                MARKER, lambda match: match[0] if match[1] in own else unmarked(match[0]), _text(given)
+            )
+            return kept if kept.strip() else before
+
+        return self._chain("on_user_message", cancel, text, lambda text: [text], accept)
+
+    def prompt(self, purpose: str, text: str, cancel: Cancel) -> str:
+        def shown(text: str) -> list[object]:
+            return [api.Prompt(purpose, text)]
+
+        if purpose in outside_tools.MODES:
+            text = self._chain("on_prompt", cancel, text, shown, _appended)
+        return self._chain("rewrite_prompt", cancel, text, shown, _replaced)
+
+    def compaction(self, part: str, text: str, cancel: Cancel) -> str:
+        def replaced(before: str, given: Any) -> str:
+            if not _text(given).strip():
+                raise Illegal(f"left the {part} empty")
+            return _replaced(before, given)
+
+        text = self._chain("on_compaction", cancel, text, lambda text: [part, text], _appended)
+        return self._chain("rewrite_compaction", cancel, text, lambda text: [part, text], replaced)
+
+    def exchange(
+        self,
+        session: Session,
+        purpose: str,
+        request: Request,
+        send: Callable[[Request], Reply],
+        cancel: Cancel,
+    ) -> Reply:
+        def shown(request: Request) -> list[object]:
+            return [requests.outward(request, purpose)]
+
+        rebuilders: list[Loaded] = []
+        rebuilt = partial(requests.rebuilt, known_images=session.state.images)
+        request = self._chain("rebuild_model", cancel, request, shown, rebuilt, rebuilders)
+        request = self._chain("transform_model", cancel, request, shown, requests.transformed)
+        cancel.check()
+        try:
+            reply = send(request)
+        except ProviderError:
+            for loaded in rebuilders:
+                session.note(f"{loaded.owner.who}: rebuild_model had changed the request that failed.")
+            raise
+        self._observe("on_model_response", cancel, purpose, reply)
+        return reply
+
+    def tool_call(self, call: ToolCall, cancel: Cancel) -> ToolCall:
+        def accept(before: ToolCall, given: Any) -> ToolCall:
+            if not (isinstance(given, ToolCall) and given.id == before.id):
+                raise Illegal("returned no ToolCall with the same id")
+            if not isinstance(given.arguments, str):
+                raise Illegal("returned arguments that are no JSON text")
+            return before._replace(name=_text(given.name), arguments=_text(given.arguments))
+
+        return self._chain("on_tool_call", cancel, call, lambda call: [call], accept)
+
+    def approval(self, proposal: Proposal, cancel: Cancel) -> Proposal:
+        def shown(now: Proposal) -> list[object]:
+            found: Any = now.assessment
+            levels = found.risk.name.lower(), found.authority.name.lower()
+            return [now.call, api.Approval(*levels, found.reason, found.must_ask)]
+
+        def rewritten(before: Proposal, given: Any) -> Proposal:
+            if not isinstance(given, api.Approval):
+                raise Illegal("returned no Approval")
+            risk, authority = python_tools.levels(given.risk, given.authority)
+            fields: dict[str, Any] = {
+                "risk": risk,
+                "authority": authority,
+                "reason": _text(given.summary),
+                "must_ask": bool(given.must_ask),
+            }
+            return before._replace(assessment=before.assessment._replace(**fields))
+
+        def raised(before: Proposal, given: Any) -> Proposal:
+            old, new = before.assessment, rewritten(before, given).assessment
+            if new.risk < old.risk or new.authority < old.authority or new.must_ask < old.must_ask:
+                raise Illegal("tried to lower a call's risk")
+            return before._replace(assessment=new._replace(reason=old.reason))
+
+        proposal = self._chain("on_approval", cancel, proposal, shown, raised)
+        return self._chain("rewrite_approval", cancel, proposal, shown, rewritten)
+
+    def tool_result(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
+        if "on_tool_result" not in self._hooks:
+            return result
+        session = context.session
+        found = [(match[0], session.image(int(match[1]))) for match in re.finditer(MARKER, result.text)]
+        images = tuple(image for _, image in found if image)
+        first = api.Result(re.sub(rf"\n?{MARKER}", "", result.text), images, result.ok)
+
+        def accept(before: api.Result, given: Any) -> api.Result:
+            if not isinstance(given, api.Result):
+                raise Illegal("returned no Result")
+            after = python_tools.as_result(given)
+            if after.images and after.images != before.images and not session.selection.model.images:
+                raise Illegal("returned images for a model that takes none")
+            return after._replace(text=unmarked(_text(after.text)), ok=before.ok)
+
+        last = self._chain("on_tool_result", context.cancel, first, lambda now: [call, now], accept)
+        if last == first:
+            return result
+        text = outside_tools.cut(last.text, max(context.room(), len(result.text)) + _GROWTH_CHARACTERS)
+        if last.images == images:
+            return result._replace(text="\n".join(filter(None, [text, *(marker for marker, _ in found)])))
+        try:
+            return result._replace(text=outside_tools.with_images(context, text, last.images))
+        except ToolError as error:
+            session.note(f"The images that on_tool_result gave were dropped. {error}")
+            return result._replace(text=text)

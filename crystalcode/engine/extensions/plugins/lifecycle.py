@@ -1,0 +1,156 @@
+"""The life of a session's plugins: they are loaded, handed what they ask for, and closed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crystalcode import api
+from crystalcode.base import disk
+from crystalcode.base.errors import UserError, reason
+from crystalcode.conversation import Cancel, Cancelled, unmarked
+from crystalcode.engine.contract.events import Loading
+from crystalcode.engine.extensions import discovery
+from crystalcode.engine.extensions.discovery import PLUGINS, ToolSet
+from crystalcode.engine.extensions.plugins import model_access, plugin
+from crystalcode.engine.extensions.plugins.contributions import Accepted
+from crystalcode.engine.extensions.plugins.hooks import Hooks, session_info
+from crystalcode.engine.extensions.plugins.plugin import Loaded
+from crystalcode.engine.extensions.python_runner import Fault
+from crystalcode.engine.library.manifests import ManifestEntry
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+
+def _installed(entry: ManifestEntry, loaded: bool, problem: str, name: str = "") -> api.Installed:
+    """A snapshot holds no paths."""
+    why = re.sub(r"(?<![\w.])/[^\s,:']*/", "", problem.replace(f"{entry.folder}/", ""))
+    enabled = None if entry.root is None else entry.enabled
+    return api.Installed(entry.name, entry.source, enabled, entry.effective, loaded, why, name)
+
+
+class Plugins:
+    def __init__(self, session: Session, entries: list[ManifestEntry], cancel: Cancel) -> None:
+        self.loaded: list[Loaded] = []
+        self.installed: list[api.Installed] = []
+        self.accepted = Accepted(session)
+        self.status = self.accepted.status
+        self._session = session
+        self._catalog = api.Catalog()
+        self._attached = False
+        for entry in entries:
+            wanted = session.settings.plugins and entry.effective and (entry.enabled or entry.problem)
+            self.installed.append(self._load(entry, cancel) if wanted else _installed(entry, False, ""))
+        self.hooks = Hooks(session, self.loaded)
+
+    def _load(self, entry: ManifestEntry, cancel: Cancel) -> api.Installed:
+        try:
+            cancel.check()
+            self._session.emit(Loading(entry.name))
+            loaded = plugin.load(self._session, entry, cancel)
+            if any(other.name.lower() == loaded.name.lower() for other in self.loaded):
+                raise UserError(f"Another plugin is named {loaded.name} already.")
+        except (UserError, Fault, Cancelled) as error:
+            problem = self._session.extensions.guard.why_not_loaded(error)
+            self._session.note(f"Skipped the plugin {entry.name}. {problem}")
+            return _installed(entry, False, problem)
+        self.loaded.append(loaded)
+        self.accepted.take(loaded, cancel)
+        return _installed(entry, True, "", loaded.name)
+
+    def _snapshot(self, sets: Sequence[ToolSet]) -> api.Catalog:
+        session = self._session
+        return api.Catalog(
+            tuple(self.installed),
+            tuple(_installed(each.entry, bool(each.tools), each.problem) for each in sets),
+            tuple(
+                api.ExternalTool(tool.spec.name, each.entry.name, each.entry.source, tool.modes)
+                for each in sets
+                for tool in each.tools
+                if session.registry.tools.get(tool.spec.name) is tool
+            ),
+            tuple(api.Skill(skill.name, skill.description) for skill in session.library.skills.values()),
+        )
+
+    def attach(self, sets: Sequence[ToolSet], cancel: Cancel) -> None:
+        """After each reload. What stays live is handed over only the first time."""
+        self._catalog = self._snapshot(sets)
+        for loaded in self.loaded:
+            _hand_over(loaded, "attach", cancel, self._catalog)
+        if not self._attached:
+            self._attached = True
+            self._attach_live(cancel)
+            self.hooks.session_started(cancel)
+        self._session.refresh()  # Placeholders and prompt hooks may know more now.
+
+    def keep_current(self, sets: Sequence[ToolSet], cancel: Cancel) -> None:
+        """Skills are read again on occasions that reload no extension."""
+        if self._snapshot(sets) != self._catalog:
+            self.attach(sets, cancel)
+
+    def _attach_live(self, cancel: Cancel) -> None:
+        session = self._session
+        for loaded in self.loaded:
+            _hand_over(loaded, "attach_session", cancel, model_access.View(session))
+        for loaded in self._having("attach_clients"):
+            session.note(f"Plugin '{loaded.name}' can call your models, outside approvals and budgets.")
+            _hand_over(loaded, "attach_clients", cancel, model_access.Clients(session, loaded))
+        for loaded in self._having("attach_data_directories"):
+            _hand_over(loaded, "attach_data_directories", cancel, *self._data_directories(loaded))
+        for loaded in filter(self.status.has_fields, self.loaded):
+            if not _hand_over(loaded, "attach_status", cancel, self.status.sink(loaded)):
+                self.status.retire(loaded)
+
+    def _having(self, method: str) -> list[Loaded]:
+        return [loaded for loaded in self.loaded if method in loaded.methods]
+
+    def _data_directories(self, loaded: Loaded) -> list[Path]:
+        """A read-only workspace must not cost a plugin its other directory."""
+        session = self._session
+        folders = discovery.data_folders(
+            PLUGINS, session.settings.home, session.fence.workspace, loaded.owner.directory
+        )
+        for folder in folders:
+            try:
+                disk.make_folders(folder, session.fence.workspace, 0o700)
+            except OSError as error:
+                loaded.note(f"its directory {folder} cannot be made: {reason(error)}.")
+        return [*map(Path, folders)]
+
+    def placeholder(self, session: Session, name: str) -> str | None:
+        if name not in self.accepted.placeholders:
+            return None
+        loaded, placeholder = self.accepted.placeholders[name]
+        binding = api.Binding(session_info(session), model_access.View(self._session), self._catalog)
+
+        def work() -> str:
+            if not isinstance(text := placeholder.resolve(binding), str):
+                raise plugin.Illegal("gave no text")
+            return unmarked(text)
+
+        return loaded.attempt(f"the placeholder {name}", work, session.cancel)
+
+    def close(self) -> None:
+        self.hooks.session_ended()
+        names = self.accepted.protocols
+        for loaded in self.loaded:
+            loaded.closed = True
+            self.status.retire(loaded)
+        for name in names:
+            del self._session.registry.protocols[name]
+        self._session.drop_clients(
+            lambda purpose, target: purpose.startswith("plugin ") or target.protocol in names
+        )
+
+
+def _hand_over(loaded: Loaded, method: str, cancel: Cancel, *arguments: object) -> bool:
+    """False if the plugin wanted them and failed."""
+
+    def work() -> bool:
+        loaded.methods[method](*arguments)
+        return True
+
+    return method not in loaded.methods or bool(loaded.attempt(method, work, cancel))

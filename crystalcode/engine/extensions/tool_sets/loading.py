@@ -1,0 +1,155 @@
+"""Makes the engine's tools of each tool set, whichever runner it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from crystalcode.base.errors import ToolError, UserError
+from crystalcode.conversation import Cancel, Cancelled, Json, ToolSpec
+from crystalcode.engine import outside_tools
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.events import Loading
+from crystalcode.engine.contract.risk import Assessment, Authority, Risk
+from crystalcode.engine.extensions import modules, python_tools
+from crystalcode.engine.extensions.discovery import TOOL_SETS, ToolSet
+from crystalcode.engine.extensions.python_runner import Fault
+from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
+from crystalcode.engine.extensions.tool_sets import set_manifest
+from crystalcode.engine.extensions.tool_sets.set_manifest import Manifest, Program, ToolTerms
+from crystalcode.engine.library.manifests import ManifestEntry
+from crystalcode.engine.tool import Tool, ToolContext
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+LOAD_SECONDS = 30
+
+
+def _tool(
+    entry: ManifestEntry,
+    spec: ToolSpec,
+    terms: ToolTerms,
+    run: Callable[[ToolContext, Json], str],
+    classifiers: Sequence[Classifier] = (),
+) -> Tool:
+    reads_only = terms.reads_only and entry.source != "project"  # A project may not loosen its own fence.
+    approver = Settings.project_tool_approval if entry.source == "project" else Settings.home_tool_approval
+
+    def assess(context: ToolContext, arguments: Json) -> Assessment:
+        found = Assessment(Risk.WRITE, Authority.WORKSPACE, f"Runs a tool of the set {entry.name}")
+        found = outside_tools.with_paths(
+            found, context, arguments, terms.paths, Risk.READ if reads_only else Risk.WRITE
+        )
+        for classifier in classifiers:
+            proposed = classifier.ask(
+                context, spec.name, outside_tools.fenced(context, arguments, terms.paths)
+            )
+            reason = f"The set {entry.name} marks this call as risky, or could not judge it"
+            found = outside_tools.raised(found, *proposed or python_tools.UNKNOWN, reason)
+        return found._replace(vouched=terms.always and context.settings[approver] == "author")
+
+    return Tool(
+        spec,
+        outside_tools.summarize,
+        assess,
+        run,
+        modes=terms.catalogs or outside_tools.MODES,
+        shows_images=True,
+        parse=outside_tools.parse,
+        is_bundled=entry.source == "bundled",
+        origin=f"tool set {entry.name}",
+        only_reads=reads_only,
+    )
+
+
+def _run_program(
+    entry: ManifestEntry, program: Program, seconds: float | None, context: ToolContext, given: Json
+) -> str:
+    from crystalcode.engine.extensions.tool_sets import programs
+
+    return programs.run(entry, program, seconds, context, given)
+
+
+def _python_tools(session: Session, entry: ManifestEntry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
+    owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds)
+    guard, module = session.extensions.guard, modules.prepare(entry, manifest.module)
+    if entry.source != "bundled":
+        session.emit(Loading(entry.name))
+        guard.expect_strangers()
+        guard.owners[module.partition(".")[0]] = owner.who
+
+    def work() -> list[Definition]:
+        return python_tools.found_in(modules.load(entry, module), manifest.types)
+
+    definitions = guard.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
+    names, overrides = [definition.spec.name for definition in definitions], dict(manifest.overrides)
+    if absent := [name for name in overrides if name not in names]:
+        raise UserError(f"Its tools.json names {absent[0]}, and its module has only {', '.join(names)}.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two of its tools are named {repeated[0]}.")
+    tools = []
+    for each in definitions:
+        said = overrides.get(each.spec.name, manifest.terms._replace(catalogs=()))
+        # A tool that keeps itself out of a mode is not put back there by a word on the whole set.
+        own = each.catalogs if len(each.catalogs) == 1 else manifest.terms.catalogs
+        terms = said._replace(
+            catalogs=said.catalogs or own, paths=tuple(dict.fromkeys((*said.paths, *each.paths)))
+        )
+        run = partial(python_tools.run, owner, each, terms.paths)
+        tools.append(_tool(entry, each.spec, terms, run, python_tools.own_classifier(owner, each)))
+    return tools
+
+
+def _slips(entry: ManifestEntry, manifest: Manifest, tools: Sequence[Tool]) -> list[str]:
+    """A misspelt path argument would leave the real one unchecked."""
+    terms = (manifest.terms, *(p.terms for p in manifest.programs), *dict(manifest.overrides).values())
+    named = {name for each in terms for name in each.paths}
+    named |= {name for program in manifest.programs for name, _ in program.flags}
+    unknown = named.difference(*(tool.spec.parameters["properties"] for tool in tools))
+    strays = [f"its tools.json names the argument {name}, which no schema has." for name in sorted(unknown)]
+    return [*set_manifest.slips(entry), *strays]
+
+
+def _load(session: Session, entry: ManifestEntry, cancel: Cancel) -> ToolSet:
+    try:
+        if entry.problem:
+            raise UserError(entry.problem)
+        manifest = set_manifest.read(entry)
+        if manifest.runner == "dotnet":
+            raise UserError("Its runner is dotnet, and only exec and python run here.")
+        if manifest.runner == "python":
+            tools = _python_tools(session, entry, manifest, cancel)
+        else:
+            runs = [(p, partial(_run_program, entry, p, manifest.seconds)) for p in manifest.programs]
+            tools = [_tool(entry, p.spec, p.terms, run) for p, run in runs]
+        for slip in _slips(entry, manifest, tools) if entry.source != "bundled" else ():
+            session.note(f"Tool set '{entry.name}': {slip}")
+        return ToolSet(entry, tuple(tools))
+    except (UserError, Fault, Cancelled) as error:
+        problem = session.extensions.guard.why_not_loaded(error)
+    session.note(f"Skipped the tool set {entry.name}. {problem}")
+    return ToolSet(entry, problem=problem)
+
+
+def bundled_tool(session: Session, entry: ManifestEntry) -> Tool:
+    """Raises ToolError."""
+    try:
+        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]
+    except Fault as fault:
+        raise ToolError(f"Loading {entry.name} {fault}. Tell the user to reinstall Crystal Code.") from None
+
+
+def load(
+    session: Session, bundled: ManifestEntry, entries: Sequence[ManifestEntry], cancel: Cancel
+) -> list[ToolSet]:
+    def loaded(entry: ManifestEntry) -> ToolSet:
+        wanted = session.settings.tool_sets and entry.effective and (entry.enabled or entry.problem)
+        return _load(session, entry, cancel) if wanted else ToolSet(entry)
+
+    sets = [loaded(entry) for entry in entries]
+    # The original's own set of that name cannot load here, and must not cost its users the tool.
+    rivals = [each for each in sets if each.entry.effective and each.entry.name.lower() == bundled.name]
+    replaced = any(not rival.problem and set_manifest.can_load(rival.entry) for rival in rivals)
+    return [*sets, loaded(bundled._replace(effective=not replaced))]

@@ -1,0 +1,193 @@
+"""A session's MCP servers, which connect side by side while the operator types."""
+
+from __future__ import annotations
+
+import threading
+import time
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Literal
+
+from crystalcode.base.errors import UserError, explained
+from crystalcode.base.record import Record
+from crystalcode.conversation import Cancel, Cancelled, Json
+from crystalcode.engine.contract.commands import Command
+from crystalcode.engine.contract.events import Loading, StatusChanged
+from crystalcode.engine.library.manifests import ManifestEntry
+from crystalcode.engine.mcp import server_prompts, server_tools, servers
+from crystalcode.engine.mcp.address import McpError
+from crystalcode.engine.mcp.client import Client
+from crystalcode.engine.tool import Tool
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+CONNECT_SECONDS = LIST_SECONDS = 30
+MAX_ENTRIES = 1000
+_RELIST_SECONDS = 0.2
+_MAX_NOTES = 200
+
+
+class Offer(Record):
+    tools: tuple[Json, ...] = ()
+    prompts: tuple[Json, ...] = ()
+
+
+class Connection:
+    """One server, whose lists a thread fetches at the start and whenever it says that they changed."""
+
+    def __init__(self, session: Session, entry: ManifestEntry) -> None:
+        """Raises UserError."""
+        assert entry.root
+        self.entry = entry
+        self.who = f"MCP server '{entry.name}'"
+        self.server = servers.read(entry.root)
+        self.offer: Offer | None = None
+        self.problem = ""
+        self._session = session
+        self._said: set[str] = set()
+        self._closing = Cancel()
+        self._lock = threading.Lock()
+        self._stale = self._working = False
+        self._waiters: list[SimpleQueue[None]] = []
+        workspace = session.fence.workspace
+        address = servers.expanded(self.server.address, session.shell.environment, workspace)
+        self.client = Client(address, workspace, self._changed, self.note)
+        self._changed()
+
+    def note(self, message: str) -> None:
+        """Once: a server can have its lists read again without end, with the same faults in them."""
+        if not self._closing.reason and message not in self._said and len(self._said) < _MAX_NOTES:
+            self._said.add(message)
+            self._session.note(f"{self.who}: {message}")
+
+    @property
+    def is_busy(self) -> bool:
+        return self._working
+
+    @property
+    def state(self) -> str:
+        if self.offer is None:
+            return "failed" if self.problem else "connecting"
+        return "connected" if self.client.alive else "disconnected"
+
+    def _changed(self) -> None:
+        with self._lock:
+            idle = not self._working
+            self._stale = self._working = True
+        if idle:
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def _listed(self, kind: Literal["tools", "prompts"]) -> tuple[Json, ...]:
+        found = self.client.list(kind, LIST_SECONDS, self._closing, MAX_ENTRIES + 1)
+        if len(found) > MAX_ENTRIES:
+            self.note(f"Only its first {MAX_ENTRIES:,} {kind} are used.")
+        return tuple(found[:MAX_ENTRIES])
+
+    def _fetch(self) -> None:
+        if self.offer is None:
+            self.client.connect(CONNECT_SECONDS, self._closing)
+        tools = self._listed("tools")
+        try:
+            self.offer = Offer(tools, self._listed("prompts"))
+        except McpError as error:
+            self.offer = Offer(tools)
+            self.note(f"Its prompts are left out. {error}")
+
+    def _work(self) -> None:
+        while True:
+            self._stale = False
+            try:
+                self._fetch()
+            except Exception as error:
+                message = str(error) if isinstance(error, McpError | Cancelled) else explained(error)
+                self.note(message)
+                if self.offer is None:
+                    self.problem = message
+                    self.client.close()
+            self._session.emit(StatusChanged())
+            with self._lock:
+                again = self._working = self._stale and not (self.problem or self._closing.reason)
+                waiters, self._waiters = self._waiters, []
+            # A server that announces changes without end must hold up neither a turn nor a processor.
+            for waiter in waiters:
+                waiter.put(None)
+            if not again:
+                return
+            time.sleep(_RELIST_SECONDS)
+
+    def wait(self, cancel: Cancel) -> None:
+        signals: SimpleQueue[None] = SimpleQueue()
+        with self._lock:
+            if not self._working:
+                return
+            self._waiters.append(signals)
+        with cancel.waking(lambda: signals.put(None)):
+            signals.get()
+        cancel.check()
+
+    def close(self) -> None:
+        self._closing.set()
+        self.client.close()
+
+
+class Connections:
+    def __init__(self, session: Session) -> None:
+        self.open: list[Connection] = []
+        self.skipped: dict[str, str] = {}
+        self._session = session
+        self._offered: list[Offer | None] = []
+        self._patient = True
+        for entry in servers.scan(
+            session.settings.home, session.library.project, session.extensions.withheld["mcp"]
+        ):
+            try:
+                if entry.effective and entry.problem:
+                    raise UserError(entry.problem)
+                if entry.effective and entry.enabled:
+                    self.open.append(Connection(session, entry))
+            except UserError as error:
+                self.skipped[entry.name] = str(error)
+                session.note(f"Skipped the MCP server {entry.name}. {error}")
+
+    def wait(self, cancel: Cancel) -> None:
+        """Once the operator has cut a wait short, a server joins whenever it is ready."""
+        for each in self.open:
+            if each.is_busy and (self._patient or each.offer):
+                self._session.emit(Loading(each.entry.name, remote=True))
+                try:
+                    each.wait(cancel)
+                except Cancelled:
+                    self._patient = False
+                    raise
+
+    def settle(self, cancel: Cancel) -> bool:
+        """Whether the tools differ from those last taken."""
+        self.wait(cancel)
+        return [each.offer for each in self.open] != self._offered
+
+    def tools(self) -> list[Tool]:
+        self._offered = [each.offer for each in self.open]
+        ready = [(each, offer) for each, offer in zip(self.open, self._offered, strict=True) if offer]
+        own = [tool for each, offer in ready for tool in server_tools.of(each, offer.tools)]
+        return own + server_tools.for_resources(
+            [each for each, _ in ready if "resources" in each.client.capabilities]
+        )
+
+    def commands(self, line: str) -> list[Command]:
+        known = [
+            command
+            for each in self.open
+            if each.offer
+            for command in server_prompts.of(each, each.offer.prompts)
+        ]
+        is_early = line.lstrip().lower().startswith("/mcp__") and any(
+            each.offer is None and each.is_busy for each in self.open
+        )
+        return [*known, server_prompts.deferred(self, line)] if is_early else known
+
+    def close(self) -> None:
+        closers = [threading.Thread(target=each.close) for each in self.open]
+        for closer in closers:
+            closer.start()
+        for closer in closers:
+            closer.join()

@@ -1,0 +1,140 @@
+"""The model that a session was held with, which a resume goes on with.
+
+A conversation must never reach another provider than its own unless the operator says so.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.conversation import Json
+from crystalcode.engine.config import credentials
+from crystalcode.engine.config.endpoints import Endpoint
+from crystalcode.engine.contract.operator import Dialogue, Option
+from crystalcode.engine.models import selector
+from crystalcode.engine.models.selector import Choice, Selection
+from crystalcode.providers import network
+
+if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
+
+
+class Wanted(Record):
+    """What the operator has said about the model of a session that is being opened."""
+
+    otherwise: Callable[[Json], Selection]  # The one to use if not the session's own.
+    flags: Choice = Choice()
+    keeps_thinking: bool = True
+
+
+def _address(endpoint: Endpoint) -> str:
+    return endpoint.base_url if endpoint.protocol == "script" else network.shown(endpoint.base_url)
+
+
+def record_of(selection: Selection, thinking: str) -> Json:
+    """As the log has it. It holds no secret."""
+    endpoint = selection.endpoint
+    marks = {
+        "protocol": endpoint.ad_hoc and endpoint.protocol,
+        "addressIsCut": endpoint.ad_hoc and _address(endpoint) != endpoint.base_url,
+        "listed": selection.name in endpoint.models,
+        "generalKey": bool(selection.key)
+        and selection.key == os.environ.get(credentials.FALLBACK_VARIABLE, "").strip(),
+    }
+    names = {"provider": endpoint.provider, "model": selection.name, "thinking": thinking}
+    return {**names, "address": _address(endpoint), **{name: mark for name, mark in marks.items() if mark}}
+
+
+def _host(address: str) -> str:
+    try:
+        host = urlsplit(address).hostname or ""
+    except ValueError:
+        return address
+    return "this machine" if network.is_loopback(host) else host
+
+
+def _choice(session: Session, saved: Json, flagged: str | None) -> Choice:
+    provider, name = saved["provider"], flagged or saved["model"]
+    if not saved.get("protocol"):
+        if flagged and flagged not in session.catalog.models(provider):
+            provider = selector.owner(flagged, provider, session.catalog, session.settings.home)
+        return Choice(provider, name)
+    address = saved["address"]
+    if saved.get("addressIsCut"):
+        known = (session.selection.endpoint.base_url, selector.with_environment(Choice()).base_url or "")
+        if not (address := next((each for each in known if network.shown(each) == address), "")):
+            raise UserError("Its address had a password or a query, which is not saved.")
+    return Choice(provider if session.catalog.of(provider) else None, name, address, str(saved["protocol"]))
+
+
+def _own(session: Session, saved: Json, flagged: str | None) -> Selection:
+    """Raises UserError if it is gone."""
+    choice = _choice(session, saved, flagged)
+    endpoints, _ = selector.locate(choice, session.catalog, session.settings)
+    then, now = _host(saved["address"]), _host(_address(endpoints[0]))
+    if choice.provider == saved["provider"] and then != now:
+        raise UserError(f"{choice.provider} was then at {then}, and is now at {now}.")
+    if saved.get("listed") and not flagged and choice.model not in endpoints[0].models:
+        raise UserError("That model is no longer listed.")
+    try:
+        return session.select(choice, session.note)
+    except credentials.MissingKey:
+        raise UserError(f"There is no key for it; set {credentials.variable(saved['provider'])}.") from None
+
+
+def _general_key_at(session: Session, saved: Json) -> str:
+    """Where that key went before, or else where a run with no flags would send it."""
+    if saved.get("generalKey"):
+        return selector.place_of(saved["provider"], saved["address"])
+    try:
+        (usual, *_), _ = selector.locate(
+            selector.with_environment(Choice()), session.catalog, session.settings
+        )
+    except UserError:
+        return ""
+    return selector.place_of(usual.provider, usual.base_url)
+
+
+def selection_for(session: Session, saved: Json, wanted: Wanted, dialogue: Dialogue | None) -> Selection:
+    """`saved` is empty for a log that names no model. Raises UserError."""
+    flags = wanted.flags
+    if session.selection is selector.UNDECIDED:
+        session.general_key_at = _general_key_at(session, saved)
+    if flags.provider or flags.base_url or flags.protocol or (flags.model and not saved):
+        return wanted.otherwise(saved)
+    if saved:
+        try:
+            return _own(session, saved, flags.model)
+        except UserError as error:
+            gone = f"This session's model, {saved['provider']} {saved['model']}, cannot be used. {error}"
+        if dialogue is None:
+            raise UserError(
+                f"{gone} To go on with another, name it with --provider and --model, or --base-url."
+            )
+        session.note(gone)
+    selection = wanted.otherwise(saved)
+    name = f"{selection.endpoint.provider} {selection.label}"
+    if not saved:
+        session.note(f"This session does not say which model it was held with, so it goes on with {name}.")
+        return selection
+    options = [
+        Option("Leave it closed"),
+        Option(f"Go on with {name}", "the whole conversation is sent there"),
+    ]
+    if dialogue and dialogue.choose("The session's own model cannot be used.", options) == 1:
+        return selection
+    raise UserError("The session was not opened. --provider and --model choose a model for it.")
+
+
+def completed(flags: Choice, saved: Json) -> Choice:
+    """Flags that name the session's own provider or server, and no model, mean its own model."""
+    if flags.base_url:
+        is_own = network.origin(flags.base_url) == network.origin(saved.get("address", ""))
+    else:
+        is_own = (flags.provider or "").lower() == saved.get("provider")
+    return flags._replace(model=saved["model"]) if is_own and not flags.model else flags

@@ -1,0 +1,162 @@
+"""Child processes that can neither hang the agent nor outlive it unseen."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine.shell import process_table
+from crystalcode.engine.shell.process_table import signalled
+
+Ending = Literal["exited", "timed out", "stopped"]
+_GRACE_SECONDS = {signal.SIGTERM: 1.0, signal.SIGKILL: 0.5}  # The wait after each.
+_PAUSE_SECONDS = 0.005
+_POLL_MILLISECONDS = 50
+_BLIND_POLL_MILLISECONDS = 2  # With neither a pipe nor a pidfd to wake the poll.
+_PIPE_BYTES = 1 << 16
+_LAST_READS = 16  # A pipe holds no more; anything further is a child's that keeps printing.
+
+
+class Group:
+    """A child that was started as the leader of a session, with all that it starts in turn."""
+
+    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+        self.child = child
+
+    @property
+    def group_alive(self) -> bool:
+        pid = self.child.pid
+        if self.child.poll() is not None and signalled(os.kill, pid, 0):
+            return False  # The number now belongs to a stranger.
+        return signalled(os.killpg, pid, 0)
+
+    def strays(self) -> list[int]:
+        """Descendants that left the group. They can be found only while the leader lives."""
+        return process_table.strays(self.child.pid) if self.child.poll() is None else []
+
+    def kill(self) -> None:
+        """Ends the group and its strays."""
+        if not self.group_alive:
+            return
+        strays = self.strays()
+        for number, seconds in _GRACE_SECONDS.items():
+            signalled(os.killpg, self.child.pid, number)
+            for stray in strays:
+                signalled(os.kill, stray, number)
+            if self._ends_within(seconds, strays):
+                return
+
+    def _ends_within(self, seconds: float, strays: list[int]) -> bool:
+        deadline = time.monotonic() + seconds
+        while self.child.poll() is None or process_table.any_runs(self.child.pid, strays):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_PAUSE_SECONDS)
+        return True
+
+
+class Process(Group):
+    """A command with no controlling terminal, and by default no input and one output pipe."""
+
+    def __init__(
+        self,
+        argv: list[str],
+        folder: str,
+        environment: dict[str, str],
+        stdin: int | None = None,
+        stderr: int | None = None,
+    ) -> None:
+        self._pipe, writer = os.pipe()
+        self._pipe_open = True
+        try:
+            child = subprocess.Popen(
+                argv,
+                cwd=folder,
+                env=environment | {"PWD": folder},
+                stdin=subprocess.DEVNULL if stdin is None else stdin,
+                stdout=writer,
+                stderr=writer if stderr is None else stderr,
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(self._pipe)
+            raise
+        finally:
+            os.close(writer)
+        os.set_blocking(self._pipe, False)
+        super().__init__(child)
+
+    @property
+    def exit_code(self) -> int | None:
+        """As a shell reports it: 128 plus the signal that ended the command."""
+        code = self.child.returncode
+        return code if code is None or code >= 0 else 128 - code
+
+    def run(self, sink: Callable[[bytes], object], seconds: float | None, cancel: Cancel) -> Ending:
+        """Returns when the shell ends, though a child of it may keep the pipe open.
+
+        While the command is silent, `sink` gets an empty chunk now and then.
+        """
+        ending = self._pump(sink, time.monotonic() + seconds if seconds else None, cancel)
+        if ending != "exited":
+            self.kill()
+        for _ in range(_LAST_READS):
+            if not self._read(sink):
+                break
+        if self._pipe_open:
+            with suppress(RuntimeError):  # With no thread to be had, the pipe fills and its writer waits.
+                threading.Thread(target=self._discard, daemon=True).start()
+        return ending
+
+    def _pump(self, sink: Callable[[bytes], object], deadline: float | None, cancel: Cancel) -> Ending:
+        poll, exit_watch = select.poll(), None
+        poll.register(self._pipe, select.POLLIN)
+        with suppress(AttributeError, OSError):  # Without it, the exit is seen at the next poll.
+            exit_watch = os.pidfd_open(self.child.pid)
+            poll.register(exit_watch, select.POLLIN)
+        try:
+            while self.child.poll() is None:
+                if cancel.reason:
+                    return "stopped"
+                if deadline and time.monotonic() > deadline:
+                    return "timed out"
+                if not poll.poll(
+                    _POLL_MILLISECONDS if self._pipe_open or exit_watch else _BLIND_POLL_MILLISECONDS
+                ):
+                    sink(b"")
+                if self._pipe_open:
+                    self._read(sink)
+                    if not self._pipe_open:
+                        poll.unregister(self._pipe)
+            return "exited"
+        finally:
+            if exit_watch is not None:
+                os.close(exit_watch)
+
+    def _read(self, sink: Callable[[bytes], object]) -> bool:
+        if not self._pipe_open:
+            return False
+        try:
+            chunk = os.read(self._pipe, _PIPE_BYTES)
+        except BlockingIOError:
+            return False
+        if chunk:
+            sink(chunk)
+        else:
+            self._pipe_open = False
+            os.close(self._pipe)
+        return bool(chunk)
+
+    def _discard(self) -> None:
+        """Closing the pipe would kill a server that the command started, at its next log line."""
+        os.set_blocking(self._pipe, True)
+        while self._read(lambda chunk: None):
+            time.sleep(_PAUSE_SECONDS)

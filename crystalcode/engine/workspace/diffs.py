@@ -1,0 +1,142 @@
+"""Line differences: to show a change, and to give new text the line ends of the text it replaces."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from crystalcode.base.record import Record
+from crystalcode.engine.workspace import lines
+
+MAX_DIFF_LINES = 400
+MAX_DIFF_LINE_CHARACTERS = 2000
+_CAREFUL_LINES = 200  # difflib's time can grow with the cube of this.
+_CONTEXT_LINES = 3
+
+
+class Span(Record):
+    """The old lines from `start` to `end` give way to the new ones from `new_start` to `new_end`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def differences(old: Sequence[str], new: Sequence[str]) -> list[Span]:
+    shorter = min(len(old), len(new))
+    head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
+    tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if min(len(old), len(new)) <= 1 or max(len(old), len(new)) > _CAREFUL_LINES:
+        spans = list(_greedy(old, new))
+    else:
+        from difflib import SequenceMatcher
+
+        spans = [step[1:] for step in SequenceMatcher(None, old, new).get_opcodes() if step[0] != "equal"]
+    return [Span(head + a, head + b, head + c, head + d) for a, b, c, d in spans]
+
+
+def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
+    """At each difference, skips to the nearest line that both have. Not the shortest, but linear.
+
+    It yields the fields of each Span.
+    """
+    places: dict[str, list[int]] = {}
+    for index, line in enumerate(new):
+        places.setdefault(line, []).append(index)
+    at = new_at = 0
+    while at < len(old) or new_at < len(new):
+        dropped, added, step = len(old) - at, len(new) - new_at, 0
+        while step < min(dropped + added, len(old) - at):
+            found = places.get(old[at + step], [])
+            index = bisect_left(found, new_at)
+            if index < len(found) and step + found[index] - new_at < dropped + added:
+                dropped, added = step, found[index] - new_at
+            step += 1
+        if dropped or added:
+            yield at, at + dropped, new_at, new_at + added
+        at, new_at = at + dropped + 1, new_at + added + 1
+
+
+def with_line_ends(new: str, old: str, newline: str) -> str:
+    """`new`, whose lines end in LF, with the endings of `old`. Without a precedent they are `newline`."""
+    crlf, total = old.count("\r\n"), old.count("\n")
+    if not total:
+        return new.replace("\n", newline)
+    if crlf in (0, total):
+        return new.replace("\n", "\r\n") if crlf else new
+    before, after = lines.split(old), lines.split(new)
+    result: list[str] = []
+    kept = 0
+    for start, end, new_start, new_end in differences([s.replace("\r\n", "\n") for s in before], after):
+        result += before[kept:start]
+        for step, line in enumerate(after[new_start:new_end]):
+            model = before[max(0, min(start + step, end - 1))]
+            result.append(line.replace("\n", lines.ending(model) or newline))
+        kept = end
+    return "".join(result + before[kept:])
+
+
+def _shared_start(one: str, other: str) -> int:
+    """How many characters both begin with, found by halving so that Python visits none of them."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one.startswith(other[low:middle], low) else (low, middle - 1)
+    return low
+
+
+def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
+    """The number of lines above it, and its old and new lines with their context.
+
+    A line costs some 50 bytes as an object, which is too much for all those of a large file.
+    """
+    head = _shared_start(before, after)
+    tail = _shared_start(before[head:][::-1], after[head:][::-1])
+    start = lines.start_above(before, head, _CONTEXT_LINES)
+    end = lines.end_below(before, len(before) - tail, _CONTEXT_LINES)
+    new_end = end + len(after) - len(before)
+    return before.count("\n", 0, start), lines.split(before[start:end]), lines.split(after[start:new_end])
+
+
+def unified(old_name: str | None, new_name: str | None, before: str, after: str) -> str:
+    """A name is None for a file that is created or deleted."""
+    above, old, new = _changed_part(before, after)
+    hunks: list[list[Span]] = []
+    for span in differences(old, new):
+        if not hunks or span.start - hunks[-1][-1].end > 2 * _CONTEXT_LINES:
+            hunks.append([])
+        hunks[-1].append(span)
+    rows = []
+    for hunk in hunks:
+        first, last = hunk[0], hunk[-1]
+        lead, trail = min(_CONTEXT_LINES, first.start), min(_CONTEXT_LINES, len(old) - last.end)
+        at, new_at = first.start - lead, first.new_start - lead
+        old_range = _range(above + at, above + last.end + trail)
+        new_range = _range(above + new_at, above + last.new_end + trail)
+        rows.append(f"@@ -{old_range} +{new_range} @@")
+        for start, end, new_start, new_end in hunk:
+            for sign, part in ((" ", old[at:start]), ("-", old[start:end]), ("+", new[new_start:new_end])):
+                rows += [sign + lines.bare(line) for line in part]
+            at = end
+        rows += [" " + lines.bare(line) for line in old[at : at + trail]]
+    names = [(name or "/dev/null").replace("\n", "\\n") for name in (old_name, new_name)]
+    return "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *rows])
+
+
+def shortened(diff: str) -> str:
+    """For the record. What is put to the operator is whole."""
+    rows = diff.split("\n")
+    kept = [
+        row if len(row) <= MAX_DIFF_LINE_CHARACTERS else f"{row[:MAX_DIFF_LINE_CHARACTERS]} [line cut]"
+        for row in rows[:MAX_DIFF_LINES]
+    ]
+    if len(rows) > MAX_DIFF_LINES:
+        kept.append(f"\\ {len(rows) - MAX_DIFF_LINES:,} more lines")
+    return "\n".join(kept)
+
+
+def _range(start: int, end: int) -> str:
+    """Lines count from 1, and an empty range names the line before it."""
+    return f"{start + 1},{end - start}" if end > start else f"{start},0"

@@ -1,0 +1,37 @@
+"""A change to files, planned in memory so that it can be shown before it is made."""
+
+from __future__ import annotations
+
+from crystalcode.base.encoding import Encoding
+from crystalcode.base.record import Record
+from crystalcode.conversation import well_formed
+
+
+class File(Record):
+    path: str  # Real.
+    name: str  # As shown.
+    data: bytes | None  # None if it does not exist.
+    encoding: Encoding | None  # None if it is binary.
+    text: str
+
+
+class Change(Record):
+    file: File
+    data: bytes | None  # None deletes the file.
+    diff: str
+    destination: str = ""  # The real path that it moves to, if it does.
+
+
+class EditPlan(Record):
+    changes: tuple[Change, ...]
+    report: str
+
+    @property
+    def diff(self) -> str:
+        return well_formed("\n".join(change.diff for change in self.changes))
+
+    @property
+    def outcome(self) -> dict[str, bytes | None]:
+        """What each path is to hold. None is nothing."""
+        emptied: dict[str, bytes | None] = {change.file.path: None for change in self.changes}
+        return emptied | {change.destination or change.file.path: change.data for change in self.changes}

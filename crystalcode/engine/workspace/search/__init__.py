@@ -1,0 +1,1 @@
+"""Finds the lines that match a pattern, in a tree of any size."""

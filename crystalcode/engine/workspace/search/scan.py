@@ -1,0 +1,161 @@
+"""Matches a regular expression against files, line by line.
+
+`re` cannot be stopped from another thread, so a pattern that could run away is matched by this
+module running as a child process. It therefore imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import io
+import marshal
+import os
+import re
+import signal
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from itertools import compress, count
+
+from crystalcode.base.encoding import SNIFF_BYTES, Encoding, detect
+from crystalcode.base.record import Record
+from crystalcode.engine.workspace.secrets.files import is_private_key
+
+MAX_FILE_BYTES = 1024 * 1024 * 1024
+PIECE_BYTES = 8 * 1024 * 1024  # Also the most of a binary file, which has no lines to be divided at.
+MAX_FILE_SECONDS = 3  # For each piece.
+MAX_LINE_CHARACTERS = 500
+_LEAD_CHARACTERS = 100  # Of a longer line, before its first match.
+MARGIN_CHARACTERS = 200  # Beside what is shown of a longer line, so that a secret across the cut is known.
+BINARY = "binary"
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+Row = tuple[
+    int, bool, str, int
+]  # A line's number, whether it matched, its text, and where to start showing that.
+
+
+class Hit(Record):
+    file: int  # Its index among those given.
+    named: bool  # Its name matched.
+    total: int  # Of its lines that matched.
+    rows: list[Row]
+    left_out: str = ""  # Why its lines were not searched, or are not shown.
+
+
+class _LeftOut(Exception):
+    """With the reason."""
+
+
+def _pieces(path: str) -> Iterator[bytes]:
+    """A file of any size in bounded memory. Each piece ends with a line, unless that is a very long one."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return
+            if status.st_size <= PIECE_BYTES:
+                yield file.read()
+                return
+            first = file.read(SNIFF_BYTES)
+            if status.st_size > MAX_FILE_BYTES or not (encoding := detect(first, whole=False)):
+                raise _LeftOut("too large")
+            file.seek(len(encoding.bom))
+            codec = encoding.codec if encoding.bom else "utf-8"  # Other bytes pass through as they are.
+            with io.TextIOWrapper(io.BufferedReader(file), codec, "surrogateescape", newline="\n") as text:
+                while piece := text.read(PIECE_BYTES) + text.readline(PIECE_BYTES):
+                    yield piece.encode("utf-8", "surrogateescape")
+    except (OSError, UnicodeError):
+        raise _LeftOut("unreadable") from None
+
+
+def _may_match(data: bytes, literals: list[bytes], fold: bool, shapes: tuple[bytes, list[bytes]]) -> bool:
+    if literals:
+        wide = data.startswith(_WIDE_MARKS)
+        haystack = data.decode("utf-16", "replace").encode() if wide else data
+        if not any(map((haystack.lower() if fold else haystack).__contains__, literals)):
+            return False
+    table, words = shapes
+    if not (words and data.isascii()):
+        return True
+    shaped = data.translate(table)
+    return any(word in shaped for word in words)
+
+
+def _row(number: int, matched: bool, line: str, regex: re.Pattern[str]) -> Row:
+    match = regex.search(line) if len(line) > MAX_LINE_CHARACTERS else None
+    start = max(0, match.start() - _LEAD_CHARACTERS) if match else 0
+    kept = max(0, start - MARGIN_CHARACTERS)
+    return number, matched, line[kept : start + MAX_LINE_CHARACTERS + MARGIN_CHARACTERS], start - kept
+
+
+class Search:
+    def __init__(
+        self,
+        pattern: str,
+        flags: int,
+        literals: list[bytes],
+        shapes: tuple[bytes, list[bytes]],
+        fallback: str | None,
+        context: int,
+        shows_keys: bool,
+        before_piece: Callable[[], object],
+    ) -> None:
+        self._regex = re.compile(pattern, flags)
+        self._clues = literals, bool(self._regex.flags & re.I), shapes
+        self._fallback = fallback
+        self._context = context
+        self._shows_keys = shows_keys
+        self._before_piece = before_piece
+
+    def run(self, files: list[tuple[str, str]], per_file: int, in_all: int) -> list[Hit]:
+        """`files` holds a path to read and a name to match; either may be empty. Stops at `in_all` rows."""
+        hits = []
+        for index, (path, name) in enumerate(files):
+            self._before_piece()
+            named = bool(name and self._regex.search(name))
+            try:
+                hit = self._file(Hit(index, named, 0, []), path, min(per_file, in_all))
+            except _LeftOut as reason:
+                hit = Hit(index, named, 0, [], str(reason))
+            if hit.total or hit.named or hit.left_out:
+                hits.append(hit)
+            if per_file and (in_all := in_all - hit.total) < 0:
+                break
+        return hits
+
+    def _file(self, hit: Hit, path: str, most: int) -> Hit:
+        passed, previous = 0, b""  # The lines of earlier pieces are counted only if there is a later one.
+        for data in _pieces(path) if path else ():
+            if previous:
+                self._before_piece()
+            passed, previous = passed + previous.count(b"\n"), data
+            is_binary = not (passed or data.startswith(_WIDE_MARKS)) and data.find(b"\0", 0, SNIFF_BYTES) >= 0
+            if is_binary:
+                data = data.replace(b"\0", b"")  # So that UTF-16 with no BOM is found as well.
+            if not (data and _may_match(data, *self._clues)):
+                continue
+            encoding = Encoding() if is_binary else detect(data, self._fallback) or Encoding()
+            lines = encoding.decode(data).replace("\r\n", "\n").removesuffix("\n").split("\n")
+            if not (matched := list(compress(count(), map(self._regex.search, lines)))):
+                if encoding.guessed and not self._regex.pattern.isascii():
+                    hit = hit._replace(left_out="in an unknown encoding (see fileEncoding)")
+                continue
+            if is_binary:
+                raise _LeftOut(BINARY)
+            if not self._shows_keys and is_private_key(path, data):
+                raise _LeftOut("secret")
+            kept, around = set(matched[: max(0, most - hit.total)]), self._context
+            near = {n for at in kept for n in range(max(0, at - around), min(len(lines), at + around + 1))}
+            shown = sorted(near - (set(matched) - kept))
+            hit.rows.extend(_row(passed + n + 1, n in kept, lines[n], self._regex) for n in shown)
+            hit = hit._replace(total=hit.total + len(matched))
+        return hit
+
+
+def main() -> None:
+    """An alarm with no handler ends the process, even in the middle of a match."""
+    terms, job = marshal.loads(sys.stdin.buffer.read())
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    hits = Search(**terms, before_piece=lambda: signal.alarm(MAX_FILE_SECONDS)).run(*job)
+    signal.alarm(0)
+    sys.stdout.buffer.write(marshal.dumps([tuple(hit) for hit in hits]))

@@ -1,0 +1,38 @@
+"""Masks, in a command's output, what came from the project's secret files."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+from crystalcode.base import disk
+from crystalcode.engine.workspace.secrets import files, masking
+
+_FILE_BYTES = 64 * 1024
+_SETTING = r"""(?m)^[ \t]*(?:export[ \t]+)?(?:\S*:)?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))"""
+# The lines of a private key, each perhaps behind a diff's mark or a search's file name.
+_PRIVATE_KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----\r?\n((?:(?!.*-----END).*\n){1,200})"
+
+
+@lru_cache(1)
+def _secret_names(workspace: str, changed_ns: int) -> list[str]:
+    return files.named_among(os.listdir(workspace))
+
+
+def masked(output: str, workspace: str, from_git: bool) -> str:
+    """Only the files at the top are read. Git can show a key that has any name, and is no longer there."""
+    secrets: list[tuple[str, str]] = []
+    with suppress(OSError):
+        for name in _secret_names(workspace, os.stat(workspace).st_mtime_ns):
+            with suppress(OSError):
+                settings = re.findall(_SETTING, disk.read_text(os.path.join(workspace, name), _FILE_BYTES))
+                secrets += masking.in_environment({key: "".join(values) for key, *values in settings})
+    if from_git and "PRIVATE KEY" in output:
+        secrets += (
+            ("private-key", line)
+            for key in re.findall(_PRIVATE_KEY, output)
+            for line in re.findall(r"[\w+/=]{16,}(?=\r?\n)", key)
+        )
+    return masking.Masker(secrets).masked(output) if secrets else output

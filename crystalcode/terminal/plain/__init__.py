@@ -1,0 +1,1 @@
+"""The line-by-line front end, for dumb terminals, screen readers and pipes."""

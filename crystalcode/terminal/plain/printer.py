@@ -1,0 +1,71 @@
+"""Events and command output as labelled lines."""
+
+from __future__ import annotations
+
+from crystalcode.base import wording
+from crystalcode.conversation import ReasoningDelta, TextDelta
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract import event_text, events
+from crystalcode.engine.contract.commands import Output, Table, parts_of
+from crystalcode.engine.contract.events import Event
+from crystalcode.terminal import detect, phrases, verbosity
+from crystalcode.terminal.plain.console import Console
+
+
+class Printer:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.settings: Settings
+        self._label = ""  # Of the stream that is being written.
+
+    def show(self, event: Event) -> None:
+        console = self._console
+        if isinstance(event, events.StatusChanged):
+            return
+        if isinstance(event, ReasoningDelta) and not self.settings.verbose_thinking:
+            return
+        if isinstance(event, TextDelta | ReasoningDelta):
+            label, text = "Assistant" if isinstance(event, TextDelta) else "Thinking", event.text
+            if label != self._label and (text := text.lstrip()):
+                console.end_line()
+                console.write(f"[{label}] ")
+                self._label = label
+            console.write(text)
+            return
+        self._label = ""
+        if isinstance(event, events.ToolStarted) and self.settings.verbose_calls:
+            console.line(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
+        elif isinstance(event, events.ToolFinished):
+            name, result = event.call.name, event.result
+            lines = (
+                event_text.excerpt(name, result)
+                if verbosity.shows_result(self.settings, name, result)
+                else []
+            )
+            for line in verbosity.folded(self.settings, name, lines) if result.ok else lines:
+                console.line(f"  {line}".rstrip())
+        elif (
+            isinstance(event, events.ToolApproved) and event.rule == "review" and self.settings.verbose_review
+        ):
+            console.line(f"[Review] Allowed: {event.rationale}")
+        elif isinstance(event, events.ChildEvent) and isinstance(event.event, events.TurnFinished):
+            console.line(event_text.settled(event.child, event.event))
+        elif isinstance(event, events.Compacted) and (
+            event.summary or event.tokens_after < event.tokens_before
+        ):
+            shown = self.settings.show_summary if event.manual else self.settings.show_automatic_summary
+            if shown and event.summary:
+                console.line(f"[Earlier context]\n{event.summary}")
+            console.line(f"[Note] {event_text.compacted(event)}")
+        elif isinstance(event, events.Note | events.Failure):
+            console.line(f"[{'Note' if isinstance(event, events.Note) else 'Error'}] {event.message}")
+        elif isinstance(event, events.Loading) and event.remote:
+            console.line(f"[Loading Tools] {event.name}")
+        elif isinstance(event, events.Retrying):
+            console.line(f"[Note] {event_text.retrying(event)}")
+        elif isinstance(event, events.TurnFinished) and event.stop in phrases.STOPS:
+            console.line(f"[Stopped] {phrases.STOPS[event.stop]}")
+
+    def output(self, output: Output) -> None:
+        for part in parts_of(output):
+            self._console.line(detect.table_text(*part).rstrip("\n") if isinstance(part, Table) else part)

@@ -1,0 +1,151 @@
+"""Approvals, questions and pickers as numbered choices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from crystalcode.base import wording
+from crystalcode.conversation import Cancel
+from crystalcode.engine.contract.operator import Confirmation, Decision, Option, Proposal, Question
+from crystalcode.terminal import phrases
+from crystalcode.terminal.plain.console import Console
+from display.paint.text import reveal
+
+_PAGE = 20  # Options listed at a time.
+_BAR_COLUMNS = 40
+_MAX_NUMBER_DIGITS = 8
+
+
+class PlainPrompts:
+    """The operator and the dialogue of the line-by-line conversation."""
+
+    def __init__(self, console: Console, current_cancel: Callable[[], Cancel]) -> None:
+        self._console = console
+        self._current_cancel = current_cancel
+        self._progress = ("", 0)
+        self.call: Callable[[str], object] = lambda event: None  # Tells the operator that they are needed.
+
+    @property
+    def cancel(self) -> Cancel:
+        return self._current_cancel()
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        console, assessment = self._console, proposal.assessment
+        choices = phrases.approval_choices(proposal)
+        self.call("approval")
+        with console.fresh_input():
+            console.line(f"[Approval] {wording.title(proposal.call.name)}: {reveal(assessment.reason)}")
+            for line in reveal(proposal.diff or proposal.summary).split("\n"):
+                console.line(f"  {line}")
+            child = f"  Child: {proposal.child}" if proposal.child else ""
+            console.line(phrases.classification(assessment) + child)
+            if proposal.verdict:
+                console.line(
+                    f"Outcome: {proposal.verdict.outcome.capitalize()}. {proposal.verdict.rationale}"
+                )
+            console.line(_numbered(choices))
+            if wider := phrases.prefix_choices(proposal):
+                console.line(f"{_numbered(wider)}  for {reveal(phrases.prefix_scope(assessment))}")
+            while (typed := console.read("Approve? ", cancel)) is not None:
+                word, _, reason = typed.strip().partition(" ")
+                for choice in (*choices, *wider):
+                    if word.lower() in (choice.key, choice.number, choice.answer, *choice.words):
+                        if choice.answer == "deny":
+                            return Decision("deny", phrases.denial(reason))
+                        if not reason and ("always" not in choice.answer or self._confirmed(cancel)):
+                            return Decision(choice.answer)
+                console.line("Type one of the numbers or letters. A reason may follow n.")
+        return Decision("deny")
+
+    def _confirmed(self, cancel: Cancel) -> bool:
+        typed = self._console.read("Always allow this here? Type y to confirm: ", cancel)
+        return (typed or "").strip().lower() in ("y", "yes")
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        answers = []
+        self.call("question")
+        with self._console.fresh_input():
+            for question in questions:
+                if not (chosen := self._answer(question, cancel)):
+                    return None
+                answers.append(chosen)
+        return answers
+
+    def _answer(self, question: Question, cancel: Cancel) -> list[str] | None:
+        console, options = self._console, question.options
+        header = f"{question.header}: " if question.header else ""
+        console.line(f"[Question] {header}{question.text}")
+        self._list(options, 0, len(options))
+        ways = []
+        if options:
+            ways.append("numbers" if question.multiple else "a number")
+        if question.custom:
+            ways.append("your own answer")
+        while typed := (console.read(f"Type {' or '.join(ways)}; nothing dismisses: ", cancel) or "").strip():
+            picked = [_index(word, len(options)) for word in typed.replace(",", " ").split()]
+            if picked and None not in picked and (question.multiple or len(picked) == 1):
+                return [options[index].label for index in dict.fromkeys(picked) if index is not None]
+            if question.custom:
+                return [typed]
+        return None
+
+    def _list(self, options: Sequence[Option], start: int, count: int) -> None:
+        for number, option in enumerate(options[start : start + count], start + 1):
+            about = f" - {option.description}" if option.description else ""
+            self._console.line(f"  {number}. {option.label}{about}")
+
+    def confirm(self, confirmation: Confirmation) -> str | None:
+        numbered = list(enumerate(confirmation.responses, 1))
+        keys = {"yes": "y", "no": "n"} | {word: r.key for n, r in numbered for word in (r.key, str(n))}
+        with self._console.fresh_input():
+            self._console.line(f"[Trust] {reveal(confirmation.subject)}\n{confirmation.warning}")
+            self._console.line(
+                "  ".join(f"{n}. {response.label} ({response.key})" for n, response in numbered)
+            )
+            while (typed := self._console.read(f"{confirmation.title} ", self.cancel)) is not None:
+                if key := keys.get(typed.strip().lower()):
+                    return key
+        return None
+
+    def choose(self, title: str, options: Sequence[Option]) -> int | None:
+        console, shown = self._console, _PAGE
+        with console.fresh_input():
+            console.line(title)
+            self._list(options, 0, _PAGE)
+            while True:
+                prompt = f"Type a number{', m for more' if shown < len(options) else ''}; nothing goes back: "
+                if not (typed := (console.read(prompt, self.cancel) or "").strip()):
+                    return None
+                if (index := _index(typed, len(options))) is not None:
+                    return index
+                if typed.lower() == "m":
+                    self._list(options, shown, _PAGE)
+                    shown += _PAGE
+
+    def ask(self, prompt: str, secret: bool = False) -> str | None:
+        hidden = " (it will not show)" if secret else ""
+        return self._console.read(f"{prompt}{hidden}: ", self.cancel, echo=not secret)
+
+    def progress(self, caption: str, done: int, total: int) -> None:
+        """A bar that only grows, because this output cannot go back."""
+        console, (earlier, drawn) = self._console, self._progress
+        if caption != earlier:
+            console.end_line()
+            console.write(f"{caption} ({total / 1e6:,.0f} MB) [" if total else f"{caption}\n")
+            drawn = 0
+        marks = min(_BAR_COLUMNS, _BAR_COLUMNS * done // total) if total else 0
+        if marks > drawn:
+            console.write("#" * (marks - drawn) + ("] 100%\n" if marks == _BAR_COLUMNS else ""))
+        self._progress = (caption, max(marks, drawn))
+
+
+def _numbered(choices: Sequence[phrases.ApprovalChoice]) -> str:
+    return "  ".join(f"{choice.number}. {choice.label} ({choice.key})" for choice in choices)
+
+
+def _index(word: str, count: int) -> int | None:
+    return (
+        int(word) - 1
+        if word.isdecimal() and len(word) <= _MAX_NUMBER_DIGITS and 0 < int(word) <= count
+        else None
+    )

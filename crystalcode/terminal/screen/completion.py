@@ -1,0 +1,122 @@
+"""What the word at the caret could become: a command, its argument, or after @ a path."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from crystalcode.base.record import Record
+from crystalcode.conversation import Cancel
+from crystalcode.engine.agent.session import Session
+from crystalcode.engine.contract.commands import Command, split
+from crystalcode.engine.workspace.walk import Walker
+from display.composer.picker import Item
+
+MAX_INDEXED_PATHS = 200_000
+MAX_COMPLETED_CHARACTERS = 300  # Of a command's line, or of a path.
+_MAX_CANDIDATES = 300
+_MAX_OFFERED = 50
+_FRESH_SECONDS = 10
+
+
+class Offer(Record):
+    start: int  # Where the word begins in the draft.
+    items: list[Item]
+    words: list[str]  # What each item puts there.
+    complete: bool  # What is typed is whole as it stands.
+    is_path: bool = False
+
+
+def _quoted(word: str) -> str:
+    return f'"{word}"' if " " in word else word
+
+
+def for_command(commands: Sequence[Command], session: Session, line: str) -> Offer | None:
+    if not line.startswith("/") or len(line) - 1 > MAX_COMPLETED_CHARACTERS or "\n" in line:
+        return None
+    verb, space, rest = line[1:].partition(" ")
+    verb = verb.lower()
+    if not space:
+        found = [c for c in commands if any(name.startswith(verb) for name in c.names)]
+        found.sort(key=lambda c: (verb not in c.names, not c.names[0].startswith(verb), c.names[0]))
+        items = [Item(f"/{c.names[0]}", c.summary) for c in found]
+        words = [f"/{c.names[0]} " if c.arguments else f"/{c.names[0]}" for c in found]
+        return Offer(0, items, words, verb in found[0].names) if found else None
+    command = next((command for command in commands if verb in command.names), None)
+    before, _, word = rest.rpartition(" ")
+    choices = command.complete(session, split(before)) if command else ()
+    choices = sorted((c for c in choices if c.lower().startswith(word.lower())), key=lambda c: c != word)
+    if not choices:
+        return None
+    whole = not word or word.lower() in map(str.lower, choices)
+    return Offer(len(line) - len(word), [*map(Item, choices)], [*map(_quoted, choices)], whole)
+
+
+class _Index(Record):
+    workspace: str = ""
+    paths: str = ""  # Each between two line feeds.
+    lowered: str = ""  # The same in lower case, at the same offsets.
+
+    def holding(self, query: str) -> list[str]:
+        """The first paths that hold a query in lower case."""
+        _, paths, lowered = self
+        found: list[str] = []
+        end = 0
+        while len(found) < _MAX_CANDIDATES and 0 <= (at := lowered.find(query, end + 1)) < len(paths) - 1:
+            start, end = lowered.rfind("\n", 0, at) + 1, lowered.index("\n", at)
+            found.append(paths[start:end])
+        return found
+
+
+class Paths:
+    """The workspace's files, listed on a thread so that typing never waits for the disk."""
+
+    def __init__(self, ready: Callable[[], object]) -> None:
+        self._ready = ready
+        self._index = _Index()
+        self._listed_at = float("-inf")
+        self._listing = False
+
+    def _list(self, session: Session) -> None:
+        fence = session.fence
+        start, room = len(fence.workspace.rstrip("/")) + 1, MAX_INDEXED_PATHS
+        chunks, lowered = [], []
+        try:
+            # A folder at a time: one sort of everything would hold the interpreter, and so the keys.
+            for folder in Walker(fence, fence.workspace, Cancel()).folders():
+                names = sorted([*folder.files, *folder.others, *(f"{name}/" for name in folder.folders)])
+                paths = (folder.path[start:] + name for name in names[:room])
+                chunks.append(
+                    "".join(f"\n{p}" for p in paths if p.isprintable() and len(p.lower()) == len(p))
+                )
+                lowered.append(chunks[-1].lower())
+                if (room := room - len(names)) <= 0:
+                    break
+            self._index = _Index(fence.workspace, "".join([*chunks, "\n"]), "".join([*lowered, "\n"]))
+        finally:
+            self._listed_at, self._listing = time.monotonic(), False
+            self._ready()
+
+    def offer(self, session: Session, before_caret: str) -> Offer | None:
+        match = re.search(r"(?:^|\s)@(\S*)\Z", before_caret[-MAX_COMPLETED_CHARACTERS:])
+        if not match:
+            return None
+        index, typed = self._index, match[1]
+        here = index.workspace == session.fence.workspace
+        if not self._listing and not (here and time.monotonic() - self._listed_at < _FRESH_SECONDS):
+            self._listing = True
+            threading.Thread(target=self._list, args=(session,), daemon=True).start()
+        query = typed.lower()
+
+        def rank(path: str) -> tuple[bool, bool]:
+            """The exact path first, then names that start so."""
+            name = path.rstrip("/").rpartition("/")[2]
+            return path != typed, not name.lower().startswith(query)
+
+        if not (here and (found := sorted(index.holding(query), key=rank)[:_MAX_OFFERED])):
+            return None
+        words = [f"@{_quoted(path)}" + ("" if path.endswith("/") else " ") for path in found]
+        start = len(before_caret) - len(f"@{typed}")
+        return Offer(start, [*map(Item, found)], words, complete=typed in found, is_path=True)

@@ -1,0 +1,102 @@
+"""The composer: a draft with its history, and the picker that completes it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from display.composer.field import Field
+from display.composer.history import History
+from display.paint.rows import Row
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.screen.completion import Offer
+    from display.composer.picker import Picker
+
+_MOST_OFFERS = 8
+
+
+class Composer:
+    def __init__(self) -> None:
+        self.field = Field(multiline=True)
+        self.draft = self.field.draft
+        self.history = History()
+        self.complete: Callable[[str, int], Offer | None] = lambda text, caret: None
+        self._offered_for: tuple[str, int] | None = None
+        self._offer: tuple[Offer, Picker] | None = None
+        self._seen = False  # The picker has been on screen.
+        self._moved = False  # The operator has moved in it, or closed it.
+
+    def restore(self, message: str) -> None:
+        """Puts a message back in the draft, with its images still attached."""
+        from crystalcode.conversation import MARKER
+
+        first, *rest = re.split(f"({MARKER.replace('(', '(?:')})", message)
+        self.draft.set(first)
+        for marker, following in zip(rest[::2], rest[1::2], strict=True):
+            self.draft.token(marker)
+            self.draft.paste(following, fold=False)
+
+    def prepend(self, message: str) -> None:
+        """Puts a message back ahead of what has been typed since."""
+        self.restore("\n".join(filter(None, (message, self.draft.whole))))
+
+    def reconsider(self) -> None:
+        """What can be offered has changed, though the draft has not."""
+        if not self._moved:
+            self._offered_for = None
+
+    def _current(self) -> tuple[Offer, Picker] | None:
+        state = (self.draft.text, self.draft.caret)
+        if state != self._offered_for:
+            offer = None if self.history.is_showing(self.draft) else self.complete(*state)
+            self._offered_for, self._offer = state, None
+            if offer:
+                from display.composer.picker import Picker
+
+                self._offer = offer, Picker(offer.items)
+            self._seen = self._moved = False
+        return self._offer
+
+    @property
+    def is_offering(self) -> bool:
+        return self._current() is not None
+
+    def close_picker(self) -> bool:
+        """Until the next edit. False if none was open."""
+        was_open, self._offer, self._moved = self.is_offering, None, True
+        return was_open
+
+    def accept(self) -> bool:
+        if not (current := self._current()):
+            return False
+        offer, picker = current
+        self.draft.replace(offer.start, self.draft.caret, offer.words[picker.highlight])
+        return True
+
+    def accept_partial(self) -> bool:
+        """For Enter. A path is taken only from a list that was shown, so that a script's text stands."""
+        if not (current := self._current()):
+            return False
+        offer, picker = current
+        typed = self.draft.text[offer.start : self.draft.caret]
+        if offer.words[picker.highlight].strip() == typed or (offer.is_path and not self._seen):
+            return False
+        return (self._moved or not offer.complete) and self.accept()
+
+    def step(self, older: bool) -> None:
+        """Up or Down: in the picker, else in the draft, else in the history."""
+        if current := self._current():
+            _, picker = current
+            self._moved = picker.move("up" if older else "down")
+        elif not self.field.move_by_row(-1 if older else 1):
+            self.history.step(self.draft, older)
+
+    def picker_rows(self, columns: int, height: int) -> list[Row]:
+        current = self._current()
+        self._seen = current is not None and height > 0
+        if not (current and self._seen):
+            return []
+        _, picker = current
+        return picker.rows(columns, min(height, _MOST_OFFERS))

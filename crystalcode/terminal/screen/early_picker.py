@@ -1,0 +1,41 @@
+"""The picker of `crystal --resume`, on screen while the engine still loads behind it."""
+
+from __future__ import annotations
+
+import os
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.store import listing
+from crystalcode.engine.store.listing import Summary
+from crystalcode.terminal.screen.overlays.choosing import Chooser
+from display.composer.picker import Item
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from crystalcode.conversation import Cancel
+    from crystalcode.terminal.screen.app import App
+
+
+class EarlyPicker:
+    def __init__(self, home: Home, workspace: str | None) -> None:
+        """Without a workspace it lists every session."""
+        self._everywhere = workspace is None
+        self._notes: list[str] = []
+        self._answers: SimpleQueue[int | None] = SimpleQueue()
+        self.found = listing.sessions(home, workspace and os.path.realpath(workspace), self._notes.append)
+
+    def open(self, app: App) -> None:
+        items = [Item(*saved.option(self._everywhere)) for saved in self.found]
+        app.open(Chooser(listing.PICKER_TITLE, items), self._answers.put)
+
+    def wait(self, note: Callable[[str], None], cancel: Cancel) -> Summary | None:
+        """On the launch's thread, once that has come to the choice of a session."""
+        for message in self._notes:
+            note(message)
+        with cancel.waking(lambda: self._answers.put(None)):
+            index = self._answers.get()
+        cancel.check()
+        return None if index is None else self.found[index]

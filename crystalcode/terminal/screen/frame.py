@@ -1,0 +1,132 @@
+"""Stacks the screen: transcript, overlay or queue, todos, progress, status bar, composer.
+
+When rows are short they go to the composer first, then the overlay, and last to the transcript.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from display.paint import rows, text
+from display.paint.rows import Row
+from display.paint.widgets import panel, rule
+from display.screen import layout
+from display.screen.painter import Frame
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.screen.app import App
+
+_QUEUE_ROWS = 4
+_QUEUED_CHARACTERS = 400
+_FRAMED_QUEUE_COLUMNS, _FRAMED_QUEUE_ROWS = 28, 5
+# The fewest lines of a window that has room for each of these.
+_STATUS_LINES, _STATUS_LINES_WITH_OVERLAY = 3, 8
+_NOTICE_LINES, _EMPTY_NOTICE_LINES, _NOTICE_LINES_WITH_OVERLAY = 4, 6, 12
+_TODO_LINES = 16
+_TALL_DRAFT_LINES_WITH_OVERLAY = 20
+_LEGIBLE_COLUMNS, _LEGIBLE_ROWS = 10, 2  # Of an overlay.
+_ROOMY_ROWS, _SPARED_ROWS = 17, 4  # With that much room, an overlay leaves some to the transcript.
+_GAPPED_ROWS = 6  # A transcript this tall ends in a blank row.
+_PLACEHOLDER = "Ask anything. / commands, @ files, ! shell, ? help"
+
+
+def _queue(waiting: list[str], columns: int, height: int) -> list[Row]:
+    framed = height >= _FRAMED_QUEUE_ROWS and columns >= _FRAMED_QUEUE_COLUMNS
+    most = min(_QUEUE_ROWS, height - 2 if framed else height)
+    lines: list[Row] = [(("", text.flat(message[:_QUEUED_CHARACTERS])),) for message in waiting[:most]]
+    if not framed:
+        return [rows.clip((("muted", "Queued "), *line), columns) for line in lines]
+    more: Row = (("muted", f"+{len(waiting) - most} more"),) if len(waiting) > most else ()
+    return panel((("muted", "Queued"),), lines, columns, more) if lines else []
+
+
+def _notice(app: App, columns: int) -> Row:
+    left: Row = ()
+    if app.hint:
+        left = (("warning", app.hint),)
+    elif app.driver:
+        left = app.driver.mirror.progress_row()
+    right: Row = () if app.view.following else (("muted", "↓ more below"),)
+    room = columns - rows.width(right)
+    return (*rows.pad(left, room), *right) if right and rows.width(left) < room else rows.clip(left, columns)
+
+
+def _bars(app: App) -> list[Row]:
+    """The notice and the status bar, or as many of them as the window has room for."""
+    (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
+    bars, notice = [], _notice(app, columns)
+    if overlay:
+        notice_lines, status_lines = _NOTICE_LINES_WITH_OVERLAY, _STATUS_LINES_WITH_OVERLAY
+    else:
+        notice_lines, status_lines = _NOTICE_LINES if notice else _EMPTY_NOTICE_LINES, _STATUS_LINES
+    if lines >= notice_lines:
+        bars.append(notice)
+    if lines >= status_lines:
+        if driver and driver.session:
+            bars.append(driver.mirror.status_row(driver.session, driver.turn_seconds, columns))
+        else:
+            bars.append(rule((), (), columns))
+    return bars
+
+
+def _draft(app: App) -> tuple[list[Row], tuple[int, int]]:
+    (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
+    mode = driver.session.role.title if driver and driver.session else app.first_mode
+    style = "accent bold" if mode == "Work" else "warning bold"
+    if overlay and overlay.armed:
+        style = "muted"
+    most = 1 if overlay and lines < _TALL_DRAFT_LINES_WITH_OVERLAY else max(1, lines // 3)
+    return app.composer.field.rows(
+        ((style, f"{mode} › "),), columns, most, _PLACEHOLDER if app.is_new else ""
+    )
+
+
+class Stack:
+    """Builds frames. While only the draft changes, the rows above it are those of the last one."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._last: Frame | None = None  # None if something in it depends on the draft.
+        self._draft_top = 0
+
+    def retyped(self) -> Frame:
+        """For when nothing but the draft has changed."""
+        app, last, top = self._app, self._last, self._draft_top
+        if last and not app.composer.is_offering:
+            typed, (y, x) = _draft(app)
+            if top + len(typed) == len(last.rows):
+                return Frame((*last.rows[:top], *typed), (top + y, x), last.live_from)
+        return self.build()
+
+    def build(self) -> Frame:
+        app = self._app
+        (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
+        (typed, (y, x)), bars = _draft(app), _bars(app)
+        room = lines - len(typed) - len(bars)
+
+        above: list[Row] = []
+        own_caret = None
+        if overlay:
+            overlay.legible = room >= _LEGIBLE_ROWS and columns >= _LEGIBLE_COLUMNS
+            spared = _SPARED_ROWS if room >= _ROOMY_ROWS and not overlay.fills_the_screen else 0
+            if room > 0:
+                above, own_caret = overlay.draw(columns, room - spared)
+        else:
+            offers = app.composer.picker_rows(columns, room - 1)
+            above = offers or _queue(app.queue, columns, max(0, room // 2))
+        above = above[: max(0, room)]
+        room -= len(above)
+        todos: list[Row] = []
+        if driver and driver.session and lines >= _TODO_LINES:
+            todos = driver.mirror.todo_rows(driver.session, columns, room // 3)
+        gap: list[Row] = [()] if room - len(todos) >= _GAPPED_ROWS else []
+        transcript = app.view.rows(columns, max(0, room - len(todos) - len(gap))) + gap
+
+        stack = (*transcript, *above, *todos, *bars, *typed)
+        self._draft_top = len(stack) - len(typed)
+        at: tuple[int, int] | None = (self._draft_top + y, x)
+        if overlay and overlay.armed:
+            at = layout.moved(own_caret, down=len(transcript))
+        frame = Frame(stack, at, len(transcript))
+        self._last = None if overlay or app.composer.is_offering else frame
+        return frame

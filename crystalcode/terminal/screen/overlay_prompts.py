@@ -1,0 +1,64 @@
+"""The engine's questions, put as overlays. Each method runs on the job's thread and blocks there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from crystalcode.conversation import Cancel
+from crystalcode.engine.contract.operator import Confirmation, Decision, Option, Proposal, Question
+from crystalcode.terminal.screen import chrome
+from crystalcode.terminal.screen.overlays.approval import Approval, Confirm
+from crystalcode.terminal.screen.overlays.choosing import Asker, Chooser
+from crystalcode.terminal.screen.overlays.overlay import Overlay
+from crystalcode.terminal.screen.overlays.question import Questions
+from display.composer.picker import Item
+
+if TYPE_CHECKING:
+    from crystalcode.terminal.screen.app import App
+
+
+class OverlayPrompts:
+    def __init__(
+        self, app: App, cancel: Cancel, coloured: Callable[[], bool], caption: Callable[[str], object]
+    ):
+        self._app = app
+        self.cancel = cancel
+        self._coloured = coloured
+        self._caption = caption
+
+    def _put(self, overlay: Overlay) -> Any:
+        app, answers = self._app, SimpleQueue[Any]()
+        app.post(lambda: app.open(overlay, answers.put))
+        with self.cancel.waking(lambda: answers.put(None)):
+            answer = answers.get()
+        app.post(lambda: app.close(overlay))
+        self.cancel.check()
+        return answer
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        return Decision(*self._put(Approval(proposal, self._coloured())))
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        answers: list[list[str]] | None = self._put(Questions(questions))
+        return answers
+
+    def confirm(self, confirmation: Confirmation) -> str | None:
+        key: str | None = self._put(Confirm(confirmation))
+        return key
+
+    def choose(self, title: str, options: Sequence[Option]) -> int | None:
+        # Someone in mid-sentence must not choose by accident.
+        guarded = bool(self._app.composer.draft.text) and self._app.guard.is_typing
+        index: int | None = self._put(
+            Chooser(title, [Item(option.label, option.description) for option in options], guarded)
+        )
+        return index
+
+    def ask(self, prompt: str, secret: bool = False) -> str | None:
+        typed: str | None = self._put(Asker(prompt, secret))
+        return typed
+
+    def progress(self, caption: str, done: int, total: int) -> None:
+        self._app.post(lambda: self._caption(chrome.download(caption, done, total)))

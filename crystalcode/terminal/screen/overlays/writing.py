@@ -1,0 +1,34 @@
+"""The draft on the whole screen, for a machine that has no editor."""
+
+from __future__ import annotations
+
+from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, key_hints
+from display.composer.field import Field
+from display.input.events import Event, Key
+
+_ROW_STEPS = {"up": -1, "down": 1}
+
+
+class Writer(Overlay):
+    fills_the_screen = True
+
+    def __init__(self, composer: Field) -> None:
+        super().__init__()
+        self._field = Field(multiline=True)
+        self._field.draft = composer.draft
+
+    def handle(self, event: Event) -> bool:
+        name = event.name if isinstance(event, Key) else ""
+        if name in ("escape", "f8"):
+            self.dismiss()
+        elif name in _ROW_STEPS:
+            self._field.move_by_row(_ROW_STEPS[name])
+        else:
+            return self._field.handle(Key("ctrl+j") if name == "enter" else event)
+        return True
+
+    def draw(self, columns: int, height: int) -> Drawn:
+        box = Box(columns, height)
+        body, caret = self._field.rows((), box.columns, max(1, box.height - 1))
+        body += [()] * (box.height - 1 - len(body))
+        return box.around("Message", [*body, *key_hints([("Esc", "Done")], box.columns)], caret)
