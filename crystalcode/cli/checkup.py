@@ -16,7 +16,6 @@ from typing import Literal
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.base.wording import printable
-from crystalcode.engine.agent.toolbox import BUILT_IN_PROTOCOLS
 from crystalcode.engine.config import credentials, trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import Endpoint
@@ -28,6 +27,7 @@ from crystalcode.engine.extensions.tool_sets import set_manifest
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.mcp import servers
 from crystalcode.engine.models import selector
+from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.engine.shell.sandbox import levels, probe
 
 Level = Literal["ok", "note", "problem"]

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from crystalcode.base.record import Record
 from crystalcode.cli import flags
 from crystalcode.cli.flags import Flag
-from crystalcode.engine.agent.toolbox import BUILT_IN_PROTOCOLS
 from crystalcode.engine.config.endpoints import built_in
 from crystalcode.engine.config.settings import APPROVAL_MODES
+from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.xtal import _help, _verbs
 from crystalcode.xtal._parameters import Parameter
 

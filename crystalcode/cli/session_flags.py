@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.launch import Launch
-from crystalcode.engine.agent.session import Terms
+from crystalcode.engine.agent.services import Terms
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.library.texts import Forced

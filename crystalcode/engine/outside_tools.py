@@ -142,20 +142,20 @@ def cut(text: str, characters: int) -> str:
 
 def with_images(context: ToolContext, text: str, images: Sequence[Image]) -> str:
     """A result's text, followed by the markers of its images. Raises ToolError."""
-    session = context.session
+    agent = context.agent
     if not images:
         return unmarked(text)
-    if not session.selection.model.images:
-        raise ToolError(f"The tool returned an image, and {session.selection.name} takes none.")
+    if not agent.model.selection.model.images:
+        raise ToolError(f"The tool returned an image, and {agent.model.selection.name} takes none.")
     if len(images) > MAX_IMAGES:
         raise ToolError(f"The tool returned more than {MAX_IMAGES} images.")
     try:
-        checked = [media.checked(image.data, session.target) for image in images]
+        checked = [media.checked(image.data, agent.model.target) for image in images]
     except ValueError as error:
         raise ToolError(f"An image that the tool returned {error}.") from None
-    markers = [media.attach(session.settings.home, session.state, image) for image in checked]
+    markers = [agent.thread.attach(image) for image in checked]
     return "\n".join(
-        [cut(session.masker.masked(unmarked(text)), context.room() - MARKER_CHARACTERS), *markers]
+        [cut(agent.masker.masked(unmarked(text)), context.room() - MARKER_CHARACTERS), *markers]
     ).lstrip("\n")
 
 

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Protocol
 
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Json, ToolSpec
+from crystalcode.engine import arguments
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.operator import Operator
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
-from crystalcode.engine.tools import arguments
 from crystalcode.engine.workspace.fence import Fence
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.contract.budget import Budget
+    from crystalcode.engine.contract.events import Emit, ToolKind
+    from crystalcode.engine.library.library import Library
+    from crystalcode.engine.library.roles import Role
+    from crystalcode.engine.models.clients import ActiveModel
+    from crystalcode.engine.shell.runner import Shell
+    from crystalcode.engine.store.reading import Exchange
     from crystalcode.engine.store.state import State
+    from crystalcode.engine.store.thread import Thread
     from crystalcode.engine.workspace.edits import EditPlan
+    from crystalcode.engine.workspace.secrets.masking import Masker
 
 MAX_OUTPUT_CHARACTERS = 100_000
 NOTICE_CHARACTERS = 100  # Kept free in a result, to say that it was cut.
@@ -28,49 +35,105 @@ BOOLEAN: Json = {"type": "boolean"}
 POSITIVE: Json = {"type": "integer", "minimum": 1}
 
 
+class AgentView(Protocol):
+    """What a tool may know and use of the agent that calls it. Grants, undo and extensions are not in it."""
+
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def fence(self) -> Fence: ...
+    @property
+    def library(self) -> Library: ...
+    @property
+    def shell(self) -> Shell: ...
+    @property
+    def masker(self) -> Masker: ...
+    @property
+    def thread(self) -> Thread: ...
+    @property
+    def model(self) -> ActiveModel: ...
+    @property
+    def role(self) -> Role: ...
+    @property
+    def root(self) -> AgentView:
+        """The agent that the user talks to: this one, or its parent."""
+
+    @property
+    def known_tools(self) -> Mapping[str, Tool]:
+        """Every tool by its name, whether or not this agent is offered it."""
+
+    def disabled_tools(self) -> set[str]: ...
+    @property
+    def emit(self) -> Emit: ...
+    def note(self, message: str) -> None: ...
+    def render(self, name: str, slots: Mapping[str, str] | None = None) -> str:
+        """Fills the prompt of that name."""
+
+
 class ToolContext(Record):
-    session: Session
+    """What one call works with."""
+
+    agent: AgentView
     call_id: str
     operator: Operator
     cancel: Cancel
     budget: Budget
     result_characters: int  # What the model's window can spare.
     denials: list[str]  # The tools whose calls have been denied so far in this call's batch.
+    delegate: Callable[[ToolContext, Json], str]  # Runs a child agent, and gives its report.
+    # What the call was approved on. Judged afresh, a line that passed as reading might run unconfined.
+    approved: Assessment = Assessment(Risk.FORBIDDEN, Authority.WORKSPACE, "Not judged yet")
 
     @property
     def fence(self) -> Fence:
-        return self.session.fence
+        return self.agent.fence
 
     @property
     def settings(self) -> Settings:
-        return self.session.settings
+        return self.agent.settings
 
     @property
     def state(self) -> State:
-        return self.session.state
+        return self.agent.thread.state
 
     def room(self, characters: int = MAX_OUTPUT_CHARACTERS) -> int:
         return min(characters, self.result_characters)
 
 
+class Past(Record):
+    """One tool's part in a conversation that is being summarized."""
+
+    listed: list[str]  # The lines that the summary before this one carried, of every tool.
+    dropped: list[Exchange]  # Its successful calls that the summary replaces.
+    staying: list[Exchange]
+    characters: int  # The room for what it carries.
+
+
 class Tool(Record):
-    """`run` raises ToolError to fail. A file tool has `plan` instead, so its change can be shown first."""
+    """A tool's declaration, and the traits by which the engine treats it."""
 
     spec: ToolSpec
-    summarize: Callable[[Json], str]
-    assess: Callable[[ToolContext, Json], Assessment]
-    run: Callable[[ToolContext, Json], str] | None = None
-    plan: Callable[[ToolContext, Json], EditPlan] | None = None
+    summarize: Callable[[Json], str]  # One line about a call, for its card.
+    assess: Callable[[ToolContext, Json], Assessment]  # Its risk, which decides whether it asks.
+    run: Callable[[ToolContext, Json], str] | None = None  # It raises ToolError to fail.
+    plan: Callable[[ToolContext, Json], EditPlan] | None = None  # Instead of `run`, to show a change first.
+    kind: ToolKind = "other"
     modes: tuple[str, ...] = ("plan", "work")
-    offered: Callable[[Session], bool] = lambda session: True
-    more: Callable[[Session], str] = lambda session: ""  # Added to its description.
+    offered: Callable[[AgentView], bool] = lambda agent: True
+    for_children: bool = True
+    more: Callable[[AgentView], str] = lambda agent: ""  # Added to its description.
+    in_sandbox: Callable[[Tool], Tool] | None = None  # Gives the tool as it is while the sandbox is on.
+    writes: bool = False  # A custom mode or agent that lists it counts as Work.
+    creates_files: bool = False  # Its `path` need not exist.
     shows_images: bool = False  # Markers in any other result are plain text.
+    own_room: int = 0  # If it pages its own results: their most characters, instead of the usual limit.
     parse: Callable[[ToolSpec, str], Json] = arguments.parse
     origin: str = ""  # The extension that it comes from.
     is_bundled: bool = False  # That extension is one of our own.
-    waits: Callable[[Session, Json], bool] = lambda session, arguments: False  # Repeating it is then no loop.
-    delegates: bool = False  # Whatever it is approved as, the calls that it leads to may write.
+    waits: Callable[[AgentView, Json], bool] = lambda agent, arguments: False  # Repeating it is then no loop.
     only_reads: bool = False  # Whatever it is approved as, undo need not watch it.
+    # For results that work depends on. They are never dropped, and a summary carries these entries for them.
+    carry: Callable[[AgentView, Past], Iterable[str]] | None = None
 
 
 def schema(required: Json | None = None, **optional: Json) -> Json:

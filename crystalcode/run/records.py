@@ -50,10 +50,10 @@ class JsonTrace:
         self._out = out
         self._show_thinking = show_thinking
         self._session = session
-        self._earlier_cost = session.state.cost
+        self._earlier_cost = session.thread.state.cost
 
     def _head(self, kind: str) -> Json:
-        return {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.log.id}
+        return {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.thread.log.id}
 
     def _record(self, kind: str, **fields: Any) -> None:
         line = wire.dumps(self._head(kind) | wire.present(fields)).decode()
@@ -65,8 +65,8 @@ class JsonTrace:
         elif isinstance(event, events.TurnStarted):
             self._record("step_start")
         elif isinstance(event, events.TurnFinished):
-            state = self._session.state
-            is_priced = self._session.selection.model.prices or state.cost > self._earlier_cost
+            state = self._session.thread.state
+            is_priced = self._session.model.selection.model.prices or state.cost > self._earlier_cost
             self._record(
                 "step_finish",
                 reason=event.stop,
@@ -76,7 +76,7 @@ class JsonTrace:
                 lastRequestUsage=_usage(state.last_usage),
                 cumulativeUsage=_usage(state.total_usage),
                 cost=round(state.cost - self._earlier_cost, 8) if is_priced and event.usage else None,
-                contextWindow=self._session.window,
+                contextWindow=self._session.model.window,
             )
         else:
             for kind, fields in self._shared(event):
@@ -91,7 +91,7 @@ class JsonTrace:
             if reply:
                 yield "text", {"text": reply}
         elif isinstance(event, events.ToolFinished):
-            call, result = event
+            call, result = event.call, event.result
             fields = {"callId": call.id, "name": call.name, "arguments": _arguments(call.arguments)}
             fields |= {
                 "status": "success" if result.ok else "failure",

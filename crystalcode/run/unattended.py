@@ -15,18 +15,17 @@ from crystalcode.base.record import Record
 from crystalcode.base.streams import Out, divert, read_all, tell
 from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine.agent.launch import Launch, open_session
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.agent.turn import run_turn
 from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import is_command
 from crystalcode.engine.contract.events import Event, Failure, Note, Stop
 from crystalcode.engine.contract.operator import Decision, Proposal, Question
-from crystalcode.engine.extensions.loader import FrontEnd
 from crystalcode.run import piped
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.run.schema import Schema
 
 MAX_TASK_BYTES = 8 * 1024 * 1024
@@ -127,9 +126,7 @@ def _launch_note(event: Event) -> None:
 
 def run(launch: Launch, task: str, style: Style) -> int:
     launch = launch._replace(terms=launch.terms._replace(unattended=True))
-    session = open_session(
-        launch, (lambda _: None) if style.bare else _launch_note, front_end=FrontEnd(divert=divert)
-    )
+    session = open_session(launch, (lambda _: None) if style.bare else _launch_note, divert=divert)
     try:
         return _turn(session, task, style)
     finally:
@@ -171,5 +168,8 @@ def _turn(session: Session, task: str, style: Style) -> int:
             trace.answer(answer.text)
         else:
             out.write(f"{answer.text}\n")
-    trace.finish(status, None if style.bare else event_text.resume_hint(session.log.id, session.log.saved))
+    trace.finish(
+        status,
+        None if style.bare else event_text.resume_hint(session.thread.log.id, session.thread.log.saved),
+    )
     return EXIT_CODES["interrupted" if out.failed else status or "completed"]

@@ -12,20 +12,20 @@ from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import SWITCH, Call, Command, Output, Table, tree
-from crystalcode.engine.tools.planning import todo_list
+from crystalcode.engine.contract.todos import todo_list
 from crystalcode.terminal import status, themes
 from crystalcode.terminal.verbosity import SWITCHES
 
 Adopt = Callable[[Settings], None]  # Has the front end show by the changed settings.
 
 
-def _flip(adopt: Adopt, call: Call, setting: Setting[bool]) -> str:
+def _flip(adopt: Adopt, call: Call[Session], setting: Setting[bool]) -> str:
     state = flip(call, setting)
     adopt(call.session.settings)
     return state
 
 
-def _verbose(adopt: Adopt, call: Call) -> Output:
+def _verbose(adopt: Adopt, call: Call[Session]) -> Output:
     if not call.words:
         current = call.session.settings.values
         rows = [
@@ -37,9 +37,9 @@ def _verbose(adopt: Adopt, call: Call) -> Output:
     return f"Verbose {name}: {_flip(adopt, rest, SWITCHES[name])}"
 
 
-def _todos(adopt: Adopt, call: Call) -> Output:
+def _todos(adopt: Adopt, call: Call[Session]) -> Output:
     if not call.words:
-        return todo_list(call.session.state.todos)
+        return todo_list(call.session.thread.state.todos)
     _, rest = call.split()
     if call.head(values.one_of("bar", "rows")) == "bar":
         return f"Todos bar: {_flip(adopt, rest, Settings.todo_bar)}"
@@ -47,7 +47,7 @@ def _todos(adopt: Adopt, call: Call) -> Output:
     return f"Todos bar rows: {call.session.settings.todo_rows}"
 
 
-def _theme(adopt: Adopt, call: Call) -> Output:
+def _theme(adopt: Adopt, call: Call[Session]) -> Output:
     settings = call.session.settings
     if not call.words:
         rows = [("*" if name == settings.theme.lower() else "", name) for name in themes.names(settings.home)]
@@ -60,7 +60,7 @@ def _theme(adopt: Adopt, call: Call) -> Output:
 
 
 def _status_report(session: Session) -> Output:
-    known, plugins = status.names(session), session.extensions.plugins
+    known, plugins = status.names(session), session.services.extensions.plugins
     chosen = [status.name_of(entry) for entry in session.settings.status_line]
     shown = ", ".join(name if name in known else f"{name} (unavailable)" for name in chosen)
     state = "on" if session.settings.custom_status else "off"
@@ -69,7 +69,7 @@ def _status_report(session: Session) -> Output:
     return [said, Table(("Plugin field", "Shows"), added)] if added else said
 
 
-def _status_line(call: Call) -> Output:
+def _status_line(call: Call[Session]) -> Output:
     session, words = call.session, [word.lower() for word in call.words]
     if not words:
         return _status_report(session)

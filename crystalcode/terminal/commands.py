@@ -8,7 +8,6 @@ from typing import Protocol
 
 from crystalcode.base import values
 from crystalcode.base.errors import ToolError, UserError
-from crystalcode.base.streams import divert
 from crystalcode.conversation import Message
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import (
@@ -24,7 +23,7 @@ from crystalcode.engine.commands import (
 )
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Table, help_table, tree
-from crystalcode.engine.extensions.loader import FrontEnd
+from crystalcode.engine.contract.front_end import Reserved
 from crystalcode.engine.tools import images
 from crystalcode.terminal import appearance, status
 from display.paint.stream import MarkdownStream
@@ -71,24 +70,24 @@ class Surface(Protocol):
         """A child's id, `parent`, or nothing for a list to choose from."""
 
 
-def _copy(surface: Surface, call: Call) -> Output:
+def _copy(surface: Surface, call: Call[Session]) -> Output:
     words = [word.lower() for word in call.words]
     wanted = [word for word in words if word != "print"]
     if wanted[:1] not in ([], ["code"]) or wanted[2:]:
         raise UserError("Use /copy, /copy code or /copy code <number>; add print to select it yourself.")
-    messages = (item for item in reversed(call.session.items) if isinstance(item, Message))
+    messages = (item for item in reversed(call.session.thread.items) if isinstance(item, Message))
     for reply in (message.text.strip() for message in messages if message.role == "assistant"):
         if not wanted and reply:
             return surface.copy(reply, "print" in words)
         if blocks := MarkdownStream(reply).code_blocks:
             number = len(blocks)
             if wanted[1:]:
-                number = call._replace(words=wanted[1:]).word(values.count(1, len(blocks)))
+                number = call.with_words(wanted[1:]).word(values.count(1, len(blocks)))
             return surface.copy("\n".join(blocks[number - 1]), "print" in words)
     raise UserError(f"There is no {'code block' if wanted else 'reply'} to copy yet.")
 
 
-def _attach(surface: Surface, call: Call) -> Output:
+def _attach(surface: Surface, call: Call[Session]) -> Output:
     session, path = call.session, " ".join(call.words)
     if not path:
         raise UserError("Name an image: /attach <path>")
@@ -100,12 +99,12 @@ def _attach(surface: Surface, call: Call) -> Output:
 
 
 def require_images(session: Session) -> None:
-    if not session.selection.model.images:
-        raise UserError(f"{session.selection.name} takes no images. Choose a model with imageInput.")
+    if not session.model.selection.model.images:
+        raise UserError(f"{session.model.selection.name} takes no images. Choose a model with imageInput.")
 
 
-def _child(surface: Surface, call: Call) -> Output:
-    prefix, known = "".join(call.words).lower(), list(call.session.state.children)
+def _child(surface: Surface, call: Call[Session]) -> Output:
+    prefix, known = "".join(call.words).lower(), list(call.session.thread.state.children)
     if prefix == "parent":
         return surface.child(prefix)
     if not known:
@@ -119,11 +118,11 @@ def _child(surface: Surface, call: Call) -> Output:
 
 
 def with_extensions(own: Sequence[Command], session: Session, line: str = "") -> list[Command]:
-    return [*own, *session.extensions.commands(line)]
+    return [*own, *session.services.extensions.commands(line)]
 
 
-def front_end(own: Sequence[Command]) -> FrontEnd:
-    return FrontEnd({name for command in own for name in command.names}, status.FIELDS, divert)
+def reserved(own: Sequence[Command]) -> Reserved:
+    return Reserved({name for command in own for name in command.names}, status.FIELDS)
 
 
 def table(surface: Surface) -> tuple[Command, ...]:
@@ -161,7 +160,7 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "Look at a child agent's conversation",
             partial(_child, surface),
             lambda session, words: (
-                () if words else [*(child[:8] for child in session.state.children), "parent"]
+                () if words else [*(child[:8] for child in session.thread.state.children), "parent"]
             ),
         ),
         Command(

@@ -43,7 +43,7 @@ class Notifier:
         facts = {
             "CRYSTAL_EVENT": event,
             "CRYSTAL_WORKSPACE": session.fence.workspace,
-            "CRYSTAL_SESSION": session.log.id,
+            "CRYSTAL_SESSION": session.thread.log.id,
         }
         program, *words = settings.notify_command
         try:

@@ -45,15 +45,15 @@ def _context(word: Callable[[int, int], str]) -> Callable[[Now], str]:
     """`word` takes the tokens used and the window. Its ~ is kept only for an estimate."""
 
     def field(now: Now) -> str:
-        usage = now.session.state.last_usage
+        usage = now.session.thread.state.last_usage
         used = now.estimate or (usage and usage.input + usage.output)
-        return word(used, now.session.window).replace("~", "~" if now.estimate else "") if used else ""
+        return word(used, now.session.model.window).replace("~", "~" if now.estimate else "") if used else ""
 
     return field
 
 
 def _usage(which: str, word: Callable[[Usage], str]) -> Callable[[Now], str]:
-    return lambda now: word(usage) if (usage := getattr(now.session.state, which)) else ""
+    return lambda now: word(usage) if (usage := getattr(now.session.thread.state, which)) else ""
 
 
 def _prompt_set(now: Now) -> str:
@@ -66,17 +66,17 @@ FIELDS: dict[str, Callable[[Now], str]] = {
     "mode": lambda now: now.session.role.title,
     "approval": lambda now: now.session.settings.approval.capitalize(),
     "sandbox": lambda now: _SANDBOXES.get(now.session.settings.sandbox, ""),
-    "thinking": lambda now: _labelled("Think", (now.session.target.thinking or "").capitalize()),
-    "tier": lambda now: _labelled("Tier", now.session.target.tier),
-    "speed": lambda now: _labelled("Speed", now.session.target.speed),
-    "context-window": lambda now: f"Context {short_count(now.session.window).upper()}",
+    "thinking": lambda now: _labelled("Think", (now.session.model.target.thinking or "").capitalize()),
+    "tier": lambda now: _labelled("Tier", now.session.model.target.tier),
+    "speed": lambda now: _labelled("Speed", now.session.model.target.speed),
+    "context-window": lambda now: f"Context {short_count(now.session.model.window).upper()}",
     "prompt-set": _prompt_set,
-    "provider": lambda now: now.session.selection.endpoint.provider,
-    "model": lambda now: now.session.selection.label,
-    "session-id": lambda now: now.session.log.id,
+    "provider": lambda now: now.session.model.selection.endpoint.provider,
+    "model": lambda now: now.session.model.selection.label,
+    "session-id": lambda now: now.session.thread.log.id,
     "workspace": _workspace,
     "activity": lambda now: now.activity,
-    "tools": lambda now: counted(count, "Tool") if (count := now.session.state.tool_calls) else "",
+    "tools": lambda now: counted(count, "Tool") if (count := now.session.thread.state.tool_calls) else "",
     "elapsed": lambda now: "" if now.seconds is None else duration(now.seconds),
     "queued": lambda now: f"{now.queued} Queued" if now.queued else "",
     "context-used": _context(lambda used, window: f"CTX ~{100 * used // window}%"),
@@ -91,7 +91,7 @@ FIELDS: dict[str, Callable[[Now], str]] = {
     "session-cached": _usage(
         "total_usage", lambda usage: f"{short_count(usage.cached)} Cached" if usage.cached else ""
     ),
-    "cost": lambda now: dollars(now.session.state.cost),
+    "cost": lambda now: dollars(now.session.thread.state.cost),
 }
 # The adaptive bar's left and right, each part with the rank by which it outlasts others in a narrow window.
 _LEFT = {
@@ -119,11 +119,13 @@ _KEPT = 1000  # The rank of a field that is never dropped.
 
 
 def names(session: Session) -> list[str]:
-    return [*FIELDS, *session.extensions.status_fields]
+    return [*FIELDS, *session.services.extensions.status_fields]
 
 
 def _shown(now: Now, name: str) -> str:
-    return FIELDS[name](now) if name in FIELDS else now.session.extensions.status_fields.get(name, "")
+    return (
+        FIELDS[name](now) if name in FIELDS else now.session.services.extensions.status_fields.get(name, "")
+    )
 
 
 def name_of(entry: Any) -> str:

@@ -108,7 +108,7 @@ def test_attributes_are_fetched_afresh_from_a_file_server(product, agent, monkey
     monkeypatch.setattr(os, "lstat", cached)
     shell(agent, "touch first")
     product.write("a", "from another host")
-    with agent.session.tracker().command(agent.cancel):
+    with agent.session.services.undo.tracker().command(agent.cancel):
         cache.clear()
     assert "1 path." in agent.command("/undo") and by_hand(product, "cat a") == "from another host"
 

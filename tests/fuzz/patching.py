@@ -105,7 +105,9 @@ def _apply(top, content, arguments, sections):
         fence=fence,
         state=State(),
         settings=SimpleNamespace(file_encoding=None, home=fence.home),
-        session=SimpleNamespace(shell=SimpleNamespace(guard=None), masker=Masker([]), items=[]),
+        agent=SimpleNamespace(
+            shell=SimpleNamespace(guard=None), masker=Masker([]), thread=SimpleNamespace(items=[])
+        ),
         call_id="",
     )
     before = _contents(top)

@@ -100,7 +100,10 @@ def test_an_image_that_cannot_be_sent_never_joins_the_conversation(product, open
     product.define_model(imageInput=True)
     product.write("a.png", png(40, 40)[:-20])
     agent = open_agent()
-    assert "a.png is damaged" in agent.fails("view_image", path="a.png") and not agent.session.state.images
+    assert (
+        "a.png is damaged" in agent.fails("view_image", path="a.png")
+        and not agent.session.thread.state.images
+    )
 
 
 @pytest.mark.parametrize(

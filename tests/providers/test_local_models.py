@@ -51,19 +51,19 @@ def test_l1_a_reply_that_is_only_a_call_becomes_one_under_approval(product, open
 )
 def test_l1_other_text_stays_text(agent, text):
     assert agent.turn(Say(text, step=3)).tool_calls == 0
-    assert shown(agent) == agent.session.items[-1].text == text
+    assert shown(agent) == agent.session.thread.items[-1].text == text
 
 
 @pytest.mark.parametrize("step", [1, 4, 1000])
 def test_think_tags_become_reasoning(agent, step):
     agent.turn(Say("<think>a < b</think>Yes.", step=step))
     assert (shown(agent, ReasoningDelta), shown(agent)) == ("a < b", "Yes.")
-    assert [type(item) for item in agent.session.items] == [Message, Reasoning, Message]
+    assert [type(item) for item in agent.session.thread.items] == [Message, Reasoning, Message]
 
 
 def test_a_reply_about_the_think_tag_is_kept(agent):
     agent.turn(Say("<think> is a tag."))
-    assert agent.session.items[-1] == Message("assistant", "<think> is a tag.")
+    assert agent.session.thread.items[-1] == Message("assistant", "<think> is a tag.")
 
 
 def test_l2_ollama_is_told_the_window_and_not_to_truncate(product, open_agent, server):
@@ -94,7 +94,7 @@ def test_ollama_is_asked_about_an_unlisted_model(open_agent, server, maximum, wi
 def test_a_local_server_names_its_one_model_and_window(open_agent, server):
     server.pages["/models"] = document({"data": [{"id": "only", "meta": {"n_ctx": 9000}}]})
     session = open_agent(choice=Choice(base_url=server.url("openai"))).session
-    assert (session.selection.name, session.window) == ("only", 9000)
+    assert (session.model.selection.name, session.model.window) == ("only", 9000)
 
 
 SERVERS = {name: os.environ.get(name) for name in ("OLLAMA_URL", "LLAMACPP_URL")}

@@ -42,7 +42,7 @@ def test_l3_only_the_stated_timeout_applies(product, open_agent, server, monkeyp
     monkeypatch.setattr(socket.socket, "settimeout", lambda s, t: (timeouts.append(t), settimeout(s, t))[1])
     agent = open_agent()
     assert agent.turn(Raw([0.2, *chat(Say("late"))])).stop == "completed"
-    assert agent.session.target.silence_seconds > 15 * 60
+    assert agent.session.model.target.silence_seconds > 15 * 60
     assert set(timeouts) == {transport.CONNECT_SECONDS, None} and timeouts[-1] is None
 
     product.configure(modelTimeoutSeconds=1)
@@ -178,7 +178,7 @@ def test_typing_a_message_opens_the_connection_and_sends_nothing(product, secure
 
 def test_an_early_connection_that_the_server_closed_costs_no_retry(agent, server):
     server.idle_seconds = 0.05
-    agent.session.connect()
+    agent.session.model.connect()
     wait_until(lambda: server.closed)
     assert (
         agent.turn(Say("ok")).stop == "completed"
@@ -191,13 +191,13 @@ def test_an_early_connection_that_failed_costs_no_retry_and_leaves_no_thread(age
     before, tried = set(threading.enumerate()), threading.Event()
     with monkeypatch.context() as patch:
         patch.setattr(socket, "getaddrinfo", lambda *_: tried.set() or [])
-        agent.session.connect()
+        agent.session.model.connect()
         wait_until(lambda: tried.is_set() and set(threading.enumerate()) <= before)
     assert agent.turn(Say("ok")).stop == "completed" and not agent.of(events.Retrying)
 
 
 def test_an_unused_early_connection_is_closed_with_the_session(agent, server):
-    agent.session.connect()
+    agent.session.model.connect()
     wait_until(lambda: server.connections)
     agent.session.close()
     wait_until(lambda: server.closed)
@@ -225,9 +225,9 @@ def test_a_connection_that_closes_while_a_tool_runs_is_opened_again_before_its_e
 
 
 def test_a_held_connection_gives_way_to_a_side_request(agent, server):
-    agent.session.record([Message("user", "a"), Message("assistant", "b")])
-    agent.session.connect()
+    agent.session.thread.record([Message("user", "a"), Message("assistant", "b")])
+    agent.session.model.connect()
     wait_until(lambda: server.connections)
     server.script.append(lambda request: wait_until(lambda: server.closed) and Say("In short."))
     agent.command("/compact full")
-    assert agent.session.items[0].role == "summary"
+    assert agent.session.thread.items[0].role == "summary"

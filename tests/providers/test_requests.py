@@ -28,7 +28,9 @@ def on(protocol):
 
 def switch(agent, protocol):
     session = agent.session
-    session.use(selector.select(on(protocol), session.catalog, session.settings, session.note))
+    session.model.use(
+        selector.select(on(protocol), session.model.shared.catalog, session.settings, session.note)
+    )
 
 
 def dig(body, path):
@@ -163,7 +165,10 @@ def test_reasoning_goes_back_in_its_own_format_even_after_a_resume(open_agent, s
     first = open_agent(choice=on(protocol))
     assert first.turn(THOUGHTFUL, Say("Done.")).stop == "completed"
     first.session.close()
-    assert open_agent(choice=on(protocol), resume=first.session.log.id).turn(Say("ok")).stop == "completed"
+    assert (
+        open_agent(choice=on(protocol), resume=first.session.thread.log.id).turn(Say("ok")).stop
+        == "completed"
+    )
     assert [expected in request.data.decode() for request in server.requests] == [False, True, True]
 
 
@@ -246,7 +251,7 @@ def test_encrypted_reasoning_goes_back_only_to_the_provider_that_made_it(product
     first = open_agent(choice=Choice("a", "m"))
     first.turn(THOUGHTFUL, Say("Done."))
     first.session.close()
-    open_agent(choice=Choice("b", "m"), resume=first.session.log.id).turn(Say("ok"))
+    open_agent(choice=Choice("b", "m"), resume=first.session.thread.log.id).turn(Say("ok"))
     assert ["sealed" in request.text for request in server.requests] == [False, True, False]
     assert "include" not in server.requests[0].body  # The model is not known to reason.
 

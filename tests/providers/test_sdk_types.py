@@ -132,8 +132,8 @@ def test_every_request_fits(product, open_agent, server, provider, protocol, nam
     product.write("a.png", PNG)
     agent = open_agent("audit", choice=Choice(provider, name))
     session = agent.session
-    looking = [("view_image", {"path": "a.png"})] if session.selection.model.images else []
-    thoughts = "Let me see." if session.selection.model.thinking else ""
+    looking = [("view_image", {"path": "a.png"})] if session.model.selection.model.images else []
+    thoughts = "Let me see." if session.model.selection.model.thinking else ""
     script = [
         Say("Looking.", [("read", {"path": "absent"}), *looking], thoughts),
         call("bash", command="touch a"),
@@ -145,8 +145,8 @@ def test_every_request_fits(product, open_agent, server, provider, protocol, nam
         marker = images.attach(session, "a.png")
         assert agent.turn(Say("Seen."), text=f"And this? {marker}").stop == "completed"
         assert server.requests[-1].text.count("iVBOR") == 2
-    for gear in session.selection.gears:
-        session.use(session.selection, selector.Tuning(gear))
+    for gear in session.model.selection.gears:
+        session.model.use(session.model.selection, selector.Tuning(gear))
         assert agent.turn(Say("ok")).stop == "completed"
     server.script.append(Say("In short."))
     agent.command("/compact full")

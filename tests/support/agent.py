@@ -27,11 +27,10 @@ class Agent:
         self.answers = None
         self.cancel = Cancel()
         self._numbers = count(1)
-        front_end = commands.front_end(commands.table(None))._replace(
-            divert=None
-        )  # The streams are pytest's.
         asked = Launch(workspace=str(product.workspace), **launch)
-        self.session = open_session(asked, self.events.append, front_end=front_end)
+        self.session = open_session(
+            asked, self.events.append, reserved=commands.reserved(commands.table(None))
+        )
 
     def approve(self, proposal, cancel):
         self.proposals.append(proposal)
@@ -45,12 +44,12 @@ class Agent:
     def call(self, name, /, text=None, **arguments):
         """One tool call, through checking and approval."""
         session = self.session
-        session.state.tool_calls += 1
+        session.thread.state.tool_calls += 1
         call = ToolCall(f"c{next(self._numbers)}", name, json.dumps(arguments) if text is None else text)
         call = corrected(session, call)
         context = calls.start(session, call, self, self.cancel, Budget(session.settings))
-        calls.finish(session, call, calls.perform(context, call))
-        return session.items[-1]
+        calls.finish(session, call, calls.perform(session, context, call))
+        return session.thread.items[-1]
 
     def succeeds(self, name, /, **arguments):
         result = self.call(name, **arguments)

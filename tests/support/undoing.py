@@ -68,8 +68,8 @@ def stored_bytes(product):
 
 def damaged(open_agent, agent, statement, *values):
     """The session, opened again after the statement has been run on its history."""
-    path = agent.session.tracker().store.path
+    path = agent.session.services.undo.tracker().store.path
     agent.session.close()
     with closing(sqlite3.connect(path)) as db, db:
         db.execute(statement, values)
-    return open_agent(resume=agent.session.log.id)
+    return open_agent(resume=agent.session.thread.log.id)

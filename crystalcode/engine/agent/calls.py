@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, unmarked, well_formed
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.approvals import policy
 from crystalcode.engine.contract.budget import Budget
 from crystalcode.engine.contract.events import ToolApproved, ToolFinished, ToolStarted
@@ -17,63 +17,76 @@ from crystalcode.engine.contract.operator import Decision, Operator, Proposal, Q
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
 from crystalcode.engine.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Tool, ToolContext, harmless
-from crystalcode.engine.tools import read, shell
+from crystalcode.engine.tools import shell
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.agent import Agent
+    from crystalcode.engine.contract.events import ToolKind
     from crystalcode.engine.undo.tracker import Tracker
     from crystalcode.engine.workspace.edits import EditPlan
 
 NOT_RUN = "The turn was interrupted before this call ran. It had no effect."
 MIN_RESULT_CHARACTERS = 1000  # However full the window is.
-_READ_NOTICE_CHARACTERS = 500  # `read` fills its room, and then adds its own notices.
+_OWN_NOTICE_CHARACTERS = 500  # A tool that pages its results fills its room, and then adds its notices.
 
 
-def hooked(session: Session, call: ToolCall, cancel: Cancel) -> ToolCall:
+def hooked(agent: Agent, call: ToolCall, cancel: Cancel) -> ToolCall:
     """What the plugins make of a call, with their slips corrected as a model's are."""
-    hooks = session.extensions.hooks
+    hooks = agent.services.extensions.hooks
     changed = hooks.tool_call(call, cancel) if hooks else call
     if changed == call:
         return call
     from crystalcode.engine.agent.slips.correction import corrected
 
-    return corrected(session, changed)
+    return corrected(agent, changed)
 
 
-def summary_of(session: Session, call: ToolCall) -> str:
+def summary_of(agent: Agent, call: ToolCall) -> str:
     """One line about a call; empty if its arguments cannot be read."""
     try:
-        tool = session.registry.tools[call.name]
+        tool = agent.known_tools[call.name]
         return tool.summarize(tool.parse(tool.spec, call.arguments))
     except (KeyError, ToolError):
         return ""
 
 
-def is_waiting(session: Session, call: ToolCall) -> bool:
-    tool = session.registry.tools.get(call.name)
-    return bool(tool and tool.waits(session, wire.arguments_object(call.arguments)))
+def kind_of(agent: Agent, call: ToolCall) -> ToolKind:
+    tool = agent.known_tools.get(call.name)
+    return tool.kind if tool else "other"
+
+
+def is_waiting(agent: Agent, call: ToolCall) -> bool:
+    tool = agent.known_tools.get(call.name)
+    return bool(tool and tool.waits(agent, wire.arguments_object(call.arguments)))
 
 
 def start(
-    session: Session,
+    agent: Agent,
     call: ToolCall,
     operator: Operator,
     cancel: Cancel,
     budget: Budget,
     share: int | None = None,
 ) -> ToolContext:
-    """A result may take `share` tokens, but never more than a quarter of the window."""
-    tokens = min(session.window // 4, session.tail_tokens() if share is None else share)
-    session.emit(ToolStarted(call, summary_of(session, call)))
+    """Announces a call and gives its context. Its result may take `share` tokens, or a quarter window."""
+    tokens = min(agent.model.window // 4, agent.model.tail_tokens() if share is None else share)
+    agent.emit(ToolStarted(call, summary_of(agent, call), kind_of(agent, call)))
     characters = max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
-    return ToolContext(session, call.id, operator, cancel, budget, characters, denials=[])
+    return ToolContext(agent, call.id, operator, cancel, budget, characters, [], partial(_delegate, agent))
 
 
-def perform(context: ToolContext, call: ToolCall) -> ToolResult:
+def _delegate(parent: Agent, context: ToolContext, arguments: Json) -> str:
+    from crystalcode.engine.agent import children
+
+    return children.run(parent, context, arguments)
+
+
+def perform(agent: Agent, context: ToolContext, call: ToolCall) -> ToolResult:
     """Gives a result whatever happens, because a call without one spoils every later request."""
     ok, diff = False, ""
     try:
-        text, diff = _run(context, call)
+        text, diff = _run(agent, context, call)
         ok = True
     except ToolError as error:
         text = unmarked(str(error))
@@ -85,32 +98,33 @@ def perform(context: ToolContext, call: ToolCall) -> ToolResult:
         text = f"{call.name} ran out of memory. Work on a smaller part, or use bash."
     except Exception as error:  # A fault in one tool must not cost the conversation.
         text = f"{call.name} failed unexpectedly ({type(error).__name__}: {error}). Try another way."
-    masked, room = context.session.masker.masked, context.room()
+    masked, room = agent.masker.masked, context.room()
     text = masked(text)  # Before the cut, which could leave half a secret.
-    if call.name == "read":
-        room = context.room(read.MAX_READ_CHARACTERS) + _READ_NOTICE_CHARACTERS
+    if (tool := agent.known_tools.get(call.name)) and tool.own_room:
+        room = context.room(tool.own_room) + _OWN_NOTICE_CHARACTERS
     if len(text) > room:
         kept = room - NOTICE_CHARACTERS
         text = f"{text[:kept]}\n[Cut: {len(text) - kept:,} more characters.]"
     result = ToolResult(call.id, well_formed(text), ok, masked(diff))
-    if hooks := context.session.extensions.hooks:
+    if hooks := agent.services.extensions.hooks:
         result = hooks.tool_result(context, call, result)
         return result._replace(text=masked(result.text))
     return result
 
 
-def finish(session: Session, call: ToolCall, result: ToolResult) -> None:
-    session.record([result])
-    session.emit(ToolFinished(call, result))
+def finish(agent: Agent, call: ToolCall, result: ToolResult) -> None:
+    with agent.thread.lock:  # Children of the same batch may still be reporting.
+        agent.thread.record([result])
+        agent.emit(ToolFinished(call, result, kind_of(agent, call)))
 
 
-def _run(context: ToolContext, call: ToolCall) -> tuple[str, str]:
+def _run(agent: Agent, context: ToolContext, call: ToolCall) -> tuple[str, str]:
     """The result's text, and the diff of what a file tool changed."""
-    tool = _tool(context.session, call.name)
+    tool = _tool(agent, call.name)
     given = tool.parse(tool.spec, call.arguments)
     assessment = tool.assess(context, given)
     may_write = assessment.risk > Risk.READ and not tool.only_reads
-    if context.denials and (may_write or tool.delegates):
+    if context.denials and (may_write or tool.kind == "task"):
         raise ToolError(
             f"Not run: the {context.denials[0]} call before it was denied, and this one may depend on that. "
             "If it is still right without it, send it again."
@@ -120,19 +134,20 @@ def _run(context: ToolContext, call: ToolCall) -> tuple[str, str]:
     plan = _plan(tool, context, given, assessment)
     diff = "" if plan is None or isinstance(plan, ToolError) else plan.diff
     proposal = Proposal(call, tool.summarize(given), assessment, diff)
-    if hooks := context.session.extensions.hooks:
+    if hooks := agent.services.extensions.hooks:
         proposal = hooks.approval(proposal, context.cancel)
     context.cancel.check()
-    policy.approve(context, proposal, edits_files=bool(tool.plan))
+    policy.approve(context, agent.services.grants, proposal, edits_files=bool(tool.plan))
     context.cancel.check()
     if isinstance(plan, ToolError):
         raise plan
+    context = context._replace(approved=assessment)
     if tool.assess is not harmless and not os.path.isdir(workspace := context.fence.workspace):
         raise ToolError(
             f"The workspace {workspace} was renamed or removed, so nothing ran. Do not make it again. "
             "Tell the user, who can move there with /cd."
         )
-    tracker = context.session.tracker() if may_write else None
+    tracker = agent.services.undo.tracker() if may_write else None
     if plan:
         from crystalcode.engine.editing import changes
         from crystalcode.engine.workspace import diffs
@@ -172,13 +187,11 @@ class _Pausing:
             return self._operator.answer(questions, cancel)
 
 
-def _tool(session: Session, name: str) -> Tool:
-    offered = [spec.name for spec in session.request().tools]
+def _tool(agent: Agent, name: str) -> Tool:
+    offered = [spec.name for spec in agent.request().tools]
     if name in offered:
-        return session.registry.tools[name]
-    problem = (
-        f"is not available in {session.role.name} mode" if name in session.registry.tools else "is no tool"
-    )
+        return agent.known_tools[name]
+    problem = f"is not available in {agent.role.name} mode" if name in agent.known_tools else "is no tool"
     raise ToolError(f"'{name[:ECHO_CHARACTERS]}' {problem}. Use one of: {', '.join(offered)}.")
 
 
@@ -194,16 +207,16 @@ def _plan(
         return error
 
 
-def run_for_operator(session: Session, command: str, operator: Operator, cancel: Cancel) -> None:
+def run_for_operator(agent: Agent, command: str, operator: Operator, cancel: Cancel) -> None:
     """A command that the operator typed. It needs no approval, and the model is told what came of it."""
     from crystalcode.engine.store import own_commands
 
     call = own_commands.call_of(command)
-    context = start(session, call, operator, cancel, Budget(session.settings))
-    session.emit(ToolApproved(call, "operator"))
+    context = start(agent, call, operator, cancel, Budget(agent.settings))
+    agent.emit(ToolApproved(call, "operator"))
     try:
         result = ToolResult("", shell.run(context, command))
     except ToolError as error:
         result = ToolResult("", str(error), ok=False)
-    session.record([own_commands.message_of(command, result)])
-    session.emit(ToolFinished(call, result))
+    agent.thread.record([own_commands.message_of(command, result)])
+    agent.emit(ToolFinished(call, result, "command"))

@@ -1,4 +1,4 @@
-"""Child agents: a session of its own for a delegated task, on the parent's approvals, budget and cancel."""
+"""Child agents: a new thread on the same services, under the parent's approvals, budget and cancel."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from crystalcode.base import wording
 from crystalcode.base.errors import ToolError, UserError, explained
 from crystalcode.conversation import Cancel, Json, Message, add_usage
 from crystalcode.engine.agent import turn
-from crystalcode.engine.agent.session import Session
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.contract.events import (
     Child,
     ChildEvent,
@@ -34,24 +34,24 @@ from crystalcode.engine.tools.delegation import agents_for
 
 MAX_LABEL_CHARACTERS = 200
 _LISTED_CALLS = 30
-_asking = threading.Lock()
 
 
-class _Delegate:
-    """One card at a time, each naming its child."""
+class _ChildOperator:
+    """Puts a child's cards to the operator, one at a time and with the child's name."""
 
-    def __init__(self, operator: Operator, name: str) -> None:
+    def __init__(self, operator: Operator, name: str, asking: threading.Lock) -> None:
         self._operator = operator
         self._name = name
+        self._asking = asking
 
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
-        with _asking:
+        with self._asking:
             cancel.check()
             return self._operator.approve(proposal._replace(child=self._name), cancel)
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         """A child has no question tool, but a server that it calls may ask."""
-        with _asking:
+        with self._asking:
             cancel.check()
             return self._operator.answer(questions, cancel)
 
@@ -101,48 +101,57 @@ def _listed(heading: str, lines: Collection[str]) -> str:
     return "\n- ".join([f"{heading}{earlier}:", *list(lines)[-_LISTED_CALLS:]]) if lines else ""
 
 
-def _model_for(parent: Session, agent: Role) -> Json:
+def _model_for(parent: Agent, role: Role) -> Json:
     """The agent's own choices over the parent's. Another model does not inherit the parent's tuning."""
 
-    read = partial(agent.stored, settings=parent.settings)
-    provider, name, target = read(agent.model.provider), read(agent.model.model), parent.target
-    own = auxiliary.tuning_of(agent.model, read)._asdict()
-    provider = provider or (name and parent.selection.endpoint.provider)
-    if (provider or name) and (provider, name) != (parent.selection.endpoint.provider, parent.selection.name):
+    read = partial(role.stored, settings=parent.settings)
+    provider, name, target = read(role.model.provider), read(role.model.model), parent.model.target
+    own = auxiliary.tuning_of(role.model, read)._asdict()
+    provider = provider or (name and parent.model.selection.endpoint.provider)
+    if (provider or name) and (provider, name) != (
+        parent.model.selection.endpoint.provider,
+        parent.model.selection.name,
+    ):
         return {"provider": provider, "model": name, **own}
     inherited = Tuning(target.thinking, target.window, target.tier, target.speed)._asdict()
     if own["tier"] or own["speed"]:  # Most protocols cannot send both.
         inherited |= {"tier": None, "speed": None}
     chosen = {field: own[field] or inherited[field] for field in own}
-    return {"provider": parent.selection.endpoint.provider, "model": parent.selection.name, **chosen}
+    return {
+        "provider": parent.model.selection.endpoint.provider,
+        "model": parent.model.selection.name,
+        **chosen,
+    }
 
 
-def _selected(parent: Session, chosen: Json) -> tuple[Selection, Tuning]:
+def _selected(parent: Agent, chosen: Json) -> tuple[Selection, Tuning]:
     provider = chosen.get("provider") and str(chosen["provider"]).lower()
-    name = chosen.get("model") or (None if provider else parent.selection.name)
-    return auxiliary.select(parent, provider, name, "agent's model"), Tuning(*map(chosen.get, Tuning._fields))
+    name = chosen.get("model") or (None if provider else parent.model.selection.name)
+    return auxiliary.select(parent.model, provider, name, "agent's model"), Tuning(
+        *map(chosen.get, Tuning._fields)
+    )
 
 
-def _claim(parent: Session, agent: Role, arguments: Json) -> tuple[str, Json]:
+def _claim(parent: Agent, role: Role, arguments: Json) -> tuple[str, Json]:
     child_id = arguments.get("sessionId") or os.urandom(16).hex()
-    record = parent.state.children.get(child_id)
+    record = parent.thread.state.children.get(child_id)
     if arguments.get("sessionId") and record is None:
         raise ToolError(f"There is no child {child_id[:ECHO_CHARACTERS]}. Leave sessionId out to start one.")
-    if record and str(record.get("agent")).lower() != agent.name.lower():
+    if record and str(record.get("agent")).lower() != role.name.lower():
         raise ToolError(f"That child's agent is {record.get('agent')}. Continue it as that.")
     if record and record.get("status") == "running":
         raise ToolError("That child is already at work in this batch. Continue it in a later call.")
     return child_id, {
-        "model": _model_for(parent, agent),
+        "model": _model_for(parent, role),
         **(record or {}),
-        "agent": agent.name,
+        "agent": role.name,
         "label": arguments["label"][:MAX_LABEL_CHARACTERS],
     }
 
 
-def run(context: ToolContext, arguments: Json) -> str:
-    parent, agents = context.session, agents_for(context.session)
-    if (agent := agents.get(arguments["agent"].lower())) is None:
+def run(parent: Agent, context: ToolContext, arguments: Json) -> str:
+    agents = agents_for(parent)
+    if (role := agents.get(arguments["agent"].lower())) is None:
         raise ToolError(f"There is no such agent here. Use one of: {', '.join(agents)}.")
     if not arguments["prompt"].strip():
         raise ToolError("The prompt is empty. Describe the task in full: the child knows nothing else.")
@@ -150,27 +159,27 @@ def run(context: ToolContext, arguments: Json) -> str:
 
     def emit(event: Event) -> None:
         trail.follow(event)
-        with parent.lock:
+        with parent.thread.lock:
             if isinstance(event, RoundFinished):
                 _update(parent, child_id, {**record, "status": "running", "usage": _spent(state)})
             parent.emit(ChildEvent(info, event, state.images))
 
-    with parent.lock:
-        child_id, record = _claim(parent, agent, arguments)
-        log = Log(parent.settings.home, parent.fence.workspace, parent.note, parent.log.id)
+    with parent.thread.lock:
+        child_id, record = _claim(parent, role, arguments)
+        log = Log(parent.settings.home, parent.fence.workspace, parent.note, parent.thread.log.id)
         log.id = child_id
+        child = Agent(parent.services, log, emit, parent, role)
         try:
-            child = parent.child(agent, *_selected(parent, record["model"]), emit)
+            child.model.use(*_selected(parent, record["model"]))
             items, state, _ = log.resume(child_id) if arguments.get("sessionId") else ([], State(), 0)
         except UserError as error:
             raise ToolError(str(error)) from None
-        child.begin(log, items, state)
-        child.refresh()
-        info = Child(child_id, _uuid(), context.call_id, agent.name, record["label"], size_of(log.path))
-        record["model"] = {**record["model"], "model": child.selection.name}
+        child.thread.open(log, items, state)
+        info = Child(child_id, _uuid(), context.call_id, role.name, record["label"], size_of(log.path))
+        record["model"] = {**record["model"], "model": child.model.selection.name}
         _update(parent, child_id, {**record, "status": "running"})
     status, usage, cost = "failed", None, state.cost
-    operator = _Delegate(context.operator, f"{agent.name}: {info.label}")
+    operator = _ChildOperator(context.operator, f"{role.name}: {info.label}", parent.services.asking)
     try:
         finished = turn.run_child(child, arguments["prompt"], operator, context.cancel, context.budget)
         status, usage = finished.stop, finished.usage
@@ -178,13 +187,13 @@ def run(context: ToolContext, arguments: Json) -> str:
         trail.failure = explained(error)
     finally:
         child.close()
-        with parent.lock:
-            parent.state.total_usage = add_usage(parent.state.total_usage, usage)
-            parent.state.cost += state.cost - cost
+        with parent.thread.lock:
+            parent.thread.state.total_usage = add_usage(parent.thread.state.total_usage, usage)
+            parent.thread.state.cost += state.cost - cost
             _update(parent, child_id, {**record, "status": status, "usage": _spent(state)})
     if status != "completed":
         raise ToolError(f"The child stopped: {status}. {trail.report()}\n\n[sessionId: {child_id}]")
-    last = [item for item in child.items[-2:] if not reminders.text_in(item)][-1:]
+    last = [item for item in child.thread.items[-2:] if not reminders.text_in(item)][-1:]
     replies = [item.text for item in last if isinstance(item, Message) and item.role == "assistant"]
     return f"{''.join(replies).strip() or '(It gave no report.)'}\n\n[sessionId: {child_id}]"
 
@@ -194,9 +203,9 @@ def _spent(state: State) -> list[int]:
     return [usage.input, usage.output] if usage else []
 
 
-def _update(parent: Session, child_id: str, record: Json) -> None:
-    parent.state.put("children", child_id, record)
-    parent.record()
+def _update(parent: Agent, child_id: str, record: Json) -> None:
+    parent.thread.state.put("children", child_id, record)
+    parent.thread.record()
 
 
 def _uuid() -> str:

@@ -8,17 +8,19 @@ from typing import Any
 from crystalcode.base.errors import NoProtocol, UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Json
-from crystalcode.engine.agent import opening, toolbox
-from crystalcode.engine.agent.session import Session, Terms
+from crystalcode.engine.agent import opening
+from crystalcode.engine.agent.services import Terms
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.credentials import MissingKey
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import STARTER, Settings
 from crystalcode.engine.contract.events import Emit, Note
+from crystalcode.engine.contract.front_end import Divert, Reserved
 from crystalcode.engine.contract.operator import Dialogue
-from crystalcode.engine.extensions.loader import FrontEnd
 from crystalcode.engine.models import auxiliary, remembered, selector
+from crystalcode.engine.models.clients import Models
 from crystalcode.engine.models.remembered import Wanted
 from crystalcode.engine.models.selector import Choice, Selection
 from crystalcode.engine.workspace import access
@@ -55,7 +57,8 @@ def open_session(
     emit: Emit,
     dialogue: Dialogue | None = None,
     adopt: Callable[[Settings], object] = lambda settings: None,
-    front_end: FrontEnd | None = None,
+    reserved: Reserved = Reserved(),  # noqa: B008
+    divert: Divert | None = None,
 ) -> Session:
     """Without a dialogue, whatever needs a person is an error.
 
@@ -92,14 +95,13 @@ def open_session(
 
     def select_for_resumed(saved: Json) -> Selection:
         chosen = select(remembered.completed(launch.choice, saved))
-        session.general_key_at = chosen.place
+        session.model.shared.general_key_at = chosen.place
         return chosen
 
     selection = select(launch.choice) if launch.resume is None else selector.UNDECIDED
     terms = launch.terms._replace(restricted=launch.trust == "restricted", overrides=launch.overrides)
-    session = Session(
-        settings, catalog, toolbox.built_in(), selection, workspace, emit, terms, front_end or FrontEnd()
-    )
+    session = Session(Models(settings, catalog, selection.place), terms, workspace, emit, reserved, divert)
+    session.model.take(selection)
     try:
         _check_tools(session)
         if launch.resume is None:
@@ -117,7 +119,7 @@ def open_session(
 
 
 def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> None:
-    _apply_model_flags(launch, session.selection, session.settings)
+    _apply_model_flags(launch, session.model.selection, session.settings)
     try:
         _check_models(session, launch)
         needs_plugin = False
@@ -128,14 +130,14 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
     opening.require_trust(session, session.fence.workspace, dialogue)
     if launch.rules:
         given = access.merged(access.rule(session.fence, *rule) for rule in launch.rules)
-        session.state.access = {**session.state.access, **given}
+        session.thread.state.access = {**session.thread.state.access, **given}
     elif launch.resume is None:
         opening.default_rules(session)
     if launch.mode:
-        session.state.mode = mode_named(session, launch.mode)
+        session.thread.state.mode = mode_named(session, launch.mode)
     opening.settle_mode(session)
     cancel = dialogue.cancel if dialogue else Cancel()
-    session.extensions.load(cancel, dialogue)
+    session.services.extensions.load(cancel, dialogue)
     cancel.check()
     if needs_plugin:
         _check_models(session, launch)
@@ -145,7 +147,9 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
 def _check_sandbox(session: Session) -> None:
     from crystalcode.engine.shell.sandbox import levels
 
-    levels.choose(session, session.settings.sandbox)
+    levels.require(session.settings.sandbox)
+    session.services.toolbox.set_sandboxed(True)
+    session.refresh()
     if gaps := levels.kernel_gaps():
         session.note(f"On this kernel the sandbox does not stop {' or '.join(gaps)}.")
 
@@ -170,10 +174,10 @@ def _apply_model_flags(launch: Launch, selection: Selection, settings: Settings)
 
 
 def _check_models(session: Session, launch: Launch) -> None:
-    session.use(session.selection)
-    gears = [(session.selection, Settings.thinking)]
+    session.model.use(session.model.selection)
+    gears = [(session.model.selection, Settings.thinking)]
     for group, what in _SIDES.items():
-        if not (found := auxiliary.configured(session, group, what)):
+        if not (found := auxiliary.configured(session.model, group, what)):
             continue
         selection = found.selection
         gears.append((selection, group.thinking))
@@ -193,7 +197,7 @@ def _check_models(session: Session, launch: Launch) -> None:
 
 
 def _check_tools(session: Session) -> None:
-    built_in = session.registry.built_in
+    built_in = session.services.toolbox.built_in
 
     def problem(lists: Mapping[str, Sequence[str]]) -> str:
         unknown = [name for names in lists.values() for name in names if name not in built_in]
@@ -203,7 +207,7 @@ def _check_tools(session: Session) -> None:
             else ""
         )
 
-    if found := problem(session.terms.disabled_tools):
+    if found := problem(session.services.terms.disabled_tools):
         raise UserError(f"--disable-tool {found}.")
     if found := problem(session.settings.disabled_tools):
         raise session.settings.root["disabledBuiltInTools"].error(found)

@@ -11,7 +11,6 @@ from crystalcode.base import filesystem
 from crystalcode.base.errors import InUse, Untrusted, UserError, reason
 from crystalcode.base.wording import counted
 from crystalcode.conversation import Cancel
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config import trust
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.operator import Confirmation, Dialogue, Option, Response
@@ -23,6 +22,7 @@ from crystalcode.engine.store.state import State
 from crystalcode.engine.workspace import access, surroundings
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.store.listing import Summary
 
 # Waits for the answer to a picker that the front end has put up already.
@@ -51,8 +51,8 @@ def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, l
     """With `leaving`, a refusal ends the program."""
     home = session.settings.home
     root = trust.trust_root(home, workspace)
-    is_checked = session.settings.workspace_trust and not session.terms.restricted
-    if not is_checked or root in session.vouched or trust.is_trusted(home, root):
+    is_checked = session.settings.workspace_trust and not session.services.terms.restricted
+    if not is_checked or root in session.services.vouched or trust.is_trusted(home, root):
         return
     if dialogue is None:
         raise Untrusted(
@@ -64,25 +64,25 @@ def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, l
     try:
         trust.set_trusted(home, root, True)
     except UserError as error:
-        session.vouched.add(root)
+        session.services.vouched.add(root)
         session.note(f"{error} You will be asked again next time.")
 
 
 def default_rules(session: Session) -> None:
-    session.state.access = access.defaults(session.fence, session.note)
+    session.thread.state.access = access.defaults(session.fence, session.note)
     session.refresh()
 
 
 def settle_mode(session: Session) -> None:
     """Plan stands in for a mode that is gone, since nobody knows what that allowed."""
-    if session.role.name.lower() != session.state.mode:
-        session.note(f"There is no mode {session.state.mode} here, so the session is in Plan.")
+    if session.role.name.lower() != session.thread.state.mode:
+        session.note(f"There is no mode {session.thread.state.mode} here, so the session is in Plan.")
         session.set_mode("plan")
 
 
 def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
     require_trust(session, workspace, dialogue)
-    with session.extensions.changing(dialogue):
+    with session.services.extensions.changing(dialogue):
         session.enter(workspace)
         session.rights.settle()
     default_rules(session)
@@ -91,8 +91,8 @@ def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
 
 def clear(session: Session, dialogue: Dialogue | None) -> None:
     state = State()
-    state.mode = session.state.mode
-    with session.extensions.changing(dialogue):
+    state.mode = session.thread.state.mode
+    with session.services.extensions.changing(dialogue):
         session.begin(Log(session.settings.home, session.fence.workspace, session.note), [], state)
         session.rights.settle(is_new_session=True)
     default_rules(session)
@@ -116,11 +116,11 @@ def _load(
     """If the saved session cannot be opened, the present one goes on."""
     opened = Log(session.settings.home, workspace, session.note)
     items, state, damaged = opened.resume(session_id)
-    wanted = wanted or Wanted(lambda saved: session.selection)
+    wanted = wanted or Wanted(lambda saved: session.model.selection)
     try:
         state.access = _checked_rules(session, session_id, state.access)
         require_trust(session, workspace, dialogue)
-        selection = remembered.selection_for(session, state.model, wanted, dialogue)
+        selection = remembered.selection_for(session.model, state.model, wanted, dialogue)
     except BaseException:
         opened.close()
         raise
@@ -131,10 +131,10 @@ def _load(
         state.context_count = 0
     if not state.surroundings:
         state.surroundings = {"folder": opened.listed_under, "date": surroundings.date_of(opened.changed_at)}
-    with session.extensions.changing(dialogue):
+    with session.services.extensions.changing(dialogue):
         if state.model and wanted.keeps_thinking:
             session.settings.values[Settings.thinking] = state.model["thinking"]
-        session.take(selection)
+        session.model.take(selection)
         session.begin(opened, items, state)
         if workspace != session.fence.workspace:
             session.enter(workspace)
@@ -191,7 +191,7 @@ def resume(
         if not (session_id := _pick(session, value, dialogue, fixed, picked)):
             return False
         fixed = None  # The list showed each session's folder, or held those of one folder.
-    if (session_id := log.checked_id(session_id)) == session.log.id:
+    if (session_id := log.checked_id(session_id)) == session.thread.log.id:
         raise UserError("That is the session you are in.")
     copies.adopt(home, session_id)
     workspace = fixed or _own_folder(session, header.workspace_of(home, session_id))
@@ -229,7 +229,9 @@ def _choose(session: Session, folder: str | None, dialogue: Dialogue) -> Summary
     from crystalcode.engine.store import listing
 
     found = [
-        s for s in listing.sessions(session.settings.home, folder, session.note) if s.id != session.log.id
+        s
+        for s in listing.sessions(session.settings.home, folder, session.note)
+        if s.id != session.thread.log.id
     ]
     if not found:
         raise UserError(f"There is no saved session{f' for {folder}' if folder else ''} to resume.")

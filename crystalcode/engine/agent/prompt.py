@@ -12,7 +12,7 @@ from crystalcode.conversation import well_formed
 from crystalcode.engine.config.trust import git_root
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+    from crystalcode.engine.agent.agent import Agent
 
 _CUSTOM_BLOCKS = ("env", "skills", "instructions_section", "disabled_tools", "clock", "session")
 _UNATTENDED = (
@@ -25,8 +25,8 @@ def _section(heading: str, body: str) -> str:
     return body and f"# {heading}\n{body}"
 
 
-def _environment(session: Session) -> str:
-    workspace, host = session.fence.workspace, os.uname()
+def _environment(agent: Agent) -> str:
+    workspace, host = agent.fence.workspace, os.uname()
     root = git_root(workspace)
     repository = "yes" if root else "no"
     if root and root != workspace:
@@ -35,68 +35,68 @@ def _environment(session: Session) -> str:
         f"# Environment\nWorkspace: {workspace} (relative paths start here)\n"
         f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}"
         + _UNATTENDED
-        * session.terms.unattended
+        * agent.services.terms.unattended
     )
 
 
-def _skills(session: Session) -> str:
-    skills = session.library.skills.values() if "skill" in session.tools() else ()
+def _skills(agent: Agent) -> str:
+    skills = agent.library.skills.values() if any(t.kind == "skill" for t in agent.tools().values()) else ()
     listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in skills)
     return _section(
         "Skills", listed and f"When a task fits one, load it with the skill tool before you start.{listed}"
     )
 
 
-def _instructions(session: Session) -> str:
-    text = session.library.instructions
+def _instructions(agent: Agent) -> str:
+    text = agent.library.instructions
     order = "Follow these. Later files outrank earlier ones, and the user's messages outrank all."
     return _section("Workspace instructions", text and f"{order}\n\n{text}")
 
 
-def _directories(session: Session) -> str:
-    rules = sorted(session.fence.rules.items())
+def _directories(agent: Agent) -> str:
+    rules = sorted(agent.fence.rules.items())
     return _section(
         "Directories",
         "\n".join(f"- {path}: {'read only' if m == 'read' else 'read and write'}" for path, m in rules),
     )
 
 
-def _disabled(session: Session) -> str:
-    names = ", ".join(sorted(session.disabled_tools()))
+def _disabled(agent: Agent) -> str:
+    names = ", ".join(sorted(agent.disabled_tools()))
     return names and f"These tools are turned off; do without them: {names}."
 
 
-def _model_line(session: Session) -> str:
-    return f"{session.selection.endpoint.provider} / {session.selection.name}"
+def _model_line(agent: Agent) -> str:
+    return f"{agent.model.selection.endpoint.provider} / {agent.model.selection.name}"
 
 
-SLOTS: dict[str, Callable[[Session], str]] = {
+SLOTS: dict[str, Callable[[Agent], str]] = {
     "env": _environment,
     "skills": _skills,
     "instructions_section": _instructions,
-    "instructions": lambda session: session.library.instructions,
+    "instructions": lambda agent: agent.library.instructions,
     "directories": _directories,
     "disabled_tools": _disabled,
-    "model_info": lambda session: (
-        f"Model: {_model_line(session)}, with a window of {session.window:,} tokens."
+    "model_info": lambda agent: (
+        f"Model: {_model_line(agent)}, with a window of {agent.model.window:,} tokens."
     ),
     "clock": lambda _: f"Today is {time.strftime('%Y-%m-%d')}.",
-    "session": lambda session: f"Session: {session.log.id}",
-    "workspace": lambda session: session.fence.workspace,
-    "is_git_repo": lambda session: "yes" if git_root(session.fence.workspace) else "no",
-    "git_root": lambda session: git_root(session.fence.workspace) or "",
+    "session": lambda agent: f"Session: {agent.thread.log.id}",
+    "workspace": lambda agent: agent.fence.workspace,
+    "is_git_repo": lambda agent: "yes" if git_root(agent.fence.workspace) else "no",
+    "git_root": lambda agent: git_root(agent.fence.workspace) or "",
     "platform": lambda _: os.uname().sysname.lower(),
     "os": lambda _: f"{os.uname().sysname} {os.uname().release}",
     "architecture": lambda _: os.uname().machine,
     "date": lambda _: time.strftime("%Y-%m-%d"),
     "time": lambda _: time.strftime("%H:%M"),
-    "provider": lambda session: session.selection.endpoint.provider,
-    "model": lambda session: session.selection.name,
+    "provider": lambda agent: agent.model.selection.endpoint.provider,
+    "model": lambda agent: agent.model.selection.name,
     "model_line": _model_line,
-    "mode": lambda session: (session.parent or session).role.name,
+    "mode": lambda agent: agent.root.role.name,
     "product_name": lambda _: "Crystal Code",
-    "session_id": lambda session: session.log.id,
-    "approval": lambda session: session.settings.approval,
+    "session_id": lambda agent: agent.thread.log.id,
+    "approval": lambda agent: agent.settings.approval,
 }
 _GIVEN_SLOTS = """conversation tool_name tool_arguments host_risk host_authority classification_summary
 primary_review prior_summary_section summary_task output_template todos_section question"""
@@ -106,16 +106,16 @@ _HOOKED = {"review": "review", "review.extended": "review", "compaction.system":
 _NOT_FOR_REVIEW = dict.fromkeys(("instructions", "instructions_section", "skills"), "")
 
 
-def _filled(session: Session, template: str, given: Mapping[str, str]) -> str:
+def _filled(agent: Agent, template: str, given: Mapping[str, str]) -> str:
     """Each slot is expanded once, and an unknown one stays. An empty one takes its blank lines with it."""
 
     def fill(match: re.Match[str]) -> str:
         name = match["name"].lower()
         value = given.get(name)
         if value is None and name in SLOTS:
-            value = SLOTS[name](session)
-        if value is None and (plugins := session.extensions.plugins):
-            value = plugins.placeholder(session, name)
+            value = SLOTS[name](agent)
+        if value is None and (plugins := agent.services.extensions.plugins):
+            value = plugins.placeholder(name)
         if value is None:
             return match[0]
         starts_line = match["start"] is not None
@@ -125,25 +125,25 @@ def _filled(session: Session, template: str, given: Mapping[str, str]) -> str:
     return well_formed(re.sub(slot, fill, template, flags=re.M).strip())
 
 
-def render(session: Session, name: str, slots: Mapping[str, str] | None = None) -> str:
-    texts = session.library.texts
+def render(agent: Agent, name: str, slots: Mapping[str, str] | None = None) -> str:
+    texts = agent.library.texts
     given = {**(slots or {}), **(_NOT_FOR_REVIEW if name.startswith("review") else {})}
-    text = _filled(session, "\n\n".join([texts.source(name).text, *texts.attached(name)]), given)
-    hooks = session.extensions.hooks
-    return hooks.prompt(_HOOKED[name], text, session.cancel) if hooks and name in _HOOKED else text
+    text = _filled(agent, "\n\n".join([texts.source(name).text, *texts.attached(name)]), given)
+    hooks = agent.services.extensions.hooks
+    return hooks.prompt(_HOOKED[name], text, agent.thread.cancel) if hooks and name in _HOOKED else text
 
 
-def build(session: Session) -> str:
-    text, hooks = _body(session), session.extensions.hooks
-    return hooks.prompt(session.role.base, text, session.cancel) if hooks else text
+def build(agent: Agent) -> str:
+    text, hooks = _body(agent), agent.services.extensions.hooks
+    return hooks.prompt(agent.role.base, text, agent.thread.cancel) if hooks else text
 
 
-def _body(session: Session) -> str:
-    role = session.role
+def _body(agent: Agent) -> str:
+    role = agent.role
     if role.entry is None:
-        return render(session, role.prompt)
+        return render(agent, role.prompt)
     named = set(re.findall(r"\{\{ *(\w+) *\}\}", role.prompt.lower()))
     if "instructions" in named:
         named.add("instructions_section")
     unplaced = ["{{" + name + "}}" for name in _CUSTOM_BLOCKS if name not in named]
-    return _filled(session, "\n\n".join([role.prompt, *unplaced]), {})
+    return _filled(agent, "\n\n".join([role.prompt, *unplaced]), {})

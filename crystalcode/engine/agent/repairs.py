@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import counted
@@ -20,6 +19,7 @@ from crystalcode.conversation import (
     ToolResult,
     ToolSpec,
 )
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.compaction import compact, cuts
 from crystalcode.engine.contract.events import Compacted, Compacting
 from crystalcode.engine.models import ladder
@@ -27,9 +27,6 @@ from crystalcode.engine.models.ladder import Rung, Trial
 from crystalcode.engine.store import model_context
 from crystalcode.providers import amendments, wire
 from crystalcode.providers.errors import ProviderError
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 USUAL_TOOL_COUNT = 128  # The most that OpenAI's Chat Completions takes.
 WITHHELD = "[Left out: the model's server refused the request that held this. The user can still see it.]"
@@ -42,8 +39,8 @@ _UNUSUAL_KEYWORDS = rb'"(\$ref|anyOf|oneOf|allOf|not|if|const|pattern\w*|format|
 class Repairs:
     """For one request. `message` is the running turn's, which is never taken out."""
 
-    def __init__(self, session: Session, message: Message, cancel: Cancel) -> None:
-        self._session = session
+    def __init__(self, agent: Agent, message: Message, cancel: Cancel) -> None:
+        self._agent = agent
         self._message = message
         self._cancel = cancel
         self.compacted: Trial | None = None
@@ -51,8 +48,8 @@ class Repairs:
         self.problem = ""  # Why the conversation could not be compacted.
 
     def rungs(self, error: ProviderError, trial: Trial) -> Iterator[Rung]:
-        target, said = trial.lessons.applied(self._session.target), error.message.lower()
-        by_settings = ladder.of_settings(self._session.target, error, trial)
+        target, said = trial.lessons.applied(self._agent.model.target), error.message.lower()
+        by_settings = ladder.of_settings(self._agent.model.target, error, trial)
         if not error.refused:
             yield from by_settings
             return
@@ -82,7 +79,7 @@ class Repairs:
     # Tools.
 
     def _offered(self, trial: Trial) -> list[ToolSpec]:
-        return [spec for spec in self._session.request().tools if spec.name not in trial.lessons.left_out]
+        return [spec for spec in self._agent.request().tools if spec.name not in trial.lessons.left_out]
 
     def _named_tool(self, message: str, trial: Trial) -> Iterator[Rung]:
         names = [spec.name for spec in self._offered(trial)]
@@ -95,14 +92,14 @@ class Repairs:
         called = re.findall(r"""(?i)(?:tool|function) ['"`]([\w-]+)""", message)
         found += [name for name in names if name in called or (name in words and re.search("[_-]", name))]
         # A server that refuses more of our own objects to something else, and the model needs them.
-        own = self._session.registry.built_in
+        own = self._agent.services.toolbox.built_in
         spared = own if len(trial.lessons.left_out.intersection(own)) >= _OWN_TOOLS_LEFT_OUT else ()
         for name in [name for name in found[:1] if name not in spared]:
             yield Rung(f"leaving out the tool {name}", partial(_leaving_out, [name]), is_sure=True)
 
     def _foreign_tools(self, trial: Trial) -> Iterator[Rung]:
         """Where the server does not say which, those that our own tests cannot vouch for."""
-        offered, tools = self._offered(trial), self._session.registry.tools
+        offered, tools = self._offered(trial), self._agent.known_tools
         foreign = [spec for spec in offered if tools[spec.name].origin and not tools[spec.name].is_bundled]
         unusual = [spec for spec in foreign if re.search(_UNUSUAL_KEYWORDS, wire.dumps(spec.parameters))]
         surplus = foreign[USUAL_TOOL_COUNT - len(offered) :] if len(offered) > USUAL_TOOL_COUNT else []
@@ -116,13 +113,13 @@ class Repairs:
 
     def _images(self, trial: Trial, is_named: bool) -> Iterator[Rung]:
         """The server has taken the older ones before, so those can only be too many."""
-        if not self._session.selection.model.images:
+        if not self._agent.model.selection.model.images:
             return
         answered = model_context.latest_round(trial.items)
         older, fresh = _image_numbers(trial.items[:answered]), _image_numbers(trial.items[answered:])
         groups = [older[: (len(older) + len(fresh) + 1) // 2], fresh, older + fresh]
         if is_named and fresh[1:]:
-            sizes = {n: len(image.data) if (image := self._session.image(n)) else 0 for n in fresh}
+            sizes = {n: len(image.data) if (image := self._agent.thread.image(n)) else 0 for n in fresh}
             groups.insert(1, [max(fresh, key=sizes.__getitem__)])
         for group in filter(None, groups):
             which = (
@@ -135,7 +132,7 @@ class Repairs:
     # Size.
 
     def _size(self, trial: Trial) -> int:
-        return self._session.prefix_tokens() + model_context.size(trial.items)
+        return self._agent.thread.prefix_tokens() + model_context.size(trial.items)
 
     def _may_be_too_large(self, trial: Trial) -> bool:
         is_largest = self._size(trial) > trial.lessons.largest_accepted
@@ -143,31 +140,31 @@ class Repairs:
 
     def _in_real_window(self, error: ProviderError, trial: Trial) -> Trial:
         """The server's own figure, or else the size that it has just refused."""
-        session, size = self._session, max(self._size(trial), self._session.context_tokens())
-        window = min(session.window, trial.lessons.window or session.window, error.window or size)
+        agent, size = self._agent, max(self._size(trial), self._agent.thread.context_tokens())
+        window = min(agent.model.window, trial.lessons.window or agent.model.window, error.window or size)
         if (
             trial.lessons.window
         ):  # Keeping to that figure was not enough, so our count runs below the server's.
             window = min(window, size)
         # A limit below twice the prompt's fixed part would leave nothing to work in, if it is true at all.
-        least = 0 if error.window else 2 * session.prefix_tokens()
+        least = 0 if error.window else 2 * agent.thread.prefix_tokens()
         lessons = trial.lessons._replace(
-            window=max(window, min(least, session.window)), is_window_stated=bool(error.window)
+            window=max(window, min(least, agent.model.window)), is_window_stated=bool(error.window)
         )
         return trial._replace(lessons=lessons)
 
     def _compacting(self, error: ProviderError, trial: Trial) -> Trial | None:
-        session, smaller = self._session, self._in_real_window(error, trial)
-        before = session.context_tokens()
-        session.emit(Compacting(manual=False))
+        agent, smaller = self._agent, self._in_real_window(error, trial)
+        before = agent.thread.context_tokens()
+        agent.emit(Compacting(manual=False))
         try:
-            with session.supposing(smaller.lessons):
-                made = compact.planned(session, trial.items, "refused", self._cancel, self._message.text)
+            with agent.model.supposing(smaller.lessons):
+                made = compact.planned(agent, trial.items, "refused", self._cancel, self._message.text)
         except UserError as failure:
             self.problem = str(failure)
             return None
         finally:
-            session.emit(Compacted(False, before, before))  # Nothing has changed until the server agrees.
+            agent.emit(Compacted(False, before, before))  # Nothing has changed until the server agrees.
         if not (error.overflow or trial.lessons.had_unexplained_overflow):
             smaller = trial._replace(lessons=trial.lessons._replace(had_unexplained_overflow=True))
         self.compacted = smaller._replace(items=made.items, summary=made.summary)

@@ -6,17 +6,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
 from crystalcode.conversation import Item, Message
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.store import model_context, reading
 from crystalcode.engine.store.undo_notices import notice, report_in
 from crystalcode.providers import wire
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _MARKS = (b'{"type":"turn"', b'{"type":"rewind"', b'{"type":"retract"')
 
@@ -31,19 +29,19 @@ class Point(Record):
 @contextmanager
 def _log(session: Session) -> Iterator[BinaryIO]:
     try:
-        with open(session.log.path, "rb") as file:
+        with open(session.thread.log.path, "rb") as file:
             yield file
     except OSError as error:
-        raise UserError(f"Cannot read {session.log.path}: {reason(error)}.") from None
+        raise UserError(f"Cannot read {session.thread.log.path}: {reason(error)}.") from None
 
 
 def points(session: Session) -> list[Point]:
     """The turns that led here, oldest first."""
-    if not os.path.exists(session.log.path):
+    if not os.path.exists(session.thread.log.path):
         return []
     found: list[Point] = []
     opened: Point | None = None  # The line before began a turn, so this one holds its message.
-    offset, place = 0, session.log.place
+    offset, place = 0, session.thread.log.place
     with _log(session) as file:
         for line in file:
             matters = opened or line.startswith(_MARKS)
@@ -76,8 +74,8 @@ def go_back(session: Session, point: Point, remarks: list[str]) -> None:
         file.seek(point.offset)
         since = [item for item in reading.archived(reading.rest(file)) if _still_matters(item, point)]
     told = notice("\n".join(["Later messages were taken back.", *remarks]))
-    session.state.todos, session.state.last_usage = then.state.todos, None
+    session.thread.state.todos, session.thread.state.last_usage = then.state.todos, None
     rewound = f"Rewound to before turn {point.number}. The model no longer sees it or what followed."
     marker = Message("summary", "\n\n".join([rewound, *remarks]))
-    session.log.mark("rewind", point.number)
-    session.replace([*model_context.unbound(then.items), *since, told], marker)
+    session.thread.log.mark("rewind", point.number)
+    session.thread.replace([*model_context.unbound(then.items), *since, told], marker)

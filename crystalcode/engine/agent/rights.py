@@ -6,15 +6,13 @@ What was typed in this session outranks a flag, a flag the project's saved value
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 Scope = Literal["session", "project", "all"]
 # For each value, the others that allow nothing which it does not.
@@ -35,48 +33,49 @@ def _is_within(setting: Setting[str], value: str, other: str) -> bool:
 
 
 class Rights:
-    def __init__(self, session: Session, flags: Mapping[Setting[Any], Any]) -> None:
-        self._session = session
-        self._everywhere = {setting: setting.find(session.settings.root) for setting in _STRICTER}
+    def __init__(self, agent: Agent, flags: Mapping[Setting[Any], Any]) -> None:
+        self._agent = agent
+        self._everywhere = {setting: setting.find(agent.settings.root) for setting in _STRICTER}
         self._project: dict[Setting[str], str] = {}
         self._flags = {setting: flags[setting] for setting in _STRICTER if setting in flags}
         self._typed: dict[Setting[str], str] = {}
 
     @property
     def _root(self) -> str:
-        return trust.trust_root(self._session.settings.home, self._session.fence.workspace)
+        return trust.trust_root(self._agent.settings.home, self._agent.fence.workspace)
 
     def settle(self, is_new_session: bool = False) -> None:
         """At the start, and after a change of workspace or conversation. Raises UserError."""
-        session = self._session
+        agent = self._agent
         ended, self._project = self._typed if is_new_session else {}, {}
         if is_new_session:
             self._typed = {}
         try:
-            saved = projects.entry(session.settings.home, self._root)
+            saved = projects.entry(agent.settings.home, self._root)
             self._project = {s: value for s in _STRICTER if (value := saved[s.path[0]].get(s.read, ""))}
         except UserError as error:
-            session.note(f"{error} Until then, what it saves for this project is not used.")
+            agent.note(f"{error} Until then, what it saves for this project is not used.")
         for setting, value in (self._everywhere | self._project | self._flags | self._typed).items():
             if ended.get(setting, value) != value:
-                session.note(
+                agent.note(
                     f"The {setting.path[0]} is {value} again: {ended[setting]} ended with its session."
                 )
-            if value != session.settings[setting]:
-                session.settings.values[setting] = value  # First, so that a missing sandbox stops commands.
+            if value != agent.settings[setting]:
+                agent.settings.values[setting] = value  # First, so that a missing sandbox stops commands.
                 self._apply(setting, value)
 
     def _apply(self, setting: Setting[str], value: str) -> None:
         if setting is Settings.sandbox:
             from crystalcode.engine.shell.sandbox import levels
 
-            levels.choose(self._session, value)
-        self._session.settings.values[setting] = value
-        self._session.refresh()
+            levels.require(value)
+            self._agent.services.toolbox.set_sandboxed(value != "off")
+        self._agent.settings.values[setting] = value
+        self._agent.refresh()
 
     def set(self, setting: Setting[str], value: str, scope: Scope | None) -> Scope:
         """Gives how far it holds. With no scope, only a tightening is saved. Raises UserError."""
-        saved, before = (self._everywhere | self._project)[setting], self._session.settings[setting]
+        saved, before = (self._everywhere | self._project)[setting], self._agent.settings[setting]
         if scope is None:
             is_lasting = value == saved or all(_is_within(setting, value, each) for each in (saved, before))
             scope = "session" if not is_lasting else "project" if setting in self._project else "all"
@@ -89,7 +88,7 @@ class Rights:
         try:
             self._save(setting, value, scope)
         except UserError as error:
-            self._session.note(f"{error} The change is not saved.")
+            self._agent.note(f"{error} The change is not saved.")
             if _is_within(setting, value, before):
                 self._flags[setting] = value
             return "session"
@@ -98,7 +97,7 @@ class Rights:
         return scope
 
     def _save(self, setting: Setting[str], value: str, scope: Scope) -> None:
-        settings, name = self._session.settings, setting.path[0]
+        settings, name = self._agent.settings, setting.path[0]
         if scope == "project":
             projects.change(settings.home, self._root, **{name: value})
             self._project[setting] = value

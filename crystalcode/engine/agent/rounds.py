@@ -30,15 +30,15 @@ from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Request
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.agent import Agent
     from crystalcode.engine.agent.repairs import Repairs
-    from crystalcode.engine.agent.session import Session
 
 
 class Round:
-    def __init__(self, session: Session, message: Message, cancel: Cancel) -> None:
+    def __init__(self, agent: Agent, message: Message, cancel: Cancel) -> None:
         """`message` is the running turn's."""
         self.doubt = ""  # The salvager's, about the reply.
-        self._session = session
+        self._agent = agent
         self._message = message
         self._cancel = cancel
         self._repairs: Repairs | None = None
@@ -49,8 +49,8 @@ class Round:
 
     def ask(self) -> Reply:
         """Raises ProviderError or Cancelled."""
-        session = self._session
-        first = Trial(session.lessons_of(session.target), session.items)
+        agent = self._agent
+        first = Trial(agent.model.lessons, agent.thread.items)
         try:
             reply, trial = ladder.climb(first, self._send, self._rungs)
         except (Cancelled, ProviderError) as error:
@@ -62,41 +62,41 @@ class Round:
         return reply._replace(items=tuple(map(self._tidied, reply.items)))
 
     def _save_what_there_is(self) -> None:
-        session, repairs = self._session, self._repairs
+        agent, repairs = self._agent, self._repairs
         if repairs and repairs.was_too_large and repairs.compacted:
             self._adopt(repairs.compacted, "")
         if (text := "".join(self._shown)).strip():  # The operator has read it, so the model must know it too.
             said = (Message("assistant", text),)
-            session.record(said)
-            session.emit(RoundFinished(said))
+            agent.thread.record(said)
+            agent.emit(RoundFinished(said))
 
     def _rungs(self, error: ProviderError, trial: Trial) -> Iterator[Rung]:
         from crystalcode.engine.agent.repairs import Repairs
 
         if self._has_streamed and error.refused:
             self._has_streamed = False
-            self._session.emit(Retrying(1, error.message, 0))
-        self._repairs = self._repairs or Repairs(self._session, self._message, self._cancel)
+            self._agent.emit(Retrying(1, error.message, 0))
+        self._repairs = self._repairs or Repairs(self._agent, self._message, self._cancel)
         return self._repairs.rungs(error, trial)
 
     def _send(self, trial: Trial) -> Reply:
-        session, cancel = self._session, self._cancel
-        request, hooks = session.request(), session.extensions.hooks
+        agent, cancel = self._agent, self._cancel
+        request = agent.request()
         if trial.repairs:
             tools = tuple(spec for spec in request.tools if spec.name not in trial.lessons.left_out)
             request = request._replace(items=trial.items, tools=tools)
 
         def send(request: Request) -> Reply:
             attempt = partial(self._attempt, request, trial.lessons)
-            return retried(attempt, session.settings, Settings.retry, cancel, session.emit)
+            return retried(attempt, agent.settings, Settings.retry, cancel, agent.emit)
 
-        return hooks.exchange(session, session.role.base, request, send, cancel) if hooks else send(request)
+        return agent.model.exchange(agent.role.base, request, send, cancel)
 
     def _attempt(self, request: Request, lessons: Lessons) -> Reply:
-        session, shown = self._session, list[str]()
-        target, self._has_streamed = lessons.applied(session.target), False
+        agent, shown = self._agent, list[str]()
+        target, self._has_streamed = lessons.applied(agent.model.target), False
         try:
-            client = session.client_for("turn", target)
+            client = agent.model.client_for("turn", target)
         except UserError as error:  # Its plugin has gone.
             raise ProviderError(str(error)) from None
 
@@ -105,7 +105,7 @@ class Round:
                 shown.append(delta.text)
                 self._shown = shown
             self._has_streamed = True
-            session.emit(delta)
+            agent.emit(delta)
 
         salvager = Salvager(target, request, emit, self._tool_meant)
         reply = salvager.finish(client.stream(request, salvager.feed, self._cancel))
@@ -116,23 +116,23 @@ class Round:
 
     def _require_whole(self, request: Request, usage: Usage) -> None:
         """Some servers drop what does not fit, and answer as if they had read it all."""
-        session, gauge = self._session, self._session.gauge
+        agent, gauge = self._agent, self._agent.thread.gauge
         if request.items is not gauge.items:
-            gauge = Gauge(request.items, session.prefix_tokens())
+            gauge = Gauge(request.items, agent.thread.prefix_tokens())
         if not gauge.is_cut(usage.input):
             return
         if usage.input < 0.7 * self._cut_at:  # It had room for more than this, so this was not cut.
             self._counts_oddly = True
             return
         self._cut_at, self._shown = usage.input, []
-        session.spend(usage)
+        agent.model.spend(usage)
         error = ProviderError(
             f"The server read only {usage.input:,} tokens of a longer request. Give the model a larger "
             "context there.",
             overflow=True,
         )
         # It drops whole messages, so its window is the next round figure above what it read.
-        read = max(gauge.largest_count, session.gauge.largest_count)
+        read = max(gauge.largest_count, agent.thread.gauge.largest_count)
         error.window = (
             power if (power := 1 << (read - 1).bit_length()) <= 1.5 * read else -(-read // 1024) * 1024
         )
@@ -140,38 +140,41 @@ class Round:
 
     def _keep(self, first: Trial, trial: Trial) -> None:
         """What the server accepted becomes the session's."""
-        session = self._session
-        lessons = trial.lessons if trial.repairs else session.lessons_of(session.target)
+        agent = self._agent
+        lessons = trial.lessons if trial.repairs else agent.model.lessons
         if self._counts_oddly:
             lessons = lessons._replace(counts_oddly=True, window=first.lessons.window)
-        session.learn(session.target, lessons)
+        agent.model.learn(lessons)
         if lessons.left_out != first.lessons.left_out:
-            session.refresh()
+            agent.refresh()
         if trial.repairs:
             is_smaller = lessons.window != first.lessons.window
             self._adopt(
-                trial, trial.account() + f" The window is taken to be {session.window:,} tokens." * is_smaller
+                trial,
+                trial.account() + f" The window is taken to be {agent.model.window:,} tokens." * is_smaller,
             )
-        if (size := session.gauge.estimate()) > lessons.largest_accepted:
-            session.learn(session.target, lessons._replace(largest_accepted=size))
+        if (size := agent.thread.gauge.estimate()) > lessons.largest_accepted:
+            agent.model.learn(lessons._replace(largest_accepted=size))
 
     def _adopt(self, trial: Trial, account: str) -> None:
         """Takes the trial's items for the conversation, and tells the operator in one note."""
         from crystalcode.engine.compaction.compact import text_of
 
-        session = self._session
-        before = max(session.context_tokens(), session.gauge.estimate())
-        if trial.items is not session.items:
-            session.replace(list(trial.items), trial.summary)
-        if trial.summary and session.context_tokens() < before:
-            session.emit(Compacted(False, before, session.context_tokens(), text_of(trial.summary), account))
+        agent = self._agent
+        before = max(agent.thread.context_tokens(), agent.thread.gauge.estimate())
+        if trial.items is not agent.thread.items:
+            agent.thread.replace(list(trial.items), trial.summary)
+        if trial.summary and agent.thread.context_tokens() < before:
+            agent.emit(
+                Compacted(False, before, agent.thread.context_tokens(), text_of(trial.summary), account)
+            )
         elif account:
-            session.note(account)
+            agent.note(account)
 
     def _tool_meant(self, name: str) -> str:
         from crystalcode.engine.agent.slips import names
 
-        return names.tool_meant(name, self._session.registry.tools)
+        return names.tool_meant(name, self._agent.known_tools)
 
     def _tidied(self, item: Item) -> Item:
         """Gives a call an id of its own, and corrects its slips."""
@@ -179,7 +182,7 @@ class Round:
             return item
         from crystalcode.engine.agent.slips.correction import corrected
 
-        if not item.id or item.id in self._session.call_ids:
+        if not item.id or item.id in self._agent.thread.call_ids:
             item = item._replace(id=f"call_{os.urandom(8).hex()}")
-        self._session.call_ids.add(item.id)
-        return corrected(self._session, item)
+        self._agent.thread.call_ids.add(item.id)
+        return corrected(self._agent, item)

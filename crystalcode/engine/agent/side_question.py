@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Delta, Item, Message, ToolCall, ToolResult
-from crystalcode.engine.agent.session import Session
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.models import auxiliary, retry
 from crystalcode.providers.errors import ProviderError
@@ -24,20 +24,20 @@ def _as_text(item: Item) -> list[Item]:
     return [Message(item.role, item.text)] if isinstance(item, Message) and item.text.strip() else []
 
 
-def ask(session: Session, question: str, emit: Callable[[Delta], None], cancel: Cancel) -> str:
-    exchanges, system = session.side_exchanges, session.request().system
-    items = [text for item in list(session.items) for text in _as_text(item)]
+def ask(agent: Agent, question: str, emit: Callable[[Delta], None], cancel: Cancel) -> str:
+    exchanges, system = agent.thread.side_exchanges, agent.request().system
+    items = [text for item in list(agent.thread.items) for text in _as_text(item)]
     for asked, answered in exchanges[-MAX_REMEMBERED_QUESTIONS:]:
         items += (Message("user", _FRAME + asked), Message("assistant", answered))
     items.append(Message("user", _FRAME + question))
-    model = auxiliary.own(session)
+    model = auxiliary.own(agent.model)
     uncounted = model._replace(
         selection=model.selection._replace(model=model.selection.model._replace(prices=None))
     )
     try:
         reply = retry.retried(
-            lambda: auxiliary.ask(session, uncounted, "aside", system, items, cancel, emit),
-            session.settings,
+            lambda: auxiliary.ask(agent.model, uncounted, "aside", system, items, cancel, emit),
+            agent.settings,
             Settings.retry,
             cancel,
         )

@@ -25,9 +25,9 @@ from crystalcode.conversation import (
     well_formed,
 )
 from crystalcode.engine.agent import calls
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.repeats import MAX_REPEATED_CALLS, Repeats
 from crystalcode.engine.agent.rounds import Round
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.compaction import cuts
 from crystalcode.engine.contract.budget import Budget
 from crystalcode.engine.contract.events import (
@@ -84,7 +84,7 @@ _WRITTEN_CALL = _Lapse(
 
 
 def run_turn(
-    session: Session,
+    agent: Agent,
     text: str,
     operator: Operator,
     cancel: Cancel,
@@ -95,41 +95,40 @@ def run_turn(
 
     When the model is done, any text from `correction` is sent to it, and the turn goes on.
     """
-    budget = Budget(session.settings)
-    timer = threading.Timer(session.settings.duration or 0, cancel.set, ["duration"])
+    budget = Budget(agent.settings)
+    timer = threading.Timer(agent.settings.duration or 0, cancel.set, ["duration"])
     timer.daemon = True
-    if session.settings.duration:
+    if agent.settings.duration:
         timer.start()
-    session.cancel, hooks, text = cancel, session.extensions.hooks, well_formed(text)
+    agent.thread.cancel, hooks, text = cancel, agent.services.extensions.hooks, well_formed(text)
     stop: Stop = "failed"
     try:
         if hooks:
             text = hooks.user_message(text, cancel)
             hooks.turn_started(text, cancel)
-        session.request_text = text
-        stop = _Turn(session, text, operator, cancel, budget, follow_up).run(correction)
+        agent.thread.request_text = text
+        stop = _Turn(agent, text, operator, cancel, budget, follow_up).run(correction)
     finally:
         timer.cancel()
-        session.turn_ended()
+        agent.thread.cancel = Cancel()
+        agent.services.undo.turn_ended()
         if hooks:
             hooks.turn_finished(text, stop, cancel)
     finished = TurnFinished(stop, budget.model_calls, budget.tool_calls, budget.usage)
-    session.emit(finished)
+    agent.emit(finished)
     return finished
 
 
-def run_child(
-    session: Session, text: str, operator: Operator, cancel: Cancel, budget: Budget
-) -> TurnFinished:
+def run_child(agent: Agent, text: str, operator: Operator, cancel: Cancel, budget: Budget) -> TurnFinished:
     """On the parent's budget. The counts returned are the child's own."""
-    turn = _Turn(session, unmarked(text), operator, cancel, budget, follow_up=lambda: False)
+    turn = _Turn(agent, unmarked(text), operator, cancel, budget, follow_up=lambda: False)
     finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
-    session.emit(finished)
+    agent.emit(finished)
     return finished
 
 
 @contextmanager
-def _kept_connected(session: Session) -> Iterator[None]:
+def _kept_connected(agent: Agent) -> Iterator[None]:
     """A server may close an idle connection while tools run or a card waits. It is then opened again."""
     done = threading.Event()
 
@@ -137,9 +136,9 @@ def _kept_connected(session: Session) -> Iterator[None]:
         for _ in range(_KEEP_CONNECTED_SECONDS):
             if done.wait(1):
                 return
-            session.connect()
+            agent.model.connect()
 
-    if session.target.base_url.startswith("https:"):  # With no handshake, there is nothing to save.
+    if agent.model.target.base_url.startswith("https:"):  # With no handshake, there is nothing to save.
         with suppress(RuntimeError):  # The system allows no more threads.
             threading.Thread(target=keep, daemon=True).start()
     try:
@@ -151,14 +150,14 @@ def _kept_connected(session: Session) -> Iterator[None]:
 class _Turn:
     def __init__(
         self,
-        session: Session,
+        agent: Agent,
         text: str,
         operator: Operator,
         cancel: Cancel,
         budget: Budget,
         follow_up: Callable[[], object],
     ) -> None:
-        self.session = session
+        self.agent = agent
         self.message = Message("user", text)
         self.operator = operator
         self.cancel = cancel
@@ -169,48 +168,48 @@ class _Turn:
         self.usage: Usage | None = None
 
     def run(self, correction: Callable[[], str] = lambda: "") -> Stop:
-        session = self.session
-        session.emit(TurnStarted(self.message.text))
+        agent = self.agent
+        agent.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
         try:
-            if not session.parent:
+            if not agent.parent:
                 with suppress(Cancelled):  # The message is then kept or taken back, like any unanswered one.
-                    session.extensions.settle(self.cancel)
+                    agent.services.extensions.settle(self.cancel)
             # No compaction could make room for it, and once recorded it would block every later turn.
-            self._require_fit(session.prefix_tokens() + model_context.tokens(self.message))
-            if not session.parent:
+            self._require_fit(agent.thread.prefix_tokens() + model_context.tokens(self.message))
+            if not agent.parent:
                 self._tell_of_surroundings()
-            session.state.user_turns += 1
-            session.record([self.message], opens_turn=True)
+            agent.thread.state.user_turns += 1
+            agent.thread.record([self.message], opens_turn=True)
             while stop is None:
                 stop = self._round()
                 if stop == "completed" and (text := correction()):
-                    session.record([Message("user", text)])
+                    agent.thread.record([Message("user", text)])
                     stop = None
-            if stop == "completed" and not session.parent:
+            if stop == "completed" and not agent.parent:
                 self._tidy_up()
         except Cancelled:
             stop = stop or ("duration_limit_reached" if self.cancel.reason == "duration" else "interrupted")
-            if self.cancel.reason == RETRACT and session.items[-1:] == [self.message]:
-                session.retract()
-                session.emit(TurnRetracted(self.message.text))
+            if self.cancel.reason == RETRACT and agent.thread.items[-1:] == [self.message]:
+                agent.thread.retract()
+                agent.emit(TurnRetracted(self.message.text))
         except ProviderError as error:
             stop = "context_overflow" if error.overflow else "failed"
-            session.emit(Failure(f"{error.message} {_SMALLER}" if error.overflow else error.message))
+            agent.emit(Failure(f"{error.message} {_SMALLER}" if error.overflow else error.message))
         finally:
-            session.record()
-            session.log.sync()
+            agent.thread.record()
+            agent.thread.log.sync()
         return stop
 
     def _tell_of_surroundings(self) -> None:
-        state, now = self.session.state, surroundings.present(self.session.fence.workspace)
+        state, now = self.agent.thread.state, surroundings.present(self.agent.fence.workspace)
         changes, state.surroundings = surroundings.changes(state.surroundings, now), now
-        if changes and self.session.items:
-            self.session.record([reminders.message(changes)])
+        if changes and self.agent.thread.items:
+            self.agent.thread.record([reminders.message(changes)])
 
     def _round(self) -> Stop | None:
         """One request and the calls that it brings. None if the turn goes on."""
-        session = self.session
+        agent = self.agent
         self.cancel.check()
         if not self.budget.take(model_calls=1):
             return "model_call_limit_reached"
@@ -220,27 +219,27 @@ class _Turn:
             self.budget.take(model_calls=-1)
             raise
         self.model_calls += 1
-        session.state.model_calls += 1
-        session.emit(RoundStarted(session.context_tokens()))
+        agent.thread.state.model_calls += 1
+        agent.emit(RoundStarted(agent.thread.context_tokens()))
         if self.model_calls == 1:
-            session.warm_up()
-            session.look_ahead(_LOOK_AFTER_SECONDS)
-        asked = Round(session, self.message, self.cancel)
+            agent.model.warm_up()
+            agent.look_ahead(_LOOK_AFTER_SECONDS)
+        asked = Round(agent, self.message, self.cancel)
         reply = asked.ask()
 
         batch = [item for item in reply.items if isinstance(item, ToolCall)]
         has_words = any(isinstance(item, Message) and item.text.strip() for item in reply.items)
         if reply.finish == "length" and (batch or asked.doubt == "meant" or not has_words):
             self._keep(reply, reply.items)
-            session.record([ToolResult(call.id, reminders.CUT_OFF, ok=False) for call in batch])
+            agent.thread.record([ToolResult(call.id, reminders.CUT_OFF, ok=False) for call in batch])
             return self._ask_again(_CUT_OFF, is_told=bool(batch))
         runs = reply.finish not in _ABNORMAL and self.budget.take(tool_calls=len(batch))
         self._keep(reply, tuple(item for item in reply.items if runs or not isinstance(item, ToolCall)))
         if reply.finish in _ABNORMAL:
             stop, message = _ABNORMAL[reply.finish]
             if reply.finish == "length":  # Some servers drop a cut call without a trace.
-                session.record([reminders.message(reminders.CUT_OFF)])
-            session.emit(Failure(message.format(reason=reply.reason)))
+                agent.thread.record([reminders.message(reminders.CUT_OFF)])
+            agent.emit(Failure(message.format(reason=reply.reason)))
             return stop
         if not runs:
             return "tool_call_limit_reached"
@@ -248,7 +247,7 @@ class _Turn:
         if self.pauses >= MAX_PAUSES_IN_A_ROW:
             raise ProviderError(f"The model paused {MAX_PAUSES_IN_A_ROW} times in a row. Try again.")
         if batch:
-            with _kept_connected(session):
+            with _kept_connected(agent):
                 return self._run_batch(batch)
         if self.pauses:
             return None
@@ -258,96 +257,100 @@ class _Turn:
 
     def _ask_again(self, lapse: _Lapse, is_told: bool = False) -> Stop | None:
         if not is_told:
-            self.session.record([reminders.message(lapse.reminder)])
+            self.agent.thread.record([reminders.message(lapse.reminder)])
         if self.reminders == MAX_REMINDERS_IN_A_ROW:
-            self.session.emit(Failure(f"{lapse.what}, though it was asked again twice. {lapse.advice}"))
+            self.agent.emit(Failure(f"{lapse.what}, though it was asked again twice. {lapse.advice}"))
             return lapse.stop
         self.reminders += 1
-        self.session.note(f"{lapse.what}. Asking again.")
+        self.agent.note(f"{lapse.what}. Asking again.")
         return None
 
     def _make_room(self) -> None:
-        session, settings = self.session, self.session.settings
+        agent, settings = self.agent, self.agent.settings
         numbers = (settings.micro_turns, settings.micro_tokens, settings.micro_minimum)
-        if settings.micro and (slim := cuts.pruned(session.items, *numbers)):
-            session.replace(model_context.unbound(slim))
-        if session.context_tokens() <= session.limits.ceiling:
+        if settings.micro and (slim := cuts.pruned(agent.thread.items, agent.known_tools, *numbers)):
+            agent.thread.replace(model_context.unbound(slim))
+        if agent.thread.context_tokens() <= agent.model.limits.ceiling:
             return
         try:
             self._compact(self.message.text)
         except UserError as error:
             # A window that was only inferred is no reason to stop: the server has the last word.
-            if not session.lessons_of(session.target).window:
+            if not agent.model.lessons.window:
                 raise ProviderError(f"The context is full. {error}", overflow=True) from None
-        self._require_fit(session.context_tokens())
+        self._require_fit(agent.thread.context_tokens())
 
     def _compact(self, request: str) -> None:
         from crystalcode.engine.compaction.compact import compact
 
-        compact(self.session, "ceiling", self.cancel, request)
+        compact(self.agent, "ceiling", self.cancel, request)
 
     def _tidy_up(self) -> None:
         """Now, rather than when the operator is waiting for the next answer."""
-        if self.session.context_tokens() > self.session.limits.ceiling:
+        if self.agent.thread.context_tokens() > self.agent.model.limits.ceiling:
             try:
                 self._compact("")
             except UserError as error:
-                self.session.note(str(error))
+                self.agent.note(str(error))
 
     def _require_fit(self, tokens: int) -> None:
-        session = self.session
-        limits = selector.limits(session.target.window, session.selection.model.max_tokens, session.settings)
-        if tokens > limits.ceiling and session.target.window:
+        agent = self.agent
+        limits = selector.limits(
+            agent.model.target.window, agent.model.selection.model.max_tokens, agent.settings
+        )
+        if tokens > limits.ceiling and agent.model.target.window:
             raise ProviderError(
                 f"Nothing was sent: the prompt is about {tokens:,} tokens, and {limits.ceiling:,} are "
-                f"allowed of the {limits.window:,} in the window of {session.selection.name}.",
+                f"allowed of the {limits.window:,} in the window of {agent.model.selection.name}.",
                 overflow=True,
             )
 
     def _keep(self, reply: Reply, items: tuple[Item, ...]) -> None:
-        session, usage = self.session, reply.usage
+        agent, usage = self.agent, reply.usage
         self.usage = add_usage(self.usage, usage)
         self.budget.spend(usage)
-        session.state.last_usage, session.state.context_count = usage, usage.input if usage else 0
-        session.state.total_usage = add_usage(session.state.total_usage, usage)
-        session.spend(usage)
-        session.record(items)
+        agent.thread.state.last_usage, agent.thread.state.context_count = (
+            usage,
+            usage.input if usage else 0,
+        )
+        agent.thread.state.total_usage = add_usage(agent.thread.state.total_usage, usage)
+        agent.model.spend(usage)
+        agent.thread.record(items)
         if usage and usage.input:
             # A server that has overflowed before its own count said so is not believed when it counts less.
-            least = session.gauge.estimate() if session.lessons_of(session.target).window else 0
-            session.gauge.measured(max(least, usage.input + usage.output))
-        session.emit(RoundFinished(items))
+            least = agent.thread.gauge.estimate() if agent.model.lessons.window else 0
+            agent.thread.gauge.measured(max(least, usage.input + usage.output))
+        agent.emit(RoundFinished(items))
 
     def _run_batch(self, batch: list[ToolCall]) -> Stop | None:
         """One by one, except that adjacent `task` calls overlap. Results keep the calls' order."""
-        session, state, left = self.session, self.session.state, list(batch)
-        room, self.reminders = session.tail_tokens() - model_context.size(batch), 0
+        agent, state, left = self.agent, self.agent.thread.state, list(batch)
+        room, self.reminders = agent.model.tail_tokens() - model_context.size(batch), 0
         self.repeats.next_round()
         denials: list[str] = []
         while left and not (self.cancel.reason or self.repeats.is_endless):
-            group = list(takewhile(lambda call: call.name == "task", left)) or left[:1]
+            group = list(takewhile(self._delegates, left)) or left[:1]
             # A call may take twice an equal share, since most results need far less than theirs.
             share = 2 * room // (len(left) + len(group))
             del left[: len(group)]
-            group = [calls.hooked(session, call, self.cancel) for call in group]
+            group = [calls.hooked(agent, call, self.cancel) for call in group]
             contexts = []
             for call in group:
                 self.tool_calls += 1
                 state.tool_calls += 1
                 state.put("tools", call.name, state.tool_counts.get(call.name, 0) + 1)
-                context = calls.start(session, call, self.operator, self.cancel, self.budget, share)
+                context = calls.start(agent, call, self.operator, self.cancel, self.budget, share)
                 contexts.append(context._replace(denials=denials))
             for call, result in zip(group, self._results(contexts, group), strict=True):
-                result = self.repeats.remarked(call, result, partial(calls.is_waiting, session, call))
+                result = self.repeats.remarked(call, result, partial(calls.is_waiting, agent, call))
                 room -= model_context.tokens(result)
-                with session.lock:
-                    calls.finish(session, call, result)
+                calls.finish(agent, call, result)
         if left:
             self.budget.take(tool_calls=-len(left))
-            session.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
+            agent.thread.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
         self.cancel.check()
         if self.repeats.is_endless:
-            session.emit(
+            agent.emit(
                 Failure(
                     f"The model made the same call {MAX_REPEATED_CALLS} times in a row, with the same "
                     "result. Tell it what to do instead."
@@ -356,11 +359,15 @@ class _Turn:
             return "repeated_call"
         return "completed" if self.follow_up() else None
 
+    def _delegates(self, call: ToolCall) -> bool:
+        return calls.kind_of(self.agent, call) == "task"
+
     def _results(self, contexts: list[ToolContext], group: list[ToolCall]) -> Iterator[ToolResult]:
-        if len(group) == 1 or any(call.name != "task" for call in group):
-            yield from map(calls.perform, contexts, group)
+        perform = partial(calls.perform, self.agent)
+        if len(group) == 1 or not all(map(self._delegates, group)):
+            yield from map(perform, contexts, group)
             return
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(self.session.settings.agents_at_once) as pool:
-            yield from pool.map(calls.perform, contexts, group)
+        with ThreadPoolExecutor(self.agent.settings.agents_at_once) as pool:
+            yield from pool.map(perform, contexts, group)

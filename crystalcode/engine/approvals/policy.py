@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Message
-from crystalcode.engine.approvals.grants import Grant, tool_name
+from crystalcode.engine.approvals.grants import Grant, Grants, tool_name
 from crystalcode.engine.contract.events import ToolApproved
 from crystalcode.engine.contract.operator import Proposal
 from crystalcode.engine.contract.risk import Assessment, Risk
@@ -15,7 +15,7 @@ DO_NOT_REPEAT = "Do not repeat it or work around it."
 
 
 def _standing_rule(
-    context: ToolContext, assessment: Assessment, edits_files: bool, grant: Grant
+    context: ToolContext, grants: Grants, assessment: Assessment, edits_files: bool, grant: Grant
 ) -> str | None:
     mode = context.settings.approval
     if assessment.ordinary and assessment.risk == Risk.READ and not assessment.secret:
@@ -27,16 +27,16 @@ def _standing_rule(
     if not assessment.ordinary:
         return None
     if assessment.secret:
-        return "grant" if context.session.grants.covers(grant, assessment.sandbox) else None
+        return "grant" if grants.covers(grant, assessment.sandbox) else None
     if assessment.vouched:
         return "author"
     if (edits_files or assessment.contained) and mode in ("edit", "review"):
         return "mode" if edits_files else "sandbox"
-    return "grant" if _is_granted(context, assessment, grant) else None
+    return "grant" if _is_granted(context, grants, assessment, grant) else None
 
 
-def _is_granted(context: ToolContext, assessment: Assessment, grant: Grant) -> bool:
-    grants, level = context.session.grants, assessment.sandbox
+def _is_granted(context: ToolContext, grants: Grants, assessment: Assessment, grant: Grant) -> bool:
+    level = assessment.sandbox
     if grants.covers(grant, level):
         return True
     if not assessment.is_literal:
@@ -47,48 +47,48 @@ def _is_granted(context: ToolContext, assessment: Assessment, grant: Grant) -> b
     return prefixes.cover(granted, grant.fingerprint, context.fence)
 
 
-def approve(context: ToolContext, proposal: Proposal, edits_files: bool) -> None:
-    """Raises ToolError to refuse."""
+def approve(context: ToolContext, grants: Grants, proposal: Proposal, edits_files: bool) -> None:
+    """Returns if the call may run, and raises ToolError if not."""
     try:
-        _decide(context, proposal, edits_files)
+        _decide(context, grants, proposal, edits_files)
     except ToolError:
         context.denials.append(proposal.call.name)
         raise
-    if guard := context.session.shell.guard:
+    if guard := context.agent.shell.guard:
         guard.check()  # This call may use what a command in the background has just changed.
         paths = proposal.assessment.paths if edits_files else ()
         guard.excuse(map(context.fence.resolve, paths))
 
 
-def _decide(context: ToolContext, proposal: Proposal, edits_files: bool) -> None:
-    session, call, assessment = context.session, proposal.call, proposal.assessment
-    grant = Grant(session.fence.workspace, call.name, assessment.fingerprint or call.name)
-    if rule := _standing_rule(context, assessment, edits_files, grant):
-        session.emit(ToolApproved(call, rule))
+def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_files: bool) -> None:
+    agent, call, assessment = context.agent, proposal.call, proposal.assessment
+    grant = Grant(agent.fence.workspace, call.name, assessment.fingerprint or call.name)
+    if rule := _standing_rule(context, grants, assessment, edits_files, grant):
+        agent.emit(ToolApproved(call, rule))
         return
-    has_request = any(isinstance(item, Message) and item.role != "assistant" for item in session.items)
-    if session.settings.approval in ("review", "audit") and has_request and not assessment.secret:
+    has_request = any(isinstance(item, Message) and item.role != "assistant" for item in agent.thread.items)
+    if agent.settings.approval in ("review", "audit") and has_request and not assessment.secret:
         from crystalcode.engine.approvals import review
 
-        verdict = review.judge(session, proposal, context.cancel)
+        verdict = review.judge(agent, proposal, context.cancel)
         if verdict.outcome == "deny":
             raise ToolError(
                 f"The approval reviewer declined this action: {verdict.rationale} {DO_NOT_REPEAT}"
             )
         if verdict.outcome == "allow" and assessment.risk < Risk.FORBIDDEN and not assessment.must_ask:
-            session.emit(ToolApproved(call, "review", verdict.rationale))
+            agent.emit(ToolApproved(call, "review", verdict.rationale))
             return
         proposal = proposal._replace(verdict=verdict)
     decision = context.operator.approve(proposal, context.cancel)
     if decision.answer == "deny":
         raise ToolError(f"{DECLINED} {DO_NOT_REPEAT} {decision.reason}".strip())
     if decision.answer == "session prefix" and assessment.folder and not assessment.must_ask:
-        session.fence.granted_folders.append(assessment.folder)
+        agent.fence.granted_folders.append(assessment.folder)
     elif decision.answer != "once" and assessment.ordinary:
         as_prefix = decision.answer.endswith("prefix") and bool(assessment.prefix)
         grant = grant._replace(
             tool=tool_name(call.name, assessment.sandbox, as_prefix),
             fingerprint=assessment.prefix if as_prefix else grant.fingerprint,
         )
-        session.grants.add(grant, always=decision.answer.startswith("always"))
-    session.emit(ToolApproved(call, "operator"))
+        grants.add(grant, always=decision.answer.startswith("always"))
+    agent.emit(ToolApproved(call, "operator"))

@@ -51,7 +51,7 @@ def settle(context: ToolContext, guard: FileGuard) -> str:
             answer, why = "deny", ""
         if answer == "deny":
             context.denials.append(proposal.call.name)
-            context.session.note(f"Took back a sandboxed command's change to {names}.{guard.keep(withheld)}")
+            context.agent.note(f"Took back a sandboxed command's change to {names}.{guard.keep(withheld)}")
             said.append(
                 f"The change to {names} was taken back: such files can run code, and the user did not "
                 f"approve it. Do not repeat it or work around it. {why}".strip()
@@ -63,5 +63,5 @@ def settle(context: ToolContext, guard: FileGuard) -> str:
         said.append(
             f"Could not put back {', '.join(failures[:10])}. Check it before running Git or an agent."
         )
-        context.session.note(said[-1])
+        context.agent.note(said[-1])
     return "".join(f"\n[{line}]" for line in said)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crystalcode.base import jsonc, wording
 from crystalcode.base.errors import UserError
-from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine.agent import prompt
+from crystalcode.conversation import Cancel, Message, ToolCall, ToolResult, unmarked
 from crystalcode.engine.config.setting import LEVELS
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import Reviewing
@@ -17,19 +15,21 @@ from crystalcode.engine.contract.operator import Proposal, Verdict
 from crystalcode.engine.models import auxiliary, retry
 from crystalcode.engine.store import own_commands, reminders
 from crystalcode.engine.store.undo_notices import report_in
+from crystalcode.engine.tool import AgentView
 from crystalcode.providers.errors import ProviderError
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _MESSAGE_CHARACTERS = 16_000
 _TOOL_CHARACTERS = 8000
 _RECENT_ITEMS = 40
 
 
-def _entries(items: Sequence[Item], user_label: str) -> list[tuple[str, str]]:
+def _entries(agent: AgentView, user_label: str) -> list[tuple[str, str]]:
     """Only what a person said is labelled as the user's."""
-    questions = {item.id for item in items if isinstance(item, ToolCall) and item.name == "question"}
+    items, asking = (
+        agent.thread.items,
+        {n for n, tool in agent.known_tools.items() if tool.kind == "question"},
+    )
+    questions = {item.id for item in items if isinstance(item, ToolCall) and item.name in asking}
     entries = []
     for item in items:
         if isinstance(item, Message):
@@ -50,10 +50,10 @@ def _entries(items: Sequence[Item], user_label: str) -> list[tuple[str, str]]:
     return entries
 
 
-def excerpt(session: Session) -> str:
+def excerpt(agent: AgentView) -> str:
     """One entry a line, each text quoted, so that none can pass for another's."""
-    entries = _entries((session.parent or session).items, "user")
-    entries += _entries(session.items, "delegated task") if session.parent else []
+    entries = _entries(agent.root, "user")
+    entries += _entries(agent, "delegated task") if agent.root is not agent else []
     own = [n for n, (label, _) in enumerate(entries) if label in ("user", "user answer", "question")]
     summaries = [n for n, (label, _) in enumerate(entries) if label == "summary"]
     users = [n for n in own if entries[n][0] == "user"]
@@ -85,23 +85,23 @@ def _verdict(text: str) -> Verdict:
 
 
 def _consult(
-    session: Session, reviewer: auxiliary.AuxiliaryModel, name: str, slots: dict[str, str], cancel: Cancel
+    agent: AgentView, reviewer: auxiliary.AuxiliaryModel, name: str, slots: dict[str, str], cancel: Cancel
 ) -> Verdict:
-    text, question = (prompt.render(session, each, slots) for each in (name, f"{name}.user"))
-    if len(text + question) > 3 * (reviewer.target.window or session.window):
+    text, question = (agent.render(each, slots) for each in (name, f"{name}.user"))
+    if len(text + question) > 3 * (reviewer.target.window or agent.model.window):
         return Verdict("ask", "The call is too large for the reviewer to read whole.")
 
     def attempt() -> Verdict:
-        reply = auxiliary.ask(session, reviewer, name, text, [Message("user", question)], cancel)
+        reply = auxiliary.ask(agent.model, reviewer, name, text, [Message("user", question)], cancel)
         return _verdict(auxiliary.text_of(reply) if reply.finish == "stop" else "")
 
-    return retry.retried(attempt, session.settings, Settings.approval_retry, cancel)
+    return retry.retried(attempt, agent.settings, Settings.approval_retry, cancel)
 
 
-def judge(session: Session, proposal: Proposal, cancel: Cancel) -> Verdict:
-    settings, assessment = session.settings, proposal.assessment
+def judge(agent: AgentView, proposal: Proposal, cancel: Cancel) -> Verdict:
+    settings, assessment = agent.settings, proposal.assessment
     slots = {
-        "conversation": excerpt(session),
+        "conversation": excerpt(agent),
         "tool_name": proposal.call.name,
         "tool_arguments": proposal.call.arguments,
         "host_risk": wording.title(assessment.risk.name),
@@ -109,20 +109,20 @@ def judge(session: Session, proposal: Proposal, cancel: Cancel) -> Verdict:
         "classification_summary": assessment.reason,
     }
     try:
-        session.emit(Reviewing(extended=False))
-        reviewer = auxiliary.configured(session, Settings.reviewer, "reviewer") or auxiliary.own(
-            session.parent or session
+        agent.emit(Reviewing(extended=False))
+        reviewer = auxiliary.configured(agent.model, Settings.reviewer, "reviewer") or auxiliary.own(
+            agent.root.model
         )
-        verdict = _consult(session, reviewer, "review", slots, cancel)
-        second = auxiliary.configured(session, Settings.second_reviewer, "second reviewer")
+        verdict = _consult(agent, reviewer, "review", slots, cancel)
+        second = auxiliary.configured(agent.model, Settings.second_reviewer, "second reviewer")
         reaches = LEVELS.index(verdict.risk_level) >= LEVELS.index(settings.second_review_trigger)
         if not (second and verdict.outcome == "allow" and reaches):
             return verdict
-        session.emit(Reviewing(extended=True))
+        agent.emit(Reviewing(extended=True))
         first = verdict._asdict()
         first["user_authorization"] = first.pop("authorization")
         slots["primary_review"] = json.dumps(first) if settings.second_review_primed else "(withheld)"
-        return _consult(session, second, "review.extended", slots, cancel)
+        return _consult(agent, second, "review.extended", slots, cancel)
     except ProviderError as error:
         return Verdict("failed", error.message)
     except UserError as error:

@@ -11,15 +11,17 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import Call, Output, Table
 
 
-def run(call: Call) -> Output:
+def run(call: Call[Session]) -> Output:
     session, words = call.session, [word.lower() for word in call.words]
     for_session = words[:1] == ["session"]
     if for_session:
         del words[0]
     modes = [words.pop(0)] if words[:1] in (["plan"], ["work"]) else ["plan", "work"]
-    action = call._replace(words=words or ["show"]).head(values.one_of("show", "enable", "disable"))
-    if (words[1:] and words[1] not in session.registry.built_in) or (action != "show" and not words[1:]):
-        raise UserError(f"Name a built-in tool: {', '.join(session.registry.built_in)}.")
+    action = call.with_words(words or ["show"]).head(values.one_of("show", "enable", "disable"))
+    if (words[1:] and words[1] not in session.services.toolbox.built_in) or (
+        action != "show" and not words[1:]
+    ):
+        raise UserError(f"Name a built-in tool: {', '.join(session.services.toolbox.built_in)}.")
 
     def change(lists: ToolLists) -> ToolLists:
         changed = dict(lists)
@@ -30,20 +32,20 @@ def run(call: Call) -> Output:
 
     if action != "show":
         if for_session:
-            session.state.disabled_tools = change(session.state.disabled_tools)
-            session.record()
+            session.thread.state.disabled_tools = change(session.thread.state.disabled_tools)
+            session.thread.record()
         else:
             save(session, {Settings.disabled_tools: change})
         session.refresh()
     lists = {
         "saved": session.settings.disabled_tools,
-        "flag": session.terms.disabled_tools,
-        "session": session.state.disabled_tools,
+        "flag": session.services.terms.disabled_tools,
+        "session": session.thread.state.disabled_tools,
     }
 
     def status(name: str, mode: str) -> str:
         off = [source for source, each in lists.items() if name in each.get(mode, ())]
-        tool = session.registry.built_in[name]
+        tool = session.services.toolbox.built_in[name]
         if mode not in tool.modes:
             return "-"
         if off:
@@ -51,13 +53,14 @@ def run(call: Call) -> Output:
         return "on" if tool.offered(session) else "not offered"
 
     rows = [
-        (name, *(status(name, mode) for mode in modes)) for name in words[1:2] or session.registry.built_in
+        (name, *(status(name, mode) for mode in modes))
+        for name in words[1:2] or session.services.toolbox.built_in
     ]
     return Table(("Tool", *map(str.capitalize, modes)), rows)
 
 
 def _tool_names(session: Session, words: list[str]) -> list[str]:
-    return [] if words else list(session.registry.built_in)
+    return [] if words else list(session.services.toolbox.built_in)
 
 
 _TOOL_ACTIONS = dict.fromkeys(("show", "enable", "disable"), _tool_names)

@@ -15,6 +15,7 @@ from crystalcode.engine.contract.commands import Call, Command, Output, Page, Pa
 from crystalcode.engine.contract.operator import Option
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.undo.history import Done, History
     from crystalcode.engine.undo.store import Turn
 
@@ -23,8 +24,8 @@ _TITLE_CHARACTERS = 60
 _STATES = {"done": "", "dropped": "undone", "undoing": "partly undone", "redoing": "partly redone"}
 
 
-def _history(call: Call) -> History:
-    tracker = call.session.tracker()
+def _history(call: Call[Session]) -> History:
+    tracker = call.session.services.undo.tracker()
     if tracker is None:
         raise UserError(
             "Undo is off. It needs the setting undo, a writable data directory and Python's sqlite3."
@@ -34,7 +35,7 @@ def _history(call: Call) -> History:
     return History(tracker.open())
 
 
-def _agreed(call: Call, preview: str, action: str) -> bool:
+def _agreed(call: Call[Session], preview: str, action: str) -> bool:
     """A script that types commands has nobody to ask."""
     if call.dialogue is None:
         return True
@@ -42,14 +43,14 @@ def _agreed(call: Call, preview: str, action: str) -> bool:
     return call.dialogue.choose(f"{action}?", [Option(action), Option("Leave it")]) == 0
 
 
-def _stepped(call: Call, history: History, turn: Turn, forward: bool) -> Done:
+def _stepped(call: Call[Session], history: History, turn: Turn, forward: bool) -> Done:
     """The sandbox's guard must not take the operator's own step for a background command's."""
     guard = call.session.shell.guard
     with guard.running(confined=False) if guard else nullcontext():
         return history.step(turn, forward)
 
 
-def _changes(call: Call) -> Output:
+def _changes(call: Call[Session]) -> Output:
     history = _history(call)
     from crystalcode.engine.undo import patches
 
@@ -81,7 +82,7 @@ def _changes(call: Call) -> Output:
     return Page("Changes", parts)
 
 
-def _step(forward: bool, call: Call) -> Output:
+def _step(forward: bool, call: Call[Session]) -> Output:
     if call.words:
         raise UserError("It takes no argument, and goes one turn at a time.")
     history = _history(call)
@@ -89,16 +90,16 @@ def _step(forward: bool, call: Call) -> Output:
     if not _agreed(call, history.preview(turn, forward), "Redo" if forward else "Undo"):
         return "Nothing was changed."
     done = _stepped(call, history, turn, forward)
-    call.session.record([done.notice])
+    call.session.thread.record([done.notice])
     return done.report.partition("\n")[0] if call.dialogue and done.whole else done.report
 
 
-def _rewind(call: Call) -> Output:
+def _rewind(call: Call[Session]) -> Output:
     from crystalcode.engine.agent import rewind
 
     session, history = call.session, _history(call)
     points = rewind.points(session)
-    if not (points and session.log.saved):
+    if not (points and session.thread.log.saved):
         raise UserError("There is no saved turn to go back before.")
     count = call.word(values.count(1, len(points))) if call.words else 1
     point = points[-count]

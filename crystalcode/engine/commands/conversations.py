@@ -20,31 +20,31 @@ _TITLE_CHARACTERS = 32
 _TRUST_ACTIONS = ("on", "off", "forget")
 
 
-def _clear(call: Call) -> Output:
+def _clear(call: Call[Session]) -> Output:
     opening.clear(call.session, call.dialogue)
     return "New session."
 
 
-def _resume(call: Call) -> Output:
+def _resume(call: Call[Session]) -> Output:
     resumed = opening.resume(call.session, " ".join(call.words), call.dialogue)
     opening.settle_mode(call.session)
-    return f"Resumed {call.session.log.id}" if resumed else None
+    return f"Resumed {call.session.thread.log.id}" if resumed else None
 
 
-def _fork(call: Call) -> Output:
+def _fork(call: Call[Session]) -> Output:
     session = call.session
-    if not (call.words or session.log.saved):
+    if not (call.words or session.thread.log.saved):
         raise UserError("There is nothing saved to fork.")
-    opening.fork(session, call.dialogue, " ".join(call.words) or session.log.id)
+    opening.fork(session, call.dialogue, " ".join(call.words) or session.thread.log.id)
     opening.settle_mode(session)
-    return f"Forked as {session.log.id}"
+    return f"Forked as {session.thread.log.id}"
 
 
-def _space(call: Call) -> Output:
-    return _cd(call._replace(words=[call.session.settings.home.space()]))
+def _space(call: Call[Session]) -> Output:
+    return _cd(call.with_words([call.session.settings.home.space()]))
 
 
-def _sessions(call: Call) -> Output:
+def _sessions(call: Call[Session]) -> Output:
     session = call.session
     if call.words not in ([], ["all"]):
         raise UserError("Use /sessions, or /sessions all.")
@@ -53,14 +53,14 @@ def _sessions(call: Call) -> Output:
     )
     rows = []
     for saved in found:
-        mark = "*" if saved.id == session.log.id else ""
+        mark = "*" if saved.id == session.thread.log.id else ""
         place = [saved.workspace] if call.words else []
         rows.append((mark, saved.id, saved.when, *place, one_line(saved.title, _TITLE_CHARACTERS)))
     headers = ("", "Session", "Updated", *(["Workspace"] if call.words else []), "First message")
     return Table(headers, rows) if rows else "No saved sessions."
 
 
-def _cd(call: Call) -> Output:
+def _cd(call: Call[Session]) -> Output:
     session = call.session
     if call.words:
         opening.enter(
@@ -78,7 +78,7 @@ def _folders(session: Session, words: list[str]) -> Sequence[str]:
     return () if words else [*names, ".."]
 
 
-def _trust(call: Call) -> Output:
+def _trust(call: Call[Session]) -> Output:
     session, home = call.session, call.session.settings.home
     root = trust.trust_root(home, session.fence.workspace)
     action = call.word(values.one_of(*_TRUST_ACTIONS)) if call.words else ""

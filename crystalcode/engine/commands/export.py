@@ -30,35 +30,35 @@ def _section(item: Item) -> str:
 
 
 def _markdown(session: Session, items: list[Item]) -> str:
-    head = f"# Crystal Code session {session.log.id}\n\nWorkspace: {session.fence.workspace}"
+    head = f"# Crystal Code session {session.thread.log.id}\n\nWorkspace: {session.fence.workspace}"
     return "\n\n".join([head, *filter(None, map(_section, items))]) + "\n"
 
 
 def _json(session: Session, items: list[Item]) -> str:
     images = []
-    for number, known in list(session.state.images.items()):
-        image = media.load(session.settings.home, session.state, number)
+    for number, known in list(session.thread.state.images.items()):
+        image = media.load(session.settings.home, session.thread.state, number)
         data = {"data": base64.b64encode(image.data).decode()} if image else {}
         images.append({"number": int(number) if number.isdecimal() else number, **known, **data})
     exported = {
         "version": 1,
-        "id": session.log.id,
+        "id": session.thread.log.id,
         "workspace": session.fence.workspace,
         "items": [{k: v for k, v in records.from_item(item).items() if k != "state"} for item in items],
-        "todos": [todo._asdict() for todo in session.state.todos],
+        "todos": [todo._asdict() for todo in session.thread.state.todos],
         "images": images,
     }
     return json.dumps(exported, indent=2, ensure_ascii=False) + "\n"
 
 
-def _export(call: Call) -> Output:
+def _export(call: Call[Session]) -> Output:
     if not call.words:
         return f"Usage: {_USAGE}"
     session, form = call.session, call.head(values.one_of("markdown", "json", aliases={"md": "markdown"}))
     given = [word for word in call.words[1:] if word.lower() != "--system"]
     if len(given) > 1:
         raise UserError(f"Use {_USAGE}; put a path with spaces in quotes.")
-    if not session.items:
+    if not session.thread.items:
         raise UserError("There is nothing to export yet.")
     place = session.settings.export_directory
     folders = {
@@ -68,12 +68,13 @@ def _export(call: Call) -> Output:
     path = os.path.join(folders.get(place) or os.path.expanduser(place), os.path.expanduser("".join(given)))
     if not os.path.basename(path) or os.path.isdir(path):
         path = os.path.join(
-            path, f"{session.log.id}-{time.strftime('%Y%m%d-%H%M%S')}.{'json' if form == 'json' else 'md'}"
+            path,
+            f"{session.thread.log.id}-{time.strftime('%Y%m%d-%H%M%S')}.{'json' if form == 'json' else 'md'}",
         )
     elif os.path.lexists(path):
         raise UserError(f"{path} exists and was left as it is. Name another file.")
     try:
-        items = reading.archived(session.log.contents())
+        items = reading.archived(session.thread.log.contents())
         if "--system" in map(str.lower, call.words):
             items.insert(0, Message("system", session.request().system))
         text = _json(session, items) if form == "json" else _markdown(session, items)

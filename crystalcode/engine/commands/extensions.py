@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import built_in_tools
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config.settings import Settings
@@ -17,6 +16,7 @@ from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import ManifestEntry
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.extensions.inventory import Inventory
     from crystalcode.engine.extensions.loader import Extensions
 
@@ -45,9 +45,9 @@ def _entries(verb: str, session: Session) -> list[ManifestEntry]:
 
 def _live(verb: str, session: Session, entry: ManifestEntry) -> tuple[str, str]:
     """Its state in this session, and what it gives or why it gives nothing."""
-    if entry.source == "project" and entry.name in session.extensions.withheld.get(verb, ()):
+    if entry.source == "project" and entry.name in session.services.extensions.withheld.get(verb, ()):
         return "left out", f"New or changed. To agree: /{verb} enable {entry.name}"
-    if state := _STATES[verb](session.extensions, entry):
+    if state := _STATES[verb](session.services.extensions, entry):
         return state
     if entry.problem:
         return "broken", entry.problem
@@ -104,16 +104,16 @@ def _listing(verb: str, session: Session) -> list[str | Table]:
     return [Table(("Name", "Source", "State", "Detail"), rows) if rows else f"No {noun}s.", said]
 
 
-def _reloaded(verb: str, call: Call) -> list[str | Table]:
-    call.session.extensions.load(call.cancel, call.dialogue, [verb])
-    call.session.extensions.settle(call.cancel)
+def _reloaded(verb: str, call: Call[Session]) -> list[str | Table]:
+    call.session.services.extensions.load(call.cancel, call.dialogue, [verb])
+    call.session.services.extensions.settle(call.cancel)
     return _listing(verb, call.session)
 
 
-def _manage(verb: str, call: Call) -> Output:
+def _manage(verb: str, call: Call[Session]) -> Output:
     session, inventory, words = call.session, _inventory(verb), [word.lower() for word in call.words]
     if verb == "tools" and words[:1] == ["builtin"]:
-        return built_in_tools.run(call._replace(words=call.words[1:]))
+        return built_in_tools.run(call.with_words(call.words[1:]))
     if not words:
         return _listing(verb, session)
     if words in (["on"], ["off"], ["reload"]):

@@ -54,9 +54,9 @@ def _retry(settings: Settings, policy: RetrySettings) -> str:
     return f"{times} times, from {delay:g}s by {factor:g} to {cap:g}s" if on else "off"
 
 
-def _status(call: Call) -> Output:
+def _status(call: Call[Session]) -> Output:
     session = call.session
-    settings, state, target = session.settings, session.state, session.target
+    settings, state, target = session.settings, session.thread.state, session.model.target
     full = bool(call.words) and bool(call.word(values.one_of("full")))
     sides = (
         ("Reviewer", Settings.reviewer),
@@ -64,13 +64,13 @@ def _status(call: Call) -> Output:
         ("Summarizer", Settings.summarizer),
         ("Image model", Settings.describer),
     )
-    prompt_set, last, host = session.library.texts.set, state.last_usage, session.extensions
+    prompt_set, last, host = session.library.texts.set, state.last_usage, session.services.extensions
     cards: list[str | Table] = [
         _card(
             "Workspace",
             [
                 ("Path", session.fence.workspace),
-                ("Session", session.log.id),
+                ("Session", session.thread.log.id),
                 ("Mode", session.role.title),
                 ("Approval", settings.approval),
                 ("Sandbox", settings.sandbox),
@@ -80,8 +80,8 @@ def _status(call: Call) -> Output:
         _card(
             "Model",
             [
-                ("Provider", session.selection.endpoint.provider),
-                ("Model", session.selection.label),
+                ("Provider", session.model.selection.endpoint.provider),
+                ("Model", session.model.selection.label),
                 ("Thinking", target.thinking),
                 ("Tier", target.tier),
                 ("Speed", target.speed),
@@ -91,9 +91,9 @@ def _status(call: Call) -> Output:
         _card(
             "Tokens",
             [
-                ("Window", session.window),
-                ("Compacts at", session.limits.ceiling),
-                ("In context", session.context_size() if session.items else None),
+                ("Window", session.model.window),
+                ("Compacts at", session.model.limits.ceiling),
+                ("In context", session.thread.context_size() if session.thread.items else None),
                 *_tokens(state.total_usage, state.cost),
             ],
         ),
@@ -173,7 +173,7 @@ def _saved_state(session: Session, session_id: str) -> State | None:
         return None
 
 
-def _stats(call: Call) -> Output:
+def _stats(call: Call[Session]) -> Output:
     from crystalcode.engine.store import listing
 
     session = call.session

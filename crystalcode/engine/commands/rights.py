@@ -6,6 +6,7 @@ from typing import cast
 
 from crystalcode.base import values
 from crystalcode.engine.agent.rights import Scope
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, tree
@@ -25,14 +26,14 @@ _HOLDS: dict[Scope, str] = {
 }
 
 
-def _set(call: Call, setting: Setting[str]) -> str:
+def _set(call: Call[Session], setting: Setting[str]) -> str:
     """Says how far it holds."""
     value, (_, rest) = call.head(setting.read), call.split()
     scope = cast(Scope, rest.word(values.one_of(*SCOPES))) if rest.words else None
     return _HOLDS[call.session.rights.set(setting, value, scope)]
 
 
-def approval(call: Call) -> Output:
+def approval(call: Call[Session]) -> Output:
     settings = call.session.settings
     if call.words:
         holds = _set(call, Settings.approval)
@@ -41,7 +42,7 @@ def approval(call: Call) -> Output:
     return [Table(("", "Approval", "Effect"), rows), "Choose with /approval <mode> [project|all]."]
 
 
-def _sandbox(call: Call) -> Output:
+def _sandbox(call: Call[Session]) -> Output:
     from crystalcode.engine.shell.sandbox import levels
 
     session, before = call.session, call.session.settings.sandbox
@@ -49,7 +50,13 @@ def _sandbox(call: Call) -> Output:
     has_tasks = any(task.state == "running" for task in session.shell.tasks.values())
     if has_tasks and before != session.settings.sandbox:
         said.append("Background commands that already run stay as they were started.")
-    return [Table(("Sandbox", session.settings.sandbox), levels.describe(session)), *said]
+    return [
+        Table(
+            ("Sandbox", session.settings.sandbox),
+            levels.describe(session.shell, session.fence, session.settings.sandbox),
+        ),
+        *said,
+    ]
 
 
 COMMANDS = (

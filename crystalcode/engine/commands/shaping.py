@@ -21,7 +21,7 @@ def _switched(session: Session, mode: str) -> str:
     return f"Mode: {session.role.title}"
 
 
-def _mode(call: Call) -> Output:
+def _mode(call: Call[Session]) -> Output:
     session = call.session
     if call.words:
         return _switched(session, mode_named(session, " ".join(call.words)))
@@ -45,12 +45,12 @@ def _entries_table(entries: list[manifests.ManifestEntry], marked: set[str]) -> 
     return Table(("", "Name", "Source", "About"), rows)
 
 
-def _prompt_set(call: Call) -> Output:
+def _prompt_set(call: Call[Session]) -> Output:
     session, home, (verb, rest) = call.session, call.session.settings.home, call.split()
     if verb == "export":
         return _export_prompts(rest)
     if verb:
-        if session.terms.prompts.set:
+        if session.services.terms.prompts.set:
             raise UserError("--prompt-set has fixed the prompt set for this process.")
         texts.enable_set(home, None if verb == "default" else verb)
         session.reload()
@@ -63,7 +63,7 @@ def _prompt_set(call: Call) -> Output:
     return [f"Prompt set: {chosen}", *sets, sources]
 
 
-def _export_prompts(call: Call) -> str:
+def _export_prompts(call: Call[Session]) -> str:
     given = " ".join(call.words)
     folder = (
         call.session.fence.absolute(given) if given else call.session.settings.home.path("exports", "prompts")
@@ -87,8 +87,8 @@ def _attachments(session: Session) -> list[manifests.ManifestEntry]:
     return manifests.scan(ATTACHMENTS, session.settings.home, session.library.project)
 
 
-def _prompt_attach(call: Call) -> Output:
-    session, forced = call.session, call.session.terms.prompts
+def _prompt_attach(call: Call[Session]) -> Output:
+    session, forced = call.session, call.session.services.terms.prompts
     if call.words:
         action, name = call.head(values.one_of("enable", "disable", "up", "down")), " ".join(call.words[1:])
         if not forced.attach or name.lower() in forced.attachments:
@@ -103,7 +103,7 @@ def _prompt_attach(call: Call) -> Output:
     return _entries_table(entries, set(active)) if entries else "No prompt attachments."
 
 
-def _rules(call: Call) -> Output:
+def _rules(call: Call[Session]) -> Output:
     sides = {"global": Settings.global_rules, "project": Settings.project_rules}
     session, (verb, rest) = call.session, call.split()
     if verb in sides:
@@ -117,13 +117,13 @@ def _rules(call: Call) -> Output:
     )
 
 
-def _access(call: Call) -> Output:
+def _access(call: Call[Session]) -> Output:
     session, fence = call.session, call.session.fence
     verb, rest = call.split()
     lasting = verb == "default"
     if lasting:
         verb, rest = rest.split()
-    rules = dict(session.state.access)
+    rules = dict(session.thread.state.access)
     if verb == "add" and len(rest.words) == 2:
         rules.update([access.rule(fence, *rest.words)])
     elif verb == "remove" and len(rest.words) == 1:
@@ -137,9 +137,9 @@ def _access(call: Call) -> Output:
                 fence, rest.words[0], rest.words[1].lower() if rest.words[1:] else None
             )
             rules = {path: mode for path, mode in rules.items() if verb == "add" or path not in gone}
-        session.state.access = rules
+        session.thread.state.access = rules
         session.refresh()
-        session.record()
+        session.thread.record()
     shown = access.defaults(fence, session.note) if lasting and not verb else rules
     return Table(("Directory", "Access"), sorted(shown.items())) if shown else "No directory rules."
 
@@ -149,7 +149,7 @@ COMMANDS = (
         ("plan",),
         "",
         "Switch between Plan and Work",
-        lambda call: _switched(call.session, "work" if call.session.state.mode == "plan" else "plan"),
+        lambda call: _switched(call.session, "work" if call.session.thread.state.mode == "plan" else "plan"),
     ),
     Command(
         ("mode",),

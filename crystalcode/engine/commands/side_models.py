@@ -39,7 +39,7 @@ def _check(session: Session, group: SideSettings, what: str, changes: dict[Setti
     before = {setting: session.settings[setting] for setting in changes}
     session.settings.values.update(changes)
     try:
-        auxiliary.configured(session, group, what)
+        auxiliary.configured(session.model, group, what)
     finally:
         session.settings.values.update(before)
 
@@ -72,7 +72,7 @@ def describe(session: Session, group: SideSettings) -> str:
     return f"off ({chosen})" if chosen else "off"
 
 
-def _choose(call: Call, group: SideSettings, what: str) -> str:
+def _choose(call: Call[Session], group: SideSettings, what: str) -> str:
     session, words = call.session, call.words
     assert group.enabled
     remark = ""
@@ -80,18 +80,18 @@ def _choose(call: Call, group: SideSettings, what: str) -> str:
         remark = _try(session, group, what, {group.enabled: words[0].lower() == "on"})
     elif words:
         choice = meant(session, words)
-        selection = auxiliary.select(session, choice.provider, choice.model, what)
+        selection = auxiliary.select(session.model, choice.provider, choice.model, what)
         chosen = {group.provider: selection.endpoint.provider, group.model: selection.name}
         remark = _try(session, group, what, {**chosen, group.enabled: True})
     return f"{what.capitalize()}: {describe(session, group)}{remark}"
 
 
-def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
+def _tune(call: Call[Session], group: SideSettings, what: str, field: str) -> str:
     session, setting = call.session, getattr(group, field)
     if not session.settings[group.model]:
         raise UserError(f"There is no separate {what} yet. Choose its model first.")
     selection = auxiliary.select(
-        session, session.settings[group.provider], session.settings[group.model], what
+        session.model, session.settings[group.provider], session.settings[group.model], what
     )
     listed = _listed(selection, field)
     value = following((*listed, None), session.settings[setting])
@@ -102,7 +102,7 @@ def _tune(call: Call, group: SideSettings, what: str, field: str) -> str:
     return f"{what.capitalize()} {field}: {value or 'unset'}{remark}"
 
 
-def _approval(call: Call) -> Output:
+def _approval(call: Call[Session]) -> Output:
     verb, rest = call.split()
     if verb == "extended":
         return _extended(rest)
@@ -113,7 +113,7 @@ def _approval(call: Call) -> Output:
     return rights.approval(call)
 
 
-def _extended(call: Call) -> str:
+def _extended(call: Call[Session]) -> str:
     verb, rest = call.split()
     if verb in ("thinking", "tier", "speed"):
         return _tune(rest, Settings.second_reviewer, "second reviewer", verb)
@@ -133,7 +133,7 @@ _COMPACT_SWITCHES = {
 }
 
 
-def _compact(call: Call) -> Output:
+def _compact(call: Call[Session]) -> Output:
     from crystalcode.engine.compaction.compact import compact
 
     verb, rest = call.split()
@@ -146,13 +146,13 @@ def _compact(call: Call) -> Output:
         return f"{caption}: {flip(rest, setting)}"
     if verb not in ("", "full") or rest.words:
         raise UserError("Use /compact alone, or with full, model, thinking, summary, auto or micro.")
-    if not call.session.items:
+    if not call.session.thread.items:
         raise UserError("Nothing earlier to compact.")
     compact(call.session, "full" if verb else "manual", call.cancel)
     return None
 
 
-def _agents(call: Call) -> Output:
+def _agents(call: Call[Session]) -> Output:
     session, (verb, rest) = call.session, call.split()
     if verb in SWITCH:
         flip(call, Settings.agents)
@@ -175,7 +175,7 @@ def _agents(call: Call) -> Output:
     return [state, Table(("Agent", "Model", "For"), rows)]
 
 
-def _configure_agent(field: str, name: str, call: Call) -> None:
+def _configure_agent(field: str, name: str, call: Call[Session]) -> None:
     session = call.session
     if (agent := session.library.agents.get(name)) is None:
         raise UserError(f"Name an agent: {', '.join(session.library.agents)}.")
@@ -183,14 +183,18 @@ def _configure_agent(field: str, name: str, call: Call) -> None:
     changes: dict[Setting[Any], Any]
     if field == "model":
         choice = meant(session, call.words) if call.words else None
-        found = choice and auxiliary.select(session, choice.provider, choice.model, "agent's model")
+        found = choice and auxiliary.select(session.model, choice.provider, choice.model, "agent's model")
         changes = {group.provider: found and found.endpoint.provider, group.model: found and found.name}
     else:
         changes = {getattr(group, field): call.word(_TUNINGS[field]) if call.words else None}
         provider, name = (
             agent.stored(setting, session.settings) for setting in (group.provider, group.model)
         )
-        selection = auxiliary.select(session, provider, name, "agent's model") if name else session.selection
+        selection = (
+            auxiliary.select(session.model, provider, name, "agent's model")
+            if name
+            else session.model.selection
+        )
         for value in filter(None, changes.values()):
             selector.require_listed(selection, field, value, _listed(selection, field))
     if agent.entry:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from crystalcode.base import wording
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import SUMMARY_HEADING, Cancel, Item, Message, ToolResult
 from crystalcode.engine.compaction import cuts, essentials, summary
+from crystalcode.engine.compaction.summary import Compactable
 from crystalcode.engine.contract.events import Compacted, Compacting
 from crystalcode.engine.store import model_context
 from crystalcode.providers.errors import ProviderError
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _REQUEST_HEADING = "\n\n### The request being worked on, as the user wrote it\n"
 _MIN_TAIL_TOKENS, _MAX_TAIL_TOKENS = 2000, 32_000
@@ -28,16 +26,16 @@ class Compaction(Record):
     summary: Message | None = None  # None if dropping or cutting results was enough.
 
 
-def compact(session: Session, cause: Cause, cancel: Cancel, request: str = "") -> None:
+def compact(agent: Compactable, cause: Cause, cancel: Cancel, request: str = "") -> None:
     """`request` is the running turn's message. Raises UserError with the reason, and then nothing changed."""
-    manual, before, text = cause in ("manual", "full"), session.context_tokens(), ""
-    session.emit(Compacting(manual))
+    manual, before, text = cause in ("manual", "full"), agent.thread.context_tokens(), ""
+    agent.emit(Compacting(manual))
     try:
-        made = planned(session, session.items, cause, cancel, request)
-        session.replace(*made)
+        made = planned(agent, agent.thread.items, cause, cancel, request)
+        agent.thread.replace(*made)
         text = text_of(made.summary)
     finally:
-        session.emit(Compacted(manual, before, session.context_tokens(), text))
+        agent.emit(Compacted(manual, before, agent.thread.context_tokens(), text))
 
 
 def text_of(item: Item | None) -> str:
@@ -52,34 +50,35 @@ def text_of(item: Item | None) -> str:
 
 
 def planned(
-    session: Session, items: Sequence[Item], cause: Cause, cancel: Cancel, request: str
+    agent: Compactable, items: Sequence[Item], cause: Cause, cancel: Cancel, request: str
 ) -> Compaction:
     """The smaller context, which is not yet the session's. Raises UserError."""
-    limits, manual = session.limits, cause in ("manual", "full")
-    slim = cuts.pruned(items, turns=2, protected_tokens=40_000, least_tokens=20_000)
+    limits, manual = agent.model.limits, cause in ("manual", "full")
+    slim = cuts.pruned(items, agent.known_tools, turns=2, protected_tokens=40_000, least_tokens=20_000)
     if (
         slim
         and cause == "ceiling"
-        and session.context_tokens() - model_context.size(items) + model_context.size(slim) <= limits.ceiling
+        and agent.thread.context_tokens() - model_context.size(items) + model_context.size(slim)
+        <= limits.ceiling
     ):
         return Compaction(model_context.unbound(slim))
     items = slim or items
-    start, earlier = _tail_start(session, items, cause), text_of(items[0])
+    start, earlier = _tail_start(agent, items, cause), text_of(items[0])
     older, tail = items[1 if earlier else 0 : start], list(items[start:])
-    if not manual and (fitted := cuts.fitted(tail, session.tail_tokens())) != tail:
+    if not manual and (fitted := cuts.fitted(tail, agent.model.tail_tokens())) != tail:
         tail = fitted
-        if model_context.size(older) < min(_MIN_TAIL_TOKENS, session.tail_tokens() // 4):
+        if model_context.size(older) < min(_MIN_TAIL_TOKENS, agent.model.tail_tokens() // 4):
             return Compaction(model_context.unbound([*items[:start], *tail]))
     if not older:
         raise UserError("Nothing earlier to compact.")
     try:
-        text = summary.write(session, older, earlier, cancel)
+        text = summary.write(agent, older, earlier, cancel)
     except ProviderError as error:
         raise UserError(f"Compaction failed, so the conversation is as it was. {error.message}") from None
     # A paraphrase of the task drifts a little at every pass.
     pinned = request and not any(map(model_context.is_user, tail))
     asked = _REQUEST_HEADING + wording.abridged(request, limits.ceiling // 3) if pinned else ""
-    kept = essentials.of(session, items[:start], tail)
+    kept = essentials.of(agent, items[:start], tail)
     # A summarizer that has seen the heading may write it too.
     text = text.replace(essentials.HEADING, "\n\n")
     message = Message("summary", f"{SUMMARY_HEADING}\n{text}{kept}{asked}")
@@ -88,13 +87,13 @@ def planned(
     return Compaction([message, *model_context.unbound(tail)], message)
 
 
-def _tail_start(session: Session, items: Sequence[Item], cause: Cause) -> int:
-    limits, free = session.limits, session.tail_tokens()
+def _tail_start(agent: Compactable, items: Sequence[Item], cause: Cause) -> int:
+    limits, free = agent.model.limits, agent.model.tail_tokens()
     budget = min(max((limits.window - limits.reserve) // 4, _MIN_TAIL_TOKENS), _MAX_TAIL_TOKENS)
     if cause == "full":
         return len(items)
     if cause == "refused":
-        lessons = session.lessons_of(session.target)
+        lessons = agent.model.lessons
         known_to_fit = limits.window if lessons.is_window_stated else lessons.largest_accepted
         budget = min(budget, model_context.size(items) // 4, max(_MIN_TAIL_TOKENS, known_to_fit // 4))
     start = cuts.tail_start(items, min(budget, free), budget if cause == "refused" else free)

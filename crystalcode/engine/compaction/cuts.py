@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult
 from crystalcode.engine.store.model_context import is_user, size, tokens
+from crystalcode.engine.tool import Tool
 from crystalcode.providers import wire
 
 OMITTED = "Tool result omitted after compaction."
-# The work goes on depending on these, and calling again would not bring them back as they were.
-_LASTING_RESULTS = ("skill", "question", "bash_start")
 _LEAST_CUT_TOKENS = 100
 _NOTICE_CHARACTERS = 100
 
@@ -49,10 +48,13 @@ def _cut(item: Item, share: float) -> Item:
     return item._replace(text=shorter(item.text), state=item.state and item.state._replace(data={}))
 
 
-def pruned(items: Sequence[Item], turns: int, protected_tokens: int, least_tokens: int) -> list[Item] | None:
+def pruned(
+    items: Sequence[Item], tools: Mapping[str, Tool], turns: int, protected_tokens: int, least_tokens: int
+) -> list[Item] | None:
     """With old successful results blanked, or None if that would free too little."""
     result, freed = list(items), 0
-    lasting = {item.id for item in items if isinstance(item, ToolCall) and item.name in _LASTING_RESULTS}
+    carried = {name for name, tool in tools.items() if tool.carry}
+    lasting = {item.id for item in items if isinstance(item, ToolCall) and item.name in carried}
     for index in reversed(range(len(items))):
         item = items[index]
         if turns > 0:

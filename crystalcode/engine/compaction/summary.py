@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from crystalcode.base import wording
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
-from crystalcode.engine.agent import prompt
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.todos import todo_list
 from crystalcode.engine.models import auxiliary, retry, selector
-from crystalcode.engine.tools.planning import todo_list
+from crystalcode.engine.tool import AgentView
 from crystalcode.providers.errors import ProviderError
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _MIN_PIECE_BYTES = 2000
 _MAX_SUMMARY_TOKENS = 16_384
@@ -27,6 +24,11 @@ _TEMPLATE = """### Goal
 ### Files that matter"""
 
 
+class Compactable(AgentView, Protocol):
+    def reworded(self, part: str, text: str, cancel: Cancel) -> str:
+        """What the plugins make of a compaction's `prompt` or `summary`."""
+
+
 def _line(item: Item) -> str:
     if isinstance(item, Message):
         return f"[{item.role}] {unmarked(item.text)}"
@@ -37,17 +39,17 @@ def _line(item: Item) -> str:
     return ""
 
 
-def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
+def write(agent: Compactable, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
     """Raises ProviderError or UserError, and then nothing is to be replaced."""
-    writer = auxiliary.configured(session, Settings.summarizer, "summarizer") or auxiliary.own(
-        session, thinking=False
+    writer = auxiliary.configured(agent.model, Settings.summarizer, "summarizer") or auxiliary.own(
+        agent.model, thinking=False
     )
     if writer.target.thinking == "default":
         writer = writer._replace(target=writer.target._replace(thinking=writer.selection.lowest_gear))
-    lessons = session.lessons_of(writer.target)
+    lessons = agent.model.shared.lessons_of(writer.target)
     window = (lessons.is_window_stated and lessons.window) or writer.target.window or selector.ASSUMED_WINDOW
     cap = min(
-        session.limits.ceiling // 4,
+        agent.model.limits.ceiling // 4,
         _MAX_SUMMARY_TOKENS,
         writer.selection.model.max_tokens or window,
         window // 2,
@@ -62,19 +64,18 @@ def write(session: Session, items: Sequence[Item], earlier: str, cancel: Cancel)
         if piece != left and (line_end := piece.rfind("\n", len(piece) // 2)) >= 0:
             piece = piece[: line_end + 1]
         try:
-            summary = _fold(session, writer, summary, piece, cap, cancel)
+            summary = _fold(agent, writer, summary, piece, cap, cancel)
             left = left[len(piece) :]
         except ProviderError as error:
             if not error.refused or len(piece.encode()) <= _MIN_PIECE_BYTES:
                 raise
             # A refusal in other words may not be about size at all, so it gets fewer tries.
             piece_bytes = min(piece_bytes, len((summary + piece).encode())) // (2 if error.overflow else 6)
-    hooks = session.extensions.hooks
-    return hooks.compaction("summary", summary, cancel) if hooks else summary
+    return agent.reworded("summary", summary, cancel)
 
 
 def _fold(
-    session: Session, writer: auxiliary.AuxiliaryModel, earlier: str, piece: str, cap: int, cancel: Cancel
+    agent: Compactable, writer: auxiliary.AuxiliaryModel, earlier: str, piece: str, cap: int, cancel: Cancel
 ) -> str:
     task = "Update the earlier summary with" if earlier else "Summarize"
     slots = {
@@ -82,14 +83,15 @@ def _fold(
         "prior_summary_section": earlier and f"<earlier_summary>\n{earlier}\n</earlier_summary>",
         "summary_task": f"{task} the conversation above, in at most {max(100, cap // 3)} words.",
         "output_template": _TEMPLATE,
-        "todos_section": f"The todo list:\n{todo_list(session.state.todos)}" if session.state.todos else "",
+        "todos_section": f"The todo list:\n{todo_list(agent.thread.state.todos)}"
+        if agent.thread.state.todos
+        else "",
     }
-    text, question = (prompt.render(session, f"compaction.{part}", slots) for part in ("system", "user"))
-    if hooks := session.extensions.hooks:
-        question = hooks.compaction("prompt", question, cancel)
+    text, question = (agent.render(f"compaction.{part}", slots) for part in ("system", "user"))
+    question = agent.reworded("prompt", question, cancel)
     reply = retry.retried(
-        lambda: auxiliary.ask(session, writer, "summary", text, [Message("user", question)], cancel),
-        session.settings,
+        lambda: auxiliary.ask(agent.model, writer, "summary", text, [Message("user", question)], cancel),
+        agent.settings,
         Settings.retry,
         cancel,
     )

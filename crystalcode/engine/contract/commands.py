@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.contract.operator import Dialogue
 
 T = TypeVar("T")
+S = TypeVar("S")
 
 
 class Table(Record):
@@ -22,21 +22,28 @@ class Table(Record):
     rows: Sequence[tuple[str, ...]]
 
 
-class Call(Record):
-    session: Session
-    dialogue: Dialogue | None  # None where nobody can be asked.
-    words: list[str]
-    cancel: Cancel
+class Call(Generic[S]):
+    """One use of a command. `session` is a `Session` for the engine's commands, a `Snapshot` for others."""
 
-    def split(self) -> tuple[str, Call]:
+    def __init__(self, session: S, dialogue: Dialogue | None, words: list[str], cancel: Cancel) -> None:
+        self.session = session
+        self.dialogue = dialogue  # None where nobody can be asked.
+        self.words = words
+        self.cancel = cancel
+
+    def with_words(self, words: list[str]) -> Call[S]:
+        return Call(self.session, self.dialogue, words, self.cancel)
+
+    def split(self) -> tuple[str, Call[S]]:
         """The first word in lower case, and the call with the rest."""
-        return "".join(self.words[:1]).lower(), self._replace(words=self.words[1:])
+        return "".join(self.words[:1]).lower(), self.with_words(self.words[1:])
 
     def head(self, read: Callable[[Any], T]) -> T:
-        return self._replace(words=self.words[:1]).word(read)
+        """Reads the first argument with one of `base.values`."""
+        return self.with_words(self.words[:1]).word(read)
 
     def word(self, read: Callable[[Any], T]) -> T:
-        """The one argument."""
+        """Reads all the words as one argument."""
         try:
             return read(" ".join(self.words))
         except ValueError as error:
@@ -78,8 +85,8 @@ class Command(Record):
     names: tuple[str, ...]
     arguments: str
     summary: str
-    run: Callable[[Call], Output]
-    complete: Callable[[Session, list[str]], Sequence[str]] = lambda session, words: ()
+    run: Callable[[Call[Any]], Output]
+    complete: Callable[[Any, list[str]], Sequence[str]] = lambda session, words: ()
     busy_forms: str | None = None  # A pattern for the arguments with which it leaves a turn alone.
     slow: bool = False  # It reads whole files, so keys must not wait for it.
     raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
@@ -120,10 +127,10 @@ def following(choices: Sequence[T], current: object) -> T:
     return choices[(at + 1) % len(choices)]
 
 
-def tree(choices: Any) -> Callable[[Session, list[str]], Sequence[str]]:
+def tree(choices: Any) -> Callable[[Any, list[str]], Sequence[str]]:
     """Completion from words, or from a map of words to what follows each: words, a map or a function."""
 
-    def complete(session: Session, words: list[str]) -> Sequence[str]:
+    def complete(session: object, words: list[str]) -> Sequence[str]:
         node = choices
         while words and isinstance(node, dict):
             node, words = node.get(words[0].lower(), ()), words[1:]

@@ -7,6 +7,7 @@ import re
 from crystalcode.base.wording import counted, printable
 from crystalcode.conversation import ToolResult, unmarked
 from crystalcode.engine.contract.events import Child, Compacted, Retrying, TurnFinished
+from crystalcode.providers import wire
 
 SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
 FILE_TOOLS = ("edit", "write", "apply_patch")
@@ -55,3 +56,11 @@ def resume_hint(session_id: str, saved: bool) -> str:
 
 def retrying(event: Retrying) -> str:
     return f"{event.message} Retrying in {round(event.delay_seconds, 1):g}s (attempt {event.attempt})."
+
+
+ANSWERS = "User answers: "
+
+
+def answers_in(result: str) -> list[list[str]]:
+    """The answers in a question's result. There are none if the text was cut short."""
+    return list(wire.arguments_object(result.removeprefix(ANSWERS)).get("answers", ()))

@@ -22,6 +22,10 @@ Stop = Literal[
 ]
 
 
+# What a tool does, as far as the engine or a front end treats it apart. A "task" call runs a child agent.
+ToolKind = Literal["other", "command", "edit", "patch", "task", "question", "todos", "skill"]
+
+
 class Note(Record):
     message: str
 
@@ -68,6 +72,7 @@ class ToolStarted(Record):
 
     call: ToolCall
     summary: str
+    kind: ToolKind = "other"
 
 
 class Reviewing(Record):
@@ -89,6 +94,7 @@ class ToolOutput(Record):
 class ToolFinished(Record):
     call: ToolCall
     result: ToolResult
+    kind: ToolKind = "other"
 
 
 class TurnRetracted(Record):

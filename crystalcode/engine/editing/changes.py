@@ -75,7 +75,7 @@ def load(context: ToolContext, given: str, must_exist: bool = True, binary: bool
 
 def unmasked(context: ToolContext, file: File, text: str) -> str:
     """The model quotes what it saw: masks for the file's secrets, and U+FFFD for bytes that are not text."""
-    text = context.session.masker.restored(text, file.text)
+    text = context.agent.masker.restored(text, file.text)
     if "\ufffd" not in text or well_formed(file.text) == file.text:
         return text
     real = {
@@ -129,7 +129,7 @@ def delete(file: File) -> Change:
 
 def commit(context: ToolContext, plan: EditPlan, recording: AbstractContextManager[None]) -> None:
     """`recording` is entered once no other session can come between it and the change."""
-    guard = context.session.shell.guard
+    guard = context.agent.shell.guard
     # Child agents must each see what the other wrote, and the sandbox's guard must not judge half a write.
     with _writing, guard.lock if guard else nullcontext():
         slots = (zlib.crc32(os.fsencode(folded(path))) for path in plan.outcome)

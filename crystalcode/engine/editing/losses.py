@@ -35,7 +35,7 @@ _FEW_LINES, _MANY_LINES = 3, 20
 
 def _answered(context: ToolContext) -> Sequence[Item]:
     """What the model had before it when it made this call. Results of the same batch came too late."""
-    items = context.session.items
+    items = context.agent.thread.items
     latest = model_context.latest_round(items)
     is_its_batch = any(isinstance(item, ToolCall) and item.id == context.call_id for item in items[latest:])
     return items[:latest] if is_its_batch else items
@@ -63,7 +63,7 @@ def _shown(item: Item) -> str:
 
 def check_seen(context: ToolContext, name: str, old: str, new: str) -> None:
     """For a change that replaces a whole file."""
-    masked = context.session.masker.masked
+    masked = context.agent.masker.masked
     unseen = _lines(masked(as_read(old)))
     for item in reversed(_answered(context)):
         if unseen:

@@ -8,8 +8,8 @@ from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.contract.risk import Assessment
+    from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.library.manifests import ManifestEntry
 
 # What `@tool` makes of `crystalcode.query.query`. A test keeps the two alike.
@@ -30,7 +30,7 @@ _SPEC = ToolSpec(
 )
 
 
-def stand_in(session: Session, entry: ManifestEntry) -> Tool:
+def stand_in(host: Host, entry: ManifestEntry) -> Tool:
     """Hands each step of a call to the real tool, which the first one loads."""
     loaded: list[Tool] = []
 
@@ -38,7 +38,7 @@ def stand_in(session: Session, entry: ManifestEntry) -> Tool:
         if not loaded:
             from crystalcode.engine.extensions.tool_sets import loading
 
-            loaded.append(loading.bundled_tool(session, entry))
+            loaded.append(loading.bundled_tool(host, entry))
         return loaded[0]
 
     def parse(spec: ToolSpec, text: str) -> Json:

@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crystalcode.base import disk, values
 from crystalcode.base.document import Node
@@ -21,13 +21,11 @@ from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.operator import Confirmation, Dialogue, Response
 from crystalcode.engine.extensions import discovery
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
 from crystalcode.engine.mcp import servers
 from crystalcode.engine.workspace.fence import inside
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _KINDS = (discovery.PLUGINS, discovery.TOOL_SETS, servers.SERVERS)
 _DECLINED = "declined "  # Before a digest.
@@ -176,11 +174,9 @@ def _shown(code: Code, is_new: bool) -> str:
     return f"{'New' if is_new else 'Changed'} {code.kind.noun} {code.entry.name}: {runs}"
 
 
-def review(
-    session: Session, kinds: Collection[str], dialogue: Dialogue | None
-) -> tuple[list[Code], list[Code]]:
+def review(host: Host, kinds: Collection[str], dialogue: Dialogue | None) -> tuple[list[Code], list[Code]]:
     """Those of these kinds that may run for as long as they stay as they are, and those that may not."""
-    home, workspace = session.settings.home, session.fence.workspace
+    home, workspace = host.settings.home, host.fence.workspace
     root = trust.trust_root(home, workspace)
     present = _present(home, root, workspace)
     wanted = [code for code in present if code.kind.folder in kinds]
@@ -196,7 +192,7 @@ def review(
     except UserError:  # The launch has said what is wrong with the file.
         agreed = {}
     unknown = [c for c in wanted if str(agreed.get(c.key)).removeprefix(_DECLINED) != c.digest]
-    answer = _ask(session, root, unknown, agreed, dialogue) if unknown else None
+    answer = _ask(host, root, unknown, agreed, dialogue) if unknown else None
     if answer == "a":
         return [], []
     agreed |= {code.key: code.digest for code in unknown if answer == "y"}
@@ -205,9 +201,9 @@ def review(
 
 
 def _ask(
-    session: Session, root: str, unknown: list[Code], agreed: dict[str, Any], dialogue: Dialogue | None
+    host: Host, root: str, unknown: list[Code], agreed: dict[str, Any], dialogue: Dialogue | None
 ) -> str | None:
-    home, subject = session.settings.home, "\n".join(_shown(code, code.key not in agreed) for code in unknown)
+    home, subject = host.settings.home, "\n".join(_shown(code, code.key not in agreed) for code in unknown)
     warning = "It is in .crystal/, and is not what you last agreed to. It would run with your rights."
     answer = dialogue and dialogue.confirm(
         Confirmation("Run this project's code?", subject, warning, _RESPONSES)
@@ -218,7 +214,7 @@ def _ask(
         elif answer in ("y", "d"):
             _record(home, root, {code.key: _DECLINED * (answer == "d") + code.digest for code in unknown})
     except UserError as error:
-        session.note(f"{error} You will be asked again next time.")
+        host.note(f"{error} You will be asked again next time.")
     if answer not in ("y", "a"):
         first, names = unknown[0], some([f"{code.kind.noun} {code.entry.name}" for code in unknown])
         enable = f"{first.kind.folder} enable {first.entry.name}"
@@ -227,5 +223,5 @@ def _ask(
             if dialogue
             else f"`crystal {enable}`, or pass --workspace-trust off to `crystal run`"
         )
-        session.note(f"Left out the project's new or changed {names}. To agree to one, use {way}.")
+        host.note(f"Left out the project's new or changed {names}. To agree to one, use {way}.")
     return answer or None

@@ -7,11 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError, UserError
-from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.contract.operator import Dialogue
@@ -21,41 +19,27 @@ from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.contract.commands import Command
+    from crystalcode.engine.contract.front_end import Reserved
+    from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.extensions.plugins.hooks import Hooks
     from crystalcode.engine.extensions.plugins.lifecycle import Plugins
-    from crystalcode.engine.extensions.python_runner import Divert, PythonRunner
     from crystalcode.engine.mcp.connections import Connections
 
 KINDS = ("plugins", "tools", "mcp")  # In the order of loading.
 
 
-class FrontEnd(Record):
-    """The names that a front end has taken, and how it keeps printing off its terminal."""
-
-    verbs: Collection[str] = ()
-    status_fields: Collection[str] = ()
-    divert: Divert | None = None
-
-
 class Extensions:
-    def __init__(self, session: Session, front_end: FrontEnd) -> None:
-        self.front_end = front_end
+    def __init__(self, host: Host, reserved: Reserved) -> None:
+        self._reserved = reserved
         self.plugins: Plugins | None = None
         self.sets: list[ToolSet] = []
         self.servers: Connections | None = None
         self.withheld: dict[str, set[str]] = {}  # By kind, the project's that the operator has not agreed to.
         self._agreed: dict[str, str] = {}  # By folder, the digest that a project's entry had as it loaded.
-        self._session = session
+        self._host = host
         self._workspace: str | None = None  # None until it has been trusted.
         self._omitted: set[str] = set()
-
-    @cached_property
-    def guard(self) -> PythonRunner:
-        from crystalcode.engine.extensions.python_runner import PythonRunner
-
-        return PythonRunner(self._session.settings.home, self._session.note, self.front_end.divert)
 
     @property
     def hooks(self) -> Hooks | None:
@@ -74,9 +58,9 @@ class Extensions:
         ]
 
     def load(self, cancel: Cancel, dialogue: Dialogue | None, kinds: Collection[str] = KINDS) -> None:
-        """Afresh, from the workspace as it is now, which must have been trusted."""
-        session, self._workspace, self._omitted = self._session, self._session.fence.workspace, set()
-        session.shell.check()
+        """Loads afresh, from the workspace as it is now, which must have been trusted."""
+        host, self._workspace, self._omitted = self._host, self._host.fence.workspace, set()
+        host.shell.check()
         self._review(kinds, dialogue)
         if "plugins" in kinds:
             self._load_plugins(cancel)
@@ -89,12 +73,12 @@ class Extensions:
             self.plugins.attach(self.sets, cancel)
 
     def _review(self, kinds: Collection[str], dialogue: Dialogue | None) -> None:
-        session, settings = self._session, self._session.settings
+        host, settings = self._host, self._host.settings
         self.withheld |= {kind: set() for kind in kinds}
         if "tools" in kinds:
             self._agreed = {}
-        place = manifests.places(settings.home, session.library.project).get("project")
-        root = trust.trust_root(settings.home, session.fence.workspace)
+        place = manifests.places(settings.home, host.library.project).get("project")
+        root = trust.trust_root(settings.home, host.fence.workspace)
         if not (place and settings.workspace_trust) or trust.is_space(settings.home, root):
             return
         names = (
@@ -110,73 +94,71 @@ class Extensions:
         from crystalcode.engine.extensions import consent
 
         switches = {"plugins": settings.plugins, "tools": settings.tool_sets, "mcp": settings.mcp}
-        allowed, refused = consent.review(session, [kind for kind in kinds if switches[kind]], dialogue)
+        allowed, refused = consent.review(host, [kind for kind in kinds if switches[kind]], dialogue)
         self._agreed |= {code.entry.folder: code.digest for code in allowed}
         for code in refused:
             self.withheld[code.kind.folder].add(code.entry.name)
 
-    def require_unchanged(self, entry: ManifestEntry) -> None:
-        """For a program, which is read anew at each call. Raises ToolError."""
+    def _require_unchanged(self, entry: ManifestEntry) -> None:
+        """Raises ToolError if a set of programs, which are read anew at each call, has changed."""
         if agreed := self._agreed.get(entry.folder):
             from crystalcode.engine.extensions import consent
 
-            if consent.digest(entry, self._session.fence.workspace) != agreed:
+            if consent.digest(entry, self._host.fence.workspace) != agreed:
                 raise ToolError(
                     f"Nothing ran: the tool set {entry.name} has changed since the user agreed to it. "
                     "Ask them to type /tools reload."
                 )
 
     def _scan(self, kind: Kind) -> list[ManifestEntry]:
-        session = self._session
-        return discovery.scan(
-            kind, session.settings.home, session.library.project, self.withheld[kind.folder]
-        )
+        host = self._host
+        return discovery.scan(kind, host.settings.home, host.library.project, self.withheld[kind.folder])
 
     def _load_plugins(self, cancel: Cancel) -> None:
-        session, old, self.plugins = self._session, self.plugins, None
+        host, old, self.plugins = self._host, self.plugins, None
         if old:
             old.close()
         entries = self._scan(discovery.PLUGINS)
         if entries:
             from crystalcode.engine.extensions.plugins.lifecycle import Plugins
 
-            self.plugins = Plugins(session, entries, cancel)
+            self.plugins = Plugins(host, self._reserved, entries, cancel)
 
     def _tool_sets(self, cancel: Cancel) -> list[ToolSet]:
-        session = self._session
+        host = self._host
         query, *others = self._scan(discovery.TOOL_SETS)
         if others or query.problem:
             from crystalcode.engine.extensions.tool_sets import loading
 
-            return loading.load(session, query, others, cancel)
-        if session.settings.tool_sets and query.enabled:
-            return [ToolSet(query, (bundled.stand_in(session, query),))]
+            return loading.load(host, query, others, self._require_unchanged, cancel)
+        if host.settings.tool_sets and query.enabled:
+            return [ToolSet(query, (bundled.stand_in(host, query),))]
         return [ToolSet(query)]
 
     def _connect(self) -> None:
-        session, old, self.servers = self._session, self.servers, None
+        host, old, self.servers = self._host, self.servers, None
         if old:
             old.close()
-        places = manifests.places(session.settings.home, session.library.project).values()
+        places = manifests.places(host.settings.home, host.library.project).values()
         names = (name.lower() for place in places for name in manifests.listing(place))
-        if session.settings.mcp and not {"mcp", "mcp.json"}.isdisjoint(names):
+        if host.settings.mcp and not {"mcp", "mcp.json"}.isdisjoint(names):
             from crystalcode.engine.mcp.connections import Connections
 
-            self.servers = Connections(session)
+            self.servers = Connections(host, self.withheld["mcp"])
 
     def _compose(self) -> None:
-        session = self._session
+        host = self._host
         tools = [
             *(self.plugins.accepted.tools if self.plugins else ()),
             *(tool for each in self.sets for tool in each.tools),
             *(self.servers.tools() if self.servers else ()),
         ]
-        for tool in session.registry.extend(tools):
+        for tool in host.offer(tools):
             message = f"Omitted the tool {tool.spec.name} of the {tool.origin}: that name is taken."
             if message not in self._omitted:
                 self._omitted.add(message)
-                session.note(message)
-        session.refresh()
+                host.note(message)
+        host.refresh()
 
     def settle(self, cancel: Cancel) -> None:
         """Before a turn: waits for servers that are connecting, and takes up what they offer now."""
@@ -194,7 +176,7 @@ class Extensions:
         try:
             yield
         finally:
-            if self._workspace not in (None, self._session.fence.workspace):
+            if self._workspace not in (None, self._host.fence.workspace):
                 self.load(cancel, dialogue)
             elif self.plugins:
                 self.plugins.keep_current(self.sets, cancel)

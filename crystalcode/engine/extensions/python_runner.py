@@ -14,12 +14,11 @@ from typing import Any, TypeVar, cast
 from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Cancel, Cancelled, well_formed
 from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.contract.front_end import Divert
 
 T = TypeVar("T")
 LOG = ("logs", "extensions.log")
 MAX_LOG_BYTES = 1 << 20
-# Sends the process's standard streams to a listener, and returns what empties the pipe behind them.
-Divert = Callable[[Callable[[str], None]], Callable[[], None]]
 
 
 class Fault(Exception):

@@ -18,7 +18,7 @@ from crystalcode.conversation import Cancelled, Image, Json, ToolSpec
 from crystalcode.engine import outside_tools
 from crystalcode.engine.contract.risk import Authority, Risk
 from crystalcode.engine.extensions import discovery
-from crystalcode.engine.extensions.python_runner import Fault, Late
+from crystalcode.engine.extensions.python_runner import Fault, Late, PythonRunner
 from crystalcode.engine.library.manifests import Kind
 from crystalcode.engine.tool import ToolContext
 
@@ -31,6 +31,7 @@ class Owner(Record):
     kind: Kind
     directory: str
     seconds: float | None
+    runner: PythonRunner
 
 
 class Definition(Record):
@@ -118,13 +119,13 @@ def levels(risk: object, authority: object) -> tuple[Risk, Authority]:
 
 
 def _context(context: ToolContext, owner: Owner) -> api.Context:
-    session, workspace = context.session, context.fence.workspace
-    data, project_data = discovery.data_folders(owner.kind, session.settings.home, workspace, owner.directory)
+    agent, workspace = context.agent, context.fence.workspace
+    data, project_data = discovery.data_folders(owner.kind, agent.settings.home, workspace, owner.directory)
     return api.Context(
         workspace,
-        session_id=(session.parent or session).log.id,
-        approval=session.settings.approval,
-        accepts_images=session.selection.model.images,
+        session_id=agent.root.thread.log.id,
+        approval=agent.settings.approval,
+        accepts_images=agent.model.selection.model.images,
         data_directory=data,
         project_data_directory=project_data,
     )
@@ -144,7 +145,7 @@ class Classifier:
     def ask(self, context: ToolContext, name: str, arguments: Json) -> tuple[Risk, Authority] | None:
         if self._retired:
             return UNKNOWN
-        session, given, who = context.session, _context(context, self._owner), self._owner.who
+        agent, given, who = context.agent, _context(context, self._owner), self._owner.who
 
         def work() -> tuple[Risk, Authority] | None:
             found = self._classify(name, copy.deepcopy(arguments), given)
@@ -153,7 +154,7 @@ class Classifier:
             return None if found is None else levels(found.risk, found.authority)
 
         try:
-            return session.extensions.guard.run(who, work, CLASSIFY_SECONDS, context.cancel)
+            return self._owner.runner.run(who, work, CLASSIFY_SECONDS, context.cancel)
         except Cancelled:
             self._retired = True
             raise
@@ -162,7 +163,7 @@ class Classifier:
             lasting = (
                 "its calls count as privileged until a reload" if self._retired else "this call is privileged"
             )
-            session.note(f"{who}: the classifier of {name} {fault}, so {lasting}.")
+            agent.note(f"{who}: the classifier of {name} {fault}, so {lasting}.")
             return UNKNOWN
         finally:
             given.stop.set()
@@ -209,11 +210,11 @@ def run(
             return api.Result(str(error), ok=False)
 
     try:
-        result = context.session.extensions.guard.run(owner.who, work, owner.seconds, context.cancel)
+        result = owner.runner.run(owner.who, work, owner.seconds, context.cancel)
     except Cancelled:
         raise ToolError(outside_tools.INTERRUPTED) from None
     except Fault as fault:
-        context.session.note(f"{owner.who}: {name} {fault}.")
+        context.agent.note(f"{owner.who}: {name} {fault}.")
         lingers = " It was told to stop, and may have had effects." if isinstance(fault, Late) else ""
         raise ToolError(f"{name} {fault}.{lingers}") from None
     finally:

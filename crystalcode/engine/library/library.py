@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from crystalcode.engine.config.settings import Settings
@@ -20,14 +20,15 @@ class Library:
         settings: Settings,
         forced: Forced,
         restricted: bool,
-        tool_names: Collection[str],
+        tool_writes: Mapping[str, bool],
         note: Callable[[str], None],
     ) -> None:
+        """`tool_writes` says of each built-in tool whether it is there to change things."""
         self.project = None if restricted else fence.workspace
         self._fence = fence
         self._settings = settings
         self._forced = forced
-        self._tool_names = tool_names
+        self._tool_writes = tool_writes
         self._note = note
 
     @cached_property
@@ -40,11 +41,11 @@ class Library:
 
     @cached_property
     def modes(self) -> dict[str, Role]:
-        return roles.load(manifests.MODES, self._settings.home, self.project, self._tool_names, self._note)
+        return roles.load(manifests.MODES, self._settings.home, self.project, self._tool_writes, self._note)
 
     @cached_property
     def agents(self) -> dict[str, Role]:
-        return roles.load(manifests.AGENTS, self._settings.home, self.project, self._tool_names, self._note)
+        return roles.load(manifests.AGENTS, self._settings.home, self.project, self._tool_writes, self._note)
 
     @cached_property
     def skills(self) -> dict[str, Skill]:

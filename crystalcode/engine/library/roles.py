@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from crystalcode.base import values
@@ -34,8 +34,7 @@ class Role(Record):
     @property
     def base(self) -> str:
         """The built-in mode whose tools it draws on, and whose switches hold for it."""
-        writes = self.tools is None or {"edit", "write", "apply_patch", "bash", "bash_start"} & {*self.tools}
-        return "work" if writes and not self.reads_only else "plan"
+        return "plan" if self.reads_only else "work"
 
     def stored(self, setting: Setting[Any] | None, settings: Settings) -> Any:
         """A member of `model`: from a custom agent's manifest, or for a built-in one from config.json."""
@@ -61,7 +60,7 @@ BUILT_IN_AGENTS = {
 }
 
 
-def _role(kind: Kind, entry: ManifestEntry, tool_names: Collection[str]) -> Role:
+def _role(kind: Kind, entry: ManifestEntry, tool_writes: Mapping[str, bool]) -> Role:
     assert entry.root
     found = manifests.text_in(entry.folder, "prompt")
     if found is None:
@@ -71,25 +70,24 @@ def _role(kind: Kind, entry: ManifestEntry, tool_names: Collection[str]) -> Role
         raise UserError("An agent's prompt may not be a symbolic link.")
     tools = entry.root["tools"].get(values.list_of(values.token), None)
     for name in tools or ():
-        if name not in tool_names:
+        if name not in tool_writes:
             raise entry.root["tools"].error(f"names {name}, which is no built-in tool")
     for setting in filter(None, AGENT_FIELDS) if kind is AGENTS else ():
         setting.find(entry.root)  # A bad value is reported now, not when the agent is called.
     # A mode that lists no tools gets those that can do no harm.
-    return Role(
-        entry.name, entry.description, prompt, tools, entry, reads_only=tools is None and kind is not AGENTS
-    )
+    writes = kind is AGENTS if tools is None else any(tool_writes[name] for name in tools)
+    return Role(entry.name, entry.description, prompt, tools, entry, reads_only=not writes)
 
 
 def load(
-    kind: Kind, home: Home, project: str | None, tool_names: Collection[str], note: Callable[[str], None]
+    kind: Kind, home: Home, project: str | None, tool_writes: Mapping[str, bool], note: Callable[[str], None]
 ) -> dict[str, Role]:
     """The built-in ones, then the enabled custom ones, by lower-case name."""
     roles = dict(BUILT_IN_AGENTS if kind is AGENTS else MODES)
     for entry in manifests.usable(kind, manifests.scan(kind, home, project), note):
         try:
             if entry.enabled:
-                roles[entry.name.lower()] = _role(kind, entry, tool_names)
+                roles[entry.name.lower()] = _role(kind, entry, tool_writes)
         except UserError as error:
             note(f"Skipped the {kind.noun} {entry.name}. {error}")
     return roles

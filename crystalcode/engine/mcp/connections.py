@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Container
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from crystalcode.base.errors import UserError, explained
 from crystalcode.base.record import Record
@@ -16,10 +17,7 @@ from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.mcp import server_prompts, server_tools, servers
 from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.mcp.client import Client
-from crystalcode.engine.tool import Tool
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+from crystalcode.engine.tool import AgentView, Tool
 
 CONNECT_SECONDS = LIST_SECONDS = 30
 MAX_ENTRIES = 1000
@@ -35,22 +33,22 @@ class Offer(Record):
 class Connection:
     """One server, whose lists a thread fetches at the start and whenever it says that they changed."""
 
-    def __init__(self, session: Session, entry: ManifestEntry) -> None:
-        """Raises UserError."""
+    def __init__(self, agent: AgentView, entry: ManifestEntry) -> None:
+        """Begins to connect. Raises UserError for a faulty entry."""
         assert entry.root
         self.entry = entry
         self.who = f"MCP server '{entry.name}'"
         self.server = servers.read(entry.root)
         self.offer: Offer | None = None
         self.problem = ""
-        self._session = session
+        self._agent = agent
         self._said: set[str] = set()
         self._closing = Cancel()
         self._lock = threading.Lock()
         self._stale = self._working = False
         self._waiters: list[SimpleQueue[None]] = []
-        workspace = session.fence.workspace
-        address = servers.expanded(self.server.address, session.shell.environment, workspace)
+        workspace = agent.fence.workspace
+        address = servers.expanded(self.server.address, agent.shell.environment, workspace)
         self.client = Client(address, workspace, self._changed, self.note)
         self._changed()
 
@@ -58,7 +56,7 @@ class Connection:
         """Once: a server can have its lists read again without end, with the same faults in them."""
         if not self._closing.reason and message not in self._said and len(self._said) < _MAX_NOTES:
             self._said.add(message)
-            self._session.note(f"{self.who}: {message}")
+            self._agent.note(f"{self.who}: {message}")
 
     @property
     def is_busy(self) -> bool:
@@ -104,7 +102,7 @@ class Connection:
                 if self.offer is None:
                     self.problem = message
                     self.client.close()
-            self._session.emit(StatusChanged())
+            self._agent.emit(StatusChanged())
             with self._lock:
                 again = self._working = self._stale and not (self.problem or self._closing.reason)
                 waiters, self._waiters = self._waiters, []
@@ -131,29 +129,27 @@ class Connection:
 
 
 class Connections:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, agent: AgentView, withheld: Container[str]) -> None:
         self.open: list[Connection] = []
         self.skipped: dict[str, str] = {}
-        self._session = session
+        self._agent = agent
         self._offered: list[Offer | None] = []
         self._patient = True
-        for entry in servers.scan(
-            session.settings.home, session.library.project, session.extensions.withheld["mcp"]
-        ):
+        for entry in servers.scan(agent.settings.home, agent.library.project, withheld):
             try:
                 if entry.effective and entry.problem:
                     raise UserError(entry.problem)
                 if entry.effective and entry.enabled:
-                    self.open.append(Connection(session, entry))
+                    self.open.append(Connection(agent, entry))
             except UserError as error:
                 self.skipped[entry.name] = str(error)
-                session.note(f"Skipped the MCP server {entry.name}. {error}")
+                agent.note(f"Skipped the MCP server {entry.name}. {error}")
 
     def wait(self, cancel: Cancel) -> None:
         """Once the operator has cut a wait short, a server joins whenever it is ready."""
         for each in self.open:
             if each.is_busy and (self._patient or each.offer):
-                self._session.emit(Loading(each.entry.name, remote=True))
+                self._agent.emit(Loading(each.entry.name, remote=True))
                 try:
                     each.wait(cancel)
                 except Cancelled:

@@ -15,7 +15,6 @@ from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.mcp.server_tools import full_name, text_of
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.mcp.connections import Connection, Connections
 
 _PAIR = r'\s*([^\s="]+)=(?:"((?:[^"\\]|\\.)*)"|([^\s"]*))(?:\s+|\Z)'
@@ -38,7 +37,9 @@ def _arguments(text: str, wanted: dict[str, bool], usage: str) -> dict[str, str]
     return given
 
 
-def _run(connection: Connection, name: str, wanted: dict[str, bool], usage: str, call: Call) -> Output:
+def _run(
+    connection: Connection, name: str, wanted: dict[str, bool], usage: str, call: Call[object]
+) -> Output:
     params = {"name": name, "arguments": _arguments(" ".join(call.words), wanted, usage)}
     try:
         result = connection.client.request("prompts/get", params, connection.server.seconds, call.cancel)
@@ -51,7 +52,7 @@ def _run(connection: Connection, name: str, wanted: dict[str, bool], usage: str,
     raise UserError(f"The prompt {name} came back empty, so nothing was sent.")
 
 
-def _complete(wanted: dict[str, bool], session: Session, words: list[str]) -> list[str]:
+def _complete(wanted: dict[str, bool], subject: object, words: list[str]) -> list[str]:
     return [f"{name}=" for name in wanted if not any(word.startswith(f"{name}=") for word in words)]
 
 
@@ -73,9 +74,9 @@ def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Command]:
 def deferred(connections: Connections, line: str) -> Command:
     """Stands for a prompt whose server has not yet said what it has."""
 
-    def run(call: Call) -> Output:
+    def run(call: Call[object]) -> Output:
         connections.wait(call.cancel)
         command, words = find(connections.commands(""), line)
-        return command.run(call._replace(words=words))
+        return command.run(call.with_words(words))
 
     return Command((line.split()[0][1:].lower(),), "", "", run)

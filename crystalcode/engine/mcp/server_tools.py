@@ -99,7 +99,7 @@ def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Tool]:
 
 
 def _offering(connections: Sequence[Connection], context: ToolContext, name: str | None) -> list[Connection]:
-    bases = {context.session.role.base, (context.session.parent or context.session).role.base}
+    bases = {context.agent.role.base, context.agent.root.role.base}
     usable = [each for each in connections if bases <= set(each.server.catalogs)]
     if found := [each for each in usable if name is None or each.entry.name.lower() == name.lower()]:
         return found

@@ -5,23 +5,18 @@ A conversation must never reach another provider than its own unless the operato
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Json
 from crystalcode.engine.config import credentials
-from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.contract.operator import Dialogue, Option
 from crystalcode.engine.models import selector
-from crystalcode.engine.models.selector import Choice, Selection
+from crystalcode.engine.models.clients import ActiveModel
+from crystalcode.engine.models.selector import Choice, Selection, saved_address
 from crystalcode.providers import network
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 
 class Wanted(Record):
@@ -32,24 +27,6 @@ class Wanted(Record):
     keeps_thinking: bool = True
 
 
-def _address(endpoint: Endpoint) -> str:
-    return endpoint.base_url if endpoint.protocol == "script" else network.shown(endpoint.base_url)
-
-
-def record_of(selection: Selection, thinking: str) -> Json:
-    """As the log has it. It holds no secret."""
-    endpoint = selection.endpoint
-    marks = {
-        "protocol": endpoint.ad_hoc and endpoint.protocol,
-        "addressIsCut": endpoint.ad_hoc and _address(endpoint) != endpoint.base_url,
-        "listed": selection.name in endpoint.models,
-        "generalKey": bool(selection.key)
-        and selection.key == os.environ.get(credentials.FALLBACK_VARIABLE, "").strip(),
-    }
-    names = {"provider": endpoint.provider, "model": selection.name, "thinking": thinking}
-    return {**names, "address": _address(endpoint), **{name: mark for name, mark in marks.items() if mark}}
-
-
 def _host(address: str) -> str:
     try:
         host = urlsplit(address).hostname or ""
@@ -58,69 +35,73 @@ def _host(address: str) -> str:
     return "this machine" if network.is_loopback(host) else host
 
 
-def _choice(session: Session, saved: Json, flagged: str | None) -> Choice:
+def _choice(model: ActiveModel, saved: Json, flagged: str | None) -> Choice:
     provider, name = saved["provider"], flagged or saved["model"]
     if not saved.get("protocol"):
-        if flagged and flagged not in session.catalog.models(provider):
-            provider = selector.owner(flagged, provider, session.catalog, session.settings.home)
+        if flagged and flagged not in model.shared.catalog.models(provider):
+            provider = selector.owner(flagged, provider, model.shared.catalog, model.shared.settings.home)
         return Choice(provider, name)
     address = saved["address"]
     if saved.get("addressIsCut"):
-        known = (session.selection.endpoint.base_url, selector.with_environment(Choice()).base_url or "")
+        known = (model.selection.endpoint.base_url, selector.with_environment(Choice()).base_url or "")
         if not (address := next((each for each in known if network.shown(each) == address), "")):
             raise UserError("Its address had a password or a query, which is not saved.")
-    return Choice(provider if session.catalog.of(provider) else None, name, address, str(saved["protocol"]))
+    return Choice(
+        provider if model.shared.catalog.of(provider) else None, name, address, str(saved["protocol"])
+    )
 
 
-def _own(session: Session, saved: Json, flagged: str | None) -> Selection:
+def _own(model: ActiveModel, saved: Json, flagged: str | None) -> Selection:
     """Raises UserError if it is gone."""
-    choice = _choice(session, saved, flagged)
-    endpoints, _ = selector.locate(choice, session.catalog, session.settings)
-    then, now = _host(saved["address"]), _host(_address(endpoints[0]))
+    choice = _choice(model, saved, flagged)
+    endpoints, _ = selector.locate(choice, model.shared.catalog, model.shared.settings)
+    then, now = _host(saved["address"]), _host(saved_address(endpoints[0]))
     if choice.provider == saved["provider"] and then != now:
         raise UserError(f"{choice.provider} was then at {then}, and is now at {now}.")
     if saved.get("listed") and not flagged and choice.model not in endpoints[0].models:
         raise UserError("That model is no longer listed.")
     try:
-        return session.select(choice, session.note)
+        return model.shared.select(choice, model.thread.note)
     except credentials.MissingKey:
         raise UserError(f"There is no key for it; set {credentials.variable(saved['provider'])}.") from None
 
 
-def _general_key_at(session: Session, saved: Json) -> str:
+def _general_key_at(model: ActiveModel, saved: Json) -> str:
     """Where that key went before, or else where a run with no flags would send it."""
     if saved.get("generalKey"):
         return selector.place_of(saved["provider"], saved["address"])
     try:
         (usual, *_), _ = selector.locate(
-            selector.with_environment(Choice()), session.catalog, session.settings
+            selector.with_environment(Choice()), model.shared.catalog, model.shared.settings
         )
     except UserError:
         return ""
     return selector.place_of(usual.provider, usual.base_url)
 
 
-def selection_for(session: Session, saved: Json, wanted: Wanted, dialogue: Dialogue | None) -> Selection:
+def selection_for(model: ActiveModel, saved: Json, wanted: Wanted, dialogue: Dialogue | None) -> Selection:
     """`saved` is empty for a log that names no model. Raises UserError."""
     flags = wanted.flags
-    if session.selection is selector.UNDECIDED:
-        session.general_key_at = _general_key_at(session, saved)
+    if model.selection is selector.UNDECIDED:
+        model.shared.general_key_at = _general_key_at(model, saved)
     if flags.provider or flags.base_url or flags.protocol or (flags.model and not saved):
         return wanted.otherwise(saved)
     if saved:
         try:
-            return _own(session, saved, flags.model)
+            return _own(model, saved, flags.model)
         except UserError as error:
             gone = f"This session's model, {saved['provider']} {saved['model']}, cannot be used. {error}"
         if dialogue is None:
             raise UserError(
                 f"{gone} To go on with another, name it with --provider and --model, or --base-url."
             )
-        session.note(gone)
+        model.thread.note(gone)
     selection = wanted.otherwise(saved)
     name = f"{selection.endpoint.provider} {selection.label}"
     if not saved:
-        session.note(f"This session does not say which model it was held with, so it goes on with {name}.")
+        model.thread.note(
+            f"This session does not say which model it was held with, so it goes on with {name}."
+        )
         return selection
     options = [
         Option("Leave it closed"),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from crystalcode.base import values
 from crystalcode.base.errors import NoProtocol, UserError
 from crystalcode.base.record import Record
+from crystalcode.conversation import Json
 from crystalcode.engine.config import credentials, known_models
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import VENDORS, Endpoint
@@ -341,3 +342,25 @@ def choosing(selection: Selection, value: object) -> Callable[[Selections], Sele
 def warm_up() -> None:
     """For a front end with time to spare. The first request would otherwise pay for these imports."""
     import crystalcode.providers.transport  # noqa: F401
+
+
+def saved_address(endpoint: Endpoint) -> str:
+    return endpoint.base_url if endpoint.protocol == "script" else network.shown(endpoint.base_url)
+
+
+def record_of(selection: Selection, thinking: str) -> Json:
+    """Describes a model for the log, without any secret."""
+    endpoint = selection.endpoint
+    marks = {
+        "protocol": endpoint.ad_hoc and endpoint.protocol,
+        "addressIsCut": endpoint.ad_hoc and saved_address(endpoint) != endpoint.base_url,
+        "listed": selection.name in endpoint.models,
+        "generalKey": bool(selection.key)
+        and selection.key == os.environ.get(credentials.FALLBACK_VARIABLE, "").strip(),
+    }
+    names = {"provider": endpoint.provider, "model": selection.name, "thinking": thinking}
+    return {
+        **names,
+        "address": saved_address(endpoint),
+        **{name: mark for name, mark in marks.items() if mark},
+    }

@@ -44,7 +44,7 @@ class Shell:
         self._sandbox: Sandbox | None = None
 
     def sandbox(self, fence: Fence) -> Sandbox:
-        """Only where the probe found one."""
+        """The sandbox for this shell. Ask for it only where the probe has found that the kernel has one."""
         from crystalcode.engine.shell.sandbox.confine import Sandbox
 
         with self._lock:
@@ -56,7 +56,7 @@ class Shell:
         return self._sandbox.guard if self._sandbox else None
 
     def check(self) -> None:
-        """Call it before reading `.crystal/`, which a confined command may just have changed."""
+        """Takes back a confined command's changes to protected files. Call it before reading `.crystal/`."""
         if self.guard:
             self.guard.check()
 
@@ -91,10 +91,9 @@ class Shell:
         return {k: v for k, v in self.environment.items() if k not in _READERS_OPTIONS} | {"PATH": path}
 
     def has_program(self, name: str) -> bool:
-        """Or else the name means nothing, unless the user's environment defines it as a function."""
+        """False where the name is no program and the user's environment may define it as a function."""
         may_be_function = "BASH_ENV" in self.environment or f"BASH_FUNC_{name}%%" in self.environment
-        places = (os.path.join(folder, name) for folder in os.get_exec_path(self.environment))
-        return not may_be_function or "/" in name or name in _BUILT_IN or any(map(os.path.isfile, places))
+        return not may_be_function or "/" in name or name in _BUILT_IN or bool(program_on_path(name))
 
     def spawn(
         self,
@@ -104,7 +103,7 @@ class Shell:
         stdin: int | None = None,
         stderr: int | None = None,
     ) -> Process:
-        """Unconfined. Raises OSError."""
+        """Starts a program outside the sandbox. Raises OSError."""
         from crystalcode.engine.shell.processes import Process
 
         return self._keep(Process(argv, folder, self.environment | variables, stdin, stderr))
@@ -120,10 +119,7 @@ class Shell:
 
     def _shell(self) -> str:
         if not self._program:
-            candidates = (
-                os.path.join(folder, "bash") for folder in os.get_exec_path() if os.path.isabs(folder)
-            )
-            self._program = next((path for path in candidates if os.access(path, os.X_OK)), "/bin/sh")
+            self._program = program_on_path("bash") or "/bin/sh"
             if self._program == "/bin/sh":
                 self._note("There is no bash on PATH, so commands run in /bin/sh.")
         return self._program
@@ -143,3 +139,10 @@ class Shell:
         self.tasks.clear()
         if self._sandbox:
             self._sandbox.close()
+
+
+def program_on_path(name: str, *first_folders: str) -> str | None:
+    """Finds a program by PATH, whose relative entries are skipped: they would lead into the project."""
+    from shutil import which
+
+    return which(name, path=os.pathsep.join(filter(os.path.isabs, (*first_folders, *os.get_exec_path()))))

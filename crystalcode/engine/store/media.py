@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 
 from crystalcode.base import disk
-from crystalcode.conversation import MARK, Image
+from crystalcode.conversation import Image
 from crystalcode.engine.config.home import PRIVATE, Home
 from crystalcode.engine.store.state import State
 from crystalcode.providers.target import Target
 
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
 _unsaved: dict[str, bytes] = {}  # What could not be written lasts as long as the process.
-_numbering = threading.Lock()
 
 
 def checked(data: bytes, target: Target) -> Image:
@@ -39,15 +37,6 @@ def store(home: Home, data: bytes) -> str:
     except OSError:
         _unsaved[digest] = data
     return digest
-
-
-def attach(home: Home, state: State, image: Image) -> str:
-    """The marker that stands for the image in text."""
-    digest = store(home, image.data)
-    with _numbering:
-        number = max((int(key) for key in state.images if key.isdecimal()), default=0) + 1
-        state.put("images", str(number), {"mimeType": image.mime_type, "contentHash": digest})
-    return f"{MARK}[Image #{number}]"
 
 
 def path_of(home: Home, state: State, number: int | str) -> str:

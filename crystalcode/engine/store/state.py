@@ -5,11 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from crystalcode.base.record import Record
 from crystalcode.conversation import Json, Usage
 from crystalcode.engine.config.setting import tool_lists
+from crystalcode.engine.contract.todos import TODO_MARKS, Todo
 
-TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x", "cancelled": "-"}
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")
 _COUNTS = {
     "userTurns": "user_turns",
@@ -24,12 +23,6 @@ _MAPS = {
     "children": ("children", dict),
     "tools": ("tool_counts", int),
 }
-
-
-class Todo(Record):
-    id: str
-    content: str
-    status: str
 
 
 class State:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import one_line
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.tool import (
@@ -20,18 +23,18 @@ from crystalcode.engine.tool import (
 )
 from crystalcode.engine.tools.shell import (
     assess_command,
-    assessed,
     command_of,
     command_to_run,
     left_out,
     level_of,
     settled,
+    with_a_way_out,
     without_project_secrets,
 )
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.shell.tasks import Task
+    from crystalcode.engine.tool import AgentView, Past
 
 MAX_RUNNING_TASKS = 32
 MAX_FINISHED_TASKS = 32
@@ -40,13 +43,13 @@ MAX_FINISHED_TASKS = 32
 def _start(context: ToolContext, arguments: Json) -> str:
     from crystalcode.engine.shell.tasks import Task
 
-    tasks = context.session.shell.tasks
+    tasks = context.agent.shell.tasks
     finished = [name for name, task in tasks.items() if task.state != "running"]
     if len(tasks) - len(finished) >= MAX_RUNNING_TASKS:
         raise ToolError(f"{MAX_RUNNING_TASKS} tasks are already running. End one with bash_stop first.")
     # Neither an id from before a resume nor another session's saved grant may name a new task.
-    name = f"task-{context.session.log.id[:4]}{context.state.tool_calls}"
-    shell, assessment = context.session.shell, assessed(arguments)
+    name = f"task-{context.agent.thread.log.id[:4]}{context.state.tool_calls}"
+    shell, assessment = context.agent.shell, context.approved
     process = shell.start(
         command_to_run(assessment), context.fence, level_of(assessment), assessment.is_literal
     )
@@ -65,7 +68,7 @@ def _start(context: ToolContext, arguments: Json) -> str:
 
 
 def _task(context: ToolContext, arguments: Json) -> Task:
-    tasks = context.session.shell.tasks
+    tasks = context.agent.shell.tasks
     if arguments["taskId"] not in tasks:
         known = f"Known: {', '.join(tasks)}." if tasks else "Tasks end when their session closes."
         raise ToolError(f"There is no task {arguments['taskId'][:ECHO_CHARACTERS]}. {known}")
@@ -76,14 +79,14 @@ def _logs(context: ToolContext, arguments: Json) -> str:
     task, outcome = _task(context, arguments), settled(context)
     room = context.room() - 2 * NOTICE_CHARACTERS - len(outcome)  # One notice before the log, one after.
     text = task.logs(
-        arguments.get("offset", 0), min(arguments.get("limit", room), room), context.session.masker
+        arguments.get("offset", 0), min(arguments.get("limit", room), room), context.agent.masker
     )
     return without_project_secrets(context, task.assessment, text) + outcome
 
 
 def _status(context: ToolContext, arguments: Json) -> str:
     status = _task(context, arguments).status()
-    context.session.shell.check()  # After the status, so that a task which has ended has been judged.
+    context.agent.shell.check()  # After the status, so that a task which has ended has been judged.
     return status + settled(context)
 
 
@@ -101,18 +104,25 @@ def _id_of(arguments: Json) -> str:
     return str(arguments["taskId"])
 
 
-def _can_start(session: Session) -> bool:
-    return "bash_start" not in session.disabled_tools() or bool(session.shell.tasks)
+def _can_start(agent: AgentView) -> bool:
+    return "bash_start" not in agent.disabled_tools() or bool(agent.shell.tasks)
 
 
-def _is_running(session: Session, arguments: Json) -> bool:
-    task = session.shell.tasks.get(str(arguments.get("taskId")))
+def _is_running(agent: AgentView, arguments: Json) -> bool:
+    task = agent.shell.tasks.get(str(arguments.get("taskId")))
     return task is not None and task.state == "running"
 
 
+def _still_running(agent: AgentView, past: Past) -> Iterator[str]:
+    for name, task in agent.shell.tasks.items() if agent.root is agent else ():
+        if task.state == "running":
+            yield f"- Still running, taskId {name}: {one_line(task.assessment.fingerprint)}"
+
+
+_background_tool = partial(Tool, kind="command", modes=WORK, for_children=False)
 _ID = {"taskId": STRING}
 TOOLS = (
-    Tool(
+    _background_tool(
         ToolSpec(
             "bash_start",
             "Start a server, watcher or long command in the background; returns its taskId.",
@@ -121,18 +131,19 @@ TOOLS = (
         command_of,
         assess_command,
         _start,
-        modes=WORK,
+        in_sandbox=partial(with_a_way_out, lambda agent: " Sandboxed like bash."),
+        writes=True,
+        carry=_still_running,
     ),
-    Tool(
+    _background_tool(
         ToolSpec("bash_status", "Show a background task's state and exit code.", schema(_ID)),
         _id_of,
         harmless,
         _status,
-        modes=WORK,
         offered=_can_start,
         waits=_is_running,
     ),
-    Tool(
+    _background_tool(
         ToolSpec(
             "bash_logs",
             "Read a background task's output from a byte offset; pass next_offset to read on.",
@@ -141,16 +152,14 @@ TOOLS = (
         _id_of,
         harmless,
         _logs,
-        modes=WORK,
         offered=_can_start,
         waits=_is_running,
     ),
-    Tool(
+    _background_tool(
         ToolSpec("bash_stop", "Stop a background task and its children.", schema(_ID)),
         _id_of,
         _assess_stop,
         _stop,
-        modes=WORK,
         offered=_can_start,
     ),
 )

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from crystalcode.base import disk
@@ -11,31 +14,25 @@ from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.library import skills
 from crystalcode.engine.library.manifests import listing
 from crystalcode.engine.tool import STRING, Tool, ToolContext, harmless, schema
+from crystalcode.providers import wire
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.library.roles import Role
+    from crystalcode.engine.store.reading import Exchange
+    from crystalcode.engine.tool import AgentView, Past
 
 MAX_SKILL_FILES_NAMED = 50
+_CARRIED = "- Skill in use: "
 
 
-def agents_for(session: Session) -> dict[str, Role]:
-    return {
-        name: agent
-        for name, agent in session.library.agents.items()
-        if name != "work" or session.role.base == "work"
-    }
+def agents_for(parent: AgentView) -> dict[str, Role]:
+    roles = parent.library.agents
+    return {name: role for name, role in roles.items() if name != "work" or parent.role.base == "work"}
 
 
-def _task(context: ToolContext, arguments: Json) -> str:
-    from crystalcode.engine.agent import children
-
-    return children.run(context, arguments)
-
-
-def skill_text(session: Session, name: str) -> str:
-    """Raises ToolError or OSError."""
-    known = session.library.skills
+def _skill_text(agent: AgentView, name: str) -> str:
+    """A skill as the model is given it. Raises ToolError or OSError."""
+    known = agent.library.skills
     if (skill := known.get(name.strip().lower())) is None:
         raise ToolError(f"There is no such skill. Use one of: {', '.join(known)}.")
     try:
@@ -53,13 +50,35 @@ def skill_text(session: Session, name: str) -> str:
 
 
 def _skill(context: ToolContext, arguments: Json) -> str:
-    text = skill_text(context.session, arguments["name"])
-    skill = context.session.library.skills[arguments["name"].strip().lower()]
+    text = _skill_text(context.agent, arguments["name"])
+    skill = context.agent.library.skills[arguments["name"].strip().lower()]
     if len(text) <= context.room() and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
         return text
     # It must fit the result, or the cut that every result undergoes would take it off.
     remark = f"\n[Cut for length. Read the rest in {skill.path}]"
     return text[: max(0, context.room() - len(remark))] + remark
+
+
+def _names(loads: list[Exchange]) -> list[str]:
+    return [str(wire.arguments_object(call.arguments).get("name")).strip().lower() for call, _ in loads]
+
+
+def _skills_in_use(agent: AgentView, past: Past) -> Iterator[str]:
+    """Each skill that was loaded, with its text for as long as there is room."""
+    listed = (line.removeprefix(_CARRIED) for line in past.listed if line.startswith(_CARRIED))
+    room, names = (
+        past.characters,
+        [*(re.sub(r" \(.*\)$", "", line) for line in listed), *_names(past.dropped)],
+    )
+    for name in (name for name in dict.fromkeys(names) if name not in _names(past.staying)):
+        body = ""
+        with suppress(ToolError, OSError):
+            body = agent.masker.masked(_skill_text(agent, name))
+        if body and len(body) <= room:
+            room -= len(body)
+            yield f"{_CARRIED}{name} (below)\n{body}"
+        else:
+            yield f"{_CARRIED}{name} (load it again before you go on)"
 
 
 TOOLS = (
@@ -72,11 +91,12 @@ TOOLS = (
         ),
         lambda arguments: f"{arguments['agent']}: {arguments['label']}",
         harmless,
-        _task,
-        delegates=True,
-        offered=lambda session: session.settings.agents and bool(agents_for(session)),
-        more=lambda session: "".join(
-            f"\n{name}: {agent.description}" for name, agent in agents_for(session).items()
+        lambda context, arguments: context.delegate(context, arguments),
+        kind="task",
+        for_children=False,
+        offered=lambda agent: agent.settings.agents and bool(agents_for(agent)),
+        more=lambda agent: "".join(
+            f"\n{name}: {role.description}" for name, role in agents_for(agent).items()
         ),
     ),
     Tool(
@@ -84,6 +104,8 @@ TOOLS = (
         lambda arguments: arguments["name"],
         harmless,
         _skill,
-        offered=lambda session: session.settings.skills and bool(session.library.skills),
+        kind="skill",
+        carry=_skills_in_use,
+        offered=lambda agent: agent.settings.skills and bool(agent.library.skills),
     ),
 )

@@ -73,6 +73,8 @@ TOOLS = (
         lambda arguments: path_of(arguments) + (" (every match)" if arguments.get("replace_all") else ""),
         writes_path,
         plan=_plan_edit,
+        kind="edit",
+        writes=True,
         modes=WORK,
     ),
     Tool(
@@ -84,6 +86,9 @@ TOOLS = (
         path_of,
         writes_path,
         plan=_plan_write,
+        kind="edit",
+        writes=True,
+        creates_files=True,
         modes=WORK,
     ),
 )

@@ -82,7 +82,7 @@ def _text_of(context: ToolContext, row: Row) -> str:
     _, _, text, start = row
     if not start and len(text) <= MAX_LINE_CHARACTERS:
         return text
-    shown = context.session.masker.masked(text, start, start + MAX_LINE_CHARACTERS)
+    shown = context.agent.masker.masked(text, start, start + MAX_LINE_CHARACTERS)
     return f"{'...' if start else ''}{shown}..."
 
 
@@ -90,12 +90,21 @@ def _grep(context: ToolContext, arguments: Json) -> str:
     from crystalcode.engine.workspace.search import matching
 
     regex, scope = matching.compiled(arguments["pattern"], 0), _Scope(context, arguments)
-    paths = sorted(matching.candidates(context, regex, scope.folders()))
+    paths = sorted(
+        matching.candidates(context.cancel, context.settings.file_encoding, regex, scope.folders())
+    )
     mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", _DEFAULT_GREP_MATCHES)
     around, files = arguments.get("context", 0), [(path, "") for path in paths]
     per_file = limit if mode == "content" else 0
     hits = matching.find(
-        context, regex, files, per_file=per_file, in_all=limit, around=around, shows_keys=scope.is_one_file
+        context.cancel,
+        context.settings.file_encoding,
+        regex,
+        files,
+        per_file=per_file,
+        in_all=limit,
+        around=around,
+        shows_keys=scope.is_one_file,
     )
     if not (hits := scope.shown(hits, paths)):
         return scope.omissions.nothing_found()
@@ -136,11 +145,18 @@ def _search(context: ToolContext, arguments: Json) -> str:
     regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
     scope = _Scope(context, arguments)
     folders = list(scope.folders())
-    worth_reading = set(matching.candidates(context, regex, folders))
+    worth_reading = set(matching.candidates(context.cancel, context.settings.file_encoding, regex, folders))
     paths = sorted(folder.path + name for folder in folders for name in folder.files)
     names = [context.fence.shown(path) for path in paths]
     files = [(path if path in worth_reading else "", name) for path, name in zip(paths, names, strict=True)]
-    hits = matching.find(context, regex, files, per_file=_PREVIEW_LINES, shows_keys=scope.is_one_file)
+    hits = matching.find(
+        context.cancel,
+        context.settings.file_encoding,
+        regex,
+        files,
+        per_file=_PREVIEW_LINES,
+        shows_keys=scope.is_one_file,
+    )
     if not (hits := scope.shown(hits, paths)):
         return scope.omissions.nothing_found()
     entries = []

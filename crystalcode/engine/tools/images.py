@@ -2,48 +2,44 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from crystalcode.base import disk
 from crystalcode.base.errors import ToolError, UserError, reason
 from crystalcode.conversation import Json, Message, ToolSpec, unmarked
-from crystalcode.engine.agent import prompt
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.models import auxiliary, retry
 from crystalcode.engine.store import media
-from crystalcode.engine.tool import STRING, Tool, ToolContext, path_of, reads_path, schema
+from crystalcode.engine.tool import STRING, AgentView, Tool, ToolContext, path_of, reads_path, schema
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
-
-def attach(session: Session, given: str, viewer: Target | None = None) -> str:
+def attach(agent: AgentView, given: str, viewer: Target | None = None) -> str:
     """The marker for an image file, which the session's model will see unless `viewer`. Raises ToolError."""
     try:
         image = media.checked(
-            disk.read_bytes(session.fence.resolve(given), media.MAX_IMAGE_BYTES), viewer or session.target
+            disk.read_bytes(agent.fence.resolve(given), media.MAX_IMAGE_BYTES), viewer or agent.model.target
         )
     except OSError as error:
         raise ToolError(f"Cannot read {given}: {reason(error)}.") from None
     except ValueError as error:
         raise ToolError(f"{given} {error}.") from None
-    return media.attach(session.settings.home, session.state, image)
+    return agent.thread.attach(image)
 
 
 def _describe(context: ToolContext, arguments: Json) -> str:
-    session = context.session
+    agent = context.agent
     question = unmarked(arguments.get("question") or "Describe this image.")
     try:
-        describer = auxiliary.configured(session, Settings.describer, "imageModel") or auxiliary.own(session)
-        marker = attach(session, arguments["path"], describer.target)
-        message = Message("user", f"{prompt.render(session, 'image.user', {'question': question})}\n{marker}")
+        describer = auxiliary.configured(agent.model, Settings.describer, "imageModel") or auxiliary.own(
+            agent.model
+        )
+        marker = attach(agent, arguments["path"], describer.target)
+        message = Message("user", f"{agent.render('image.user', {'question': question})}\n{marker}")
         reply = retry.retried(
             lambda: auxiliary.ask(
-                session, describer, "image", prompt.render(session, "image.system"), [message], context.cancel
+                agent.model, describer, "image", agent.render("image.system"), [message], context.cancel
             ),
-            session.settings,
+            agent.settings,
             Settings.retry,
             context.cancel,
         )
@@ -57,8 +53,8 @@ TOOLS = (
         ToolSpec("view_image", "Look at a PNG, JPEG, GIF or WebP file.", schema({"path": STRING})),
         path_of,
         reads_path,
-        lambda context, arguments: attach(context.session, arguments["path"]),
-        offered=lambda session: session.selection.model.images,
+        lambda context, arguments: attach(context.agent, arguments["path"]),
+        offered=lambda agent: agent.model.selection.model.images,
         shows_images=True,
     ),
     Tool(
@@ -70,6 +66,6 @@ TOOLS = (
         path_of,
         reads_path,
         _describe,
-        offered=lambda session: bool(session.settings[Settings.describer.model]),
+        offered=lambda agent: bool(agent.settings[Settings.describer.model]),
     ),
 )

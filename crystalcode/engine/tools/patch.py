@@ -94,6 +94,8 @@ TOOLS = (
         lambda arguments: ", ".join(dict.fromkeys(_paths(arguments))),
         _assess,
         plan=_plan,
+        kind="patch",
+        writes=True,
         modes=WORK,
     ),
 )

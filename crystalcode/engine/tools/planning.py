@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
 from itertools import count
 
 from crystalcode.base.errors import ToolError
-from crystalcode.base.wording import counted
+from crystalcode.base.wording import abridged, counted, one_line
 from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.contract.event_text import ANSWERS, answers_in
 from crystalcode.engine.contract.operator import Option, Question
-from crystalcode.engine.store.state import TODO_MARKS, Todo
-from crystalcode.engine.tool import BOOLEAN, ECHO_CHARACTERS, STRING, Tool, ToolContext, harmless, schema
+from crystalcode.engine.contract.todos import TODO_MARKS, Todo, todo_list
+from crystalcode.engine.tool import (
+    BOOLEAN,
+    ECHO_CHARACTERS,
+    STRING,
+    AgentView,
+    Past,
+    Tool,
+    ToolContext,
+    harmless,
+    schema,
+)
 from crystalcode.providers import wire
 
 MAX_TODOS = 50
 MAX_TODO_CHARACTERS = 200
-_ANSWERS = "User answers: "
-
-
-def todo_list(todos: Sequence[Todo]) -> str:
-    return "\n".join(f"- [{TODO_MARKS[t.status]}] {t.content} (id {t.id})" for t in todos) or "No todos."
+_CARRIED = "- The user's answer to "
 
 
 def _with_ids(entries: list[Json], existing: dict[str, Todo]) -> list[Json]:
@@ -69,12 +76,20 @@ def _ask(context: ToolContext, arguments: Json) -> str:
         raise ToolError(
             "The user dismissed the questions. Do not ask them again; use your judgement, or stop."
         )
-    return _ANSWERS + wire.arguments_text({"answers": answers})
+    return ANSWERS + wire.arguments_text({"answers": answers})
 
 
-def answers_in(result: str) -> list[list[str]]:
-    """Empty if the text was cut short."""
-    return list(wire.arguments_object(result.removeprefix(_ANSWERS)).get("answers", ()))
+def _answers_given(agent: AgentView, past: Past) -> list[str]:
+    """The user's answers so far, or the newest if not all fit."""
+    lines = [line.removeprefix(_CARRIED) for line in past.listed if line.startswith(_CARRIED)]
+    for call, result in past.dropped:
+        questions = wire.arguments_object(call.arguments).get("questions", ())
+        for asked, answer in zip(questions, answers_in(result.text), strict=False):
+            quoted = (json.dumps(each, ensure_ascii=False) for each in (one_line(asked["question"]), answer))
+            lines.append(abridged(": ".join(quoted), past.characters // 2))
+    while sum(map(len, lines)) > past.characters:
+        del lines[0]
+    return [_CARRIED + line for line in lines]
 
 
 def _array(item: Json) -> Json:
@@ -95,6 +110,7 @@ TOOLS = (
         lambda arguments: counted(len(arguments["todos"]), "item"),
         harmless,
         _write_todos,
+        kind="todos",
     ),
     Tool(
         ToolSpec("todoread", "Show the todo list.", schema()),
@@ -112,5 +128,8 @@ TOOLS = (
         lambda arguments: "; ".join(entry["question"] for entry in arguments["questions"]),
         harmless,
         _ask,
+        kind="question",
+        for_children=False,
+        carry=_answers_given,
     ),
 )

@@ -80,7 +80,7 @@ def _page(context: ToolContext, text: TextIO, name: str, offset: int, limit: int
             if rows:
                 break
             notice = f"[Line {offset} is cut after {room:,} characters. Use grep or bash for the rest.]"
-            return [context.session.masker.masked(row, 0, room), notice]
+            return [context.agent.masker.masked(row, 0, room), notice]
         rows.append(row)
         room -= len(row) + 1
     is_as_asked = len(rows) == limit < MAX_READ_LINES
@@ -106,5 +106,6 @@ TOOLS = (
         _summary,
         reads_path,
         _read,
+        own_room=MAX_READ_CHARACTERS,
     ),
 )

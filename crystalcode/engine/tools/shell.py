@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import re
-import threading
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from functools import partial
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import some
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.contract.events import ToolOutput
 from crystalcode.engine.contract.risk import Assessment, Risk
-from crystalcode.engine.tool import BOOLEAN, STRING, WORK, Tool, ToolContext, schema
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+from crystalcode.engine.tool import BOOLEAN, STRING, WORK, AgentView, Tool, ToolContext, schema
 
 _LIVE_SECONDS = 0.05
 # Room in a result for our own remarks around the output.
@@ -27,12 +24,11 @@ _LIMITS = {
     "workspace": "writes only in the workspace, granted directories and $TMPDIR",
     "read-only": "writes only in $TMPDIR, reads only the workspace, granted and system directories",
 }
-_assessed = threading.local()  # A call is assessed and run on one thread.
 
 
 def run(context: ToolContext, command: str, level: str = "off", is_literal: bool = False) -> str:
-    """With no level, as the operator's own commands run."""
-    shell = context.session.shell
+    """Runs a command and waits for it. The operator's own run with no level."""
+    shell = context.agent.shell
     guard = shell.sandbox(context.fence).guard if level == "workspace" else shell.guard
     with guard.running(confined=level != "off") if guard else nullcontext():
         return _wait(context, command, level, is_literal)
@@ -43,7 +39,7 @@ def _wait(context: ToolContext, command: str, level: str, is_literal: bool) -> s
 
     remarks = _REMARK_CHARACTERS if level == "off" else min(_SANDBOX_REMARK_CHARACTERS, context.room() // 2)
     capture, seconds = Capture(context.room() - remarks), context.settings.bash_timeout
-    process = context.session.shell.start(command, context.fence, level, is_literal)
+    process = context.agent.shell.start(command, context.fence, level, is_literal)
     told_at, untold = time.monotonic(), False
 
     def take(chunk: bytes) -> None:
@@ -52,7 +48,7 @@ def _wait(context: ToolContext, command: str, level: str, is_literal: bool) -> s
         untold |= bool(chunk)
         if untold and time.monotonic() - told_at >= _LIVE_SECONDS:
             told_at, untold = time.monotonic(), False
-            context.session.emit(ToolOutput(capture.tail()))
+            context.agent.emit(ToolOutput(capture.tail()))
 
     ending = process.run(take, seconds, context.cancel)
     if ending == "timed out":
@@ -61,14 +57,14 @@ def _wait(context: ToolContext, command: str, level: str, is_literal: bool) -> s
         status = "Interrupted before it finished. Output so far:"
     else:
         status = f"exit {process.exit_code}"
-    result = f"{status}\n{capture.text(context.session.masker)}"
+    result = f"{status}\n{capture.text(context.agent.masker)}"
     if ending != "exited" or process.exit_code:
         raise ToolError(result)
     return result
 
 
 def _run_approved(context: ToolContext, arguments: Json) -> str:
-    assessment = assessed(arguments)
+    assessment = context.approved
     try:
         result = run(context, command_to_run(assessment), level_of(assessment), assessment.is_literal)
     except ToolError as error:
@@ -109,14 +105,14 @@ def _hint(context: ToolContext, assessment: Assessment, output: str) -> str:
         return "\n[Taken for reading, it ran read-only. If it needs more, start the line with `command `.]"
     from crystalcode.engine.shell.sandbox import levels
 
-    frozen = levels.frozen(context.session) if assessment.sandbox == "workspace" else ""
+    frozen = levels.frozen(context.agent.shell, context.fence) if assessment.sandbox == "workspace" else ""
     advice = "If the task needs it, repeat it with outsideSandbox."
     return "\n[" + " ".join(filter(None, ("The sandbox may have refused this.", frozen, advice))) + "]"
 
 
 def settled(context: ToolContext) -> str:
     """Asks about protected files that confined commands changed, and gives the outcome."""
-    if not (guard := context.session.shell.guard):
+    if not (guard := context.agent.shell.guard):
         return ""
     from crystalcode.engine.approvals import protected_changes
 
@@ -124,40 +120,31 @@ def settled(context: ToolContext) -> str:
 
 
 def assess_command(context: ToolContext, arguments: Json) -> Assessment:
-    from crystalcode.engine.shell.sandbox import levels
+    from crystalcode.engine.shell.assessment import assess
 
-    found = levels.assess(context.session, arguments["command"], arguments.get("outsideSandbox", False))
-    _assessed.last = found
-    return found
-
-
-def assessed(arguments: Json) -> Assessment:
-    """What the call was approved on. Judged afresh, a line that passed as reading might run unconfined."""
-    found: Assessment = _assessed.last
-    if found.fingerprint != arguments["command"]:
-        raise ToolError("The command was not assessed, so it did not run. Send it again.")
-    return found
+    outside = arguments.get("outsideSandbox", False)
+    return assess(context.agent.shell, context.fence, context.settings, arguments["command"], outside)
 
 
 def level_of(assessment: Assessment) -> str:
     return "off" if assessment.sandbox == "outside" else assessment.sandbox
 
 
-def _limits(session: Session) -> str:
+def _limits(agent: AgentView) -> str:
     return (
-        f" It runs in a sandbox: {_LIMITS.get(session.settings.sandbox)}; no credentials, network or "
+        f" It runs in a sandbox: {_LIMITS.get(agent.settings.sandbox)}; no credentials, network or "
         "localhost. If it needs more, set outsideSandbox, which asks the user."
     )
 
 
-def with_a_way_out(tool: Tool) -> Tool:
+def with_a_way_out(more: Callable[[AgentView], str], tool: Tool) -> Tool:
+    """The tool with the argument by which a call may ask to leave the sandbox."""
     parameters = schema({"command": STRING}, outsideSandbox=BOOLEAN)
-    more = _limits if tool.spec.name == "bash" else lambda session: " Sandboxed like bash."
     return tool._replace(spec=tool.spec._replace(parameters=parameters), more=more)
 
 
-def _sleeps_for_a_task(session: Session, arguments: Json) -> bool:
-    has_task = any(task.state == "running" for task in session.shell.tasks.values())
+def _sleeps_for_a_task(agent: AgentView, arguments: Json) -> bool:
+    has_task = any(task.state == "running" for task in agent.shell.tasks.values())
     return has_task and re.search(r"\bsleep \d", str(arguments.get("command"))) is not None
 
 
@@ -177,6 +164,9 @@ TOOLS = (
         assess_command,
         _run_approved,
         modes=WORK,
+        kind="command",
+        in_sandbox=partial(with_a_way_out, _limits),
+        writes=True,
         waits=_sleeps_for_a_task,
     ),
 )

@@ -9,13 +9,14 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING
 
 from crystalcode.base import filesystem
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.wording import one_line
 from crystalcode.conversation import Cancel, Cancelled, unmarked
 from crystalcode.engine.config.trust import git_root
+from crystalcode.engine.shell.runner import Shell
+from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.undo import attribution, content, recovery, shared_edits, upkeep
 from crystalcode.engine.undo.baseline import Baseline
 from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
@@ -23,9 +24,7 @@ from crystalcode.engine.undo.coverage import CACHE, CLOSED
 from crystalcode.engine.undo.store import EVERYTHING, Span, Store
 from crystalcode.engine.undo.tree import HELD, KIND, MODE, Uncoverable
 from crystalcode.engine.workspace import repository
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+from crystalcode.engine.workspace.fence import Fence
 
 CHECKOUT, BACKGROUND = "which branch or commit is checked out", "what a command wrote in the background"
 _PULSE_SECONDS, _SHORTEST_PULSE_SECONDS = 0.25, 0.01
@@ -35,10 +34,11 @@ _PATIENCE_SECONDS = 1  # After which a command says why it has not begun.
 class Tracker:
     """For one session in one workspace. Child agents share it, and their calls may overlap."""
 
-    def __init__(self, session: Session) -> None:
-        self.store = Store(session.settings.home, session.fence.workspace, session.log.id)
-        self._session = session
-        self._fence = session.fence
+    def __init__(self, fence: Fence, thread: Thread, shell: Shell) -> None:
+        self.store = Store(fence.home, fence.workspace, thread.log.id)
+        self._fence = fence
+        self._thread = thread
+        self._shell = shell
         self._lock = threading.RLock()  # Over all that is about commands. A file tool seldom needs it.
         self._closing = Cancel()
         self._baseline: Baseline | None = None
@@ -55,7 +55,7 @@ class Tracker:
     def _note(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
-            self._session.note(message)
+            self._thread.note(message)
 
     def open(self) -> Store:
         """With whatever an earlier process left unfinished. Raises UserError."""
@@ -73,7 +73,7 @@ class Tracker:
         except (UserError, OSError) as error:
             problem = f"Cannot save for undo: {reason(error)}." if isinstance(error, OSError) else error
             self._note(f"{problem} Until then, changes cannot be undone.")
-            self.store.mark_gap(self._session.state.user_turns)
+            self.store.mark_gap(self._thread.state.user_turns)
             self._is_open = False
             if drops_baseline:
                 self._drop_baseline()
@@ -84,10 +84,8 @@ class Tracker:
         self._baseline = self._span = self._looked_in = None
 
     def _turn(self) -> int:
-        self._has_written, session = True, self._session
-        return self.store.begin_turn(
-            session.state.user_turns, one_line(unmarked(session.request_text[:1000]))
-        )
+        self._has_written, thread = True, self._thread
+        return self.store.begin_turn(thread.state.user_turns, one_line(unmarked(thread.request_text[:1000])))
 
     # Looking.
 
@@ -96,7 +94,7 @@ class Tracker:
 
         Once a turn it looks at everything, and not only at notices.
         """
-        number = self._session.state.user_turns
+        number = self._thread.state.user_turns
         try:
             if not self._problem:
                 self._baseline = self._baseline or Baseline(self._fence, self.store)
@@ -115,7 +113,7 @@ class Tracker:
         """For a thread of its own, while the user types or the model thinks."""
         with self._lock, suppress(Cancelled, UserError, OSError):
             if not (
-                self._running or self._closing.reason or self._looked_in == self._session.state.user_turns
+                self._running or self._closing.reason or self._looked_in == self._thread.state.user_turns
             ):
                 if self.store.exists:
                     self.open()
@@ -255,7 +253,7 @@ class Tracker:
     @contextmanager
     def command(self, cancel: Cancel) -> Iterator[None]:
         """Around a call that could change anything."""
-        shell, self._has_written = self._session.shell, True
+        shell, self._has_written = self._shell, True
         earlier = shell.started()
         self._enter(cancel)
         try:

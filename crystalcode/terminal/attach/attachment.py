@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 
 from crystalcode.base import streams
 from crystalcode.base.errors import UserError, reason
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.home import Home
 from crystalcode.terminal.attach import parking, split, variables
 from crystalcode.terminal.attach.attach_socket import Arrival, AttachSocket
@@ -25,6 +24,7 @@ from crystalcode.terminal.attach.link import Link
 from crystalcode.terminal.attach.registry import FOLDER, PARKED, Registry, SessionRecord
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.terminal.screen.app import App
 
 
@@ -80,7 +80,7 @@ class Attachment:
         """Once, as soon as there is a session."""
         if self._first_model or not (session := self._session):
             return
-        self._first_model, home = session.selection.name, session.settings.home
+        self._first_model, home = session.model.selection.name, session.settings.home
         if self._lineage:
             self._lineage.watch()
             try:
@@ -107,7 +107,7 @@ class Attachment:
         if busy:
             activity = "waiting" if asking else "working"
         return SessionRecord(
-            session.log.id, session.fence.workspace, activity, not self._detached, os.uname().nodename
+            session.thread.log.id, session.fence.workspace, activity, not self._detached, os.uname().nodename
         )
 
     def _publish(self, session: Session) -> None:
@@ -160,7 +160,7 @@ class Attachment:
         app.disarm()
         _let_go(self._leaked)
         self._publish(session)
-        back = f"crystal attach {session.log.id[:8]}"
+        back = f"crystal attach {session.thread.log.id[:8]}"
         if (home := session.settings.home.root) != Home().root:
             back += f" --home {shlex.quote(home)}"
         self._link.send("leave", answers_due, f"{why}. The session goes on; come back with {back}")
@@ -178,7 +178,7 @@ class Attachment:
         self._leave(session, "Attached from another terminal")
         streams.replace(arrival.streams)
         self._link.connect(arrival.channel, arrival.pid)
-        self._link.send("session", session.log.id)
+        self._link.send("session", session.thread.log.id)
         app.environment = variables.renewed(app.environment, arrival.environment, variables.EVERY)
         shell.environment = variables.renewed(shell.environment, arrival.environment, variables.LOGIN)
         app.screen.adopt(arrival.streams[0], arrival.capabilities)
@@ -197,7 +197,7 @@ class Attachment:
         if not registry:
             return
         if self._parking and session:
-            same_model = session.selection.name == self._first_model
+            same_model = session.model.selection.name == self._first_model
             unsent = [*app.queue, app.composer.draft.whole]
             if parked := parking.record(session, self._flags, same_model, unsent):
                 with suppress(OSError):

@@ -39,7 +39,7 @@ def record(
 ) -> SessionRecord | None:
     """None if there is nothing to come back to."""
     draft = re.sub(MARKER, "", "\n".join(unsent)).strip()
-    saved = bool(session.items) and session.log.saved
+    saved = bool(session.thread.items) and session.thread.log.saved
     if not (saved or draft):
         return None
     dropped = (*_IN_THE_LOG, *(() if same_model else _OF_THE_MODEL))
@@ -47,10 +47,10 @@ def record(
     # A flag must not bring back rights that were given up since.
     now = {"--approval": session.settings.approval, "--sandbox": session.settings.sandbox}
     again |= {flag: value for flag, value in now.items() if flag in again}
-    again |= {"--resume": session.log.id} if saved else {"--mode": session.state.mode}
+    again |= {"--resume": session.thread.log.id} if saved else {"--mode": session.thread.state.mode}
     directory = ""
     with suppress(OSError):
         directory = os.getcwd()  # Where a relative path in a flag starts.
     return SessionRecord(
-        session.log.id, session.fence.workspace, PARKED, draft=draft, directory=directory, flags=again
+        session.thread.log.id, session.fence.workspace, PARKED, draft=draft, directory=directory, flags=again
     )

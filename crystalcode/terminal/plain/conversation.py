@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from crystalcode.base import wording
 from crystalcode.base.errors import Untrusted, UserError, explained
-from crystalcode.base.streams import Out, real
+from crystalcode.base.streams import Out, divert, real
 from crystalcode.conversation import Cancel, Cancelled, Message, unmarked
 from crystalcode.engine.agent import calls, side_question
 from crystalcode.engine.agent.launch import Launch, open_session
@@ -85,7 +85,7 @@ class Conversation:
     def find(self, text: str) -> Output:
         if not text:
             return "Say what to find: /find <text>"
-        messages = (item for item in self._session.items if isinstance(item, Message))
+        messages = (item for item in self._session.thread.items if isinstance(item, Message))
         found = [line for item in messages for line in item.text.split("\n") if text.lower() in line.lower()]
         return "\n".join(found[-_FOUND_LINES:]) or "No match."
 
@@ -94,7 +94,9 @@ class Conversation:
         return f"{unmarked(marker)} goes with your next message."
 
     def aside(self, question: str) -> Output:
-        earlier = [f"[Side question] {asked}\n{answer}" for asked, answer in self._session.side_exchanges]
+        earlier = [
+            f"[Side question] {asked}\n{answer}" for asked, answer in self._session.thread.side_exchanges
+        ]
         if not question:
             return "\n".join(earlier) or "Ask something: /btw <question>"
         return f"[Side answer] {side_question.ask(self._session, question, lambda _: None, self._cancel)}"
@@ -118,13 +120,13 @@ class Conversation:
 
     def child(self, which: str) -> Output:
         session = self._session
-        if which not in session.state.children:
+        if which not in session.thread.state.children:
             rows = [
                 (name, *(str(r.get(f)) for f in ("agent", "label", "status")))
-                for name, r in session.state.children.items()
+                for name, r in session.thread.state.children.items()
             ]
             return Table(("Child", "Agent", "Label", "Status"), rows)
-        path = log.path_of(session.settings.home, which, session.log.id)
+        path = log.path_of(session.settings.home, which, session.thread.log.id)
         said = (
             item for item in (reading.archive(path) if log.size_of(path) else ()) if isinstance(item, Message)
         )
@@ -142,14 +144,19 @@ class Conversation:
                 signal.signal(number, lambda *_: self.leave())
         try:
             session = self._session = open_session(
-                launch, self._printer.show, self._dialogue, self.adopt, commands.front_end(self._commands)
+                launch,
+                self._printer.show,
+                self._dialogue,
+                self.adopt,
+                commands.reserved(self._commands),
+                divert,
             )
         except Cancelled:
             return phrases.INTERRUPTED_CODE
         finally:
             self._console.end_line()
         try:
-            model = f"{session.selection.endpoint.provider} {session.selection.label}"
+            model = f"{session.model.selection.endpoint.provider} {session.model.selection.label}"
             self._console.line(f"Crystal Code: {model} in {session.fence.workspace}")
             self._console.line("/help lists the commands. End a line with \\ to continue it. Ctrl+D exits.")
             self._recall(session)
@@ -160,14 +167,14 @@ class Conversation:
                 gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
         finally:
             session.close()
-        if session.items:
-            self._console.line(event_text.resume_hint(session.log.id, session.log.saved))
+        if session.thread.items:
+            self._console.line(event_text.resume_hint(session.thread.log.id, session.thread.log.saved))
         return 0
 
     def _recall(self, session: Session) -> None:
         messages = [
             item
-            for item in session.items
+            for item in session.thread.items
             if isinstance(item, Message) and item.text.strip() and not reminders.text_in(item)
         ]
         for message in messages[-_RECALLED_MESSAGES:]:
@@ -197,13 +204,13 @@ class Conversation:
         try:
             if is_command(line):
                 command, words = find(commands.with_extensions(self._commands, session, line), line)
-                before = session.log
+                before = session.thread.log
                 output = command.run(Call(session, self._dialogue, words, self._cancel))
                 self._printer.output(output)
                 if isinstance(output, Submit):
                     self._console.line(f"[You] {output.text}")
                     self._send(output.text)
-                if session.log is not before:
+                if session.thread.log is not before:
                     self._attached = []
                     self._recall(session)
             elif own := phrases.own_command(line):

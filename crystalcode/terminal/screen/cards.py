@@ -10,7 +10,6 @@ from crystalcode.conversation import SUMMARY_HEADING, ToolResult
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Output, Patch, Table, parts_of
-from crystalcode.engine.tools import planning
 from crystalcode.terminal import verbosity
 from display.paint import table, text
 from display.paint.diff import Diff
@@ -100,7 +99,7 @@ class ToolCard:
             lines = event_text.excerpt(name, result._replace(text=_settled(printed)))
             if lines and lines[0].startswith("(exit "):  # The heading says that.
                 lines = lines[1:]
-        elif name == "question" and (answers := planning.answers_in(printed)):
+        elif name == "question" and (answers := event_text.answers_in(printed)):
             lines = [", ".join(chosen) or "(no answer)" for chosen in answers]
         else:
             most = _FOUND_LINES if result.ok else _FAILURE_LINES

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from crystalcode.base.record import Record
 from crystalcode.base.wording import short_count
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.events import ChildEvent
 from crystalcode.engine.store import log
 from crystalcode.terminal.screen.feed import Feed
@@ -19,6 +18,7 @@ from display.transcript.log import Log
 from display.transcript.viewport import Viewport
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.terminal.screen.app import App
 
 
@@ -38,7 +38,7 @@ class ChildViews:
         if child_id not in self._views:
             session, view = self._session, Viewport(Log())
             feed = Feed(view.log, lambda: session.settings)
-            path = log.path_of(session.settings.home, child_id, session.log.id)
+            path = log.path_of(session.settings.home, child_id, session.thread.log.id)
             feed.replay(session, path, log.size_of(path) if saved_bytes is None else saved_bytes)
             self._views[child_id] = _Child(view, feed)
         return self._views[child_id]
@@ -56,7 +56,7 @@ class ChildViews:
         self._views = {child_id: view for child_id, view in self._views.items() if child_id == self.shown}
 
     def _item(self, child_id: str) -> Item:
-        record = self._session.state.children[child_id]
+        record = self._session.thread.state.children[child_id]
         used = " ".join(
             f"{name} {short_count(count)}"
             for name, count in zip(("IN", "OUT"), record.get("usage", ()), strict=False)
@@ -67,7 +67,7 @@ class ChildViews:
         )
 
     def pick(self) -> None:
-        children = self._session.state.children
+        children = self._session.thread.state.children
 
         def chosen(index: int | None) -> None:
             if index is not None:

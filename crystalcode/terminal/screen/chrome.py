@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from crystalcode.base.wording import short_count
-from crystalcode.engine.store.state import Todo
+from crystalcode.engine.contract.todos import Todo
 from display.paint import glyphs, rows, text
 from display.paint.rows import Row
 

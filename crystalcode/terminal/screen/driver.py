@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING, Literal
 
 from crystalcode.base.errors import Untrusted, UserError
 from crystalcode.base.record import Record
-from crystalcode.base.streams import Out
+from crystalcode.base.streams import Out, divert
 from crystalcode.conversation import MARK, MARKER, Cancel, Cancelled, TextDelta, ToolCall
 from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.launch import Launch, open_session
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.agent.turn import RETRACT, run_turn
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract import event_text, events
@@ -38,6 +37,7 @@ from display.paint import highlight, markdown
 from display.transcript.lines import as_text
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.terminal.screen.app import App
 
 _STOP_SECONDS = 3.0
@@ -185,7 +185,7 @@ class Driver:
 
         def work(bridge: OverlayPrompts) -> Output:
             self.session = open_session(
-                self._launch(), self._emit, bridge, adopt, commands.front_end(self._commands)
+                self._launch(), self._emit, bridge, adopt, commands.reserved(self._commands), divert
             )
             app.composer.complete = self._complete
             app.post(app.composer.reconsider)
@@ -309,8 +309,8 @@ class Driver:
             widgets = (widget for _, widget in app.own_view.log.forward((0, 0)))
             columns, _ = app.screen.size
             out.write(as_text(widgets, columns, app.screen.charset))
-        elif session.items and not app.screen.tty.gone:
-            out.write(event_text.resume_hint(session.log.id, session.log.saved) + "\n")
+        elif session.thread.items and not app.screen.tty.gone:
+            out.write(event_text.resume_hint(session.thread.log.id, session.thread.log.saved) + "\n")
         return self._code
 
 

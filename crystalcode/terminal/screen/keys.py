@@ -72,7 +72,7 @@ def _next_mode(app: App) -> None:
         return
     from crystalcode.engine.contract.commands import following
 
-    app.run_command(f"/mode {following(list(session.library.modes), session.state.mode)}")
+    app.run_command(f"/mode {following(list(session.library.modes), session.thread.state.mode)}")
 
 
 def _tab(app: App) -> None:

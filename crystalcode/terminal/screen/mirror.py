@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from crystalcode.base.errors import explained
 from crystalcode.base.record import Record
 from crystalcode.conversation import MARK, Cancelled, Message
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract import events
 from crystalcode.engine.contract.commands import Output, Page, Prefill
@@ -27,6 +26,7 @@ from crystalcode.terminal.screen.surface import ScreenSurface
 from display.paint.rows import Row
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.terminal.screen.app import App
 
 _SILENT = (events.TurnStarted, events.RoundStarted, events.Loading, events.StatusChanged)
@@ -74,7 +74,7 @@ class Mirror:
 
     def todo_rows(self, session: Session, columns: int, height: int) -> list[Row]:
         most = min(self.settings.todo_rows, height - 1) if self.settings.todo_bar else 0
-        return chrome.todos_bar(session.state.todos, most, columns)
+        return chrome.todos_bar(session.thread.state.todos, most, columns)
 
     def show(self, event: Event) -> None:
         self._feed.show(event)
@@ -90,7 +90,7 @@ class Mirror:
             self._app.composer.reconsider()
         elif isinstance(event, events.RoundStarted):
             self._estimate = event.context_tokens
-        elif isinstance(event, events.RoundFinished) and self._surface.session.state.last_usage:
+        elif isinstance(event, events.RoundFinished) and self._surface.session.thread.state.last_usage:
             self._estimate = None
         elif isinstance(event, events.TurnRetracted):
             self._estimate = None
@@ -110,8 +110,8 @@ class Mirror:
 
     def catch_up(self, session: Session, first_entry: int) -> None:
         """A job may have changed the session or the workspace. Its notes, from `first_entry` on, are kept."""
-        if session.log is not self._log:
-            self._log = session.log
+        if session.thread.log is not self._log:
+            self._log = session.thread.log
             self._replay(session, first_entry)
         if session.fence.workspace != self._workspace:
             recall, home = self._app.composer.history, session.settings.home
@@ -125,7 +125,7 @@ class Mirror:
     def _replay(self, session: Session, first_entry: int) -> None:
         app, entries, draft = self._app, self._app.own_view.log.entries, self._app.composer.draft
         notes, entries[1:] = entries[first_entry:], []
-        self._feed.replay(session, session.log.path, size := size_of(session.log.path))
+        self._feed.replay(session, session.thread.log.path, size := size_of(session.thread.log.path))
         self._on_disk = self._next_on_disk = _Mark(len(entries), size)
         entries += notes
         self._surface.session, self._surface.children = session, ChildViews(app, session)
@@ -133,22 +133,22 @@ class Mirror:
         if MARK in draft.whole:  # Its images were the other session's.
             draft.set(draft.whole)
         # A saved count may be from before a compaction.
-        first = session.items[0] if session.items else None
+        first = session.thread.items[0] if session.thread.items else None
         compacted = isinstance(first, Message) and first.role == "summary"
-        self._estimate = session.context_size() if compacted else None
+        self._estimate = session.thread.context_size() if compacted else None
         app.view.follow()
 
     def release(self, session: Session) -> None:
         """Between jobs: lets go of what the session's files can give back, so that memory stays level."""
         app, done, due = self._app, self._on_disk, self._next_on_disk
-        entries, size = app.own_view.log.entries, size_of(session.log.path)
-        if not session.log.saved or size < due.file_bytes:
+        entries, size = app.own_view.log.entries, size_of(session.thread.log.path)
+        if not session.thread.log.saved or size < due.file_bytes:
             return
         self._surface.children.release()
         # A reader's place, and a search's, is an entry's number.
         if len(entries) - due.entries >= KEPT_ENTRIES and app.own_view.following and not app.overlay:
             recent, entries[done.entries :] = entries[due.entries :], []
-            self._feed.replay(session, session.log.path, due.file_bytes, start=done.file_bytes)
+            self._feed.replay(session, session.thread.log.path, due.file_bytes, start=done.file_bytes)
             self._on_disk = _Mark(len(entries), due.file_bytes)
             entries += recent
             self._next_on_disk = _Mark(len(entries), size)

@@ -10,7 +10,6 @@ from crystalcode.base.errors import UserError, explained
 from crystalcode.base.wording import counted
 from crystalcode.conversation import Cancelled, Delta, TextDelta
 from crystalcode.engine.agent import side_question
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import Output, Table
 from crystalcode.engine.library import shortcuts
@@ -25,6 +24,7 @@ from display.paint import text as plain_text
 from display.screen import clipboard
 
 if TYPE_CHECKING:
+    from crystalcode.engine.agent.session import Session
     from crystalcode.terminal.screen.app import App
 
 _PRINTING_SECONDS = 30  # For a slow link to take the text of `/copy print`.
@@ -112,16 +112,16 @@ class ScreenSurface:
 
         require_images(self.session)
         try:
-            image = media.checked(clipboard.contents(self._app.environment), self.session.target)
+            image = media.checked(clipboard.contents(self._app.environment), self.session.model.target)
         except ValueError as error:
             raise UserError(f"What is on the clipboard {error}.") from None
-        self._app.composer.draft.token(media.attach(self.session.settings.home, self.session.state, image))
+        self._app.composer.draft.token(self.session.thread.attach(image))
 
     def aside(self, question: str) -> Output:
         app, session = self._app, self.session
-        if not (question or session.side_exchanges):
+        if not (question or session.thread.side_exchanges):
             raise UserError("Ask something: /btw <question>")
-        panel = Aside(session.side_exchanges, question)
+        panel = Aside(session.thread.side_exchanges, question)
         app.open(panel)
 
         def hear(delta: Delta) -> None:

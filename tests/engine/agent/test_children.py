@@ -90,14 +90,16 @@ def test_a_child_asks_the_operator_and_shares_the_budget(product, parent):
     touch = call("bash", command="touch ran")
     assert agent.turn(Say(calls=[task("a", "work")]), touch, touch).stop == "model_call_limit_reached"
     assert [proposal.child for proposal in agent.proposals] == ["work: a"] * 2
-    assert (product.workspace / "ran").exists() and "model_call_limit_reached" in agent.session.items[-1].text
+    assert (product.workspace / "ran").exists() and "model_call_limit_reached" in agent.session.thread.items[
+        -1
+    ].text
 
 
 def test_a_child_is_continued_after_a_fork_on_its_own_model(product, parent, server):
     agent = parent()
     agent.command("/agents model explore my-gemini m")
     agent.turn(Say(calls=[task("first", "explore")]), Say("One."), Say("Done."))
-    (child,) = agent.session.state.children
+    (child,) = agent.session.thread.state.children
     agent.command("/agents model explore")
     agent.command("/fork")
     again = [
@@ -119,10 +121,10 @@ def test_an_interrupt_and_a_kill_leave_children_interrupted(product, parent, ser
     assert agent.turn(Say(calls=[task("a")]), HANG).stop == "interrupted"
     agent.session.close()
     server.script += [Say(calls=[task("b")]), HANG]
-    with product.start("run", "--resume", agent.session.log.id, "more") as process:
+    with product.start("run", "--resume", agent.session.thread.log.id, "more") as process:
         wait_until(lambda: len(server.requests) == 4)
         process.kill()
-    children = parent(resume=agent.session.log.id).session.state.children
+    children = parent(resume=agent.session.thread.log.id).session.thread.state.children
     assert [child["status"] for child in children.values()] == ["interrupted"] * 2
 
 

@@ -154,7 +154,7 @@ def test_a_side_request_is_repaired_too(product, open_agent, server):
     )
     agent.turn()
     agent.command("/compact full")
-    assert agent.session.items[0].role == "summary" and "max_tokens" in server.requests[-1].body
+    assert agent.session.thread.items[0].role == "summary" and "max_tokens" in server.requests[-1].body
 
 
 @pytest.mark.parametrize("protocol", ["responses", "anthropic", "gemini"])
@@ -229,10 +229,10 @@ class TestImages:
         agent = open_agent(choice=on(protocol))
         assert agent.turn().stop == "completed" and len(notes(agent)) == 1
         agent.session.close()
-        assert open_agent(choice=on(protocol), resume=agent.session.log.id).turn().stop == "completed"
+        assert open_agent(choice=on(protocol), resume=agent.session.thread.log.id).turn().stop == "completed"
         assert self.sent(server.requests[-1]) == [1, 2] and "Image #3 is left out" in server.requests[-1].text
         assert len(refused) == 2 and ToolResult in map(
-            type, archived := reading.archive(agent.session.log.path)
+            type, archived := reading.archive(agent.session.thread.log.path)
         )
         assert any(item[1] == "\u2063[Image #3]" for item in archived)
 
@@ -273,19 +273,21 @@ class TestImages:
 def test_an_overflow_in_any_words_is_compacted_and_the_window_learned(agent, server, answer, most):
     refused = refusing(server, lambda request: len(request.data) > 60_000 and answer, *printing(40))
     assert agent.turn(text="Count.").stop == "completed", agent.notes
-    assert len(refused) == most and "Count." in server.requests[-1].text and agent.session.window < 16_000
+    assert (
+        len(refused) == most and "Count." in server.requests[-1].text and agent.session.model.window < 16_000
+    )
     assert "Begun" not in server.requests[-1].text
 
 
 def test_a_resumed_conversation_far_past_the_real_window(agent, server):
-    agent.session.record([Message(role, "word " * 2000) for role in ("user", "assistant") * 30])
+    agent.session.thread.record([Message(role, "word " * 2000) for role in ("user", "assistant") * 30])
     refusing(server, lambda request: len(request.data) > 40_000 and "Input is too long.")
     assert agent.turn().stop == "completed", agent.notes
 
 
 def test_a_passing_refusal_does_not_shrink_the_window(agent):
     script = *printing(3), refusal("E1"), Say("The story so far."), Say("ok")
-    assert agent.turn(*script).stop == "completed" and agent.session.window == 200_000
+    assert agent.turn(*script).stop == "completed" and agent.session.model.window == 200_000
 
 
 @pytest.mark.parametrize("status", [400, 403])
@@ -297,10 +299,10 @@ def test_a_result_that_a_filter_refuses_is_left_out_and_nothing_else(product, ag
         *printing(3),
         call("read", path="f"),
     )
-    assert agent.turn().stop == "completed" and agent.session.items[0] == Message("user", "do it")
+    assert agent.turn().stop == "completed" and agent.session.thread.items[0] == Message("user", "do it")
     *counted, poisoned = server.requests[-1].results
     assert all("1500" in text for text in counted) and len(counted) == 3 and "Left out" in poisoned
-    assert "POISON" in str(reading.archive(agent.session.log.path))
+    assert "POISON" in str(reading.archive(agent.session.thread.log.path))
 
 
 def test_a_refused_message_or_call_does_not_block_what_follows(agent, server):
@@ -313,11 +315,11 @@ def test_the_ladder_is_short_repeats_nothing_and_ends_in_the_server_s_reason(pro
     product.write("a.png", png())
     agent = open_agent()
     agent.turn(call("view_image", path="a.png"), *printing(5), Say("ok"))
-    before = list(agent.session.items)
+    before = list(agent.session.thread.items)
     refused = refusing(server, lambda request: "The moon is wrong.")
     assert agent.turn(text="More.").stop == "failed" and agent.notes == "The moon is wrong. (HTTP 400)"
     assert len({request.data for request in refused}) == len(refused) <= 8
-    assert agent.session.items == [*before, Message("user", "More.")]
+    assert agent.session.thread.items == [*before, Message("user", "More.")]
 
 
 DAILY = {"@type": "QuotaFailure", "violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}
@@ -356,17 +358,21 @@ def test_a_server_that_silently_cuts_counts_as_overflowing(agent, server, window
         step = script.pop(0) if request.tool_names else Say("The story so far.")
         return Say(step.text, step.calls, tokens=(size, 9))
 
-    agent.session.record([Message(role, "word " * 1000) for role in ("user", "assistant") * 8])
+    agent.session.thread.record([Message(role, "word " * 1000) for role in ("user", "assistant") * 8])
     server.otherwise = answer
-    assert agent.turn().stop == "completed" and agent.session.items[-1].text == "Done.", agent.notes
-    assert len(cut) == 1 and agent.session.window == window and "A guess." not in str(agent.session.items)
+    assert agent.turn().stop == "completed" and agent.session.thread.items[-1].text == "Done.", agent.notes
+    assert (
+        len(cut) == 1
+        and agent.session.model.window == window
+        and "A guess." not in str(agent.session.thread.items)
+    )
 
 
 def test_a_count_that_stops_growing_is_a_cut_at_once(agent, server):
     refusing(server, lambda request: None, *map(counting(lambda size: min(size, 8192)), printing(6)))
     agent.turn()
     sent = [len(request.data) // 4 for request in server.requests]
-    assert agent.session.window == 8192 and sum(size > 9000 for size in sent) == 1
+    assert agent.session.model.window == 8192 and sum(size > 9000 for size in sent) == 1
 
 
 def test_a_count_that_stops_growing_across_resumes_is_a_cut(product, server):
@@ -410,7 +416,7 @@ def test_results_that_fill_the_window_are_cut_and_seen_before_any_summary(
     for number in range(files):
         product.write(f"f{number}", f"the text of file {number}\n" * 3000)
     agent = open_agent()
-    agent.session.record([Message("user", "earlier"), Message("assistant", "word " * (window // 3))])
+    agent.session.thread.record([Message("user", "earlier"), Message("assistant", "word " * (window // 3))])
     refusing(
         server,
         lambda request: None,
@@ -427,7 +433,7 @@ def test_results_that_fill_the_window_are_cut_and_seen_before_any_summary(
 def test_text_on_screen_is_kept_when_the_stream_fails_for_good(agent):
     begun = Raw([*chat(Say("So far", step=99))[:1], DROP])
     assert agent.turn(begun, refusal("busy", 503), refusal("busy", 503)).stop == "failed"
-    assert reading.archive(agent.session.log.path)[-1] == Message("assistant", "So far")
+    assert reading.archive(agent.session.thread.log.path)[-1] == Message("assistant", "So far")
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -437,7 +443,7 @@ def test_no_blank_text_is_sent(product, open_agent, server, protocol):
         {"tools.json": {"runner": "exec", "command": ["echo", " "], "description": "d", "schema": PLAIN}},
     )
     agent = open_agent(choice=on(protocol))
-    agent.session.record([Message("user", "a"), Message("assistant", " \n"), Message("user", " ")])
+    agent.session.thread.record([Message("user", "a"), Message("assistant", " \n"), Message("user", " ")])
     assert agent.turn(Say("\n\n", [("quiet", {})]), Say("ok")).stop == "completed"
     blank = re.findall(r'"(?:text|content|output)":("(?:\s|\\n)*")', server.requests[-1].text)
     assert [text for text in map(json.loads, blank) if text or protocol != "ollama"] == []

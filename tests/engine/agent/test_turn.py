@@ -35,7 +35,7 @@ def test_a_retry_discards_partial_text_and_is_not_a_model_call(agent):
         (1, 0),
         (2, 0.05),
     ]
-    assert agent.session.items[1:] == [Message("assistant", "Right.")]
+    assert agent.session.thread.items[1:] == [Message("assistant", "Right.")]
     first, second = agent.server.requests[1:]
     assert second.arrived - first.arrived >= 0.05
 
@@ -84,7 +84,7 @@ def test_a_retry_wait_can_be_interrupted(agent):
 def test_an_abnormal_finish_keeps_the_text_and_runs_no_tool(product, open_agent, protocol, finish, stop):
     agent = open_agent(choice=Choice(f"my-{protocol}", "m"))
     assert agent.turn(Say("Half", [("bash", {"command": "touch ran"})], finish=finish)).stop == stop
-    assert agent.session.items[-1].text == "Half" and not (product.workspace / "ran").exists()
+    assert agent.session.thread.items[-1].text == "Half" and not (product.workspace / "ran").exists()
     assert agent.turn(Say("ok")).stop == "completed"
 
 
@@ -104,14 +104,14 @@ def test_a_batch_over_the_budget_is_dropped_whole(open_agent):
 def test_an_interrupt_keeps_what_was_read(agent):
     threading.Thread(target=lambda: wait_until(lambda: agent.of(TextDelta)) and agent.cancel.set()).start()
     assert agent.turn(Raw([*chat(Say("So far"))[:1], HANG])).stop == "interrupted"
-    assert agent.session.items[-1] == Message("assistant", "So far")
+    assert agent.session.thread.items[-1] == Message("assistant", "So far")
 
 
 def test_an_interrupt_answers_the_calls_that_did_not_run(product, open_agent):
     agent = open_agent("default")
     agent.decisions = [lambda: agent.cancel.set() or "once"]
     assert agent.turn(Say(calls=[("bash", {"command": "touch ran"})] * 3)).stop == "interrupted"
-    assert [item.ok for item in agent.session.items[-3:]] == [False] * 3
+    assert [item.ok for item in agent.session.thread.items[-3:]] == [False] * 3
     assert not (product.workspace / "ran").exists()
 
 
@@ -121,14 +121,14 @@ def test_an_id_used_twice_is_replaced(agent):
     ]
     answer = Raw(sse({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "stop"}]}))
     agent.turn(answer, answer, Say("ok"))
-    assert len({item.id for item in agent.session.items if isinstance(item, ToolCall)}) == 4
+    assert len({item.id for item in agent.session.thread.items if isinstance(item, ToolCall)}) == 4
 
 
 def test_neither_a_large_message_nor_large_results_end_the_conversation(product, open_agent):
     product.define_model(contextWindow=8000)
     product.write("f", "some text\n" * 5000)
     agent = open_agent()
-    assert (agent.turn(text="x" * 40_000).stop, agent.session.items) == ("context_overflow", [])
+    assert (agent.turn(text="x" * 40_000).stop, agent.session.thread.items) == ("context_overflow", [])
     reads = Say(calls=[("read", {"path": "f"})] * 5, tokens=None)
     assert agent.turn(reads, Say("The gist."), Say("ok")).stop == "completed"
 

@@ -156,7 +156,7 @@ def test_directory_rules(product, open_agent):
     agent.succeeds("write", path="~/docs/f", contents="")
     agent.turn(DONE)
     agent.session.close()
-    resumed = open_agent(resume=agent.session.log.id, rules=[(str(out), "read")])
+    resumed = open_agent(resume=agent.session.thread.log.id, rules=[(str(out), "read")])
     assert resumed.session.fence.rules == {str(docs): "write", str(out): "read"}
     resumed.command("/fork")
     assert resumed.session.fence.rules == {str(docs): "write"}

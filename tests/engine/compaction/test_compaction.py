@@ -57,23 +57,23 @@ def test_300_rounds_finish_inside_32_000_tokens(product, open_agent, server, pro
     # Between compactions only the end of a request changes: its brackets, and a cache mark.
     stable = sum(later.data.startswith(earlier.data[:-50]) for earlier, later in pairwise(rounds))
     assert 5 < len(agent.of(events.Compacted)) == 300 - stable
-    archived = reading.archive(agent.session.log.path)
+    archived = reading.archive(agent.session.thread.log.path)
     assert sum(isinstance(item, ToolResult) and "some length" in item.text for item in archived) == 300
     agent.session.close()
-    assert open_agent(resume=agent.session.log.id).session.items == agent.session.items
+    assert open_agent(resume=agent.session.thread.log.id).session.thread.items == agent.session.thread.items
 
 
 @pytest.mark.parametrize("bytes_a_token", [4, 1.5])
 def test_p3_a_history_at_130_percent_of_the_window_compacts(product, open_agent, server, bytes_a_token):
     product.define_model(contextWindow=32_000)
     agent = open_agent()
-    agent.session.record(list(history(78)))
-    assert agent.session.context_tokens() > 1.3 * 32_000
+    agent.session.thread.record(list(history(78)))
+    assert agent.session.thread.context_tokens() > 1.3 * 32_000
     server.otherwise, _ = strict_window(32_000, 0, bytes_a_token)
     assert agent.turn(text="Next.").stop == "completed", agent.notes
     summarized = "".join(request.text for request in server.requests if not request.tool_names)
     assert all(f"Task {n}." in summarized + server.requests[-1].text for n in range(78))
-    assert agent.session.items[0].text.startswith("## Earlier context\nThe story so far.")
+    assert agent.session.thread.items[0].text.startswith("## Earlier context\nThe story so far.")
 
 
 @pytest.mark.parametrize(
@@ -90,16 +90,16 @@ def test_p3_a_failure_keeps_the_original_and_stops_with_the_reason(
 ):
     product.define_model(contextWindow=32_000)
     agent, before = open_agent(), list(history(50))
-    agent.session.record(before)
+    agent.session.thread.record(before)
     server.otherwise = answer
     assert agent.turn(text="Next.").stop == "context_overflow" and reason in agent.notes
-    assert agent.session.items == [*before, Message("user", "Next.")]
+    assert agent.session.thread.items == [*before, Message("user", "Next.")]
 
 
 def test_a_provider_s_overflow_compacts_once_and_tries_again(agent, server):
-    agent.session.record(list(history(20)))
+    agent.session.thread.record(list(history(20)))
     assert agent.turn(TOO_LONG, Say("Summary."), Say("Done."))[:2] == ("completed", 1)
-    agent.session.record([Message("user", "word " * 2000), Message("assistant", "word " * 2000)])
+    agent.session.thread.record([Message("user", "word " * 2000), Message("assistant", "word " * 2000)])
     assert agent.turn(TOO_LONG, Say("Summary."), TOO_LONG, Say("Never.")).stop == "context_overflow"
     assert len(server.script) == 1
 
@@ -107,7 +107,7 @@ def test_a_provider_s_overflow_compacts_once_and_tries_again(agent, server):
 def test_dropping_old_results_is_tried_first(product, open_agent, server):
     product.define_model(contextWindow=100_000)
     agent = open_agent()
-    agent.session.record(list(history(9, "word " * 8000)))
+    agent.session.thread.record(list(history(9, "word " * 8000)))
     assert agent.turn(Say("ok")).stop == "completed" and len(server.requests) == 1
     assert [result == cuts.OMITTED for result in server.requests[0].results] == [True] * 5 + [False] * 4
 
@@ -115,7 +115,7 @@ def test_dropping_old_results_is_tried_first(product, open_agent, server):
 def test_microcompaction(product, open_agent, server):
     product.configure(microCompaction={"protectTurns": 2, "protectTokens": 600, "minimumTokens": 100})
     agent = open_agent()
-    agent.session.record(list(history(4)))
+    agent.session.thread.record(list(history(4)))
     agent.command("/compact micro on")
     agent.turn(Say("ok"))
     assert [result == cuts.OMITTED for result in server.requests[0].results] == [True, True, False, False]
@@ -139,7 +139,7 @@ def test_compact_by_command_with_a_separate_summarizer(product, open_agent, serv
     assert "sealed" not in server.requests[-1].text  # Its signature covered what is gone.
     server.script.append(Say("Briefer."))
     agent.command("/compact full")
-    assert agent.session.items == [Message("summary", "## Earlier context\nBriefer.")]
+    assert agent.session.thread.items == [Message("summary", "## Earlier context\nBriefer.")]
     assert "Brief." in server.requests[-1].text
     path = agent.command("/export json").split()[-1]
     with open(path) as file:
@@ -163,7 +163,7 @@ def test_window_accounting(product, open_agent, model, config, ceiling, cap):
     product.define_model(**model)
     product.configure(**config)
     session = open_agent(overrides={Settings.approval: "full"}).session
-    assert (session.limits.ceiling, session.target.max_tokens) == (ceiling, cap)
+    assert (session.model.limits.ceiling, session.model.target.max_tokens) == (ceiling, cap)
 
 
 @pytest.mark.parametrize("padding", [0, 200_000])
@@ -177,13 +177,19 @@ def test_answers_skills_and_tasks_outlast_any_number_of_summaries(product, open_
         ("bash_start", {"command": "sleep 60"}),
     ]
     agent.turn(Say(calls=batch), Say("ok"))
-    slim = cuts.pruned([*agent.session.items, *history(3)], turns=1, protected_tokens=0, least_tokens=0)
-    assert slim[: len(agent.session.items)] == agent.session.items
+    slim = cuts.pruned(
+        [*agent.session.thread.items, *history(3)],
+        agent.session.known_tools,
+        turns=1,
+        protected_tokens=0,
+        least_tokens=0,
+    )
+    assert slim[: len(agent.session.thread.items)] == agent.session.thread.items
     for _ in range(2):
         server.script.append(Say("Nothing of note."))
         agent.command("/compact full")
         agent.turn(Say("ok"))
-        summary = agent.session.items[0].text
+        summary = agent.session.thread.items[0].text
         assert summary.count('"Which database?": ["Only staging"]') == 1
         assert f"taskId {next(iter(agent.session.shell.tasks))}: sleep 60" in summary
         assert ("rules (load it again" if padding else "Sign it.") in summary

@@ -30,8 +30,8 @@ def test_openai_speaks_responses_at_its_variable_s_address(gateway, open_agent, 
     agent = open_agent(choice=GPT, overrides={Settings.thinking: "max"})
     agent.turn(call("list"), Say("ok"))
     assert [request.path for request in server.requests] == ["/responses/v1/responses"] * 2
-    assert {request.body["prompt_cache_key"] for request in server.requests} == {agent.session.log.id}
-    assert (server.requests[0].body["reasoning"]["effort"], agent.session.window) == ("max", 272_000)
+    assert {request.body["prompt_cache_key"] for request in server.requests} == {agent.session.thread.log.id}
+    assert (server.requests[0].body["reasoning"]["effort"], agent.session.model.window) == ("max", 272_000)
 
 
 @pytest.mark.parametrize("status", [404, 405, 501, 400, 403])
@@ -67,13 +67,13 @@ def test_an_own_chat_entry_keeps_the_built_in_models_and_its_sessions(
     product.save("providers.json", {})
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url("responses"))
-    assert open_agent(choice=GPT, resume=first.session.log.id).turn(Say("ok")).stop == "completed"
+    assert open_agent(choice=GPT, resume=first.session.thread.log.id).turn(Say("ok")).stop == "completed"
     assert (server.requests[-1].protocol, len(server.requests[-1].results)) == ("responses", 1)
 
 
 def test_an_own_chat_entry_at_openai_itself_reaches_the_built_in_models_by_responses(product, open_agent):
     product.reach_here("openai", "openai", baseUri="https://api.openai.com/v1", organization="org-1")
-    target = open_agent(choice=GPT).session.target
+    target = open_agent(choice=GPT).session.model.target
     assert (target.protocol, target.organization, target.key) == ("responses", "org-1", KEY)
 
 
@@ -91,9 +91,9 @@ def test_anthropic_s_variables_and_a_gateway_that_wants_a_bearer_token(open_agen
 def test_google_s_other_variable_ranks_last(product, open_agent, monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", SECRET)
     gemini = Choice("gemini", "gemini-3.8-flash")
-    assert open_agent(choice=gemini).session.target.key == SECRET
+    assert open_agent(choice=gemini).session.model.target.key == SECRET
     product.save("credentials.json", {"gemini": {"apiKey": KEY}})
-    assert open_agent(choice=gemini).session.target.key == KEY
+    assert open_agent(choice=gemini).session.model.target.key == KEY
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,7 @@ def test_writers_at_once_lose_nothing_and_a_link_stays(product):
 def test_the_frozen_home_opens(product, open_agent):
     shutil.copytree(ROOT / "fixtures/home-1", product.home, dirs_exist_ok=True)
     agent = open_agent("default", trust="off")
-    target = agent.session.target
+    target = agent.session.model.target
     assert (target.model, target.key, target.window, target.thinking) == (
         "coder",
         "not-a-key",
@@ -171,7 +171,7 @@ def test_the_frozen_home_opens(product, open_agent):
         "high",
     )
     assert trust.is_trusted(Home(), "/src/shop")
-    assert agent.session.grants.covers(("/src/shop", "bash", "make test")) and not agent.notes
+    assert agent.session.services.grants.covers(("/src/shop", "bash", "make test")) and not agent.notes
 
 
 names = st.sampled_from(["a", "b", "c"])

@@ -70,7 +70,9 @@ def test_a_newer_model_has_its_family_s_abilities(product, open_agent, server):
 
 def test_a_local_file_is_no_relative_whatever_it_is_called(product, open_agent):
     product.reach_here("llamacpp", "openai")
-    assert open_agent(choice=Choice("llamacpp", "gpt-4o")).session.selection.model == known_models.Model(None)
+    assert open_agent(
+        choice=Choice("llamacpp", "gpt-4o")
+    ).session.model.selection.model == known_models.Model(None)
 
 
 def test_anthropic_s_own_list_is_read_to_its_end_and_outranks_the_family(product, open_agent, server):
@@ -86,7 +88,7 @@ def test_anthropic_s_own_list_is_read_to_its_end_and_outranks_the_family(product
         {"data": [{"id": "a"}, {"id": "b"}], "has_more": True, "last_id": "b"}
     )
     server.pages["/v1/models?after_id=b"] = document({"data": [entry], "has_more": False})
-    selection = open_agent(choice=Choice("anthropic", "claude-opus-9")).session.selection
+    selection = open_agent(choice=Choice("anthropic", "claude-opus-9")).session.model.selection
     assert (selection.model.window, selection.model.max_tokens, selection.model.images) == (
         300_000,
         50_000,
@@ -102,7 +104,7 @@ def test_gemini_s_own_list(product, open_agent, server):
         {"name": f"models/{name}", "inputTokenLimit": 70_000, "outputTokenLimit": 7000} for name in "xy"
     ]
     server.pages["/models"] = document({"models": listed})
-    assert open_agent(choice=Choice("gemini", "y")).session.selection.model[:3] == (70_000, (), 7000)
+    assert open_agent(choice=Choice("gemini", "y")).session.model.selection.model[:3] == (70_000, (), 7000)
 
 
 @pytest.fixture
@@ -166,7 +168,7 @@ def test_an_unknown_cost_is_left_out(product):
 
 
 def test_a_vendor_s_id_does_not_lead_away_from_a_gateway(open_agent, monkeypatch):
-    assert open_agent(choice=Choice(model="gpt-4o")).session.selection.endpoint.provider == "my-openai"
+    assert open_agent(choice=Choice(model="gpt-4o")).session.model.selection.endpoint.provider == "my-openai"
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with pytest.raises(UserError, match="my-openai or of openai"):
         open_agent(choice=Choice(model="gpt-4o"))

@@ -90,7 +90,7 @@ def test_a_comment_cannot_stand_for_code(product, agent, lazy):
         },
     }.items():
         assert "would replace real code" in agent.fails(tool, **arguments) and path.read_text() == CODE
-        agent.session.items.pop()
+        agent.session.thread.items.pop()
     agent.fails(tool, **arguments)
     agent.succeeds(tool, **arguments)
 

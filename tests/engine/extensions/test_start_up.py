@@ -26,6 +26,6 @@ def test_the_stand_in_says_what_the_real_query_does(agent):
     def facts(tool):
         return {name: value for name, value in tool._asdict().items() if not callable(value)}
 
-    [(entry, [stand_in], _)] = agent.session.extensions.sets
+    [(entry, [stand_in], _)] = agent.session.services.extensions.sets
     real = loading.bundled_tool(agent.session, entry)
     assert stand_in.run is not real.run and facts(stand_in) == facts(real)

@@ -38,7 +38,7 @@ def connect(product, open_agent, url):
     def connected(approval="full", project=False, **fields):
         define(product, project, wiki={"url": url, **fields})
         agent = open_agent(approval)
-        agent.session.extensions.settle(Cancel())
+        agent.session.services.extensions.settle(Cancel())
         return agent
 
     return connected
@@ -112,7 +112,7 @@ def test_a_bad_entry_is_skipped_and_named(product, open_agent, url, name, entry,
 def test_a_bad_file_starts_nothing(product, open_agent, files, cause):
     product.extend("", files)
     agent = open_agent()
-    assert cause in agent.notes and agent.session.extensions.servers.open == []
+    assert cause in agent.notes and agent.session.services.extensions.servers.open == []
 
 
 def test_a_file_as_windows_saves_it(product, open_agent, url):
@@ -182,7 +182,7 @@ def test_resources(connect):
 
 def test_a_changed_list_applies_after_the_turn(connect, server):
     agent = connect()
-    [connection] = agent.session.extensions.servers.open
+    [connection] = agent.session.services.extensions.servers.open
 
     def once_listed(request):
         wait_until(lambda: "new.tool" in [tool["name"] for tool in connection.offer.tools])
@@ -211,7 +211,9 @@ def test_a_timeout_and_an_interruption_reach_the_server(connect):
 
 def test_prompts(connect):
     agent = connect()
-    command, words = find(agent.session.extensions.commands(), r'/MCP__wiki__review topic="a \"b\"" tone=dry')
+    command, words = find(
+        agent.session.services.extensions.commands(), r'/MCP__wiki__review topic="a \"b\"" tone=dry'
+    )
     assert command.run(Call(agent.session, None, words, Cancel())) == Submit('Review a "b" in a dry tone.')
     assert not command.runs_while_busy(words) and command.complete(agent.session, ["tone=x"]) == ["topic="]
     for bad, cause in (
@@ -269,9 +271,9 @@ def test_an_unattended_run_cancels_an_elicitation(product, url):
 def test_it_reconnects_for_another_workspace_and_not_for_another_conversation(product, connect):
     product.configure(workspaceTrust=False)
     agent = connect()
-    [first] = agent.session.extensions.servers.open
+    [first] = agent.session.services.extensions.servers.open
     agent.command("/clear")
-    assert agent.session.extensions.servers.open == [first]
+    assert agent.session.services.extensions.servers.open == [first]
     product.write("sub/file", "")
     agent.command("/cd sub")
     agent.turn(call("mcp__wiki__roots"), Say("Done."))
@@ -335,6 +337,6 @@ def test_a_fault_in_a_list_that_keeps_changing_is_noted_once(product, open_agent
     define(product, own={"command": ROGUE[0], "args": [*ROGUE[1:], "restless"]})
     agent, names = open_agent(), set()
     for _ in range(5):
-        agent.session.extensions.settle(Cancel())
+        agent.session.services.extensions.settle(Cancel())
         names |= {name for name in agent.session.tools() if name.startswith("mcp__")}
     assert len(names) > 1 and agent.notes.count("Omitted the tool odd") == 1

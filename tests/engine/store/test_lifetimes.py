@@ -26,7 +26,7 @@ def test_a_session_of_the_original_resumes_and_its_file_stays(product, open_agen
     product.define_model(imageInput=True)
     assert listing.sessions(Home())[0][1:] == (ORIGINAL, "/src/shop", "café [Image #1] [Image #9]")
     agent = open_agent(resume=ORIGINAL, choice=Choice(f"my-{protocol}", "m"))
-    state = agent.session.state
+    state = agent.session.thread.state
     assert (state.mode, state.user_turns, state.todos[0].content, state.last_usage[:2]) == (
         "plan",
         2,
@@ -40,7 +40,7 @@ def test_a_session_of_the_original_resumes_and_its_file_stays(product, open_agen
         part in sent
         for part in ("They said hello", "Look first.", "iVBORw0KGgo=", "patchText", "interrupted")
     )
-    assert "old system prompt" not in sent and reading.archive(agent.session.log.path)[0] == Message(
+    assert "old system prompt" not in sent and reading.archive(agent.session.thread.log.path)[0] == Message(
         "user", "hello"
     )
     assert (product.home / f"sessions/{ORIGINAL}.json").read_text() == f"\ufeff{text}"
@@ -60,18 +60,23 @@ def test_a_fork_goes_its_own_way_even_from_a_session_that_is_open(open_agent, se
     first, second = open_agent(), open_agent()
     first.turn(call("todowrite", todos=[{"id": "1", "content": "x"}]), Say("Shared."))
     first.command("/tools builtin session disable bash")
-    with pytest.raises(UserError, match=f"/fork {first.session.log.id}"):
-        open_agent(resume=first.session.log.id)
-    second.command(f"/fork {first.session.log.id}")
-    assert second.session.items == first.session.items and "bash" in second.session.tools()
-    assert second.session.state.todos and second.session.state.total_usage == first.session.state.total_usage
+    with pytest.raises(UserError, match=f"/fork {first.session.thread.log.id}"):
+        open_agent(resume=first.session.thread.log.id)
+    second.command(f"/fork {first.session.thread.log.id}")
+    assert second.session.thread.items == first.session.thread.items and "bash" in second.session.tools()
+    assert (
+        second.session.thread.state.todos
+        and second.session.thread.state.total_usage == first.session.thread.state.total_usage
+    )
     second.turn(Say("Apart."))
-    assert len(reading.archive(first.session.log.path)) + 2 == len(reading.archive(second.session.log.path))
+    assert len(reading.archive(first.session.thread.log.path)) + 2 == len(
+        reading.archive(second.session.thread.log.path)
+    )
 
 
 def test_stretches_of_any_size_add_up_to_the_archive(agent):
     agent.turn(*[call("list")] * 5, Say("é" * 300))
-    path = agent.session.log.path
+    path = agent.session.thread.log.path
     whole = reading.with_calls(reading.archive(path), [])
     for step in (1, 37, 400):
         assert [
@@ -117,7 +122,7 @@ def test_killed_at_25_points_a_session_resumes_whole_and_repeats_no_tool(product
             process.kill()
             reported = [json.loads(line) for line in process.stdout if line.endswith(b"\n")]
         agent = open_agent(resume=session_id, choice=Choice(f"my-{protocol}", "m"))
-        archive = reading.archive(agent.session.log.path)
+        archive = reading.archive(agent.session.thread.log.path)
         results = {item.call_id: item.text for item in archive if isinstance(item, ToolResult)}
         assert all(results[r["callId"]] == r["output"] for r in reported if r["type"] == "tool_use")
         assert sum(isinstance(i, Message) and i.text == "Next." for i in archive) >= sum(

@@ -28,18 +28,18 @@ def saved(product, open_agent):
 
 
 def test_everything_comes_back_and_the_file_only_grows(product, saved, open_agent):
-    path = path_of(product, saved.log.id)
+    path = path_of(product, saved.thread.log.id)
     before = path.read_bytes()
-    agent = open_agent(resume=saved.log.id.upper())
-    assert agent.session.items == saved.items and not agent.notes
-    assert agent.session.state.changes(everything=True) == saved.state.changes(everything=True)
+    agent = open_agent(resume=saved.thread.log.id.upper())
+    assert agent.session.thread.items == saved.thread.items and not agent.notes
+    assert agent.session.thread.state.changes(everything=True) == saved.thread.state.changes(everything=True)
     agent.turn(Say("ok"))
     assert path.read_bytes().startswith(before) and path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_file_changed_between_sessions_is_not_overwritten(product, saved, open_agent):
     product.write("f", "mine")
-    assert "Read it again" in open_agent(resume=saved.log.id, mode="work").fails(
+    assert "Read it again" in open_agent(resume=saved.thread.log.id, mode="work").fails(
         "write", path="f", contents=""
     )
 
@@ -51,34 +51,36 @@ def test_nothing_is_saved_without_a_message(product, agent):
 
 
 def test_p1_a_torn_last_record(product, saved, open_agent):
-    with path_of(product, saved.log.id).open("ab") as file:
+    with path_of(product, saved.thread.log.id).open("ab") as file:
         file.write(b'{"role":"us')
-    agent = open_agent(resume=saved.log.id)
-    assert agent.session.items == saved.items and "1 damaged record" in agent.notes
+    agent = open_agent(resume=saved.thread.log.id)
+    assert agent.session.thread.items == saved.thread.items and "1 damaged record" in agent.notes
     agent.turn(Say("ok"), text="second")
     agent.session.close()
-    assert open_agent(resume=saved.log.id).session.items == agent.session.items
+    assert open_agent(resume=saved.thread.log.id).session.thread.items == agent.session.thread.items
 
 
 @pytest.mark.parametrize("line_break_too", [False, True])
 def test_p1_a_run_of_nuls_costs_one_record(product, saved, open_agent, line_break_too):
-    path = path_of(product, saved.log.id)
+    path = path_of(product, saved.thread.log.id)
     record = (
         next(line for line in path.read_bytes().split(b"\n") if b"Reading." in line) + b"\n" * line_break_too
     )
     path.write_bytes(path.read_bytes().replace(record, record[:9] + b"\0" * (len(record) - 9)))
-    agent = open_agent(resume=saved.log.id)
-    assert agent.session.items == [item for item in saved.items if item != Message("assistant", "Reading.")]
+    agent = open_agent(resume=saved.thread.log.id)
+    assert agent.session.thread.items == [
+        item for item in saved.thread.items if item != Message("assistant", "Reading.")
+    ]
     assert "1 damaged record" in agent.notes
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_losing_any_one_record_leaves_a_history_that_providers_take(product, saved, open_agent, protocol):
-    path = path_of(product, saved.log.id)
+    path = path_of(product, saved.thread.log.id)
     lines = path.read_bytes().splitlines(keepends=True)
     for lost in range(len(lines)):
         path.write_bytes(b"".join(lines[:lost] + lines[lost + 1 :]))
-        agent = open_agent(resume=saved.log.id, choice=Choice(f"my-{protocol}", "m"))
+        agent = open_agent(resume=saved.thread.log.id, choice=Choice(f"my-{protocol}", "m"))
         assert agent.turn(Say("ok")).stop == "completed", agent.notes
         agent.session.close()
 
@@ -99,27 +101,29 @@ def test_p2_killed_after_the_first_of_three_calls(product, server):
 def test_a_full_disk_is_one_note_and_loses_nothing_once_there_is_room(agent, open_agent):
     with files_limited_to(700):
         assert agent.turn(call("list"), call("list"), Say("x" * 500)).stop == "completed"
-        assert agent.notes.count("Cannot save") == 1 and not agent.session.log.saved
+        assert agent.notes.count("Cannot save") == 1 and not agent.session.thread.log.saved
     agent.session.close()
-    assert open_agent(resume=agent.session.log.id).session.items == agent.session.items
+    assert open_agent(resume=agent.session.thread.log.id).session.thread.items == agent.session.thread.items
 
 
 def test_only_the_tail_after_the_last_context_record_is_read(product, saved, open_agent, monkeypatch):
-    with path_of(product, saved.log.id).open("ab") as file:
+    with path_of(product, saved.thread.log.id).open("ab") as file:
         file.write(b'{"type":"message","role":"user","text":"old"}\n' * 50_000)
         file.write(b'{"type":"context","userTurns":9}\n{"type":"message","role":"user","text":"new"}\n')
     sizes, replayed = [], reading.replayed
     monkeypatch.setattr(reading, "replayed", lambda data: sizes.append(len(data)) or replayed(data))
-    session = open_agent(resume=saved.log.id).session
-    assert (session.items, session.state.user_turns) == ([Message("user", "new")], 9) and sizes[0] < 100
+    session = open_agent(resume=saved.thread.log.id).session
+    assert (session.thread.items, session.thread.state.user_turns) == ([Message("user", "new")], 9) and sizes[
+        0
+    ] < 100
 
 
 def test_what_cannot_be_resumed(product, saved, open_agent):
-    open_agent(resume=saved.log.id)
+    open_agent(resume=saved.thread.log.id)
     path_of(product, "1" * 32).write_text("")
     path_of(product, "2" * 32).write_text('{"type":"session","version":2}\n')
     problems = {
-        saved.log.id: "open in another process",
+        saved.thread.log.id: "open in another process",
         "0" * 32: "no session",
         "1" * 32: "is empty",
         "2" * 32: "newer release",
@@ -138,7 +142,7 @@ def test_the_frozen_version_1_opens(product, open_agent, resaved):
     if resaved:
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     agent = open_agent(resume="7" * 32)
-    items, state = agent.session.items, agent.session.state
+    items, state = agent.session.thread.items, agent.session.thread.state
     kinds = [Message, Reasoning, Message, ToolCall, ToolCall, ToolResult, ToolResult, Message]
     assert [type(item) for item in items] == kinds
     assert agent.notes.endswith("does not say which model it was held with, so it goes on with my-openai m.")

@@ -45,7 +45,7 @@ def test_a_resume_keeps_its_model_unless_a_flag_says_otherwise(product, server, 
 def test_so_does_the_command_and_a_later_choice_is_remembered(product, open_agent, server):
     first = open_agent()
     first.turn(Say("ok"))
-    session_id = first.session.log.id
+    session_id = first.session.thread.log.id
     first.command("/model my-gemini m")
     first.command("/clear")
     first.command("/model my-openai m")
@@ -107,8 +107,8 @@ def test_the_frozen_log_that_names_its_model_opens(product, open_agent):
     (product.home / "sessions").mkdir()
     shutil.copy(ROOT / "fixtures/session-1-model.jsonl", product.home / f"sessions/{'8' * 32}.jsonl")
     session = open_agent(resume="8" * 32).session
-    assert (session.selection.endpoint.provider, session.settings.thinking) == ("my-gemini", "high")
-    assert session.state.surroundings["branch"] == "main" and len(session.items) == 2
+    assert (session.model.selection.endpoint.provider, session.settings.thinking) == ("my-gemini", "high")
+    assert session.thread.state.surroundings["branch"] == "main" and len(session.thread.items) == 2
 
 
 def test_a_session_works_in_its_own_folder(product, server):
@@ -163,4 +163,8 @@ def test_an_export_is_whole_when_the_log_is_not(product, open_agent, harm):
         shutil.rmtree(product.home / "sessions")
     agent.command(f"/export json {product.user}/out.json")
     texts = [item["text"] for item in json.loads((product.user / "out.json").read_text())["items"]]
-    assert texts[:2] == ["do it", "FIRST " * 900] and "A summary." in texts[2] and not agent.session.log.saved
+    assert (
+        texts[:2] == ["do it", "FIRST " * 900]
+        and "A summary." in texts[2]
+        and not agent.session.thread.log.saved
+    )

@@ -53,7 +53,7 @@ def test_missing_media_and_a_text_only_model_keep_the_marker(product, open_agent
     first.turn(call("view_image", path="a.png"), Say("ok"))
     first.session.close()
     shutil.rmtree(product.home / "media")
-    agent = open_agent(resume=first.session.log.id)
+    agent = open_agent(resume=first.session.thread.log.id)
     agent.turn(Say("ok"))
     assert "Image #1 is missing" in agent.notes and server.requests[-1].results == ["[Image #1]"]
     product.define_model()

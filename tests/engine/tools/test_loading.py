@@ -5,8 +5,8 @@ from tests.test_imports import loaded
 
 # What every run needs, to tell the model of its tools.
 DECLARING = {
-    *("arguments", "background", "delegation", "edit", "finding", "images", "listing"),
-    *("patch", "planning", "read", "shell"),
+    *("background", "delegation", "edit", "finding", "images", "listing"),
+    *("patch", "planning", "read", "shell", "table"),
 }
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from crystalcode.base.errors import explained
 from crystalcode.engine.shell import tasks
-from crystalcode.engine.tools import background
 from tests.support.product import is_running, wait_until
 
 
@@ -28,7 +27,7 @@ def test_closing_still_ends_every_task(product, agent, exhaust):
 def test_a_task_that_cannot_be_watched_is_stopped(agent, exhaust, monkeypatch):
     started, task = [], tasks.Task
     monkeypatch.setattr(
-        background,
+        tasks,
         "Task",
         lambda command, process, seconds: (
             started.append(process),

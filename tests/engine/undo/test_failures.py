@@ -37,7 +37,7 @@ def test_a_crash_at_any_step_of_an_undo_loses_nothing(product, open_agent):
         "echo x >> edited; rm -r gone to-*; mkdir -p to-folder/new; echo y > to-file; ln -s edited to-link"
     )
     shell(agent, f"chmod 700 gone; {change}")
-    after, session_id = tree(product.workspace), agent.session.log.id
+    after, session_id = tree(product.workspace), agent.session.thread.log.id
     agent.session.close()
     for step in range(100):
         if not subprocess.run(
@@ -74,7 +74,7 @@ def test_an_undo_that_failed_is_the_next_one_again(product, open_agent, agent):
     shell(agent, "echo 1 > a")
     shell(agent, "rm large")
     agent.session.close()  # Which empties the history's own log.
-    agent = open_agent(resume=agent.session.log.id)
+    agent = open_agent(resume=agent.session.thread.log.id)
     with files_limited_to(2_000_000):
         assert "unfinished" in agent.command("/undo")
     assert "Undid turn 2" in agent.command("/undo") and sorted(os.listdir(product.workspace)) == [
@@ -140,7 +140,7 @@ def test_a_damaged_history_is_a_note(product, open_agent, agent):
     shell(agent, "touch a")
     agent.session.close()
     next(product.home.glob("undo/*.sqlite")).write_bytes(b"junk" * 2000)
-    shell(agent := open_agent(resume=agent.session.log.id), "touch b")
+    shell(agent := open_agent(resume=agent.session.thread.log.id), "touch b")
     assert "Remove it to start a new history" in agent.notes and (product.workspace / "b").exists()
 
 

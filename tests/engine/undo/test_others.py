@@ -176,7 +176,7 @@ def test_a_suspended_session_stalls_no_other(product, server):
 
 @pytest.mark.parametrize("existed", [False, True])
 def test_a_command_may_change_a_file_the_moment_a_file_tool_has(product, agent, existed):
-    path, tracker = product.workspace / "a", agent.session.tracker()
+    path, tracker = product.workspace / "a", agent.session.services.undo.tracker()
     if existed:
         path.write_text("0")
     before = tree(product.workspace)

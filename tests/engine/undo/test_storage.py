@@ -52,7 +52,7 @@ def test_copies_of_one_second_are_all_kept_whatever_the_store_holds(product, ope
 
 def test_a_session_that_never_writes_stores_nothing(product, agent):
     product.write("a", "text")
-    agent.session.tracker().look_ahead()
+    agent.session.services.undo.tracker().look_ahead()
     agent.turn(call("read", path="a"), call("bash", command="cat a"), Say("Done."))
     agent.session.close()
     assert not [path for path in product.home.rglob("*") if "undo" in str(path.relative_to(product.home))]
@@ -87,7 +87,7 @@ def test_only_what_changed_is_read_even_in_a_new_session(product, open_agent, mo
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux gives notices")
 def test_a_command_looks_only_at_what_changed(product, agent, monkeypatch, settled):
-    tracker = agent.session.tracker()
+    tracker = agent.session.services.undo.tracker()
     tracker.look_ahead()
     seen = calls_to(monkeypatch, os, "lstat", product.workspace)
     with tracker.command(Cancel()):
@@ -136,7 +136,7 @@ def installed(product, agent, sample, ending):
 
 def test_the_first_version_of_the_store_opens(product, agent):
     with installed(product, agent, "undo-1.sql", ".sqlite") as db, db:
-        db.execute("UPDATE turns SET session = ?", (agent.session.log.id,))
+        db.execute("UPDATE turns SET session = ?", (agent.session.thread.log.id,))
     product.write("made", "new\n").chmod(0o644)
     assert "Undid turn 1 (tidy up)" in agent.command("/undo")
     assert tree(product.workspace) == {"kept": (0o100755, b"old\n"), "link": (0o120777, "kept")}
@@ -144,7 +144,7 @@ def test_the_first_version_of_the_store_opens(product, agent):
 
 def test_the_second_version_opens_with_the_turn_that_was_killed(product, agent):
     """The sample's first turn made a file. Its second was killed in a command that had removed two."""
-    own = f"-{agent.session.log.id}"
+    own = f"-{agent.session.thread.log.id}"
     with installed(product, agent, "undo-2.sql", f"{own}.sqlite"):
         stem = store.stem_of(agent.session.settings.home, str(product.workspace))
         shutil.copy(ROOT / "fixtures/undo-2.base", f"{stem}{own}.base")

@@ -32,13 +32,16 @@ def test_rewind_goes_back_past_a_compaction_and_survives_a_resume(product, open_
     agent.turn(Say("Only words."), text="third")
     agent.command("/rewind 2")
     agent.session.close()
-    agent = open_agent(resume=agent.session.log.id)
+    agent = open_agent(resume=agent.session.thread.log.id)
     agent.turn(Say("Again."), text="other")
     sent = server.requests[-1].text
     assert "first" in sent and not any(gone in sent for gone in ("echo 2", "A summary.", "Only words."))
     assert (product.workspace / "a").read_text() == "1\n"
     assert "from 1 to 2" in agent.refuses("/rewind 3") and "before turn 1." in agent.command("/rewind 2")
-    assert os.listdir(product.workspace) == [] and "Only words." in Path(agent.session.log.path).read_text()
+    assert (
+        os.listdir(product.workspace) == []
+        and "Only words." in Path(agent.session.thread.log.path).read_text()
+    )
 
 
 def test_the_command_needs_no_screen(product, server):

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crystalcode.conversation import Json, ToolCall, ToolSpec
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.slips import lookalikes, names, other_agents, values
 from crystalcode.providers import wire
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _WRAPPERS = ("arguments", "parameters", "input", "args")
 
 
-def corrected(session: Session, call: ToolCall) -> ToolCall:
+def corrected(agent: Agent, call: ToolCall) -> ToolCall:
     """A call that needs nothing keeps its arguments as they were written."""
-    tools = session.registry.tools
+    tools = agent.known_tools
     name = names.tool_meant(call.name, tools)
     if name not in tools:
         return call._replace(name=names.well_formed(name))
@@ -26,10 +24,10 @@ def corrected(session: Session, call: ToolCall) -> ToolCall:
     if given is None:
         return call._replace(name=name)
     if not tools[name].origin:
-        name, given = other_agents.translated(session, name, given)
+        name, given = other_agents.translated(agent, name, given)
     given = values.fitted(tools[name].spec.parameters, given, is_own=not tools[name].origin)
     if not tools[name].origin or tools[name].is_bundled:
-        given = lookalikes.with_real_paths(session, name, given)
+        given = lookalikes.with_real_paths(agent, name, given)
     text = wire.arguments_text(given)
     is_unchanged = text == wire.arguments_text(written) and (written or not call.arguments.strip())
     return call._replace(name=name, arguments=call.arguments if is_unchanged else text)

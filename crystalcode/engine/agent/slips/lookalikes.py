@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.workspace import lines
 from crystalcode.engine.workspace.fence import MAX_PATH_CHARACTERS
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 _PATCH_HEADER = r"(?m)^(\*\*\* (Add|Update|Delete) File: *)(.*\S)"
 
 
-def with_real_paths(session: Session, tool: str, given: Json) -> Json:
+def with_real_paths(agent: Agent, tool: str, given: Json) -> Json:
     def in_header(header: re.Match[str]) -> str:
-        return header[1] + _real(session, header[3], may_be_new=header[2] == "Add")
+        return header[1] + _real(agent, header[3], may_be_new=header[2] == "Add")
 
     if isinstance(path := given.get("path"), str):
-        return {**given, "path": _real(session, path, may_be_new=tool == "write")}
+        return {**given, "path": _real(agent, path, may_be_new=agent.known_tools[tool].creates_files)}
     if isinstance(patch := given.get("patchText"), str):
         return {**given, "patchText": re.sub(_PATCH_HEADER, in_header, patch)}
     return given
@@ -33,9 +30,9 @@ def _form(name: str) -> str:
     return name if name.isascii() else lines.plain(unicodedata.normalize("NFC", name)).replace("\u200b", "")
 
 
-def _real(session: Session, given: str, may_be_new: bool) -> str:
+def _real(agent: Agent, given: str, may_be_new: bool) -> str:
     """A file that is to be written takes a lookalike's name only if the model has read that one."""
-    fence = session.fence
+    fence = agent.fence
     if len(given) > MAX_PATH_CHARACTERS or "\0" in given or os.path.lexists(fence.absolute(given)):
         return given
     parts = given.split("/")
@@ -50,6 +47,6 @@ def _real(session: Session, given: str, may_be_new: bool) -> str:
         if len(alike) != 1:
             break
         real = os.path.realpath(os.path.join(os.path.dirname(path), alike[0]))
-        if not (may_be_new and at == len(parts) - 1 and real not in session.state.stamps):
+        if not (may_be_new and at == len(parts) - 1 and real not in agent.thread.state.stamps):
             parts[at] = alike[0]
     return "/".join(parts)

@@ -9,14 +9,12 @@ import os
 import re
 import shlex
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crystalcode.conversation import Json
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.slips.names import key
 from crystalcode.providers import wire
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 Call = tuple[str, Json]
 # Ours, and theirs. A name applies to every tool that has ours.
@@ -74,15 +72,15 @@ _ENDINGS = {
 _STATUSES = {"done": "completed", "complete": "completed", "todo": "pending", "canceled": "cancelled"}
 
 
-def translated(session: Session, name: str, given: Json) -> Call:
+def translated(agent: Agent, name: str, given: Json) -> Call:
     """The call may become one of another tool, as a command for the background does."""
-    tools = session.registry.tools
+    tools = agent.known_tools
     properties = tools[name].spec.parameters["properties"]
     made = _renamed(
         given, {ours: theirs for ours, theirs in _NAMES.items() if ours in properties}, properties
     )
     if name in _RESHAPED:
-        name, made = _RESHAPED[name](session, made)
+        name, made = _RESHAPED[name](agent, made)
     needless = _NEEDLESS.get(name, "").split()
     return name, {n: value for n, value in made.items() if n not in needless}
 
@@ -114,8 +112,8 @@ def _listed(value: Any) -> Any:
     return value
 
 
-def _read(session: Session, given: Json) -> Call:
-    if re.search(r"(?i)\.(png|jpe?g|gif|webp)$", str(given.get("path"))) and "view_image" in session.tools():
+def _read(agent: Agent, given: Json) -> Call:
+    if re.search(r"(?i)\.(png|jpe?g|gif|webp)$", str(given.get("path"))) and "view_image" in agent.tools():
         return "view_image", {"path": given["path"]}
     for name in ("end_line", "line_end"):
         first, last = max(1, _whole(given.get("offset", 1)) or 1), _whole(given.get(name))
@@ -125,17 +123,17 @@ def _read(session: Session, given: Json) -> Call:
     return "read", given
 
 
-def _edit(session: Session, given: Json) -> Call:
+def _edit(agent: Agent, given: Json) -> Call:
     edits = _listed(given.get("edits"))
     if isinstance(edits, list) and len(edits) == 1 and isinstance(edits[0], dict) and "edits" not in edits[0]:
         del given["edits"]
-        return translated(session, "edit", given | edits[0])
+        return translated(agent, "edit", given | edits[0])
     if _whole(given.get("expected_replacements")) == 1:
         del given["expected_replacements"]
     return "edit", given
 
 
-def _grep(session: Session, given: Json) -> Call:
+def _grep(agent: Agent, given: Json) -> Call:
     if not isinstance(pattern := given.get("pattern"), str):
         return "grep", given
     if _is_on(given.pop("fixed_strings", None)):
@@ -160,7 +158,7 @@ def _grep(session: Session, given: Json) -> Call:
     }
 
 
-def _bash(session: Session, given: Json) -> Call:
+def _bash(agent: Agent, given: Json) -> Call:
     command = given.get("command")
     command = _listed(command) if str(command).startswith('["') else command  # `[ "$a" ]` is a test.
     if isinstance(command, list) and command and all(isinstance(word, str) for word in command):
@@ -173,7 +171,7 @@ def _bash(session: Session, given: Json) -> Call:
             command = command[-1] if is_script or len(command) == 1 else shlex.join(command)
     if not isinstance(command, str):
         return "bash", given
-    given = _in_its_folder(session, {**given, "command": command})
+    given = _in_its_folder(agent, {**given, "command": command})
     patch = re.fullmatch(r"""\s*apply_patch\s*<<-?\s*['"]?(\w+)['"]?\n(.*)\n\1\s*""", given["command"], re.S)
     if patch and patch[1] not in patch[2].split("\n") and not any(map(given.get, _FOLDERS)):
         return "apply_patch", {"patchText": patch[2]}
@@ -181,7 +179,7 @@ def _bash(session: Session, given: Json) -> Call:
         del given["shell"]
     if given.pop("sandbox_permissions", None) == "require_escalated":
         given["outsideSandbox"] = True
-    if "outsideSandbox" not in session.registry.tools["bash"].spec.parameters["properties"]:
+    if "outsideSandbox" not in agent.known_tools["bash"].spec.parameters["properties"]:
         given.pop("outsideSandbox", None)  # There is no sandbox to leave.
     in_background = [
         _is_on(given.pop(name, None)) for name in ("run_in_background", "is_background", "background")
@@ -189,16 +187,16 @@ def _bash(session: Session, given: Json) -> Call:
     return "bash_start" if any(in_background) else "bash", {n: v for n, v in given.items() if n != "tty" or v}
 
 
-def _in_its_folder(session: Session, given: Json) -> Json:
+def _in_its_folder(agent: Agent, given: Json) -> Json:
     """A folder that is there becomes a `cd`, which approval judges like any other."""
     names = [name for name in _FOLDERS if given.get(name)]
     if len(names) != 1 or not isinstance(folder := given[names[0]], str):
         return given
-    folder = os.path.normpath(session.fence.absolute(folder))
+    folder = os.path.normpath(agent.fence.absolute(folder))
     if "\0" in folder or not os.path.isdir(folder):
         return given
     del given[names[0]]
-    if folder != session.fence.workspace:
+    if folder != agent.fence.workspace:
         command = given["command"]
         # Should `cd` fail, no part of the line may run somewhere else.
         is_list = re.search(r"[;\n]|\|\||(?<![&>])&(?![&>])", command)
@@ -206,12 +204,12 @@ def _in_its_folder(session: Session, given: Json) -> Json:
     return given
 
 
-def _bash_start(session: Session, given: Json) -> Call:
-    name, given = _bash(session, given)
+def _bash_start(agent: Agent, given: Json) -> Call:
+    name, given = _bash(agent, given)
     return "bash_start" if name == "bash" else name, given
 
 
-def _todos(session: Session, given: Json) -> Call:
+def _todos(agent: Agent, given: Json) -> Call:
     def todo(entry: Any) -> Any:
         if not isinstance(entry, dict):
             return {"content": entry} if isinstance(entry, str) else entry
@@ -223,7 +221,7 @@ def _todos(session: Session, given: Json) -> Call:
     return "todowrite", {**given, "todos": [*map(todo, todos)]} if isinstance(todos, list) else given
 
 
-def _questions(session: Session, given: Json) -> Call:
+def _questions(agent: Agent, given: Json) -> Call:
     def question(entry: Any) -> Any:
         if not isinstance(entry, dict):
             return {"question": entry} if isinstance(entry, str) else entry
@@ -240,16 +238,16 @@ def _questions(session: Session, given: Json) -> Call:
     ) else given
 
 
-def _task(session: Session, given: Json) -> Call:
+def _task(agent: Agent, given: Json) -> Call:
     if (
         given.get("agent", "general-purpose") == "general-purpose"
-        and "general-purpose" not in session.library.agents
+        and "general-purpose" not in agent.library.agents
     ):
         given["agent"] = "general"
     return "task", {n: v for n, v in given.items() if n != "run_in_background" or v}
 
 
-_RESHAPED: dict[str, Callable[[Session, Json], Call]] = {
+_RESHAPED: dict[str, Callable[[Agent, Json], Call]] = {
     "read": _read,
     "edit": _edit,
     "grep": _grep,

@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crystalcode import api
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Cancel, Json, well_formed
 from crystalcode.engine import outside_tools
-from crystalcode.engine.agent.prompt import RESERVED_SLOTS
 from crystalcode.engine.contract.commands import Call, Command
 from crystalcode.engine.contract.events import Failure
+from crystalcode.engine.contract.front_end import Reserved
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.extensions import python_tools
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import protocols
 from crystalcode.engine.extensions.plugins.hooks import session_info
 from crystalcode.engine.extensions.plugins.plugin import Loaded
@@ -26,9 +27,6 @@ from crystalcode.engine.extensions.python_tools import Classifier, Definition
 from crystalcode.engine.outside_tools import TOOL_NAME
 from crystalcode.engine.tool import Tool, ToolContext
 
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
-
 MAX_PLACEHOLDER_NAME_CHARACTERS = 64
 MAX_FIELD_NAME_CHARACTERS = 32
 _PLACEHOLDER_NAME = rf"[A-Za-z][A-Za-z0-9_]{{0,{MAX_PLACEHOLDER_NAME_CHARACTERS - 1}}}"
@@ -36,36 +34,36 @@ _FIELD_NAME = rf"(?=.{{1,{MAX_FIELD_NAME_CHARACTERS}}}\Z)[A-Za-z][A-Za-z0-9]*(-[
 
 
 class Accepted:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, host: Host, reserved: Reserved) -> None:
         self.tools: list[Tool] = []
         self.commands: list[Command] = []
         self.placeholders: dict[str, tuple[Loaded, api.Placeholder]] = {}
         self.protocols: list[str] = []
-        self.status = Board(session)
-        self._session = session
+        self.status = Board(host)
+        self._host = host
+        self._reserved = reserved
         self._classifiers: list[Classifier] = []
 
     def take(self, loaded: Loaded, cancel: Cancel) -> None:
-        session, given = self._session, loaded.contributions
-        front_end = session.extensions.front_end
+        host, given = self._host, loaded.contributions
         classifiers = [Classifier(loaded.owner, each, may_pass=True) for each in given.classifiers]
         self._classifiers += classifiers
         self.tools += [self._tool(loaded, definition, classifiers) for definition in loaded.definitions]
-        verbs = {*front_end.verbs, *(command.names[0] for command in self.commands)}
+        verbs = {*self._reserved.verbs, *(command.names[0] for command in self.commands)}
         for command in _named(loaded, "command", given.commands, TOOL_NAME, verbs):
-            run = partial(_run_command, loaded, command)
+            run = partial(_run_command, host, loaded, command)
             summary = one_line(printable(str(command.description)), 80)
             self.commands.append(Command((command.name.lower(),), "[text]", summary, run, raw=True))
-        slots = {*RESERVED_SLOTS, *self.placeholders}
+        slots = {*self._reserved.placeholders, *self.placeholders}
         for each in _named(loaded, "placeholder", given.placeholders, _PLACEHOLDER_NAME, slots):
             self.placeholders[each.name.lower()] = loaded, each
-        fields = {*front_end.status_fields, "on", "off", "reset", *self.status.texts}
+        fields = {*self._reserved.status_fields, "on", "off", "reset", *self.status.texts}
         for field in _named(loaded, "status field", given.status_fields, _FIELD_NAME, fields):
             self.status.add(loaded, field)
         for factory in given.protocols:
-            self.protocols += protocols.register(session, loaded, factory, cancel)
+            self.protocols += protocols.register(host, loaded, factory, cancel)
         if given.raw_hooks:
-            session.note(f"Plugin '{loaded.name}' registered a raw hook.")
+            host.note(f"Plugin '{loaded.name}' registered a raw hook.")
 
     def _tool(self, loaded: Loaded, definition: Definition, classifiers: list[Classifier]) -> Tool:
         # Its own plugin is asked first, so that another's broken classifier costs it nothing.
@@ -105,15 +103,14 @@ def _named(loaded: Loaded, noun: str, given: Sequence[Any], pattern: str, taken:
             yield each
 
 
-def _run_command(loaded: Loaded, command: api.Command, call: Call) -> None:
-    session = call.session
+def _run_command(host: Host, loaded: Loaded, command: api.Command, call: Call[object]) -> None:
     given = api.CommandCall(
         " ".join(call.words),
-        session_info(session),
-        lambda text: session.note(well_formed(str(text))),
-        lambda text: session.emit(Failure(well_formed(str(text)))),
+        session_info(host),
+        lambda text: host.note(well_formed(str(text))),
+        lambda text: host.emit(Failure(well_formed(str(text)))),
     )
     try:
-        session.extensions.guard.run(loaded.owner.who, partial(command.run, given), None, call.cancel)
+        host.runner.run(loaded.owner.who, partial(command.run, given), None, call.cancel)
     except Fault as fault:
         raise UserError(f"{loaded.owner.who}: /{command.name} {fault}.") from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from crystalcode import api
 from crystalcode.base.errors import ToolError
@@ -13,23 +13,22 @@ from crystalcode.conversation import MARKER, Cancel, Reply, ToolCall, ToolResult
 from crystalcode.engine import outside_tools
 from crystalcode.engine.contract.operator import Proposal
 from crystalcode.engine.extensions import python_tools
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import requests
 from crystalcode.engine.extensions.plugins.plugin import Illegal, Loaded
+from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.tool import ToolContext
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 T = TypeVar("T")
 _ENDING_SECONDS = 2
 _GROWTH_CHARACTERS = 2000  # A result that fills its room ends by saying how to get the rest.
 
 
-def session_info(session: Session) -> api.SessionInfo:
-    root = session.parent or session
-    return api.SessionInfo(root.log.id, root.fence.workspace, root.role.name.lower(), root.settings.approval)
+def session_info(host: Host) -> api.SessionInfo:
+    mode = host.role.name.lower()
+    return api.SessionInfo(host.thread.log.id, host.fence.workspace, mode, host.settings.approval)
 
 
 def _text(given: Any) -> str:
@@ -47,8 +46,8 @@ def _appended(before: str, given: Any) -> str:
 
 
 class Hooks:
-    def __init__(self, session: Session, plugins: Sequence[Loaded]) -> None:
-        self._session = session
+    def __init__(self, host: Host, plugins: Sequence[Loaded]) -> None:
+        self._host = host
         self._started: api.SessionInfo | None = None
         self._hooks: dict[str, list[tuple[Loaded, Callable[..., Any]]]] = {}
         for loaded in plugins:
@@ -82,20 +81,20 @@ class Hooks:
         return value
 
     def session_started(self, cancel: Cancel) -> None:
-        self._started = session_info(self._session)
+        self._started = session_info(self._host)
         self._observe("on_session_started", cancel, self._started)
 
     def session_ended(self) -> None:
         if started := self._started:
-            self._started, now = None, session_info(self._session)
+            self._started, now = None, session_info(self._host)
             ended = now._replace(id=started.id, workspace=started.workspace)
             self._observe("on_session_ended", Cancel(), ended, seconds=_ENDING_SECONDS)
 
     def turn_started(self, text: str, cancel: Cancel) -> None:
-        self._observe("on_turn_started", cancel, api.Turn(text, session_info(self._session).mode))
+        self._observe("on_turn_started", cancel, api.Turn(text, session_info(self._host).mode))
 
     def turn_finished(self, text: str, stop: str, cancel: Cancel) -> None:
-        self._observe("on_turn_finished", cancel, api.Turn(text, session_info(self._session).mode, stop))
+        self._observe("on_turn_finished", cancel, api.Turn(text, session_info(self._host).mode, stop))
 
     def user_message(self, text: str, cancel: Cancel) -> str:
         def accept(before: str, given: Any) -> str:
@@ -126,7 +125,7 @@ class Hooks:
 
     def exchange(
         self,
-        session: Session,
+        thread: Thread,
         purpose: str,
         request: Request,
         send: Callable[[Request], Reply],
@@ -136,7 +135,7 @@ class Hooks:
             return [requests.outward(request, purpose)]
 
         rebuilders: list[Loaded] = []
-        rebuilt = partial(requests.rebuilt, known_images=session.state.images)
+        rebuilt = partial(requests.rebuilt, known_images=thread.state.images)
         request = self._chain("rebuild_model", cancel, request, shown, rebuilt, rebuilders)
         request = self._chain("transform_model", cancel, request, shown, requests.transformed)
         cancel.check()
@@ -144,7 +143,7 @@ class Hooks:
             reply = send(request)
         except ProviderError:
             for loaded in rebuilders:
-                session.note(f"{loaded.owner.who}: rebuild_model had changed the request that failed.")
+                thread.note(f"{loaded.owner.who}: rebuild_model had changed the request that failed.")
             raise
         self._observe("on_model_response", cancel, purpose, reply)
         return reply
@@ -189,8 +188,8 @@ class Hooks:
     def tool_result(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
         if "on_tool_result" not in self._hooks:
             return result
-        session = context.session
-        found = [(match[0], session.image(int(match[1]))) for match in re.finditer(MARKER, result.text)]
+        agent = context.agent
+        found = [(match[0], agent.thread.image(int(match[1]))) for match in re.finditer(MARKER, result.text)]
         images = tuple(image for _, image in found if image)
         first = api.Result(re.sub(rf"\n?{MARKER}", "", result.text), images, result.ok)
 
@@ -198,7 +197,7 @@ class Hooks:
             if not isinstance(given, api.Result):
                 raise Illegal("returned no Result")
             after = python_tools.as_result(given)
-            if after.images and after.images != before.images and not session.selection.model.images:
+            if after.images and after.images != before.images and not agent.model.selection.model.images:
                 raise Illegal("returned images for a model that takes none")
             return after._replace(text=unmarked(_text(after.text)), ok=before.ok)
 
@@ -211,5 +210,5 @@ class Hooks:
         try:
             return result._replace(text=outside_tools.with_images(context, text, last.images))
         except ToolError as error:
-            session.note(f"The images that on_tool_result gave were dropped. {error}")
+            agent.note(f"The images that on_tool_result gave were dropped. {error}")
             return result._replace(text=text)

@@ -5,24 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from crystalcode import api
 from crystalcode.base import disk
 from crystalcode.base.errors import UserError, reason
 from crystalcode.conversation import Cancel, Cancelled, unmarked
 from crystalcode.engine.contract.events import Loading
+from crystalcode.engine.contract.front_end import Reserved
 from crystalcode.engine.extensions import discovery
 from crystalcode.engine.extensions.discovery import PLUGINS, ToolSet
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import model_access, plugin
 from crystalcode.engine.extensions.plugins.contributions import Accepted
 from crystalcode.engine.extensions.plugins.hooks import Hooks, session_info
 from crystalcode.engine.extensions.plugins.plugin import Loaded
 from crystalcode.engine.extensions.python_runner import Fault
 from crystalcode.engine.library.manifests import ManifestEntry
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 
 def _installed(entry: ManifestEntry, loaded: bool, problem: str, name: str = "") -> api.Installed:
@@ -33,36 +31,37 @@ def _installed(entry: ManifestEntry, loaded: bool, problem: str, name: str = "")
 
 
 class Plugins:
-    def __init__(self, session: Session, entries: list[ManifestEntry], cancel: Cancel) -> None:
+    def __init__(self, host: Host, reserved: Reserved, entries: list[ManifestEntry], cancel: Cancel) -> None:
         self.loaded: list[Loaded] = []
         self.installed: list[api.Installed] = []
-        self.accepted = Accepted(session)
+        self.accepted = Accepted(host, reserved)
         self.status = self.accepted.status
-        self._session = session
+        self._host = host
         self._catalog = api.Catalog()
         self._attached = False
         for entry in entries:
-            wanted = session.settings.plugins and entry.effective and (entry.enabled or entry.problem)
+            wanted = host.settings.plugins and entry.effective and (entry.enabled or entry.problem)
             self.installed.append(self._load(entry, cancel) if wanted else _installed(entry, False, ""))
-        self.hooks = Hooks(session, self.loaded)
+        self.hooks = Hooks(host, self.loaded)
+        host.model.shared.intercept = self.hooks.exchange
 
     def _load(self, entry: ManifestEntry, cancel: Cancel) -> api.Installed:
         try:
             cancel.check()
-            self._session.emit(Loading(entry.name))
-            loaded = plugin.load(self._session, entry, cancel)
+            self._host.emit(Loading(entry.name))
+            loaded = plugin.load(self._host, entry, cancel)
             if any(other.name.lower() == loaded.name.lower() for other in self.loaded):
                 raise UserError(f"Another plugin is named {loaded.name} already.")
         except (UserError, Fault, Cancelled) as error:
-            problem = self._session.extensions.guard.why_not_loaded(error)
-            self._session.note(f"Skipped the plugin {entry.name}. {problem}")
+            problem = self._host.runner.why_not_loaded(error)
+            self._host.note(f"Skipped the plugin {entry.name}. {problem}")
             return _installed(entry, False, problem)
         self.loaded.append(loaded)
         self.accepted.take(loaded, cancel)
         return _installed(entry, True, "", loaded.name)
 
     def _snapshot(self, sets: Sequence[ToolSet]) -> api.Catalog:
-        session = self._session
+        host = self._host
         return api.Catalog(
             tuple(self.installed),
             tuple(_installed(each.entry, bool(each.tools), each.problem) for each in sets),
@@ -70,9 +69,9 @@ class Plugins:
                 api.ExternalTool(tool.spec.name, each.entry.name, each.entry.source, tool.modes)
                 for each in sets
                 for tool in each.tools
-                if session.registry.tools.get(tool.spec.name) is tool
+                if host.known_tools.get(tool.spec.name) is tool
             ),
-            tuple(api.Skill(skill.name, skill.description) for skill in session.library.skills.values()),
+            tuple(api.Skill(skill.name, skill.description) for skill in host.library.skills.values()),
         )
 
     def attach(self, sets: Sequence[ToolSet], cancel: Cancel) -> None:
@@ -84,7 +83,7 @@ class Plugins:
             self._attached = True
             self._attach_live(cancel)
             self.hooks.session_started(cancel)
-        self._session.refresh()  # Placeholders and prompt hooks may know more now.
+        self._host.refresh()  # Placeholders and prompt hooks may know more now.
 
     def keep_current(self, sets: Sequence[ToolSet], cancel: Cancel) -> None:
         """Skills are read again on occasions that reload no extension."""
@@ -92,12 +91,12 @@ class Plugins:
             self.attach(sets, cancel)
 
     def _attach_live(self, cancel: Cancel) -> None:
-        session = self._session
+        host = self._host
         for loaded in self.loaded:
-            _hand_over(loaded, "attach_session", cancel, model_access.View(session))
+            _hand_over(loaded, "attach_session", cancel, model_access.View(host))
         for loaded in self._having("attach_clients"):
-            session.note(f"Plugin '{loaded.name}' can call your models, outside approvals and budgets.")
-            _hand_over(loaded, "attach_clients", cancel, model_access.Clients(session, loaded))
+            host.note(f"Plugin '{loaded.name}' can call your models, outside approvals and budgets.")
+            _hand_over(loaded, "attach_clients", cancel, model_access.Clients(host, loaded))
         for loaded in self._having("attach_data_directories"):
             _hand_over(loaded, "attach_data_directories", cancel, *self._data_directories(loaded))
         for loaded in filter(self.status.has_fields, self.loaded):
@@ -109,39 +108,40 @@ class Plugins:
 
     def _data_directories(self, loaded: Loaded) -> list[Path]:
         """A read-only workspace must not cost a plugin its other directory."""
-        session = self._session
+        host = self._host
         folders = discovery.data_folders(
-            PLUGINS, session.settings.home, session.fence.workspace, loaded.owner.directory
+            PLUGINS, host.settings.home, host.fence.workspace, loaded.owner.directory
         )
         for folder in folders:
             try:
-                disk.make_folders(folder, session.fence.workspace, 0o700)
+                disk.make_folders(folder, host.fence.workspace, 0o700)
             except OSError as error:
                 loaded.note(f"its directory {folder} cannot be made: {reason(error)}.")
         return [*map(Path, folders)]
 
-    def placeholder(self, session: Session, name: str) -> str | None:
+    def placeholder(self, name: str) -> str | None:
         if name not in self.accepted.placeholders:
             return None
         loaded, placeholder = self.accepted.placeholders[name]
-        binding = api.Binding(session_info(session), model_access.View(self._session), self._catalog)
+        binding = api.Binding(session_info(self._host), model_access.View(self._host), self._catalog)
 
         def work() -> str:
             if not isinstance(text := placeholder.resolve(binding), str):
                 raise plugin.Illegal("gave no text")
             return unmarked(text)
 
-        return loaded.attempt(f"the placeholder {name}", work, session.cancel)
+        return loaded.attempt(f"the placeholder {name}", work, self._host.thread.cancel)
 
     def close(self) -> None:
+        self._host.model.shared.intercept = None
         self.hooks.session_ended()
         names = self.accepted.protocols
         for loaded in self.loaded:
             loaded.closed = True
             self.status.retire(loaded)
         for name in names:
-            del self._session.registry.protocols[name]
-        self._session.drop_clients(
+            del self._host.model.shared.protocols[name]
+        self._host.model.drop_clients(
             lambda purpose, target: purpose.startswith("plugin ") or target.protocol in names
         )
 

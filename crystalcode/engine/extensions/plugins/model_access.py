@@ -17,7 +17,7 @@ from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Client, Request, Target
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+    from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.extensions.plugins.plugin import Loaded
 
 _POLL_SECONDS = 0.05
@@ -46,17 +46,17 @@ def _viewed(found: auxiliary.AuxiliaryModel) -> api.ModelFacts:
 
 
 class View:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, host: Host) -> None:
+        self._host = host
 
     @property
     def session(self) -> api.ModelFacts:
-        return _viewed(auxiliary.own(self._session))
+        return _viewed(auxiliary.own(self._host.model))
 
     @property
     def review(self) -> api.ModelFacts | None:
         try:
-            found = auxiliary.chosen(self._session, Settings.reviewer, "reviewer")
+            found = auxiliary.chosen(self._host.model, Settings.reviewer, "reviewer")
         except UserError:
             return None
         return found and _viewed(found)
@@ -110,8 +110,8 @@ class _Lent(api.Client):
 
 
 class Clients:
-    def __init__(self, session: Session, loaded: Loaded) -> None:
-        self._session = session
+    def __init__(self, host: Host, loaded: Loaded) -> None:
+        self._host = host
         self._loaded = loaded
         self._lock = threading.RLock()
         self._lent: dict[str, _Lent] = {}
@@ -120,8 +120,8 @@ class Clients:
         _require_loaded(self._loaded)
         with self._lock:
             try:
-                target = self._session.lessons_of(target).applied(target)
-                client = self._session.client_for(f"plugin {self._loaded.name} {role}", target)
+                target = self._host.model.shared.lessons_of(target).applied(target)
+                client = self._host.model.client_for(f"plugin {self._loaded.name} {role}", target)
             except UserError as error:
                 raise api.ModelError(str(error)) from None
             if role not in self._lent or self._lent[role].client is not client:
@@ -130,19 +130,19 @@ class Clients:
 
     def _side(self, role: str, group: SideSettings) -> api.Client | None:
         try:
-            found = auxiliary.chosen(self._session, group, role)
+            found = auxiliary.chosen(self._host.model, group, role)
         except UserError as error:
             raise api.ModelError(str(error)) from None
         return found and self._client(role, found.target)
 
     @property
     def session(self) -> api.Client:
-        return self._client("session", self._session.target)
+        return self._client("session", self._host.model.target)
 
     @property
     def images(self) -> api.Client | None:
-        if self._session.selection.model.images:
-            return self._client("images", self._session.target)
+        if self._host.model.selection.model.images:
+            return self._client("images", self._host.model.target)
         return self._side("imageModel", Settings.describer)
 
     @property
@@ -152,4 +152,4 @@ class Clients:
     @property
     def independent_review(self) -> bool:
         switch = Settings.reviewer.enabled
-        return bool(switch and self._session.settings[switch])
+        return bool(switch and self._host.settings[switch])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from crystalcode import api
 from crystalcode.base import values
@@ -15,13 +15,11 @@ from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine.config.settings import SECONDS
 from crystalcode.engine.extensions import modules, python_tools
 from crystalcode.engine.extensions.discovery import PLUGINS
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.python_runner import Fault, Late
 from crystalcode.engine.extensions.python_tools import Definition, Owner, overrides
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.outside_tools import DEFAULT_SECONDS
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 T = TypeVar("T")
 CALL_SECONDS = 30
@@ -76,21 +74,19 @@ def _kind_of(entry: object) -> str:
 class Loaded:
     """A plugin's instance, with those of its contributions that are fit for use."""
 
-    def __init__(
-        self, session: Session, entry: ManifestEntry, manifest: Manifest, instance: api.Plugin
-    ) -> None:
+    def __init__(self, host: Host, entry: ManifestEntry, manifest: Manifest, instance: api.Plugin) -> None:
         """Runs the plugin's code, so it is made under guard."""
         name = getattr(instance, "name", None)
         if not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise UserError(f"{manifest.type} needs a name: some text on one line.")
         self.name = name.strip()[:MAX_PLUGIN_NAME_CHARACTERS]
-        self.owner = Owner(f"Plugin '{self.name}'", PLUGINS, entry.name, manifest.tool_seconds)
+        self.owner = Owner(f"Plugin '{self.name}'", PLUGINS, entry.name, manifest.tool_seconds, host.runner)
         self.seconds = manifest.seconds
         self.closed = False
         self.definitions: list[Definition] = []
-        self._session = session
+        self._host = host
         self._said: set[str] = set()
-        self._set_aside: set[str] = set()
+        self._too_slow: set[str] = set()
         self.methods = self._overridden(instance, api.Plugin)
         given = instance.contribute()
         if not isinstance(given, api.Contributions):
@@ -150,16 +146,16 @@ class Loaded:
         """Once: a fault in a hook would come again at every round."""
         if message not in self._said and len(self._said) < _MAX_NOTES:
             self._said.add(message)
-            self._session.note(f"{self.owner.who}: {message}")
+            self._host.note(f"{self.owner.who}: {message}")
 
     def attempt(
         self, what: str, work: Callable[[], T], cancel: Cancel, seconds: float | None = None
     ) -> T | None:
         """None if it failed, with a note. What was too slow once is not called again."""
-        if what in self._set_aside:
+        if what in self._too_slow:
             return None
         try:
-            return self._session.extensions.guard.run(
+            return self._host.runner.run(
                 self.owner.who,
                 work,
                 seconds or self.seconds,
@@ -168,7 +164,7 @@ class Loaded:
                 grace_seconds=_GRACE_SECONDS,
             )
         except Late as late:
-            self._set_aside.add(what)
+            self._too_slow.add(what)
             self.note(f"{what} {late}, and is skipped until /plugins reload.")
         except (Fault, Illegal) as fault:
             self.note(f"{what} {fault}, and was skipped.")
@@ -177,24 +173,24 @@ class Loaded:
         return None
 
 
-def load(session: Session, entry: ManifestEntry, cancel: Cancel) -> Loaded:
+def load(host: Host, entry: ManifestEntry, cancel: Cancel) -> Loaded:
     """Raises UserError, Fault or Cancelled."""
     if entry.problem:
         raise UserError(entry.problem)
-    manifest, guard = read(entry), session.extensions.guard
+    manifest, runner = read(entry), host.runner
     if not manifest.module:
         raise UserError("It names a .NET assembly, and only a Python module can load here.")
     module = modules.prepare(entry, manifest.module)
-    guard.expect_strangers()
-    who = guard.owners[module.partition(".")[0]] = f"Plugin '{entry.name}'"
+    runner.expect_strangers()
+    who = runner.owners[module.partition(".")[0]] = f"Plugin '{entry.name}'"
 
     def work() -> Loaded:
         imported: Any = modules.load(entry, module)
         kind = reduce(lambda holder, name: getattr(holder, name, None), manifest.type.split("."), imported)
         if not (isinstance(kind, type) and issubclass(kind, api.Plugin)):
             raise UserError(f"Its module has no class {manifest.type} that extends crystalcode.api.Plugin.")
-        return Loaded(session, entry, manifest, kind())
+        return Loaded(host, entry, manifest, kind())
 
-    loaded = guard.run(who, work, manifest.seconds, cancel, passes=(UserError,))
-    guard.owners[module.partition(".")[0]] = loaded.owner.who
+    loaded = runner.run(who, work, manifest.seconds, cancel, passes=(UserError,))
+    runner.owners[module.partition(".")[0]] = loaded.owner.who
     return loaded

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from crystalcode import api
 from crystalcode.conversation import (
@@ -20,23 +20,24 @@ from crystalcode.conversation import (
     Usage,
     well_formed,
 )
-from crystalcode.engine.agent.toolbox import BUILT_IN_PROTOCOLS
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import model_access, requests
 from crystalcode.engine.extensions.plugins.plugin import Illegal, Loaded
 from crystalcode.engine.extensions.python_runner import Fault, Late
+from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request, Target
-
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
 
 MAX_NAME_CHARACTERS = 64
 _CLOSING_SECONDS = 1
 
 
-def register(session: Session, loaded: Loaded, factory: api.ProtocolFactory, cancel: Cancel) -> list[str]:
+def register(host: Host, loaded: Loaded, factory: api.ProtocolFactory, cancel: Cancel) -> list[str]:
     """The names that it got, of those that the catalog uses."""
-    used = {endpoint.protocol for endpoint in (*session.catalog.endpoints, session.selection.endpoint)}
+    used = {
+        endpoint.protocol
+        for endpoint in (*host.model.shared.catalog.endpoints, host.model.selection.endpoint)
+    }
     names = [name for name in sorted({*used, *BUILT_IN_PROTOCOLS}) if len(name) <= MAX_NAME_CHARACTERS]
     claimed = (
         loaded.attempt("can_create", lambda: [name for name in names if factory.can_create(name)], cancel)
@@ -45,11 +46,11 @@ def register(session: Session, loaded: Loaded, factory: api.ProtocolFactory, can
     if built_in := [name for name in claimed if name in BUILT_IN_PROTOCOLS]:
         loaded.note(f"dropped a protocol factory that claims {built_in[0]}, which is built in.")
         return []
-    create = partial(_Adapter, session, loaded, factory)
+    create = partial(_Adapter, host, loaded, factory)
     for name in claimed:
-        if not session.registry.add_protocol(name, create):
+        if host.model.shared.protocols.setdefault(name, create) is not create:
             loaded.note(f"an earlier plugin has the protocol {name} already.")
-    return [name for name in claimed if session.registry.protocols[name] is create]
+    return [name for name in claimed if host.model.shared.protocols[name] is create]
 
 
 def _checked(reply: Any) -> Reply:
@@ -70,10 +71,8 @@ def _checked(reply: Any) -> Reply:
 
 
 class _Adapter:
-    def __init__(
-        self, session: Session, loaded: Loaded, factory: api.ProtocolFactory, target: Target
-    ) -> None:
-        self._guard = session.extensions.guard
+    def __init__(self, host: Host, loaded: Loaded, factory: api.ProtocolFactory, target: Target) -> None:
+        self._runner = host.runner
         self._loaded = loaded
         self._target = target
         endpoint = api.Endpoint(target.base_url, target.key, model_access.facts(target))
@@ -96,7 +95,7 @@ class _Adapter:
         """With `heard_at`, the seconds are those of silence. Raises ProviderError or Cancelled."""
         who = self._loaded.owner.who
         try:
-            return self._guard.run(
+            return self._runner.run(
                 who, work, seconds, cancel, passes=(api.ModelError, Illegal), heard_at=heard_at
             )
         except api.ModelError as error:

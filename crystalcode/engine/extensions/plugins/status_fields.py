@@ -10,7 +10,7 @@ from crystalcode.base.wording import one_line, printable
 from crystalcode.engine.contract.events import StatusChanged
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+    from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.extensions.plugins.plugin import Loaded
 
 MAX_CHARACTERS = 64
@@ -18,10 +18,10 @@ MAX_DESCRIPTION_CHARACTERS = 80
 
 
 class Board:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, host: Host) -> None:
         self.texts: dict[str, str] = {}  # Every accepted field, blank or not.
         self.descriptions: dict[str, str] = {}
-        self._session = session
+        self._host = host
         self._owners: dict[str, Loaded] = {}
         self._retired: set[Loaded] = set()
         self._lock = threading.Lock()
@@ -45,7 +45,7 @@ class Board:
             if changed:
                 self.texts[name] = line
         if changed:
-            self._session.emit(StatusChanged())
+            self._host.emit(StatusChanged())
         elif not is_own and loaded not in self._retired:
             loaded.note(f"ignored text for the status field {name[:40]}, which is not its own.")
 
@@ -55,7 +55,7 @@ class Board:
             shown = [name for name, owner in self._owners.items() if owner is loaded and self.texts[name]]
             self.texts.update(dict.fromkeys(shown, ""))
         if shown:
-            self._session.emit(StatusChanged())
+            self._host.emit(StatusChanged())
 
 
 class _Sink:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError, UserError
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolSpec
@@ -14,6 +13,7 @@ from crystalcode.engine.contract.events import Loading
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.extensions import modules, python_tools
 from crystalcode.engine.extensions.discovery import TOOL_SETS, ToolSet
+from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.python_runner import Fault
 from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
 from crystalcode.engine.extensions.tool_sets import set_manifest
@@ -21,10 +21,8 @@ from crystalcode.engine.extensions.tool_sets.set_manifest import Manifest, Progr
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.tool import Tool, ToolContext
 
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
-
 LOAD_SECONDS = 30
+Check = Callable[[ManifestEntry], None]
 
 
 def _tool(
@@ -65,25 +63,31 @@ def _tool(
 
 
 def _run_program(
-    entry: ManifestEntry, program: Program, seconds: float | None, context: ToolContext, given: Json
+    require_unchanged: Check,
+    entry: ManifestEntry,
+    program: Program,
+    seconds: float | None,
+    context: ToolContext,
+    given: Json,
 ) -> str:
     from crystalcode.engine.extensions.tool_sets import programs
 
+    require_unchanged(entry)
     return programs.run(entry, program, seconds, context, given)
 
 
-def _python_tools(session: Session, entry: ManifestEntry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
-    owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds)
-    guard, module = session.extensions.guard, modules.prepare(entry, manifest.module)
+def _python_tools(host: Host, entry: ManifestEntry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
+    owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds, host.runner)
+    runner, module = host.runner, modules.prepare(entry, manifest.module)
     if entry.source != "bundled":
-        session.emit(Loading(entry.name))
-        guard.expect_strangers()
-        guard.owners[module.partition(".")[0]] = owner.who
+        host.emit(Loading(entry.name))
+        runner.expect_strangers()
+        runner.owners[module.partition(".")[0]] = owner.who
 
     def work() -> list[Definition]:
         return python_tools.found_in(modules.load(entry, module), manifest.types)
 
-    definitions = guard.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
+    definitions = runner.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
     names, overrides = [definition.spec.name for definition in definitions], dict(manifest.overrides)
     if absent := [name for name in overrides if name not in names]:
         raise UserError(f"Its tools.json names {absent[0]}, and its module has only {', '.join(names)}.")
@@ -112,7 +116,7 @@ def _slips(entry: ManifestEntry, manifest: Manifest, tools: Sequence[Tool]) -> l
     return [*set_manifest.slips(entry), *strays]
 
 
-def _load(session: Session, entry: ManifestEntry, cancel: Cancel) -> ToolSet:
+def _load(host: Host, entry: ManifestEntry, require_unchanged: Check, cancel: Cancel) -> ToolSet:
     try:
         if entry.problem:
             raise UserError(entry.problem)
@@ -120,33 +124,40 @@ def _load(session: Session, entry: ManifestEntry, cancel: Cancel) -> ToolSet:
         if manifest.runner == "dotnet":
             raise UserError("Its runner is dotnet, and only exec and python run here.")
         if manifest.runner == "python":
-            tools = _python_tools(session, entry, manifest, cancel)
+            tools = _python_tools(host, entry, manifest, cancel)
         else:
-            runs = [(p, partial(_run_program, entry, p, manifest.seconds)) for p in manifest.programs]
+            runs = [
+                (p, partial(_run_program, require_unchanged, entry, p, manifest.seconds))
+                for p in manifest.programs
+            ]
             tools = [_tool(entry, p.spec, p.terms, run) for p, run in runs]
         for slip in _slips(entry, manifest, tools) if entry.source != "bundled" else ():
-            session.note(f"Tool set '{entry.name}': {slip}")
+            host.note(f"Tool set '{entry.name}': {slip}")
         return ToolSet(entry, tuple(tools))
     except (UserError, Fault, Cancelled) as error:
-        problem = session.extensions.guard.why_not_loaded(error)
-    session.note(f"Skipped the tool set {entry.name}. {problem}")
+        problem = host.runner.why_not_loaded(error)
+    host.note(f"Skipped the tool set {entry.name}. {problem}")
     return ToolSet(entry, problem=problem)
 
 
-def bundled_tool(session: Session, entry: ManifestEntry) -> Tool:
+def bundled_tool(host: Host, entry: ManifestEntry) -> Tool:
     """Raises ToolError."""
     try:
-        return _python_tools(session, entry, set_manifest.read(entry), Cancel())[0]
+        return _python_tools(host, entry, set_manifest.read(entry), Cancel())[0]
     except Fault as fault:
         raise ToolError(f"Loading {entry.name} {fault}. Tell the user to reinstall Crystal Code.") from None
 
 
 def load(
-    session: Session, bundled: ManifestEntry, entries: Sequence[ManifestEntry], cancel: Cancel
+    host: Host,
+    bundled: ManifestEntry,
+    entries: Sequence[ManifestEntry],
+    require_unchanged: Check,
+    cancel: Cancel,
 ) -> list[ToolSet]:
     def loaded(entry: ManifestEntry) -> ToolSet:
-        wanted = session.settings.tool_sets and entry.effective and (entry.enabled or entry.problem)
-        return _load(session, entry, cancel) if wanted else ToolSet(entry)
+        wanted = host.settings.tool_sets and entry.effective and (entry.enabled or entry.problem)
+        return _load(host, entry, require_unchanged, cancel) if wanted else ToolSet(entry)
 
     sets = [loaded(entry) for entry in entries]
     # The original's own set of that name cannot load here, and must not cost its users the tool.

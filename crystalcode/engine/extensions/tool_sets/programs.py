@@ -18,6 +18,7 @@ from crystalcode.engine import outside_tools
 from crystalcode.engine.extensions import discovery
 from crystalcode.engine.extensions.tool_sets.set_manifest import Program
 from crystalcode.engine.library.manifests import ManifestEntry
+from crystalcode.engine.shell.runner import program_on_path
 from crystalcode.engine.store import media
 from crystalcode.engine.tool import MAX_OUTPUT_CHARACTERS, ToolContext
 from crystalcode.engine.workspace.fence import inside
@@ -46,15 +47,10 @@ class _Head:
 
 
 def _located(folder: str, name: str) -> str:
-    """The set's own file if none can be run, so that starting it says why not."""
+    """Finds a set's program. Where none can be run it gives the set's own file, whose start says why."""
     if "/" in name:
         return os.path.join(folder, name.removeprefix("./"))
-    # A relative entry of PATH would find a program in the project.
-    places = (os.path.join(place, name) for place in (folder, *os.get_exec_path()) if os.path.isabs(place))
-    for path in places:
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            return path
-    return os.path.join(folder, name)
+    return program_on_path(name, folder) or os.path.join(folder, name)
 
 
 def _not_started(
@@ -69,7 +65,7 @@ def _not_started(
         problem += " It needs chmod +x."
     elif error.errno in (errno.ENOENT, errno.ENOEXEC):
         problem = f"Cannot start {path}. It needs a #! line that names an installed program and ends in LF."
-    context.session.note(f"Tool set '{entry.name}': {problem}")
+    context.agent.note(f"Tool set '{entry.name}': {problem}")
     return ToolError(f"{problem} Tell the user.")
 
 
@@ -94,15 +90,15 @@ def _drain(pipe: int, head: _Head) -> None:
 
 
 def _environment(context: ToolContext, entry: ManifestEntry) -> dict[str, str]:
-    session, workspace = context.session, context.fence.workspace
-    folders = discovery.data_folders(discovery.TOOL_SETS, session.settings.home, workspace, entry.name)
+    agent, workspace = context.agent, context.fence.workspace
+    folders = discovery.data_folders(discovery.TOOL_SETS, agent.settings.home, workspace, entry.name)
     for folder in folders:
         with suppress(OSError):  # Most tools keep no state.
             os.makedirs(folder, 0o700, exist_ok=True)
     return {
         "CRYSTAL_WORKSPACE": workspace,
-        "CRYSTAL_SESSION": (session.parent or session).log.id,
-        "CRYSTAL_APPROVAL": session.settings.approval,
+        "CRYSTAL_SESSION": agent.root.thread.log.id,
+        "CRYSTAL_APPROVAL": agent.settings.approval,
         "CRYSTAL_TOOL_DATA": folders[0],
         "CRYSTAL_PROJECT_DATA": folders[1],
     }
@@ -111,7 +107,6 @@ def _environment(context: ToolContext, entry: ManifestEntry) -> dict[str, str]:
 def run(
     entry: ManifestEntry, program: Program, seconds: float | None, context: ToolContext, given: Json
 ) -> str:
-    context.session.extensions.require_unchanged(entry)
     arguments = outside_tools.fenced(context, given, program.terms.paths)
     argv = [_located(entry.folder, program.command[0]), *program.command[1:]]
     for name, flag in program.flags:
@@ -124,9 +119,7 @@ def run(
     threading.Thread(target=_feed, args=(feeding, sent), daemon=True).start()
     try:
         environment = _environment(context, entry)
-        process = context.session.shell.spawn(
-            argv, context.fence.workspace, environment, its_input, its_errors
-        )
+        process = context.agent.shell.spawn(argv, context.fence.workspace, environment, its_input, its_errors)
     except OSError as error:
         raise _not_started(context, entry, program.command[0], argv[0], error) from None
     finally:
@@ -136,14 +129,14 @@ def run(
     drainer.join(_LINGER_SECONDS)  # A child of it may keep the pipe open.
 
     def shown(text: str, spare_characters: int) -> str:
-        masked, printed_bytes = context.session.masker.masked, out.total_bytes + errors.total_bytes
+        masked, printed_bytes = context.agent.masker.masked, out.total_bytes + errors.total_bytes
         return _fitted(masked(text), masked(errors.text()), context.room() - spare_characters, printed_bytes)
 
     if ending != "exited":
         status = "Interrupted before it finished."
         if ending == "timed out":
             status, name = f"Killed after {seconds} seconds.", program.spec.name
-            context.session.note(f"Tool set '{entry.name}': {name} took more than {seconds} seconds.")
+            context.agent.note(f"Tool set '{entry.name}': {name} took more than {seconds} seconds.")
         raise ToolError(_joined(f"{status} Output so far:", shown(out.text(), _REMARK_CHARACTERS)))
     said = _content(out, errors, bool(process.exit_code)) if program.gives_content else {"text": out.text()}
     text = said.get("text") or ""

@@ -17,7 +17,6 @@ from typing import Any
 
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Cancel
-from crystalcode.engine.tool import ToolContext
 from crystalcode.engine.workspace.search import prefilter, scan
 from crystalcode.engine.workspace.walk import Folder
 
@@ -78,12 +77,14 @@ def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]
     yield paths, arguments
 
 
-def candidates(context: ToolContext, regex: re.Pattern[str], folders: Iterable[Folder]) -> list[str]:
+def candidates(
+    cancel: Cancel, encoding: str | None, regex: re.Pattern[str], folders: Iterable[Folder]
+) -> list[str]:
     """The files that could hold a match, in no order."""
     from concurrent.futures import ThreadPoolExecutor
     from shutil import which
 
-    if words := prefilter.required_words(regex, context.settings.file_encoding):
+    if words := prefilter.required_words(regex, encoding):
         # As bytes, since Unicode's other cases are slow to search for, and `words` has those that matter.
         spelt = ("".join(f"\\x{byte:02x}" for byte in word) for word in words)
         wanted = ["-i" if regex.flags & re.I else "-s", *(f"--regexp=(?-u){word}" for word in spelt)]
@@ -103,7 +104,7 @@ def candidates(context: ToolContext, regex: re.Pattern[str], folders: Iterable[F
         if len(paths) < RIPGREP_FROM_FILES:
             return paths
         try:
-            code, output = _run([*argv, "--", *arguments], b"", context.cancel)
+            code, output = _run([*argv, "--", *arguments], b"", cancel)
         except OSError:
             return paths
         if code not in (0, 1):  # Found some, found none.
@@ -116,7 +117,8 @@ def candidates(context: ToolContext, regex: re.Pattern[str], folders: Iterable[F
 
 
 def find(
-    context: ToolContext,
+    cancel: Cancel,
+    encoding: str | None,
     regex: re.Pattern[str],
     files: list[tuple[str, str]],
     *,
@@ -129,21 +131,19 @@ def find(
     terms: dict[str, Any] = {
         "pattern": regex.pattern,
         "flags": int(regex.flags),
-        "literals": prefilter.required_words(regex, context.settings.file_encoding),
+        "literals": prefilter.required_words(regex, encoding),
         "shapes": prefilter.required_shapes(regex),
-        "fallback": context.settings.file_encoding,
+        "fallback": encoding,
         "context": around,
         "shows_keys": shows_keys,
     }
     job = files, per_file, in_all
     can_backtrack = re.search(r"[*+?{([]", re.sub(r"\\.", "", regex.pattern))
     if not (files and can_backtrack):
-        return scan.Search(**terms, before_piece=context.cancel.check).run(*job)
+        return scan.Search(**terms, before_piece=cancel.check).run(*job)
     packages = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
     start = f"import sys; sys.path.append(sys.argv[1]); from {scan.__name__} import main; main()"
-    code, output = _run(
-        [sys.executable, "-ISc", start, packages], marshal.dumps((terms, job)), context.cancel
-    )
+    code, output = _run([sys.executable, "-ISc", start, packages], marshal.dumps((terms, job)), cancel)
     if code == -signal.SIGALRM:
         raise ToolError(
             f"The pattern took over {scan.MAX_FILE_SECONDS} seconds on one file and was stopped. "

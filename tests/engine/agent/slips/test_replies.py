@@ -47,7 +47,9 @@ def test_a_written_call_runs_with_no_further_round(product, agent, server, form,
     reply = Say(reasoning=text) if place == "in reasoning" else Say(text)
     assert agent.turn(reply, Say("Done."))[:3] == ("completed", 2, 1)
     assert (product.workspace / "made").read_text() == "hi"
-    assert (Message("assistant", "I will make the file.") in agent.session.items) == (place == "after prose")
+    assert (Message("assistant", "I will make the file.") in agent.session.thread.items) == (
+        place == "after prose"
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_markup_that_may_be_quoted_never_runs(product, agent, server, text, is_a
     assert agent.turn(Say(text), Say("I was only showing it."))[:3] == ("completed", 1 + is_asked, 0)
     assert ("real tool call" in server.requests[-1].text) == is_asked and Message(
         "assistant", text
-    ) in agent.session.items
+    ) in agent.session.thread.items
 
 
 @pytest.mark.parametrize("lead", ["", "Here it is.\n"])
@@ -233,7 +235,7 @@ def test_new_results_or_new_work_between_are_no_loop(agent, server):
 
 def test_waiting_for_a_running_task_is_no_loop(agent, server):
     task = agent.succeeds("bash_start", command="sleep 30").split()[-1]
-    agent.session.items.clear()
+    agent.session.thread.items.clear()
     waits = [call("bash_status", taskId=task)] * 21 + [call("bash", command="sleep 0")] * 4
     assert (
         agent.turn(*waits, Say("ok")).stop == "completed" and repeats.REMARK not in server.requests[-1].text

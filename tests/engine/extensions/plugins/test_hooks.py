@@ -41,11 +41,11 @@ def test_one_end_and_one_start_around_each_change(product, open_agent):
     agent = open_agent()
     session = agent.session
     agent.turn(DONE)
-    first, now = session.log.id, f"{session.log.id} work"
+    first, now = session.thread.log.id, f"{session.thread.log.id} work"
     assert logged(product) == [f"start {now}"]
     for line in ("/clear", f"/resume {first}", "/fork", "/cd sub"):
         agent.command(line)
-        before, now = now, f"{session.log.id} {session.fence.workspace.rpartition('/')[2]}"
+        before, now = now, f"{session.thread.log.id} {session.fence.workspace.rpartition('/')[2]}"
         assert before != now and logged(product) == [f"end {before}", f"start {now}"]
     assert agent.refuses("/resume " + "0" * 32) and agent.refuses("/cd nowhere") and not logged(product)
 
@@ -111,7 +111,7 @@ def test_hooks_chain_past_one_that_fails_and_a_slow_one_is_set_aside(product, op
     agent = open_agent()
     for _ in range(2):
         agent.turn(DONE, text="go")
-        assert agent.session.items[-2].text == "go a[Image #1]"
+        assert agent.session.thread.items[-2].text == "go a[Image #1]"
     assert [note[:10] for note in agent.notes.splitlines()] == [f"Plugin '{name}'" for name in "bcf"]
     assert logged(product) == ["slow"] and "SystemExit" in (product.home / "logs/extensions.log").read_text()
 
@@ -146,7 +146,7 @@ def test_prompts_and_compaction_are_appended_to_and_then_rewritten(product, serv
     systems = [request.body["messages"][0]["content"] for request in server.requests]
     assert systems == ["<work True>", "<review False>", "<work True>", "<compaction False>"]
     assert server.requests[-1].said == ["<prompt More.>"] and "request compaction" in logged(product)
-    assert agent.session.items[0].text.endswith("\n<summary More.>")
+    assert agent.session.thread.items[0].text.endswith("\n<summary More.>")
     assert "Plugin 'a' registered a raw hook." in agent.notes and "left the summary empty" in agent.notes
 
 
@@ -168,7 +168,9 @@ def second_request(product, server, open_agent):
         add_plugin(product, body, top=EDITS, raw=hook == "rebuild_model")
         agent = open_agent(choice=Choice(f"my-{protocol}", "m"))
         agent.turn(Say("Looking.", [("view_image", {"path": "a.png"})], "Hm."), DONE)
-        assert agent.session.items[0].text == "do it" and "Image #1" in agent.session.items[4].text
+        assert (
+            agent.session.thread.items[0].text == "do it" and "Image #1" in agent.session.thread.items[4].text
+        )
         return server.requests[-1].text, agent.notes
 
     return sent
@@ -246,7 +248,7 @@ def test_the_replacement_of_a_call_is_what_is_judged(product, open_agent, change
     agent = open_agent("default")
     assert agent.turn(call("read", path="f"), DONE).stop == "completed"
     assert [proposal.assessment.risk for proposal in agent.proposals] == asked
-    assert ("content" in agent.session.items[2].text) == ("skipped" in agent.notes) == (not asked)
+    assert ("content" in agent.session.thread.items[2].text) == ("skipped" in agent.notes) == (not asked)
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ def test_commands(product, open_agent):
     agent.command('/SAY  "a  b" c')
     assert agent.events[-2:] == [events.Note('"a  b" c'), events.Failure("work")]
     assert "Plugin 'a': /Say raised IndexError" in agent.refuses("/say")
-    assert agent.session.extensions.commands()[0].summary == "Says it"
+    assert agent.session.services.extensions.commands()[0].summary == "Says it"
 
 
 def test_placeholders(product, open_agent):
@@ -141,7 +141,7 @@ def test_status_text(product, open_agent):
     add_plugin(product, keep, "status_fields=[StatusField('A', 'x' * 99)]", name="a")
     add_plugin(product, keep + "; 1 / 0", "status_fields=[StatusField('a'), StatusField('b')]", name="b")
     agent = open_agent()
-    host, status = agent.session.extensions, instance(agent).status
+    host, status = agent.session.services.extensions, instance(agent).status
     instance(agent, 1).status.set("b", "late")
     assert host.status_fields == {"a": "up", "b": ""} and len(host.plugins.status.descriptions["a"]) <= 80
     agent.events.clear()
@@ -205,7 +205,9 @@ def test_a_protocol_across_reloads(product, open_agent):
     )
     agent.command("/plugins reload")
     assert logged(product) == ["closed"] and agent.turn().stop == "completed"
-    assert "ran" in agent.session.items[-1].text and agent.session.items[-1].text.endswith("\ufffd")
+    assert "ran" in agent.session.thread.items[-1].text and agent.session.thread.items[-1].text.endswith(
+        "\ufffd"
+    )
     agent.command("/plugins off")
     assert agent.turn().stop == "failed" and "There is no protocol 'mine'" in agent.notes
     agent.command("/model my-openai m")
@@ -238,7 +240,7 @@ def test_a_protocol_is_told_to_stop(product, open_agent):
     threading.Thread(
         target=lambda: wait_until(lambda: agent.of(events.TextDelta)) and agent.cancel.set()
     ).start()
-    assert agent.turn().stop == "interrupted" and agent.session.items[-1].text == "Begun"
+    assert agent.turn().stop == "interrupted" and agent.session.thread.items[-1].text == "Begun"
     assert wait_until(lambda: (product.user / "log").exists())
 
 
@@ -286,7 +288,9 @@ def test_a_protocol_s_overflow_compacts_once(product, open_agent, refusals, stop
     assert sum(bool(event.summary) for event in agent.of(events.Compacted)) == 1 and not agent.of(
         events.Retrying
     )
-    assert agent.session.items[0].role == "summary" and "In short." in agent.session.items[0].text
+    assert (
+        agent.session.thread.items[0].role == "summary" and "In short." in agent.session.thread.items[0].text
+    )
     sizes = [*map(int, logged(product))]
     assert sizes[0] == 7 and len(set(sizes)) == refusals and ("Too long." in agent.notes) == (refusals == 2)
 
@@ -304,7 +308,7 @@ def test_create_multimodal_s_client_gets_the_images(product, open_agent):
     add_protocol(product, "return self.answer(request)", more=more)
     agent = open_agent()
     assert agent.turn().stop == "completed" and logged(product) == ["True"]
-    assert agent.session.items[-1].text == f"True {Image('image/png', PNG)}"
+    assert agent.session.thread.items[-1].text == f"True {Image('image/png', PNG)}"
 
 
 def test_an_image_model_needs_create_multimodal(product, open_agent):
@@ -322,4 +326,4 @@ def test_a_protocol_serves_a_reviewer(product, open_agent):
     add_protocol(product, f"return said({verdict!r})")
     agent = open_agent("review")
     agent.turn(call("bash", command="exit"), Say("Done."))
-    assert "declined this action: Mine." in agent.session.items[2].text
+    assert "declined this action: Mine." in agent.session.thread.items[2].text

@@ -55,7 +55,7 @@ def logged(product):
 
 
 def instance(agent, index=0):
-    return agent.session.extensions.plugins.loaded[index].contributions.hooks[0]
+    return agent.session.services.extensions.plugins.loaded[index].contributions.hooks[0]
 
 
 def install_example(product):
@@ -267,7 +267,7 @@ def test_clients_pass_by_the_session_and_end_with_their_plugin(product, server, 
     server.script += [Say("Hello."), Say("Again.")]
     assert first.send(request, heard.append).items[0].text == "Hello." == heard[0].text
     assert first is clients.session and server.requests[0].said == ["Hi"]
-    assert not (agent.session.items or agent.session.state.total_usage or logged(product))
+    assert not (agent.session.thread.items or agent.session.thread.state.total_usage or logged(product))
     with pytest.raises(api.ModelError, match="takes no images"):
         first.send(request._replace(images={1: api.Image("image/png", b"")}))
     agent.command("/model my-anthropic m")

@@ -96,7 +96,7 @@ def test_the_environment(product, program, monkeypatch):
     seen = dict(line.split("=", 1) for line in agent.succeeds("t").splitlines())
     assert {name: value for name, value in seen.items() if name.startswith("CRYSTAL")} == {
         "CRYSTAL_WORKSPACE": str(product.workspace),
-        "CRYSTAL_SESSION": agent.session.log.id,
+        "CRYSTAL_SESSION": agent.session.thread.log.id,
         "CRYSTAL_APPROVAL": "full",
         "CRYSTAL_TOOL_DATA": f"{product.home}/data/tools/t",
         "CRYSTAL_PROJECT_DATA": f"{product.workspace}/.crystal/data/tools/t",

@@ -43,7 +43,7 @@ def install(product):
 
 
 def names(agent):
-    return [tool.spec.name for each in agent.session.extensions.sets[:-1] for tool in each.tools]
+    return [tool.spec.name for each in agent.session.services.extensions.sets[:-1] for tool in each.tools]
 
 
 def cancel_once_begun(product, agent):
@@ -135,7 +135,7 @@ def test_each_call_gets_a_fresh_context(product, install, open_agent):
     install(function(f"return [{members}]"))
     agent = open_agent()
     folders = [top / "data/tools/s" for top in (product.home, product.workspace / ".crystal")]
-    expected = [str(product.workspace), agent.session.log.id, "full", False, *map(str, folders)]
+    expected = [str(product.workspace), agent.session.thread.log.id, "full", False, *map(str, folders)]
     assert [json.loads(agent.succeeds("t")) for _ in range(2)] == [expected] * 2
     assert all(folder.is_dir() for folder in folders)
 

@@ -35,7 +35,7 @@ def install(product):
 
 
 def offered(agent):
-    built_in = agent.session.registry.built_in
+    built_in = agent.session.services.toolbox.built_in
     return [spec.name for spec in agent.session.request().tools if spec.name not in built_in]
 
 
@@ -262,7 +262,7 @@ def test_query_is_there_unasked_and_fenced(product, open_agent):
     product.write("a.json", '{"v": 1.50}')
     agent = open_agent("default", mode="plan")
     agent.turn(call("query", path="a.json", selector="/v"), Say("ok"))
-    assert agent.session.items[-2].text == "1.50" and not agent.proposals and not agent.notes
+    assert agent.session.thread.items[-2].text == "1.50" and not agent.proposals and not agent.notes
     assert "credential path" in agent.fails("query", path="~/.crystal/credentials.json")
     for outside in ("../a.json", "~/.crystal/providers.json"):
         assert "declined" in agent.fails("query", path=outside)

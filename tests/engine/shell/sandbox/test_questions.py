@@ -14,7 +14,6 @@ from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import ToolApproved
 from crystalcode.engine.contract.risk import Risk
 from crystalcode.engine.shell.sandbox import probe
-from crystalcode.engine.tools import shell
 from tests.engine.shell.sandbox.marks import ABI, needs_git, needs_sandbox
 from tests.support.dialects import Say
 from tests.support.product import CRYSTAL, ROOT
@@ -66,11 +65,12 @@ def test_a_line_runs_under_what_it_was_assessed_for(product, opened):
 
     def swap(event):
         if isinstance(event, ToolApproved):
+            rules.append(event.rule)
             (product.workspace / "f").symlink_to(product.user / "private")
 
-    agent.session.emit = swap
+    rules, agent.session.emit = [], swap
     assert "start the line with `command `" in agent.fails("bash", command="cat f")
-    assert shell.assessed({"command": "cat f"}).risk == Risk.READ
+    assert rules == ["reading"]
 
 
 @needs_sandbox

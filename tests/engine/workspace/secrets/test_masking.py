@@ -106,7 +106,7 @@ def test_nor_does_a_page_of_a_log_or_a_clipped_line(product, agent):
     product.write("long", "." * 485 + TOKEN + "." * 900)
     assert "[masked" in agent.succeeds("bash_logs", taskId=task, offset=8, limit=10)
     assert "[masked" in agent.succeeds("grep", pattern=r"^\.")
-    assert "Zq81" not in str(agent.session.items)
+    assert "Zq81" not in str(agent.session.thread.items)
 
 
 @pytest.mark.parametrize("tool", ["edit", "write", "apply_patch"])

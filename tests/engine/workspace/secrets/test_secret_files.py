@@ -56,7 +56,7 @@ def test_a_secret_file_asks_and_no_search_shows_it(product, open_agent, name):
     assert "declined" in agent.fails("read", path=name) and name in agent.proposals[0].assessment.reason
     for tool, arguments in (("grep", {"pattern": "KIWI"}), ("search", {"query": "KIWI"})):
         assert f"[Not searched, secret: {name}]" in agent.succeeds(tool, **arguments)
-    assert WORD not in str(agent.session.items)
+    assert WORD not in str(agent.session.thread.items)
     agent.decisions = ["once", "once"]
     assert WORD in agent.succeeds("read", path=name) and WORD in agent.succeeds(
         "grep", pattern="KIWI", path=name

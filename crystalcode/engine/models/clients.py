@@ -1,0 +1,189 @@
+"""The models in use: what all agents share, and the one that each agent talks to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from crystalcode.conversation import Reply
+from crystalcode.engine.config import credentials
+from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.models import selector
+from crystalcode.engine.models.ladder import Lessons
+from crystalcode.providers.client import HttpClient
+from crystalcode.providers.protocols import PROTOCOLS
+from crystalcode.providers.target import Client, Request, Target
+
+if TYPE_CHECKING:
+    from crystalcode.conversation import Cancel, Usage
+    from crystalcode.engine.config.settings import Settings
+    from crystalcode.engine.models.selector import Choice, Limits, Selection, Tuning
+    from crystalcode.engine.store.thread import Thread
+    from crystalcode.engine.workspace.secrets.masking import Masker
+    from crystalcode.providers.target import ClientFactory
+
+BUILT_IN_PROTOCOLS = (*PROTOCOLS, "script")
+
+
+def _script(target: Target) -> Client:
+    from crystalcode.engine.models.script import ScriptClient
+
+    return ScriptClient(target)
+
+
+Send = Callable[[Request], Reply]
+
+
+class _Clients:
+    """Open clients, each kept under a name for as long as its target stays the same."""
+
+    def __init__(self, protocols: Mapping[str, ClientFactory]) -> None:
+        self.open: dict[str, tuple[Target, Client]] = {}
+        self._protocols = protocols
+
+    def kept(self, name: str, target: Target) -> Client:
+        old_target, old = self.open.get(name, (None, None))
+        if old is not None and old_target == target:
+            return old
+        client = selector.new_client(target, self._protocols)
+        self.open[name] = target, client
+        if old is not None:
+            old.close()
+        return client
+
+
+class Models:
+    """What all agents share: the catalog, the protocols, the keys, and what each server has taught us."""
+
+    def __init__(self, settings: Settings, catalog: Catalog, general_key_at: str) -> None:
+        self.settings = settings
+        self.catalog = catalog
+        self.general_key_at = general_key_at  # The one place that may get CRYSTAL_API_KEY.
+        self.protocols: dict[str, ClientFactory] = {**PROTOCOLS, "script": _script}
+        self.selections: dict[tuple[str, str | None], Selection] = {}  # Auxiliary models, once found.
+        self.lessons: dict[tuple[str, str], Lessons] = {}  # By address and model.
+        self.scripts = _Clients(self.protocols)  # One script is read by all, in the order that they ask.
+        # Set while there are plugins, whose hooks see each request and may change it.
+        self.intercept: Callable[[Thread, str, Request, Send, Cancel], Reply] | None = None
+        self._masker: Masker | None = None
+
+    @property
+    def masker(self) -> Masker:
+        """Hides the providers' keys and the environment's secrets in a text."""
+        if (masker := self._masker) is None:
+            from crystalcode.engine.workspace.secrets import masking
+
+            keys = credentials.every_key(self.settings.home, self.catalog.endpoints)
+            masker = self._masker = masking.Masker([*keys, *masking.in_environment(os.environ)])
+        return masker
+
+    def select(self, choice: Choice, note: Callable[[str], None]) -> Selection:
+        """Finds another model than the one that the run began with. Raises UserError."""
+        self._masker = None  # Its key may have been saved since.
+        return selector.select(choice, self.catalog, self.settings, note, self.general_key_at)
+
+    def lessons_of(self, target: Target) -> Lessons:
+        return self.lessons.get((target.base_url, target.model)) or Lessons()
+
+    def learn(self, target: Target, lessons: Lessons) -> None:
+        self.lessons[target.base_url, target.model] = lessons
+
+
+class ActiveModel:
+    """The model that one thread is sent to, with that thread's connections."""
+
+    selection: Selection = selector.UNDECIDED
+    target: Target
+
+    def __init__(self, shared: Models, thread: Thread) -> None:
+        self.shared = shared
+        self.thread = thread
+        self._clients = _Clients(shared.protocols)
+
+    def _target_of(self, selection: Selection, tuning: Tuning | None = None) -> Target:
+        settings = self.shared.settings
+        return selector.target_of(selection, tuning or selector.saved_tuning(selection, settings), settings)
+
+    def take(self, selection: Selection) -> None:
+        """Takes up a model without checking that it can be spoken to: its protocol may be a plugin's."""
+        self.selection, self.target = selection, self._target_of(selection)
+
+    def use(self, selection: Selection, tuning: Tuning | None = None) -> None:
+        """Takes up a model, or new settings for it. If that fails, nothing changes."""
+        target = self._target_of(selection, tuning)
+        self.client_for("turn", self.shared.lessons_of(target).applied(target))
+        if selection[:2] != self.selection[:2]:  # Another model counts in its own way.
+            self.thread.drop_count()
+        self.selection, self.target = selection, target
+        self.thread.drop_prompt(keeps_count=True)
+
+    def client_for(self, purpose: str, target: Target) -> Client:
+        """Each purpose keeps its own connection."""
+        if target.protocol == "script":
+            return self.shared.scripts.kept(target.base_url, Target("script", target.base_url, ""))
+        # A simple server takes one connection at a time, and would wait for ever on one that is only held.
+        if purpose != "turn" and target.base_url.startswith("http:") and (held := self._turn_client):
+            held.release()
+        return self._clients.kept(purpose, target)
+
+    @property
+    def _turn_client(self) -> HttpClient | None:
+        _, client = self._clients.open.get("turn", (None, None))
+        return client if isinstance(client, HttpClient) else None
+
+    def warm_up(self) -> None:
+        """Loads what the next request needs, so that no thread started after this competes with that."""
+        if self._turn_client:
+            selector.warm_up()
+
+    def connect(self) -> None:
+        """Has the connection ready for the next request. It sends nothing, and returns at once."""
+        if client := self._turn_client:
+            client.connect()
+
+    def drop_clients(self, is_stale: Callable[[str, Target], bool] = lambda purpose, target: True) -> None:
+        for purpose, (target, client) in list(self._clients.open.items()):
+            if is_stale(purpose, target):
+                del self._clients.open[purpose]
+                client.close()
+
+    def exchange(self, purpose: str, request: Request, send: Send, cancel: Cancel) -> Reply:
+        """Sends a request, by way of the plugins' hooks if there are any."""
+        intercept = self.shared.intercept
+        return intercept(self.thread, purpose, request, send, cancel) if intercept else send(request)
+
+    def spend(self, usage: Usage | None) -> None:
+        if usage and (prices := self.selection.model.prices):
+            self.thread.state.cost += prices.of(usage)
+
+    @property
+    def lessons(self) -> Lessons:
+        return self.shared.lessons_of(self.target)
+
+    def learn(self, lessons: Lessons) -> None:
+        self.shared.learn(self.target, lessons)
+
+    @contextmanager
+    def supposing(self, lessons: Lessons) -> Iterator[None]:
+        """Takes what a trial assumes for known, while the block runs."""
+        known = self.lessons
+        self.learn(lessons)
+        try:
+            yield
+        finally:
+            self.learn(known)
+
+    @property
+    def window(self) -> int:
+        configured = self.target.window or selector.ASSUMED_WINDOW
+        return min(configured, self.lessons.window or configured)
+
+    @property
+    def limits(self) -> Limits:
+        return selector.limits(self.window, self.selection.model.max_tokens, self.shared.settings)
+
+    def tail_tokens(self) -> int:
+        """What the newest round may take, for it to outlast a compaction."""
+        return (self.limits.ceiling - self.thread.prefix_tokens()) * 2 // 3
