@@ -13,19 +13,17 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple
 
-_SCALARS: dict[Any, tuple[str, str]] = {
-    str: ("string", "a string"),
-    int: ("integer", "a whole number"),
-    float: ("number", "a number"),
-    bool: ("boolean", "true or false"),
-    list: ("array", "an array"),
-    dict: ("object", "an object"),
+from crystalcode.base.schema import check_argument
+
+_SCALARS: dict[Any, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
 }
-_BOUNDS: dict[str, tuple[Callable[[Any, Any], bool], str]] = {
-    "minimum": (lambda value, bound: value >= bound, "be at least {}"),
-    "maximum": (lambda value, bound: value <= bound, "be at most {}"),
-    "maxLength": (lambda value, bound: len(str(value)) <= bound, "have at most {} characters"),
-}
+_BOUNDS = ("minimum", "maximum", "maxLength")
 _DEEP_PATH = "a path is checked only as an argument, or in a list that is one"
 _PRESENCE = {"Required": True, "NotRequired": False}  # By name, since Python 3.10 has neither.
 
@@ -47,15 +45,13 @@ class _Type(NamedTuple):
 
 
 def _plain(kind: type, value: Any, where: str) -> Any:
-    """Small models quote numbers and nested JSON."""
+    """Reads a value of one JSON type. Small models quote numbers and nested JSON."""
     if isinstance(value, str) and kind is not str:
         with suppress(ValueError, RecursionError):
             value = json.loads(value.lower() if kind is bool else value)
     if kind in (int, float) and type(value) in (int, float) and abs(value) < 2**53 and kind(value) == value:
         return kind(value)
-    fits = type(value) is kind or (kind, type(value)) == (float, int)
-    if not fits or (type(value) is float and not math.isfinite(value)):
-        raise ValueError(f"{where} must be {_SCALARS[kind][1]}")
+    check_argument({"type": _SCALARS[kind]}, value, where)
     return value
 
 
@@ -65,11 +61,10 @@ def _choice(choices: Mapping[Any, Any]) -> _Type:
         raise TypeError("choices must be all text, or all numbers")
 
     def read(value: Any, where: str) -> Any:
-        if (value := _plain(kind, value, where)) not in choices:
-            raise ValueError(f"{where} must be one of {', '.join(map(json.dumps, choices))}")
+        check_argument({"enum": list(choices)}, value := _plain(kind, value, where), where)
         return choices[value]
 
-    return _Type({"type": _SCALARS[kind][0], "enum": list(choices)}, read)
+    return _Type({"type": _SCALARS[kind], "enum": list(choices)}, read)
 
 
 def _annotated(inner: _Type, notes: Sequence[object]) -> _Type:
@@ -79,16 +74,15 @@ def _annotated(inner: _Type, notes: Sequence[object]) -> _Type:
         said = Argument(note) if isinstance(note, str) else note if isinstance(note, Argument) else Argument()
         members = zip(("description", "minimum", "maximum", "maxLength"), said, strict=True)
         schema |= {keyword: value for keyword, value in members if value not in (None, "")}
-    for keyword in _BOUNDS.keys() & schema.keys():
+    bounds = {keyword: schema[keyword] for keyword in _BOUNDS if keyword in schema}
+    for keyword in bounds:
         kinds = ("string",) if keyword == "maxLength" else ("integer", "number")
         if schema.get("type") not in kinds or "enum" in schema:
             raise TypeError("minimum and maximum are for int and float, and max_length is for str")
 
     def read(given: Any, where: str) -> Any:
         value = inner.read(given, where)
-        for keyword, (holds, rule) in _BOUNDS.items():
-            if keyword in schema and value is not None and not holds(value, schema[keyword]):
-                raise ValueError(f"{where} must {rule.format(schema[keyword])}")
+        check_argument(bounds, str(value) if inner.is_path and value else value, where)
         return value
 
     return inner._replace(schema=schema, read=read)
@@ -122,17 +116,13 @@ def _mapping(member: _Type) -> _Type:
 def _record(fields: Mapping[str, _Type], wanted: Sequence[str]) -> _Type:
     """`wanted` are the members without a default. Models send null for what they mean to leave out."""
     required = [name for name in wanted if not fields[name].optional]
+    names = {"properties": dict.fromkeys(fields, True), "additionalProperties": False}
 
     def read(value: Any, where: str) -> Any:
         prefix = where and f"{where}."
-        members = _plain(dict, value, where or "the arguments").items()
+        members = _plain(dict, value, where).items()
         given = {k: v for k, v in members if v is not None or k in wanted}
-        if unknown := [name for name in given if name not in fields]:
-            known = ", ".join(fields) or "none"
-            raise ValueError(f"there is no argument {prefix}{unknown[0][:80]}; there are {known}")
-        for name in required:
-            if name not in given:
-                raise ValueError(f"{prefix}{name} is missing")
+        check_argument({"allOf": [names, {"required": required}]}, given, where)
         return dict.fromkeys(wanted) | {k: fields[k].read(v, prefix + k) for k, v in given.items()}
 
     schema = {"type": "object", "properties": {name: field.schema for name, field in fields.items()}}
@@ -175,7 +165,7 @@ def _type(hint: Any) -> _Type:
     if hint is Any:
         return _Type({}, lambda value, _: value)
     if hint in _SCALARS:
-        return _Type({"type": _SCALARS[hint][0]}, lambda value, where: _plain(hint, value, where))
+        return _Type({"type": _SCALARS[hint]}, lambda value, where: _plain(hint, value, where))
     if hasattr(hint, "__required_keys__"):  # `is_typeddict` does not know those of typing_extensions.
         return _typed_dict(hint)
     if origin is None and isinstance(hint, type) and issubclass(hint, enum.Enum):

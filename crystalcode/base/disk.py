@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from crystalcode.base.encoding import detect
+from crystalcode.base.encoding import text_of
 
 TEMPORARY_END = ".crystal-tmp"
 LOCK_WAIT_SECONDS = 2
@@ -46,10 +46,8 @@ def read_text(path: str, max_bytes: int) -> str:
     """The start of a text file in any encoding, with LF line ends."""
     with open_regular(path) as file:
         data = file.read(max_bytes)
-    encoding = detect(data, whole=len(data) < max_bytes)
-    if encoding is None:
+    if (text := text_of(data, whole=len(data) < max_bytes)) is None:
         raise OSError(errno.EINVAL, "Is not a text file", path)
-    text = data[len(encoding.bom) :].decode(encoding.codec, "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

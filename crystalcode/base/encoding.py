@@ -1,4 +1,4 @@
-"""Text files as people save them. Decoding is lossless, so that untouched bytes can be written back."""
+"""Turns bytes into text, in the encodings that people save files in. `Encoding` does so without loss."""
 
 from __future__ import annotations
 
@@ -59,6 +59,23 @@ def detect(data: bytes, fallback: str | None = None, whole: bool = True) -> Enco
     # Both read any byte above 0x9F alike; Windows also puts quotes and dashes below it.
     plain = not western or data.decode("cp1252") == data.decode("latin-1")
     return Encoding("latin-1" if plain else "cp1252", guessed=True)
+
+
+def text_of(data: bytes, declared: str = "", whole: bool = True, strict: bool = False) -> str | None:
+    """The text of a file that is only to be read, or None for binary data.
+
+    `declared` is the codec that the file itself names. With `strict`, nothing is guessed or replaced, and
+    bytes that do not fit raise UnicodeDecodeError.
+    """
+    import json
+
+    codec: str = json.detect_encoding(data[:4])  # By a BOM, or by the NULs of an ASCII first character.
+    start = data[:SNIFF_BYTES].decode(codec, "replace")
+    if "\0" in start or (codec.endswith(("-le", "-be")) and not start[:2].isascii()):
+        return None
+    if codec == "utf-8" and not (declared or strict):
+        codec = (detect(data, whole=whole) or Encoding()).codec
+    return data.decode(declared or codec, "strict" if strict else "replace")
 
 
 def as_read(text: str) -> str:

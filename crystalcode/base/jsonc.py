@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from crystalcode.base.record import Record
 
 Path = tuple[str | int, ...]
-# What is never closed matches too. Otherwise the search would start again inside it, in quadratic time.
-_STRING = r'"(?:[^"\\\n]|\\.)*"?'
+# What stays is matched in runs, for speed. They are bounded, as each repeat costs the matcher memory. What is
+# never closed matches too, or the search would start again inside it, in quadratic time.
+_COMMENTS = r'(?s)(?:[^"/]+|"[^"]*"?){1,999}|(//[^\r\n]*|/\*.*?\*/)|/\*.*'
+_TRAILING_COMMAS = r'(?:[^",\[{]+|"[^"]*"?|[\[{](?:\s*,)?|,(?!\s*[\]}])){1,999}|(,)'
 _SPACE = " \t\r\n"
 
 
@@ -39,17 +42,24 @@ def _members(pairs: list[tuple[str, Any]]) -> Members:
 _DECODER = json.JSONDecoder(object_pairs_hook=_members)
 
 
-def _blank(match: re.Match[str]) -> str:
-    return re.sub(r"[^\n]", " ", match[0]) if match["extra"] else match[0]
+def masked(text: str) -> str:
+    """A text of the same length in which every quote opens or closes a string."""
+    return text.replace("\\\\", "__").replace('\\"', "__")
 
 
-def _without_comments(text: str) -> str:
-    return re.sub(rf"{_STRING}|(?P<extra>//[^\r\n]*|/\*.*?\*/)|/\*.*", _blank, text, flags=re.S)
+def _blanked(pattern: str, text: str, heed: Callable[[], object] = lambda: None) -> str:
+    parts, done = [], 0
+    for match in re.finditer(pattern, masked(text)):
+        heed()
+        if match[1]:
+            parts += [text[done : match.start()], "\n".join(" " * len(s) for s in match[1].split("\n"))]
+            done = match.end()
+    return "".join([*parts, text[done:]])
 
 
-def _strict(text: str) -> str:
-    """The same text at the same offsets, with spaces for whatever JSON does not allow."""
-    return re.sub(rf"{_STRING}|[\[{{]\s*,|(?P<extra>,)(?=\s*[]}}])", _blank, _without_comments(text))
+def as_json(text: str, heed: Callable[[], object] = lambda: None) -> str:
+    """The same text at the same offsets, with spaces for what JSON forbids. `heed` may raise to stop."""
+    return _blanked(_TRAILING_COMMAS, _blanked(_COMMENTS, text, heed), heed)
 
 
 def parse(text: str) -> Any:
@@ -57,7 +67,7 @@ def parse(text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError:
-        strict = _strict(text)
+        strict = as_json(text)
     return _DECODER.decode(strict) if strict.strip(_SPACE) else Members()
 
 
@@ -90,7 +100,7 @@ def _find(spans: list[_Span], name: str | int) -> _Span | None:
 
 def line_of(text: str, path: Path) -> int:
     """The line of the value at `path`, or of the nearest thing around it that exists."""
-    strict = _strict(text)
+    strict = as_json(text)
     start = offset = _skip(strict, 0)
     for name in path:
         if not strict.startswith(("{", "["), offset):
@@ -105,9 +115,9 @@ def line_of(text: str, path: Path) -> int:
 def with_member(text: str, path: tuple[str, ...], value: Any) -> str:
     """Sets one member, or removes it if `value` is None. Every other character stays."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    if not _strict(text).strip():
+    if not as_json(text).strip():
         text += (newline if text.strip() else "") + "{}" + newline
-    strict = _strict(text)
+    strict = as_json(text)
     offset = _skip(strict, 0)
     while True:
         spans, close = _children(strict, offset)
@@ -130,7 +140,7 @@ def with_member(text: str, path: tuple[str, ...], value: Any) -> str:
     end = len(text[:close].rstrip(_SPACE))  # After any comment that follows the last member.
     closing = text[end:close] if "\n" in text[end:close] else newline + _indent(text, offset)
     head = text[:end]
-    if spans and "," not in _without_comments(text)[spans[-1].end : close]:
+    if spans and "," not in _blanked(_COMMENTS, text)[spans[-1].end : close]:
         head = f"{text[: spans[-1].end]},{text[spans[-1].end : end]}"
     return head + member + closing + text[close:]
 
@@ -141,7 +151,7 @@ def _indent(text: str, offset: int) -> str:
 
 
 def _removed(text: str, span: _Span, spans: list[_Span]) -> str:
-    bare = _without_comments(text)
+    bare = _blanked(_COMMENTS, text)
     comma = _skip(bare, span.end)
     if bare[comma] != "," and len(spans) > 1:
         comma = _skip(bare, spans[-2].end)

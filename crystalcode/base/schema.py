@@ -1,4 +1,4 @@
-"""Where a JSON value does not fit a schema, in words that a model can act on."""
+"""The JSON Schema checker: says where a value does not fit, in words that a model can act on."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import math
 import operator
 import re
 from collections.abc import Hashable, Iterator
+from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
 from crystalcode.base.record import Record
 
@@ -17,6 +17,14 @@ _VALUE_CHARACTERS = 200
 _NAME_CHARACTERS = 40
 _OPTIONS_CHARACTERS = 400
 _TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+_TYPE_WORDS = {
+    "string": "a string",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "an array",
+    "object": "an object",
+}
 _BOUNDS = {
     "minimum": (operator.ge, "at least"),
     "maximum": (operator.le, "at most"),
@@ -33,6 +41,7 @@ _SIZES: dict[type, tuple[str, str]] = {
 class _Schema(Record):
     root: Any
     checks_patterns: bool
+    of_arguments: bool = False  # Then it is worded for a tool's arguments, and 1.0 is no whole number.
 
 
 def is_number(value: Any) -> bool:
@@ -46,7 +55,9 @@ def regex(pattern: str) -> re.Pattern[str]:
 
 
 def _type_of(value: Any) -> str:
-    return _TYPE_NAMES.get(type(value)) or ("number" if value % 1 else "integer")
+    if is_number(value):
+        return "number" if value % 1 else "integer"
+    return _TYPE_NAMES.get(type(value), "no JSON")
 
 
 def _identity(value: Any) -> Hashable:
@@ -63,7 +74,7 @@ def _shown(value: Any, characters: int = _VALUE_CHARACTERS) -> str:
 
 def _member(place: str, name: str) -> str:
     if name.isidentifier() and len(name) <= _NAME_CHARACTERS:
-        return f"{place}.{name}"
+        return f"{place}.{name}" if place else name
     return f"{place}[{_shown(name, _NAME_CHARACTERS)}]"
 
 
@@ -74,10 +85,10 @@ def _is_multiple(value: float, step: float) -> bool:
     return not Fraction(str(value)) % Fraction(str(step))
 
 
-def _demands(rule: dict[str, Any], value: Any) -> Iterator[str]:
-    """Those that the value itself fails, whatever its members are."""
+def unmet(rule: dict[str, Any], value: Any, bare: bool = False) -> Iterator[str]:
+    """The demands that the value itself fails, whatever its members are. `bare` lists choices without [ ]."""
     if "enum" in rule and _identity(value) not in map(_identity, rule["enum"]):
-        yield f"be one of {_shown(rule['enum'])}"
+        yield f"be one of {', '.join(map(_shown, rule['enum'])) if bare else _shown(rule['enum'])}"
     if "const" in rule and _identity(value) != _identity(rule["const"]):
         yield f"be {_shown(rule['const'])}"
     if is_number(value):
@@ -109,7 +120,10 @@ def _of_members(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -
             own = rule.get("properties", {}).get(name, others)
             where = _member(place, name)
             yield from _misfits(schema, rule.get("propertyNames", True), name, f"the name of {where}")
-            yield from _misfits(schema, own, member, where)
+            if own is False and schema.of_arguments:
+                yield f"there is no argument {where}; there are {', '.join(rule['properties']) or 'none'}"
+            else:
+                yield from _misfits(schema, own, member, where)
 
 
 def _of_alternatives(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
@@ -133,11 +147,16 @@ def _misfits(schema: _Schema, rule: Any, value: Any, place: str) -> Iterator[str
         return
     if "type" in rule:
         wanted = [rule["type"]] if isinstance(rule["type"], str) else rule["type"]
-        found = _type_of(value)
+        found = (
+            "number" if schema.of_arguments and is_number(value) and type(value) is float else _type_of(value)
+        )
         if found not in wanted and not (found == "integer" and "number" in wanted):
-            yield f"{place} must be of type {' or '.join(wanted)}, not {found}"
+            if schema.of_arguments:
+                yield f"{place or 'the arguments'} must be {_TYPE_WORDS[wanted[0]]}"
+            else:
+                yield f"{place} must be of type {' or '.join(wanted)}, not {found}"
             return
-    yield from (f"{place} must {demand}" for demand in _demands(rule, value))
+    yield from (f"{place} must {demand}" for demand in unmet(rule, value, schema.of_arguments))
     pattern = schema.checks_patterns and isinstance(value, str) and rule.get("pattern")
     if pattern and not regex(pattern).search(value):
         yield f"{place} must match {_shown(pattern)}"
@@ -146,12 +165,32 @@ def _misfits(schema: _Schema, rule: Any, value: Any, place: str) -> Iterator[str
     for part in rule.get("allOf", ()):
         yield from _misfits(schema, part, value, place)
     if "$ref" in rule:
+        from urllib.parse import unquote
+
         yield from _misfits(schema, referenced(schema.root, unquote(rule["$ref"])), value, place)
 
 
 def misfits(root: Any, value: Any, checks_patterns: bool = True) -> Iterator[str]:
-    """A pattern can backtrack without end, so only a caller that can stop it has them checked."""
+    """Each way in which the value fails. Patterns can backtrack without end: check them only in a child."""
     return _misfits(_Schema(root, checks_patterns), root, value, "$")
+
+
+def check_argument(rule: Any, value: Any, place: str = "") -> None:
+    """Raises ValueError with the first misfit of a tool's argument, or with no place of all its arguments."""
+    for misfit in _misfits(_Schema(rule, checks_patterns=False, of_arguments=True), rule, value, place):
+        raise ValueError(misfit)
+
+
+def timed_misfits(root: str, value: str, most: int, seconds: float) -> list[str] | None:
+    """For `isolated.run`: ends its process by SIGVTALRM when the time is up. None for a value too deep."""
+    import signal
+
+    signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        return list(islice(misfits(json.loads(root), json.loads(value)), most))
+    except RecursionError:
+        return None
 
 
 def referenced(root: Any, reference: Any) -> dict[str, Any] | bool:

@@ -1,4 +1,7 @@
-"""From argv to a command and its flags' values, with errors that name the word at fault."""
+"""From argv to a command and its flags' values. docopt parses them.
+
+The checks here name the word at fault, where docopt would answer with the usage alone.
+"""
 
 from __future__ import annotations
 

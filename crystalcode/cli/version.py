@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import os
+import platform
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import crystalcode
 
 _ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "i686": "x86"}
 
 
-def _text(path: str) -> str:
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
 def report() -> str:
-    commit = _text(os.path.join(os.path.dirname(crystalcode.__file__), "commit.txt")).strip()
     host = os.uname()
-    named = _text("/etc/os-release").partition("PRETTY_NAME=")[2].partition("\n")[0].strip("\"'")
-    system = named or f"{host.sysname} {host.release}"
+    commit, system = "", f"{host.sysname} {host.release}"
+    with suppress(OSError):
+        commit = Path(crystalcode.__file__).with_name("commit.txt").read_text().strip()
+    with suppress(OSError, ValueError):
+        system = platform.freedesktop_os_release()["PRETTY_NAME"]
     machine = host.machine.lower()
     return (
         f"Crystal Code  {commit or crystalcode.__version__}\n\n"

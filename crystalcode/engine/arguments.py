@@ -8,17 +8,10 @@ from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.providers import wire
 
-_ECHO_CHARACTERS = 80
-_TYPES: dict[str, tuple[type, str]] = {
-    "string": (str, "a string"),
-    "integer": (int, "a whole number"),
-    "boolean": (bool, "true or false"),
-    "array": (list, "an array"),
-    "object": (dict, "an object"),
-}
-
 
 def parse(spec: ToolSpec, text: str) -> Json:
+    from crystalcode.base.schema import check_argument
+
     try:
         try:
             value = wire.loads(text) if text.strip() else {}
@@ -26,7 +19,10 @@ def parse(spec: ToolSpec, text: str) -> Json:
             is_cut = text.lstrip().startswith("{") and not text.rstrip().endswith("}")
             cause = ". They stop short, as at the output limit: send less at a time" if is_cut else ""
             raise ValueError(f"the arguments are not valid JSON ({error}){cause}") from None
-        return dict(_checked(spec.parameters, value, ""))
+        given: Json = _tidied(spec.parameters, value, is_top=True)
+        # Ignoring an unknown argument, such as `dry_run`, would do what was not meant.
+        check_argument({**spec.parameters, "additionalProperties": False}, given)
+        return given
     except ValueError as error:
         raise ToolError(
             f"Nothing ran: {error}. Send {spec.name} one JSON object: {outline(spec.parameters)}"
@@ -34,7 +30,7 @@ def parse(spec: ToolSpec, text: str) -> Json:
 
 
 def outline(schema: Json) -> str:
-    """Such as `{"path": string, "offset"?: integer}`."""
+    """A schema in short, such as `{"path": string, "offset"?: integer}`."""
     if "enum" in schema:
         return "|".join(f'"{choice}"' for choice in schema["enum"])
     if schema["type"] == "array":
@@ -49,33 +45,11 @@ def outline(schema: Json) -> str:
     return f"{{{', '.join(fields)}}}"
 
 
-def _checked(schema: Json, value: Any, where: str) -> Any:
-    wanted, described = _TYPES[schema["type"]]
-    subject = where or "the arguments"
-    if type(value) is not wanted:
-        raise ValueError(f"{subject} must be {described}")
-    if "enum" in schema and value not in schema["enum"]:
-        raise ValueError(f"{subject} must be one of {outline(schema)}")
-    if isinstance(value, int) and not schema.get("minimum", value) <= value <= schema.get("maximum", value):
-        if "maximum" in schema:
-            raise ValueError(f"{subject} must be from {schema['minimum']} to {schema['maximum']}")
-        raise ValueError(f"{subject} must be at least {schema['minimum']}")
-    if isinstance(value, list):
-        return [_checked(schema["items"], entry, f"{where}[{n}]") for n, entry in enumerate(value)]
-    if isinstance(value, dict):
-        return _fields(schema, value, f"{where}." if where else "")
-    return value
-
-
-def _fields(schema: Json, value: Json, prefix: str) -> Json:
-    properties = schema["properties"]
-    given = {name: field for name, field in value.items() if field is not None}
-    for name in schema.get("required", ()):
-        if name not in given:
-            raise ValueError(f"{prefix}{name} is missing")
-    for name in given:
-        if name not in properties and not prefix:  # Ignoring a `dry_run` would do what was not meant.
-            raise ValueError(f"there is no argument {name[:_ECHO_CHARACTERS]}")
-    return {
-        name: _checked(properties[name], given[name], prefix + name) for name in given if name in properties
-    }
+def _tidied(schema: Json, value: Any, is_top: bool = False) -> Any:
+    """The value without its null members, and below the top without those that the schema lacks."""
+    if isinstance(value, list) and "items" in schema:
+        return [_tidied(schema["items"], entry) for entry in value]
+    if not (isinstance(value, dict) and (known := schema.get("properties")) is not None):
+        return value
+    kept = (name for name, member in value.items() if member is not None and (is_top or name in known))
+    return {name: _tidied(known.get(name, {}), value[name]) for name in kept}

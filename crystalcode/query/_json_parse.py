@@ -17,7 +17,7 @@ from threading import Event
 from typing import Any, NoReturn
 
 from crystalcode.api import ToolError
-from crystalcode.query import _json_comments
+from crystalcode.base import jsonc
 from crystalcode.query._json_pointer import join
 from crystalcode.query._limits import DEPTH, OTHER_TOOLS, heed, too_deep
 from crystalcode.query._output import brief
@@ -39,12 +39,14 @@ _CAUSES = {
     r"```": "a Markdown fence",
     r"<<<<<<<": "a merge conflict",
 }
+# Besides .jsonc, the files that their own programs write with comments.
+_COMMENTED_FILES = r"(?i)(?:\.jsonc|/(?:[tj]sconfig[^/]*|\.?devcontainer|\.vscode/[^/]+)\.json)\Z"
 
 
 def parse(source: Source, stop: Event) -> Any:
     text, utf8 = source.text, source.utf8
-    if _json_comments.allowed(source.path):
-        text = _json_comments.blanked(text, stop)
+    if re.search(_COMMENTED_FILES, source.path):
+        text = jsonc.as_json(text, lambda: heed(stop))
         utf8 = text.encode(errors="surrogatepass")
     punctuation = _punctuation(utf8, stop)
     brackets = punctuation.translate(None, b":")
@@ -58,7 +60,7 @@ def parse(source: Source, stop: Event) -> Any:
         return members
 
     def constant(word: str) -> NoReturn:
-        found = re.finditer(f'"[^"]*"|({word})', _json_comments.masked(text))
+        found = re.finditer(f'"[^"]*"|({word})', jsonc.masked(text))
         raise json.JSONDecodeError(f"{word} is not a number", text, next(m.start() for m in found if m[1]))
 
     integer = _integer_reader(utf8)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import json
 import os
 import re
 import stat
 from typing import NamedTuple
 
 from crystalcode.api import ToolError
+from crystalcode.base.encoding import text_of
 from crystalcode.query._limits import FILE_BYTES, HEAD_BYTES, OTHER_TOOLS
 
 _XML = "xml csproj props targets vbproj fsproj plist svg xaml resx config"
@@ -36,21 +36,12 @@ class Source(NamedTuple):
 def load(path: str, format: str | None) -> Source:
     format = format or _BY_EXTENSION.get(os.path.splitext(path)[1].lower())
     _refuse_yaml(path, format)
-    data = _read(path)
-    encoding = _encoding(path, data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise ToolError(
-            f"{path} is not valid {encoding.removesuffix('-sig').upper()} at line {line}; "
-            "use read, or convert it with iconv in bash."
-        ) from None
+    text = _text(path, _read(path))
     if not text or text.isspace():
         raise ToolError(f"{path} is empty, so there is nothing to select; check the path.")
     format = format or _sniff(path, text)
     _refuse_yaml(path, format)
-    return Source(path, format, text, data if encoding == "utf-8" else text.encode(errors="surrogatepass"))
+    return Source(path, format, text, text.encode(errors="surrogatepass"))
 
 
 def _refuse_yaml(path: str, format: str | None) -> None:
@@ -76,17 +67,22 @@ def _read(path: str) -> bytes:
     raise ToolError(f"{path} is over the limit of {FILE_BYTES:,} bytes; {OTHER_TOOLS}.")
 
 
-def _encoding(path: str, data: bytes) -> str:
-    head = data[:HEAD_BYTES]
-    if head.startswith(b"bplist0"):
+def _text(path: str, data: bytes) -> str:
+    if data.startswith(b"bplist0"):
         raise ToolError(f"{path} is a binary plist; in bash, make a copy with plutil -convert xml1 -o COPY.")
-    encoding = json.detect_encoding(head)  # It goes by a BOM or an ASCII first character, as XML does.
-    start = head.decode(encoding, "replace")
-    only_guessed = encoding.endswith(("-le", "-be"))
-    if "\0" in start or (only_guessed and not start.lstrip().startswith(("{", "[", "<", "//", "/*"))):
+    declaration = re.match(_DECLARATION, data[:HEAD_BYTES])
+    declared = _declared(path, declaration[1].decode()) if declaration else ""
+    try:
+        text = text_of(data, declared, strict=True)
+    except UnicodeDecodeError as error:
+        codec = declared or error.encoding
+        line = error.object[: error.start].decode(codec, "replace").count("\n") + 1
+        raise ToolError(
+            f"{path} is not valid {codec.upper()} at line {line}; use read, or convert it with iconv in bash."
+        ) from None
+    if text is None:
         raise ToolError(f"{path} is binary (it has NUL bytes), not JSON or XML; inspect it with bash.")
-    declared = re.match(_DECLARATION, head)
-    return _declared(path, declared[1].decode()) if declared else encoding
+    return text
 
 
 def _declared(path: str, name: str) -> str:

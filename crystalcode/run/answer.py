@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import json
 import re
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any
 
-from crystalcode.base.schema import misfits
+from crystalcode.base import isolated
+from crystalcode.base.schema import misfits, timed_misfits
 from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.contract.events import Emit, Event, Failure, Note, RoundFinished
 from crystalcode.run.schema import Schema
@@ -23,22 +21,6 @@ MAX_CORRECTIONS = 2
 MAX_CHECK_SECONDS = 5.0
 _MAX_MISFITS_NAMED = 10
 _FORM = "one JSON value and nothing else: no prose and no code fence"
-
-
-@contextmanager
-def _limited(seconds: float) -> Iterator[None]:
-    """Only a signal can stop a pattern that backtracks without end."""
-
-    def expire(*_: object) -> NoReturn:
-        raise TimeoutError
-
-    before = signal.signal(signal.SIGVTALRM, expire)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
 
 
 def _value_in(reply: str) -> Any:
@@ -84,17 +66,23 @@ class Answer:
 
     def _problems(self) -> list[str]:
         try:
-            with _limited(MAX_CHECK_SECONDS):
-                value = _value_in(self._reply)
-                text = json.dumps(value, allow_nan=False, separators=(",", ":"))
-                problems = list(islice(misfits(self._schema.root, value), _MAX_MISFITS_NAMED))
+            text = json.dumps(value := _value_in(self._reply), allow_nan=False, separators=(",", ":"))
+            problems = self._misfits(value, text)
         except json.JSONDecodeError as error:
             return [f"it is not JSON ({error})" if self._reply else "it is empty"]
         except ValueError:
             return ["it holds NaN, or a number that is too large"]
         except RecursionError:
             return ["it is nested too deeply"]
-        except TimeoutError:
-            return [f"checking it took over {MAX_CHECK_SECONDS:g} s, as a pattern that backtracks can"]
         self.text = None if problems else text
         return problems
+
+    def _misfits(self, value: Any, text: str) -> list[str]:
+        if not re.search(r'"(pattern|\$ref)":', self._schema.text):  # Only those can take without end.
+            return list(islice(misfits(self._schema.root, value), _MAX_MISFITS_NAMED))
+        code, found = isolated.run(
+            timed_misfits, self._schema.text, text, _MAX_MISFITS_NAMED, MAX_CHECK_SECONDS
+        )
+        if code:
+            return [f"checking it took over {MAX_CHECK_SECONDS:g} s, as a pattern that backtracks can"]
+        return ["it is nested too deeply"] if found is None else found

@@ -1,4 +1,4 @@
-"""Reads a JSON Schema. It refuses whatever `misfits.py` would not check, so a pass means what it says."""
+"""Reads a JSON Schema. It refuses whatever `base/schema.py` would not check, so a pass means what it says."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from crystalcode.base import wording
-from crystalcode.base.encoding import detect
+from crystalcode.base.encoding import text_of
 from crystalcode.base.errors import ToolError, UserError, reason, unexpected
 from crystalcode.base.record import Record
 from crystalcode.base.streams import Out, divert, read_all, tell
@@ -82,13 +82,12 @@ def _standard_input(patience_seconds: float | None = None) -> str:
         raise UserError(_WHOSE_INPUT) from None
     except OSError as error:
         raise UserError(f"Cannot read standard input: {reason(error)}.") from None
-    encoding = detect(data)
-    if len(data) > MAX_TASK_BYTES or encoding is None:
+    if len(data) > MAX_TASK_BYTES or (text := text_of(data)) is None:
         raise UserError(
             f"Standard input must be text of at most {MAX_TASK_BYTES >> 20} MiB. "
             "Save it as a file, and name that file in the task."
         )
-    return encoding.decode(data).replace("\r\n", "\n")
+    return text.replace("\r\n", "\n")
 
 
 def _beside_the_task() -> str:

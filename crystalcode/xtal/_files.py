@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from crystalcode.base import disk
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import INPUT_BYTES, Limits
 
@@ -59,28 +59,10 @@ def read(path: str, limits: Limits) -> bytes:
 
 
 def write(path: str, data: bytes) -> None:
-    """A link is followed, and a file that was there keeps its permissions."""
+    """Writes a file whole or not at all. A link is followed, and the old file's permissions stay."""
     with reported("write", path):
         if path.endswith("/"):
             raise OSError("it is a folder. Name a file")
-        real, old = os.path.realpath(path), None
         with suppress(FileNotFoundError):
-            _require_regular(old := os.stat(path))
-        if old and not os.access(real, os.W_OK):  # Renaming over it would succeed.
-            raise OSError(errno.EACCES, "it is read-only")
-        temporary = os.path.join(os.path.dirname(real), f".xtal-{os.urandom(6).hex()}.tmp")
-        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                if old:
-                    with suppress(PermissionError):
-                        os.fchown(descriptor, old.st_uid, old.st_gid)
-                    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-                os.fsync(descriptor)
-            os.replace(temporary, real)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(temporary)
-            raise
+            _require_regular(os.stat(path))
+        disk.write_bytes(path, data)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from crystalcode.base.encoding import text_of
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._files import KEEP_ONE_STRUCTURE
 from crystalcode.xtal._limits import INPUT_LINES, INPUT_WORDS, Limits
@@ -10,10 +11,9 @@ MAX_LINE_CHARACTERS = 1_000_000
 
 
 def decoded(data: bytes) -> str:
-    try:
-        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
+    if (text := text_of(data)) is None or "\0" in text:
+        raise XtalError("invalid_input", "This is not a text file. If it is compressed, unpack it first.")
+    return text
 
 
 def _count_words(text: str) -> int:
@@ -32,8 +32,6 @@ def _count_words(text: str) -> int:
 
 def checked(data: bytes, limits: Limits) -> str:
     text = decoded(data)
-    if "\0" in text:
-        raise XtalError("invalid_input", "This is not a text file. If it is compressed, unpack it first.")
     if not text.strip():
         raise XtalError("invalid_input", "The file is empty.")
     # As text copied from a paper or a web page has them.

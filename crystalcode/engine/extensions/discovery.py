@@ -52,7 +52,8 @@ def _off(kind: Kind, root: Node) -> list[str]:
 
 
 def _entry_points() -> Iterator[tuple[str, str, str]]:
-    """Each with its name and distribution. Importing importlib.metadata would cost more than all this."""
+    """The plugins that installed packages declare: the name, target and distribution of each."""
+    # Every start comes here, and importing importlib.metadata was measured at 21 ms.
     heading = f"[{ENTRY_POINT_GROUP}]"
     # `python -m` puts the current directory first, and that may be a stranger's project.
     for folder in sys.path[1:]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.record import Record
+from crystalcode.base.schema import is_number, unmet
 from crystalcode.conversation import Json
 from crystalcode.engine.contract.operator import Option, Question
 from crystalcode.engine.tool import ToolContext
@@ -14,6 +15,7 @@ from crystalcode.engine.tool import ToolContext
 MAX_FIELDS = 8
 MAX_TEXT_CHARACTERS = 2000
 _TRIES = 3
+_BOUNDS = ("minimum", "maximum", "minLength", "maxLength")
 _SKIP = Option("(Skip)", "leave it out")
 _DECLINE, _CANCEL = {"action": "decline"}, {"action": "cancel"}
 
@@ -55,7 +57,7 @@ def _question(field: _Field, lead: str, complaint: str) -> Question:
 
 
 def _value(field: _Field, answer: str) -> Any:
-    """Raises ValueError with what it must be."""
+    """Reads an answer as its field's type. Raises ValueError with what it must be."""
     schema, kind = field.schema, field.schema.get("type")
     if field.choices:
         return field.choices[answer]
@@ -65,15 +67,9 @@ def _value(field: _Field, answer: str) -> Any:
             raise ValueError
     except ValueError:
         raise ValueError("a whole number" if kind == "integer" else "a number") from None
-    size, bounds = (
-        (len(value), ("minLength", "maxLength")) if kind == "string" else (value, ("minimum", "maximum"))
-    )
-    low, high = (schema.get(bound) for bound in bounds)
-    unit = " characters" if kind == "string" else ""
-    if isinstance(low, int | float) and size < low:
-        raise ValueError(f"at least {low}{unit}")
-    if isinstance(high, int | float) and size > high:
-        raise ValueError(f"at most {high}{unit}")
+    bounds = {name: schema[name] for name in _BOUNDS if is_number(schema.get(name))}
+    for demand in unmet(bounds, value):
+        raise ValueError(demand.partition(" ")[2])
     return value
 
 

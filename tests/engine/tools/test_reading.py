@@ -8,6 +8,7 @@ import tracemalloc
 
 import pytest
 
+from crystalcode.base import isolated
 from crystalcode.engine.workspace import globs
 from crystalcode.engine.workspace.search import matching, prefilter, scan
 
@@ -156,8 +157,10 @@ def test_results_are_the_same_with_ripgrep_and_with_no_shortcut(product, agent, 
         "-x",
         "z?(ne+dle)",
     ]
-    programs, run = [], matching._run
-    monkeypatch.setattr(matching, "_run", lambda argv, *rest: programs.append(argv[0]) or run(argv, *rest))
+    programs, run = [], isolated.output_of
+    monkeypatch.setattr(
+        isolated, "output_of", lambda argv, *rest: programs.append(argv[0]) or run(argv, *rest)
+    )
 
     def results():
         return [agent.succeeds("grep", pattern=pattern) for pattern in patterns]
@@ -248,14 +251,14 @@ def test_a_random_tree_reads_the_same_with_and_without_ripgrep(product, agent, m
         ("grep", {"pattern": r"\s\d$|[é]"}),
         ("search", {"query": "needle|a1", "limit": 200}),
     ]
-    codes, run = [], matching._run
+    codes, run = [], isolated.output_of
 
     def watched(argv, *rest):
         code, output = run(argv, *rest)
         codes.extend([code] * argv[0].endswith("rg"))
         return code, output
 
-    monkeypatch.setattr(matching, "_run", watched)
+    monkeypatch.setattr(isolated, "output_of", watched)
     monkeypatch.setattr(matching, "RIPGREP_FROM_FILES", 1)
     monkeypatch.setattr(matching, "_BATCH_FILES", 40)
     with_ripgrep = [agent.succeeds(name, **arguments) for name, arguments in calls]

@@ -6,7 +6,6 @@ that lack what every match must hold, so results are the same without it.
 
 from __future__ import annotations
 
-import marshal
 import os
 import re
 import signal
@@ -15,6 +14,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from crystalcode.base import isolated
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Cancel
 from crystalcode.engine.workspace.search import prefilter, scan
@@ -47,17 +47,6 @@ def compiled(pattern: str, flags: int) -> re.Pattern[str]:
         raise ToolError(
             f"Not a valid regular expression: {error}. Escape special characters with \\."
         ) from None
-
-
-def _run(argv: list[str], given: bytes, cancel: Cancel) -> tuple[int, bytes]:
-    import subprocess
-
-    pipe = subprocess.PIPE
-    child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True)
-    with child, cancel.waking(child.kill):
-        output = child.communicate(given)[0]
-    cancel.check()
-    return child.returncode, output
 
 
 def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[str], list[str]]]:
@@ -104,9 +93,10 @@ def candidates(
         if len(paths) < RIPGREP_FROM_FILES:
             return paths
         try:
-            code, output = _run([*argv, "--", *arguments], b"", cancel)
+            code, output = isolated.output_of([*argv, "--", *arguments], b"", cancel.waking)
         except OSError:
             return paths
+        cancel.check()
         if code not in (0, 1):  # Found some, found none.
             return paths
         return [*set(os.fsdecode(output).split("\0")).intersection(paths)]
@@ -141,9 +131,8 @@ def find(
     can_backtrack = re.search(r"[*+?{([]", re.sub(r"\\.", "", regex.pattern))
     if not (files and can_backtrack):
         return scan.Search(**terms, before_piece=cancel.check).run(*job)
-    packages = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
-    start = f"import sys; sys.path.append(sys.argv[1]); from {scan.__name__} import main; main()"
-    code, output = _run([sys.executable, "-ISc", start, packages], marshal.dumps((terms, job)), cancel)
+    code, rows = isolated.run(scan.timed, terms, job, waking=cancel.waking)
+    cancel.check()
     if code == -signal.SIGALRM:
         raise ToolError(
             f"The pattern took over {scan.MAX_FILE_SECONDS} seconds on one file and was stopped. "
@@ -151,4 +140,4 @@ def find(
         )
     if code:
         raise ToolError(f"The search ended with code {code}. Try a simpler pattern, or grep in bash.")
-    return [scan.Hit(*fields) for fields in marshal.loads(output)]
+    return [scan.Hit(*fields) for fields in rows]

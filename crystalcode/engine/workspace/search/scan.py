@@ -7,14 +7,13 @@ module running as a child process. It therefore imports next to nothing.
 from __future__ import annotations
 
 import io
-import marshal
 import os
 import re
 import signal
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from itertools import compress, count
+from typing import Any
 
 from crystalcode.base.encoding import SNIFF_BYTES, Encoding, detect
 from crystalcode.base.record import Record
@@ -152,10 +151,9 @@ class Search:
         return hit
 
 
-def main() -> None:
-    """An alarm with no handler ends the process, even in the middle of a match."""
-    terms, job = marshal.loads(sys.stdin.buffer.read())
+def timed(terms: dict[str, Any], job: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """Searches, for `isolated.run`. An alarm with no handler ends the process even in mid-match."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     hits = Search(**terms, before_piece=lambda: signal.alarm(MAX_FILE_SECONDS)).run(*job)
     signal.alarm(0)
-    sys.stdout.buffer.write(marshal.dumps([tuple(hit) for hit in hits]))
+    return [tuple(hit) for hit in hits]

@@ -131,6 +131,7 @@ def test_the_api_imports_nothing_of_the_host():
     ours = {name for name in modules if name.startswith(("crystalcode.", "display", "httpx"))}
     assert {name for name in ours if not name.startswith("crystalcode.api")} == {
         "crystalcode.base",
+        "crystalcode.base.schema",
         "crystalcode.conversation",
         "crystalcode.base.record",
     }
