@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from bench.figures import Figure, staged
-from crystalcode.terminal.screen.completion import Paths
+from crystalcode.engine.completion import Completer
 from tests.support.agent import Agent
 
 FOLDERS, FILES = 2500, 20
@@ -79,16 +79,16 @@ def _compared(name: str, ours: Callable[[], object], peer: list[str], limit: flo
 def _slowest_key_ms(agent: Agent) -> float:
     """Types all through the listing. A late wake-up counts, since the lister may hold the interpreter."""
     listed, waits, interval = threading.Event(), [], sys.getswitchinterval()
-    paths = Paths(listed.set)
+    paths = Completer(list, id, listed.set)
     sys.setswitchinterval(0.001)  # As on the full screen.
     while not listed.is_set():
         for typed in ("@", "@e", "@p3/m1", "@nowhere"):
             start = time.perf_counter()
             time.sleep(0.001)
-            paths.offer(agent.session, typed)
+            paths.complete(agent.session.fence, typed, len(typed))
             waits.append(time.perf_counter() - start - 0.001)
     sys.setswitchinterval(interval)
-    assert paths.offer(agent.session, "@p3/m1")
+    assert paths.complete(agent.session.fence, "@p3/m1", len("@p3/m1"))
     return 1000 * max(waits)
 
 

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from crystalcode.cli import flags
+from crystalcode.engine.commands.table import COMMANDS
 from crystalcode.engine.config import settings
 from crystalcode.engine.contract.commands import help_table
 from crystalcode.terminal import commands as slash
@@ -21,7 +22,7 @@ def tables():
     def default(setting):
         return f"`{json.dumps(setting.default)}`" if setting.default not in (None, {}) else ""
 
-    commands = help_table(slash.table(None))
+    commands = help_table([*slash.table(None), *COMMANDS])
     return {
         "flags": [
             ("Flag", "Meaning"),

@@ -229,3 +229,6 @@ def spelled(path: str) -> str | None:
         )
     except OSError:
         return None
+
+
+PRIVATE = 0o600

@@ -55,11 +55,19 @@ class _Tuple(tuple[Any, ...]):
         return f"{type(self).__name__}({', '.join(f'{n}={v!r}' for n, v in self._asdict().items())})"
 
 
+def _names_in(annotate: Any) -> Iterable[str]:
+    library = __import__("annotationlib")
+    names: Iterable[str] = library.call_annotate_function(annotate, library.Format.STRING)
+    return names
+
+
 class _Definer(type):
     def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
         if not bases:
             return super().__new__(mcs, name, bases, body)
-        fields = tuple(body.get("__annotations__", ()))
+        # From Python 3.14, a file without the `__future__` import gives a function for its annotations.
+        annotate = body.pop("__annotate_func__", None) or body.pop("__annotate__", None)
+        fields = tuple(_names_in(annotate) if annotate else body.get("__annotations__", ()))
         body["_field_defaults"] = {field: body[field] for field in fields if field in body}
         body.update({field: _READERS[index] for index, field in enumerate(fields)})
         return type(name, (_Tuple,), {**body, "__slots__": (), "_fields": fields, "__match_args__": fields})

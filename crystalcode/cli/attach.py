@@ -56,7 +56,7 @@ def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], in
 
 def _registry(home: Home) -> Registry | None:
     try:
-        return Registry(home, create=False) if os.path.isdir("/proc/self/fd") else None
+        return Registry(home.root, create=False) if os.path.isdir("/proc/self/fd") else None
     except FileNotFoundError:
         return None
     except OSError as error:

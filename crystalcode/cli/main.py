@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from crystalcode.base.errors import Untrusted, WantsDemo, explained
 
 if TYPE_CHECKING:
+    from crystalcode.cli.early_picker import EarlyPicker
     from crystalcode.engine.agent.launch import Launch
     from crystalcode.terminal.attach.link import Link
-    from crystalcode.terminal.screen.early_picker import EarlyPicker
 
 USAGE_ERROR, PARTLY_UNDONE, UNTRUSTED, INTERRUPTED = 1, 3, 4, 5
 
@@ -24,8 +24,8 @@ def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
     """None where the launch has something to check, or to refuse, before any picker."""
     if given.get("--resume") not in ("", "all"):
         return None
+    from crystalcode.cli.early_picker import EarlyPicker
     from crystalcode.engine.config.home import Home
-    from crystalcode.terminal.screen.early_picker import EarlyPicker
 
     home = Home(given.get("--home"))
     workspace = (
@@ -54,17 +54,17 @@ def _converse(given: dict[str, Any], draft: str = "") -> int:
         try:
             return app.run(check_first="--resume" in given and not picker)
         except WantsDemo:
-            return _demo({}, app.link)
+            return _demo({}, app.state.link)
 
     app = App(launch, "Plan" if "--plan" in given else "Work", flags=given)
     if draft:
-        app.composer.draft.set(draft)
+        app.state.composer.draft.set(draft)
     if picker := _early_picker(given):
-        picker.open(app)
+        picker.open(app.state)
     code = _reported(show)
-    if app.link:
+    if app.state.link:
         _flush()
-        app.link.finish(code)
+        app.state.link.finish(code)
     return code
 
 
@@ -88,7 +88,7 @@ def _attach(given: dict[str, Any]) -> int:
 def _run(given: dict[str, Any]) -> int:
     from crystalcode.base.values import one_of
     from crystalcode.cli.session_flags import filled, launch_of, value_of
-    from crystalcode.run import unattended
+    from crystalcode.run import task, unattended
 
     launch = launch_of(given)
     as_json = value_of(given, "--format", one_of("default", "json")) == "json"
@@ -97,8 +97,8 @@ def _run(given: dict[str, Any]) -> int:
         from crystalcode.run import schema
 
         style = style._replace(schema=schema.load(path))
-    task = unattended.read_task(given.get("<task>"), "-" in given)
-    return unattended.run(launch._replace(trust=launch.trust or "on"), task, style)
+    asked = task.read_task(given.get("<task>"), "-" in given)
+    return unattended.run(launch._replace(trust=launch.trust or "on"), asked, style)
 
 
 def _demo(given: dict[str, Any], link: Link | None = None) -> int:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from crystalcode.base.streams import Out
 from crystalcode.conversation import MARKER, Json, Usage, unmarked
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.events import Event
+from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.providers import wire
 from crystalcode.run.text import said
 
@@ -46,14 +46,14 @@ def _arguments(text: str) -> Any:
 
 
 class JsonTrace:
-    def __init__(self, out: Out, show_thinking: bool, session: Session) -> None:
+    def __init__(self, out: Out, show_thinking: bool, snapshot: Callable[[], Snapshot]) -> None:
         self._out = out
         self._show_thinking = show_thinking
-        self._session = session
-        self._earlier_cost = session.thread.state.cost
+        self._snapshot = snapshot
+        self._earlier_cost = snapshot().cost
 
     def _head(self, kind: str) -> Json:
-        return {"type": kind, "timestamp": _timestamp(), "sessionID": self._session.thread.log.id}
+        return {"type": kind, "timestamp": _timestamp(), "sessionID": self._snapshot().id}
 
     def _record(self, kind: str, **fields: Any) -> None:
         line = wire.dumps(self._head(kind) | wire.present(fields)).decode()
@@ -65,18 +65,18 @@ class JsonTrace:
         elif isinstance(event, events.TurnStarted):
             self._record("step_start")
         elif isinstance(event, events.TurnFinished):
-            state = self._session.thread.state
-            is_priced = self._session.model.selection.model.prices or state.cost > self._earlier_cost
+            now = self._snapshot()
+            is_priced = now.is_priced or now.cost > self._earlier_cost
             self._record(
                 "step_finish",
                 reason=event.stop,
                 modelCalls=event.model_calls,
                 toolCalls=event.tool_calls,
                 usage=_usage(event.usage),
-                lastRequestUsage=_usage(state.last_usage),
-                cumulativeUsage=_usage(state.total_usage),
-                cost=round(state.cost - self._earlier_cost, 8) if is_priced and event.usage else None,
-                contextWindow=self._session.model.window,
+                lastRequestUsage=_usage(now.last_usage),
+                cumulativeUsage=_usage(now.total_usage),
+                cost=round(now.cost - self._earlier_cost, 8) if is_priced and event.usage else None,
+                contextWindow=now.window,
             )
         else:
             for kind, fields in self._shared(event):

@@ -39,8 +39,8 @@ class TextTrace:
             if reply:
                 self._block(("[Assistant]\n" if self._show_thinking else "") + reply.lstrip("\n"))
         elif isinstance(event, events.ToolStarted):
-            heading = f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip()
-            if event.call.name == "task":
+            heading = event_text.heading(event.call, event.summary)
+            if event.kind == "task":
                 self._headings[event.call.id] = heading
             else:
                 self._block(heading)
@@ -52,7 +52,7 @@ class TextTrace:
         elif isinstance(event, events.ToolFinished):
             if event.call.id in self._headings:
                 self._block(self._headings.pop(event.call.id))
-            lines = event_text.excerpt(event.call.name, event.result)
+            lines = event_text.excerpt(event.kind, event.result)
             self._out.write("".join(f"  {line}".rstrip() + "\n" for line in lines))
             self._release()
         elif isinstance(event, events.Note):

@@ -2,38 +2,30 @@
 
 from __future__ import annotations
 
-import os
-import select
 import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from crystalcode.base import wording
-from crystalcode.base.encoding import text_of
-from crystalcode.base.errors import ToolError, UserError, reason, unexpected
+from crystalcode.base.errors import ToolError, unexpected
 from crystalcode.base.record import Record
-from crystalcode.base.streams import Out, divert, read_all, tell
-from crystalcode.conversation import Cancel, unmarked
-from crystalcode.engine.agent.launch import Launch, open_session
-from crystalcode.engine.agent.turn import run_turn
+from crystalcode.base.streams import Out, divert, tell
+from crystalcode.conversation import Cancel
+from crystalcode.engine import Controller
 from crystalcode.engine.contract import event_text
-from crystalcode.engine.contract.commands import is_command
-from crystalcode.engine.contract.events import Event, Failure, Note, Stop
+from crystalcode.engine.contract.events import Event, Failure, Note, Stop, TurnFinished
+from crystalcode.engine.contract.front_end import FrontEnd, Verbatim
 from crystalcode.engine.contract.operator import Decision, Proposal, Question
-from crystalcode.run import piped
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
+    from crystalcode.engine import Launch
+    from crystalcode.engine.contract.commands import Output
+    from crystalcode.engine.contract.front_end import Job
+    from crystalcode.engine.contract.operator import Operator
+    from crystalcode.run.answer import Answer
     from crystalcode.run.schema import Schema
 
-MAX_TASK_BYTES = 8 * 1024 * 1024
-_FEEDER_SECONDS = 2.0  # How long we wait for input that a parent holds open.
-_WHOSE_INPUT = (
-    "Data waits on standard input, and may not be meant for this run, so nothing was sent. To send it with "
-    'the task, add a dash: crystal run "task" -. To leave it alone, add </dev/null.'
-)
 DENIED, MISFIT = "operator prompt denied", "output_schema_mismatch"
 EXIT_CODES = {
     "completed": 0,
@@ -75,100 +67,84 @@ class _Nobody:
         raise ToolError("This run is unattended: no operator can answer. Choose for yourself, and say what.")
 
 
-def _standard_input(patience_seconds: float | None = None) -> str:
-    try:
-        data = read_all(MAX_TASK_BYTES, patience_seconds)
-    except TimeoutError:
-        raise UserError(_WHOSE_INPUT) from None
-    except OSError as error:
-        raise UserError(f"Cannot read standard input: {reason(error)}.") from None
-    if len(data) > MAX_TASK_BYTES or (text := text_of(data)) is None:
-        raise UserError(
-            f"Standard input must be text of at most {MAX_TASK_BYTES >> 20} MiB. "
-            "Save it as a file, and name that file in the task."
+class _Run(FrontEnd):
+    is_attended = False
+
+    def __init__(self, style: Style) -> None:
+        self.divert = divert
+        self._style = style
+        self._nobody = _Nobody()
+        self._cancel = Cancel()
+        self._stop: Stop = "failed"
+        self._trace: JsonTrace | TextTrace | None = (
+            None  # Only during the turn: its closing records are last.
         )
-    return text.replace("\r\n", "\n")
+        self._answer: Answer | None = None
 
+    def show(self, event: Event) -> None:
+        if isinstance(event, TurnFinished):
+            self._stop = event.stop
+        if self._trace:
+            (self._answer or self._trace).show(event)
+        elif isinstance(event, Note) and not self._style.bare:
+            tell(event.message)
 
-def _beside_the_task() -> str:
-    owner = piped.owner()
-    if owner == "passed on" and not select.select([0], [], [], _FEEDER_SECONDS)[0]:
-        tell("Standard input is open but silent, so it is not sent. To wait for it, add - after the task.")
-        return ""
-    if owner in ("ours", "passed on"):
-        return _standard_input()
-    if owner == "another's" or not piped.has_data():
-        return ""
-    if owner == "unknown":
-        raise UserError(_WHOSE_INPUT)
-    return _standard_input(_FEEDER_SECONDS)
+    def operator(self, cancel: Cancel) -> Operator:
+        return self._nobody
 
+    def job_began(self, job: Job) -> None:
+        earlier, self._cancel = self._cancel, job.cancel
+        if earlier.reason:  # A signal came just before.
+            job.cancel.set()
 
-def read_task(argument: str | None, asks_for_input: bool = False) -> str:
-    """With `asks_for_input`, a `-` stood beside the task."""
-    task, given = (argument or "").strip(), ""
-    if task == "-" or not (task or os.isatty(0)):
-        task = _standard_input().strip()
-    elif task and not is_command(task):
-        given = (_standard_input() if asks_for_input else _beside_the_task()).strip("\n")
-    if not task:
-        raise UserError('There is no task. Give one: crystal run "fix the failing test", or pipe it in.')
-    if is_command(task):
-        raise UserError("Slash commands work only in a conversation. Use a flag (crystal run --help).")
-    return unmarked(f"{task}\n\nFrom standard input:\n{wording.fenced(given)}" if given.strip() else task)
+    def correction(self) -> str:
+        return self._answer.correction() if self._answer else ""
 
+    def report(self, outcome: Output | Exception, at_once: bool = False) -> None:
+        if self._trace and isinstance(
+            outcome, Exception
+        ):  # The records that a caller waits for must still come.
+            self._trace.show(Failure(unexpected(outcome)))
+            self._trace.crashed()
 
-def _launch_note(event: Event) -> None:
-    if isinstance(event, Note):
-        tell(event.message)
+    def perform(self, controller: Controller, task: str) -> int:
+        style = self._style
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, lambda *_: self._cancel.set())
+        out = Out(gone=lambda: self._cancel.set(), in_a_hurry=lambda: self._cancel.reason)
+        # An answer has standard output to itself, so that it can be piped.
+        prose = Out(in_a_hurry=lambda: self._cancel.reason, descriptor=2) if style.schema else out
+        trace = self._trace = (
+            JsonTrace(out, style.show_thinking, lambda: controller.snapshot)
+            if style.json
+            else TextTrace(prose, style.show_thinking)
+        )
+        if style.schema:
+            from crystalcode.run.answer import Answer
+
+            self._answer = Answer(style.schema, trace.show)
+            task = self._answer.asked_for(task)
+        controller.submit(Verbatim(task))
+        self._trace, answer = None, self._answer
+        status: str | None = self._stop
+        if self._stop == "completed":
+            status = DENIED if self._nobody.was_needed else None
+            if answer and answer.text is None:
+                status = MISFIT
+            elif answer and answer.text and isinstance(trace, JsonTrace):
+                trace.answer(answer.text)
+            elif answer:
+                out.write(f"{answer.text}\n")
+        hint = event_text.resume_hint(controller.snapshot.id, controller.is_saved)
+        trace.finish(status, None if style.bare else hint)
+        return EXIT_CODES["interrupted" if out.failed else status or "completed"]
 
 
 def run(launch: Launch, task: str, style: Style) -> int:
-    launch = launch._replace(terms=launch.terms._replace(unattended=True))
-    session = open_session(launch, (lambda _: None) if style.bare else _launch_note, divert=divert)
+    controller = Controller(front_end := _Run(style))
+    controller.open(lambda: launch)
     try:
-        return _turn(session, task, style)
+        return front_end.perform(controller, task)
     finally:
-        session.close()
-
-
-def _turn(session: Session, task: str, style: Style) -> int:
-    cancel, nobody = Cancel(), _Nobody()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, lambda *_: cancel.set())
-    out = Out(gone=cancel.set, in_a_hurry=lambda: cancel.reason)
-    # An answer has standard output to itself, so that it can be piped.
-    prose = Out(in_a_hurry=lambda: cancel.reason, descriptor=2) if style.schema else out
-    trace = (
-        JsonTrace(out, style.show_thinking, session) if style.json else TextTrace(prose, style.show_thinking)
-    )
-    session.emit, answer = trace.show, None
-    if style.schema:
-        from crystalcode.run.answer import Answer
-
-        answer = Answer(style.schema, trace.show)
-        session.emit, task = answer.show, answer.asked_for(task)
-    stop: Stop = "failed"
-    try:
-        correction = answer.correction if answer else lambda: ""
-        stop = run_turn(session, task, nobody, cancel, correction=correction).stop
-    except Exception as error:  # The records that a caller waits for must still come.
-        trace.show(Failure(unexpected(error)))
-        trace.crashed()
-    session.emit = _launch_note  # The closing records are the last.
-    status: str | None = stop
-    if stop == "completed":
-        status = DENIED if nobody.was_needed else None
-    if answer and stop == "completed":
-        if answer.text is None:
-            status = MISFIT
-        elif isinstance(trace, JsonTrace):
-            trace.answer(answer.text)
-        else:
-            out.write(f"{answer.text}\n")
-    trace.finish(
-        status,
-        None if style.bare else event_text.resume_hint(session.thread.log.id, session.thread.log.saved),
-    )
-    return EXIT_CODES["interrupted" if out.failed else status or "completed"]
+        controller.close()

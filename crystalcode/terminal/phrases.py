@@ -17,10 +17,6 @@ STOPS: dict[Stop, str] = {
 }
 
 
-class Patient(str):
-    """A quick prompt in the queue: never a command, and no reason to cut a turn short."""
-
-
 class ApprovalChoice(Record):
     answer: Answer
     number: str
@@ -63,8 +59,3 @@ def classification(assessment: Assessment) -> str:
 
 def denial(reason: str) -> str:
     return f"Their reason: {reason.strip()}" if reason.strip() else ""
-
-
-def own_command(message: str) -> str:
-    """The shell command in a message that starts with !, if any."""
-    return message[1:].strip() if message.startswith("!") else ""

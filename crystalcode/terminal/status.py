@@ -10,8 +10,7 @@ from typing import Any
 from crystalcode.base.record import Record
 from crystalcode.base.wording import counted, dollars, short_count
 from crystalcode.conversation import Usage
-from crystalcode.engine.agent.session import Session
-from crystalcode.engine.config.home import user_directory
+from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.terminal.screen.chrome import duration
 from display.paint import text
 from display.paint.rows import Row
@@ -23,8 +22,7 @@ _RULE_COLUMNS = 6  # The ends of the line, and the spaces around a label.
 
 
 class Now(Record):
-    session: Session
-    estimate: int | None  # Of the context, while no provider's count covers it.
+    session: Snapshot
     seconds: float | None  # Of the running turn.
     queued: int
     activity: str
@@ -35,7 +33,7 @@ def _labelled(label: str, value: object) -> str:
 
 
 def _workspace(now: Now) -> str:
-    path, home = now.session.fence.workspace, user_directory() or os.sep
+    path, home = now.session.workspace, os.path.expanduser("~")
     if home != os.sep and (path + os.sep).startswith(home + os.sep):
         path = "~" + path[len(home) :]
     return path if len(path) <= _PATH_CHARACTERS else f"…/{os.path.basename(path)}"[:_PATH_CHARACTERS]
@@ -45,38 +43,37 @@ def _context(word: Callable[[int, int], str]) -> Callable[[Now], str]:
     """`word` takes the tokens used and the window. Its ~ is kept only for an estimate."""
 
     def field(now: Now) -> str:
-        usage = now.session.thread.state.last_usage
-        used = now.estimate or (usage and usage.input + usage.output)
-        return word(used, now.session.model.window).replace("~", "~" if now.estimate else "") if used else ""
+        usage = now.session.last_usage
+        used = now.session.context_estimate or (usage and usage.input + usage.output)
+        return (
+            word(used, now.session.window).replace("~", "~" if now.session.context_estimate else "")
+            if used
+            else ""
+        )
 
     return field
 
 
 def _usage(which: str, word: Callable[[Usage], str]) -> Callable[[Now], str]:
-    return lambda now: word(usage) if (usage := getattr(now.session.thread.state, which)) else ""
-
-
-def _prompt_set(now: Now) -> str:
-    chosen = now.session.library.texts.set
-    return _labelled("Prompt", chosen and chosen.name)
+    return lambda now: word(usage) if (usage := getattr(now.session, which)) else ""
 
 
 _SANDBOXES = {"workspace": "Sandbox", "read-only": "Read-only"}
 FIELDS: dict[str, Callable[[Now], str]] = {
-    "mode": lambda now: now.session.role.title,
+    "mode": lambda now: now.session.mode_title,
     "approval": lambda now: now.session.settings.approval.capitalize(),
     "sandbox": lambda now: _SANDBOXES.get(now.session.settings.sandbox, ""),
-    "thinking": lambda now: _labelled("Think", (now.session.model.target.thinking or "").capitalize()),
-    "tier": lambda now: _labelled("Tier", now.session.model.target.tier),
-    "speed": lambda now: _labelled("Speed", now.session.model.target.speed),
-    "context-window": lambda now: f"Context {short_count(now.session.model.window).upper()}",
-    "prompt-set": _prompt_set,
-    "provider": lambda now: now.session.model.selection.endpoint.provider,
-    "model": lambda now: now.session.model.selection.label,
-    "session-id": lambda now: now.session.thread.log.id,
+    "thinking": lambda now: _labelled("Think", (now.session.thinking or "").capitalize()),
+    "tier": lambda now: _labelled("Tier", now.session.tier),
+    "speed": lambda now: _labelled("Speed", now.session.speed),
+    "context-window": lambda now: f"Context {short_count(now.session.window).upper()}",
+    "prompt-set": lambda now: _labelled("Prompt", now.session.prompt_set),
+    "provider": lambda now: now.session.provider,
+    "model": lambda now: now.session.model_label,
+    "session-id": lambda now: now.session.id,
     "workspace": _workspace,
     "activity": lambda now: now.activity,
-    "tools": lambda now: counted(count, "Tool") if (count := now.session.thread.state.tool_calls) else "",
+    "tools": lambda now: counted(count, "Tool") if (count := now.session.tool_calls) else "",
     "elapsed": lambda now: "" if now.seconds is None else duration(now.seconds),
     "queued": lambda now: f"{now.queued} Queued" if now.queued else "",
     "context-used": _context(lambda used, window: f"CTX ~{100 * used // window}%"),
@@ -91,7 +88,7 @@ FIELDS: dict[str, Callable[[Now], str]] = {
     "session-cached": _usage(
         "total_usage", lambda usage: f"{short_count(usage.cached)} Cached" if usage.cached else ""
     ),
-    "cost": lambda now: dollars(now.session.thread.state.cost),
+    "cost": lambda now: dollars(now.session.cost),
 }
 # The adaptive bar's left and right, each part with the rank by which it outlasts others in a narrow window.
 _LEFT = {
@@ -118,14 +115,14 @@ _RIGHT = {
 _KEPT = 1000  # The rank of a field that is never dropped.
 
 
-def names(session: Session) -> list[str]:
-    return [*FIELDS, *session.services.extensions.status_fields]
+def names(session: Snapshot) -> list[str]:
+    return [*FIELDS, *session.plugin_fields]
 
 
 def _shown(now: Now, name: str) -> str:
-    return (
-        FIELDS[name](now) if name in FIELDS else now.session.services.extensions.status_fields.get(name, "")
-    )
+    if name in FIELDS:
+        return FIELDS[name](now)
+    return field.text if (field := now.session.plugin_fields.get(name)) else ""
 
 
 def name_of(entry: Any) -> str:

@@ -8,23 +8,22 @@ from typing import Any
 
 from crystalcode.base import document, values
 from crystalcode.base.errors import UserError
-from crystalcode.engine.config.home import Home
 from display.paint import style
 from display.paint.theme import DEFAULT, THEMES
 
 VERSION = 1
 
 
-def _files(home: Home) -> dict[str, str]:
+def _files(home: str) -> dict[str, str]:
     try:
-        names = sorted(os.listdir(home.path("themes")))
+        names = sorted(os.listdir(os.path.join(home, "themes")))
     except OSError:
         return {}
     matches = (re.fullmatch(r"([^.].*)\.json", name, re.I) for name in names)
-    return {match[1].lower(): home.path("themes", match[0]) for match in matches if match}
+    return {match[1].lower(): os.path.join(home, "themes", match[0]) for match in matches if match}
 
 
-def names(home: Home) -> list[str]:
+def names(home: str) -> list[str]:
     return list(dict.fromkeys([*THEMES, *_files(home)]))
 
 
@@ -33,7 +32,7 @@ def _look(value: Any) -> str:
     return values.text(value)
 
 
-def load(home: Home, name: str) -> tuple[str, dict[str, str]]:
+def load(home: str, name: str) -> tuple[str, dict[str, str]]:
     """A built-in theme's name, and the looks that replace its own."""
     if (name := name.lower()) in THEMES:
         return name, {}

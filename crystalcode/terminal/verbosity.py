@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from crystalcode.conversation import ToolResult
-from crystalcode.engine.config.settings import TABLE, Settings
-from crystalcode.engine.contract import event_text
+from crystalcode.engine import Settings
+from crystalcode.engine.contract.events import ToolKind
 
-SWITCHES = {s.path[0].removeprefix("verbose").lower(): s for s in TABLE if s.path[0].startswith("verbose")}
+SWITCHES = {
+    name.removeprefix("verbose_"): setting
+    for name, setting in vars(Settings).items()
+    if name.startswith("verbose_")
+}
 
 
-def shows_result(settings: Settings, tool: str, result: ToolResult) -> bool:
-    always = tool in event_text.FILE_TOOLS or tool in event_text.SHELL_TOOLS or tool in ("task", "question")
+def shows_result(settings: Settings, kind: ToolKind, result: ToolResult) -> bool:
+    always = kind in ("command", "edit", "patch", "task", "question")
     return not result.ok or (settings.verbose_results and (always or settings.verbose_tools))
 
 
-def folded(settings: Settings, tool: str, lines: list[str]) -> list[str]:
-    """For a successful result."""
-    hides = tool in event_text.SHELL_TOOLS and not settings.verbose_commands and len(lines) > 1
+def folded(settings: Settings, kind: ToolKind, lines: list[str]) -> list[str]:
+    """The lines to show of a successful result."""
+    hides = kind == "command" and not settings.verbose_commands and len(lines) > 1
     return ["<earlier lines hidden>", lines[-1]] if hides else lines

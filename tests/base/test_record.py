@@ -62,3 +62,13 @@ def test_a_record_refuses_what_a_named_tuple_does(kind, misuse):
 
 def test_methods_and_the_docstring_stay():
     assert (Ours(1).total, Ours.__doc__, Ours.__module__) == (6, "A point.", __name__)
+
+
+def test_fields_may_name_types_that_are_defined_later():
+    """This file has no `__future__` import, so from Python 3.14 its annotations are evaluated lazily."""
+
+    class Node(Record):
+        value: int
+        following: "Node | None" = None
+
+    assert Node._fields == ("value", "following") and Node(1, Node(2)).following.value == 2

@@ -7,7 +7,7 @@ from crystalcode.xtal import _limits
 # For each table, a limit's name, its input, and what happens past it.
 AREAS = {
     "input": {
-        "run.unattended:MAX_TASK_BYTES": ("A task on standard input", "Refused"),
+        "run.task:MAX_TASK_BYTES": ("A task on standard input", "Refused"),
         "run.schema:MAX_SCHEMA_BYTES": ("An output schema", "Refused"),
         "run.schema:MAX_SCHEMA_DEPTH": ("Its nesting", "Refused"),
         "run.answer:MAX_CORRECTIONS": ("Corrections of an answer that does not fit it", "The run fails"),
@@ -17,7 +17,7 @@ AREAS = {
         "display.composer.editor:MAX_BYTES": ("Text from your editor", "Refused"),
         "display.screen.clipboard:MAX_BYTES": ("A copy through the terminal", "Refused"),
         "terminal.screen.clipboard:MAX_READER_SECONDS": ("Reading the clipboard", "Stopped"),
-        "terminal.screen.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
+        "engine.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
         "display.composer.draft:MAX_UNDO_STEPS": ("Undo steps of the draft", "The oldest go"),
         "engine.store.prompt_history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
         "engine.store.prompt_history:_MAX_FILE_BYTES": (
@@ -232,14 +232,13 @@ UNLISTED = {
         engine.extensions.plugins.plugin:MAX_PLUGIN_NAME_CHARACTERS
         engine.extensions.plugins.status_fields:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
-        terminal.screen.completion:MAX_COMPLETED_CHARACTERS
-        engine.agent.side_question:MAX_REMEMBERED_QUESTIONS run.answer:_MAX_MISFITS_NAMED
-        terminal.screen.completion:_MAX_CANDIDATES terminal.screen.completion:_MAX_OFFERED
+        engine.completion:MAX_COMPLETED_CHARACTERS engine.agent.side_question:MAX_REMEMBERED_QUESTIONS
+        run.answer:_MAX_MISFITS_NAMED engine.completion:_MAX_CANDIDATES engine.completion:_MAX_OFFERED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS
         engine.mcp.streamable:MAX_RETRY_SECONDS engine.models.selector:MAX_RESERVE_TOKENS
-        engine.shell.sandbox.snapshot:MAX_FILE_BYTES engine.store.header:MAX_BYTES
+        engine.shell.sandbox.protected_files:MAX_FILE_BYTES engine.store.header:MAX_BYTES
         engine.undo.content:MAX_EDITED_BYTES providers.salvage:MAX_UNDECIDED_CHARACTERS
         terminal.attach.attach_socket xtal._groups:MAX_ROTATION_ENTRY xtal._matching xtal._rings:MAX_KEY
         display.composer.draft:_MAX_GRAPHEME_CHARACTERS display.paint.stream:_MAX_BLOCK_LINES

@@ -391,9 +391,7 @@ DAY = 86_400
 TRIALS = {
     "display.screen.clipboard:MAX_BYTES": Trial(copied, "^None .*too long for clipboard", MIB),
     "terminal.screen.clipboard:MAX_READER_SECONDS": Trial(slow_clipboard, "took over", None, True),
-    "terminal.screen.completion:MAX_INDEXED_PATHS": Trial(
-        indexed_paths, "^(?!.*zz-late).*zz-early", None, True
-    ),
+    "engine.completion:MAX_INDEXED_PATHS": Trial(indexed_paths, "^(?!.*zz-late).*zz-early", None, True),
     "display.composer.draft:MAX_UNDO_STEPS": Trial(undone_draft, "^500 undone", 800),
     "display.input.decoder:_MAX_SEQUENCE_BYTES": Trial(long_sequence, "› 1*q!end", MIB),
     "engine.store.prompt_history:_MAX_FILE_BYTES": Trial(long_history, "late", FAR_BYTES, True),

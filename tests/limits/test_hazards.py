@@ -87,7 +87,7 @@ def image(c):
 
 
 def task(c):
-    path = c.product.write("a", "a" * value("run.unattended:MAX_TASK_BYTES"))
+    path = c.product.write("a", "a" * value("run.task:MAX_TASK_BYTES"))
     c.server.script[:] = [Say("Finished.")]
     return "Finished." in c.command("run", stdin=path)
 

@@ -303,7 +303,7 @@ def todos(count, content):
 
 LARGER = "larger than the limit"
 TRIALS = {
-    "run.unattended:MAX_TASK_BYTES": Trial(
+    "run.task:MAX_TASK_BYTES": Trial(
         lambda c, n: c.command("run", stdin=filled(c.workspace / "a", n, b"a" * (8 * MIB + 1))),
         "at most 8 MiB",
         FAR_BYTES,

@@ -11,11 +11,13 @@ from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.launch import Launch, open_session
 from crystalcode.engine.agent.slips.correction import corrected
 from crystalcode.engine.agent.turn import run_turn
+from crystalcode.engine.commands.table import COMMANDS
 from crystalcode.engine.contract import events
 from crystalcode.engine.contract.budget import Budget
 from crystalcode.engine.contract.commands import Call, find, parts_of
+from crystalcode.engine.contract.front_end import Reserved
 from crystalcode.engine.contract.operator import Decision
-from crystalcode.terminal import commands
+from crystalcode.terminal import commands, status
 
 
 class Agent:
@@ -27,9 +29,10 @@ class Agent:
         self.answers = None
         self.cancel = Cancel()
         self._numbers = count(1)
+        verbs = {name for command in (*commands.table(None), *COMMANDS) for name in command.names}
         asked = Launch(workspace=str(product.workspace), **launch)
         self.session = open_session(
-            asked, self.events.append, reserved=commands.reserved(commands.table(None))
+            asked, self.events.append, reserved=Reserved(lambda: verbs, status.FIELDS)
         )
 
     def approve(self, proposal, cancel):
@@ -67,7 +70,7 @@ class Agent:
 
     def command(self, line):
         """A slash command's output as text."""
-        command, words = find(commands.with_extensions(commands.table(None), self.session, line), line)
+        command, words = find([*COMMANDS, *self.session.services.extensions.commands(line)], line)
         parts = parts_of(command.run(Call(self.session, None, words, self.cancel)))
         return "\n".join(
             p if isinstance(p, str) else "\n".join(map(" ".join, (p.headers, *p.rows))) for p in parts

@@ -75,7 +75,7 @@ def open_session(
     settings.values.update(launch.overrides)
     if launch.trust:
         settings.values[Settings.workspace_trust] = launch.trust != "off"
-    adopt(settings)
+    adopt(settings.frozen())
     catalog = Catalog(home, settings.root)
     for message in (*settings.notes, *catalog.notes):
         note(message)

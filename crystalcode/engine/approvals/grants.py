@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
-from crystalcode.engine.config.home import PRIVATE, Changes, Home
+from crystalcode.engine.config.home import Changes, Home
 
 _FILE = "permissions.json"
 _LEVELS = ("off", "workspace", "read-only")  # What was granted under one holds under those after it.

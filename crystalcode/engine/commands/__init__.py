@@ -1,1 +1,1 @@
-"""Slash commands that need no screen."""
+"""The slash commands that need no screen."""

@@ -94,10 +94,17 @@ def _trust(call: Call[Session]) -> Output:
 
 
 COMMANDS = (
-    Command(("fork",), "[id]", "Continue a copy of this session, or of another", _fork),
+    Command(("fork",), "[id]", "Continue a copy of this session, or of another", _fork, replaces=True),
     Command(("space",), "", "Change to your own space in the data directory", _space),
-    Command(("clear", "new"), "", "Start a new session", _clear),
-    Command(("resume", "continue"), "[id|path|all]", "Open a saved session", _resume, tree(("all",))),
+    Command(("clear", "new"), "", "Start a new session", _clear, replaces=True),
+    Command(
+        ("resume", "continue"),
+        "[id|path|all]",
+        "Open a saved session",
+        _resume,
+        tree(("all",)),
+        replaces=True,
+    ),
     Command(("sessions",), "[all]", "List the saved sessions", _sessions, tree(("all",)), busy_forms=ANY),
     Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, busy_forms=BARE),
     Command(("trust",), "[on|off|forget]", "Show or change workspace trust", _trust, tree(_TRUST_ACTIONS)),

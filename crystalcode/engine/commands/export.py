@@ -8,11 +8,11 @@ import os
 import time
 
 from crystalcode.base import disk, values
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.wording import fenced
 from crystalcode.conversation import Item, Message, Reasoning, ToolCall, unmarked, well_formed
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, tree
 from crystalcode.engine.store import media, reading, records
 

@@ -25,7 +25,7 @@ def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
 
 def flip(call: Call[Session], setting: Setting[bool]) -> str:
     """Sets a switch as the call says, or with no word turns it over."""
-    wanted = call.word(values.switch) if call.words else not call.session.settings[setting]
+    wanted = call.switch(call.session.settings[setting])
     save(call.session, {setting: wanted})
     return "on" if wanted else "off"
 

@@ -15,7 +15,7 @@ from crystalcode.base.errors import UserError
 from crystalcode.base.wording import dollars
 from crystalcode.conversation import Usage, add_usage
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.commands.side_models import describe
+from crystalcode.engine.commands.auxiliary_models import describe
 from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Table, tree

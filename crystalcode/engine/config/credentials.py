@@ -9,9 +9,10 @@ from contextlib import suppress
 from functools import partial
 
 from crystalcode.base import disk, values
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.errors import UserError, reason
 from crystalcode.engine.config.endpoints import Endpoint
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.config.home import Home
 
 FALLBACK_VARIABLE = "CRYSTAL_API_KEY"
 MAX_KEY_FILE_BYTES = 64 * 1024

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 from crystalcode.base import disk, document, jsonc
@@ -13,7 +14,6 @@ from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError, reason
 
 Changes = Mapping[tuple[str, ...], Any]  # Member path to new value; None removes the member.
-PRIVATE = 0o600
 _changing = threading.Lock()  # A lock on a file does not part the threads of one process.
 
 
@@ -33,6 +33,11 @@ class Home:
         chosen = chosen or os.environ.get("CRYSTAL_HOME") or os.path.join(user_directory() or "/", ".crystal")
         self.root = os.path.realpath(os.path.expanduser(chosen))
         self.problem = ""  # Why nothing can be saved, once `prepare` has found out.
+
+    @cached_property
+    def is_usual(self) -> bool:
+        """Whether a start without --home would use it."""
+        return self.root == Home().root
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from crystalcode.base import values
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.document import Node
-from crystalcode.engine.config.home import PRIVATE, Changes, Home
+from crystalcode.engine.config.home import Changes, Home
 
 FILE, VERSION = "projects.json", 1
 

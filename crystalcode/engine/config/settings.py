@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from crystalcode.base import values
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.document import Node
 from crystalcode.engine.config.catalog import provider_files
-from crystalcode.engine.config.home import PRIVATE, Changes, Home
+from crystalcode.engine.config.home import Changes, Home
 from crystalcode.engine.config.setting import (
     LEVELS,
     Selections,
@@ -247,6 +249,12 @@ class Settings:
         """For a setting that is a member of a group."""
         value: T = self.values[setting]
         return value
+
+    def frozen(self) -> Settings:
+        """A copy of the present values that cannot be changed."""
+        copy = object.__new__(Settings)
+        vars(copy).update(values=MappingProxyType(dict(self.values)), home=self.home)
+        return copy
 
     def save(self, changes: dict[Setting[Any], Any]) -> None:
         """Applies the changes, then stores them. A callable maps the stored value to its successor."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
@@ -42,6 +43,10 @@ class Call(Generic[S]):
         """Reads the first argument with one of `base.values`."""
         return self.with_words(self.words[:1]).word(read)
 
+    def switch(self, now: bool) -> bool:
+        """Reads on or off. With no word, it turns the switch over."""
+        return self.word(values.switch) if self.words else not now
+
     def word(self, read: Callable[[Any], T]) -> T:
         """Reads all the words as one argument."""
         try:
@@ -70,11 +75,17 @@ class Prefill(Record):
     report: str
 
 
+class Attach(Record):
+    """An image that goes with the next message."""
+
+    marker: str
+
+
 class Patch(str):
     """A unified diff."""
 
 
-Output = str | Table | Page | Submit | Prefill | list[str | Table] | None
+Output = str | Table | Page | Submit | Prefill | Attach | list[str | Table] | None
 SWITCH = ("on", "off")
 ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
@@ -89,6 +100,7 @@ class Command(Record):
     complete: Callable[[Any, list[str]], Sequence[str]] = lambda session, words: ()
     busy_forms: str | None = None  # A pattern for the arguments with which it leaves a turn alone.
     slow: bool = False  # It reads whole files, so keys must not wait for it.
+    replaces: bool = False  # It opens another conversation, so it stops a turn instead of being refused.
     raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
 
     def runs_while_busy(self, words: list[str]) -> bool:
@@ -148,4 +160,4 @@ def parts_of(output: Output) -> list[str | Table]:
         return [output.report]
     if isinstance(output, list):
         return output
-    return [] if not output or isinstance(output, Submit) else [output]
+    return [] if not output or isinstance(output, Submit | Attach) else [output]

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 
-from crystalcode.base.wording import counted, printable
-from crystalcode.conversation import ToolResult, unmarked
-from crystalcode.engine.contract.events import Child, Compacted, Retrying, TurnFinished
+from crystalcode.base.wording import counted, one_line, printable, title
+from crystalcode.conversation import ToolCall, ToolResult, unmarked
+from crystalcode.engine.contract.events import Child, Compacted, Retrying, ToolKind, TurnFinished
 from crystalcode.providers import wire
 
-SHELL_TOOLS = ("bash", "bash_start", "bash_status", "bash_logs", "bash_stop")
-FILE_TOOLS = ("edit", "write", "apply_patch")
 _EXCERPT_LINES = 12
 _COMMAND_LINES = 8
 _FAILED_COMMAND_LINES = 32
@@ -27,11 +25,11 @@ def settled(child: Child, finished: TurnFinished) -> str:
     return f"[Child {child.id} · {child.agent}]\n{child.label}: {finished.stop}\n{used}"
 
 
-def excerpt(tool: str, result: ToolResult) -> list[str]:
+def excerpt(kind: ToolKind, result: ToolResult) -> list[str]:
     """The part of a result that a reader of the trace needs."""
     text = printable(unmarked(result.text)).rstrip("\n")
     lines = text.split("\n") if text else []
-    if tool in SHELL_TOOLS:
+    if kind == "command":
         head = []
         if lines and re.fullmatch(r"exit -?\d+", lines[0]):
             head = [f"({lines.pop(0)})"]
@@ -39,9 +37,13 @@ def excerpt(tool: str, result: ToolResult) -> list[str]:
         if omitted > 0:
             lines[:omitted] = [_omitted(omitted, "earlier line")]
         return head + lines
-    if result.ok and tool not in FILE_TOOLS and len(lines) > _EXCERPT_LINES:
+    if result.ok and kind not in ("edit", "patch") and len(lines) > _EXCERPT_LINES:
         return [*lines[:_EXCERPT_LINES], _omitted(len(lines) - _EXCERPT_LINES, "line")]
     return lines
+
+
+def heading(call: ToolCall, summary: str) -> str:
+    return f"[{title(call.name)}] {one_line(summary)}".rstrip()
 
 
 def _omitted(number: int, noun: str) -> str:

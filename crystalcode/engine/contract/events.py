@@ -42,7 +42,7 @@ class Loading(Record):
 
 
 class StatusChanged(Record):
-    """A plugin's status field has other text, or a server other prompts."""
+    """A plugin's status field has other text, or there is more to complete: prompts or paths."""
 
 
 class TurnStarted(Record):

@@ -1,1 +1,1 @@
-"""What users add: tool sets, plugins and MCP servers. `host.py` holds them for a session."""
+"""What users add: tool sets, plugins and MCP servers. `loader.py` holds them for a session."""

@@ -5,7 +5,7 @@ The modules for tool sets, plugins and MCP are imported only where there is one 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from crystalcode.engine.library.manifests import Kind, ManifestEntry
 if TYPE_CHECKING:
     from crystalcode.engine.contract.commands import Command
     from crystalcode.engine.contract.front_end import Reserved
+    from crystalcode.engine.contract.snapshot import StatusField
     from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.extensions.plugins.hooks import Hooks
     from crystalcode.engine.extensions.plugins.lifecycle import Plugins
@@ -46,9 +47,9 @@ class Extensions:
         return self.plugins.hooks if self.plugins else None
 
     @property
-    def status_fields(self) -> dict[str, str]:
+    def status_fields(self) -> Mapping[str, StatusField]:
         """The plugins' fields, each with its present text."""
-        return dict(self.plugins.status.texts) if self.plugins else {}
+        return self.plugins.status.fields() if self.plugins else {}
 
     def commands(self, line: str = "") -> list[Command]:
         """`line` is what was typed, which may name a prompt of a server that is still connecting."""

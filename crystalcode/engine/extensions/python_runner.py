@@ -11,9 +11,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Cancel, Cancelled, well_formed
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.front_end import Divert
 
 T = TypeVar("T")

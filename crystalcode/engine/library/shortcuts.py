@@ -7,18 +7,12 @@ import re
 
 from crystalcode.base import disk
 from crystalcode.base.errors import UserError, reason
-from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.contract.snapshot import Shortcut
 from crystalcode.engine.library.manifests import listing
 
 MAX_SHORTCUTS = 256
 MAX_SHORTCUT_BYTES = 64 * 1024
-
-
-class Shortcut(Record):
-    name: str
-    text: str = ""
-    problem: str = ""  # Why it is listed but cannot be used.
 
 
 def _read(path: str) -> str:

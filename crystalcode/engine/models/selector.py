@@ -340,7 +340,7 @@ def choosing(selection: Selection, value: object) -> Callable[[Selections], Sele
 
 
 def warm_up() -> None:
-    """For a front end with time to spare. The first request would otherwise pay for these imports."""
+    """Loads the HTTP client, which the first request would otherwise wait for."""
     import crystalcode.providers.transport  # noqa: F401
 
 

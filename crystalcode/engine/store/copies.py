@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from crystalcode.base import disk
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.encoding import detect
 from crystalcode.base.errors import UserError, reason
 from crystalcode.conversation import (
@@ -23,7 +24,7 @@ from crystalcode.conversation import (
     ToolResult,
     unmarked,
 )
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import log, media, reading, records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire

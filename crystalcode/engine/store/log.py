@@ -17,9 +17,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from crystalcode.base import disk
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.errors import InUse, UserError, reason
 from crystalcode.conversation import Item, Json, Message, unmarked
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import reading, records
 from crystalcode.engine.store.header import move_path, moved_to
 from crystalcode.engine.store.header import read as read_header

@@ -6,8 +6,9 @@ import os
 import re
 
 from crystalcode.base import disk
+from crystalcode.base.disk import PRIVATE
 from crystalcode.conversation import Image
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.store.state import State
 from crystalcode.providers.target import Target
 

@@ -7,7 +7,8 @@ from collections import Counter
 from contextlib import suppress
 
 from crystalcode.base import disk
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.base.disk import PRIVATE
+from crystalcode.engine.config.home import Home
 from crystalcode.providers import wire
 
 KEPT = 200

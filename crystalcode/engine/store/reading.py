@@ -10,12 +10,12 @@ from typing import BinaryIO
 
 from crystalcode.base.record import Record
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult
+from crystalcode.engine.contract.snapshot import STRETCH_BYTES
 from crystalcode.engine.store import records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
 MAX_READ_BYTES = 512 << 20  # Of a log at one time, since all of that is then in memory.
-STRETCH_BYTES = 1 << 17
 _NO_ITEM = (b'{"type":"context"', b'{"type":"state"')  # How such records begin.
 _CONTEXT_MARK = b'\n{"type":"context"'
 _BLOCK_BYTES = 1 << 16

@@ -8,7 +8,6 @@ from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.tool import BOOLEAN, STRING, WORK, Tool, ToolContext, path_of, schema, writes_path
-from crystalcode.engine.workspace import edits
 
 if TYPE_CHECKING:
     from crystalcode.engine.workspace.edits import EditPlan
@@ -18,6 +17,7 @@ MAX_WRITE_BYTES = 2 * 1024 * 1024
 
 def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
     from crystalcode.engine.editing import changes, numbering, replacing
+    from crystalcode.engine.workspace import edits
 
     old, new = arguments["old_string"], arguments["new_string"]
     if not old:
@@ -37,7 +37,7 @@ def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
 
 def _plan_write(context: ToolContext, arguments: Json) -> EditPlan:
     from crystalcode.engine.editing import changes, losses, numbering
-    from crystalcode.engine.workspace import diffs, lines
+    from crystalcode.engine.workspace import diffs, edits, lines
 
     text = arguments["contents"]
     if len(text.encode()) > MAX_WRITE_BYTES:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import cast
 
 from crystalcode.base import disk
-from crystalcode.engine.config.home import PRIVATE
+from crystalcode.base.disk import PRIVATE
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.tree import OFFSET, REF, SIZE, Entry, Tree
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 import shutil
 
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.errors import UserError, reason
-from crystalcode.engine.config.home import PRIVATE
 from crystalcode.engine.undo import restore
 from crystalcode.engine.undo.planning import Plan
 from crystalcode.engine.undo.restore import Step

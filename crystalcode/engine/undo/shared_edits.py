@@ -10,7 +10,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.base.disk import PRIVATE
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.undo.content import Change
 
 _ROTATED_BYTES = 8 << 20

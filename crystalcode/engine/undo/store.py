@@ -16,9 +16,10 @@ from contextlib import contextmanager, suppress
 from typing import cast
 from urllib.parse import quote
 
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.undo import content
 from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.tree import REF, Entry

@@ -68,7 +68,7 @@ class AttachSocket:
     def __init__(
         self, address: str, is_outsider: Callable[[int], bool], arrived: Callable[[Arrival], None]
     ) -> None:
-        """Both are called on the door's thread. Raises OSError."""
+        """Both are called on the socket's thread. Raises OSError."""
         self._is_outsider = is_outsider
         self._arrived = arrived
         self._shut = False

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from crystalcode.conversation import MARKER
-from crystalcode.engine.agent.session import Session
+from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.terminal.attach.registry import PARKED, SessionRecord
 
 _IN_THE_LOG = (
@@ -35,11 +35,11 @@ _OF_THE_MODEL = (
 
 
 def record(
-    session: Session, flags: Mapping[str, Any], same_model: bool, unsent: Iterable[str]
+    session: Snapshot, is_saved: bool, flags: Mapping[str, Any], same_model: bool, unsent: Iterable[str]
 ) -> SessionRecord | None:
-    """None if there is nothing to come back to."""
+    """What starts the session again, or None if there is nothing to come back to."""
     draft = re.sub(MARKER, "", "\n".join(unsent)).strip()
-    saved = bool(session.thread.items) and session.thread.log.saved
+    saved = is_saved and not session.is_empty
     if not (saved or draft):
         return None
     dropped = (*_IN_THE_LOG, *(() if same_model else _OF_THE_MODEL))
@@ -47,10 +47,8 @@ def record(
     # A flag must not bring back rights that were given up since.
     now = {"--approval": session.settings.approval, "--sandbox": session.settings.sandbox}
     again |= {flag: value for flag, value in now.items() if flag in again}
-    again |= {"--resume": session.thread.log.id} if saved else {"--mode": session.thread.state.mode}
+    again |= {"--resume": session.id} if saved else {"--mode": session.mode}
     directory = ""
     with suppress(OSError):
         directory = os.getcwd()  # Where a relative path in a flag starts.
-    return SessionRecord(
-        session.thread.log.id, session.fence.workspace, PARKED, draft=draft, directory=directory, flags=again
-    )
+    return SessionRecord(session.id, session.workspace, PARKED, draft=draft, directory=directory, flags=again)

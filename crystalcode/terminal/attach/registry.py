@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from crystalcode.base.disk import PRIVATE
 from crystalcode.base.record import Record
-from crystalcode.engine.config.home import PRIVATE, Home
 
 FOLDER = "attach"
 PARKED = "saved"
@@ -33,12 +33,12 @@ class SessionRecord(Record):
 
 
 class Registry:
-    def __init__(self, home: Home, create: bool) -> None:
+    def __init__(self, home: str, create: bool) -> None:
         """Raises OSError, also for a folder that is not this user's alone."""
         if create:
             with suppress(FileExistsError):
-                os.mkdir(home.path(FOLDER), 0o700)
-        self._folder = os.open(home.path(FOLDER), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+                os.mkdir(f"{home}/{FOLDER}", 0o700)
+        self._folder = os.open(f"{home}/{FOLDER}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         self._own = -1
         self.name = os.urandom(8).hex()
         if os.fstat(self._folder).st_uid != os.geteuid():

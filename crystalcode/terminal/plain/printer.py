@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from crystalcode.base import wording
 from crystalcode.conversation import ReasoningDelta, TextDelta
-from crystalcode.engine.config.settings import Settings
+from crystalcode.engine import Settings
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.commands import Output, Table, parts_of
 from crystalcode.engine.contract.events import Event
@@ -34,15 +33,15 @@ class Printer:
             return
         self._label = ""
         if isinstance(event, events.ToolStarted) and self.settings.verbose_calls:
-            console.line(f"[{wording.title(event.call.name)}] {wording.one_line(event.summary)}".rstrip())
+            console.line(event_text.heading(event.call, event.summary))
         elif isinstance(event, events.ToolFinished):
-            name, result = event.call.name, event.result
+            kind, result = event.kind, event.result
             lines = (
-                event_text.excerpt(name, result)
-                if verbosity.shows_result(self.settings, name, result)
+                event_text.excerpt(kind, result)
+                if verbosity.shows_result(self.settings, kind, result)
                 else []
             )
-            for line in verbosity.folded(self.settings, name, lines) if result.ok else lines:
+            for line in verbosity.folded(self.settings, kind, lines) if result.ok else lines:
                 console.line(f"  {line}".rstrip())
         elif (
             isinstance(event, events.ToolApproved) and event.rule == "review" and self.settings.verbose_review

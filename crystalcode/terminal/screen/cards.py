@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from crystalcode.base import wording
 from crystalcode.base.wording import counted
 from crystalcode.conversation import SUMMARY_HEADING, ToolResult
-from crystalcode.engine.config.settings import Settings
+from crystalcode.engine import Settings
 from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Output, Patch, Table, parts_of
+from crystalcode.engine.contract.events import ToolKind
 from crystalcode.terminal import verbosity
 from display.paint import table, text
 from display.paint.diff import Diff
@@ -83,9 +84,10 @@ def summary(source: str) -> list[Widget]:
 class ToolCard:
     """A call from its start to its result. It keeps only what it can show, however large those were."""
 
-    def __init__(self, name: str, summary: str, follows_tool: bool) -> None:
+    def __init__(self, name: str, kind: ToolKind, summary: str, follows_tool: bool) -> None:
         self.rule = self.rationale = self.live = ""
         self._name = name
+        self._kind = kind
         self._summary = wording.one_line(summary, _SUMMARY_CHARACTERS)
         self._follows_tool = follows_tool
         self._result: ToolResult | None = None  # Without its text.
@@ -93,13 +95,13 @@ class ToolCard:
         self._hidden = 0
 
     def finish(self, result: ToolResult) -> None:
-        name, printed = self._name, result.text
+        kind, printed = self._kind, result.text
         self._result, self.live = result._replace(text=printed.partition("\n")[0][:_STATUS_CHARACTERS]), ""
-        if name in event_text.SHELL_TOOLS:
-            lines = event_text.excerpt(name, result._replace(text=_settled(printed)))
+        if kind == "command":
+            lines = event_text.excerpt(kind, result._replace(text=_settled(printed)))
             if lines and lines[0].startswith("(exit "):  # The heading says that.
                 lines = lines[1:]
-        elif name == "question" and (answers := event_text.answers_in(printed)):
+        elif kind == "question" and (answers := event_text.answers_in(printed)):
             lines = [", ".join(chosen) or "(no answer)" for chosen in answers]
         else:
             most = _FOUND_LINES if result.ok else _FAILURE_LINES
@@ -135,7 +137,7 @@ class ToolCard:
         return Hanging(head, (mark,))
 
     def _body(self, settings: Settings, diff: Diff | None) -> Sequence[Widget]:
-        name, result, is_shell = self._name, self._result, self._name in event_text.SHELL_TOOLS
+        kind, result, is_shell = self._kind, self._result, self._kind == "command"
         if result is None and not settings.verbose_results:
             return []
         if result is None:
@@ -143,13 +145,13 @@ class ToolCard:
             return (
                 _clipped(_settled(self.live).rstrip("\n").split("\n")[-shown:]) if self.live.strip() else []
             )
-        if not verbosity.shows_result(settings, name, result) or (result.ok and name == "todowrite"):
+        if not verbosity.shows_result(settings, kind, result) or (result.ok and kind == "todos"):
             return []
         if diff:
-            lines = diff.widgets(name_one_file=name == "apply_patch")
+            lines = diff.widgets(name_one_file=kind == "patch")
             return [*lines[:_DIFF_LINES], *_more(len(lines) - _DIFF_LINES)]
         if result.ok:
-            return [*_clipped(verbosity.folded(settings, name, self._lines)), *_more(self._hidden)]
+            return [*_clipped(verbosity.folded(settings, kind, self._lines)), *_more(self._hidden)]
         failed = [Text(("" if is_shell else "error", line), words=not is_shell) for line in self._lines]
         return [*failed, *_more(self._hidden)]
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from crystalcode.base.record import Record
 from crystalcode.base.wording import short_count
 from crystalcode.engine.contract.events import ChildEvent
-from crystalcode.engine.store import log
 from crystalcode.terminal.screen.feed import Feed
 from crystalcode.terminal.screen.overlays.panels import Children
 from display.composer.picker import Item
@@ -18,8 +18,9 @@ from display.transcript.log import Log
 from display.transcript.viewport import Viewport
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
-    from crystalcode.terminal.screen.app import App
+    from crystalcode.engine import Controller, Settings
+    from crystalcode.engine.contract.snapshot import ChildSummary
+    from crystalcode.terminal.screen.state import ScreenState
 
 
 class _Child(Record):
@@ -28,18 +29,18 @@ class _Child(Record):
 
 
 class ChildViews:
-    def __init__(self, app: App, session: Session) -> None:
-        self.shown = ""
-        self._app = app
-        self._session = session
+    def __init__(self, state: ScreenState, controller: Controller, settings: Callable[[], Settings]) -> None:
+        self._shown = ""
+        self._state = state
+        self._controller = controller
+        self._settings = settings
         self._views: dict[str, _Child] = {}
 
     def _view(self, child_id: str, saved_bytes: int | None = None) -> _Child:
         if child_id not in self._views:
-            session, view = self._session, Viewport(Log())
-            feed = Feed(view.log, lambda: session.settings)
-            path = log.path_of(session.settings.home, child_id, session.thread.log.id)
-            feed.replay(session, path, log.size_of(path) if saved_bytes is None else saved_bytes)
+            view, file = Viewport(Log()), self._controller.log_file(child_id)
+            feed = Feed(view.log, self._settings)
+            feed.replay(self._controller, file if saved_bytes is None else file._replace(size=saved_bytes))
             self._views[child_id] = _Child(view, feed)
         return self._views[child_id]
 
@@ -47,34 +48,32 @@ class ChildViews:
         self._view(event.child.id, event.child.saved_bytes).feed.show(event.event)
 
     def show(self, child_id: str) -> None:
-        """With no id, the parent."""
-        self.shown = child_id
-        self._app.view = self._view(child_id).view if child_id else self._app.own_view
+        """Shows a child's transcript, or with no id the parent's."""
+        self._shown = child_id
+        self._state.view = self._view(child_id).view if child_id else self._state.own_view
 
     def release(self) -> None:
-        """While no child runs. A transcript is read from its file again when it is wanted."""
-        self._views = {child_id: view for child_id, view in self._views.items() if child_id == self.shown}
-
-    def _item(self, child_id: str) -> Item:
-        record = self._session.thread.state.children[child_id]
-        used = " ".join(
-            f"{name} {short_count(count)}"
-            for name, count in zip(("IN", "OUT"), record.get("usage", ()), strict=False)
-        )
-        facts = (record.get("status"), record.get("model", {}).get("model"), used, child_id[:8])
-        return Item(
-            f"{record.get('agent')}: {record.get('label')}", " · ".join(map(str, filter(None, facts)))
-        )
+        """Drops the transcripts that are not in view, while no child runs. Their files still have them."""
+        self._views = {
+            child_id: view for child_id, view in self._views.items() if view.view is self._state.view
+        }
 
     def pick(self) -> None:
-        children = self._session.thread.state.children
+        children = self._controller.children
 
         def chosen(index: int | None) -> None:
             if index is not None:
-                self.show(list(children)[index])
+                self.show(children()[index].id)
 
-        self._app.open(Children(lambda: [*map(self._item, list(children))]), chosen)
+        self._state.open(Children(lambda: [*map(_item, children())]), chosen)
 
     def status(self, columns: int) -> Row:
-        label, facts = map(text.flat, self._item(self.shown))
+        shown = next((child for child in self._controller.children() if child.id == self._shown), None)
+        label, facts = map(text.flat, _item(shown) if shown else ("", ""))
         return rule((("accent bold", label), ("muted", f" · {facts}")), (("muted", "Esc returns"),), columns)
+
+
+def _item(child: ChildSummary) -> Item:
+    used = " ".join(f"{name} {short_count(n)}" for name, n in zip(("IN", "OUT"), child.tokens, strict=False))
+    facts = (child.status, child.model, used, child.id[:8])
+    return Item(f"{child.agent}: {child.label}", " · ".join(filter(None, facts)))

@@ -11,7 +11,7 @@ from display.composer.history import History
 from display.paint.rows import Row
 
 if TYPE_CHECKING:
-    from crystalcode.terminal.screen.completion import Offer
+    from crystalcode.engine.contract.snapshot import Completion
     from display.composer.picker import Picker
 
 _MOST_OFFERS = 8
@@ -22,9 +22,9 @@ class Composer:
         self.field = Field(multiline=True)
         self.draft = self.field.draft
         self.history = History()
-        self.complete: Callable[[str, int], Offer | None] = lambda text, caret: None
+        self.complete: Callable[[str, int], Completion | None] = lambda text, caret: None
         self._offered_for: tuple[str, int] | None = None
-        self._offer: tuple[Offer, Picker] | None = None
+        self._offer: tuple[Completion, Picker] | None = None
         self._seen = False  # The picker has been on screen.
         self._moved = False  # The operator has moved in it, or closed it.
 
@@ -47,15 +47,15 @@ class Composer:
         if not self._moved:
             self._offered_for = None
 
-    def _current(self) -> tuple[Offer, Picker] | None:
+    def _current(self) -> tuple[Completion, Picker] | None:
         state = (self.draft.text, self.draft.caret)
         if state != self._offered_for:
             offer = None if self.history.is_showing(self.draft) else self.complete(*state)
             self._offered_for, self._offer = state, None
             if offer:
-                from display.composer.picker import Picker
+                from display.composer.picker import Item, Picker
 
-                self._offer = offer, Picker(offer.items)
+                self._offer = offer, Picker([Item(*option) for option in offer.items])
             self._seen = self._moved = False
         return self._offer
 

@@ -11,25 +11,27 @@ from crystalcode.terminal.screen.overlays.writing import Writer
 from display.composer import editor
 
 if TYPE_CHECKING:
-    from crystalcode.terminal.screen.app import App
+    from crystalcode.terminal.screen.state import ScreenState
 
 
-def _run(app: App, argv: list[str]) -> int:
-    if app.link:
-        return app.link.run(argv, lambda: app.screen.ending)
-    return editor.run(argv, lambda: app.screen.ending, [*map(real, range(3))])
+def _run(state: ScreenState, argv: list[str]) -> int:
+    if state.link:
+        return state.link.run(argv, lambda: state.screen.ending)
+    return editor.run(argv, lambda: state.screen.ending, [*map(real, range(3))])
 
 
-def edit_draft(app: App) -> None:
-    if app.presence:
-        app.presence.open()  # The loop, which would do so next, stands still for the editor.
+def edit_draft(state: ScreenState) -> None:
+    if state.attachment:
+        state.attachment.open()  # The loop, which would do so next, stands still for the editor.
     try:
         # That there is none must be found before the screen is given up. Running it reports a bad name.
         with suppress(ValueError):
-            editor.command(app.environment)
-        with app.screen.released():
-            app.composer.restore(editor.edit(app.composer.draft.whole, partial(_run, app), app.environment))
+            editor.command(state.environment)
+        with state.screen.released():
+            state.composer.restore(
+                editor.edit(state.composer.draft.whole, partial(_run, state), state.environment)
+            )
     except editor.NoEditor:
-        app.open(Writer(app.composer.field))
+        state.open(Writer(state.composer.field))
     except editor.EditorError as error:
-        app.complain(str(error))
+        state.complain(str(error))

@@ -6,17 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from crystalcode.base import wording
-from crystalcode.base.errors import reason
+from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
-from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta, ToolCall, ToolResult
-from crystalcode.engine.agent import calls
-from crystalcode.engine.agent.session import Session
-from crystalcode.engine.config.settings import Settings
+from crystalcode.conversation import Item, Message, Reasoning, ReasoningDelta, TextDelta
+from crystalcode.engine import Controller, Settings
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.events import Event
-from crystalcode.engine.store import own_commands, reading, reminders
-from crystalcode.engine.store.reading import Exchange
-from crystalcode.engine.store.undo_notices import report_in
+from crystalcode.engine.contract.snapshot import STRETCH_BYTES, LogFile, PastCall
 from crystalcode.terminal import phrases
 from crystalcode.terminal.screen import cards
 from crystalcode.terminal.screen.cards import ToolCard
@@ -65,7 +61,9 @@ class Feed:
         elif isinstance(event, events.Compacted):
             self._compacted(event)
         elif isinstance(event, events.ToolStarted):
-            card = ToolCard(event.call.name, event.summary, self._log.entries[-1:] == [self._last_tool])
+            card = ToolCard(
+                event.call.name, event.kind, event.summary, self._log.entries[-1:] == [self._last_tool]
+            )
             self._last_tool = self._log.add(lambda: card.widgets(self._settings()))
             self._running[event.call.id] = card, self._last_tool
         elif isinstance(event, events.TurnFinished):
@@ -130,48 +128,39 @@ class Feed:
         if not same:
             self._log.add(lambda: [widget for item in items for widget in self._said(item)])
 
-    def _said(self, item: Item) -> Sequence[Widget]:
+    def _said(self, item: Item | events.Note) -> Sequence[Widget]:
         if isinstance(item, Reasoning) and item.text.strip() and self._settings().verbose_thinking:
             return cards.thinking(item.text).widgets
+        if isinstance(item, events.Note):
+            return cards.note(item.message)
         if not (isinstance(item, Message) and item.text.strip()):
             return ()
-        if report := report_in(item):
-            return cards.note(report)
-        if reminder := reminders.text_in(item):
-            return cards.note(f"The model was told: {reminder}")
         if item.role == "summary":
             settings = self._settings()
             shown = settings.show_summary or settings.show_automatic_summary
             return cards.summary(item.text) if shown else cards.note("The context was compacted here.")
         return cards.user(item.text) if item.role == "user" else cards.reply(item.text).widgets
 
-    def replay(self, session: Session, path: str, size: int, start: int = 0) -> None:
-        """A saved conversation. Each stretch of its file is read only when it is scrolled to."""
-        for at in range(start, size, reading.STRETCH_BYTES):
-            self._log.add(partial(self._stretch, session, path, at, min(size, at + reading.STRETCH_BYTES)))
+    def replay(self, controller: Controller, file: LogFile, start: int = 0) -> None:
+        """Adds a saved conversation. Each stretch of its file is read only when it is scrolled to."""
+        for at in range(start, file.size, STRETCH_BYTES):
+            self._log.add(
+                partial(self._stretch, controller, file.path, (at, min(file.size, at + STRETCH_BYTES)))
+            )
 
-    def _stretch(self, session: Session, path: str, start: int, end: int) -> list[Widget]:
+    def _stretch(self, controller: Controller, path: str, span: tuple[int, int]) -> list[Widget]:
         try:
-            found = reading.stretch(path, start, end)
-        except OSError as error:
-            return cards.failure(f"Cannot read {path}: {reason(error)}.")
+            found = controller.transcript(path, span)
+        except UserError as error:
+            return cards.failure(str(error))
         widgets: list[Widget] = []
         follows_tool = False
         for entry in found:
-            exchange = _exchange_in(entry)
-            if exchange:
-                call, result = exchange
-                card = ToolCard(call.name, calls.summary_of(session, call), follows_tool)
-                card.finish(result)
+            if isinstance(entry, PastCall):
+                card = ToolCard(entry.call.name, entry.kind, entry.summary, follows_tool)
+                card.finish(entry.result)
                 widgets += card.widgets(self._settings())
-            elif not isinstance(entry, Exchange):
+            else:
                 widgets += self._said(entry)
-            follows_tool = bool(exchange)
+            follows_tool = isinstance(entry, PastCall)
         return widgets
-
-
-def _exchange_in(entry: Item | Exchange) -> tuple[ToolCall, ToolResult] | None:
-    """A command of the operator's own is saved as a message."""
-    if isinstance(entry, Exchange):
-        return entry
-    return own_commands.found_in(entry) if isinstance(entry, Message) else None

@@ -5,6 +5,7 @@ When rows are short they go to the composer first, then the overlay, and last to
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from display.paint import rows, text
@@ -14,7 +15,7 @@ from display.screen import layout
 from display.screen.painter import Frame
 
 if TYPE_CHECKING:
-    from crystalcode.terminal.screen.app import App
+    from crystalcode.terminal.screen.state import ScreenState
 
 _QUEUE_ROWS = 4
 _QUEUED_CHARACTERS = 400
@@ -30,7 +31,7 @@ _GAPPED_ROWS = 6  # A transcript this tall ends in a blank row.
 _PLACEHOLDER = "Ask anything. / commands, @ files, ! shell, ? help"
 
 
-def _queue(waiting: list[str], columns: int, height: int) -> list[Row]:
+def _queue(waiting: Sequence[str], columns: int, height: int) -> list[Row]:
     framed = height >= _FRAMED_QUEUE_ROWS and columns >= _FRAMED_QUEUE_COLUMNS
     most = min(_QUEUE_ROWS, height - 2 if framed else height)
     lines: list[Row] = [(("", text.flat(message[:_QUEUED_CHARACTERS])),) for message in waiting[:most]]
@@ -40,21 +41,21 @@ def _queue(waiting: list[str], columns: int, height: int) -> list[Row]:
     return panel((("muted", "Queued"),), lines, columns, more) if lines else []
 
 
-def _notice(app: App, columns: int) -> Row:
+def _notice(state: ScreenState, columns: int) -> Row:
     left: Row = ()
-    if app.hint:
-        left = (("warning", app.hint),)
-    elif app.driver:
-        left = app.driver.mirror.progress_row()
-    right: Row = () if app.view.following else (("muted", "↓ more below"),)
+    if state.hint:
+        left = (("warning", state.hint),)
+    elif state.bars:
+        left = state.bars.progress_row()
+    right: Row = () if state.view.following else (("muted", "↓ more below"),)
     room = columns - rows.width(right)
     return (*rows.pad(left, room), *right) if right and rows.width(left) < room else rows.clip(left, columns)
 
 
-def _bars(app: App) -> list[Row]:
+def _bars(state: ScreenState) -> list[Row]:
     """The notice and the status bar, or as many of them as the window has room for."""
-    (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
-    bars, notice = [], _notice(app, columns)
+    (columns, lines), overlay = state.screen.size, state.overlay
+    bars, notice = [], _notice(state, columns)
     if overlay:
         notice_lines, status_lines = _NOTICE_LINES_WITH_OVERLAY, _STATUS_LINES_WITH_OVERLAY
     else:
@@ -62,46 +63,43 @@ def _bars(app: App) -> list[Row]:
     if lines >= notice_lines:
         bars.append(notice)
     if lines >= status_lines:
-        if driver and driver.session:
-            bars.append(driver.mirror.status_row(driver.session, driver.turn_seconds, columns))
-        else:
-            bars.append(rule((), (), columns))
+        bars.append(state.bars.status_row(columns) if state.bars and state.opened else rule((), (), columns))
     return bars
 
 
-def _draft(app: App) -> tuple[list[Row], tuple[int, int]]:
-    (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
-    mode = driver.session.role.title if driver and driver.session else app.first_mode
+def _draft(state: ScreenState) -> tuple[list[Row], tuple[int, int]]:
+    (columns, lines), overlay = state.screen.size, state.overlay
+    mode = state.opened.snapshot.mode_title if state.opened else state.first_mode
     style = "accent bold" if mode == "Work" else "warning bold"
     if overlay and overlay.armed:
         style = "muted"
     most = 1 if overlay and lines < _TALL_DRAFT_LINES_WITH_OVERLAY else max(1, lines // 3)
-    return app.composer.field.rows(
-        ((style, f"{mode} › "),), columns, most, _PLACEHOLDER if app.is_new else ""
+    return state.composer.field.rows(
+        ((style, f"{mode} › "),), columns, most, _PLACEHOLDER if state.is_new else ""
     )
 
 
 class Stack:
     """Builds frames. While only the draft changes, the rows above it are those of the last one."""
 
-    def __init__(self, app: App) -> None:
-        self._app = app
+    def __init__(self, state: ScreenState) -> None:
+        self._state = state
         self._last: Frame | None = None  # None if something in it depends on the draft.
         self._draft_top = 0
 
     def retyped(self) -> Frame:
         """For when nothing but the draft has changed."""
-        app, last, top = self._app, self._last, self._draft_top
-        if last and not app.composer.is_offering:
-            typed, (y, x) = _draft(app)
+        state, last, top = self._state, self._last, self._draft_top
+        if last and not state.composer.is_offering:
+            typed, (y, x) = _draft(state)
             if top + len(typed) == len(last.rows):
                 return Frame((*last.rows[:top], *typed), (top + y, x), last.live_from)
         return self.build()
 
     def build(self) -> Frame:
-        app = self._app
-        (columns, lines), driver, overlay = app.screen.size, app.driver, app.overlay
-        (typed, (y, x)), bars = _draft(app), _bars(app)
+        state = self._state
+        (columns, lines), overlay = state.screen.size, state.overlay
+        (typed, (y, x)), bars = _draft(state), _bars(state)
         room = lines - len(typed) - len(bars)
 
         above: list[Row] = []
@@ -112,15 +110,15 @@ class Stack:
             if room > 0:
                 above, own_caret = overlay.draw(columns, room - spared)
         else:
-            offers = app.composer.picker_rows(columns, room - 1)
-            above = offers or _queue(app.queue, columns, max(0, room // 2))
+            offers = state.composer.picker_rows(columns, room - 1)
+            above = offers or _queue(state.queue, columns, max(0, room // 2))
         above = above[: max(0, room)]
         room -= len(above)
         todos: list[Row] = []
-        if driver and driver.session and lines >= _TODO_LINES:
-            todos = driver.mirror.todo_rows(driver.session, columns, room // 3)
+        if state.bars and state.opened and lines >= _TODO_LINES:
+            todos = state.bars.todo_rows(columns, room // 3)
         gap: list[Row] = [()] if room - len(todos) >= _GAPPED_ROWS else []
-        transcript = app.view.rows(columns, max(0, room - len(todos) - len(gap))) + gap
+        transcript = state.view.rows(columns, max(0, room - len(todos) - len(gap))) + gap
 
         stack = (*transcript, *above, *todos, *bars, *typed)
         self._draft_top = len(stack) - len(typed)
@@ -128,5 +126,5 @@ class Stack:
         if overlay and overlay.armed:
             at = layout.moved(own_caret, down=len(transcript))
         frame = Frame(stack, at, len(transcript))
-        self._last = None if overlay or app.composer.is_offering else frame
+        self._last = None if overlay or state.composer.is_offering else frame
         return frame

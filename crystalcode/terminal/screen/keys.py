@@ -5,83 +5,98 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from display.composer.field import EDITING, NEWLINE_KEYS
 
 if TYPE_CHECKING:
-    from crystalcode.terminal.screen.app import App
+    from crystalcode.terminal.screen.state import ScreenState
 
 
 class Binding(Record):
     keys: tuple[str, ...]
     meaning: str
-    action: Callable[[App], object]
+    action: Callable[[ScreenState], object]
     on_empty: bool = False  # With a draft, the key edits it.
     anywhere: bool = False  # Even under an overlay.
 
 
-def _enter(app: App) -> None:
-    draft = app.composer.draft
+def _enter(state: ScreenState) -> None:
+    draft = state.composer.draft
     if draft.text[: draft.caret].endswith("\\"):
         draft.replace(draft.caret - 1, draft.caret, "\n")
-    elif not app.composer.accept_partial():
-        app.submit(draft.take())
+    elif not state.composer.accept_partial():
+        state.submit(draft.take())
 
 
-def _escape(app: App) -> None:
-    if app.composer.close_picker() and not app.composer.draft.text.startswith("/"):
+def _escape(state: ScreenState) -> None:
+    if state.composer.close_picker() and not state.composer.draft.text.startswith("/"):
         return
-    if app.view is not app.own_view:
-        app.run_command("/child parent")
+    if state.view is not state.own_view:
+        state.run_command("/child parent")
         return
-    if not app.composer.draft.text:
-        app.view.follow()
-    app.composer.draft.set("")
+    if not state.composer.draft.text:
+        state.view.follow()
+    state.composer.draft.set("")
 
 
-def _interrupt(app: App) -> None:
-    draft, driver = app.composer.draft, app.driver
-    if app.overlay and not app.overlay.stops_the_turn:
-        app.overlay.dismiss()
-    elif app.queue and not draft.text and not app.overlay:
-        app.composer.restore(app.queue.pop())
-    elif driver and driver.busy:
-        driver.interrupt(may_retract=not draft.text)
+def _interrupt(state: ScreenState) -> None:
+    draft = state.composer.draft
+    if state.overlay and not state.overlay.stops_the_turn:
+        state.overlay.dismiss()
+    elif state.queue and not draft.text and not state.overlay:
+        state.composer.restore(state.take_back())
+    elif state.controller and state.is_busy:
+        state.controller.interrupt(may_retract=not draft.text)
     elif draft.text:
         draft.set("")
     else:
-        app.leave_on_second_press("Ctrl+C")
+        state.leave_on_second_press("Ctrl+C")
 
 
-def _history(app: App) -> None:
-    from crystalcode.terminal.screen.overlays.choosing import Chooser
-    from display.composer.picker import Item
+def _history(state: ScreenState) -> None:
 
-    entries = list(dict.fromkeys(reversed(app.composer.history.entries)))
+    entries = list(dict.fromkeys(reversed(state.composer.history.entries)))
 
     def recall(index: int | None) -> None:
         if index is not None:
-            app.composer.draft.set(entries[index])
+            state.composer.draft.set(entries[index])
 
-    app.open(Chooser("History", [*map(Item, entries)]), recall)
-
-
-def _next_mode(app: App) -> None:
-    if not (session := app.driver and app.driver.session):
-        app.run_command("/plan")
-        return
-    from crystalcode.engine.contract.commands import following
-
-    app.run_command(f"/mode {following(list(session.library.modes), session.thread.state.mode)}")
+    state.choose("History", ((entry, "") for entry in entries), recall)
 
 
-def _tab(app: App) -> None:
-    if not app.composer.accept():
-        _next_mode(app)
+def _next_mode(state: ScreenState) -> None:
+    if state.opened:
+        state.opened.next_mode()
+    else:
+        state.run_command("/plan")
 
 
-def _page(direction: int) -> Callable[[App], object]:
-    return lambda app: app.view.scroll(direction * max(1, app.view.height - 2))
+def _paste_image(state: ScreenState) -> None:
+    from crystalcode.terminal.screen import clipboard
+
+    try:
+        if state.opened:
+            state.composer.draft.token(
+                state.opened.paste_image(lambda: clipboard.contents(state.environment))
+            )
+    except UserError as error:
+        state.complain(str(error))
+
+
+def _edit(state: ScreenState) -> None:
+    from crystalcode.terminal.screen.external_editor import edit_draft
+
+    edit_draft(state)
+
+
+def _tab(state: ScreenState) -> None:
+    if not state.composer.accept():
+        _next_mode(state)
+
+
+def _page(direction: int) -> Callable[[ScreenState], object]:
+    return lambda state: state.view.scroll(direction * max(1, state.view.height - 2))
 
 
 BINDINGS = (
@@ -90,44 +105,53 @@ BINDINGS = (
         ("ctrl+c",), "Take back a queued message, interrupt, clear, or twice exit", _interrupt, anywhere=True
     ),
     Binding(
-        ("ctrl+d",), "On empty, twice: exit", lambda app: app.leave_on_second_press("Ctrl+D"), on_empty=True
+        ("ctrl+d",),
+        "On empty, twice: exit",
+        lambda state: state.leave_on_second_press("Ctrl+D"),
+        on_empty=True,
     ),
     Binding(("escape",), "Clear the draft, or close the list of @ files", _escape),
     Binding(("tab",), "Complete, or go to the next mode", _tab),
     Binding(("shift+tab",), "Next mode", _next_mode),
-    Binding(("up", "ctrl+p"), "A row up, or an earlier message", lambda app: app.composer.step(older=True)),
-    Binding(("down", "ctrl+n"), "A row down, or a later message", lambda app: app.composer.step(older=False)),
+    Binding(
+        ("up", "ctrl+p"), "A row up, or an earlier message", lambda state: state.composer.step(older=True)
+    ),
+    Binding(
+        ("down", "ctrl+n"), "A row down, or a later message", lambda state: state.composer.step(older=False)
+    ),
     Binding(("ctrl+r",), "Search earlier messages", _history),
     Binding(
         ("ctrl+v",),
         "Attach the clipboard's image",
-        lambda app: app.driver.paste_image() if app.driver else None,
+        _paste_image,
     ),
-    Binding(("f6",), "Quick prompts", lambda app: app.run_command("/quick")),
-    Binding(("f7",), "Child agents", lambda app: app.run_command("/child")),
-    Binding(("f8",), "Write in your editor", lambda app: app.edit()),
+    Binding(("f6",), "Quick prompts", lambda state: state.run_command("/quick")),
+    Binding(("f7",), "Child agents", lambda state: state.run_command("/child")),
+    Binding(("f8",), "Write in your editor", _edit),
     Binding(("pageup",), "Scroll back", _page(-1), anywhere=True),
     Binding(("pagedown",), "Scroll on", _page(1), anywhere=True),
-    Binding(("ctrl+up",), "Scroll a line back", lambda app: app.view.scroll(-1), anywhere=True),
-    Binding(("ctrl+down",), "Scroll a line on", lambda app: app.view.scroll(1), anywhere=True),
-    Binding(("ctrl+home",), "To the start", lambda app: app.view.to_start(), anywhere=True),
-    Binding(("ctrl+end",), "To the end", lambda app: app.view.follow(), anywhere=True),
-    Binding(("ctrl+f",), "On empty: search the conversation", lambda app: app.find(""), on_empty=True),
+    Binding(("ctrl+up",), "Scroll a line back", lambda state: state.view.scroll(-1), anywhere=True),
+    Binding(("ctrl+down",), "Scroll a line on", lambda state: state.view.scroll(1), anywhere=True),
+    Binding(("ctrl+home",), "To the start", lambda state: state.view.to_start(), anywhere=True),
+    Binding(("ctrl+end",), "To the end", lambda state: state.view.follow(), anywhere=True),
+    Binding(("ctrl+f",), "On empty: search the conversation", lambda state: state.find(""), on_empty=True),
     Binding(
         ("ctrl+o",),
         "On empty: show or hide read results",
-        lambda app: app.run_command("/verbose tools"),
+        lambda state: state.run_command("/verbose tools"),
         on_empty=True,
     ),
     Binding(
         ("ctrl+g",),
         "On empty: show or hide command output",
-        lambda app: app.run_command("/verbose commands"),
+        lambda state: state.run_command("/verbose commands"),
         on_empty=True,
     ),
-    Binding(("?",), "On empty: this help", lambda app: app.run_command("/help", quiet=False), on_empty=True),
-    Binding(("ctrl+l",), "Repaint the screen", lambda app: app.screen.repair(), anywhere=True),
-    Binding(("ctrl+z",), "Suspend", lambda app: app.screen.suspend(), anywhere=True),
+    Binding(
+        ("?",), "On empty: this help", lambda state: state.run_command("/help", quiet=False), on_empty=True
+    ),
+    Binding(("ctrl+l",), "Repaint the screen", lambda state: state.screen.repair(), anywhere=True),
+    Binding(("ctrl+z",), "Suspend", lambda state: state.screen.suspend(), anywhere=True),
 )
 BY_KEY = {key: binding for binding in BINDINGS for key in binding.keys}
 

@@ -1,35 +1,25 @@
-"""Keeps the screen in step with the session: the transcript, the progress row and the status bar.
-
-Every method runs on the main thread.
-"""
+"""Keeps the screen in step with the session: the transcript, the progress row and the status bar."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import time
 
-from crystalcode.base.errors import explained
+from crystalcode.base.errors import UserError, explained
 from crystalcode.base.record import Record
-from crystalcode.conversation import MARK, Cancelled, Message
-from crystalcode.engine.config.settings import Settings
+from crystalcode.conversation import MARK, Cancelled
+from crystalcode.engine import Controller, Settings
 from crystalcode.engine.contract import events
 from crystalcode.engine.contract.commands import Output, Page, Prefill
 from crystalcode.engine.contract.events import Event
-from crystalcode.engine.store import prompt_history
-from crystalcode.engine.store.log import Log, size_of
-from crystalcode.terminal import status
+from crystalcode.terminal import status, themes
 from crystalcode.terminal.screen import cards, chrome
 from crystalcode.terminal.screen.child_views import ChildViews
 from crystalcode.terminal.screen.feed import Feed
 from crystalcode.terminal.screen.overlays.panels import Reader
 from crystalcode.terminal.screen.progress import Progress
-from crystalcode.terminal.screen.surface import ScreenSurface
+from crystalcode.terminal.screen.state import ScreenState
 from display.paint.rows import Row
 
-if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
-    from crystalcode.terminal.screen.app import App
-
-_SILENT = (events.TurnStarted, events.RoundStarted, events.Loading, events.StatusChanged)
 KEPT_ENTRIES = 500  # Up to twice as many stay in memory; older ones are read back from the session's file.
 
 
@@ -41,115 +31,126 @@ class _Mark(Record):
 
 
 class Mirror:
-    settings: Settings  # Known early in the launch, before any event.
-
-    def __init__(self, app: App, surface: ScreenSurface) -> None:
+    def __init__(self, state: ScreenState, controller: Controller) -> None:
         self.progress = Progress()
-        self.compacting = False
-        self.has_shown = False  # Something of the present job, so its message cannot be taken back.
-        self._app = app
-        self._surface = surface
-        self._feed = Feed(app.own_view.log, lambda: self.settings)
-        self._estimate: int | None = None  # Of the context, while no provider's count covers it.
-        self._log: Log | None = None
-        self._workspace = ""
+        self.children = ChildViews(state, controller, lambda: self.settings)
+        self._state = state
+        self._controller = controller
+        self._feed = Feed(state.own_view.log, lambda: self.settings)
+        self._adopted: Settings | None = None
+        self._session_id = self._workspace = ""
         self._on_disk = self._next_on_disk = _Mark(0, 0)  # Up to where the entries are read from the file.
 
     @property
-    def is_filled(self) -> bool:
-        return self._log is not None
+    def settings(self) -> Settings:
+        """They are known early in the launch, before any event."""
+        assert self._adopted
+        return self._controller.snapshot.settings if self._controller.is_open else self._adopted
 
-    def status_row(self, session: Session, turn_seconds: float | None, columns: int) -> Row:
-        app = self._app
-        if app.view is not app.own_view:
-            return self._surface.children.status(columns)
-        activity = (app.overlay and app.overlay.caption) or self.progress.caption
-        now = status.Now(session, self._estimate, turn_seconds, len(app.queue), activity)
-        return status.bar(now, columns)
+    def adopt(self, settings: Settings) -> None:
+        state, screen = self._state, self._state.screen
+        earlier, self._adopted = self._adopted, settings
+        state.router.seconds = settings.approval_delay / 1000
+        screen.escape_seconds, screen.guess_paste = settings.escape_delay / 1000, settings.guess_paste
+        screen.set_mouse(settings.mouse)
+        state.own_view.log.rebuild()
+        try:
+            screen.set_theme(*themes.load(settings.home.root, settings.theme))
+        except UserError as error:
+            if not earlier or earlier.theme != settings.theme:
+                self._feed.add(cards.note(f"{error} Until then the theme stays as it is."))
+
+    # The bars.
+
+    @property
+    def is_busy(self) -> bool:
+        job = self._controller.job
+        return job is not None and (job.kind != "launch" or bool(self.progress.caption))
+
+    def status_row(self, columns: int) -> Row:
+        state, controller = self._state, self._controller
+        if state.view is not state.own_view:
+            return self.children.status(columns)
+        activity = (state.overlay and state.overlay.caption) or self.progress.caption
+        seconds = (
+            time.monotonic() - controller.job.started if controller.job and controller.is_working else None
+        )
+        return status.bar(status.Now(controller.snapshot, seconds, len(controller.queue), activity), columns)
 
     def progress_row(self) -> Row:
-        overlay = self._app.overlay
-        counting = self.is_filled and self.settings.estimated_tokens
+        overlay = self._state.overlay
+        counting = self._controller.is_open and self.settings.estimated_tokens
         return self.progress.row(overlay.caption if overlay else "", counting)
 
-    def todo_rows(self, session: Session, columns: int, height: int) -> list[Row]:
+    def todo_rows(self, columns: int, height: int) -> list[Row]:
         most = min(self.settings.todo_rows, height - 1) if self.settings.todo_bar else 0
-        return chrome.todos_bar(session.thread.state.todos, most, columns)
+        return chrome.todos_bar(self._controller.snapshot.todos, most, columns)
+
+    def next_tick(self) -> float:
+        return self.progress.next_tick()
+
+    # The transcript.
 
     def show(self, event: Event) -> None:
         self._feed.show(event)
         self.progress.follow(event)
-        self.has_shown |= not isinstance(event, _SILENT)
         if isinstance(event, events.ChildEvent):
-            self._surface.children.follow(event)
-        elif isinstance(event, events.Compacting):
-            self.compacting = True
-        elif isinstance(event, events.Compacted):
-            self.compacting, self._estimate = False, event.tokens_after
+            self.children.follow(event)
         elif isinstance(event, events.StatusChanged):
-            self._app.composer.reconsider()
-        elif isinstance(event, events.RoundStarted):
-            self._estimate = event.context_tokens
-        elif isinstance(event, events.RoundFinished) and self._surface.session.thread.state.last_usage:
-            self._estimate = None
+            self._state.composer.reconsider()
         elif isinstance(event, events.TurnRetracted):
-            self._estimate = None
-            self._app.composer.prepend(event.text)
+            self._state.composer.prepend(event.text)
 
     def report(self, outcome: Output | Exception) -> None:
-        """What a command gave, or what a job failed with."""
+        """Shows what a command gave, or what a job failed with."""
         if isinstance(outcome, Prefill):
-            self._app.composer.prepend(outcome.text)
+            self._state.composer.prepend(outcome.text)
         if isinstance(outcome, Page):
-            self._app.open(Reader(outcome.title, cards.output(outcome)[1:]))
+            self._state.open(Reader(outcome.title, cards.output(outcome)[1:]))
         elif not isinstance(outcome, Exception):
             if widgets := cards.output(outcome):
                 self._feed.add(widgets)
         elif not isinstance(outcome, Cancelled):
             self._feed.add(cards.failure(explained(outcome)))
 
-    def catch_up(self, session: Session, first_entry: int) -> None:
-        """A job may have changed the session or the workspace. Its notes, from `first_entry` on, are kept."""
-        if session.thread.log is not self._log:
-            self._log = session.thread.log
-            self._replay(session, first_entry)
-        if session.fence.workspace != self._workspace:
-            recall, home = self._app.composer.history, session.settings.home
+    def catch_up(self, first_entry: int) -> None:
+        """Follows a job's change of session or workspace. Its notes, from `first_entry` on, are kept."""
+        controller, now = self._controller, self._controller.snapshot
+        if now.id != self._session_id:
+            self._session_id = now.id
+            self._replay(first_entry)
+        if now.workspace != self._workspace:
+            recall = self._state.composer.history
             sent_during_launch = [] if self._workspace else recall.entries
-            self._workspace = session.fence.workspace
-            recall.entries = prompt_history.load(home, self._workspace)
+            self._workspace, recall.entries = now.workspace, controller.history()
             for message in sent_during_launch:
                 recall.add(message)
-                prompt_history.add(home, self._workspace, message)
+                controller.remember(message)
 
-    def _replay(self, session: Session, first_entry: int) -> None:
-        app, entries, draft = self._app, self._app.own_view.log.entries, self._app.composer.draft
+    def _replay(self, first_entry: int) -> None:
+        entries, draft = self._state.own_view.log.entries, self._state.composer.draft
         notes, entries[1:] = entries[first_entry:], []
-        self._feed.replay(session, session.thread.log.path, size := size_of(session.thread.log.path))
-        self._on_disk = self._next_on_disk = _Mark(len(entries), size)
+        self._feed.replay(self._controller, file := self._controller.log_file())
+        self._on_disk = self._next_on_disk = _Mark(len(entries), file.size)
         entries += notes
-        self._surface.session, self._surface.children = session, ChildViews(app, session)
-        self._surface.children.show("")
+        self.children.show("")
+        self.children.release()
         if MARK in draft.whole:  # Its images were the other session's.
             draft.set(draft.whole)
-        # A saved count may be from before a compaction.
-        first = session.thread.items[0] if session.thread.items else None
-        compacted = isinstance(first, Message) and first.role == "summary"
-        self._estimate = session.thread.context_size() if compacted else None
-        app.view.follow()
+        self._state.view.follow()
 
-    def release(self, session: Session) -> None:
+    def release(self) -> None:
         """Between jobs: lets go of what the session's files can give back, so that memory stays level."""
-        app, done, due = self._app, self._on_disk, self._next_on_disk
-        entries, size = app.own_view.log.entries, size_of(session.thread.log.path)
-        if not session.thread.log.saved or size < due.file_bytes:
+        state, done, due = self._state, self._on_disk, self._next_on_disk
+        entries, file = state.own_view.log.entries, self._controller.log_file()
+        if not self._controller.is_saved or file.size < due.file_bytes:
             return
-        self._surface.children.release()
+        self.children.release()
         # A reader's place, and a search's, is an entry's number.
-        if len(entries) - due.entries >= KEPT_ENTRIES and app.own_view.following and not app.overlay:
+        if len(entries) - due.entries >= KEPT_ENTRIES and state.own_view.following and not state.overlay:
             recent, entries[done.entries :] = entries[due.entries :], []
-            self._feed.replay(session, session.thread.log.path, due.file_bytes, start=done.file_bytes)
+            self._feed.replay(self._controller, file._replace(size=due.file_bytes), start=done.file_bytes)
             self._on_disk = _Mark(len(entries), due.file_bytes)
             entries += recent
-            self._next_on_disk = _Mark(len(entries), size)
-            app.own_view.follow()
+            self._next_on_disk = _Mark(len(entries), file.size)
+            state.own_view.follow()

@@ -16,24 +16,28 @@ from crystalcode.terminal.screen.overlays.question import Questions
 from display.composer.picker import Item
 
 if TYPE_CHECKING:
-    from crystalcode.terminal.screen.app import App
+    from crystalcode.terminal.screen.state import ScreenState
 
 
 class OverlayPrompts:
     def __init__(
-        self, app: App, cancel: Cancel, coloured: Callable[[], bool], caption: Callable[[str], object]
+        self,
+        state: ScreenState,
+        cancel: Cancel,
+        coloured: Callable[[], bool],
+        caption: Callable[[str], object],
     ):
-        self._app = app
+        self._state = state
         self.cancel = cancel
         self._coloured = coloured
         self._caption = caption
 
     def _put(self, overlay: Overlay) -> Any:
-        app, answers = self._app, SimpleQueue[Any]()
-        app.post(lambda: app.open(overlay, answers.put))
+        state, answers = self._state, SimpleQueue[Any]()
+        state.post(lambda: state.open(overlay, answers.put))
         with self.cancel.waking(lambda: answers.put(None)):
             answer = answers.get()
-        app.post(lambda: app.close(overlay))
+        state.post(lambda: state.close(overlay))
         self.cancel.check()
         return answer
 
@@ -50,7 +54,7 @@ class OverlayPrompts:
 
     def choose(self, title: str, options: Sequence[Option]) -> int | None:
         # Someone in mid-sentence must not choose by accident.
-        guarded = bool(self._app.composer.draft.text) and self._app.guard.is_typing
+        guarded = bool(self._state.composer.draft.text) and self._state.router.is_typing
         index: int | None = self._put(
             Chooser(title, [Item(option.label, option.description) for option in options], guarded)
         )
@@ -61,4 +65,4 @@ class OverlayPrompts:
         return typed
 
     def progress(self, caption: str, done: int, total: int) -> None:
-        self._app.post(lambda: self._caption(chrome.download(caption, done, total)))
+        self._state.post(lambda: self._caption(chrome.download(caption, done, total)))

@@ -7,7 +7,7 @@ import time
 
 from crystalcode.base import wording
 from crystalcode.conversation import ReasoningDelta, TextDelta
-from crystalcode.engine.contract import event_text, events
+from crystalcode.engine.contract import events
 from crystalcode.engine.contract.events import Event
 from crystalcode.terminal.screen import chrome
 from display.paint.rows import Row
@@ -31,6 +31,7 @@ class Progress:
         self._waiting = ""  # An overlay's caption, which covers ours.
         self._retry_at: float | None = None
         self._attempt = 0
+        self._is_command = False  # The latest call.
 
     def set(self, caption: str, restart: bool = True) -> None:
         if caption != self.caption:
@@ -47,11 +48,10 @@ class Progress:
             self.set(f"Loading Tools ({event.name})")
         elif isinstance(event, events.Reviewing):
             self.set("Extended Review" if event.extended else "Reviewing")
+        elif isinstance(event, events.ToolStarted):
+            self._is_command = event.kind == "command"
         elif isinstance(event, events.ToolApproved):
-            name = event.call.name
-            self.set(
-                "Running Command" if name in event_text.SHELL_TOOLS else f"Running {wording.title(name)}"
-            )
+            self.set("Running Command" if self._is_command else f"Running {wording.title(event.call.name)}")
         elif isinstance(event, events.Retrying):
             self.set("Waiting For Model")
             self._since = time.monotonic()

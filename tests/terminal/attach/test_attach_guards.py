@@ -10,7 +10,6 @@ import threading
 import pytest
 
 from crystalcode.base.errors import UserError
-from crystalcode.engine.config.home import Home
 from crystalcode.terminal.attach import attach_socket, descendants
 from crystalcode.terminal.attach.channel import Channel, decode, encode
 from crystalcode.terminal.attach.registry import FOLDER, Registry, SessionRecord
@@ -88,7 +87,7 @@ def test_ancestry_and_the_inherited_mark_both_count(monkeypatch, below, limit, a
 
 @pytest.fixture
 def address(product):
-    return Registry(Home(str(product.home)), create=True).address("test")
+    return Registry(str(product.home), create=True).address("test")
 
 
 def test_another_user_is_refused(address, monkeypatch):
@@ -136,13 +135,13 @@ def test_a_caller_without_a_terminal_is_refused(address, hello):
 def test_the_folder_is_made_private_and_must_be_ours(product, monkeypatch):
     (product.home / "attach").mkdir(0o755)
     product.save("attach/damaged.json", "[1")
-    assert Registry(Home(str(product.home)), create=False).records() == {}
+    assert Registry(str(product.home), create=False).records() == {}
     assert (product.home / "attach").stat().st_mode & 0o777 == 0o700 and not os.listdir(
         product.home / "attach"
     )
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     with pytest.raises(PermissionError):
-        Registry(Home(str(product.home)), create=False)
+        Registry(str(product.home), create=False)
 
 
 def test_messages_survive_any_split():
@@ -160,7 +159,7 @@ def test_messages_survive_any_split():
 
 @pytest.mark.parametrize("is_ours", [True, False])
 def test_only_this_hosts_dead_records_are_removed(product, is_ours):
-    registry = Registry(Home(str(product.home)), create=True)
+    registry = Registry(str(product.home), create=True)
     record = SessionRecord("a" * 32, "/w", "idle", host=os.uname().nodename if is_ours else "another")
     product.save(f"{FOLDER}/0123.json", record._asdict())
     registry.records()

@@ -5,5 +5,5 @@ from tests.support.product import ROOT
 
 def test_the_first_version_of_a_parked_record_opens(product):
     product.save("attach/0123456789abcdef.json", (ROOT / "fixtures/parked-1.json").read_text())
-    [record] = Registry(Home(), create=False).records().values()
+    [record] = Registry(Home().root, create=False).records().values()
     assert (record.activity, record.draft, record.flags["--approval"]) == (PARKED, "and the docs", "edit")

@@ -216,7 +216,7 @@ def test_with_no_editor_the_draft_gets_the_whole_screen(product, server):
 def test_the_picker_comes_before_the_engine_and_takes_keys_at_once(product):
     for task in ("first", "second"):
         product.run(Say(f"Answer {task}."), task=task)
-    probe = "import sys; from crystalcode.terminal.screen import app, early_picker; print(*sys.modules)"
+    probe = "import sys, crystalcode.terminal.screen.app, crystalcode.cli.early_picker; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout
     assert "crystalcode.engine.store.listing" in loaded.split()
     assert not {"orjson", "crystalcode.engine.config.settings", "crystalcode.engine.agent.session"} & {

@@ -42,7 +42,7 @@ def count(owner, name, kind):
 
 def step(app, original=App._step):
     original(app)
-    settled = not (app._stale or app._has_mail or app.screen.behind)
+    settled = not (app._stale or app.state.has_mail or app.screen.behind)
     report = {**counts, "size": app.screen.size, "settled": settled}
     app.screen.tty.write(clipboard.request(json.dumps(report), False))
 
@@ -95,7 +95,7 @@ def test_modules_and_bytes_up_to_the_first_frame(product):
         before = terminal.output.partition(b"? help")[0].decode()
     loaded = re.findall(r"import time: +\d+ \| +\d+ \| +(\S+)", before)
     own = [name for name in loaded if name.startswith(("crystalcode", "display"))]
-    assert "crystalcode.terminal.screen.app" in own and len(own) <= MOST_OWN_MODULES, own
+    assert "crystalcode.terminal.screen.app" in own and len(own) <= MOST_OWN_MODULES, " ".join(own)
     assert [name for name in own if name.startswith("crystalcode.engine")] == []
     others = {name.partition(".")[0] for name in loaded if name not in own and not name.startswith("_")}
     assert others - {*STANDARD_MODULES.split(), *sys.builtin_module_names} == set()

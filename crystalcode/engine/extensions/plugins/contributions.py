@@ -49,7 +49,7 @@ class Accepted:
         classifiers = [Classifier(loaded.owner, each, may_pass=True) for each in given.classifiers]
         self._classifiers += classifiers
         self.tools += [self._tool(loaded, definition, classifiers) for definition in loaded.definitions]
-        verbs = {*self._reserved.verbs, *(command.names[0] for command in self.commands)}
+        verbs = {*self._reserved.verbs(), *(command.names[0] for command in self.commands)}
         for command in _named(loaded, "command", given.commands, TOOL_NAME, verbs):
             run = partial(_run_command, host, loaded, command)
             summary = one_line(printable(str(command.description)), 80)

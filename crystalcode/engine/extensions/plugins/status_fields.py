@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from crystalcode import api
 from crystalcode.base.wording import one_line, printable
 from crystalcode.engine.contract.events import StatusChanged
+from crystalcode.engine.contract.snapshot import StatusField
 
 if TYPE_CHECKING:
     from crystalcode.engine.extensions.host import Host
@@ -30,6 +31,9 @@ class Board:
         name = field.name.lower()
         self.texts[name], self._owners[name] = "", loaded
         self.descriptions[name] = one_line(printable(str(field.description)), MAX_DESCRIPTION_CHARACTERS)
+
+    def fields(self) -> dict[str, StatusField]:
+        return {name: StatusField(self.texts[name], about) for name, about in list(self.descriptions.items())}
 
     def has_fields(self, loaded: Loaded) -> bool:
         return loaded in self._owners.values()

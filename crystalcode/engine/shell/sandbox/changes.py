@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from crystalcode.base.record import Record
 from crystalcode.engine.shell.sandbox import git
-from crystalcode.engine.shell.sandbox.snapshot import FileState, Seen, Snapshot
+from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Seen
 from crystalcode.engine.workspace import repository
 from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS
 
@@ -24,7 +24,7 @@ def _is_folder(entry: FileState | None) -> bool:
     return entry is not None and stat.S_ISDIR(entry.mode)
 
 
-def between(before: Snapshot, after: Snapshot, since_ns: int) -> list[Change]:
+def between(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> list[Change]:
     """Leaves out what can run nothing new: a repository made afresh, moved or removed whole."""
     found = [
         Change(path, seen.entry, new)
@@ -47,7 +47,7 @@ def _is_missed(path: str, seen: Seen) -> bool:
     return os.path.lexists(owner) and not only_out_of_sight
 
 
-def _created(before: Snapshot, after: Snapshot, since_ns: int) -> Iterator[Change]:
+def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> Iterator[Change]:
     """A file that has only come into view may be the project's own, and must not be removed."""
     known = {seen.top for seen in before.values()}
     touched = {seen.top for seen in after.values() if seen.found.st_ctime_ns >= since_ns}

@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from crystalcode.base import filesystem
-from crystalcode.engine.config.home import PRIVATE, Home
+from crystalcode.base.disk import PRIVATE
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.shell.sandbox import changes
 from crystalcode.engine.shell.sandbox.changes import Change
-from crystalcode.engine.shell.sandbox.snapshot import FileState, Reader, Snapshot
+from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Reader
 from crystalcode.engine.shell.sandbox.survey import Survey
 from crystalcode.engine.workspace import backups
 from crystalcode.engine.workspace.fence import in_data_directory, inside
@@ -38,7 +39,7 @@ class FileGuard:
         self._reader = Reader()
         self._since_ns = 0  # When it was first armed, by the file system's clock.
         self._roots: list[str] = []  # Empty while no confined process can write.
-        self._baseline: Snapshot = {}
+        self._baseline: ProtectedFiles = {}
         self._living: list[Callable[[], bool]] = []
         self._awaited = self._unconfined = 0  # Commands that are being waited for.
         self._excused: set[str] = set()
@@ -49,7 +50,7 @@ class FileGuard:
     def _is_exposed(self, path: str) -> bool:
         return not in_data_directory(path, self._home) and any(inside(path, root) for root in self._roots)
 
-    def _snapshot(self, surveyed: bool = False) -> Snapshot:
+    def _snapshot(self, surveyed: bool = False) -> ProtectedFiles:
         if not surveyed:
             self.survey.update(self._roots)
         tops = filter(self._is_exposed, (*self.survey.powerful, *self._programs))
@@ -131,7 +132,7 @@ class FileGuard:
         self._baseline = now
         return taken
 
-    def _newly_linked(self, now: Snapshot) -> dict[str, FileState | None]:
+    def _newly_linked(self, now: ProtectedFiles) -> dict[str, FileState | None]:
         """Through a second name, a file tool could write such a file unasked. A fresh copy has none."""
         return {
             path: seen.entry

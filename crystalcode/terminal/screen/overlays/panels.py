@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.library.shortcuts import Shortcut
+from crystalcode.engine.contract.snapshot import Shortcut
 from crystalcode.terminal.screen.overlays.choosing import PROMPT, Chooser, Typed
 from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
 from display.composer.picker import Item, Picker
@@ -53,11 +53,14 @@ class Reader(Overlay):
 
 
 class Aside(Overlay):
-    """`exchanges` is the session's own list. The answer on its way stands after them."""
+    """Shows side questions with their answers. The answer on its way stands after those of `exchanges`."""
 
-    def __init__(self, exchanges: list[tuple[str, str]], question: str) -> None:
+    def __init__(
+        self, exchanges: list[tuple[str, str]], question: str, forget: Callable[[], object] = lambda: None
+    ) -> None:
         super().__init__()
         self.cancel = Cancel()
+        self._forget = forget
         self._exchanges = exchanges
         self._asking = question
         self._coming = MarkdownStream()
@@ -99,6 +102,7 @@ class Aside(Overlay):
         elif name in ("escape", "enter", " ", "x"):
             if name == "x":
                 self._exchanges.clear()
+                self._forget()
             self.dismiss()
         else:
             return self._pane.scroll(name)

@@ -143,19 +143,20 @@ def test_status_text(product, open_agent):
     agent = open_agent()
     host, status = agent.session.services.extensions, instance(agent).status
     instance(agent, 1).status.set("b", "late")
-    assert host.status_fields == {"a": "up", "b": ""} and len(host.plugins.status.descriptions["a"]) <= 80
+    assert {name: field.text for name, field in host.status_fields.items()} == {"a": "up", "b": ""}
+    assert len(host.status_fields["a"].description) <= 80
     agent.events.clear()
     for _ in range(2):
         status.set("A", " one\n\ttwo\u202e\x07 " + "x" * 99)
         status.set("b", "not mine")
-    text = host.status_fields["a"]
+    text = host.status_fields["a"].text
     assert text.startswith("one two") and text.isprintable() and len(text) == 64
     assert len(agent.of(events.StatusChanged)) == 1 == agent.notes.count("not its own")
     status.set("a", " ")
-    assert host.status_fields == {"a": "", "b": ""}
+    assert [field.text for field in host.status_fields.values()] == ["", ""]
     agent.command("/plugins reload")
     status.clear("a")
-    assert host.status_fields["a"] == "up"
+    assert host.status_fields["a"].text == "up"
 
 
 def use_protocol(product, protocol="mine", **model):

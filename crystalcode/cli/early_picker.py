@@ -6,17 +6,15 @@ import os
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import listing
-from crystalcode.engine.store.listing import Summary
-from crystalcode.terminal.screen.overlays.choosing import Chooser
-from display.composer.picker import Item
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from crystalcode.conversation import Cancel
-    from crystalcode.terminal.screen.app import App
+    from crystalcode.engine.config.home import Home
+    from crystalcode.engine.store.listing import Summary
+    from crystalcode.terminal.screen.state import ScreenState
 
 
 class EarlyPicker:
@@ -27,9 +25,9 @@ class EarlyPicker:
         self._answers: SimpleQueue[int | None] = SimpleQueue()
         self.found = listing.sessions(home, workspace and os.path.realpath(workspace), self._notes.append)
 
-    def open(self, app: App) -> None:
-        items = [Item(*saved.option(self._everywhere)) for saved in self.found]
-        app.open(Chooser(listing.PICKER_TITLE, items), self._answers.put)
+    def open(self, state: ScreenState) -> None:
+        options = (saved.option(self._everywhere) for saved in self.found)
+        state.choose(listing.PICKER_TITLE, options, self._answers.put)
 
     def wait(self, note: Callable[[str], None], cancel: Cancel) -> Summary | None:
         """On the launch's thread, once that has come to the choice of a session."""

@@ -31,7 +31,7 @@ class Seen(Record):
     via: str  # The link or setting that leads from there to it, if one does.
 
 
-Snapshot = dict[str, Seen]
+ProtectedFiles = dict[str, Seen]
 
 
 def _stamp(found: os.stat_result) -> tuple[int, ...]:
@@ -67,13 +67,13 @@ class Reader:
     """Reads again only what has changed."""
 
     def __init__(self) -> None:
-        self._before: Snapshot = {}
-        self._now: Snapshot = {}
+        self._before: ProtectedFiles = {}
+        self._now: ProtectedFiles = {}
         self._indexes: dict[str, tuple[tuple[int, ...], list[str]]] = {}
         self._repositories: set[tuple[str, str]] = set()
         self._is_exposed: Callable[[str], bool] = bool
 
-    def take(self, tops: Iterable[str], is_exposed: Callable[[str], bool]) -> Snapshot:
+    def take(self, tops: Iterable[str], is_exposed: Callable[[str], bool]) -> ProtectedFiles:
         """`is_exposed` says whether a command could write a path."""
         self._before, self._now, self._repositories, self._is_exposed = self._now, {}, set(), is_exposed
         for top in sorted(tops, key=lambda top: (not top.endswith("/.git"), top)):

@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
-from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.commands import Command, split
+from crystalcode.engine.contract.operator import Option
+from crystalcode.engine.contract.snapshot import Completion
+from crystalcode.engine.workspace.fence import Fence
 from crystalcode.engine.workspace.walk import Walker
-from display.composer.picker import Item
 
 MAX_INDEXED_PATHS = 200_000
 MAX_COMPLETED_CHARACTERS = 300  # Of a command's line, or of a path.
@@ -21,19 +22,13 @@ _MAX_OFFERED = 50
 _FRESH_SECONDS = 10
 
 
-class Offer(Record):
-    start: int  # Where the word begins in the draft.
-    items: list[Item]
-    words: list[str]  # What each item puts there.
-    complete: bool  # What is typed is whole as it stands.
-    is_path: bool = False
-
-
 def _quoted(word: str) -> str:
     return f'"{word}"' if " " in word else word
 
 
-def for_command(commands: Sequence[Command], session: Session, line: str) -> Offer | None:
+def _for_command(
+    commands: Sequence[Command], subject_of: Callable[[Command], object], line: str
+) -> Completion | None:
     if not line.startswith("/") or len(line) - 1 > MAX_COMPLETED_CHARACTERS or "\n" in line:
         return None
     verb, space, rest = line[1:].partition(" ")
@@ -41,17 +36,17 @@ def for_command(commands: Sequence[Command], session: Session, line: str) -> Off
     if not space:
         found = [c for c in commands if any(name.startswith(verb) for name in c.names)]
         found.sort(key=lambda c: (verb not in c.names, not c.names[0].startswith(verb), c.names[0]))
-        items = [Item(f"/{c.names[0]}", c.summary) for c in found]
+        items = [Option(f"/{c.names[0]}", c.summary) for c in found]
         words = [f"/{c.names[0]} " if c.arguments else f"/{c.names[0]}" for c in found]
-        return Offer(0, items, words, verb in found[0].names) if found else None
+        return Completion(0, items, words, verb in found[0].names) if found else None
     command = next((command for command in commands if verb in command.names), None)
     before, _, word = rest.rpartition(" ")
-    choices = command.complete(session, split(before)) if command else ()
+    choices = command.complete(subject_of(command), split(before)) if command else ()
     choices = sorted((c for c in choices if c.lower().startswith(word.lower())), key=lambda c: c != word)
     if not choices:
         return None
     whole = not word or word.lower() in map(str.lower, choices)
-    return Offer(len(line) - len(word), [*map(Item, choices)], [*map(_quoted, choices)], whole)
+    return Completion(len(line) - len(word), [*map(Option, choices)], [*map(_quoted, choices)], whole)
 
 
 class _Index(Record):
@@ -70,17 +65,23 @@ class _Index(Record):
         return found
 
 
-class Paths:
-    """The workspace's files, listed on a thread so that typing never waits for the disk."""
+class Completer:
+    """It lists the workspace's files on a thread, so that typing never waits, and then calls `ready`."""
 
-    def __init__(self, ready: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        commands: Callable[[], Sequence[Command]],
+        subject_of: Callable[[Command], object],
+        ready: Callable[[], object],
+    ) -> None:
+        self._commands = commands
+        self._subject_of = subject_of
         self._ready = ready
         self._index = _Index()
         self._listed_at = float("-inf")
         self._listing = False
 
-    def _list(self, session: Session) -> None:
-        fence = session.fence
+    def _list(self, fence: Fence) -> None:
         start, room = len(fence.workspace.rstrip("/")) + 1, MAX_INDEXED_PATHS
         chunks, lowered = [], []
         try:
@@ -99,15 +100,20 @@ class Paths:
             self._listed_at, self._listing = time.monotonic(), False
             self._ready()
 
-    def offer(self, session: Session, before_caret: str) -> Offer | None:
+    def complete(self, fence: Fence, text: str, caret: int) -> Completion | None:
+        is_slash = caret == len(text) and text.startswith("/")
+        offer = _for_command(self._commands(), self._subject_of, text) if is_slash else None
+        return offer or self._for_path(fence, text[:caret])
+
+    def _for_path(self, fence: Fence, before_caret: str) -> Completion | None:
         match = re.search(r"(?:^|\s)@(\S*)\Z", before_caret[-MAX_COMPLETED_CHARACTERS:])
         if not match:
             return None
         index, typed = self._index, match[1]
-        here = index.workspace == session.fence.workspace
+        here = index.workspace == fence.workspace
         if not self._listing and not (here and time.monotonic() - self._listed_at < _FRESH_SECONDS):
             self._listing = True
-            threading.Thread(target=self._list, args=(session,), daemon=True).start()
+            threading.Thread(target=self._list, args=(fence,), daemon=True).start()
         query = typed.lower()
 
         def rank(path: str) -> tuple[bool, bool]:
@@ -119,4 +125,4 @@ class Paths:
             return None
         words = [f"@{_quoted(path)}" + ("" if path.endswith("/") else " ") for path in found]
         start = len(before_caret) - len(f"@{typed}")
-        return Offer(start, [*map(Item, found)], words, complete=typed in found, is_path=True)
+        return Completion(start, [*map(Option, found)], words, complete=typed in found, is_path=True)

@@ -1,0 +1,31 @@
+"""The engine's slash commands, which every front end has."""
+
+from __future__ import annotations
+
+from crystalcode.engine.commands import (
+    auxiliary_models,
+    changes,
+    conversations,
+    export,
+    extensions,
+    images,
+    modes,
+    preferences,
+    prompts,
+    reports,
+    rights,
+)
+
+COMMANDS = (
+    *images.COMMANDS,
+    *preferences.COMMANDS,
+    *auxiliary_models.COMMANDS,
+    *modes.COMMANDS,
+    *prompts.COMMANDS,
+    *rights.COMMANDS,
+    *extensions.COMMANDS,
+    *changes.COMMANDS,
+    *conversations.COMMANDS,
+    *reports.COMMANDS,
+    *export.COMMANDS,
+)
