@@ -114,7 +114,7 @@ def _mapping(member: _Type) -> _Type:
 
 
 def _record(fields: Mapping[str, _Type], wanted: Sequence[str]) -> _Type:
-    """`wanted` are the members without a default. Models send null for what they mean to leave out."""
+    """An object that needs the `wanted` members. Models send null for what they mean to leave out."""
     required = [name for name in wanted if not fields[name].optional]
     names = {"properties": dict.fromkeys(fields, True), "additionalProperties": False}
 
@@ -184,7 +184,7 @@ def _shown(default: object) -> dict[str, Any]:
 
 
 class Signature:
-    """Raises TypeError for a function that no model could call."""
+    """A function's parameters as a schema. Raises TypeError for one that no model could call."""
 
     def __init__(self, function: Callable[..., object], context_type: type) -> None:
         title = f"The tool {function.__name__}"
@@ -220,7 +220,7 @@ class Signature:
         self.path_arguments = tuple(name for name, field in fields.items() if field.is_path)
 
     def bind(self, arguments: Mapping[str, Any], place: Callable[[Any], object]) -> dict[str, Any]:
-        """All but the contexts. `place` makes a path absolute, which a default has yet to become."""
+        """The function's arguments, but for the contexts. `place` makes a path absolute."""
         bound = {**self._defaults, **self._whole.read(arguments, "")}
         for name in self.path_arguments:
             if isinstance(value := bound[name], list | tuple):

@@ -167,7 +167,7 @@ def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | Non
 
 
 def copy_attributes(path: str, descriptor: int) -> bool:
-    """False if this system gives no way to."""
+    """Copies a file's extended attributes. False if this system gives no way to."""
     if hasattr(os, "listxattr"):
         with suppress(OSError):
             for name in os.listxattr(path):
@@ -205,7 +205,7 @@ def _write_at(descriptor: int, data: bytes, offset: int) -> None:
 
 
 def make_folders(path: str, workspace: str, mode: int = 0o777) -> None:
-    """With those above it, but never a workspace that the user has renamed or removed."""
+    """Makes a folder and those above it, but never a workspace that the user has renamed or removed."""
     if f"{os.path.abspath(path)}/".startswith(f"{workspace}/") and not os.path.isdir(workspace):
         raise FileNotFoundError(errno.ENOENT, "The workspace was renamed or removed", workspace)
     os.makedirs(path, mode, exist_ok=True)

@@ -37,7 +37,7 @@ class Encoding(Record):
 
 
 def detect(data: bytes, fallback: str | None = None, whole: bool = True) -> Encoding | None:
-    """None for binary data. `fallback` is tried for what is not UTF-8; `whole` is false for a sample."""
+    """Finds a file's encoding, or None if binary. It tries `fallback` after UTF-8. A part is not `whole`."""
     for bom, codec in _MARKS:
         if data.startswith(bom):
             encoding = Encoding(codec, bom)
@@ -79,7 +79,7 @@ def text_of(data: bytes, declared: str = "", whole: bool = True, strict: bool = 
 
 
 def as_read(text: str) -> str:
-    """With U+FFFD for the bytes that decoding has kept, as a reader is shown them."""
+    """The text as a reader is shown it, with U+FFFD for the bytes that decoding has kept."""
     try:
         return text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
     except UnicodeEncodeError:  # Half a pair from UTF-16.

@@ -2,7 +2,7 @@
 
 
 class UserError(Exception):
-    """For the operator."""
+    """A failure that the operator is told of."""
 
 
 class Untrusted(UserError):
@@ -22,11 +22,11 @@ class NoProtocol(UserError):
 
 
 class WantsDemo(Exception):
-    """At the first run, the operator chose the demo over a model."""
+    """The operator chose the demo over a model, at the first run."""
 
 
 class ToolError(Exception):
-    """For the model. It fails one call and the turn goes on."""
+    """A failure that the model is told of. It fails one call, and the turn goes on."""
 
 
 def reason(error: OSError) -> str:

@@ -22,7 +22,7 @@ _clock_offsets_ns: dict[int, int] = {}  # By device.
 
 @cache
 def libc() -> Any:
-    """None in a Python without ctypes."""
+    """The C library, or None in a Python without ctypes."""
     try:
         import ctypes
     except ImportError:
@@ -41,7 +41,7 @@ def _filled(function: str, *arguments: int | bytes) -> bytes | None:
 
 
 def is_local(path: str) -> bool:
-    """False where that cannot be told."""
+    """Whether a path is known to be on a local file system."""
     found = _filled("statfs", os.fsencode(path))
     return found is not None and struct.unpack_from("l", found)[0] & 0xFFFFFFFF in _LOCAL_TYPES
 

@@ -49,7 +49,7 @@ def is_number(value: Any) -> bool:
 
 
 def regex(pattern: str) -> re.Pattern[str]:
-    """As in JavaScript, `$` allows no line break after it, and `\\d` and `\\w` are ASCII."""
+    """Compiles a pattern as JavaScript would: `$` allows no line break after it, and classes are ASCII."""
     strict = re.sub(r"\\.|\[(?:\\.|[^]\\])*]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
     return re.compile(strict, re.ASCII)
 
@@ -182,7 +182,7 @@ def check_argument(rule: Any, value: Any, place: str = "") -> None:
 
 
 def timed_misfits(root: str, value: str, most: int, seconds: float) -> list[str] | None:
-    """For `isolated.run`: ends its process by SIGVTALRM when the time is up. None for a value too deep."""
+    """Checks JSON texts for `isolated.run`, whose process the timer ends. None for a value too deep."""
     import signal
 
     signal.signal(signal.SIGVTALRM, signal.SIG_DFL)

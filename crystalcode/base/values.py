@@ -129,7 +129,7 @@ def http_url(value: Any) -> str:
 
 
 def headers(value: Any) -> dict[str, str | None]:
-    """By lower-case name. No message quotes a value, which may be secret."""
+    """Reads HTTP headers, by lower-case name. No message quotes a value, which may be secret."""
     if not isinstance(value, dict):
         raise ValueError('shaped like {"X-Team": "tools"}')
     for header, given in value.items():

@@ -10,7 +10,7 @@ _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 
 
 def printable(text: str) -> str:
-    """Without anything that a terminal would obey."""
+    """Removes anything that a terminal would obey."""
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     return re.sub(f"{_SEQUENCES}|[{_CONTROLS}]", "", text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -46,7 +46,7 @@ def abridged(text: str, characters: int) -> str:
 
 
 def fenced(text: str) -> str:
-    """As a Markdown code block that nothing in it can end."""
+    """Makes a Markdown code block that nothing in the text can end."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}\n{text.rstrip()}\n{fence}"
 

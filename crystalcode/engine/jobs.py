@@ -32,14 +32,14 @@ class Jobs:
         self._words_lock = threading.Lock()
 
     def post(self, errand: Callable[[], object]) -> None:
-        """From any thread: has the controller's thread run it, or runs it at once with no `post`."""
+        """Has the controller's thread run an errand, or with no `post` runs it at once. For any thread."""
         if post := self._front_end.post:
             post(errand)
         else:
             errand()
 
     def emit(self, event: Event) -> None:
-        """From any thread. The words that come before the front end next looks are shown as one piece."""
+        """Passes an event on, from any thread. Words that come close together are shown as one piece."""
         if not self._front_end.post:
             self._show(event)
             return

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from crystalcode.base.errors import ToolError
+from crystalcode.base.schema import misfits
 from crystalcode.base.values import MAX_NAME_CHARACTERS
 from crystalcode.conversation import Image, Json, ToolSpec, unmarked
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
@@ -78,8 +79,6 @@ def parse(spec: ToolSpec, text: str) -> Json:
 
 def _misfit(parameters: Json, given: Json) -> str:
     """The model was shown a looser schema, since providers refuse rules at the root. This is the real one."""
-    from crystalcode.base.schema import misfits
-
     try:
         return next(misfits(parameters, given, checks_patterns=False), "")
     except (AttributeError, TypeError, ValueError, ArithmeticError, RecursionError):
@@ -87,7 +86,7 @@ def _misfit(parameters: Json, given: Json) -> str:
 
 
 def summarize(arguments: Json) -> str:
-    """All of them, since it is what the operator approves."""
+    """Shows every argument, since that is what the operator approves."""
     return " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
 
 
@@ -100,7 +99,7 @@ def _paths(arguments: Json, name: str) -> list[str]:
 
 
 def fenced(context: ToolContext, arguments: Json, names: Iterable[str]) -> Json:
-    """With each path made the absolute one that was judged."""
+    """The arguments, with each path made the absolute one that was judged."""
     made = dict(arguments)
     for name in names:
         if real := [context.fence.resolve(path) for path in _paths(arguments, name)]:
@@ -120,7 +119,7 @@ def raised(floor: Assessment, risk: Risk, authority: Authority, reason: str) -> 
 def with_paths(
     floor: Assessment, context: ToolContext, arguments: Json, names: Iterable[str], risk: Risk
 ) -> Assessment:
-    """`risk` is what the tool may do to those paths."""
+    """Raises an assessment by the paths in the arguments. `risk` is what the tool may do to them."""
     paths = [path for name in names for path in _paths(arguments, name)]
     if not paths:
         return floor

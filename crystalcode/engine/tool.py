@@ -9,20 +9,20 @@ from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Json, ToolSpec
 from crystalcode.engine import arguments
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.budget import Budget
+from crystalcode.engine.contract.events import Emit, ToolKind
 from crystalcode.engine.contract.operator import Operator
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
+from crystalcode.engine.library.library import Library
+from crystalcode.engine.library.roles import Role
+from crystalcode.engine.models.clients import ActiveModel
+from crystalcode.engine.shell.runner import Shell
+from crystalcode.engine.store.reading import Exchange
+from crystalcode.engine.store.state import State
+from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.workspace.fence import Fence
 
 if TYPE_CHECKING:
-    from crystalcode.engine.contract.budget import Budget
-    from crystalcode.engine.contract.events import Emit, ToolKind
-    from crystalcode.engine.library.library import Library
-    from crystalcode.engine.library.roles import Role
-    from crystalcode.engine.models.clients import ActiveModel
-    from crystalcode.engine.shell.runner import Shell
-    from crystalcode.engine.store.reading import Exchange
-    from crystalcode.engine.store.state import State
-    from crystalcode.engine.store.thread import Thread
     from crystalcode.engine.workspace.edits import EditPlan
     from crystalcode.engine.workspace.secrets.masking import Masker
 
@@ -38,20 +38,18 @@ POSITIVE: Json = {"type": "integer", "minimum": 1}
 class AgentView(Protocol):
     """What a tool may know and use of the agent that calls it. Grants, undo and extensions are not in it."""
 
-    @property
-    def settings(self) -> Settings: ...
+    settings: Settings
+    shell: Shell
+    thread: Thread
+    model: ActiveModel
+    emit: Emit
+
     @property
     def fence(self) -> Fence: ...
     @property
     def library(self) -> Library: ...
     @property
-    def shell(self) -> Shell: ...
-    @property
     def masker(self) -> Masker: ...
-    @property
-    def thread(self) -> Thread: ...
-    @property
-    def model(self) -> ActiveModel: ...
     @property
     def role(self) -> Role: ...
     @property
@@ -63,8 +61,6 @@ class AgentView(Protocol):
         """Every tool by its name, whether or not this agent is offered it."""
 
     def disabled_tools(self) -> set[str]: ...
-    @property
-    def emit(self) -> Emit: ...
     def note(self, message: str) -> None: ...
     def render(self, name: str, slots: Mapping[str, str] | None = None) -> str:
         """Fills the prompt of that name."""

@@ -56,7 +56,7 @@ def _script_of(pid: int) -> str | None:
 
 
 def _may_be_in_a_loop(pid: int) -> bool:
-    """For a shell. Its `read` takes a pipe byte by byte, so one that has made hardly a call is in none."""
+    """Whether a shell may be looping over our input. Its `read` would have made many system calls."""
     with suppress(OSError, ValueError, IndexError):
         read_bytes, _, calls = map(int, _contents(f"/proc/{pid}/task/{pid}/io").split()[1:6:2])
         if not calls or (calls <= _FEW_CALLS and read_bytes > calls):

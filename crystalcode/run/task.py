@@ -51,7 +51,7 @@ def _beside_the_task() -> str:
 
 
 def read_task(argument: str | None, asks_for_input: bool = False) -> str:
-    """With `asks_for_input`, a `-` stood beside the task."""
+    """The task, with any piped input. With `asks_for_input`, a `-` stood beside the task."""
     task, given = (argument or "").strip(), ""
     if task == "-" or not (task or os.isatty(0)):
         task = _standard_input().strip()

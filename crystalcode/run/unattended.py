@@ -12,17 +12,15 @@ from crystalcode.base.streams import Out, divert, tell
 from crystalcode.conversation import Cancel
 from crystalcode.engine import Controller
 from crystalcode.engine.contract import event_text
+from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event, Failure, Note, Stop, TurnFinished
-from crystalcode.engine.contract.front_end import FrontEnd, Verbatim
-from crystalcode.engine.contract.operator import Decision, Proposal, Question
+from crystalcode.engine.contract.front_end import FrontEnd, Job, Verbatim
+from crystalcode.engine.contract.operator import Decision, Operator, Proposal, Question
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 
 if TYPE_CHECKING:
     from crystalcode.engine import Launch
-    from crystalcode.engine.contract.commands import Output
-    from crystalcode.engine.contract.front_end import Job
-    from crystalcode.engine.contract.operator import Operator
     from crystalcode.run.answer import Answer
     from crystalcode.run.schema import Schema
 

@@ -25,7 +25,7 @@ def has_screen() -> bool:
 
 
 def table_text(headers: Sequence[str], rows: Sequence[Sequence[str]], ruled: bool = True) -> str:
-    """For standard output. Where that is no terminal, no cell is wrapped."""
+    """Lays a table out for standard output. Where that is no terminal, no cell is wrapped."""
     from crystalcode.base.streams import real
     from display.paint.glyphs import Charset
     from display.paint.table import Table

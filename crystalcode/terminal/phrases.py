@@ -35,7 +35,7 @@ _FOR_A_PREFIX = (
 
 
 def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
-    """Only an ordinary call can be remembered."""
+    """The answers that a card offers. Only an ordinary call can be remembered."""
     return (_ONCE, *_REMEMBERED, _DENY) if proposal.assessment.ordinary else (_ONCE, _DENY)
 
 

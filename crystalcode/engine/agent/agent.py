@@ -5,25 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.agent import prompt
-from crystalcode.engine.contract.events import Note
+from crystalcode.engine.agent.services import Services
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.events import Emit, Note
 from crystalcode.engine.library import roles
+from crystalcode.engine.library.library import Library
+from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.thread import Thread
+from crystalcode.engine.tool import Tool
+from crystalcode.engine.workspace.fence import Fence
 from crystalcode.providers.target import Request
 
 if TYPE_CHECKING:
-    from crystalcode.conversation import Cancel, Json
-    from crystalcode.engine.agent.services import Services
-    from crystalcode.engine.config.settings import Settings
-    from crystalcode.engine.contract.events import Emit
-    from crystalcode.engine.library.library import Library
-    from crystalcode.engine.library.roles import Role
-    from crystalcode.engine.shell.runner import Shell
-    from crystalcode.engine.tool import Tool
-    from crystalcode.engine.workspace.fence import Fence
     from crystalcode.engine.workspace.secrets.masking import Masker
 
 
@@ -33,15 +31,13 @@ class Agent:
     ) -> None:
         """A child has a parent and a fixed role. The main agent's role is the session's mode."""
         self.services = services
+        self.settings: Settings = services.settings
+        self.shell = services.shell
         self.parent = parent
         self.thread: Thread = Thread(services.settings.home, log, self.note, self._prompt, self._model_record)
         self.model: ActiveModel = ActiveModel(services.models, self.thread)
         self.emit = emit
         self._role = role
-
-    @property
-    def settings(self) -> Settings:
-        return self.services.settings
 
     @property
     def fence(self) -> Fence:
@@ -50,10 +46,6 @@ class Agent:
     @property
     def library(self) -> Library:
         return self.services.library
-
-    @property
-    def shell(self) -> Shell:
-        return self.services.shell
 
     @property
     def masker(self) -> Masker:
@@ -81,12 +73,8 @@ class Agent:
         self.thread.drop_prompt()
 
     def disabled_tools(self) -> set[str]:
-        root = self.root
-        lists = (
-            self.settings.disabled_tools,
-            self.services.terms.disabled_tools,
-            root.thread.state.disabled_tools,
-        )
+        root, terms = self.root, self.services.terms
+        lists = (self.settings.disabled_tools, terms.disabled_tools, root.thread.state.disabled_tools)
         return {name for each in lists for name in each.get(root.role.base, ())}
 
     def tools(self) -> dict[str, Tool]:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, unmarked, well_formed
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.approvals import policy
 from crystalcode.engine.contract.budget import Budget
-from crystalcode.engine.contract.events import ToolApproved, ToolFinished, ToolStarted
-from crystalcode.engine.contract.operator import Decision, Operator, Proposal, Question
+from crystalcode.engine.contract.events import ToolApproved, ToolFinished, ToolKind, ToolStarted
+from crystalcode.engine.contract.operator import Operator, Proposal, Relay
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
 from crystalcode.engine.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Tool, ToolContext, harmless
@@ -21,9 +21,6 @@ from crystalcode.engine.tools import shell
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.agent import Agent
-    from crystalcode.engine.contract.events import ToolKind
-    from crystalcode.engine.undo.tracker import Tracker
     from crystalcode.engine.workspace.edits import EditPlan
 
 NOT_RUN = "The turn was interrupted before this call ran. It had no effect."
@@ -155,7 +152,8 @@ def _run(agent: Agent, context: ToolContext, call: ToolCall) -> tuple[str, str]:
         changes.commit(context, plan, tracker.edit(plan.outcome) if tracker else nullcontext())
         return unmarked(plan.report), diffs.shortened(diff)
     with tracker.command(context.cancel) if tracker else nullcontext():
-        context = context._replace(operator=_Pausing(context.operator, tracker)) if tracker else context
+        if tracker:  # What is saved while a card waits in the middle of a call is the user's, not the call's.
+            context = context._replace(operator=Relay(context.operator, tracker.paused))
         text = tool.run(context, given) if tool.run else ""
     return text if tool.shows_images else unmarked(text), ""
 
@@ -169,22 +167,6 @@ def _refuse_masks(arguments: str) -> None:
             f"Nothing ran: {mask} is a mask, not the secret itself. Commands get the real environment, "
             "so use the variable, or read the value from its file within the command."
         )
-
-
-class _Pausing:
-    """What is saved while a card waits in the middle of a call is the user's, not the call's."""
-
-    def __init__(self, operator: Operator, tracker: Tracker) -> None:
-        self._operator = operator
-        self._tracker = tracker
-
-    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
-        with self._tracker.paused():
-            return self._operator.approve(proposal, cancel)
-
-    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
-        with self._tracker.paused():
-            return self._operator.answer(questions, cancel)
 
 
 def _tool(agent: Agent, name: str) -> Tool:

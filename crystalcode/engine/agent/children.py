@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import partial
 
 from crystalcode.base import wording
 from crystalcode.base.errors import ToolError, UserError, explained
-from crystalcode.conversation import Cancel, Json, Message, add_usage
+from crystalcode.conversation import Json, Message, add_usage
 from crystalcode.engine.agent import turn
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.contract.events import (
@@ -22,7 +21,7 @@ from crystalcode.engine.contract.events import (
     ToolFinished,
     ToolStarted,
 )
-from crystalcode.engine.contract.operator import Decision, Operator, Proposal, Question
+from crystalcode.engine.contract.operator import Relay
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models import auxiliary
 from crystalcode.engine.models.selector import Selection, Tuning
@@ -34,26 +33,6 @@ from crystalcode.engine.tools.delegation import agents_for
 
 MAX_LABEL_CHARACTERS = 200
 _LISTED_CALLS = 30
-
-
-class _ChildOperator:
-    """Puts a child's cards to the operator, one at a time and with the child's name."""
-
-    def __init__(self, operator: Operator, name: str, asking: threading.Lock) -> None:
-        self._operator = operator
-        self._name = name
-        self._asking = asking
-
-    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
-        with self._asking:
-            cancel.check()
-            return self._operator.approve(proposal._replace(child=self._name), cancel)
-
-    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
-        """A child has no question tool, but a server that it calls may ask."""
-        with self._asking:
-            cancel.check()
-            return self._operator.answer(questions, cancel)
 
 
 class _Trail:
@@ -103,33 +82,23 @@ def _listed(heading: str, lines: Collection[str]) -> str:
 
 def _model_for(parent: Agent, role: Role) -> Json:
     """The agent's own choices over the parent's. Another model does not inherit the parent's tuning."""
-
-    read = partial(role.stored, settings=parent.settings)
-    provider, name, target = read(role.model.provider), read(role.model.model), parent.model.target
-    own = auxiliary.tuning_of(role.model, read)._asdict()
-    provider = provider or (name and parent.model.selection.endpoint.provider)
-    if (provider or name) and (provider, name) != (
-        parent.model.selection.endpoint.provider,
-        parent.model.selection.name,
-    ):
-        return {"provider": provider, "model": name, **own}
+    read, target = partial(role.stored, settings=parent.settings), parent.model.target
+    parents = {"provider": target.provider, "model": target.model}
+    name, own = read(role.model.model), auxiliary.tuning_of(role.model, read)._asdict()
+    named = {"provider": read(role.model.provider) or (name and target.provider), "model": name}
+    if any(named.values()) and named != parents:
+        return named | own
     inherited = Tuning(target.thinking, target.window, target.tier, target.speed)._asdict()
     if own["tier"] or own["speed"]:  # Most protocols cannot send both.
         inherited |= {"tier": None, "speed": None}
-    chosen = {field: own[field] or inherited[field] for field in own}
-    return {
-        "provider": parent.model.selection.endpoint.provider,
-        "model": parent.model.selection.name,
-        **chosen,
-    }
+    return parents | {field: own[field] or inherited[field] for field in own}
 
 
 def _selected(parent: Agent, chosen: Json) -> tuple[Selection, Tuning]:
     provider = chosen.get("provider") and str(chosen["provider"]).lower()
     name = chosen.get("model") or (None if provider else parent.model.selection.name)
-    return auxiliary.select(parent.model, provider, name, "agent's model"), Tuning(
-        *map(chosen.get, Tuning._fields)
-    )
+    selection = auxiliary.select(parent.model, provider, name, "agent's model")
+    return selection, Tuning(*map(chosen.get, Tuning._fields))
 
 
 def _claim(parent: Agent, role: Role, arguments: Json) -> tuple[str, Json]:
@@ -179,7 +148,7 @@ def run(parent: Agent, context: ToolContext, arguments: Json) -> str:
         record["model"] = {**record["model"], "model": child.model.selection.name}
         _update(parent, child_id, {**record, "status": "running"})
     status, usage, cost = "failed", None, state.cost
-    operator = _ChildOperator(context.operator, f"{role.name}: {info.label}", parent.services.asking)
+    operator = Relay(context.operator, lambda: parent.services.asking, f"{role.name}: {info.label}")
     try:
         finished = turn.run_child(child, arguments["prompt"], operator, context.cancel, context.budget)
         status, usage = finished.stop, finished.usage

@@ -60,7 +60,7 @@ def open_session(
     reserved: Reserved = Reserved(),  # noqa: B008
     divert: Divert | None = None,
 ) -> Session:
-    """Without a dialogue, whatever needs a person is an error.
+    """Opens the session that was asked for. Without a dialogue, whatever needs a person is an error.
 
     `adopt` gets the settings before anything is asked.
     """

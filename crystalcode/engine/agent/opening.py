@@ -11,6 +11,7 @@ from crystalcode.base import filesystem
 from crystalcode.base.errors import InUse, Untrusted, UserError, reason
 from crystalcode.base.wording import counted
 from crystalcode.conversation import Cancel
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config import trust
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.operator import Confirmation, Dialogue, Option, Response
@@ -22,7 +23,6 @@ from crystalcode.engine.store.state import State
 from crystalcode.engine.workspace import access, surroundings
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.store.listing import Summary
 
 # Waits for the answer to a picker that the front end has put up already.
@@ -48,7 +48,7 @@ def workspace_at(path: str | None, base: str = "") -> str:
 
 
 def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, leaving: bool = False) -> None:
-    """With `leaving`, a refusal ends the program."""
+    """Asks about a workspace that is not trusted yet. With `leaving`, a refusal ends the program."""
     home = session.settings.home
     root = trust.trust_root(home, workspace)
     is_checked = session.settings.workspace_trust and not session.services.terms.restricted
@@ -175,7 +175,7 @@ def resume(
     picked: Picked | None = None,
     wanted: Wanted | None = None,
 ) -> bool:
-    """`value` is an id, a directory, `all`, or empty for this workspace. False if nothing was chosen.
+    """Opens a saved session, by id or from a list (a folder, `all` or empty). False if none was chosen.
 
     `fixed` is the workspace that a flag has named.
     """
@@ -228,11 +228,8 @@ def _pick(
 def _choose(session: Session, folder: str | None, dialogue: Dialogue) -> Summary | None:
     from crystalcode.engine.store import listing
 
-    found = [
-        s
-        for s in listing.sessions(session.settings.home, folder, session.note)
-        if s.id != session.thread.log.id
-    ]
+    every = listing.sessions(session.settings.home, folder, session.note)
+    found = [saved for saved in every if saved.id != session.thread.log.id]
     if not found:
         raise UserError(f"There is no saved session{f' for {folder}' if folder else ''} to resume.")
     index = dialogue.choose(listing.PICKER_TITLE, [Option(*saved.option(not folder)) for saved in found])

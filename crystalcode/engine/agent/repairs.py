@@ -37,10 +37,10 @@ _UNUSUAL_KEYWORDS = rb'"(\$ref|anyOf|oneOf|allOf|not|if|const|pattern\w*|format|
 
 
 class Repairs:
-    """For one request. `message` is the running turn's, which is never taken out."""
+    """The repairs for one request. `message` is the running turn's, which is never taken out."""
 
     def __init__(self, agent: Agent, message: Message, cancel: Cancel) -> None:
-        self._agent = agent
+        self._agent, self._thread, self._model = agent, agent.thread, agent.model
         self._message = message
         self._cancel = cancel
         self.compacted: Trial | None = None
@@ -48,8 +48,8 @@ class Repairs:
         self.problem = ""  # Why the conversation could not be compacted.
 
     def rungs(self, error: ProviderError, trial: Trial) -> Iterator[Rung]:
-        target, said = trial.lessons.applied(self._agent.model.target), error.message.lower()
-        by_settings = ladder.of_settings(self._agent.model.target, error, trial)
+        target, said = trial.lessons.applied(self._model.target), error.message.lower()
+        by_settings = ladder.of_settings(self._model.target, error, trial)
         if not error.refused:
             yield from by_settings
             return
@@ -113,13 +113,13 @@ class Repairs:
 
     def _images(self, trial: Trial, is_named: bool) -> Iterator[Rung]:
         """The server has taken the older ones before, so those can only be too many."""
-        if not self._agent.model.selection.model.images:
+        if not self._model.selection.model.images:
             return
         answered = model_context.latest_round(trial.items)
         older, fresh = _image_numbers(trial.items[:answered]), _image_numbers(trial.items[answered:])
         groups = [older[: (len(older) + len(fresh) + 1) // 2], fresh, older + fresh]
         if is_named and fresh[1:]:
-            sizes = {n: len(image.data) if (image := self._agent.thread.image(n)) else 0 for n in fresh}
+            sizes = {n: len(image.data) if (image := self._thread.image(n)) else 0 for n in fresh}
             groups.insert(1, [max(fresh, key=sizes.__getitem__)])
         for group in filter(None, groups):
             which = (
@@ -132,7 +132,7 @@ class Repairs:
     # Size.
 
     def _size(self, trial: Trial) -> int:
-        return self._agent.thread.prefix_tokens() + model_context.size(trial.items)
+        return self._thread.prefix_tokens() + model_context.size(trial.items)
 
     def _may_be_too_large(self, trial: Trial) -> bool:
         is_largest = self._size(trial) > trial.lessons.largest_accepted
@@ -140,31 +140,31 @@ class Repairs:
 
     def _in_real_window(self, error: ProviderError, trial: Trial) -> Trial:
         """The server's own figure, or else the size that it has just refused."""
-        agent, size = self._agent, max(self._size(trial), self._agent.thread.context_tokens())
-        window = min(agent.model.window, trial.lessons.window or agent.model.window, error.window or size)
+        size = max(self._size(trial), self._thread.context_tokens())
+        window = min(self._model.window, trial.lessons.window or self._model.window, error.window or size)
         if (
             trial.lessons.window
         ):  # Keeping to that figure was not enough, so our count runs below the server's.
             window = min(window, size)
         # A limit below twice the prompt's fixed part would leave nothing to work in, if it is true at all.
-        least = 0 if error.window else 2 * agent.thread.prefix_tokens()
+        least = 0 if error.window else 2 * self._thread.prefix_tokens()
         lessons = trial.lessons._replace(
-            window=max(window, min(least, agent.model.window)), is_window_stated=bool(error.window)
+            window=max(window, min(least, self._model.window)), is_window_stated=bool(error.window)
         )
         return trial._replace(lessons=lessons)
 
     def _compacting(self, error: ProviderError, trial: Trial) -> Trial | None:
-        agent, smaller = self._agent, self._in_real_window(error, trial)
-        before = agent.thread.context_tokens()
-        agent.emit(Compacting(manual=False))
+        smaller = self._in_real_window(error, trial)
+        before = self._thread.context_tokens()
+        self._agent.emit(Compacting(manual=False))
         try:
-            with agent.model.supposing(smaller.lessons):
-                made = compact.planned(agent, trial.items, "refused", self._cancel, self._message.text)
+            with self._model.supposing(smaller.lessons):
+                made = compact.planned(self._agent, trial.items, "refused", self._cancel, self._message.text)
         except UserError as failure:
             self.problem = str(failure)
             return None
         finally:
-            agent.emit(Compacted(False, before, before))  # Nothing has changed until the server agrees.
+            self._agent.emit(Compacted(False, before, before))  # Nothing has changed until the server agrees.
         if not (error.overflow or trial.lessons.had_unexplained_overflow):
             smaller = trial._replace(lessons=trial.lessons._replace(had_unexplained_overflow=True))
         self.compacted = smaller._replace(items=made.items, summary=made.summary)
@@ -248,7 +248,7 @@ def _without_latest_results(items: Sequence[Item]) -> list[Item]:
 
 
 def _shortened(items: Sequence[Item]) -> list[Item]:
-    """As small as it gets without a model's help: only the newest results stay, and little of them."""
+    """Shrinks a context as far as it goes without a model: only a little of the newest results stays."""
     latest = model_context.latest_round(items)
     earlier = [i._replace(text=cuts.OMITTED) if isinstance(i, ToolResult) else i for i in items[:latest]]
     return [*cuts.fitted(earlier, _SHORTEST_TOKENS), *cuts.fitted(items[latest:], _SHORTEST_TOKENS // 2)]

@@ -45,7 +45,7 @@ class Rights:
         return trust.trust_root(self._agent.settings.home, self._agent.fence.workspace)
 
     def settle(self, is_new_session: bool = False) -> None:
-        """At the start, and after a change of workspace or conversation. Raises UserError."""
+        """Applies the values that hold, at the start and after a change of workspace or conversation."""
         agent = self._agent
         ended, self._project = self._typed if is_new_session else {}, {}
         if is_new_session:

@@ -19,6 +19,7 @@ from crystalcode.conversation import (
     ToolCall,
     Usage,
 )
+from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import Compacted, Retrying, RoundFinished
 from crystalcode.engine.models import ladder
@@ -30,7 +31,6 @@ from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Request
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.agent import Agent
     from crystalcode.engine.agent.repairs import Repairs
 
 
@@ -38,7 +38,7 @@ class Round:
     def __init__(self, agent: Agent, message: Message, cancel: Cancel) -> None:
         """`message` is the running turn's."""
         self.doubt = ""  # The salvager's, about the reply.
-        self._agent = agent
+        self._agent, self._thread, self._model = agent, agent.thread, agent.model
         self._message = message
         self._cancel = cancel
         self._repairs: Repairs | None = None
@@ -48,9 +48,8 @@ class Round:
         self._counts_oddly = False
 
     def ask(self) -> Reply:
-        """Raises ProviderError or Cancelled."""
-        agent = self._agent
-        first = Trial(agent.model.lessons, agent.thread.items)
+        """Gets the model's reply. Raises ProviderError or Cancelled."""
+        first = Trial(self._model.lessons, self._thread.items)
         try:
             reply, trial = ladder.climb(first, self._send, self._rungs)
         except (Cancelled, ProviderError) as error:
@@ -62,13 +61,13 @@ class Round:
         return reply._replace(items=tuple(map(self._tidied, reply.items)))
 
     def _save_what_there_is(self) -> None:
-        agent, repairs = self._agent, self._repairs
+        repairs = self._repairs
         if repairs and repairs.was_too_large and repairs.compacted:
             self._adopt(repairs.compacted, "")
         if (text := "".join(self._shown)).strip():  # The operator has read it, so the model must know it too.
             said = (Message("assistant", text),)
-            agent.thread.record(said)
-            agent.emit(RoundFinished(said))
+            self._thread.record(said)
+            self._agent.emit(RoundFinished(said))
 
     def _rungs(self, error: ProviderError, trial: Trial) -> Iterator[Rung]:
         from crystalcode.engine.agent.repairs import Repairs
@@ -80,23 +79,23 @@ class Round:
         return self._repairs.rungs(error, trial)
 
     def _send(self, trial: Trial) -> Reply:
-        agent, cancel = self._agent, self._cancel
-        request = agent.request()
+        cancel = self._cancel
+        request = self._agent.request()
         if trial.repairs:
             tools = tuple(spec for spec in request.tools if spec.name not in trial.lessons.left_out)
             request = request._replace(items=trial.items, tools=tools)
 
         def send(request: Request) -> Reply:
             attempt = partial(self._attempt, request, trial.lessons)
-            return retried(attempt, agent.settings, Settings.retry, cancel, agent.emit)
+            return retried(attempt, self._agent.settings, Settings.retry, cancel, self._agent.emit)
 
-        return agent.model.exchange(agent.role.base, request, send, cancel)
+        return self._model.exchange(self._agent.role.base, request, send, cancel)
 
     def _attempt(self, request: Request, lessons: Lessons) -> Reply:
-        agent, shown = self._agent, list[str]()
-        target, self._has_streamed = lessons.applied(agent.model.target), False
+        shown = list[str]()
+        target, self._has_streamed = lessons.applied(self._model.target), False
         try:
-            client = agent.model.client_for("turn", target)
+            client = self._model.client_for("turn", target)
         except UserError as error:  # Its plugin has gone.
             raise ProviderError(str(error)) from None
 
@@ -105,7 +104,7 @@ class Round:
                 shown.append(delta.text)
                 self._shown = shown
             self._has_streamed = True
-            agent.emit(delta)
+            self._agent.emit(delta)
 
         salvager = Salvager(target, request, emit, self._tool_meant)
         reply = salvager.finish(client.stream(request, salvager.feed, self._cancel))
@@ -116,23 +115,23 @@ class Round:
 
     def _require_whole(self, request: Request, usage: Usage) -> None:
         """Some servers drop what does not fit, and answer as if they had read it all."""
-        agent, gauge = self._agent, self._agent.thread.gauge
+        gauge = self._thread.gauge
         if request.items is not gauge.items:
-            gauge = Gauge(request.items, agent.thread.prefix_tokens())
+            gauge = Gauge(request.items, self._thread.prefix_tokens())
         if not gauge.is_cut(usage.input):
             return
         if usage.input < 0.7 * self._cut_at:  # It had room for more than this, so this was not cut.
             self._counts_oddly = True
             return
         self._cut_at, self._shown = usage.input, []
-        agent.model.spend(usage)
+        self._model.spend(usage)
         error = ProviderError(
             f"The server read only {usage.input:,} tokens of a longer request. Give the model a larger "
             "context there.",
             overflow=True,
         )
         # It drops whole messages, so its window is the next round figure above what it read.
-        read = max(gauge.largest_count, agent.thread.gauge.largest_count)
+        read = max(gauge.largest_count, self._thread.gauge.largest_count)
         error.window = (
             power if (power := 1 << (read - 1).bit_length()) <= 1.5 * read else -(-read // 1024) * 1024
         )
@@ -140,36 +139,29 @@ class Round:
 
     def _keep(self, first: Trial, trial: Trial) -> None:
         """What the server accepted becomes the session's."""
-        agent = self._agent
-        lessons = trial.lessons if trial.repairs else agent.model.lessons
+        lessons = trial.lessons if trial.repairs else self._model.lessons
         if self._counts_oddly:
             lessons = lessons._replace(counts_oddly=True, window=first.lessons.window)
-        agent.model.learn(lessons)
+        self._model.learn(lessons)
         if lessons.left_out != first.lessons.left_out:
-            agent.refresh()
+            self._agent.refresh()
         if trial.repairs:
-            is_smaller = lessons.window != first.lessons.window
-            self._adopt(
-                trial,
-                trial.account() + f" The window is taken to be {agent.model.window:,} tokens." * is_smaller,
-            )
-        if (size := agent.thread.gauge.estimate()) > lessons.largest_accepted:
-            agent.model.learn(lessons._replace(largest_accepted=size))
+            smaller = f" The window is taken to be {self._model.window:,} tokens."
+            self._adopt(trial, trial.account() + smaller * (lessons.window != first.lessons.window))
+        if (size := self._thread.gauge.estimate()) > lessons.largest_accepted:
+            self._model.learn(lessons._replace(largest_accepted=size))
 
     def _adopt(self, trial: Trial, account: str) -> None:
         """Takes the trial's items for the conversation, and tells the operator in one note."""
         from crystalcode.engine.compaction.compact import text_of
 
-        agent = self._agent
-        before = max(agent.thread.context_tokens(), agent.thread.gauge.estimate())
-        if trial.items is not agent.thread.items:
-            agent.thread.replace(list(trial.items), trial.summary)
-        if trial.summary and agent.thread.context_tokens() < before:
-            agent.emit(
-                Compacted(False, before, agent.thread.context_tokens(), text_of(trial.summary), account)
-            )
+        before = max(self._thread.context_tokens(), self._thread.gauge.estimate())
+        if trial.items is not self._thread.items:
+            self._thread.replace(list(trial.items), trial.summary)
+        if trial.summary and (after := self._thread.context_tokens()) < before:
+            self._agent.emit(Compacted(False, before, after, text_of(trial.summary), account))
         elif account:
-            agent.note(account)
+            self._agent.note(account)
 
     def _tool_meant(self, name: str) -> str:
         from crystalcode.engine.agent.slips import names
@@ -182,7 +174,7 @@ class Round:
             return item
         from crystalcode.engine.agent.slips.correction import corrected
 
-        if not item.id or item.id in self._agent.thread.call_ids:
+        if not item.id or item.id in self._thread.call_ids:
             item = item._replace(id=f"call_{os.urandom(8).hex()}")
-        self._agent.thread.call_ids.add(item.id)
+        self._thread.call_ids.add(item.id)
         return corrected(self._agent, item)

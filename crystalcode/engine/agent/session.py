@@ -10,18 +10,17 @@ from crystalcode.conversation import Item
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.prompt import RESERVED_SLOTS
 from crystalcode.engine.agent.rights import Rights
-from crystalcode.engine.agent.services import Services
+from crystalcode.engine.agent.services import Services, Terms
+from crystalcode.engine.contract.events import Emit
+from crystalcode.engine.contract.front_end import Divert, Reserved
 from crystalcode.engine.extensions.loader import Extensions
+from crystalcode.engine.models.clients import Models
 from crystalcode.engine.store.log import Log
+from crystalcode.engine.store.state import State
+from crystalcode.engine.tool import Tool
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.services import Terms
-    from crystalcode.engine.contract.events import Emit
-    from crystalcode.engine.contract.front_end import Divert, Reserved
     from crystalcode.engine.extensions.python_runner import PythonRunner
-    from crystalcode.engine.models.clients import Models
-    from crystalcode.engine.store.state import State
-    from crystalcode.engine.tool import Tool
 
 
 class Session(Agent):

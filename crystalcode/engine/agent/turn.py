@@ -91,7 +91,7 @@ def run_turn(
     follow_up: Callable[[], object] = lambda: False,
     correction: Callable[[], str] = lambda: "",
 ) -> TurnFinished:
-    """While `follow_up` says that another message waits, the turn ends after the current batch of calls.
+    """Runs one turn. While `follow_up` says that a message waits, it ends after the current calls.
 
     When the model is done, any text from `correction` is sent to it, and the turn goes on.
     """
@@ -120,7 +120,7 @@ def run_turn(
 
 
 def run_child(agent: Agent, text: str, operator: Operator, cancel: Cancel, budget: Budget) -> TurnFinished:
-    """On the parent's budget. The counts returned are the child's own."""
+    """Runs a child's turn on the parent's budget. The counts returned are the child's own."""
     turn = _Turn(agent, unmarked(text), operator, cancel, budget, follow_up=lambda: False)
     finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
     agent.emit(finished)
@@ -157,7 +157,7 @@ class _Turn:
         budget: Budget,
         follow_up: Callable[[], object],
     ) -> None:
-        self.agent = agent
+        self.agent, self.thread, self.model = agent, agent.thread, agent.model
         self.message = Message("user", text)
         self.operator = operator
         self.cancel = cancel
@@ -168,48 +168,46 @@ class _Turn:
         self.usage: Usage | None = None
 
     def run(self, correction: Callable[[], str] = lambda: "") -> Stop:
-        agent = self.agent
-        agent.emit(TurnStarted(self.message.text))
+        self.agent.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
         try:
-            if not agent.parent:
+            if not self.agent.parent:
                 with suppress(Cancelled):  # The message is then kept or taken back, like any unanswered one.
-                    agent.services.extensions.settle(self.cancel)
+                    self.agent.services.extensions.settle(self.cancel)
             # No compaction could make room for it, and once recorded it would block every later turn.
-            self._require_fit(agent.thread.prefix_tokens() + model_context.tokens(self.message))
-            if not agent.parent:
+            self._require_fit(self.thread.prefix_tokens() + model_context.tokens(self.message))
+            if not self.agent.parent:
                 self._tell_of_surroundings()
-            agent.thread.state.user_turns += 1
-            agent.thread.record([self.message], opens_turn=True)
+            self.thread.state.user_turns += 1
+            self.thread.record([self.message], opens_turn=True)
             while stop is None:
                 stop = self._round()
                 if stop == "completed" and (text := correction()):
-                    agent.thread.record([Message("user", text)])
+                    self.thread.record([Message("user", text)])
                     stop = None
-            if stop == "completed" and not agent.parent:
+            if stop == "completed" and not self.agent.parent:
                 self._tidy_up()
         except Cancelled:
             stop = stop or ("duration_limit_reached" if self.cancel.reason == "duration" else "interrupted")
-            if self.cancel.reason == RETRACT and agent.thread.items[-1:] == [self.message]:
-                agent.thread.retract()
-                agent.emit(TurnRetracted(self.message.text))
+            if self.cancel.reason == RETRACT and self.thread.items[-1:] == [self.message]:
+                self.thread.retract()
+                self.agent.emit(TurnRetracted(self.message.text))
         except ProviderError as error:
             stop = "context_overflow" if error.overflow else "failed"
-            agent.emit(Failure(f"{error.message} {_SMALLER}" if error.overflow else error.message))
+            self.agent.emit(Failure(f"{error.message} {_SMALLER}" if error.overflow else error.message))
         finally:
-            agent.thread.record()
-            agent.thread.log.sync()
+            self.thread.record()
+            self.thread.log.sync()
         return stop
 
     def _tell_of_surroundings(self) -> None:
-        state, now = self.agent.thread.state, surroundings.present(self.agent.fence.workspace)
+        state, now = self.thread.state, surroundings.present(self.agent.fence.workspace)
         changes, state.surroundings = surroundings.changes(state.surroundings, now), now
-        if changes and self.agent.thread.items:
-            self.agent.thread.record([reminders.message(changes)])
+        if changes and self.thread.items:
+            self.thread.record([reminders.message(changes)])
 
     def _round(self) -> Stop | None:
         """One request and the calls that it brings. None if the turn goes on."""
-        agent = self.agent
         self.cancel.check()
         if not self.budget.take(model_calls=1):
             return "model_call_limit_reached"
@@ -219,27 +217,27 @@ class _Turn:
             self.budget.take(model_calls=-1)
             raise
         self.model_calls += 1
-        agent.thread.state.model_calls += 1
-        agent.emit(RoundStarted(agent.thread.context_tokens()))
+        self.thread.state.model_calls += 1
+        self.agent.emit(RoundStarted(self.thread.context_tokens()))
         if self.model_calls == 1:
-            agent.model.warm_up()
-            agent.look_ahead(_LOOK_AFTER_SECONDS)
-        asked = Round(agent, self.message, self.cancel)
+            self.model.warm_up()
+            self.agent.look_ahead(_LOOK_AFTER_SECONDS)
+        asked = Round(self.agent, self.message, self.cancel)
         reply = asked.ask()
 
         batch = [item for item in reply.items if isinstance(item, ToolCall)]
         has_words = any(isinstance(item, Message) and item.text.strip() for item in reply.items)
         if reply.finish == "length" and (batch or asked.doubt == "meant" or not has_words):
             self._keep(reply, reply.items)
-            agent.thread.record([ToolResult(call.id, reminders.CUT_OFF, ok=False) for call in batch])
+            self.thread.record([ToolResult(call.id, reminders.CUT_OFF, ok=False) for call in batch])
             return self._ask_again(_CUT_OFF, is_told=bool(batch))
         runs = reply.finish not in _ABNORMAL and self.budget.take(tool_calls=len(batch))
         self._keep(reply, tuple(item for item in reply.items if runs or not isinstance(item, ToolCall)))
         if reply.finish in _ABNORMAL:
             stop, message = _ABNORMAL[reply.finish]
             if reply.finish == "length":  # Some servers drop a cut call without a trace.
-                agent.thread.record([reminders.message(reminders.CUT_OFF)])
-            agent.emit(Failure(message.format(reason=reply.reason)))
+                self.thread.record([reminders.message(reminders.CUT_OFF)])
+            self.agent.emit(Failure(message.format(reason=reply.reason)))
             return stop
         if not runs:
             return "tool_call_limit_reached"
@@ -247,7 +245,7 @@ class _Turn:
         if self.pauses >= MAX_PAUSES_IN_A_ROW:
             raise ProviderError(f"The model paused {MAX_PAUSES_IN_A_ROW} times in a row. Try again.")
         if batch:
-            with _kept_connected(agent):
+            with _kept_connected(self.agent):
                 return self._run_batch(batch)
         if self.pauses:
             return None
@@ -257,7 +255,7 @@ class _Turn:
 
     def _ask_again(self, lapse: _Lapse, is_told: bool = False) -> Stop | None:
         if not is_told:
-            self.agent.thread.record([reminders.message(lapse.reminder)])
+            self.thread.record([reminders.message(lapse.reminder)])
         if self.reminders == MAX_REMINDERS_IN_A_ROW:
             self.agent.emit(Failure(f"{lapse.what}, though it was asked again twice. {lapse.advice}"))
             return lapse.stop
@@ -266,19 +264,19 @@ class _Turn:
         return None
 
     def _make_room(self) -> None:
-        agent, settings = self.agent, self.agent.settings
+        settings = self.agent.settings
         numbers = (settings.micro_turns, settings.micro_tokens, settings.micro_minimum)
-        if settings.micro and (slim := cuts.pruned(agent.thread.items, agent.known_tools, *numbers)):
-            agent.thread.replace(model_context.unbound(slim))
-        if agent.thread.context_tokens() <= agent.model.limits.ceiling:
+        if settings.micro and (slim := cuts.pruned(self.thread.items, self.agent.known_tools, *numbers)):
+            self.thread.replace(model_context.unbound(slim))
+        if self.thread.context_tokens() <= self.model.limits.ceiling:
             return
         try:
             self._compact(self.message.text)
         except UserError as error:
             # A window that was only inferred is no reason to stop: the server has the last word.
-            if not agent.model.lessons.window:
+            if not self.model.lessons.window:
                 raise ProviderError(f"The context is full. {error}", overflow=True) from None
-        self._require_fit(agent.thread.context_tokens())
+        self._require_fit(self.thread.context_tokens())
 
     def _compact(self, request: str) -> None:
         from crystalcode.engine.compaction.compact import compact
@@ -286,46 +284,42 @@ class _Turn:
         compact(self.agent, "ceiling", self.cancel, request)
 
     def _tidy_up(self) -> None:
-        """Now, rather than when the operator is waiting for the next answer."""
-        if self.agent.thread.context_tokens() > self.agent.model.limits.ceiling:
+        """Compacts a full context now, rather than when the operator is waiting for the next answer."""
+        if self.thread.context_tokens() > self.model.limits.ceiling:
             try:
                 self._compact("")
             except UserError as error:
                 self.agent.note(str(error))
 
     def _require_fit(self, tokens: int) -> None:
-        agent = self.agent
-        limits = selector.limits(
-            agent.model.target.window, agent.model.selection.model.max_tokens, agent.settings
-        )
-        if tokens > limits.ceiling and agent.model.target.window:
+        window, selection = self.model.target.window, self.model.selection
+        limits = selector.limits(window, selection.model.max_tokens, self.agent.settings)
+        if tokens > limits.ceiling and window:
             raise ProviderError(
                 f"Nothing was sent: the prompt is about {tokens:,} tokens, and {limits.ceiling:,} are "
-                f"allowed of the {limits.window:,} in the window of {agent.model.selection.name}.",
+                f"allowed of the {limits.window:,} in the window of {selection.name}.",
                 overflow=True,
             )
 
     def _keep(self, reply: Reply, items: tuple[Item, ...]) -> None:
-        agent, usage = self.agent, reply.usage
+        usage = reply.usage
         self.usage = add_usage(self.usage, usage)
         self.budget.spend(usage)
-        agent.thread.state.last_usage, agent.thread.state.context_count = (
-            usage,
-            usage.input if usage else 0,
-        )
-        agent.thread.state.total_usage = add_usage(agent.thread.state.total_usage, usage)
-        agent.model.spend(usage)
-        agent.thread.record(items)
+        state = self.thread.state
+        state.last_usage, state.context_count = usage, usage.input if usage else 0
+        state.total_usage = add_usage(state.total_usage, usage)
+        self.model.spend(usage)
+        self.thread.record(items)
         if usage and usage.input:
             # A server that has overflowed before its own count said so is not believed when it counts less.
-            least = agent.thread.gauge.estimate() if agent.model.lessons.window else 0
-            agent.thread.gauge.measured(max(least, usage.input + usage.output))
-        agent.emit(RoundFinished(items))
+            least = self.thread.gauge.estimate() if self.model.lessons.window else 0
+            self.thread.gauge.measured(max(least, usage.input + usage.output))
+        self.agent.emit(RoundFinished(items))
 
     def _run_batch(self, batch: list[ToolCall]) -> Stop | None:
         """One by one, except that adjacent `task` calls overlap. Results keep the calls' order."""
-        agent, state, left = self.agent, self.agent.thread.state, list(batch)
-        room, self.reminders = agent.model.tail_tokens() - model_context.size(batch), 0
+        state, left = self.thread.state, list(batch)
+        room, self.reminders = self.model.tail_tokens() - model_context.size(batch), 0
         self.repeats.next_round()
         denials: list[str] = []
         while left and not (self.cancel.reason or self.repeats.is_endless):
@@ -333,24 +327,24 @@ class _Turn:
             # A call may take twice an equal share, since most results need far less than theirs.
             share = 2 * room // (len(left) + len(group))
             del left[: len(group)]
-            group = [calls.hooked(agent, call, self.cancel) for call in group]
+            group = [calls.hooked(self.agent, call, self.cancel) for call in group]
             contexts = []
             for call in group:
                 self.tool_calls += 1
                 state.tool_calls += 1
                 state.put("tools", call.name, state.tool_counts.get(call.name, 0) + 1)
-                context = calls.start(agent, call, self.operator, self.cancel, self.budget, share)
+                context = calls.start(self.agent, call, self.operator, self.cancel, self.budget, share)
                 contexts.append(context._replace(denials=denials))
             for call, result in zip(group, self._results(contexts, group), strict=True):
-                result = self.repeats.remarked(call, result, partial(calls.is_waiting, agent, call))
+                result = self.repeats.remarked(call, result, partial(calls.is_waiting, self.agent, call))
                 room -= model_context.tokens(result)
-                calls.finish(agent, call, result)
+                calls.finish(self.agent, call, result)
         if left:
             self.budget.take(tool_calls=-len(left))
-            agent.thread.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
+            self.thread.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
         self.cancel.check()
         if self.repeats.is_endless:
-            agent.emit(
+            self.agent.emit(
                 Failure(
                     f"The model made the same call {MAX_REPEATED_CALLS} times in a row, with the same "
                     "result. Tell it what to do instead."

@@ -33,7 +33,7 @@ def _diff(name: str, change: Change) -> str:
 
 
 def settle(context: ToolContext, guard: FileGuard) -> str:
-    """Only a person can let such a change stand, in every approval mode."""
+    """Asks about what the guard took back. In every mode, only a person can let such a change stand."""
     withheld, failures = guard.collect()
     shown, said = context.fence.shown, []
     if withheld:

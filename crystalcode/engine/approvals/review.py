@@ -24,11 +24,9 @@ _RECENT_ITEMS = 40
 
 
 def _entries(agent: AgentView, user_label: str) -> list[tuple[str, str]]:
-    """Only what a person said is labelled as the user's."""
-    items, asking = (
-        agent.thread.items,
-        {n for n, tool in agent.known_tools.items() if tool.kind == "question"},
-    )
+    """Labels each item for the reviewer. Only what a person said is labelled as the user's."""
+    items = agent.thread.items
+    asking = {name for name, tool in agent.known_tools.items() if tool.kind == "question"}
     questions = {item.id for item in items if isinstance(item, ToolCall) and item.name in asking}
     entries = []
     for item in items:

@@ -13,15 +13,14 @@ from crystalcode.engine.contract.commands import Call, Output, Table
 
 def run(call: Call[Session]) -> Output:
     session, words = call.session, [word.lower() for word in call.words]
+    built_in = session.services.toolbox.built_in
     for_session = words[:1] == ["session"]
     if for_session:
         del words[0]
     modes = [words.pop(0)] if words[:1] in (["plan"], ["work"]) else ["plan", "work"]
     action = call.with_words(words or ["show"]).head(values.one_of("show", "enable", "disable"))
-    if (words[1:] and words[1] not in session.services.toolbox.built_in) or (
-        action != "show" and not words[1:]
-    ):
-        raise UserError(f"Name a built-in tool: {', '.join(session.services.toolbox.built_in)}.")
+    if (words[1:] and words[1] not in built_in) or (action != "show" and not words[1:]):
+        raise UserError(f"Name a built-in tool: {', '.join(built_in)}.")
 
     def change(lists: ToolLists) -> ToolLists:
         changed = dict(lists)
@@ -45,17 +44,14 @@ def run(call: Call[Session]) -> Output:
 
     def status(name: str, mode: str) -> str:
         off = [source for source, each in lists.items() if name in each.get(mode, ())]
-        tool = session.services.toolbox.built_in[name]
+        tool = built_in[name]
         if mode not in tool.modes:
             return "-"
         if off:
             return f"off ({', '.join(off)})"
         return "on" if tool.offered(session) else "not offered"
 
-    rows = [
-        (name, *(status(name, mode) for mode in modes))
-        for name in words[1:2] or session.services.toolbox.built_in
-    ]
+    rows = [(name, *(status(name, mode) for mode in modes)) for name in words[1:2] or built_in]
     return Table(("Tool", *map(str.capitalize, modes)), rows)
 
 

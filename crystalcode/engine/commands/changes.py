@@ -11,11 +11,11 @@ from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import counted, one_line
 from crystalcode.conversation import unmarked
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.commands import Call, Command, Output, Page, Patch, Prefill, Table
 from crystalcode.engine.contract.operator import Option
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.undo.history import Done, History
     from crystalcode.engine.undo.store import Turn
 

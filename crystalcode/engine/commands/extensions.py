@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
+from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import built_in_tools
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import Call, Command, Output, Table, tree
+from crystalcode.engine.extensions.loader import Extensions
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import ManifestEntry
 
 if TYPE_CHECKING:
-    from crystalcode.engine.agent.session import Session
     from crystalcode.engine.extensions.inventory import Inventory
-    from crystalcode.engine.extensions.loader import Extensions
 
 _SOURCES, _ACTIONS, _APPROVERS = ("home", "project"), ("enable", "disable", "show"), ("author", "host")
 _APPROVALS = {

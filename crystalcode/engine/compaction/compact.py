@@ -27,7 +27,7 @@ class Compaction(Record):
 
 
 def compact(agent: Compactable, cause: Cause, cancel: Cancel, request: str = "") -> None:
-    """`request` is the running turn's message. Raises UserError with the reason, and then nothing changed."""
+    """Compacts the context, keeping the running turn's `request`. On a UserError, nothing has changed."""
     manual, before, text = cause in ("manual", "full"), agent.thread.context_tokens(), ""
     agent.emit(Compacting(manual))
     try:
@@ -55,13 +55,10 @@ def planned(
     """The smaller context, which is not yet the session's. Raises UserError."""
     limits, manual = agent.model.limits, cause in ("manual", "full")
     slim = cuts.pruned(items, agent.known_tools, turns=2, protected_tokens=40_000, least_tokens=20_000)
-    if (
-        slim
-        and cause == "ceiling"
-        and agent.thread.context_tokens() - model_context.size(items) + model_context.size(slim)
-        <= limits.ceiling
-    ):
-        return Compaction(model_context.unbound(slim))
+    if slim and cause == "ceiling":
+        freed = model_context.size(items) - model_context.size(slim)
+        if agent.thread.context_tokens() - freed <= limits.ceiling:
+            return Compaction(model_context.unbound(slim))
     items = slim or items
     start, earlier = _tail_start(agent, items, cause), text_of(items[0])
     older, tail = items[1 if earlier else 0 : start], list(items[start:])

@@ -15,7 +15,7 @@ _NOTICE_CHARACTERS = 100
 
 
 def fitted(items: Sequence[Item], budget: int) -> list[Item]:
-    """With the longest cut to one length, so that all fit if they can. What the user said stays whole."""
+    """Cuts the longest items to one length, so that all fit if they can. What the user said stays whole."""
     is_fixed = [isinstance(item, Message) and item.role != "assistant" for item in items]
     sizes = sorted(tokens(item) for item, fixed in zip(items, is_fixed, strict=True) if not fixed)
     room = budget - size(items) + sum(sizes)
@@ -51,7 +51,7 @@ def _cut(item: Item, share: float) -> Item:
 def pruned(
     items: Sequence[Item], tools: Mapping[str, Tool], turns: int, protected_tokens: int, least_tokens: int
 ) -> list[Item] | None:
-    """With old successful results blanked, or None if that would free too little."""
+    """Blanks old successful results. Gives None if that would free too little."""
     result, freed = list(items), 0
     carried = {name for name, tool in tools.items() if tool.carry}
     lasting = {item.id for item in items if isinstance(item, ToolCall) and item.name in carried}
@@ -72,7 +72,7 @@ def pruned(
 
 
 def tail_start(items: Sequence[Item], budget: int, newest_budget: int) -> int:
-    """Never inside a round. The newest round, which the model has not seen, may take `newest_budget`."""
+    """Where the kept tail starts, never inside a round. The newest round may take `newest_budget`."""
     start, used = len(items), 0
     for index in reversed(range(1, len(items))):
         item, before = items[index], items[index - 1]

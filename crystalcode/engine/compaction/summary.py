@@ -40,7 +40,7 @@ def _line(item: Item) -> str:
 
 
 def write(agent: Compactable, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
-    """Raises ProviderError or UserError, and then nothing is to be replaced."""
+    """Has a model summarize the items. Raises ProviderError or UserError."""
     writer = auxiliary.configured(agent.model, Settings.summarizer, "summarizer") or auxiliary.own(
         agent.model, thinking=False
     )

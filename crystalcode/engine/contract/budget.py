@@ -16,7 +16,7 @@ class Budget:
         self._lock = threading.Lock()
 
     def take(self, model_calls: int = 0, tool_calls: int = 0) -> bool:
-        """All or nothing. A negative count gives calls back."""
+        """Takes calls from the budget, all or none. A negative count gives calls back."""
         with self._lock:
             if self._model_limit is not None and self.model_calls + model_calls > self._model_limit:
                 return False

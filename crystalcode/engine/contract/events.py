@@ -115,7 +115,7 @@ class Compacting(Record):
 
 
 class Compacted(Record):
-    """Also after a failure, with the sizes equal. The summary is empty if dropping results was enough."""
+    """A compaction has ended, with equal sizes if it failed. There is no summary if cuts were enough."""
 
     manual: bool
     tokens_before: int

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
 from crystalcode.base.record import Record
@@ -91,3 +92,24 @@ class Dialogue(Protocol):
     def ask(self, prompt: str, secret: bool = False) -> str | None: ...
 
     def progress(self, caption: str, done: int, total: int) -> None: ...
+
+
+class Relay:
+    """An operator whose every question is put inside `around`, and under a child's name if one is given."""
+
+    def __init__(
+        self, operator: Operator, around: Callable[[], AbstractContextManager[object]], child: str = ""
+    ):
+        self._operator = operator
+        self._around = around
+        self._child = child
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        with self._around():
+            cancel.check()
+            return self._operator.approve(proposal._replace(child=self._child or proposal.child), cancel)
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        with self._around():
+            cancel.check()
+            return self._operator.answer(questions, cancel)

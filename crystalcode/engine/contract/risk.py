@@ -49,5 +49,5 @@ class Assessment(Record):
 
     @property
     def ordinary(self) -> bool:
-        """Only an ordinary call can pass by mode or by grant."""
+        """Whether the call may pass by mode or by grant."""
         return self.risk <= Risk.WRITE and self.authority == Authority.WORKSPACE and not self.must_ask

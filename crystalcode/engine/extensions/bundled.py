@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.contract.risk import Assessment
 from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
-    from crystalcode.engine.contract.risk import Assessment
     from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.library.manifests import ManifestEntry
 

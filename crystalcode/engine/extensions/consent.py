@@ -50,7 +50,7 @@ class Code(Record):
 
 
 def _members(value: Any) -> Iterator[tuple[str, Any]]:
-    """Those of a manifest that say what runs, at any depth."""
+    """The members of a manifest that say what runs, at any depth."""
     for name, member in (
         value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     ):
@@ -69,7 +69,7 @@ def _words(value: Any) -> list[str]:
 
 
 def _files(root: Node, workspace: str) -> Iterator[str]:
-    """All in its own folder, and the scripts of the workspace that its commands name."""
+    """The files in an extension's folder, and the scripts of the workspace that its commands name."""
     seen = set()
     for folder, folders, names in (
         os.walk(os.path.dirname(root.source.path), followlinks=True) if not root.path else ()
@@ -175,7 +175,7 @@ def _shown(code: Code, is_new: bool) -> str:
 
 
 def review(host: Host, kinds: Collection[str], dialogue: Dialogue | None) -> tuple[list[Code], list[Code]]:
-    """Those of these kinds that may run for as long as they stay as they are, and those that may not."""
+    """Parts the project's code of these kinds into what may run as it is, and what may not."""
     home, workspace = host.settings.home, host.fence.workspace
     root = trust.trust_root(home, workspace)
     present = _present(home, root, workspace)

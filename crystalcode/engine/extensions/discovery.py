@@ -71,7 +71,7 @@ def _entry_points() -> Iterator[tuple[str, str, str]]:
 
 
 def scan(kind: Kind, home: Home, project: str | None, withheld: Container[str] = ()) -> list[ManifestEntry]:
-    """In load order: what came with the installation, then by name."""
+    """Lists what is installed, in load order: what came with the installation, then by name."""
     entries = manifests.scan(kind, home, project, withheld)
     problem, off = "", []
     try:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from crystalcode.engine.tool import AgentView
+from crystalcode.engine.tool import AgentView, Tool
 
 if TYPE_CHECKING:
     from crystalcode.engine.extensions.python_runner import PythonRunner
-    from crystalcode.engine.tool import Tool
 
 
 class Host(AgentView, Protocol):

@@ -52,7 +52,7 @@ class Extensions:
         return self.plugins.status.fields() if self.plugins else {}
 
     def commands(self, line: str = "") -> list[Command]:
-        """`line` is what was typed, which may name a prompt of a server that is still connecting."""
+        """The extensions' commands. `line` may name a prompt of a server that is still connecting."""
         return [
             *(self.plugins.accepted.commands if self.plugins else ()),
             *(self.servers.commands(line) if self.servers else ()),
@@ -162,7 +162,7 @@ class Extensions:
         host.refresh()
 
     def settle(self, cancel: Cancel) -> None:
-        """Before a turn: waits for servers that are connecting, and takes up what they offer now."""
+        """Waits for servers that are connecting, and takes up what they offer now. It runs before a turn."""
         if self.servers and self.servers.settle(cancel):
             self._compose()
         if self.plugins:
@@ -170,7 +170,7 @@ class Extensions:
 
     @contextmanager
     def changing(self, dialogue: Dialogue | None) -> Iterator[None]:
-        """Around a change of conversation or workspace."""
+        """Tells the extensions of a change of conversation or workspace that the block makes."""
         cancel = dialogue.cancel if dialogue else Cancel()
         if self.hooks:
             self.hooks.session_ended()

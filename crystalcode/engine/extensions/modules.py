@@ -28,7 +28,7 @@ class _FromSource(machinery.SourceFileLoader):
 
 
 class _Finder:
-    """For the modules of extensions, at any depth."""
+    """Finds the modules of extensions, at any depth."""
 
     @staticmethod
     def find_spec(

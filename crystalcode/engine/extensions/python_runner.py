@@ -49,7 +49,7 @@ class PythonRunner:
         self._printers: set[str] = set()
 
     def expect_strangers(self) -> None:
-        """From here on, nothing printed in this process reaches the terminal."""
+        """Keeps all that this process prints from here on off the terminal."""
         if divert := self._divert:
             self._divert, self._drain = None, divert(self._heard)
 
@@ -64,7 +64,7 @@ class PythonRunner:
         grace_seconds: float = 0,
         heard_at: Callable[[], float] | None = None,
     ) -> T:
-        """Raises Fault, Cancelled, or what `passes` names. The clock restarts at `heard_at`."""
+        """Runs the work. Raises Fault, Cancelled or one of `passes`. The clock restarts at `heard_at`."""
         # A value or an error, from the work. None is a cancel.
         outcomes: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
 

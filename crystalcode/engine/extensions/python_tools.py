@@ -48,7 +48,7 @@ def overrides(instance: object, base: type, method: str) -> bool:
 
 
 def define(tool: api.Tool) -> Definition:
-    """Under guard, since an attribute may be a property. Raises ValueError with a whole sentence."""
+    """Checks a tool's attributes, which may run its code. Raises ValueError with a whole sentence."""
 
     def member(name: str, read: Callable[[Any], Any]) -> Any:
         try:
@@ -81,7 +81,7 @@ def _is_tool_class(member: Any) -> bool:
 
 
 def found_in(module: ModuleType, types: Sequence[str] | None) -> list[Definition]:
-    """Those that `types` names, or else the public ones but for imported classes. Raises UserError."""
+    """A module's tools: those that `types` names, or else its own public ones. Raises UserError."""
     package = module.__name__.partition(".")[0]
 
     def is_wanted(name: str, member: Any) -> bool:
@@ -183,7 +183,7 @@ def _path_text(value: object) -> str:
 
 
 def as_result(value: object) -> api.Result:
-    """Raises TypeError."""
+    """Makes a Result of whatever a tool returned. Raises TypeError."""
     if value is None or isinstance(value, str | os.PathLike):
         return api.Result(os.fsdecode(value or ""))
     if not isinstance(value, api.Result):

@@ -16,6 +16,8 @@ from crystalcode.engine.tool import (
     POSITIVE,
     STRING,
     WORK,
+    AgentView,
+    Past,
     Tool,
     ToolContext,
     harmless,
@@ -34,7 +36,6 @@ from crystalcode.engine.tools.shell import (
 
 if TYPE_CHECKING:
     from crystalcode.engine.shell.tasks import Task
-    from crystalcode.engine.tool import AgentView, Past
 
 MAX_RUNNING_TASKS = 32
 MAX_FINISHED_TASKS = 32

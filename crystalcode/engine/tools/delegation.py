@@ -6,20 +6,16 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from crystalcode.base import disk
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.library import skills
 from crystalcode.engine.library.manifests import listing
-from crystalcode.engine.tool import STRING, Tool, ToolContext, harmless, schema
+from crystalcode.engine.library.roles import Role
+from crystalcode.engine.store.reading import Exchange
+from crystalcode.engine.tool import STRING, AgentView, Past, Tool, ToolContext, harmless, schema
 from crystalcode.providers import wire
-
-if TYPE_CHECKING:
-    from crystalcode.engine.library.roles import Role
-    from crystalcode.engine.store.reading import Exchange
-    from crystalcode.engine.tool import AgentView, Past
 
 MAX_SKILL_FILES_NAMED = 50
 _CARRIED = "- Skill in use: "

@@ -46,7 +46,7 @@ class Console:
         return re.sub(r"[^\0-\x7f]+", lambda match: self.charset.spell(match[0]), text)
 
     def line(self, text: str = "") -> None:
-        """On a line of its own."""
+        """Writes text on a line of its own."""
         self.write(f"{text}\n" if self._at_line_start else f"\n{text}\n")
 
     def end_line(self) -> None:
@@ -54,7 +54,7 @@ class Console:
             self.write("\n")
 
     def read(self, prompt: str, cancel: Cancel, echo: bool = True) -> str | None:
-        """None at the end of input. Raises Cancelled."""
+        """Reads a line, or gives None at the end of input. Raises Cancelled."""
         self.end_line()
         with self._echoing(echo):
             typed_ahead = bool(self._lines or select.select([real(0)], [], [], 0)[0])

@@ -29,7 +29,7 @@ _PREVIEW_CHARACTERS = 60
 
 
 class Conversation(FrontEnd):
-    """Also the surface of the front-end commands."""
+    """The line-by-line front end, which is also the surface of its commands."""
 
     def __init__(self) -> None:
         can, self._out = detect.capabilities(), Out(gone=self.leave, in_a_hurry=self.is_leaving)

@@ -51,7 +51,7 @@ class App:
         self._stale = True  # Something besides the draft has changed since the last frame.
 
     def run(self, check_first: bool = False) -> int:
-        """With `check_first` the screen opens only once the launch has got that far."""
+        """Runs the screen. With `check_first` it opens only once the launch has got that far."""
         state = self.state
         sys.setswitchinterval(0.001)  # Keys must not wait for a thread that is importing.
         if check_first:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from crystalcode.base.record import Record
 from crystalcode.base.wording import short_count
 from crystalcode.engine.contract.events import ChildEvent
+from crystalcode.engine.contract.snapshot import ChildSummary
 from crystalcode.terminal.screen.feed import Feed
 from crystalcode.terminal.screen.overlays.panels import Children
 from display.composer.picker import Item
@@ -19,7 +20,6 @@ from display.transcript.viewport import Viewport
 
 if TYPE_CHECKING:
     from crystalcode.engine import Controller, Settings
-    from crystalcode.engine.contract.snapshot import ChildSummary
     from crystalcode.terminal.screen.state import ScreenState
 
 

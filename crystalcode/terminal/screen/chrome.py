@@ -41,7 +41,7 @@ def download(caption: str, done: int, total: int) -> str:
 
 
 def todos_bar(todos: Sequence[Todo], most: int, columns: int) -> list[Row]:
-    """Empty once all are done. Finished ones give way, so that the current step stays in view."""
+    """The rows of unfinished todos. Finished ones give way, so that the current step stays in view."""
     open_at = next((n for n, todo in enumerate(todos) if todo.status in ("pending", "in_progress")), None)
     if open_at is None or most < 1:
         return []

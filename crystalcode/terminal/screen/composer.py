@@ -76,7 +76,7 @@ class Composer:
         return True
 
     def accept_partial(self) -> bool:
-        """For Enter. A path is taken only from a list that was shown, so that a script's text stands."""
+        """Completes on Enter. A path comes only from a list that was shown, so a script's text stands."""
         if not (current := self._current()):
             return False
         offer, picker = current

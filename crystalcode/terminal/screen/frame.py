@@ -88,7 +88,7 @@ class Stack:
         self._draft_top = 0
 
     def retyped(self) -> Frame:
-        """For when nothing but the draft has changed."""
+        """Builds a frame when nothing but the draft has changed."""
         state, last, top = self._state, self._last, self._draft_top
         if last and not state.composer.is_offering:
             typed, (y, x) = _draft(state)

@@ -92,7 +92,7 @@ class ScreenFrontEnd(FrontEnd):
         return self._state.leaving
 
     def close(self) -> None:
-        """Once the terminal is restored: stops the work, saves, and says how to come back."""
+        """Stops the work, saves, and says how to come back. Call it once the terminal is restored."""
         state, controller, out = self._state, self.controller, Out(in_a_hurry=lambda: True)
         controller.close(state.composer.draft.whole)
         if not controller.is_open:
@@ -104,7 +104,7 @@ class ScreenFrontEnd(FrontEnd):
             out.write(event_text.resume_hint(controller.snapshot.id, controller.is_saved) + "\n")
 
     def exit_code(self) -> int:
-        """Raises what the launch failed with."""
+        """The code to exit with. Raises what the launch failed with."""
         if self._failure and not isinstance(self._failure, Cancelled):
             raise self._failure
         return phrases.INTERRUPTED_CODE if self._failure else 0

@@ -44,7 +44,7 @@ class KeyRouter:
         return max(self._shown_at, self.typed_at) + self.seconds
 
     def tick(self, overlay: Overlay) -> bool:
-        """After a pause in typing, arms the card or gives it the key that was held."""
+        """Arms the card after a pause in typing, or gives it the key that was held."""
         if time.monotonic() < self.due(overlay):
             return False
         held, self._held, overlay.armed = self._held, None, True
@@ -53,7 +53,7 @@ class KeyRouter:
         return True
 
     def route(self, overlay: Overlay, event: Event) -> bool:
-        """False if neither the overlay nor the draft wants it."""
+        """Gives a key to the overlay or the draft. False if neither wants it."""
         if self._held:  # More followed, so it began a word.
             held, self._held, overlay.armed = self._held, None, False
             self._to_draft(held)

@@ -140,7 +140,7 @@ class Mirror:
         self._state.view.follow()
 
     def release(self) -> None:
-        """Between jobs: lets go of what the session's files can give back, so that memory stays level."""
+        """Lets go, between jobs, of what the session's files can give back, so that memory stays level."""
         state, done, due = self._state, self._on_disk, self._next_on_disk
         entries, file = state.own_view.log.entries, self._controller.log_file()
         if not self._controller.is_saved or file.size < due.file_bytes:

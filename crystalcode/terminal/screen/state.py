@@ -1,4 +1,4 @@
-"""What is on the screen, and the few things that keys and commands can do to it. Main thread only."""
+"""What is on the screen, and the few things that keys and commands can do to it."""
 
 from __future__ import annotations
 
@@ -6,23 +6,21 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from crystalcode.terminal import detect
 from crystalcode.terminal.screen.composer import Composer
 from crystalcode.terminal.screen.key_router import KeyRouter
+from display.paint.rows import Row
 from display.paint.widgets import Text
 from display.screen.screen import Screen
 from display.transcript.log import Log
 from display.transcript.viewport import Viewport
 
 if TYPE_CHECKING:
-    from typing import Protocol
-
     from crystalcode.engine import Controller
     from crystalcode.terminal.attach.link import Link
     from crystalcode.terminal.screen.overlays.overlay import Overlay
-    from display.paint.rows import Row
 
     class Bars(Protocol):
         """The rows that follow the session."""
@@ -95,7 +93,7 @@ class ScreenState:
             self.router.reset(overlay)
 
     def post(self, errand: Callable[[], object]) -> None:
-        """From any thread: has the main thread run it."""
+        """Has the main thread run an errand. Any thread may call it."""
         self.mail.append(errand)
         if not self.has_mail:  # Mail is read once a frame, so a stream need not wake us for every word.
             self.has_mail = True

@@ -62,7 +62,7 @@ class ScreenSurface:
         return f"Sent {size} to the terminal's clipboard. If nothing arrives, add print to the command."
 
     def _print(self, text: str) -> None:
-        """On the ordinary screen the terminal wraps it, so a selection is the source text."""
+        """Prints on the ordinary screen, where the terminal wraps it and a selection is the source text."""
         screen = self._state.screen
         with screen.released():
             shown = f"\n{text}\n\nSelect what you need, then press Enter. "

@@ -29,7 +29,7 @@ _OTHER_NAMES = {
 
 
 def key(name: str) -> str:
-    """The same for `filePath`, `file_path` and `FILE-PATH`."""
+    """Folds a name, so that `filePath`, `file_path` and `FILE-PATH` are alike."""
     return name.replace("_", "").replace("-", "").replace(".", "").replace(" ", "").lower()
 
 

@@ -29,7 +29,7 @@ _LITERAL_CHARACTERS = 10_000
 
 
 def fitted(root: Json, given: Json, is_own: bool) -> Json:
-    """For a tool of our own, an argument that is null or, being optional, empty also counts as left out."""
+    """Fits arguments to a schema. For our own tools, a null or an empty optional one counts as left out."""
     fitter = _Fitter(root)
     try:
         made = fitter.members(schemas.flattened(root), given, 0)
@@ -121,7 +121,7 @@ def _spelling(word: str) -> str:
 
 
 def _kinds(rule: Json) -> set[str]:
-    """Empty where the rule takes any type."""
+    """The JSON types that a rule takes, or none where it takes any."""
     if "type" in rule:
         return {rule["type"]} if isinstance(rule["type"], str) else set(rule["type"])
     choices = rule.get("enum") or ([rule["const"]] if "const" in rule else [])

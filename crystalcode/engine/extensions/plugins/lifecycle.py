@@ -75,7 +75,7 @@ class Plugins:
         )
 
     def attach(self, sets: Sequence[ToolSet], cancel: Cancel) -> None:
-        """After each reload. What stays live is handed over only the first time."""
+        """Hands the plugins the catalog, after each reload, and the first time what stays live."""
         self._catalog = self._snapshot(sets)
         for loaded in self.loaded:
             _hand_over(loaded, "attach", cancel, self._catalog)
@@ -147,7 +147,7 @@ class Plugins:
 
 
 def _hand_over(loaded: Loaded, method: str, cancel: Cancel, *arguments: object) -> bool:
-    """False if the plugin wanted them and failed."""
+    """Calls a plugin's method, if it has it. False if that failed."""
 
     def work() -> bool:
         loaded.methods[method](*arguments)

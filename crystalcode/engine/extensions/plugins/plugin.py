@@ -50,7 +50,7 @@ class Manifest(Record):
 
 
 def read(entry: ManifestEntry) -> Manifest:
-    """Raises UserError."""
+    """Reads a plugin.json. Raises UserError."""
     root = entry.root
     assert root
     if root["assembly"].value and not root["module"].value:
@@ -143,7 +143,7 @@ class Loaded:
         return kept
 
     def note(self, message: str) -> None:
-        """Once: a fault in a hook would come again at every round."""
+        """Shows a note only once, since a fault in a hook would come again at every round."""
         if message not in self._said and len(self._said) < _MAX_NOTES:
             self._said.add(message)
             self._host.note(f"{self.owner.who}: {message}")
@@ -151,7 +151,7 @@ class Loaded:
     def attempt(
         self, what: str, work: Callable[[], T], cancel: Cancel, seconds: float | None = None
     ) -> T | None:
-        """None if it failed, with a note. What was too slow once is not called again."""
+        """Calls into the plugin. A failure gives None and a note; what was too slow is not called again."""
         if what in self._too_slow:
             return None
         try:
@@ -174,7 +174,7 @@ class Loaded:
 
 
 def load(host: Host, entry: ManifestEntry, cancel: Cancel) -> Loaded:
-    """Raises UserError, Fault or Cancelled."""
+    """Imports a plugin and makes its instance. Raises UserError, Fault or Cancelled."""
     if entry.problem:
         raise UserError(entry.problem)
     manifest, runner = read(entry), host.runner

@@ -92,7 +92,7 @@ class _Adapter:
         cancel: Cancel,
         heard_at: Callable[[], float] | None = None,
     ) -> Any:
-        """With `heard_at`, the seconds are those of silence. Raises ProviderError or Cancelled."""
+        """Calls the plugin, timing only silence if `heard_at`. Raises ProviderError or Cancelled."""
         who = self._loaded.owner.who
         try:
             return self._runner.run(

@@ -63,7 +63,7 @@ def outward(request: Request, purpose: str = "") -> api.ModelRequest:
 
 
 def checked_items(given: Any) -> list[Item]:
-    """Raises Illegal."""
+    """Checks the items that a plugin gave. Raises Illegal."""
     items = list(given)
     for index, item in enumerate(items):
         count = _TEXT_FIELDS.get(type(item))

@@ -141,7 +141,7 @@ def _load(host: Host, entry: ManifestEntry, require_unchanged: Check, cancel: Ca
 
 
 def bundled_tool(host: Host, entry: ManifestEntry) -> Tool:
-    """Raises ToolError."""
+    """Loads the tool of a bundled set. Raises ToolError."""
     try:
         return _python_tools(host, entry, set_manifest.read(entry), Cancel())[0]
     except Fault as fault:

@@ -105,7 +105,7 @@ def _programs(entry: ManifestEntry, root: Node, terms: ToolTerms) -> tuple[Progr
 
 
 def read(entry: ManifestEntry) -> Manifest:
-    """Raises UserError."""
+    """Reads a set's manifest. Raises UserError."""
     root = entry.root
     assert root
     runner = str(root["runner"].value).lower()
@@ -129,7 +129,7 @@ def read(entry: ManifestEntry) -> Manifest:
 
 
 def can_load(entry: ManifestEntry) -> bool:
-    """As far as its manifest tells."""
+    """Whether a set can load here, as far as its manifest tells."""
     try:
         return not entry.problem and read(entry).runner != "dotnet"
     except UserError:
