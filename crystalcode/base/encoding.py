@@ -71,7 +71,7 @@ def text_of(data: bytes, declared: str = "", whole: bool = True, strict: bool = 
 
     codec: str = json.detect_encoding(data[:4])  # By a BOM, or by the NULs of an ASCII first character.
     start = data[:SNIFF_BYTES].decode(codec, "replace")
-    if "\0" in start or (codec.endswith(("-le", "-be")) and not start[:2].isascii()):
+    if "\0" in start or (codec.endswith(("-le", "-be")) and not start[:1].isascii()):
         return None
     if codec == "utf-8" and not (declared or strict):
         codec = (detect(data, whole=whole) or Encoding()).codec

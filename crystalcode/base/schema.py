@@ -73,7 +73,7 @@ def _shown(value: Any, characters: int = _VALUE_CHARACTERS) -> str:
 
 
 def _member(place: str, name: str) -> str:
-    if name.isidentifier() and len(name) <= _NAME_CHARACTERS:
+    if (name.isidentifier() or not place) and len(name) <= _NAME_CHARACTERS:
         return f"{place}.{name}" if place else name
     return f"{place}[{_shown(name, _NAME_CHARACTERS)}]"
 

@@ -156,7 +156,8 @@ class Controller:
         front_end, jobs = self._front_end, self._jobs
 
         def verbs() -> set[str]:
-            return {name for command in (*front_end.commands, *_own_commands()) for name in command.names}
+            typed = (*front_end.commands, *_own_commands()) if front_end.is_attended else ()
+            return {name for command in typed for name in command.names}
 
         def work(cancel: Cancel) -> None:
             asked = launch()
@@ -212,7 +213,7 @@ class Controller:
 
     def next_mode(self) -> None:
         modes = list(self._session.library.modes)
-        self.command(f"/mode {following(modes, self.snapshot.mode)}", quiet=True)
+        self.command(f"/mode {following(modes, self._session.thread.state.mode)}", quiet=True)
 
     def take_back(self) -> str:
         """Takes the newest message out of the queue."""

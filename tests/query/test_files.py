@@ -59,6 +59,7 @@ def test_unicode_with_windows_line_ends(file, encoding, mark):
     xml = f'{mark}<?xml version="1.0" encoding="utf-16"?>\r\n<a>é\r\n😀</a>'
     ask = file("unknown", xml.encode(encoding))
     assert (ask(), ask("/a/text()")) == ("<a>é\n😀</a>", "é\n😀")
+    assert file("b.xml", f"{mark}<根>a</根>".encode(encoding))() == "<根>a</根>"
 
 
 @pytest.mark.parametrize(

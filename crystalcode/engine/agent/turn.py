@@ -121,6 +121,7 @@ def run_turn(
 
 def run_child(agent: Agent, text: str, operator: Operator, cancel: Cancel, budget: Budget) -> TurnFinished:
     """Runs a child's turn on the parent's budget. The counts returned are the child's own."""
+    agent.thread.cancel = cancel
     turn = _Turn(agent, unmarked(text), operator, cancel, budget, follow_up=lambda: False)
     finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
     agent.emit(finished)

@@ -129,6 +129,17 @@ def test_an_interrupt_does_not_wait_for_a_hook(product, open_agent):
     )
 
 
+def test_nor_for_one_that_a_childs_prompt_runs(product, open_agent):
+    product.configure(agents={"enabled": True})
+    add_plugin(
+        product, "def on_prompt(self, prompt): prompt.purpose == 'plan' and (log('stuck'), time.sleep(20))"
+    )
+    agent, log = open_agent(), product.user / "log"
+    threading.Thread(target=lambda: wait_until(log.exists) and agent.cancel.set()).start()
+    assert agent.turn(call("task", agent="explore", label="l", prompt="p")).stop == "interrupted"
+    assert any("on_prompt was interrupted" in str(event) for event in agent.events)
+
+
 def test_prompts_and_compaction_are_appended_to_and_then_rewritten(product, server, open_agent):
     raw = """
         def rewrite_prompt(self, prompt): return f"<{prompt.purpose} {prompt.text[-5:] == 'More.'}>"
