@@ -15,7 +15,7 @@ _LISTED_NAMES = 100
 
 
 class Page(NamedTuple):
-    """As the caller gave it, because giving one for what has no pages is an error."""
+    """The offset and limit as the caller gave them, because giving one for what has no pages is an error."""
 
     offset: int | None
     limit: int | None
@@ -63,5 +63,5 @@ def listed(names: Iterable[str], total: int) -> str:
 
 
 def encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no request could carry. It stays an escape."""
+    """The text with each half of a surrogate pair as an escape: JSON can spell one, but no request can."""
     return text.encode(errors="backslashreplace").decode()

@@ -44,7 +44,7 @@ class Document:
         return "".join(self._texts[self._starts[2 * element + 1] : self._ends[3 * element + 1]]).strip()
 
     def markup(self, element: int) -> str:
-        """As written, so that prefixes, comments and CDATA stay."""
+        """The element as written, so that prefixes, comments and CDATA stay."""
         *_, last = self._start_tag(element)
         end = last.end() if last[3] == b"/>" else self._utf8.index(b">", self._ends[3 * element]) + 1
         return self._utf8[self._starts[2 * element] : end].decode().replace("\r\n", "\n")

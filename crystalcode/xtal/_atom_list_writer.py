@@ -34,7 +34,7 @@ def write(s: Structure, format: str, limits: Limits) -> str:
     # PDB's three decimals would break the symmetry of a whole cell, so it keeps its group where it can.
     group = _pdb_group(s) if format == "pdb" else None
     listed = Structure(s.cell, s.sites).atoms if group else s.atoms
-    frac = np.array([site.frac for site in s.sites]) if len(listed.frac) == len(s.sites) else listed.frac
+    frac = s.places() if len(listed.frac) == len(s.sites) else listed.frac
     atoms = ase.Atoms(numbers=listed.numbers, scaled_positions=frac, cell=s.lattice.round(12) + 0.0, pbc=True)
     charges = np.array([site.charge for site in s.sites], float)[listed.sites]
     partial = bool((listed.occupancies != 1).any())

@@ -39,8 +39,8 @@ def probe() -> Json:
     bundles = [_bundle(name) for name in sorted(LIBRARIES)]
     whole = all(bundle["available"] for bundle in bundles)
     formats = [
-        {"name": f.name, "extensions": list(f.extensions), "readable": True, "writable": True}
-        for f in FORMATS
+        {"name": name, "extensions": list(extensions), "readable": True, "writable": True}
+        for name, extensions in FORMATS.items()
     ]
     return {
         "version": __version__,

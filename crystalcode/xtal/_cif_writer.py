@@ -27,7 +27,7 @@ def _loop(tags: Sequence[str], rows: Sequence[str]) -> list[str]:
 
 
 def write(s: Structure) -> str:
-    """The operations are always listed: a symbol alone may leave the setting open."""
+    """The text of the CIF. The operations are always listed: a symbol alone may leave the setting open."""
     pairs = {TITLE[0]: s.title} if s.title else {}
     pairs |= zip(LENGTHS + ANGLES, map(_figure, s.cell), strict=True)
     pairs["_cell_volume"] = f"{s.volume:.4f}"

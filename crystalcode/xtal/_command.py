@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from crystalcode.xtal import _capabilities, _files, _help, _parameters, _script, _text, _verbs, _wire
 from crystalcode.xtal._errors import XtalError, within_memory
@@ -24,7 +22,7 @@ def _misused(name: str, problem: str) -> XtalError:
 
 
 def _value(parameter: Parameter, text: str) -> object:
-    """What does not parse stays text, for the check to name."""
+    """A flag's text as the parameter's kind. What does not parse stays text, for the check to name."""
     with suppress(ValueError):
         if parameter.kind == "triple":
             return [int(part) for part in re.split(r"\s*[,x\s]\s*", text.strip("[] "))]
@@ -107,52 +105,28 @@ def _run_script(words: Sequence[str]) -> Json:
     return _script.run(data, profile)
 
 
-def _serve(words: Sequence[str], find_home: FindHome) -> str:
+def _serve(words: Sequence[str]) -> None:
     from crystalcode.xtal import _mcp
 
     _expect("mcp", _parsed("mcp", words, [])[0], 0)
     _mcp.serve(_wire.stdin(), _wire.claim_stdout())
-    return ""
 
 
-def _skill(words: Sequence[str], find_home: FindHome) -> str:
+def _set_up(name: str, words: Sequence[str], find_home: FindHome) -> str:
+    """Runs skill, enable or disable, and gives the text to print."""
     from crystalcode.xtal import _install
 
-    action, *rest = _parsed("skill", words, [])[0] or [""]
-    if action not in ("show", "install") or rest[1:]:
-        raise _misused("skill", "Use skill show [PAGE] or skill install [DIR].")
-    if action == "show":
-        return _install.page(rest[0] if rest else "SKILL.md").decode()
-    folder = Path(os.path.expanduser(rest[0] if rest else "~/.agents/skills"), "xtal")
-    _install.install({folder: _install.pages()})
-    return f"The skill is in {folder}.\n"
-
-
-def _home(name: str, words: Sequence[str], find_home: FindHome) -> str:
-    operands, given = _parsed(name, words, [_help.HOME])
+    operands, given = _parsed(name, words, [] if name == "skill" else [_help.HOME])
+    if name == "skill":
+        action, *rest = operands or [""]
+        if action not in ("show", "install") or rest[1:]:
+            raise _misused("skill", "Use skill show [PAGE] or skill install [DIR].")
+        if action == "show":
+            return _install.page(rest[0] if rest else "SKILL.md").decode()
+        return _install.install_skill(rest[0] if rest else "~/.agents/skills")
     _expect(name, operands, 0)
-    return find_home(given.get("home"))
-
-
-def _enable(words: Sequence[str], find_home: FindHome) -> str:
-    from crystalcode.xtal import _install
-
-    _install.enable(home := _home("enable", words, find_home))
-    said = "The xtal tools are in {} and the skill in {}.\nThey are on from the next start of crystal.\n"
-    return said.format(*_install.places(home))
-
-
-def _disable(words: Sequence[str], find_home: FindHome) -> str:
-    from crystalcode.xtal import _install
-
-    outcomes = [_install.uninstall(folder) for folder in _install.places(_home("disable", words, find_home))]
-    if all(kept is None for kept in outcomes):
-        return "Nothing that crystal xtal enable installs was there.\n"
-    changed = "".join(f"A file that you changed is now {path}.\n" for kept in outcomes for path in kept or ())
-    return f"The xtal tools and skill are off from the next start of crystal.\n{changed}"
-
-
-_FOR_PEOPLE = {"mcp": _serve, "skill": _skill, "enable": _enable, "disable": _disable}
+    home = find_home(given.get("home"))
+    return _install.enable(home) if name == "enable" else _install.disable(home)
 
 
 def _exit_code(error_code: str) -> int:
@@ -175,9 +149,12 @@ def main(words: Sequence[str], find_home: FindHome) -> int:
     if lack and name not in ("capabilities", "disable") and (name, *rest[:1]) != ("skill", "show"):
         print(lack, file=sys.stderr)
         return NO_EXTRA
-    if name in _FOR_PEOPLE:
+    if name in ("mcp", "skill", "enable", "disable"):
         try:
-            _print(_FOR_PEOPLE[name](rest, find_home))
+            if name == "mcp":
+                _serve(rest)
+            else:
+                _print(_set_up(name, rest, find_home))
         except XtalError as error:
             print(error, file=sys.stderr)
             return _exit_code(error.code)

@@ -8,10 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from crystalcode.base.wording import some
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._groups import Operations, tabulated
 from crystalcode.xtal._limits import ATOMS, IMAGE_COMPARISONS, SITE_IMAGES, Limits
-from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure, some
+from crystalcode.xtal._matching import Matcher
+from crystalcode.xtal._neighbours import pairs
+from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure
 from crystalcode.xtal._summary import amounts
 
 SHORTEST_EDGE, THINNEST_CELL = 0.5, 0.1  # Å
@@ -25,7 +28,7 @@ _REPEATED, _REPEATED_IN_P1 = 0.05, 1e-4
 
 
 def check_count(count: int, limits: Limits) -> None:
-    """Before the atoms are read. `structure` gives the warning, once."""
+    """Refuses too many atoms before they are read. `structure` gives the warning, once."""
     limits.quiet().check(ATOMS, count, _advice)
 
 
@@ -64,7 +67,7 @@ def _check_sites(sites: Sequence[Site], limits: Limits) -> None:
 
 
 def _check_orbits(s: Structure, limits: Limits) -> None:
-    """Merely counting the atoms takes this much work."""
+    """Refuses sites and operations for which merely counting the atoms is too much work."""
     if (operations := len(s.operations)) > 1:
         advice = "The sites are too many for this group; check that they are only its asymmetric unit."
         limits.check(SITE_IMAGES, len(s.sites) * operations, advice)
@@ -80,8 +83,6 @@ def _coinciding(s: Structure, within: float) -> list[list[int]]:
         apart = atoms.frac[firsts, None] - atoms.frac
         later, near = np.nonzero(np.linalg.norm((apart - np.round(apart)) @ s.lattice, axis=2) < within)
     else:
-        from crystalcode.xtal._matching import Matcher
-
         # Only the two nearest sites, so that a heap of atoms cannot make a square number of pairs.
         kinds = np.unique(atoms.elements, return_inverse=True)[1]
         sites = Matcher(s.lattice, atoms.frac[firsts], kinds[firsts])
@@ -114,8 +115,6 @@ def _without_repeats(s: Structure, limits: Limits) -> Structure:
 
 def _implausibility(s: Structure, formula: Mapping[str, float], limits: Limits) -> tuple[float, float]:
     """How far the composition is from the formula, then how close the closest atoms are."""
-    from crystalcode.xtal._neighbours import pairs
-
     quiet = limits.quiet()
     check_count(s.n_atoms, limits)
     s = _without_repeats(s, quiet)
@@ -136,7 +135,7 @@ def structure(
     limits: Limits,
     formula: Mapping[str, float] | None = None,
 ) -> Structure:
-    """`origins` holds the group's operations: more than once if the file leaves its origin open."""
+    """The checked structure. `origins` holds the group's operations for each origin that the file allows."""
     _check_sites(sites, limits)
     title = " ".join("".join(c if c.isprintable() else " " for c in title[:MAX_TITLE_CHARACTERS]).split())
     s, *others = (Structure(cell, tuple(sites), operations, title) for operations in origins)

@@ -7,15 +7,15 @@ from math import fsum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crystalcode.base.wording import counted
 from crystalcode.xtal import _bonds, _neighbours, _symmetry, _valence
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import FULL_OCCUPANCY, Structure
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Structure
 
 SEVERITIES = ("error", "warning", "info")
-# Each code's severity, and the verb that it suggests.
+# Each code's severity, and the verb that it suggests, in the order of a report.
 CODES = {
     "empty_structure": ("error", None),
     "overlapping_atoms": ("error", None),
@@ -35,22 +35,14 @@ Finding = tuple[str, str, list[int]]  # The code, the message and the atoms.
 
 
 def report(s: Structure, limits: Limits) -> dict[str, Any]:
+    raised = {code: {"message": text, "atoms": atoms} for code, text, atoms in _findings(s, limits)}
     findings = [
-        {
-            "code": code,
-            "severity": CODES[code][0],
-            "message": text,
-            "atoms": atoms,
-            "suggestion": CODES[code][1],
-        }
-        for code, text, atoms in sorted(_findings(s, limits), key=_rank)
+        {"code": code, "severity": severity, **raised[code], "suggestion": suggestion}
+        for code, (severity, suggestion) in CODES.items()
+        if code in raised
     ]
     counts = {severity: sum(found["severity"] == severity for found in findings) for severity in SEVERITIES}
     return {"n_atoms": len(s.atoms.frac), "diagnostics": findings, "counts": counts}
-
-
-def _rank(finding: Finding) -> tuple[int, str]:
-    return SEVERITIES.index(CODES[finding[0]][0]), finding[0]
 
 
 def _findings(s: Structure, limits: Limits) -> Iterator[Finding]:
@@ -60,7 +52,7 @@ def _findings(s: Structure, limits: Limits) -> Iterator[Finding]:
     atoms = s.atoms
     near = _neighbours.pairs(s, _valence.reach(s), limits)
     around = _valence.Surroundings(s, near)
-    bonds = _bonds.both_ways(_bonds.select(s, near))
+    bonds = _bonds.select(s, near).both_ways()
     bonded = np.bincount(bonds.i, minlength=len(atoms.frac)) > 0
     places = np.bincount(bonds.i[around.principal[bonds.j]], minlength=len(atoms.frac))
     lacking = np.isin(atoms.sites, atoms.sites[list(around.lacking())])
@@ -72,8 +64,7 @@ def _findings(s: Structure, limits: Limits) -> Iterator[Finding]:
         ("partial_occupancy", atoms.occupancies < FULL_OCCUPANCY, "with partial occupancy"),
     ):
         if indices := np.flatnonzero(flagged).tolist():
-            counted = "1 atom" if len(indices) == 1 else f"{len(indices):,} atoms"
-            yield code, f"{counted} {what}: {s.labels_of(flagged)}.", indices
+            yield code, f"{counted(len(indices), 'atom')} {what}: {s.labels_of(flagged)}.", indices
 
     charge = fsum(np.array([site.charge for site in s.sites])[atoms.sites] * atoms.occupancies)
     if abs(charge) > 1e-6:
@@ -85,9 +76,9 @@ def _findings(s: Structure, limits: Limits) -> Iterator[Finding]:
         yield "symmetry_failed", error.message, []
 
 
-def _overlapping(s: Structure, near: _neighbours.Pairs) -> NDArray[np.bool_]:
+def _overlapping(s: Structure, near: _neighbours.Pairs) -> Flags:
     """Atoms in one place are alternatives, as long as together they no more than fill it."""
-    close, occupancies = _bonds.both_ways(_bonds.Bonds(*_bonds.coincident(near))), s.atoms.occupancies
+    close, occupancies = _bonds.coincident(near).both_ways(), s.atoms.occupancies
     others = np.bincount(close.i, occupancies[close.j], len(occupancies))
     overfull = occupancies + others > _FULL_SITE
     flagged = np.zeros(len(occupancies), bool)

@@ -13,15 +13,17 @@ if TYPE_CHECKING:
 Origin = Literal["agent", "user", "script"]
 
 
+class Edit(NamedTuple):
+    structure: Structure
+    description: str
+    optimization: Json | None = None
+
+
 class State(NamedTuple):
     structure: Structure
     serial: int  # Unique in the session, and rising.
     description: str = ""  # Of the edit that made it.
     origin: Origin = "user"
-
-    @property
-    def atoms(self) -> int:
-        return self.structure.n_atoms
 
 
 class Document(NamedTuple):

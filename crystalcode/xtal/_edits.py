@@ -24,7 +24,7 @@ def numbered(elements: Iterable[str]) -> list[str]:
 
 
 def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure:
-    """In P1: the atoms of the first cell, then those of each copy."""
+    """The cell repeated, in P1: the atoms of the first cell, then those of each copy."""
     count = s.n_atoms
 
     def advice(limit: int) -> str:
@@ -50,5 +50,5 @@ def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure
 
 
 def wrap(s: Structure) -> Structure:
-    """Every site within [0, 1). The group stays."""
-    return s.with_places(wrapped(np.array([site.frac for site in s.sites], float).reshape(-1, 3)))
+    """Moves every site to within [0, 1). The group stays."""
+    return s.with_places(wrapped(s.places()))

@@ -4,30 +4,25 @@ from __future__ import annotations
 
 import re
 from pathlib import PurePath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from crystalcode.xtal import _text
 from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._limits import Limits
 
 if TYPE_CHECKING:
-    from crystalcode.xtal._limits import Limits
     from crystalcode.xtal._structure import Structure
 
 
-class Format(NamedTuple):
-    name: str
-    extensions: tuple[str, ...]
-
-
-FORMATS = (
-    Format("cif", ("cif", "mmcif", "mcif")),
-    Format("xyz", ("xyz",)),
-    Format("extxyz", ("extxyz",)),
-    Format("poscar", ("poscar", "vasp", "contcar")),
-    Format("pdb", ("pdb", "ent")),
-)
-_BY_EXTENSION = {extension: row.name for row in FORMATS for extension in row.extensions}
-_NAMES = ", ".join(row.name for row in FORMATS)
+FORMATS = {  # Each with its extensions.
+    "cif": ("cif", "mmcif", "mcif"),
+    "xyz": ("xyz",),
+    "extxyz": ("extxyz",),
+    "poscar": ("poscar", "vasp", "contcar"),
+    "pdb": ("pdb", "ent"),
+}
+_BY_EXTENSION = {extension: name for name, extensions in FORMATS.items() for extension in extensions}
+_NAMES = ", ".join(FORMATS)
 _SIGNS = {
     "poscar": r"\A.*\n[ \t]*[-+.\d].*\n(?:[ \t]*[-+.\d]\S*[ \t]+[-+.\d]\S*[ \t]+[-+.\d].*\n){3}",
     "xyz": r"\A\s*\d+[ \t]*\n",
@@ -48,7 +43,7 @@ def _named(format: str | None, filename: str) -> str | None:
 
 
 def read(data: bytes, format: str | None, filename: str, limits: Limits) -> Structure:
-    """The format is the one given, else the extension's, else the content's."""
+    """The structure in these bytes. The format is the one given, else the extension's, else the content's."""
     name = _named(format, filename)
     text = _text.checked(data, limits)
     name = name or next((name for name, sign in _SIGNS.items() if re.search(sign, text)), None)

@@ -33,7 +33,7 @@ def takes_file(verb: Verb) -> bool:
 
 
 def options(verb: Verb) -> list[Parameter]:
-    """FILE stands for the document, and for load's path or text."""
+    """The verb's flags. FILE stands for the document, and for load's path or text."""
     if not takes_file(verb):
         return []
     if verb.name == "load":

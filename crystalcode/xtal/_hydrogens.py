@@ -11,11 +11,10 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds, _neighbours, _valence
 from crystalcode.xtal._limits import ATOMS, Limits
-from crystalcode.xtal._structure import IDENTITY, Floats, Site, Structure, wrapped
+from crystalcode.xtal._structure import IDENTITY, Flags, Floats, Site, Structure, wrapped
 from crystalcode.xtal._valence import SP, SP2, C, H, Lack, N, O
 
 # In Å: the least room to a hydrogen and to another atom, and how far symmetry may miss.
@@ -62,22 +61,21 @@ class _Placer:
         self.s, self.distance = s, distance
         self.around = _valence.Surroundings(s, _neighbours.pairs(s, _valence.reach(s), limits.quiet()))
         self.lacking = self.around.lacking()
-        self.multiplicity = np.bincount(s.atoms.sites)
         self.placed: dict[int, Floats] = {}  # By site.
         self.crowded: list[str] = []
         if not self.lacking:
             return
-        new = sum(lack.hydrogens * self.multiplicity[s.atoms.sites[a]] for a, lack in self.lacking.items())
+        new = sum(lack.hydrogens * s.multiplicities[s.atoms.sites[a]] for a, lack in self.lacking.items())
         limits.check(ATOMS, len(s.atoms.frac) + new, lambda most: f"Use a cell that ends under {most:,}.")
         # Far enough for contacts, and for the hydrogens of two atoms to meet.
         cutoff = max(distance + _CONTACT, 2 * distance + _ROOM_TO_HYDROGEN)
-        self.near = _bonds.both_ways(_bonds.Bonds(*_neighbours.pairs(s, cutoff, limits)))
+        self.near = _neighbours.pairs(s, cutoff, limits).both_ways()
         self.first = np.searchsorted(self.near.i, np.arange(len(s.atoms.frac) + 1))
         self.inverse = np.linalg.inv(s.lattice)
         self.rotations = self.inverse @ s.symmetry[0].transpose(0, 2, 1) @ s.lattice  # For row vectors.
 
     def grown(self) -> Structure | None:
-        """The same structure if nothing can be added, and None if its symmetry is in the way."""
+        """The structure with its new hydrogens: itself if none can be added, None if symmetry forbids."""
         s, atoms = self.s, self.s.atoms
         taken = {site.label for site in s.sites}
         labels = (label for n in count(1) if (label := f"H{n}") not in taken)
@@ -95,7 +93,7 @@ class _Placer:
                 self.crowded.append(s.sites[index].label)
                 continue
             self.placed[index] = chosen = options[np.argmax(np.where(fits, scores.round(6), -np.inf))]
-            expected += len(chosen) * self.multiplicity[index]
+            expected += len(chosen) * s.multiplicities[index]
             places = wrapped((atoms.frac[atom] + _unrelated(chosen, own) @ self.inverse).round(8))
             occupancy = s.sites[index].occupancy
             sites += [Site(next(labels), "H", (x, y, z), occupancy) for x, y, z in places.tolist()]
@@ -110,11 +108,11 @@ class _Placer:
         place = self.s.atoms.frac[atom]
         moved = rotations @ place + translations - place
         order = np.argsort(_length((moved - moved.round()) @ self.s.lattice), kind="stable")
-        own: Floats = self.rotations[order[: len(order) // self.multiplicity[self.s.atoms.sites[atom]]]]
+        own: Floats = self.rotations[order[: len(order) // self.s.multiplicities[self.s.atoms.sites[atom]]]]
         return own
 
     def _hydrogens_of(self, atom: int) -> Floats:
-        """Those placed in this pass."""
+        """The hydrogens that this pass has placed on the atom."""
         placed = self.placed.get(int(self.s.atoms.sites[atom]))
         return np.zeros((0, 3)) if placed is None else placed @ self.rotations[self.s.atoms.operations[atom]]
 
@@ -146,7 +144,7 @@ class _Placer:
         tilt = np.pi / 3 if lack.shape == SP2 else np.pi - _TETRAHEDRAL
         return _cone(away, sides, tilt, lack.shape - 1, lack.hydrogens)
 
-    def _judge(self, atom: int, options: Floats) -> tuple[Floats, NDArray[np.bool_], NDArray[np.bool_]]:
+    def _judge(self, atom: int, options: Floats) -> tuple[Floats, Flags, Flags]:
         """Each arrangement's score, whether it has room, and whether it has among its own copies."""
         atoms, rows = self.s.atoms, slice(self.first[atom], self.first[atom + 1])
         apart = self.near.distance[rows] >= _bonds.SHORTEST
@@ -224,7 +222,7 @@ def _free(hydrogens: int, own: Floats) -> Floats:
     return np.concatenate(options)
 
 
-def _invariant(options: Floats, own: Floats) -> NDArray[np.bool_]:
+def _invariant(options: Floats, own: Floats) -> Flags:
     kept = np.ones(len(options), bool)
     for rotation in own[1:]:
         gaps = _length((options @ rotation)[:, :, None] - options[:, None])

@@ -34,7 +34,7 @@ def pages() -> dict[str, bytes]:
 
 
 def page(name: str) -> bytes:
-    """The folder and the extension may be left out."""
+    """One page of the skill. Its folder and extension may be left out of the name."""
     known = pages()
     for path, content in known.items():
         if name.lower().removesuffix(".md") in (path.lower()[:-3], Path(path).stem.lower()):
@@ -51,7 +51,7 @@ def _digest(name: str, content: bytes) -> str:
 
 
 def _found(folder: Path, name: str) -> str | None:
-    """None if nothing is there. What is no plain file matches no digest."""
+    """The digest of what is there, or None for nothing. What is no plain file matches no digest."""
     path = folder / name
     if not os.path.lexists(path):
         return None
@@ -74,7 +74,7 @@ def _is_below(name: str) -> bool:
 
 
 def install(trees: Mapping[Path, Tree]) -> None:
-    """Nothing is written unless all of it can be, without replacing what the user made or changed."""
+    """Writes each tree into its folder, or nothing if that would replace what the user made or changed."""
     for folder, tree in trees.items():
         record = _record(folder)
         theirs = [n for n in tree if _found(folder, n) not in (None, record.get(n), _digest(n, tree[n]))]
@@ -97,7 +97,7 @@ def install(trees: Mapping[Path, Tree]) -> None:
 
 
 def uninstall(folder: Path) -> list[Path] | None:
-    """The files that the user had changed, under new names that nothing loads. None if it was not there."""
+    """Removes what was installed. Gives the changed files, renamed so that none loads, or None if absent."""
     record, kept = _record(folder), []
     if not record:
         return None
@@ -115,15 +115,31 @@ def uninstall(folder: Path) -> list[Path] | None:
     return kept
 
 
-def places(home: str) -> tuple[Path, Path]:
+def _places(home: str) -> tuple[Path, Path]:
     return Path(home, "tools", "xtal"), Path(home, "skills", "xtal")
 
 
-def enable(home: str) -> None:
+def install_skill(parent: str) -> str:
+    folder = Path(os.path.expanduser(parent), "xtal")
+    install({folder: pages()})
+    return f"The skill is in {folder}.\n"
+
+
+def enable(home: str) -> str:
     from crystalcode.xtal._tool_set import manifest
 
-    tools, skill = places(home)
+    tools, skill = _places(home)
     with _files.reported("write", home):
         os.makedirs(home, 0o700, exist_ok=True)  # It will hold keys.
     tool_set = {"xtal.py": _MODULE, "tools.json": json.dumps(manifest(), indent=2).encode() + b"\n"}
     install({tools: tool_set, skill: pages()})
+    said = f"The xtal tools are in {tools} and the skill in {skill}."
+    return f"{said}\nThey are on from the next start of crystal.\n"
+
+
+def disable(home: str) -> str:
+    outcomes = [uninstall(folder) for folder in _places(home)]
+    if all(kept is None for kept in outcomes):
+        return "Nothing that crystal xtal enable installs was there.\n"
+    changed = "".join(f"A file that you changed is now {path}.\n" for kept in outcomes for path in kept or ())
+    return f"The xtal tools and skill are off from the next start of crystal.\n{changed}"

@@ -108,7 +108,7 @@ def _reply(number: object, **body: Json) -> Json:
 
 
 def respond(session: Session, line: bytes) -> Json | None:
-    """None for what gets no reply: a notification, or a response."""
+    """The reply to one line, or None for a notification or a response."""
     number = None
     try:
         message = _wire.decoded(line)

@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal._limits import CLOSE_PAIRS, Limits, Size
-from crystalcode.xtal._structure import Floats, Integers, Structure
+from crystalcode.xtal._structure import Flags, Floats, Integers, Structure
 
 _HEAP_WIDTH = 1.0  # Å
 
 
 class Pairs(NamedTuple):
-    """Parallel arrays, sorted. `(frac[j] + image - frac[i]) @ lattice` leads from i to j.
+    """Pairs of atoms as parallel arrays, sorted. `(frac[j] + image - frac[i]) @ lattice` leads from i to j.
 
-    Each pair is here once: i < j, or i == j and the first index of `image` that is not 0 is positive.
+    A search gives each once: i < j, or i == j and the first index of `image` that is not 0 is positive.
     """
 
     i: Integers
@@ -28,9 +28,19 @@ class Pairs(NamedTuple):
     image: Integers
     distance: Floats
 
+    def only(self, kept: Flags | Integers) -> Pairs:
+        return Pairs(self.i[kept], self.j[kept], self.image[kept], self.distance[kept])
+
+    def both_ways(self) -> Pairs:
+        """Each pair as seen from each of its ends, sorted by i."""
+        i, j = np.concatenate([self.i, self.j]), np.concatenate([self.j, self.i])
+        order = np.argsort(i, kind="stable")
+        image = np.concatenate([self.image, -self.image])
+        return Pairs(i[order], j[order], image[order], np.tile(self.distance, 2)[order])
+
 
 def pairs(s: Structure, cutoff: float, limits: Limits) -> Pairs:
-    """Over the atoms of the P1 cell, no more than `cutoff` Å apart."""
+    """The pairs of atoms of the P1 cell that are no more than `cutoff` Å apart."""
     return among(s.atoms.frac, s.lattice, cutoff, limits, CLOSE_PAIRS)
 
 
@@ -60,12 +70,12 @@ def _heaped_pairs(points: Floats, cutoff: float) -> float:
 
 
 def check_heaps(points: Floats, volume: float, limits: Limits) -> None:
-    """For other users of a tree, which a heap would stall as well."""
+    """Refuses a heap of points, for other users of a tree, which it would stall as well."""
     _check(CLOSE_PAIRS, _heaped_pairs(points, _HEAP_WIDTH), len(points), volume, limits)
 
 
 def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits, size: Size) -> Pairs:
-    """The same for any points, inside the cell or not."""
+    """The pairs of any points, inside the cell or not, that are no more than `cutoff` Å apart."""
     from scipy.spatial import cKDTree
 
     if not len(frac):
@@ -95,7 +105,8 @@ def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits, size: Si
     j = np.concatenate([within[:, 1], copied[across["j"]]])
     image = np.concatenate([np.zeros((len(within), 3), np.intp), shifts[across["j"]]])
     image = (image + homes[i] - homes[j]) @ change
-    image[(i > j) | ((i == j) & (_leading_sign(image) < 0))] *= -1
+    backward = np.sign(image) @ (4, 2, 1) < 0  # The first index that is not 0 is negative.
+    image[(i > j) | ((i == j) & backward)] *= -1
     i, j = np.minimum(i, j), np.maximum(i, j)
     order = np.lexsort((*image.T[::-1], i * len(frac) + j))
     i, j, image = i[order], j[order], image[order]
@@ -129,11 +140,6 @@ def _shell(inside: Floats, margins: Floats) -> tuple[Integers, Integers]:
         shifts[:, axis] = ranges(first, counts)
     outside = shifts.any(axis=1)
     return copied[outside], shifts[outside]
-
-
-def _leading_sign(image: Integers) -> Integers:
-    signs: Integers = np.sign(np.sign(image) @ (4, 2, 1))
-    return signs
 
 
 def ranges(starts: Integers, counts: Integers) -> Integers:

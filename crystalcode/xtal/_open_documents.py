@@ -15,7 +15,7 @@ MAX_REMEMBERED_ATOMS = 1_000_000  # In the states that undo and redo could bring
 
 
 class OpenDocuments(NamedTuple):
-    """A value, like its documents. The last of them is the active one."""
+    """The open documents, as a value like each of them. The last is the active one."""
 
     documents: tuple[Document, ...] = ()
 
@@ -51,7 +51,7 @@ class OpenDocuments(NamedTuple):
         """Refuses too much that is open, and forgets old steps, but never the one just made."""
         advice = "Close a document first."
         limits.check(OPEN_DOCUMENTS, len(self.documents), advice)
-        limits.check(OPEN_ATOMS, sum(each.state.atoms for each in self.documents), advice)
+        limits.check(OPEN_ATOMS, sum(each.structure.n_atoms for each in self.documents), advice)
         documents, shortened = self, {}
         while victim := documents._to_shorten(changed):
             documents, shortened[victim.name] = documents.updated(victim.shortened()), True
@@ -61,7 +61,7 @@ class OpenDocuments(NamedTuple):
     def _to_shorten(self, changed: str) -> Document | None:
         if len((document := self.pick(changed)).states) > MAX_STEPS + 1:
             return document
-        held = sum(s.atoms for each in self.documents for s in each.states if s is not each.state)
+        held = sum(s.structure.n_atoms for each in self.documents for s in each.states if s is not each.state)
         spare = [each for each in self.documents if len(each.states) > 1 + (each.name == changed)]
         if held <= MAX_REMEMBERED_ATOMS or not spare:
             return None

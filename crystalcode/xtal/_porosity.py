@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import GRID_POINTS, GRID_SPACING, PERIODIC_IMAGES, Limits
 from crystalcode.xtal._neighbours import check_heaps
-from crystalcode.xtal._structure import Floats, Structure, wrapped
+from crystalcode.xtal._structure import Flags, Floats, Structure, wrapped
 
 _UNLISTED_RADIUS = 2.0  # The CCDC's convention, which Zeo++ follows too.
 _SPHERE_POINTS = 500
@@ -88,13 +87,13 @@ class _Spheres:
         low[unsure] = high[unsure] = exact
         return low, high
 
-    def unburied(self, atoms: slice, directions: Floats, probe: float) -> NDArray[np.bool_]:
+    def unburied(self, atoms: slice, directions: Floats, probe: float) -> Flags:
         """The points of each inflated sphere that its closest neighbours leave: a cheap first sieve."""
         centres, own = self.centres[atoms], self.radii[atoms, None] + probe
         distance, other = self._all.query(centres, k=range(1, min(13, self._all.n) + 1))
         rim = (own**2 + distance**2 - (self._image_radii[other] + probe) ** 2) / (2 * own)
         heights = (self._all.data[other] - centres[:, None]) @ directions.T
-        left: NDArray[np.bool_] = np.asarray((heights <= rim[:, :, None] + 1e-6).all(axis=1))
+        left: Flags = np.asarray((heights <= rim[:, :, None] + 1e-6).all(axis=1))
         return left
 
 

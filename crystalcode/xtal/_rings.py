@@ -15,22 +15,21 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds, _neighbours
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import RING_ATOMS, RING_STEPS, Limits
-from crystalcode.xtal._structure import Integers, Structure
+from crystalcode.xtal._structure import Flags, Integers, Structure
 
 MAX_KEY = 2**62  # A pair of atoms of the net must fit one integer.
 _STEPS_AT_ONCE = 200_000  # Bounds the memory of the walkers.
 
 
 def count(s: Structure, max_size: int, limits: Limits) -> dict[str, Any]:
-    """Per cell. A shared site is one corner, or its atoms would make rings with each other."""
+    """The rings per cell. A shared site is one corner, or its atoms would make rings with each other."""
     near = _neighbours.pairs(s, _bonds.reach(s), limits)
     bonds, corner = _bonds.select(s, near), _bonds.principal(s, near)
-    bonds = _bonds.both_ways(_bonds.subset(bonds, corner[bonds.i] & corner[bonds.j]))
+    bonds = bonds.only(corner[bonds.i] & corner[bonds.j]).both_ways()
     net = _Net(len(corner), bonds, limits)
     found = {size: net.rings(size) for size in range(3, max_size + 1)}
     limits.check(RING_STEPS, net.steps, net.advice)
@@ -39,7 +38,7 @@ def count(s: Structure, max_size: int, limits: Limits) -> dict[str, Any]:
 
 
 class _Net:
-    def __init__(self, atoms: int, bonds: _bonds.Bonds, limits: Limits) -> None:
+    def __init__(self, atoms: int, bonds: _neighbours.Pairs, limits: Limits) -> None:
         widths = [(RING_ATOMS[1] + 4) * int(most) + 1 for most in np.abs(bonds.image).max(axis=0, initial=0)]
         self.atoms, self.span, self.limits = atoms, prod(widths), limits
         if atoms * atoms * self.span >= MAX_KEY:
@@ -58,7 +57,7 @@ class _Net:
         return f"The search stopped at rings of {self.size}; max_size {self.size - 1} would fit."
 
     def rings(self, size: int) -> int:
-        """Ask in order of size, so that a refusal knows the largest that fits."""
+        """Counts rings of one size. Ask in rising order, so that a refusal knows the largest that fits."""
         self.size = size
         while len(self.shells) <= size // 2:
             self._add_shell()
@@ -114,7 +113,7 @@ class _Net:
         rows = np.repeat(np.arange(len(nodes)), degrees)
         return rows, nodes[rows] + self.moves[_neighbours.ranges(self.first[index], degrees)]
 
-    def _apart(self, bonds: int, a: Integers, b: Integers) -> NDArray[np.bool_]:
+    def _apart(self, bonds: int, a: Integers, b: Integers) -> Flags:
         return _holds(self.shells[bonds], self._key(a, b))
 
     def _index(self, nodes: Integers) -> Integers:
@@ -135,14 +134,14 @@ class _Net:
 
 
 def _distinct(keys: Integers) -> Integers:
-    """Sorted. `np.unique` hashes in recent numpy, which is many times slower here."""
+    """Each key once, sorted. `np.unique` hashes in recent numpy, which is many times slower here."""
     keys = np.sort(keys)
     distinct: Integers = keys[np.diff(keys, prepend=keys[:1] - 1) != 0]
     return distinct
 
 
-def _holds(shell: Integers, keys: Integers) -> NDArray[np.bool_]:
+def _holds(shell: Integers, keys: Integers) -> Flags:
     if not len(shell):
         return np.zeros(len(keys), bool)
-    found: NDArray[np.bool_] = shell.take(np.searchsorted(shell, keys), mode="clip") == keys
+    found: Flags = shell.take(np.searchsorted(shell, keys), mode="clip") == keys
     return found

@@ -1,29 +1,51 @@
-"""The verbs that are functions of a structure. Each imports its own module, so none pays for another's."""
+"""The verbs that are functions of a structure. Only those that need spglib or ase pay for importing it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from crystalcode.xtal import _bonds, _edits, _hydrogens, _porosity, _pxrd, _rings, _summary
+from crystalcode.xtal._document import Document, Edit
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._parameters import Json
+from crystalcode.xtal._structure import Structure, rounded
 
-if TYPE_CHECKING:
-    from crystalcode.xtal._document import Document
-    from crystalcode.xtal._structure import Structure
+_DIGITS = 6
 
 
-class Edit(NamedTuple):
-    structure: Structure
-    description: str
-    optimization: Json | None = None
+def _inspection(s: Structure, name: str, limits: Limits) -> Json:
+    bonds, summary = _bonds.find(s, limits), _summary.summary(s, name)
+    degrees = np.bincount(np.concatenate([bonds.i, bonds.j]), minlength=len(s.atoms.frac))
+    firsts = np.searchsorted(s.atoms.sites, np.arange(len(s.sites)))
+    sites = [
+        {
+            "index": index,
+            "label": site.label,
+            "element": site.element,
+            "frac": [rounded(x, _DIGITS) for x in site.frac],
+            "occupancy": rounded(site.occupancy, _DIGITS),
+            "charge": rounded(site.charge, _DIGITS),
+            "bonds": degree,
+        }
+        for index, (site, degree) in enumerate(zip(s.sites, degrees[firsts].tolist(), strict=True))
+    ]
+    cell = [rounded(x, _DIGITS) for x in s.cell]
+    return {
+        "summary": summary,
+        "cell": {"lengths": cell[:3], "angles": cell[3:], "volume": summary["volume"]},
+        "n_p1_atoms": len(s.atoms.frac),
+        "n_bonds": len(bonds.i),
+        "composition": _summary.composition(s),
+        "sites": sites,
+    }
 
 
 def _info(document: Document, limits: Limits) -> Json:
     from crystalcode.xtal._diagnostics import report
-    from crystalcode.xtal._inspection import inspect
 
-    inspection = inspect(document.structure, document.name, limits)
+    inspection = _inspection(document.structure, document.name, limits)
     # The long list comes last, where a client that cuts an answer loses least.
     return {"diagnostics": report(document.structure, limits), "inspection": inspection}
 
@@ -41,35 +63,19 @@ def _symmetry(document: Document, limits: Limits, symprec: float) -> Json:
 
 
 def _list_bonds(document: Document, limits: Limits) -> Json:
-    from crystalcode.xtal._bonds import listed
-
-    return {"n_atoms": len(document.structure.atoms.frac), "bonds": listed(document.structure, limits)}
+    return {"n_atoms": len(document.structure.atoms.frac), "bonds": _bonds.listed(document.structure, limits)}
 
 
-def _rings(document: Document, limits: Limits, max_size: int) -> Json:
-    from crystalcode.xtal._rings import count
-
-    return {"max_size": max_size, **count(document.structure, max_size, limits)}
+def _count_rings(document: Document, limits: Limits, max_size: int) -> Json:
+    return {"max_size": max_size, **_rings.count(document.structure, max_size, limits)}
 
 
-def _pxrd(
-    document: Document,
-    limits: Limits,
-    radiation: str,
-    two_theta_min: float,
-    two_theta_max: float,
-    fwhm: float,
-) -> Json:
-    from crystalcode.xtal._pxrd import pattern
-
-    found = pattern(document.structure, radiation, two_theta_min, two_theta_max, fwhm, limits)
-    return {"radiation": radiation, **found}
+def _pattern(document: Document, limits: Limits, radiation: str, **degrees: float) -> Json:
+    return {"radiation": radiation, **_pxrd.pattern(document.structure, radiation, **degrees, limits=limits)}
 
 
-def _porosity(document: Document, limits: Limits, spacing: float, probe_radius: float) -> Json:
-    from crystalcode.xtal._porosity import measure
-
-    return {"porosity": measure(document.structure, spacing, probe_radius, limits)}
+def _measure_pores(document: Document, limits: Limits, spacing: float, probe_radius: float) -> Json:
+    return {"porosity": _porosity.measure(document.structure, spacing, probe_radius, limits)}
 
 
 def _uff_energy(document: Document, limits: Limits) -> Json:
@@ -79,21 +85,15 @@ def _uff_energy(document: Document, limits: Limits) -> Json:
 
 
 def _supercell(s: Structure, limits: Limits, repeats: tuple[int, int, int]) -> Edit:
-    from crystalcode.xtal._edits import supercell
-
-    return Edit(supercell(s, repeats, limits), "Make a {}x{}x{} supercell".format(*repeats))
+    return Edit(_edits.supercell(s, repeats, limits), "Make a {}x{}x{} supercell".format(*repeats))
 
 
 def _wrap(s: Structure, limits: Limits) -> Edit:
-    from crystalcode.xtal._edits import wrap
-
-    return Edit(wrap(s), "Wrap the sites into the cell")
+    return Edit(_edits.wrap(s), "Wrap the sites into the cell")
 
 
-def _hydrogens(s: Structure, limits: Limits, distance: float) -> Edit:
-    from crystalcode.xtal._hydrogens import add
-
-    made, count = add(s, distance, limits)
+def _add_hydrogens(s: Structure, limits: Limits, distance: float) -> Edit:
+    made, count = _hydrogens.add(s, distance, limits)
     return Edit(made, f"Add {count} hydrogen{'s' * (count != 1)} at {distance:g} Å")
 
 
@@ -110,9 +110,9 @@ QUESTIONS: dict[str, Callable[..., Json]] = {
     "diagnostics": _diagnose,
     "symmetry": _symmetry,
     "bonds": _list_bonds,
-    "rings": _rings,
-    "pxrd": _pxrd,
-    "porosity": _porosity,
+    "rings": _count_rings,
+    "pxrd": _pattern,
+    "porosity": _measure_pores,
     "uff_energy": _uff_energy,
     "history": lambda document, limits: document.history(applied=False),
     "changes": lambda document, limits: {"bursts": document.bursts()},
@@ -120,6 +120,6 @@ QUESTIONS: dict[str, Callable[..., Json]] = {
 EDITS: dict[str, Callable[..., Edit]] = {
     "supercell": _supercell,
     "wrap": _wrap,
-    "hydrogens": _hydrogens,
+    "hydrogens": _add_hydrogens,
     "optimize": _optimize,
 }

@@ -12,7 +12,7 @@ SHAPE = '{"verbs": [{"verb": "load", "arguments": {"path": "a.cif"}}, {"verb": "
 
 
 def run(data: bytes, profile: str) -> Json:
-    """A step's failure ends it, and is answered with the step's number and the results before it."""
+    """Runs a script. A failure ends it, and is answered with the step's number and the results before it."""
     script = _wire.decoded(data)
     steps = script.get("verbs") if isinstance(script, dict) else None
     if not isinstance(steps, list) or not all(_is_step(step) for step in steps):

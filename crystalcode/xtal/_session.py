@@ -10,12 +10,11 @@ from itertools import count
 from typing import Any, NamedTuple, get_args
 
 from crystalcode.xtal import _capabilities, _files, _formats, _verbs
-from crystalcode.xtal._document import Document, Origin, State
+from crystalcode.xtal._document import Document, Edit, Origin, State
 from crystalcode.xtal._errors import XtalError, within_memory
 from crystalcode.xtal._limits import NAME_CHARACTERS, PROFILES, Limits
 from crystalcode.xtal._open_documents import OpenDocuments
 from crystalcode.xtal._parameters import Json
-from crystalcode.xtal._science import EDITS, QUESTIONS
 
 _STEM_CHARACTERS = NAME_CHARACTERS[1] - 10  # Leaves room for a number.
 
@@ -73,7 +72,7 @@ def perform(
 
 
 class _Call:
-    """The verbs that are neither questions nor edits are its methods."""
+    """One run of a verb. The verbs that are neither questions nor edits are its methods."""
 
     def __init__(self, session: Session, origin: Origin, abandoned: Callable[[], bool]) -> None:
         self.limits = Limits(session._profile)
@@ -83,16 +82,18 @@ class _Call:
         self._abandoned = abandoned
 
     def on(self, document: Document, verb: str, given: Json) -> Json:
+        if own := getattr(self, verb, None):
+            fields: Json = own(document, **given)
+            return fields
+        from crystalcode.xtal._science import EDITS, QUESTIONS
+
         if verb in QUESTIONS:
             return QUESTIONS[verb](document, self.limits, **given)
-        fields: Json = (
-            self._edit(document, verb, given) if verb in EDITS else getattr(self, verb)(document, **given)
-        )
-        return fields
+        return self._edit(document, EDITS[verb](document.structure, self.limits, **given))
 
     @contextmanager
     def _committing(self, document: Document | None = None) -> Iterator[OpenDocuments]:
-        """The science runs unlocked, so that a call which its caller has left holds up no other."""
+        """Locks the documents for the last step only, so that an abandoned call holds up no other."""
         with self._session._lock:
             if self._abandoned():
                 raise XtalError("invalid_input", "The call was interrupted, and changed nothing.")
@@ -147,10 +148,9 @@ class _Call:
                 _files.write(path := _files.expanded(path), self.picture)
         return {"format": format, "width": width, "height": height, "path": path, "bytes": len(self.picture)}
 
-    def _edit(self, document: Document, verb: str, given: Json) -> Json:
+    def _edit(self, document: Document, edit: Edit) -> Json:
         from crystalcode.xtal._summary import summary
 
-        edit = EDITS[verb](document.structure, self.limits, **given)
         state = State(edit.structure, next(self._session._serials), edit.description, self._origin)
         fields = (
             {"optimization": edit.optimization, "summary": summary(edit.structure, document.name)}

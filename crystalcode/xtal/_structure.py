@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,13 +10,15 @@ import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
+from crystalcode.base.wording import some
+
+Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 Cell = tuple[float, float, float, float, float, float]  # Lengths in Å, then angles in degrees.
 IDENTITY = ("x,y,z",)
 LONGEST_EDGE = 1_000_000  # Å
 FULL_OCCUPANCY = 0.999  # Less is partial.
-_LABELS_SHOWN = 5
 # Images of a site nearer than this, in Å, are one atom on a special position whose coordinates were
 # rounded. A partly occupied site may really lie that near to one.
 _SAME_ATOM, _SAME_PARTIAL_ATOM = 0.4, 0.1
@@ -53,12 +54,6 @@ def rounded(value: float, digits: int) -> float:
     return round(float(value), digits) + 0.0
 
 
-def some(labels: Sequence[str]) -> str:
-    """The first few, for a message."""
-    more = len(labels) - _LABELS_SHOWN
-    return ", ".join(labels[:_LABELS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def _merging_distance(site: Site) -> float:
     return _SAME_ATOM if site.occupancy > FULL_OCCUPANCY else _SAME_PARTIAL_ATOM
 
@@ -84,12 +79,16 @@ class Structure:
     def n_atoms(self) -> int:
         return int(self.multiplicities.sum())
 
+    def places(self) -> Floats:
+        """A new array of the sites' fractional coordinates."""
+        return np.array([site.frac for site in self.sites], float).reshape(-1, 3)
+
     def with_places(self, frac: Floats) -> Structure:
-        """`frac` has a row for each site."""
+        """The same sites at other places. `frac` has a row for each."""
         rows = zip(self.sites, frac.tolist(), strict=True)
         return replace(self, sites=tuple(site._replace(frac=(x, y, z)) for site, (x, y, z) in rows))
 
-    def labels_of(self, flagged: NDArray[np.bool_]) -> str:
+    def labels_of(self, flagged: Flags) -> str:
         """The sites of these atoms, for a message."""
         return some([self.sites[index].label for index in np.unique(self.atoms.sites[flagged]).tolist()])
 
@@ -154,7 +153,7 @@ class Structure:
             operations = np.concatenate([kept for kept, _ in self._orbits])
             sites = np.repeat(np.arange(count), self.multiplicities)
         else:
-            frac = np.array([site.frac for site in self.sites], float).reshape(count, 3)
+            frac = self.places()
             sites, operations = np.arange(count), np.zeros(count, np.intp)
         elements = [site.element for site in self.sites]
         numbers = {symbol: gemmi.Element(symbol).atomic_number for symbol in set(elements)}

@@ -39,7 +39,7 @@ def _formula(counts: dict[str, float]) -> str:
 
 
 def summary(s: Structure, name: str) -> dict[str, Any]:
-    """`hall` is None for operations in a setting that no table has."""
+    """The headline figures. `hall` is None for operations in a setting that no table has."""
     counts = amounts(s)
     group = tabulated(s.operations)
     charges = np.array([site.charge * site.occupancy for site in s.sites], float)

@@ -116,8 +116,7 @@ def _stand_in(points: Points, symprec: float) -> tuple[Points, Integers, int]:
 def _large(points: Points, symprec: float) -> _Found:
     cell, seen = primitive(points, symprec)
     if _is_small(cell):
-        dataset = _dataset(cell, symprec)
-        n_primitive = int(dataset.mapping_to_primitive.max()) + 1
+        dataset, _, n_primitive, _ = _small(cell, symprec)
     else:
         few, standing, count = _stand_in(cell, symprec)
         dataset, seen, n_primitive = _dataset(few, symprec), standing[seen], len(cell.frac)
@@ -156,7 +155,7 @@ def number(s: Structure, symprec: float) -> int:
 
 
 def find(s: Structure, symprec: float, limits: Limits) -> dict[str, Any]:
-    """The symbol is that of the standard setting. The two lists have an entry for each P1 atom."""
+    """The space group, named in its standard setting. The two lists have an entry for each P1 atom."""
     limits.check(ATOMS, s.n_atoms, lambda limit: f"Use a cell of at most {limit:,}.")
     dataset, seen, n_primitive, n_operations = _search(s, symprec)
     symbol = gemmi.find_spacegroup_by_number(dataset.number).hm

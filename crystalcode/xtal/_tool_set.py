@@ -80,7 +80,7 @@ TOOLS = {tool.name: tool for verb in VERBS.values() for tool in _tools(verb)}
 
 
 def manifest() -> Json:
-    """It names the tools that run unasked, so that one added by a later release asks."""
+    """The set's tools.json. It names the tools that run unasked, so that a later release's new one asks."""
     unasked = {
         name: {"approval": "always", "readOnly": True} for name, tool in TOOLS.items() if not tool.writes
     }

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crystalcode.xtal import _bonds, _neighbours
+from crystalcode.xtal import _bonds
 from crystalcode.xtal._limits import HYDROGEN_DISTANCE
+from crystalcode.xtal._neighbours import Pairs
 from crystalcode.xtal._structure import Structure
 
 Vector = tuple[float, float, float]
@@ -53,20 +54,18 @@ def reach(s: Structure) -> float:
 class Surroundings:
     """The bonds around each atom, with a shared site as one atom and each hydrogen on its nearest."""
 
-    def __init__(self, s: Structure, near: _neighbours.Pairs) -> None:
+    def __init__(self, s: Structure, near: Pairs) -> None:
         self.atoms = atoms = s.atoms
         self.principal = _bonds.principal(s, near)
         light, metal = atoms.numbers == H, _bonds.is_metal(atoms.numbers)
         heavy = _bonds.select(s, near)
-        heavy = _bonds.subset(heavy, ~light[heavy.i] & ~light[heavy.j])
-        held = _bonds.both_ways(
-            _bonds.subset(_bonds.Bonds(*near), near.distance <= LONGEST_TO_HYDROGEN + 1e-6)
-        )
-        held = _bonds.subset(held, light[held.i] & (~light & ~metal & self.principal)[held.j])
+        heavy = heavy.only(~light[heavy.i] & ~light[heavy.j])
+        held = near.only(near.distance <= LONGEST_TO_HYDROGEN + 1e-6).both_ways()
+        held = held.only(light[held.i] & (~light & ~metal & self.principal)[held.j])
         order = np.lexsort((held.distance, held.i))
         nearest = order[np.diff(held.i[order], prepend=-1) != 0]
-        bonds = _bonds.Bonds._make(np.concatenate([a, b[nearest]]) for a, b in zip(heavy, held, strict=True))
-        bonds = _bonds.both_ways(_bonds.subset(bonds, self.principal[bonds.i] & self.principal[bonds.j]))
+        bonds = Pairs._make(np.concatenate([a, b[nearest]]) for a, b in zip(heavy, held, strict=True))
+        bonds = bonds.only(self.principal[bonds.i] & self.principal[bonds.j]).both_ways()
         radius = _bonds.radii(atoms.numbers)
         self._bonds, self._metal = bonds, metal
         self._vectors = (atoms.frac[bonds.j] + bonds.image - atoms.frac[bonds.i]) @ s.lattice
@@ -74,7 +73,7 @@ class Surroundings:
         self._first = np.searchsorted(bonds.i, np.arange(len(metal) + 1)).tolist()
 
     def arms(self, atom: int) -> tuple[list[Arm], list[Arm]]:
-        """To non-metals, and to metals."""
+        """The atom's bonds to non-metals, and those to metals."""
         rows = slice(self._first[atom], self._first[atom + 1])
         ends = self._bonds.j[rows]
         columns = (ends, self.atoms.numbers[ends], self._vectors[rows], self._bonds.distance[rows])
@@ -91,7 +90,7 @@ class Surroundings:
         return [other for other in self.arms(arm.atom)[0] if dist(other.vector, back) > 0.01]
 
     def lacking(self) -> dict[int, Lack]:
-        """By atom, for the first atom of each site that lacks any."""
+        """The missing hydrogens by atom, for the first atom of each site that lacks any."""
         atoms = self.atoms
         first = np.diff(atoms.sites, prepend=-1) != 0
         judges = {C: self._carbon, N: self._nitrogen, O: self._oxygen}
@@ -201,7 +200,7 @@ def _heavy(arms: list[Arm]) -> list[Arm]:
 
 
 def _shortest(arms: list[Arm]) -> float:
-    """X-rays place hydrogens too near, so their lengths say nothing."""
+    """The lowest ratio among the bonds, leaving out hydrogens, which X-rays place too near."""
     return min((arm.ratio for arm in _heavy(arms)), default=1.0)
 
 

@@ -24,7 +24,7 @@ class Verb(NamedTuple):
 
 
 DOCUMENT = Parameter("document", "string", "The document's name; the active one if not given.")
-_FORMATS = tuple(each.name for each in FORMATS)
+_FORMATS = tuple(FORMATS)
 _DOCUMENTS = "documents: documents[D], active"
 _STRUCTURE = "structure: summary = D, description"
 _HISTORY = "history: applied, entries[{description, origin}], can_undo, can_redo"

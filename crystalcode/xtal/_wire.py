@@ -17,7 +17,7 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def encoded(value: object) -> str:
-    """One line. A file's name may hold bytes that are no UTF-8; they come out as JSON escapes."""
+    """One line of JSON. A file's name may hold bytes that are no UTF-8; they come out as JSON escapes."""
     with within_memory("Writing the answer"):
         text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
         text = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
@@ -44,12 +44,12 @@ def failure(error: XtalError) -> Json:
 
 
 def stdin() -> BinaryIO:
-    """Not `sys.stdin`, which is None if the caller closed it."""
+    """Standard input as bytes. Not `sys.stdin`, which is None if the caller closed it."""
     return open(0, "rb", closefd=False)
 
 
 def claim_stdout() -> BinaryIO:
-    """From here on, whatever else is printed, by Python or by C, goes to standard error."""
+    """Takes standard output. Whatever else is then printed, by Python or by C, goes to standard error."""
     if sys.stdout:  # None if the caller closed it.
         sys.stdout.flush()
     ours = os.fdopen(os.dup(1), "wb")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from ase.data.colors import jmol_colors
 from numpy.typing import ArrayLike
 
 from crystalcode.xtal._picture._scene import VACANCY, Scene
@@ -17,8 +18,6 @@ _VACANCY_COLOUR, _UNLISTED_COLOUR = (0.93, 0.91, 0.86), (1, 0.08, 0.58)
 
 def colour(number: int, tones: ArrayLike, haze: float) -> Floats:
     """Red, green and blue from 0 to 255 for each tone."""
-    from ase.data.colors import jmol_colors
-
     listed = jmol_colors[number] if number < len(jmol_colors) else _UNLISTED_COLOUR
     pure = np.array(_VACANCY_COLOUR if number == VACANCY else listed)
     tone = np.asarray(tones, float)[:, None]

@@ -9,7 +9,8 @@ finished as a chemist would finish it:
 - An atom gets its missing ligands: neighbours with fewer bonds than it has, and at most three. That
   completes SiO4 and VO6, and leaves salt and diamond as the textbooks draw them.
 
-Every stick joins two balls. A copy of an atom is a row (atom, shift along a, b and c).
+Every stick joins two balls. A copy of an atom is a row (atom, shift along a, b and c). Links are bonds in
+both directions, sorted by `i`.
 """
 
 from __future__ import annotations
@@ -20,9 +21,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crystalcode.xtal import _bonds, _neighbours
+from crystalcode.xtal import _bonds
 from crystalcode.xtal._limits import DRAWN_ATOMS, Limits
-from crystalcode.xtal._structure import FULL_OCCUPANCY, Floats, Integers, Structure
+from crystalcode.xtal._neighbours import Pairs, pairs, ranges
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Floats, Integers, Structure
 
 VACANCY = 0  # In place of an atomic number.
 _ON_FACE, _SAME_SITE = 0.02, 0.1  # Å.
@@ -64,27 +66,12 @@ class Scene(NamedTuple):
         return own[seen], other[seen], 0.5 + (radius - other_radius)[seen] / (2 * lengths[seen])
 
 
-class _Links(NamedTuple):
-    """Bonds in both directions, ordered by `i`."""
-
-    i: Integers
-    j: Integers
-    image: Integers
-
-    def only(self, kept: NDArray[np.bool_] | Integers) -> _Links:
-        return _Links(self.i[kept], self.j[kept], self.image[kept])
-
-    def follow(self, copies: Integers) -> tuple[Integers, Integers]:
-        """For each link of each copy, that copy's index and the copy at the other end."""
-        source, link = _matches(self.i, copies[:, 0])
-        return source, np.column_stack([self.j[link], copies[source, 1:] + self.image[link]])
-
-
-def _matches(ordered: Integers, wanted: Integers) -> tuple[Integers, Integers]:
-    """Every pair of indices at which `wanted` and `ordered` are equal."""
-    first = np.searchsorted(ordered, wanted)
-    counts = np.searchsorted(ordered, wanted, side="right") - first
-    return np.repeat(np.arange(len(wanted)), counts), _neighbours.ranges(first, counts)
+def _follow(links: Pairs, copies: Integers) -> tuple[Integers, Integers]:
+    """For each link of each copy, that copy's index and the copy at the other end."""
+    first = np.searchsorted(links.i, copies[:, 0])
+    counts = np.searchsorted(links.i, copies[:, 0], side="right") - first
+    source, link = np.repeat(np.arange(len(copies)), counts), ranges(first, counts)
+    return source, np.column_stack([links.j[link], copies[source, 1:] + links.image[link]])
 
 
 def _keys(rows: Integers) -> NDArray[np.void]:
@@ -96,12 +83,12 @@ def _distinct(copies: Integers) -> Integers:
     return copies[np.unique(_keys(copies), return_index=True)[1]]
 
 
-def _fragments(count: int, links: _Links) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+def _fragments(count: int, links: Pairs) -> tuple[Integers, Integers, Flags]:
     """For each atom: its fragment, the shift that joins it to the rest, and whether the fragment ends."""
     roots, shifts = np.arange(count), np.zeros((count, 3), np.intp)
     while len(apart := np.flatnonzero(roots[links.i] < roots[links.j])):
         hooked, first = np.unique(roots[links.j[apart]], return_index=True)
-        i, j, image = links.only(apart[first])
+        i, j, image, _ = links.only(apart[first])
         shifts[hooked], roots[hooked] = shifts[i] + image - shifts[j], roots[i]
         while (roots[roots] != roots).any():
             shifts, roots = shifts + shifts[roots], roots[roots]
@@ -109,12 +96,11 @@ def _fragments(count: int, links: _Links) -> tuple[Integers, Integers, NDArray[n
     return roots, shifts, ~np.isin(roots, roots[endless])
 
 
-def _shared_sites(s: Structure, limits: Limits) -> tuple[NDArray[np.bool_], dict[int, tuple[Sector, ...]]]:
+def _shared_sites(s: Structure, limits: Limits) -> tuple[Flags, dict[int, tuple[Sector, ...]]]:
     """The main atom of each position, and the sectors of those that do not have it to themselves."""
     atoms = s.atoms
     count = len(atoms.numbers)
-    close = _neighbours.pairs(s, _SAME_SITE, limits)
-    position = _fragments(count, _both_ways(close.i, close.j, close.image))[0]
+    position = _fragments(count, pairs(s, _SAME_SITE, limits).both_ways())[0]
     order = np.lexsort((-atoms.occupancies, position))
     starts = np.flatnonzero(np.diff(position[order], prepend=-1))
     sizes = np.diff(starts, append=count)
@@ -131,11 +117,6 @@ def _shared_sites(s: Structure, limits: Limits) -> tuple[NDArray[np.bool_], dict
         parts = map(Sector, shares, [0.0, *ends], ends)
         sectors[int(occupants[0])] = tuple(part for part in parts if part.end > part.start)
     return np.isin(np.arange(count), order[starts]), sectors
-
-
-def _both_ways(i: Integers, j: Integers, image: Integers) -> _Links:
-    links = _Links(np.concatenate([i, j]), np.concatenate([j, i]), np.concatenate([image, -image]))
-    return links.only(np.argsort(links.i, kind="stable"))
 
 
 def _in_cell(s: Structure, atoms: Integers, frac: Floats) -> Integers:
@@ -156,7 +137,7 @@ def _check(count: int, limits: Limits) -> None:
     limits.check(DRAWN_ATOMS, count, advice)
 
 
-def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits) -> Integers:
+def _copies(s: Structure, main: Flags, links: Pairs, limits: Limits) -> Integers:
     frac, count = s.atoms.frac, len(main)
     # A molecule's atoms all go where its centre does.
     molecule, shifts, ends = _fragments(count, links)
@@ -174,15 +155,15 @@ def _copies(s: Structure, main: NDArray[np.bool_], links: _Links, limits: Limits
     # Only a refusal counts here: the final count gives the warning.
     _check(len(free) + len(net) + int(np.bincount(linker)[anchors[:, 0]].sum()), limits.quiet())
     order = np.argsort(linker, kind="stable")
-    anchor, members = _Links(linker[order], order, shifts[order]).follow(anchors)
-    member, metals = links.only(metal[links.j]).follow(members)
+    anchor, members = _follow(Pairs(linker[order], order, shifts[order], np.zeros(count)), anchors)
+    member, metals = _follow(links.only(metal[links.j]), members)
     held = anchor[member[np.isin(_keys(metals), _keys(members[metal[members[:, 0]]]))]]
     adrift = ~np.isin(anchor[member], held) & (np.bincount(anchor)[anchor[member]] > 1)
     net = np.concatenate([net, members, metals[adrift]])
 
     bonds = np.bincount(links.i, minlength=count)
     ligands = links.only((bonds[links.j] < bonds[links.i]) & (bonds[links.j] <= 3) & ~metal[links.j])
-    copies = _distinct(np.concatenate([free, net, ligands.follow(net)[1]]))
+    copies = _distinct(np.concatenate([free, net, _follow(ligands, net)[1]]))
     _check(len(copies), limits)
     return copies
 
@@ -192,12 +173,12 @@ def build(s: Structure, limits: Limits) -> Scene:
     main, sectors = _shared_sites(s, limits)
     found = _bonds.find(s, limits)
     _bonds.check_count(len(found.i), limits.quiet())
-    links = _both_ways(found.i, found.j, found.image)
+    links = found.both_ways()
     links = links.only(main[links.i] & main[links.j])
     copies = _copies(s, main, links, limits)
     _bonds.check_count(int(np.bincount(links.i, minlength=len(main))[copies[:, 0]].sum()) // 2, limits)
 
-    source, ends = links.follow(copies)
+    source, ends = _follow(links, copies)
     target = np.minimum(np.searchsorted(_keys(copies), _keys(ends)), len(copies) - 1)
     joined = (copies[target] == ends).all(axis=1) & (source < target)
     atoms = copies[:, 0]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -38,6 +39,11 @@ def _hex(colour: Floats | tuple[int, int, int]) -> str:
     return "#" + bytes(map(int, colour)).hex()
 
 
+@cache
+def _flat(number: int, haze: int, tone: float) -> str:
+    return _hex(_look.colour(number, [tone], haze * _HAZE_STEP)[0])
+
+
 class _Painter:
     """Paints and stick shapes are defined once, as they are first used."""
 
@@ -51,22 +57,16 @@ class _Painter:
     def number(self, value: float) -> str:
         return f"{round(value, self._digits) + 0.0:g}"
 
-    def _flat(self, number: int, haze: int, tone: float) -> str:
-        key = (number, haze, tone)
-        if key not in self._names:
-            self._names[key] = _hex(_look.colour(number, [tone], haze * _HAZE_STEP)[0])
-        return self._names[key]
-
     def _gradient(self, kind: str, number: int, haze: int) -> str:
         if self._crowded:
-            return self._flat(number, haze, _look.PURE)
+            return _flat(number, haze, _look.PURE)
         key = (kind, number, haze)
         if key not in self._names:
             tag, geometry, tones = _GRADIENTS[kind]
             geometry = geometry.format(self._scene.stick_radius)
             name = f"{kind}{number}-{haze}"
             stops = (
-                f'<stop offset="{offset}" stop-color="{self._flat(number, haze, tone)}"/>'
+                f'<stop offset="{offset}" stop-color="{_flat(number, haze, tone)}"/>'
                 for offset, tone in tones.items()
             )
             self.definitions.append(f'<{tag} id="{name}" {geometry}>{"".join(stops)}</{tag}>')
@@ -94,7 +94,7 @@ class _Painter:
         sectors = scene.sectors.get(ball) or (Sector(int(scene.numbers[ball]), 0, 1),)
         return "".join(
             f'{circle} fill="{self._gradient("b", sector.number, haze)}"'
-            f' stroke="{self._flat(sector.number, haze, _look.OUTLINE)}"'
+            f' stroke="{_flat(sector.number, haze, _look.OUTLINE)}"'
             f"{self._sector(sector) if sector.start else ''}/>"
             for sector in sectors
         )
@@ -103,9 +103,7 @@ class _Painter:
         radius, (x, y, _), (dx, dy, dz) = self._scene.stick_radius, start, step
         if radius < _SHADED_RADIUS or self._crowded:
             line = f"M{self.number(x)} {self.number(y)}l{self.number(dx)} {self.number(dy)}"
-            return (
-                f'<path d="{line}" stroke="{self._flat(number, haze, 0.5)}" stroke-width="{2 * radius:.2g}"/>'
-            )
+            return f'<path d="{line}" stroke="{_flat(number, haze, 0.5)}" stroke-width="{2 * radius:.2g}"/>'
         if dy * _look.LIGHT[0] < dx * _look.LIGHT[1]:  # The gradient's bright side must face the light.
             x, y, dx, dy = x + dx, y + dy, -dx, -dy
         key = (round(dx, 1), round(dy, 1), round(radius * abs(dz) / math.hypot(dx, dy, dz), 1), "stick")

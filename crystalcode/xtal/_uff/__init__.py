@@ -22,7 +22,7 @@ def _plain(value: Any) -> Any:
 
 
 def energy(s: Structure, limits: Limits) -> dict[str, Any]:
-    """Stress is positive under tension, in the Cartesian frame of `s.lattice`."""
+    """The energy, largest force and stress. Stress is positive under tension, in the axes of `s.lattice`."""
     atoms = attached(s, limits)
     return {
         "energy_ev": _plain(atoms.get_potential_energy()),

@@ -21,7 +21,7 @@ from crystalcode.xtal._uff._van_der_waals import LISTED_REACH, VanDerWaals
 KCAL_PER_MOL: float = ase.units.kcal / ase.units.mol
 
 
-def _checked_bonds(s: Structure, limits: Limits) -> _bonds.Bonds:
+def _checked_bonds(s: Structure, limits: Limits) -> _neighbours.Pairs:
     if not s.sites:
         raise XtalError("invalid_input", "The structure has no atoms, so it has no energy. Load another.")
     if unknown := sorted({site.element for site in s.sites} - USUAL.keys()):

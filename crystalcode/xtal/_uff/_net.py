@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal._neighbours import ranges
-from crystalcode.xtal._structure import Floats, Integers
-
-Flags = NDArray[np.bool_]
+from crystalcode.xtal._structure import Flags, Floats, Integers
 
 
 class Net:

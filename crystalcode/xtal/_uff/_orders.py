@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crystalcode.xtal._structure import Floats, Integers
-from crystalcode.xtal._uff._net import Flags, Net
+from crystalcode.xtal._structure import Flags, Floats, Integers
+from crystalcode.xtal._uff._net import Net
 
 B, C, N, O, SI, P, S, AS, SE = 5, 6, 7, 8, 14, 15, 16, 33, 34  # noqa: E741
 HALOGENS = (9, 17, 35, 53, 85)

@@ -29,10 +29,10 @@ class Relaxed(NamedTuple):
 
 def _special_positions(s: Structure) -> tuple[Structure, Floats]:
     """`s` with its rounded sites put exactly on their symmetry elements; each site's free directions."""
-    frac = np.array([site.frac for site in s.sites], float)
+    frac = s.places()
     free = np.tile(np.eye(3), (len(frac), 1, 1))
     rotations, translations = s.symmetry
-    for site in np.flatnonzero(np.bincount(s.atoms.sites) < len(rotations)):
+    for site in np.flatnonzero(s.multiplicities < len(rotations)):
         for _ in range(3):  # The mean of the near images can bring further ones near.
             apart = rotations @ frac[site] + translations - frac[site]
             apart -= np.round(apart)
@@ -71,16 +71,16 @@ class _KeepSymmetry(FixConstraint):  # type: ignore[misc]
 
     def adjust_positions(self, atoms: ase.Atoms, new: Floats) -> None:
         step = self._allowed(new - atoms.positions)
-        new[:] = atoms.positions + step * LONGEST_STEP / max(longest(step), LONGEST_STEP)
+        new[:] = atoms.positions + step * LONGEST_STEP / max(_longest(step), LONGEST_STEP)
 
 
-def longest(vectors: Floats) -> float:
+def _longest(vectors: Floats) -> float:
     return float(np.linalg.norm(vectors, axis=1).max())
 
 
 def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relaxed:
-    """A run that does not converge gives the lowest energy that it met, since a step may go uphill."""
-    start, free = _special_positions(s) if s.sites else (s, np.zeros((0, 3, 3)))
+    """Minimises the energy. A step may go uphill, so a run that does not converge gives its lowest."""
+    start, free = _special_positions(s)
     atoms = attached(start, limits)
     origin = atoms.get_positions()
     atoms.set_constraint(constraint := _KeepSymmetry(start, free))
@@ -92,14 +92,14 @@ def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relax
 
     best = np.inf, np.inf, origin
     for _ in optimiser.irun(fmax=CONVERGED, steps=max_steps):
-        energy, force = float(atoms.get_potential_energy()), longest(atoms.get_forces())
+        energy, force = float(atoms.get_potential_energy()), _longest(atoms.get_forces())
         if energy < best[0] or force < CONVERGED:
             best = energy, force, atoms.get_positions()
         if optimiser.nsteps >= max_steps:
             break
     energy, force, positions = best
 
-    frac = np.array([site.frac for site in start.sites]) + constraint.site_moves(positions - origin)
+    frac = start.places() + constraint.site_moves(positions - origin)
     result = start.with_places(frac.round(10) + 0.0)
     if len(result.atoms.frac) != len(s.atoms.frac):
         raise XtalError(
