@@ -36,7 +36,7 @@ def read_bytes(path: str, max_bytes: int) -> bytes:
     with open_regular(path) as file:
         if (
             os.fstat(file.fileno()).st_size <= max_bytes
-            and len(data := file.read(max_bytes + 1)) <= max_bytes
+            and len(data := file.read(max_bytes + 1) or b"") <= max_bytes
         ):
             return data
     raise OSError(errno.EFBIG, f"Is larger than the limit of {max_bytes:,} bytes", path)

@@ -71,7 +71,8 @@ def text_of(data: bytes, declared: str = "", whole: bool = True, strict: bool = 
 
     codec: str = json.detect_encoding(data[:4])  # By a BOM, or by the NULs of an ASCII first character.
     start = data[:SNIFF_BYTES].decode(codec, "replace")
-    if "\0" in start or (codec.endswith(("-le", "-be")) and not start[:1].isascii()):
+    is_unmarked = codec.endswith(("-le", "-be"))  # Then only the start of JSON or XML tells it from binary.
+    if "\0" in start or (is_unmarked and not start.lstrip().startswith(("{", "[", "<", "//", "/*"))):
         return None
     if codec == "utf-8" and not (declared or strict):
         codec = (detect(data, whole=whole) or Encoding()).codec
