@@ -74,7 +74,7 @@ class Decoder:
             return self._read([])
 
     def close(self) -> tuple[list[Delta], Reply]:
-        """Call when the body or the stream has ended."""
+        """The last deltas and the whole reply, once the body or the stream has ended."""
         if self._failure:
             raise self._failure
         deltas = self._read(self._framer.flush(), last=True)
@@ -188,7 +188,7 @@ class Decoder:
 
 
 def _sent_once(arguments: str) -> str:
-    """Gateways send `{}` before the arguments, or the whole after its pieces."""
+    """The arguments without repeats: gateways send `{}` before them, or the whole after its pieces."""
     if not re.search(r"\}\s*\{", arguments):
         return arguments
     decoder, rest = json.JSONDecoder(strict=False), arguments.strip()

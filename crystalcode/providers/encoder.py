@@ -61,7 +61,7 @@ class Encoder:
         return {"Authorization": f"Bearer {self.target.key}"} if self.target.key else {}
 
     def all_headers(self) -> dict[str, str | None]:
-        """By lower-case name. None removes one that the transport would send."""
+        """The protocol's headers and the user's, by lower-case name. None removes one of the transport's."""
         return {**{name.lower(): value for name, value in self.headers().items()}, **self.target.headers}
 
     def fields(self, system: str, tools: tuple[ToolSpec, ...]) -> Json:
@@ -161,7 +161,7 @@ class Encoder:
         return self._joined(self.user(results, texts, last))
 
     def _without_refused(self, value: Json) -> Json:
-        """It looks only into lists, so a call's arguments and a tool's schema are never touched."""
+        """Drops refused inner fields. It looks only into lists, so never at arguments or a schema."""
         if not (refused := set(self.INNER_FIELDS).intersection(self.target.omitted)):
             return value
         return {
@@ -173,7 +173,7 @@ class Encoder:
         }
 
     def _joined(self, messages: Sequence[Json]) -> bytes:
-        """Each behind a comma. Markers go out as plain text."""
+        """The messages as bytes, each behind a comma. Markers go out as plain text."""
         encoded = b"".join(b"," + wire.dumps(self._without_refused(message)) for message in messages)
         return encoded.replace(MARK.encode(), b"")
 

@@ -45,7 +45,6 @@ class ProviderError(Exception):
         status: int | None = None,
         retryable: bool = False,
         overflow: bool = False,
-        refused: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
@@ -53,7 +52,7 @@ class ProviderError(Exception):
         self.status = status
         self.retryable = retryable
         self.overflow = overflow
-        self.refused = refused or overflow
+        self.refused = overflow
         self.retry_after = retry_after
         self.sent: Json = {}  # The refused request's optional fields, by dotted path.
         self.window = _window_in(message) if overflow else None  # The server's own figure, in tokens.
@@ -82,7 +81,7 @@ def _window_in(message: str) -> int | None:
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
-    """Content types mislead, so the body alone says whether it is JSON."""
+    """The error for a failed response. Content types mislead, so the body alone says if it is JSON."""
     try:
         payload = wire.loads(body)
     except ValueError:

@@ -68,7 +68,7 @@ class Framer:
         return self._frames(self._lines.feed(chunk))
 
     def flush(self) -> list[Frame]:
-        """A last event may lack its blank line."""
+        """The frames that are left at the end: a last event may lack its blank line."""
         return self._frames([self._lines.flush(), b""])
 
     def _frames(self, lines: list[bytes]) -> list[Frame]:

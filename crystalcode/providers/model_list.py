@@ -52,7 +52,7 @@ def _holds(listed: Any, word: str) -> bool | None:
 
 
 def _prices(pricing: Any) -> list[float] | None:
-    """OpenRouter's are text, in dollars a token, and below zero where they vary."""
+    """Dollars for a million tokens. OpenRouter's are text, for one token, and below zero if they vary."""
     names = ("prompt", "completion", "input_cache_read", "input_cache_write")
     try:
         rates = [round(float(pricing.get(name) or pricing["prompt"]) * 1e6, 9) for name in names]
@@ -119,18 +119,17 @@ def models(target: Target) -> dict[str, Json] | None:
 
 
 def facts(target: Target) -> Json | None:
-    """Those of the target's model. None if the server gives no answer."""
+    """What the server says of the target's model, or None if it gives no answer."""
     if target.protocol == "ollama":
         with _client(target) as client:
             answer = _ask(client, "api/show", {"model": target.model})
         return _facts(answer) if isinstance(answer.get("model_info"), dict) else None
     if (listed := models(target)) is None:
         return None
+    if len(listed) == 1 and network.is_local(target.base_url):  # llama.cpp serves its one under any name.
+        return next(iter(listed.values()))
     names = (target.model, target.model.partition(":")[0])  # OpenRouter takes a way of routing after a colon.
-    only = (
-        [*listed.values()] if len(listed) == 1 and network.is_local(target.base_url) else []
-    )  # llama.cpp serves its one under any name.
-    return next(iter([*(listed[name] for name in names if name in listed), *only]), {})
+    return next((listed[name] for name in names if name in listed), {})
 
 
 def pull(target: Target, progress: Callable[[str, int, int], None], cancel: Cancel) -> None:

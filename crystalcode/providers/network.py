@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import ipaddress
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from crystalcode.providers.errors import ProviderError
 
@@ -42,9 +43,18 @@ def origin(url: str) -> str:
 
 
 def shown(url: str) -> str:
-    """Without the user name, password and query, any of which may be secret."""
+    """The address without the user name, password and query, any of which may be secret."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def basic_credentials(url: str) -> str:
+    """The user name and password of a URL as an Authorization header carries them, if it has any."""
+    parts = urlsplit(url)
+    if not parts.username and not parts.password:
+        return ""
+    pair = unquote(f"{parts.username}:{parts.password or ''}")
+    return base64.b64encode(pair.encode(errors="replace")).decode()
 
 
 def _variable(environment: Mapping[str, str], name: str) -> str:

@@ -90,13 +90,8 @@ class ResponsesEncoder(OpenAIEncoder):
             kind = "custom_tool" if self._is_text_call(self.calls.get(result.call_id)) else "function"
             call_id = self.call_id(result.call_id)
             parts = self._parts(result.text)
-            encoded.append(
-                {
-                    "type": f"{kind}_call_output",
-                    "call_id": call_id,
-                    "output": parts if parts[1:] else result.text,
-                }
-            )
+            output = parts if parts[1:] else result.text
+            encoded.append({"type": f"{kind}_call_output", "call_id": call_id, "output": output})
         if texts:
             encoded.append({"role": "user", "content": self._parts(paragraphs(texts))})
         return encoded

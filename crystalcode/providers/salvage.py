@@ -24,6 +24,10 @@ _CALL_OPENINGS = ("<tool_call>", "<function=", '{"name"', '{"arguments"', '{"par
 MAX_UNDECIDED_CHARACTERS = 200  # Leading space is held back no longer than this.
 
 
+def _may_hold_a_call(text: str) -> bool:
+    return any(sign in text for sign in _CALL_SIGNS)
+
+
 class Salvager:
     """Stands between a stream and its reader, holding text back only while it could be one of the two."""
 
@@ -51,15 +55,11 @@ class Salvager:
 
     def finish(self, reply: Reply) -> Reply:
         items = [part for item in reply.items for part in self._split(item, reply.finish)]
-        if (
-            self._request.tools
-            and reply.finish in ("stop", "length")
-            and not any(isinstance(i, ToolCall) for i in items)
-        ):
+        has_calls = any(isinstance(item, ToolCall) for item in items)
+        if self._request.tools and reply.finish in ("stop", "length") and not has_calls:
             items = self._with_written_calls(items)
-        was_a_call = any(isinstance(item, ToolCall) for item in items) and not any(
-            isinstance(item, Message) for item in items
-        )
+        kinds = set(map(type, items))
+        was_a_call = ToolCall in kinds and Message not in kinds
         if (held := "".join(self._held)) and not was_a_call:
             self._emit(ReasoningDelta(held) if self._state == self._thinking else TextDelta(held))
         return reply._replace(items=tuple(items))
@@ -68,14 +68,12 @@ class Salvager:
         said = "".join(item.text for item in items if isinstance(item, Message))
         thoughts: list[Item] = [item for item in items if isinstance(item, Reasoning)]
         text = said if said.strip() else "".join(item.text for item in items if isinstance(item, Reasoning))
-        if not any(sign in text for sign in _CALL_SIGNS):
+        if not _may_hold_a_call(text):
             return items
         from crystalcode.providers import written_calls
 
         thought, end, rest = said.partition(_END_THINK)
-        if end and not any(
-            sign in thought for sign in _CALL_SIGNS
-        ):  # The opening tag was part of the prompt.
+        if end and not _may_hold_a_call(thought):  # The opening tag was part of the prompt.
             thoughts, text = [*thoughts, self._reasoning(thought)], rest
         names = {tool.name for tool in self._request.tools}
         written = written_calls.find(text, lambda name: self._meant(name) in names, self._request)

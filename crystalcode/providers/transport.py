@@ -7,7 +7,6 @@ and tells the server to stop.
 
 from __future__ import annotations
 
-import base64
 import os
 import select
 import socket
@@ -16,10 +15,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from crystalcode.conversation import Cancel
 from crystalcode.providers import errors, network
@@ -51,6 +50,7 @@ _GATHER_SECONDS = 0.04
 _WAITED_SECONDS = 0.001  # A read that took longer had caught up with the server.
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 Headers = Mapping[str, "str | None"]  # None removes one.
+_Gate = SimpleQueue[bytes | None]  # A request that was begun early waits for its content from here.
 
 
 class Link:
@@ -59,13 +59,12 @@ class Link:
     def __init__(self, url: str, proxy: str | None) -> None:
         secure_proxy = (proxy or "").startswith("https:")
         context = network.tls_context(url.startswith("https:") or secure_proxy)
+        proxy_context = context if secure_proxy else None
         try:
             with deferred("certifi"):  # httpx imports it even when given a context.
                 self.pool = httpx.HTTPTransport(
                     verify=context,
-                    proxy=httpx.Proxy(proxy, ssl_context=context if secure_proxy else None)
-                    if proxy
-                    else None,
+                    proxy=httpx.Proxy(proxy, ssl_context=proxy_context) if proxy else None,
                     limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
                     socket_options=[
                         (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
@@ -80,7 +79,7 @@ class Link:
             ) from None
         self.is_cut = False
         self.used_at = time.monotonic()
-        self.held: SimpleQueue[bytes | None] | None = None  # The request waits for its content from here.
+        self.held: _Gate | None = None
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
 
@@ -106,8 +105,8 @@ class Link:
         elif self.held and event.endswith("send_request_headers.started"):
             self._fill(info["request"], self.held)
 
-    def _fill(self, request: httpcore.Request, held: SimpleQueue[bytes | None]) -> None:
-        """The connection stands, through any proxy and TLS, and no byte of the request has left."""
+    def _fill(self, request: httpcore.Request, held: _Gate) -> None:
+        """Gives a held request its content, once the connection stands through any proxy and TLS."""
         if request.method == b"CONNECT":
             return
         content, self.held = held.get(), None
@@ -117,7 +116,7 @@ class Link:
         request.headers, request.stream = [*others, (b"Content-Length", b"%d" % len(content))], [content]
 
     def is_alive(self) -> bool:
-        """Also while it is still being opened."""
+        """Whether the connection can still be used, or is still being opened."""
         if self.is_cut or time.monotonic() - self.used_at > KEEP_ALIVE_SECONDS:
             return False
         with self._lock:
@@ -138,6 +137,10 @@ class Link:
                     self._socket.shutdown(socket.SHUT_RDWR)
                 self._socket.close()
                 self._socket = None
+
+    def close(self) -> None:
+        self.cut()
+        self.pool.close()
 
 
 class Body:
@@ -169,7 +172,7 @@ class Body:
                 yield arrival
 
     def drain(self) -> None:
-        """A connection can be used again only once the bytes after the end marker are read."""
+        """Reads the bytes after the end marker, so that the connection can be used again."""
         if self.complete:
             return
         with suppress(Empty):
@@ -186,14 +189,12 @@ class Transport:
         self._base = network.shown(base_url).rstrip("/")
         self._origin = parts.netloc.rpartition("@")[2]
         self._query = parts.query
-        self._headers: dict[str, str] = {}
-        if parts.username:
-            pair = unquote(f"{parts.username}:{parts.password or ''}").encode()
-            self._headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
+        credentials = network.basic_credentials(base_url)
+        self._headers = {"Authorization": f"Basic {credentials}"} if parts.username else {}
         self._silence_seconds = silence_seconds
         self._proxy = network.proxy_for(base_url, os.environ)
         self._link: Link | None = None
-        self._early: tuple[str, SimpleQueue[bytes | None], Body] | None = None  # Its path, gate and answer.
+        self._early: tuple[str, _Gate, Body] | None = None  # Its path, gate and answer.
         self._lock = threading.RLock()
         self._is_busy = False
 
@@ -209,7 +210,7 @@ class Transport:
         with self._lock:
             if not self.is_connected:
                 self.close()
-                gate = SimpleQueue[bytes | None]()
+                gate = _Gate()
                 self._early = path, gate, self._begin(path, headers, b"", gate)
 
     @contextmanager
@@ -236,13 +237,7 @@ class Transport:
                 link.used_at = time.monotonic()
             self._is_busy = False
 
-    def _begin(
-        self,
-        path: str,
-        headers: Headers,
-        content: bytes | None,
-        gate: SimpleQueue[bytes | None] | None = None,
-    ) -> Body:
+    def _begin(self, path: str, headers: Headers, content: bytes | None, gate: _Gate | None = None) -> Body:
         url = self.url(path)
         if self._query:
             url += ("&" if "?" in path else "?") + self._query
@@ -268,16 +263,12 @@ class Transport:
         with self._lock:
             link, self._link, self._early = self._link, None, None
         if link:
-            link.cut()
-            link.pool.close()
+            link.close()
 
     def _fetch(self, link: Link, request: httpx.Request, body: Body) -> None:
         try:
-            response = link.pool.handle_request(request)
-            try:
+            with closing(link.pool.handle_request(request)) as response:
                 self._relay(response, body)
-            finally:
-                response.close()
             body.arrivals.put(None)
         except Exception as error:
             link.is_cut = True

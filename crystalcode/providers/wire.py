@@ -14,7 +14,7 @@ MAX_DEPTH = 500  # Levels. orjson reads deeper than Python's stack can print or 
 
 
 def loads(data: bytes | str) -> Any:
-    """Raises ValueError for anything that is not JSON, or is nested too deeply."""
+    """Parses JSON. Raises ValueError for anything else, or for what is nested too deeply."""
     value = _parsed(data)
     if len(data) > 2 * MAX_DEPTH and _is_too_deep(value):
         raise ValueError("nested too deeply")
@@ -59,7 +59,7 @@ def arguments_text(value: Any) -> str:
 
 
 def arguments_value(text: str) -> Any:
-    """Raises ValueError also for what is nested too deeply to be written out again."""
+    """Parses a call's arguments. Raises ValueError also for what is too deep to be written out again."""
     value = loads(text)
     try:
         orjson.dumps(value)

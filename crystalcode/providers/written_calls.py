@@ -42,9 +42,8 @@ _MEMBERS = {
 }
 
 
-Doubt = Literal[
-    "", "maybe", "meant"
-]  # "meant" where it surely tried to call, "maybe" where it could be quoting.
+# "meant" where it surely tried to call, "maybe" where it could be quoting.
+Doubt = Literal["", "maybe", "meant"]
 
 
 class Written(Record):
@@ -180,11 +179,9 @@ def _stance(prose: str) -> Literal["shows", "unclear", "neutral", "acts"]:
         return "shows"
     if not prose or re.search(_INTENT, sentence):
         return "acts"
-    return (
-        "neutral"
-        if sentence.endswith((".", "!", "。", "！")) and not re.search(_EXAMPLE, recent)
-        else "unclear"
-    )
+    if sentence.endswith((".", "!", "。", "！")) and not re.search(_EXAMPLE, recent):
+        return "neutral"
+    return "unclear"
 
 
 def find(text: str, is_tool: Callable[[str], bool], request: Request) -> Written:

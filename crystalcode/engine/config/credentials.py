@@ -38,13 +38,6 @@ def variable(provider: str) -> str:
     return f"{provider.upper().replace('-', '_')}_API_KEY"
 
 
-def _references(written: str | None, kind: str) -> list[str]:
-    """What each `{env:...}` or `{file:...}` holds."""
-    if "{" not in (written or ""):
-        return []
-    return [name.strip() for found, name in re.findall(_REFERENCE, written or "") if found.lower() == kind]
-
-
 def _referenced(home: Home, endpoint: Endpoint, reference: re.Match[str]) -> tuple[str, str]:
     """The variable or the file, and what it holds."""
     name = reference[2].strip()
@@ -105,7 +98,7 @@ def checked(key: str, place: str) -> str:
 
 
 def find(home: Home, endpoint: Endpoint) -> str:
-    """Empty for an endpoint that needs no key and has none."""
+    """The endpoint's key, which is empty if it needs none and has none."""
     for place, key in _candidates(home, endpoint):
         if key.strip():
             return checked(key.strip(), place)
@@ -123,7 +116,7 @@ def source(home: Home, endpoint: Endpoint) -> str | None:
 
 
 def has_own_key(home: Home, endpoint: Endpoint) -> bool:
-    """CRYSTAL_API_KEY does not count, since it could be any provider's."""
+    """Whether it has a key other than CRYSTAL_API_KEY, which could be any provider's."""
     return source(home, endpoint._replace(takes_general_key=False)) is not None or _has_key_header(endpoint)
 
 
@@ -136,8 +129,10 @@ def save(home: Home, provider: str, key: str) -> None:
 
 
 def _named(endpoints: Iterable[Endpoint], kind: str) -> list[str]:
+    """What each `{env:...}` or `{file:...}` in their keys and headers names."""
     written = (text for endpoint in endpoints for text in (endpoint.key, *endpoint.headers.values()))
-    return [name for text in written for name in _references(text, kind)]
+    references = (pair for text in written if text and "{" in text for pair in re.findall(_REFERENCE, text))
+    return [name.strip() for found, name in references if found.lower() == kind]
 
 
 def key_variables(endpoints: Sequence[Endpoint]) -> set[str]:

@@ -18,7 +18,7 @@ _changing = threading.Lock()  # A lock on a file does not part the threads of on
 
 
 def user_directory() -> str | None:
-    """A container's user may have neither HOME nor a passwd entry."""
+    """The user's home, or None: a container's user may have neither HOME nor a passwd entry."""
     path = os.path.expanduser("~")
     return None if path == "~" else path
 
@@ -61,13 +61,13 @@ class Home:
         return self.path("space")
 
     def load(self, name: str) -> Node:
-        """A data directory of another user's, as HOME often is in a container, reads as empty."""
+        """Reads a JSON file. Another user's directory, as HOME often is in a container, reads as empty."""
         if not (os.path.isabs(name) or os.access(self.root, os.X_OK)):
             return document.load(os.path.join(os.devnull, name))
         return document.load(self.path(name))
 
     def update(self, name: str, change: Callable[[Node], Changes], mode: int | None = None) -> None:
-        """Comments, order and unknown fields stay. A broken file is reported, never replaced."""
+        """Changes a JSON file, keeping comments, order and unknown fields. A broken one is only reported."""
         try:
             with self.locked():
                 root = self.load(name)
@@ -83,6 +83,6 @@ class Home:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """For a change to one of its files. Raises TimeoutError."""
+        """Holds the lock for a change to one of its files. Raises TimeoutError."""
         with _changing, disk.locked(self.path(".lock")):
             yield

@@ -24,12 +24,12 @@ def _own(stored: Node, root: str) -> Node:
 
 
 def entry(home: Home, root: str) -> Node:
-    """`root` is the project's trust root. Raises UserError."""
+    """The entry of the project whose trust root is `root`. Raises UserError."""
     return _own(home.load(FILE), root)
 
 
 def change(home: Home, root: str, **members: Any) -> None:
-    """None removes a member, and a function maps its node to the new value. Raises UserError."""
+    """Sets members of its entry. None removes one; a function maps its node to a value. Raises UserError."""
 
     def changed(stored: Node) -> Changes:
         own = _own(stored, root)

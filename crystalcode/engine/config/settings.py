@@ -246,7 +246,7 @@ class Settings:
                 self.notes += self.root[group].misspellings(s.path[1] for s in TABLE if s.path[0] == group)
 
     def __getitem__(self, setting: Setting[T]) -> T:
-        """For a setting that is a member of a group."""
+        """The value of a setting that is a member of a group."""
         value: T = self.values[setting]
         return value
 

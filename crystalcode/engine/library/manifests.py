@@ -19,6 +19,7 @@ MAX_EXTENSION_BYTES = 1024 * 1024
 MAX_TITLE_CHARACTERS = 80
 MAX_DESCRIPTION_CHARACTERS = 280
 SLUG = rf"(?=.{{1,{values.MAX_NAME_CHARACTERS}}}\Z)[a-z0-9]+(-[a-z0-9]+)*"
+_DIRECTORY_RULE = "a letter, then letters, digits, _, . or -"
 
 
 class Kind(Record):
@@ -68,11 +69,7 @@ def _short(characters: int) -> Callable[[object], str]:
 
 def _read(kind: Kind, entry: ManifestEntry) -> ManifestEntry:
     if not re.fullmatch(kind.names, entry.name) or entry.name.lower() in kind.reserved:
-        rule = (
-            "lower-case words joined by -"
-            if kind.names == SLUG
-            else "a letter, then letters, digits, _, . or -"
-        )
+        rule = "lower-case words joined by -" if kind.names == SLUG else _DIRECTORY_RULE
         raise UserError(f"Its name is reserved, or is not {rule}.")
     path = disk.spelled(os.path.join(entry.folder, kind.manifest))
     if path is None:
@@ -146,7 +143,7 @@ def text_in(folder: str, stem: str) -> tuple[str, str] | None:
 
 
 def find(kind: Kind, entries: list[ManifestEntry], name: str, source: str | None = None) -> ManifestEntry:
-    """Without a source, the project's wins."""
+    """The entry of that name. Without a source, the project's wins."""
     for entry in entries:
         if entry.name.lower() == name.lower() and (entry.source == source if source else entry.effective):
             return entry
@@ -156,7 +153,7 @@ def find(kind: Kind, entries: list[ManifestEntry], name: str, source: str | None
 
 
 def change(home: Home, entry: ManifestEntry, **members: object) -> None:
-    """Every other field and comment stays. A broken manifest is never rewritten."""
+    """Sets members of a manifest, keeping other fields and comments. A broken one is never rewritten."""
     if entry.root is None:
         raise UserError(f"{entry.name} was left as it is. {entry.problem}")
     within = tuple(map(str, entry.root.path))

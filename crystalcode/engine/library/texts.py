@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import cache
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
@@ -43,7 +44,7 @@ def in_order(entries: list[ManifestEntry]) -> list[ManifestEntry]:
 
 
 def enable_set(home: Home, name: str | None) -> None:
-    """One, or with no name none."""
+    """Enables the named prompt set and disables the others; with no name, all of them."""
     entries = manifests.scan(SETS, home, None)
     chosen = manifests.find(SETS, entries, name) if name else None
     if chosen:
@@ -73,7 +74,7 @@ def arrange(home: Home, entries: list[ManifestEntry], entry: ManifestEntry, acti
 class Texts:
     def __init__(self, home: Home, project: str | None, forced: Forced, note: Callable[[str], None]) -> None:
         self._note = note
-        self._found: dict[str, Prompt] = {}
+        self.source = cache(self._strongest)
         self.set = self._chosen_set(manifests.scan(SETS, home, None), forced)
         folders = {f"set {self.set.name}": self.set.folder} if self.set else {}  # Weakest first.
         if forced.set != "default":
@@ -109,11 +110,6 @@ class Texts:
             self._note(f"Skipped a prompt. {error}")
             return None
         return found and found[1]
-
-    def source(self, name: str) -> Prompt:
-        if name not in self._found:
-            self._found[name] = self._strongest(name)
-        return self._found[name]
 
     def _strongest(self, name: str) -> Prompt:
         for origin, folder in reversed(self._folders.items()):

@@ -119,7 +119,7 @@ class Client:
     def request(
         self, method: str, params: Json, seconds: float | None, cancel: Cancel, elicit: Elicit | None = None
     ) -> Json:
-        """`elicit` runs on this thread, and the time that it takes is not counted."""
+        """Sends a request and waits for its result. `elicit` runs on this thread, off the clock."""
         return self._call(method, params, Caller(Clock(seconds), cancel, elicit))
 
     def close(self) -> None:
@@ -212,7 +212,7 @@ class Client:
         return peer.call(method, params, caller)
 
     def _renew(self, peer: Peer, handshakes: int, caller: Caller) -> None:
-        """Of the threads that find a session gone, the first makes the next."""
+        """Starts a new session. Of the threads that find the old one gone, only the first does."""
         while not self._renewing.acquire(timeout=0.02):
             caller.cancel.check()
             if caller.clock.seconds_left <= 0:

@@ -45,7 +45,7 @@ class Connection:
         self._said: set[str] = set()
         self._closing = Cancel()
         self._lock = threading.Lock()
-        self._stale = self._working = False
+        self._stale = self.is_busy = False
         self._waiters: list[SimpleQueue[None]] = []
         workspace = agent.fence.workspace
         address = servers.expanded(self.server.address, agent.shell.environment, workspace)
@@ -53,14 +53,10 @@ class Connection:
         self._changed()
 
     def note(self, message: str) -> None:
-        """Once: a server can have its lists read again without end, with the same faults in them."""
+        """Tells the operator, once: a list may be read again without end, with the same faults in it."""
         if not self._closing.reason and message not in self._said and len(self._said) < _MAX_NOTES:
             self._said.add(message)
             self._agent.note(f"{self.who}: {message}")
-
-    @property
-    def is_busy(self) -> bool:
-        return self._working
 
     @property
     def state(self) -> str:
@@ -70,8 +66,8 @@ class Connection:
 
     def _changed(self) -> None:
         with self._lock:
-            idle = not self._working
-            self._stale = self._working = True
+            idle = not self.is_busy
+            self._stale = self.is_busy = True
         if idle:
             threading.Thread(target=self._work, daemon=True).start()
 
@@ -104,7 +100,7 @@ class Connection:
                     self.client.close()
             self._agent.emit(StatusChanged())
             with self._lock:
-                again = self._working = self._stale and not (self.problem or self._closing.reason)
+                again = self.is_busy = self._stale and not (self.problem or self._closing.reason)
                 waiters, self._waiters = self._waiters, []
             # A server that announces changes without end must hold up neither a turn nor a processor.
             for waiter in waiters:
@@ -116,7 +112,7 @@ class Connection:
     def wait(self, cancel: Cancel) -> None:
         signals: SimpleQueue[None] = SimpleQueue()
         with self._lock:
-            if not self._working:
+            if not self.is_busy:
                 return
             self._waiters.append(signals)
         with cancel.waking(lambda: signals.put(None)):
@@ -146,7 +142,7 @@ class Connections:
                 agent.note(f"Skipped the MCP server {entry.name}. {error}")
 
     def wait(self, cancel: Cancel) -> None:
-        """Once the operator has cut a wait short, a server joins whenever it is ready."""
+        """Waits for the busy servers. Once a wait was cut short, a server joins whenever it is ready."""
         for each in self.open:
             if each.is_busy and (self._patient or each.offer):
                 self._agent.emit(Loading(each.entry.name, remote=True))

@@ -28,7 +28,7 @@ class _Field(Record):
 
 
 def _field(name: str, schema: Any, required: bool) -> _Field:
-    """Raises ValueError for a kind that cannot be asked."""
+    """Reads one field of a form. Raises ValueError for a kind that cannot be asked."""
     if not isinstance(schema, dict):
         raise ValueError(name)
     choices: dict[str, Any] = {}

@@ -38,7 +38,7 @@ class Receiver(Protocol):
     """Called on a transport's threads. `number` is the id of one of our requests."""
 
     def receive(self, message: Json, number: int | None = None, status: int = 0) -> None:
-        """With the request that the message belongs to, where the transport shows that."""
+        """Takes a message, with the request that it belongs to where the transport shows that."""
 
     def fail(self, number: int | None, error: McpError) -> None:
         """That request will get no answer. None stands for all that are waiting."""
@@ -93,10 +93,10 @@ def member(value: Any, name: str) -> Json:
 
 
 def request_number(message: Json) -> int | None:
-    """Of a message of ours, if it is a request."""
+    """The id of a message of ours, if it is a request."""
     return message.get("id") if "method" in message else None
 
 
 def answers(message: Json, number: int | None) -> bool:
-    """Some servers give a numeric id back as a string."""
+    """Whether it answers that request. Some servers give a numeric id back as a string."""
     return number is not None and "method" not in message and message.get("id") in (number, str(number))

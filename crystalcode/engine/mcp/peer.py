@@ -227,7 +227,7 @@ class Peer:
             self._reply(request, error={"code": messages.METHOD_NOT_FOUND, "message": "Method not found"})
 
     def _hand_over(self, request: Json, number: int | None) -> bool:
-        """Where nothing shows which request caused a question, the newest is the likeliest."""
+        """Gives a question to the request that caused it, or to the newest where nothing shows which."""
         with self._lock:
             calls = [
                 call

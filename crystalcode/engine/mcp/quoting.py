@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from crystalcode.engine.mcp.address import Address
+from crystalcode.providers.network import basic_credentials
 
 MAX_QUOTE_CHARACTERS = 1000
 _SHORTEST_SECRET = 4  # Hiding "1" or "on" would only spoil the text.
@@ -15,15 +15,6 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 # Any URL, as a local server may have been given one among its arguments.
 _URL = re.compile(r"://(?:[^\s/]{0,500}@)?([^\s?\"']*)(?:\?[^\s\"']*)?")
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def basic_credentials(url: str) -> str:
-    """The user name and password of a URL as an Authorization header carries them, if it has any."""
-    parts = urlsplit(url)
-    if not parts.username and not parts.password:
-        return ""
-    pair = unquote(f"{parts.username}:{parts.password or ''}")
-    return base64.b64encode(pair.encode(errors="replace")).decode()
 
 
 def _secrets(address: Address) -> list[str]:

@@ -40,7 +40,7 @@ class Routing:
         self._schemas: dict[str, Json] = {}
 
     def learn(self, page: Json) -> None:
-        """A tool's schema says which of its arguments are repeated."""
+        """Keeps each listed tool's schema, which says which of its arguments are repeated."""
         tools = page.get("tools")
         for tool in tools if isinstance(tools, list) else ():
             if isinstance(tool, dict) and isinstance(tool.get("name"), str):

@@ -27,7 +27,7 @@ MAX_DESCRIPTION_CHARACTERS = 8000
 
 
 def full_name(server: str, name: str) -> str:
-    """A checksum keeps apart the names that are too long for providers."""
+    """The name that the model sees. A checksum keeps apart those that are too long for providers."""
     whole = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{name}")
     if len(whole) <= MAX_TOOL_NAME_CHARACTERS:
         return whole
@@ -36,7 +36,7 @@ def full_name(server: str, name: str) -> str:
 
 
 def text_of(content: Any) -> str:
-    """Anything but text is only named."""
+    """A result's content as text. Anything but text is only named."""
     if isinstance(content, list):
         return "\n".join(filter(None, (text_of(part) for part in content if isinstance(part, dict))))
     if not isinstance(content, dict):
@@ -111,13 +111,9 @@ def _offering(connections: Sequence[Connection], context: ToolContext, name: str
 def _list(connections: Sequence[Connection], context: ToolContext, arguments: Json) -> str:
     lines = []
     for each in _offering(connections, context, arguments.get("server")):
+        seconds = each.server.seconds or outside_tools.DEFAULT_SECONDS
         try:
-            found = each.client.list(
-                "resources",
-                each.server.seconds or outside_tools.DEFAULT_SECONDS,
-                context.cancel,
-                MAX_RESOURCES + 1,
-            )
+            found = each.client.list("resources", seconds, context.cancel, MAX_RESOURCES + 1)
         except McpError as error:
             raise ToolError(f"{each.who}: {error}") from None
         for entry in found:
@@ -151,14 +147,8 @@ def for_resources(connections: Sequence[Connection]) -> list[Tool]:
     reading = ToolSpec(
         "read_mcp_resource", "Read an MCP server's resource.", schema({"server": STRING, "uri": STRING})
     )
+    tool = partial(Tool, summarize=outside_tools.summarize, modes=modes, origin="MCP servers")
     return [
-        Tool(
-            listing,
-            outside_tools.summarize,
-            harmless,
-            partial(_list, connections),
-            modes=modes,
-            origin="MCP servers",
-        ),
-        Tool(reading, outside_tools.summarize, assess, read, modes=modes, origin="MCP servers"),
+        tool(listing, assess=harmless, run=partial(_list, connections)),
+        tool(reading, assess=assess, run=read),
     ]

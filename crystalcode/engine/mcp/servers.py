@@ -36,7 +36,7 @@ class Server(Record):
 
 
 def read(node: Node) -> Server:
-    """Raises UserError."""
+    """The server that an entry describes. Raises UserError."""
     names = [name.lower() for name, _ in node.members(unique=True)]
     for name, member in node.members():
         if name.lower() not in map(str.lower, _FIELDS):
@@ -52,11 +52,8 @@ def read(node: Node) -> Server:
         for name, member in node["env" if kind == "stdio" else "headers"].members(unique=True)
     }
     if kind == "stdio":
-        argv = (
-            node["command"].require(values.name),
-            *node["args"].get(values.list_of(values.verbatim), ()),
-        )
-        address = Address(kind, argv, pairs)
+        command = node["command"].require(values.name)
+        address = Address(kind, (command, *node["args"].get(values.list_of(values.verbatim), ())), pairs)
     else:
         address = Address(kind, url=node["url"].require(values.name), headers=pairs)
     return Server(
@@ -67,7 +64,7 @@ def read(node: Node) -> Server:
 
 
 def expanded(address: Address, environment: Mapping[str, str], workspace: str) -> Address:
-    """`environment` is what a process inherits. Raises UserError, which names no value."""
+    """Fills in its variables, over the inherited `environment`. Raises UserError, which names no value."""
 
     def variable(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
@@ -80,12 +77,8 @@ def expanded(address: Address, environment: Mapping[str, str], workspace: str) -
     if address.kind == "stdio":
         program, *words = map(filled, address.argv)
         own = {name: filled(value) for name, value in address.environment.items()}
-        return Address(
-            "stdio",
-            (os.path.expanduser(program), *words),
-            {**environment, "PWD": workspace, **own},
-            workspace,
-        )
+        argv = (os.path.expanduser(program), *words)
+        return Address("stdio", argv, {**environment, "PWD": workspace, **own}, workspace)
     try:
         url = values.http_url(filled(address.url))
     except ValueError as error:
@@ -131,7 +124,7 @@ def _found(source: str, place: str) -> Iterator[ManifestEntry]:
 
 
 def scan(home: Home, project: str | None, withheld: Container[str] = ()) -> list[ManifestEntry]:
-    """By name. An entry's `folder` is its file."""
+    """The servers of the home and the project, by name. An entry's `folder` is its file."""
     entries: list[ManifestEntry] = []
     for source, place in manifests.places(home, project).items():
         found = list(_found(source, place))

@@ -92,7 +92,7 @@ class Stdio:
         self._wake()
 
     def release(self, number: int, answered: bool) -> None:
-        """A call that was given up must not run when the server gets round to reading."""
+        """Drops an unsent call that was given up, or it would run when the server gets round to reading."""
         if not answered:
             with self._lock:
                 self._unsent = deque(entry for entry in self._unsent if entry[0] != number)
@@ -171,7 +171,7 @@ class Stdio:
         self._report_end()
 
     def _write(self) -> bool:
-        """Whether something is left that the pipe has no room for."""
+        """Writes what is unsent, and says whether something is left that the pipe has no room for."""
         while True:
             if not self._sending:
                 with self._lock:
@@ -184,7 +184,7 @@ class Stdio:
                 return True
 
     def _read_stderr(self) -> bytes | None:
-        """None if nothing is there yet, and empty at the end."""
+        """Keeps and returns the next chunk: None if nothing is there yet, and empty at the end."""
         chunk: bytes | None = self._server.stderr.read(_PIPE_BYTES)
         if chunk:
             self._tail = (self._tail + chunk)[-_TAIL_BYTES:]

@@ -7,14 +7,14 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import urljoin, urlsplit
 
 from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.messages import Refusal
-from crystalcode.engine.mcp.quoting import basic_credentials, quoted
+from crystalcode.engine.mcp.quoting import quoted
 from crystalcode.providers import network
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.framing import Frame, Framer
@@ -81,7 +81,7 @@ class Web:
         parts = urlsplit(address.url)
         self.host = parts.netloc.rpartition("@")[2]  # Some services keep the key in the path.
         self.url = parts._replace(netloc=self.host, fragment="").geturl()
-        credentials = basic_credentials(address.url)
+        credentials = network.basic_credentials(address.url)
         self._headers = {"Authorization": f"Basic {credentials}"} if credentials else {}
         for name, value in address.headers.items():
             if not HEADER_NAME.fullmatch(name):
@@ -121,7 +121,7 @@ class Web:
         return stop
 
     def resolve(self, base: str, reference: str) -> str:
-        """Refuses another origin, which would be handed the headers."""
+        """The full address of a reference. Refuses another origin, which would be handed the headers."""
         with suppress(ValueError):
             if _origin(url := urljoin(base, reference)) == self._origin:
                 return url
@@ -135,22 +135,20 @@ class Web:
     def open(
         self, method: str, url: str, headers: Mapping[str, str], content: bytes | None, stop: Cancel
     ) -> Iterator[Response]:
-        """Raises only McpError or Cancelled, also for what goes wrong in reading the response."""
+        """Sends a request. Raises only McpError or Cancelled, also for faults in reading the response."""
         merged = self._headers | {name.title(): value for name, value in headers.items()}
         redirects = (301, 302, 303, 307, 308) if method == "GET" else (307, 308)
         try:
             for _ in range(_MAX_REDIRECTS):
                 with self._link(stop) as link:
-                    response = link.pool.handle_request(link.request(method, url, merged, content))
-                    try:
+                    request = link.request(method, url, merged, content)
+                    with closing(link.pool.handle_request(request)) as response:
                         if response.has_redirect_location:
                             url = self.resolve(url, response.headers["location"])
                         if not response.has_redirect_location or response.status_code not in redirects:
                             yield response
                             stop.check()  # Being cut can look like a clean end.
                             return
-                    finally:
-                        response.close()
             raise McpError(f"{self.host} redirects too many times. Check the server's url.")
         except Exception as error:
             stop.check()
@@ -187,7 +185,7 @@ class Web:
         for stop in jobs.values():
             stop.set()
         for link in idle:
-            _discard(link)
+            link.close()
         deadline = time.monotonic() + 0.5  # Looking a name up and connecting cannot be cut.
         for thread in jobs.keys() - {threading.current_thread()}:
             thread.join(max(0, deadline - time.monotonic()))
@@ -204,11 +202,6 @@ class Web:
         finally:
             with self._lock:
                 if stop.reason or self._closed or len(self._idle) >= _MAX_IDLE_LINKS:
-                    _discard(link)
+                    link.close()
                 else:
                     self._idle.append(link)
-
-
-def _discard(link: Link) -> None:
-    link.cut()
-    link.pool.close()

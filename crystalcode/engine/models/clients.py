@@ -7,22 +7,20 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Reply
+from crystalcode.conversation import Cancel, Reply, Usage
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.ladder import Lessons
+from crystalcode.engine.models.selector import Choice, Limits, Selection, Tuning
 from crystalcode.providers.client import HttpClient
 from crystalcode.providers.protocols import PROTOCOLS
-from crystalcode.providers.target import Client, Request, Target
+from crystalcode.providers.target import Client, ClientFactory, Request, Target
 
 if TYPE_CHECKING:
-    from crystalcode.conversation import Cancel, Usage
-    from crystalcode.engine.config.settings import Settings
-    from crystalcode.engine.models.selector import Choice, Limits, Selection, Tuning
     from crystalcode.engine.store.thread import Thread
     from crystalcode.engine.workspace.secrets.masking import Masker
-    from crystalcode.providers.target import ClientFactory
 
 BUILT_IN_PROTOCOLS = (*PROTOCOLS, "script")
 
@@ -120,7 +118,7 @@ class ActiveModel:
         self.thread.drop_prompt(keeps_count=True)
 
     def client_for(self, purpose: str, target: Target) -> Client:
-        """Each purpose keeps its own connection."""
+        """The client for a target. Each purpose keeps its own connection."""
         if target.protocol == "script":
             return self.shared.scripts.kept(target.base_url, Target("script", target.base_url, ""))
         # A simple server takes one connection at a time, and would wait for ever on one that is only held.

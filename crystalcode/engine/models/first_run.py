@@ -12,6 +12,7 @@ from crystalcode.base.record import Record
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import LOCAL_SERVERS, Endpoint
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.operator import Dialogue, Option
 from crystalcode.engine.models import selector
@@ -33,9 +34,9 @@ def set_up(
     dialogue: Dialogue,
     note: Callable[[str], None],
 ) -> Selection:
-    picker = _Picker(catalog, settings, dialogue, note, wanted.provider, asked.model)
-    offers = picker.offers()
-    while (index := dialogue.choose(_title(wanted), [offer.option for offer in offers])) is not None:
+    offers = _Picker(catalog, settings.home, dialogue, note, wanted.provider, asked.model).offers()
+    title = f"There is no API key for {wanted.provider} yet. Choose how to start."
+    while (index := dialogue.choose(title, [offer.option for offer in offers])) is not None:
         try:
             if choice := offers[index].take():
                 selection = selector.select(choice, catalog, settings, note)
@@ -46,10 +47,6 @@ def set_up(
     raise credentials.MissingKey(settings.home, wanted)
 
 
-def _title(wanted: Endpoint) -> str:
-    return f"There is no API key for {wanted.provider} yet. Choose how to start."
-
-
 def _remember(selection: Selection, settings: Settings, note: Callable[[str], None]) -> None:
     try:
         settings.save({Settings.provider: selection.endpoint.provider, Settings.model: selection.name})
@@ -57,30 +54,21 @@ def _remember(selection: Selection, settings: Settings, note: Callable[[str], No
         note(f"{error} The choice holds until you quit.")
 
 
-class _Picker:
-    def __init__(
-        self,
-        catalog: Catalog,
-        settings: Settings,
-        dialogue: Dialogue,
-        note: Callable[[str], None],
-        wanted_provider: str,
-        wanted_model: str | None,
-    ) -> None:
-        self._catalog = catalog
-        self._home = settings.home
-        self._dialogue = dialogue
-        self._note = note
-        self._wanted_provider = wanted_provider
-        self._wanted_model = wanted_model
+class _Picker(Record):
+    catalog: Catalog
+    home: Home
+    dialogue: Dialogue
+    note: Callable[[str], None]
+    wanted_provider: str
+    wanted_model: str | None
 
     def offers(self) -> list[_Offer]:
         offers: list[_Offer] = []
         for endpoint in self._keyed():
-            if source := credentials.source(self._home, endpoint):
+            if source := credentials.source(self.home, endpoint):
                 option = Option(f"Use {endpoint.provider}", f"with the key in {source}")
                 offers.append(_Offer(option, partial(self._model_of, endpoint.provider)))
-        servers = [self._catalog.of(provider)[0] for provider in LOCAL_SERVERS]
+        servers = [self.catalog.of(provider)[0] for provider in LOCAL_SERVERS]
         with ThreadPoolExecutor() as pool:
             answers = list(pool.map(self._installed, servers))
         for endpoint, installed in zip(servers, answers, strict=True):
@@ -95,19 +83,19 @@ class _Picker:
         return offers
 
     def _keyed(self) -> list[Endpoint]:
-        endpoints = [self._catalog.of(provider)[0] for provider in self._catalog.providers]
+        endpoints = [self.catalog.of(provider)[0] for provider in self.catalog.providers]
         return sorted(
-            (e for e in endpoints if e.requires_key), key=lambda e: e.provider != self._wanted_provider
+            (e for e in endpoints if e.requires_key), key=lambda e: e.provider != self.wanted_provider
         )
 
     def _model_of(self, provider: str) -> Choice | None:
-        if self._wanted_model and provider == self._wanted_provider:
-            return Choice(provider, self._wanted_model)
-        names = self._catalog.models(provider)
+        if self.wanted_model and provider == self.wanted_provider:
+            return Choice(provider, self.wanted_model)
+        names = self.catalog.models(provider)
         if not names:
-            name = self._dialogue.ask(f"Model id at {provider}")
+            name = self.dialogue.ask(f"Model id at {provider}")
             return Choice(provider, name.strip()) if name and name.strip() else None
-        index = self._dialogue.choose("Which model?", [Option(name) for name in names]) if names[1:] else 0
+        index = self.dialogue.choose("Which model?", [Option(name) for name in names]) if names[1:] else 0
         return None if index is None else Choice(provider, names[index])
 
     def _local_model(self, endpoint: Endpoint, installed: list[str]) -> Choice | None:
@@ -119,33 +107,33 @@ class _Picker:
             raise UserError(
                 f"The server at {network.shown(endpoint.base_url)} has no model loaded. Start it with one."
             )
-        index = self._dialogue.choose("Which model?", options) if missing or options[1:] else 0
+        index = self.dialogue.choose("Which model?", options) if missing or options[1:] else 0
         if index is None:
             return None
         name = options[index].label
         if name in missing:
-            target = selector.with_access(self._home, endpoint, name).bare_target
-            model_list.pull(target, self._dialogue.progress, self._dialogue.cancel)
+            target = selector.with_access(self.home, endpoint, name).bare_target
+            model_list.pull(target, self.dialogue.progress, self.dialogue.cancel)
         return Choice(endpoint.provider, name)
 
     def _take_key(self) -> Choice | None:
         providers = [endpoint.provider for endpoint in self._keyed()]
-        index = self._dialogue.choose("Whose key?", [Option(provider) for provider in providers])
-        if index is None or not (key := (self._dialogue.ask("API key", secret=True) or "").strip()):
+        index = self.dialogue.choose("Whose key?", [Option(provider) for provider in providers])
+        if index is None or not (key := (self.dialogue.ask("API key", secret=True) or "").strip()):
             return None
         provider = providers[index]
         credentials.checked(key, "what you entered")
         try:
-            credentials.save(self._home, provider, key)
-            self._note(f"The key is saved in {self._home.path('credentials.json')}.")
+            credentials.save(self.home, provider, key)
+            self.note(f"The key is saved in {self.home.path('credentials.json')}.")
         except UserError as error:
             os.environ[credentials.variable(provider)] = key
-            self._note(f"{error} The key holds until you quit.")
+            self.note(f"{error} The key holds until you quit.")
         return self._model_of(provider)
 
     def _installed(self, endpoint: Endpoint) -> list[str] | None:
         try:
-            found = model_list.models(selector.with_access(self._home, endpoint).bare_target)
+            found = model_list.models(selector.with_access(self.home, endpoint).bare_target)
         except UserError:
             return None
         return None if found is None else list(found)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.base.record import Record
@@ -61,7 +60,7 @@ Rungs = Callable[[ProviderError, Trial], Iterator[Rung]]
 
 
 def _complaint(error: ProviderError) -> str:
-    """Without the counts, places and request ids, which differ from one attempt to the next."""
+    """The message without the counts, places and request ids, which differ between attempts."""
     return re.sub(r"[\w-]*\d[\w-]*", "", error.message)
 
 
@@ -87,11 +86,11 @@ def climb(first: Trial, send: Callable[[Trial], Reply], rungs: Rungs) -> tuple[R
 
 
 def amending(amendment: Amendment) -> Rung:
-    return Rung(amendment.words, partial(_amended, amendment.changes), amendment.is_sure)
+    def repair(trial: Trial) -> Trial:
+        changes = {**trial.lessons.changes, **amendment.changes}
+        return trial._replace(lessons=trial.lessons._replace(changes=changes))
 
-
-def _amended(changes: Mapping[str, Any], trial: Trial) -> Trial:
-    return trial._replace(lessons=trial.lessons._replace(changes={**trial.lessons.changes, **changes}))
+    return Rung(amendment.words, repair, amendment.is_sure)
 
 
 def of_settings(target: Target, error: ProviderError, trial: Trial) -> Iterator[Rung]:

@@ -52,7 +52,7 @@ def _choice(model: ActiveModel, saved: Json, flagged: str | None) -> Choice:
 
 
 def _own(model: ActiveModel, saved: Json, flagged: str | None) -> Selection:
-    """Raises UserError if it is gone."""
+    """The session's own model. Raises UserError if it is gone."""
     choice = _choice(model, saved, flagged)
     endpoints, _ = selector.locate(choice, model.shared.catalog, model.shared.settings)
     then, now = _host(saved["address"]), _host(saved_address(endpoints[0]))
@@ -80,7 +80,7 @@ def _general_key_at(model: ActiveModel, saved: Json) -> str:
 
 
 def selection_for(model: ActiveModel, saved: Json, wanted: Wanted, dialogue: Dialogue | None) -> Selection:
-    """`saved` is empty for a log that names no model. Raises UserError."""
+    """The model to resume with. `saved` is empty for a log that names none. Raises UserError."""
     flags = wanted.flags
     if model.selection is selector.UNDECIDED:
         model.shared.general_key_at = _general_key_at(model, saved)

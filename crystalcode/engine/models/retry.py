@@ -22,7 +22,7 @@ def retried(
     cancel: Cancel,
     emit: Emit = lambda _: None,
 ) -> T:
-    """Raises ProviderError or Cancelled."""
+    """Makes the attempt, and again as the policy allows. Raises ProviderError or Cancelled."""
     number = 0
     while True:
         try:

@@ -132,7 +132,7 @@ def select(
     note: Callable[[str], None],
     general_key_at: str | None = None,
 ) -> Selection:
-    """`general_key_at` is the one place that may get CRYSTAL_API_KEY. With None, the chosen one may."""
+    """Finds the chosen model. Only `general_key_at` may get CRYSTAL_API_KEY; with None, any place may."""
     endpoints, name = locate(choice, catalog, settings)
     if general_key_at is not None:
         endpoints = [
@@ -151,7 +151,7 @@ def select(
 
 
 def with_access(home: Home, endpoint: Endpoint, name: str = "") -> Selection:
-    """With its key and headers, and nothing known of the model. Raises UserError."""
+    """A selection with its key and headers, and nothing known of the model. Raises UserError."""
     check_address(endpoint)
     return Selection(
         endpoint, name, Model(None), credentials.find(home, endpoint), credentials.headers(home, endpoint)
@@ -203,7 +203,7 @@ def _ad_hoc(choice: Choice, catalog: Catalog) -> Endpoint:
 
 
 def check_address(endpoint: Endpoint) -> None:
-    """Only one from a variable can be malformed: files and flags were checked as they were read."""
+    """Refuses a malformed address from a variable. Files and flags were checked as they were read."""
     if endpoint.protocol != "script":
         try:
             values.http_url(endpoint.base_url)
@@ -280,7 +280,7 @@ def saved_tuning(selection: Selection, settings: Settings) -> Tuning:
 
 
 def target_of(selection: Selection, tuning: Tuning, settings: Settings) -> Target:
-    """A choice that the model does not list stays saved, and is not sent."""
+    """The settings to send. A choice that the model does not list stays saved, and is not sent."""
     endpoint, model = selection.endpoint, selection.model
     window = tuning.context if tuning.context in selection.budgets else min(selection.budgets, default=None)
     room = limits(window, model.max_tokens, settings)
@@ -351,16 +351,13 @@ def saved_address(endpoint: Endpoint) -> str:
 def record_of(selection: Selection, thinking: str) -> Json:
     """Describes a model for the log, without any secret."""
     endpoint = selection.endpoint
+    address = saved_address(endpoint)
     marks = {
         "protocol": endpoint.ad_hoc and endpoint.protocol,
-        "addressIsCut": endpoint.ad_hoc and saved_address(endpoint) != endpoint.base_url,
+        "addressIsCut": endpoint.ad_hoc and address != endpoint.base_url,
         "listed": selection.name in endpoint.models,
         "generalKey": bool(selection.key)
         and selection.key == os.environ.get(credentials.FALLBACK_VARIABLE, "").strip(),
     }
     names = {"provider": endpoint.provider, "model": selection.name, "thinking": thinking}
-    return {
-        **names,
-        "address": saved_address(endpoint),
-        **{name: mark for name, mark in marks.items() if mark},
-    }
+    return {**names, "address": address, **{name: mark for name, mark in marks.items() if mark}}
