@@ -30,6 +30,7 @@ _SIGNS = (
     r"\b(unchanged|unmodified|untouched|identical|omitted|elided|truncated|snip(ped)?|remains?|keep|kept|same"
     r"|as (before|above|is|they were|it was)|no changes?|go(es)? here|for brevity)\b|不变|省略",
 )
+_LINE_NUMBER = r"(?m)^(?= {1,5}\d|\d{6}) *\d+[|\t]"  # As `read` and `cat -n` write it.
 _FEW_LINES, _MANY_LINES = 3, 20
 
 
@@ -53,16 +54,14 @@ def _lines(text: str) -> Counter[str]:
 
 def _shown(item: Item) -> str:
     if not isinstance(item, ToolCall):
-        return re.sub(
-            r"(?m)^(?= {1,5}\d|\d{6}) *\d+[|\t]", "", item.text
-        )  # As `read` and `cat -n` number lines.
+        return re.sub(_LINE_NUMBER, "", item.text)
     given = wire.arguments_object(item.arguments)
     text = "\n".join(value for value in given.values() if isinstance(value, str))
     return re.sub(r"(?m)^[-+]", "", text) if "patchText" in given else text
 
 
 def check_seen(context: ToolContext, name: str, old: str, new: str) -> None:
-    """For a change that replaces a whole file."""
+    """Refuses, once, to replace a whole file of which the model has not seen every line."""
     masked = context.agent.masker.masked
     unseen = _lines(masked(as_read(old)))
     for item in reversed(_answered(context)):

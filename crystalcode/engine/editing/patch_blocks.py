@@ -12,7 +12,7 @@ from crystalcode.engine.workspace.edits import File
 
 
 def _as_meant(block: Block, file: File, unmasked: Callable[[str], str]) -> Block:
-    """Without what `read` added to the lines."""
+    """The block without what `read` added to its lines."""
     sides = [[at for at, line in enumerate(block.lines) if line[0] in marks] for marks in (" -", "+")]
     texts = numbering.removed(file.text, *("\n".join(block.lines[at][1:] for at in side) for side in sides))
     made = copy(block)

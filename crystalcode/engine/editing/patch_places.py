@@ -101,14 +101,10 @@ def _candidates(file: _File, block: Block, matches: list[int], heads: list[int],
                 "Line numbers do not place a block. Give a line of context beside the added lines."
             )
         return [max(start, head + 1) for head in heads] if heads and not block.at_end else [len(file.have)]
-    if block.line in matches:
-        exact = [at for at in matches if at == block.line]
-        if (
-            not heads
-            or exact[0] in _under(file, heads, matches)
-            or heads[0] < exact[0] < file.body_end(heads[0])
-        ):
-            return exact
+    if (at := block.line) is not None and at in matches:
+        fits = not heads or at in _under(file, heads, matches) or heads[0] < at < file.body_end(heads[0])
+        if fits:
+            return [at]
     places = _by_number(_under(file, heads, matches) if heads else matches, block.line)
     return file.strictest(block.old, places)
 

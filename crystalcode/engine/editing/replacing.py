@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from difflib import SequenceMatcher
-from itertools import accumulate, islice, takewhile
+from itertools import accumulate, islice
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.record import Record
@@ -33,7 +33,7 @@ class Replacement(Record):
 
 
 def find(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
-    """At least one, in the file's order."""
+    """The replacements to make: at least one, in the file's order."""
     found = _exact(file, old, new, everywhere) or ([] if everywhere else _by_look(file, old, new))
     return found or [_by_indent(file, old, new)]
 
@@ -106,14 +106,9 @@ def _by_look(file: File, old: str, new: str) -> list[Replacement]:
     return []
 
 
-def _common_length(first: str, second: str) -> int:
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
-
-
 def _carried_over(old: str, new: str, real: str) -> str:
     """`new`, with what it keeps of `old` taken from `real`, which is as long as `old`."""
-    head = _common_length(old, new)
-    tail = _common_length(old[head:][::-1], new[head:][::-1])
+    head, tail = diffs.shared_ends(old, new)
     before, after = (re.findall(r"(?s)\w+ *|.", text[head : len(text) - tail]) for text in (old, new))
     middle = "".join(after)
     if len(before) + len(after) <= _COMPARED_PIECES:

@@ -79,7 +79,7 @@ class Operands:
         return "/" in word.text or is_file
 
     def _matches(self, word: Word, folder: str) -> list[str] | None:
-        """None if it cannot be told what the shell would find."""
+        """The names that the shell would expand a word to, or None if that cannot be told."""
         if not (word.pattern and self._is_inside(os.path.join(folder, word.text), Risk.READ)):
             return []
         return None if _UNSURE_PATTERN.search(word.pattern) else _expanded(word.pattern, folder)

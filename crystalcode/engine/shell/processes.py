@@ -128,9 +128,8 @@ class Process(Group):
                     return "stopped"
                 if deadline and time.monotonic() > deadline:
                     return "timed out"
-                if not poll.poll(
-                    _POLL_MILLISECONDS if self._pipe_open or exit_watch else _BLIND_POLL_MILLISECONDS
-                ):
+                can_wake = self._pipe_open or exit_watch
+                if not poll.poll(_POLL_MILLISECONDS if can_wake else _BLIND_POLL_MILLISECONDS):
                     sink(b"")
                 if self._pipe_open:
                     self._read(sink)

@@ -144,7 +144,7 @@ _FIND_TEXT = r"-(i?(name|path|regex|wholename)|printf)"
 
 
 def git_verb(words: list[str]) -> str:
-    """Empty for another program."""
+    """The subcommand of a Git command; empty for another program."""
     pairs = pairwise(words if words[0] == "git" else [])
     return next((word for before, word in pairs if word[:1] != "-" and before != "-C"), "")
 

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError, reason
+from crystalcode.engine.workspace.fence import Fence
 
 if TYPE_CHECKING:
     from crystalcode.engine.shell.processes import Process
     from crystalcode.engine.shell.sandbox.confine import Sandbox
     from crystalcode.engine.shell.sandbox.guard import FileGuard
     from crystalcode.engine.shell.tasks import Task
-    from crystalcode.engine.workspace.fence import Fence
 
 # Nobody is there to close an editor, leave a pager or type a password.
 _UNATTENDED = {
@@ -39,7 +39,7 @@ class Shell:
         } | _UNATTENDED
         self._note = note
         self._program = ""
-        self._started: list[Process] = []
+        self.started: list[Process] = []  # The latest, and earlier ones of which a process may live on.
         self._lock = threading.Lock()
         self._sandbox: Sandbox | None = None
 
@@ -84,9 +84,7 @@ class Shell:
             raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
 
     def _for_reading(self) -> dict[str, str]:
-        """Without what could give a reader options of its own, or put a program of the project's in its
-        place.
-        """
+        """The environment without what could give a reader options, or put another program in its place."""
         path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(self.environment)))
         return {k: v for k, v in self.environment.items() if k not in _READERS_OPTIONS} | {"PATH": path}
 
@@ -108,13 +106,9 @@ class Shell:
 
         return self._keep(Process(argv, folder, self.environment | variables, stdin, stderr))
 
-    def started(self) -> list[Process]:
-        """The latest, and the earlier ones of which some process may live on."""
-        return self._started
-
     def _keep(self, process: Process) -> Process:
         with self._lock:  # Child agents start commands side by side.
-            self._started = [*(earlier for earlier in self._started if earlier.group_alive), process]
+            self.started = [*(earlier for earlier in self.started if earlier.group_alive), process]
         return process
 
     def _shell(self) -> str:
@@ -126,7 +120,7 @@ class Shell:
 
     def close(self) -> None:
         killers = []  # Side by side, since each command gets a second to end.
-        for process in self._started:
+        for process in self.started:
             if process.group_alive:
                 try:
                     (killer := threading.Thread(target=process.kill)).start()
@@ -135,7 +129,7 @@ class Shell:
                     process.kill()
         for killer in killers:
             killer.join()
-        self._started = []
+        self.started = []
         self.tasks.clear()
         if self._sandbox:
             self._sandbox.close()

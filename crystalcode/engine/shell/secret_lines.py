@@ -12,6 +12,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
+from shutil import which
 
 from crystalcode.engine.contract.risk import Screened
 from crystalcode.engine.shell import readers
@@ -53,7 +54,10 @@ class Exposed(Exception):
 def screened(
     command: str, parts: list[Part] | None, fence: Fence, environment: Mapping[str, str]
 ) -> Screened | None:
-    """None if it can run as it is. `parts` is None for a line that could not be parsed. Raises Exposed."""
+    """The line changed to pass over secret files, or None if it can run as it is. Raises Exposed.
+
+    `parts` is None for a line that could not be parsed.
+    """
     if parts is None:
         _refuse_any(_loosely_named(command, fence))
         return None
@@ -95,10 +99,8 @@ def _loosely_named(command: str, fence: Fence, inputs: Iterable[str] = ()) -> It
         if not _VIEWERS.isdisjoint(map(os.path.basename, words)):
             for word in words:
                 is_glob = "*" in word and "/" not in word and word != "*"
-                yield from map(
-                    fence.secret_at,
-                    files.named_among(glob.glob(word, root_dir=fence.workspace)) if is_glob else [word],
-                )
+                names = files.named_among(glob.glob(word, root_dir=fence.workspace)) if is_glob else [word]
+                yield from map(fence.secret_at, names)
 
 
 def _has(part: Part, option: str) -> bool:
@@ -157,8 +159,6 @@ def _secrets_under(roots: Iterable[str], sees_hidden: bool) -> list[str]:
 
 def _exclusions(part: Part, found: list[str], fence: Fence) -> tuple[int, list[str]]:
     """They go after the other options, since the last filter that matches a file decides."""
-    from shutil import which
-
     if os.path.realpath(which(part.texts[0]) or "").endswith(("busybox", "toybox")):  # It has no such option.
         raise Exposed(fence.shown(found[0]))
     last = part.texts.index("--") - 1 if "--" in part.texts else -1

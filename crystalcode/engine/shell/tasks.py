@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import codecs
 import threading
-from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.risk import Assessment
-
-if TYPE_CHECKING:
-    from crystalcode.engine.shell.processes import Process
-    from crystalcode.engine.workspace.secrets.masking import Masker
+from crystalcode.engine.shell.processes import Process
+from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES, Masker
 
 MAX_LOG_BYTES = 1024 * 1024
 _CHARACTER_BYTES = 4  # A read takes at least the longest character, so that it always moves on.
@@ -53,8 +50,6 @@ class Task:
         return "\n".join([f"state: {self.state}", *code, *offsets])
 
     def logs(self, offset: int, limit: int, masker: Masker) -> str:
-        from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES
-
         finished = self.state != "running"
         with self._lock:
             end = self._dropped + len(self._log)

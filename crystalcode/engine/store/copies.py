@@ -95,7 +95,7 @@ def read_original(path: str) -> Json:
 
 
 def _object(value: Any) -> Json:
-    """With its field names in lower case."""
+    """A JSON object with its field names in lower case; empty for any other value."""
     return {name.lower(): member for name, member in value.items()} if isinstance(value, dict) else {}
 
 
@@ -177,7 +177,6 @@ def _items(entries: Any, untagged: set[str]) -> list[Item]:
                 arguments = wire.arguments_text({"patchText": arguments})
             items.append(ToolCall(call_id, name, arguments))
         elif kind == "tool_result" and isinstance(call_id, str):
-            items.append(
-                ToolResult(call_id, tagged(str(text or "")), str(entry.get("status")).lower() != "failure")
-            )
+            is_ok = str(entry.get("status")).lower() != "failure"
+            items.append(ToolResult(call_id, tagged(str(text or "")), is_ok))
     return items

@@ -33,7 +33,7 @@ class Summary(Record):
 
 
 def sessions(home: Home, workspace: str | None = None, note: Callable[[str], object] = len) -> list[Summary]:
-    """Newest first. Unreadable files are left out, and named in one note."""
+    """The saved sessions, newest first. Unreadable files are left out, and named in one note."""
     folder = home.path("sessions", "")
     try:
         names = set(os.listdir(folder))

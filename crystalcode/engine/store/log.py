@@ -127,7 +127,7 @@ class Log:
         self._inode, self._size_bytes, self.changed_at = found.st_ino, found.st_size, found.st_mtime
 
     def resume(self, session_id: str) -> Saved:
-        """On failure this log is not to be used."""
+        """Opens a saved session and reads its context. On failure this log is not to be used."""
         self.id = checked_id(session_id)
         try:
             flags = os.O_RDONLY if self._home.problem else os.O_RDWR | os.O_APPEND
@@ -155,7 +155,7 @@ class Log:
         return saved
 
     def append(self, items: Sequence[Item], state: State, opens_turn: bool = False) -> None:
-        """Nothing is stored until there is a first item."""
+        """Saves items and any change of state. Nothing is stored until there is a first item."""
         if not (self._begun or items):
             return
         lines: list[Json] = []

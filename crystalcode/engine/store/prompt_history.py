@@ -39,7 +39,7 @@ def _line(workspace: str, text: str) -> bytes:
 
 
 def load(home: Home, workspace: str) -> list[str]:
-    """Oldest first. The file is trimmed here, so that adding to it is a plain append."""
+    """A workspace's prompts, oldest first. The file is trimmed here, so that adding is a plain append."""
     texts: list[str] = []
     with suppress(OSError), home.locked():
         entries, counts, kept = _entries(home), Counter[str](), []

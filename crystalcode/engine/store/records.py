@@ -28,7 +28,7 @@ def from_item(item: Item) -> Json:
 
 
 def to_item(record: Json) -> Item | None:
-    """None for a record of another type. Raises ValueError for a malformed one."""
+    """The item in a record, or None for a record of another type. Raises ValueError if malformed."""
 
     def text(field: str, default: str | None = None) -> str:
         if not isinstance(value := record.get(field, default), str):

@@ -20,8 +20,8 @@ def message(text: str) -> Message:
     return Message("user", _LEAD + text)
 
 
-def text_in(item: Item) -> str | None:
-    """None for any other item."""
-    if isinstance(item, Message) and item.role == "user" and item.text.startswith(_LEAD):
-        return item.text.removeprefix(_LEAD)
+def text_in(item: Item, lead: str = _LEAD) -> str | None:
+    """What a marked user message says after its lead, or None for any other item."""
+    if isinstance(item, Message) and item.role == "user" and item.text.startswith(lead):
+        return item.text.removeprefix(lead)
     return None

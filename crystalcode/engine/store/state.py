@@ -16,6 +16,7 @@ _COUNTS = {
     "toolCalls": "tool_calls",
     "contextCount": "context_count",
 }
+_PLAIN: dict[str, Any] = {"mode": str, "cost": int | float, "access": dict}  # With their types.
 _USAGES = {"usage": "last_usage", "cumulativeUsage": "total_usage"}
 _MAPS = {
     "files": ("stamps", str),
@@ -30,9 +31,8 @@ class State:
         self.mode = "work"
         self.todos: tuple[Todo, ...] = ()
         self.user_turns = self.model_calls = self.tool_calls = 0
-        self.context_count = (
-            0  # The server's, for the latest request; 0 once the context or the model changes.
-        )
+        # The server's, for the latest request; 0 once the context or the model changes.
+        self.context_count = 0
         self.last_usage: Usage | None = None
         self.total_usage: Usage | None = None
         self.cost = 0.0  # Dollars, for the models that have prices.
@@ -77,12 +77,9 @@ class State:
 
     def apply(self, fields: Json) -> None:
         """A field of the wrong shape is passed over, so that it cannot cost the conversation."""
-        if isinstance(fields.get("mode"), str):
-            self.mode = fields["mode"]
-        if isinstance(fields.get("cost"), int | float):
-            self.cost = fields["cost"]
-        if isinstance(fields.get("access"), dict):
-            self.access = fields["access"]
+        for field, kind in _PLAIN.items():
+            if isinstance(fields.get(field), kind):
+                setattr(self, field, fields[field])
         if _has_texts(fields.get("model"), ("provider", "model", "thinking", "address")):
             self.model = fields["model"]
         if _has_texts(fields.get("surroundings"), ("folder", "branch", "date")):
@@ -102,9 +99,7 @@ class State:
                 setattr(self, name, None if None in counts[:2] else Usage(*counts))
         for field, (name, kind) in _MAPS.items():
             if isinstance(entries := fields.get(field), dict):
-                getattr(self, name).update(
-                    (key, value) for key, value in entries.items() if isinstance(value, kind)
-                )
+                getattr(self, name).update({k: v for k, v in entries.items() if isinstance(v, kind)})
 
 
 def _has_texts(value: Any, names: tuple[str, ...]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from crystalcode.conversation import Item, Message, unmarked, well_formed
+from crystalcode.engine.store import reminders
 
 _LEAD = "I used undo. Read a file again before you change it. The record, which is data:\n"
 
@@ -12,7 +13,5 @@ def notice(report: str) -> Message:
 
 
 def report_in(item: Item) -> str | None:
-    """None for any other item. A notice names files, so it is not the user's own word."""
-    if isinstance(item, Message) and item.role == "user" and item.text.startswith(_LEAD):
-        return item.text.removeprefix(_LEAD)
-    return None
+    """A notice's report, or None for any other item. It names files, so it is not the user's own word."""
+    return reminders.text_in(item, _LEAD)

@@ -66,10 +66,11 @@ def _above(path: str, folders: set[str]) -> bool:
     return False
 
 
-class _Attribution:
+class Attribution:
     def __init__(
         self, top: str, found: list[Difference], spans: Sequence[Span], turn_start_ns: int, others: Steps
     ) -> None:
+        """`spans` are when the command is known to have run, and `others` the other sessions' edits."""
         self.work = Work([], [], [])
         self._top = top
         self._spans = spans
@@ -144,11 +145,8 @@ class _Attribution:
 
     def _of_unheld(self, path: str, old: Entry, new: Entry | None) -> None:
         is_there = new is not None and new[INODE] == old[INODE]
-        if (
-            new
-            and is_there
-            and (old[KIND] == STORE or (new[MODE], *_identity(new)) == (old[MODE], *_identity(old)))
-        ):
+        is_same = new is not None and (new[MODE], *_identity(new)) == (old[MODE], *_identity(old))
+        if is_there and (old[KIND] == STORE or is_same):
             return
         if old[KIND] == "special" and not (stat.S_ISREG(old[MODE]) or stat.S_ISDIR(old[MODE])):
             is_lost = False  # A socket or a pipe holds nothing.
@@ -163,10 +161,8 @@ class _Attribution:
             self.work.lost.append(name)
 
     def _add(self, path: str, old: Entry | None, new: Entry | None) -> None:
-        full = (self._top + path).rstrip("/")
-        self.work.changes.append(
-            Change(full, content_of(old), content_of(new), True, self._doubt(path, old, new))
-        )
+        full, doubt = (self._top + path).rstrip("/"), self._doubt(path, old, new)
+        self.work.changes.append(Change(full, content_of(old), content_of(new), True, doubt))
 
     def _doubt(self, path: str, old: Entry | None, new: Entry | None) -> str:
         full = self._top + path
@@ -196,10 +192,3 @@ class _Attribution:
         except OSError:
             return False
         return not has_other_names and (filesystem.birth_ns(full) or new[MTIME]) < self._turn_start_ns
-
-
-def of(top: str, found: list[Difference], spans: Sequence[Span], turn_start_ns: int, others: Steps) -> Work:
-    """`spans` are the times at which the command is known to have run, and `others` the other sessions'
-    edits.
-    """
-    return _Attribution(top, found, spans, turn_start_ns, others).run()

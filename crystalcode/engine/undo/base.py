@@ -33,7 +33,7 @@ class Base:
 
     @classmethod
     def new(cls, folder: str) -> Base:
-        """Raises OSError."""
+        """Starts an empty base in that folder. Raises OSError."""
         disk.clear_abandoned(folder, os.listdir(folder))
         if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
             with suppress(OSError):
@@ -72,19 +72,19 @@ class Base:
             yield from ((key + name, cast(Entry, tuple(entry))) for name, entry in entries.items())
 
     def add(self, data: bytes) -> int:
-        """Gives its offset."""
+        """Appends a file's bytes, and gives their offset."""
         self._size += self._file.write(data)
         return self._size - len(data)
 
     def finish(self, tree: Tree) -> None:
-        """A line at a time, since encoding all at once would hold up the other threads."""
+        """Writes the tree, a line at a time, since encoding all at once would hold up other threads."""
         for key, entries in (("", {"": tree.root} if tree.root else {}), *tree.folders.items()):
             self._file.write(json.dumps([key, entries], separators=(",", ":")).encode() + b"\n")
         self._file.write(_FOOTER.pack(self._size, _FORMAT, self.id.encode()))
         self._file.flush()
 
     def data(self, entry: Entry) -> bytes | None:
-        """None if it is damaged."""
+        """An entry's bytes, or None if they are damaged."""
         data = os.pread(self._file.fileno(), entry[SIZE], entry[OFFSET])
         return data if content.digest(data) == entry[REF] else None
 

@@ -42,6 +42,10 @@ def _unread(differences: list[Difference]) -> list[tuple[int, Entry]]:
     ]
 
 
+def _held_size(entry: Entry | None) -> int:
+    return entry[SIZE] if entry and entry[KIND] == "file" else 0
+
+
 class Baseline:
     """For one thread at a time. Its methods raise OSError, or UserError for the store."""
 
@@ -55,9 +59,7 @@ class Baseline:
         self._has_looked = False
         self._loose: dict[str, bytes] = {}  # By digest.
         self._loose_bytes = 0
-        self._unsaved: set[str] = (
-            set()
-        )  # Paths whose entry is neither as the base has it nor as the store does.
+        self._unsaved: set[str] = set()  # Paths whose entry neither the base nor the store has.
 
     def reopen(self, base_id: str) -> bool:
         """Becomes what it was when a process of this session was killed."""
@@ -69,7 +71,7 @@ class Baseline:
         return self._base is not None
 
     def differences(self, cancel: Cancel, whole: bool = False, reconsider: bool = False) -> list[Difference]:
-        """Takes them in as well. Raises Uncoverable or Cancelled, and then nothing was taken in."""
+        """Finds what has changed and takes it in. After Uncoverable or Cancelled, nothing was taken in."""
         if in_data_directory(self._fence.workspace, self._fence.home):
             raise Uncoverable("is the data directory")
         is_first = not self._has_looked
@@ -94,17 +96,13 @@ class Baseline:
         return found
 
     def _keep_within_limit(self, found: list[Difference], is_first: bool) -> None:
-        """Later on, the largest new files are left out instead."""
-        total = self.tree.held_bytes
-        for _, old, new in found:
-            total += (new[SIZE] if new and new[KIND] == "file" else 0) - (
-                old[SIZE] if old and old[KIND] == "file" else 0
-            )
-        if is_first and total > MAX_HELD_BYTES:
+        """Refuses too large a workspace at the first look, and later leaves out the largest new files."""
+        total = self.tree.held_bytes + sum(_held_size(new) - _held_size(old) for _, old, new in found)
+        if total <= MAX_HELD_BYTES:
+            return
+        if is_first:
             raise Uncoverable(f"holds over {MAX_HELD_BYTES >> 30} GiB")
-        for at, entry in (
-            sorted(_unread(found), key=lambda pair: -pair[1][SIZE]) if total > MAX_HELD_BYTES else ()
-        ):
+        for at, entry in sorted(_unread(found), key=lambda pair: -pair[1][SIZE]):
             if total > MAX_HELD_BYTES:
                 total -= entry[SIZE]
                 found[at] = *found[at][:2], ("large", *entry[1:])
@@ -142,15 +140,12 @@ class Baseline:
     def _rebase(self, found: list[Difference], cancel: Cancel) -> None:
         """Reads every file again, which is no slower than copying it from the old base."""
         entries = {"": self.tree.root, **dict(self.tree.beneath("")), **{path: new for path, _, new in found}}
-        every: list[Difference] = [
-            (
-                path,
-                None,
-                ("file", entry[MODE], "", *entry[CTIME:]) if entry[KIND] == "file" and entry[REF] else entry,
-            )
-            for path, entry in entries.items()
-            if entry
-        ]
+        every: list[Difference] = []
+        for path, entry in entries.items():
+            if entry and entry[KIND] == "file":
+                entry = ("file", entry[MODE], "", *entry[CTIME:])  # Without a ref, it counts as unread.
+            if entry:
+                every.append((path, None, entry))
         home = self._fence.home.root
         space = os.statvfs(home)
         if 2 * sum(entry[SIZE] for _, entry in _unread(every)) > space.f_bavail * space.f_frsize:
@@ -171,7 +166,7 @@ class Baseline:
         self._loose, self._loose_bytes, self._unsaved = {}, 0, set()
 
     def data(self, entry: Entry) -> bytes | None:
-        """None if the store has it, or nothing does."""
+        """An entry's bytes from the base or from memory. None if the store has them, or nothing does."""
         if entry[OFFSET] < 0 or not self._base:
             return self._loose.get(entry[REF])
         if (data := self._base.data(entry)) is None:
@@ -180,10 +175,7 @@ class Baseline:
         return data
 
     def save(self) -> str:
-        """Inside a transaction.
-
-        From its end, a later process can `reopen` this by the id that is returned.
-        """
+        """Stores it, inside a transaction. After that, a later process can `reopen` it by the id given."""
         assert self._base
         if not self.is_lasting:
             self._store.forget_entries()

@@ -42,7 +42,7 @@ STORE_MARKS = frozenset().union(*_STORE_MARKS)
 
 
 def is_store(name: str, names: Collection[str]) -> bool:
-    """For a folder, by its name and those in it."""
+    """Whether a folder is a version-control store or a database, by its name and those in it."""
     marks = STORE_MARKS.intersection(names)
     return name.casefold() in _STORE_NAMES or bool(marks and any(each <= marks for each in _STORE_MARKS))
 
@@ -75,7 +75,7 @@ class Coverage:
         self._roots: dict[str, str | None] = {}
 
     def forget(self) -> None:
-        """Before each look, since rules may have changed."""
+        """Drops the cached rules before each look, since they may have changed."""
         self._folders, self._roots = {}, {}
 
     def _rules(self, key: str, names: Collection[str] = (".git", ".gitignore")) -> tuple[walk.Rules, str]:
@@ -109,17 +109,15 @@ class Coverage:
             return False
         try:
             found = os.stat(f"{repository.directories(root)[0]}/index")
-            if self._indexes.get(root, (None,))[0] != (
-                stamp := (found.st_ino, found.st_mtime_ns, found.st_size)
-            ):
+            stamp = found.st_ino, found.st_mtime_ns, found.st_size
+            if self._indexes.get(root, (None,))[0] != stamp:
                 self._indexes[root] = stamp, repository.tracked(root)
         except OSError:
             return False
         names, path = self._indexes[root][1], os.fsencode(os.path.relpath(self._top + key + name, root))
         exact, beneath = bisect_left(names, path), bisect_left(names, path + b"/")
-        return names[exact : exact + 1] == [path] or b"".join(names[beneath : beneath + 1]).startswith(
-            path + b"/"
-        )
+        is_above_one = b"".join(names[beneath : beneath + 1]).startswith(path + b"/")
+        return names[exact : exact + 1] == [path] or is_above_one
 
     def left_out(self, key: str, new: dict[str, os.stat_result], names: Collection[str]) -> dict[str, str]:
         """Those of a folder's new entries that are not to be held, each with its kind. `names` has all."""

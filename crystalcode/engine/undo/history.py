@@ -39,6 +39,10 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"  {line}" for line in (*lines[:_LISTED], *more)]
 
 
+def _named(turn: Turn) -> str:
+    return f"turn {turn.number} ({one_line(turn.title, 60)})"
+
+
 def _matters(turn: Turn) -> bool:
     """A turn that only ran the tests, and so wrote caches, is none to undo."""
     return turn.has_changes or not all(map(coverage.is_cache, turn.uncovered))
@@ -61,7 +65,7 @@ class History:
         return [*filter(_matters, self._all())]
 
     def to_undo(self, from_number: int = 0) -> Iterator[Turn]:
-        """Newest first."""
+        """The turns from that number on that can be undone, newest first."""
         for turn in reversed(self._all()):
             if turn.state in ("done", *_UNFINISHED) and turn.number >= from_number:
                 with self.store.transaction():
@@ -79,7 +83,7 @@ class History:
         )
 
     def shown(self, path: str) -> str:
-        name = path.removeprefix(os.path.join(self.store.workspace, ""))
+        name = self.store.relative(path)
         return name if name.isprintable() else ascii(name)
 
     def _plan(self, turn: Turn, forward: bool) -> Plan:
@@ -105,9 +109,8 @@ class History:
 
     def caveats(self, turn: Turn) -> list[str]:
         names = [self.shown(name) for name in turn.uncovered if name != EVERYTHING]
-        said = ["Some of its calls could not be watched, so what they changed stays."] * (
-            EVERYTHING in turn.uncovered
-        )
+        is_blind = EVERYTHING in turn.uncovered
+        said = ["Some of its calls could not be watched, so what they changed stays."] * is_blind
         return said + [f"These changes are outside undo, and stay: {some(names, _NAMED)}."] * bool(names)
 
     def preview(self, turn: Turn, forward: bool) -> str:
@@ -116,9 +119,7 @@ class History:
         moved = moves.apply(plan.renames, False, {step.path for step in plan.steps if step.target == ABSENT})
         going = {step.source.ref for step in moved.made}
         outcome = _joined(restore.foresee(plan.steps, turn.state in _UNFINISHED, going), moved)
-        lines = [
-            f"{'Redoing' if forward else 'Undoing'} turn {turn.number} ({one_line(turn.title, 60)}) will:"
-        ]
+        lines = [f"{'Redoing' if forward else 'Undoing'} {_named(turn)} will:"]
         is_commanded = {step: step.path in plan.by_command or step in plan.renames for step in outcome.made}
         for wanted, heading in (
             (False, "Changed by file tools"),
@@ -129,9 +130,8 @@ class History:
         lines += ["  change no file"] * (not outcome.made)
         if left := outcome.left | plan.left:
             lines += ["Left alone", *self._left(left, "leave")]
-        lines += [_copied_to(removed_copies.place(self.store))] * bool(
-            not forward and removed_copies.at_risk(plan)
-        )
+        if not forward and removed_copies.at_risk(plan):
+            lines.append(_copied_to(removed_copies.place(self.store)))
         return "\n".join([*lines, *self.caveats(turn)])
 
     def _apply(self, plan: Plan, forward: bool, resumed: bool) -> Outcome:
@@ -161,7 +161,7 @@ class History:
             if not outcome.failed:
                 store.set_state(turn.id, "done" if forward else "undone")
         left, caveats = outcome.left | plan.left, self.caveats(turn) * (not forward)
-        heading = f"{'Redid' if forward else 'Undid'} turn {turn.number} ({one_line(turn.title, 60)}): "
+        heading = f"{'Redid' if forward else 'Undid'} {_named(turn)}: "
         heading += counted(len(outcome.made), "path") + f", with {len(left):,} left alone" * bool(left)
         lines = [
             f"{heading}.",

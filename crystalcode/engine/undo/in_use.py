@@ -24,9 +24,8 @@ def is_open_for_writing(path: str) -> bool | None:
         if not stat.S_ISREG(os.lstat(path).st_mode):
             return False
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb", 0) as file:
-            fcntl.fcntl(
-                file, fcntl.F_SETSIG, signal.SIGURG
-            )  # The usual signal of a broken lease would end us.
+            # The usual signal of a broken lease would end us.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except OSError as error:
         return {errno.EAGAIN: True, errno.ENOENT: False, errno.ENOTDIR: False}.get(error.errno or 0)

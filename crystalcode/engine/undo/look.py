@@ -114,7 +114,7 @@ class Look:
         return self._local[device]
 
     def _folder(self, path: str, old: Entry | None, found: os.stat_result | None) -> _Inner:
-        """Gives the folders in it."""
+        """Compares one folder with the tree, and gives the folders in it."""
         key = path and f"{path}/"
         full = self._tree.top + key
         self._listed.add(key)
@@ -129,9 +129,8 @@ class Look:
             return []
         except OSError:  # What it held is taken to be as it was.
             if found:
-                self._differs(
-                    path, old, self._entry("folder" if old and old[KIND] == "folder" else "special", found)
-                )
+                kind = "folder" if old and old[KIND] == "folder" else "special"
+                self._differs(path, old, self._entry(kind, found))
             return []
         if coverage.is_store(os.path.basename(path), names):
             if not path:
@@ -225,13 +224,10 @@ class Look:
             self._tree.linked.add(path)
             self._has_new_link = True
         entry = self._entry("large" if found.st_size > MAX_FILE_BYTES else "file", found)
-        is_as_it_was = (
-            old
-            and old[KIND] == "file"
-            and old[CTIME:OFFSET] == entry[CTIME:OFFSET]
-            and entry[CTIME] != UNSURE
-        )
-        return old if old and is_as_it_was and not is_noticed else entry
+        is_trusted = entry[CTIME] != UNSURE and not is_noticed
+        if is_trusted and old and old[KIND] == "file" and old[CTIME:OFFSET] == entry[CTIME:OFFSET]:
+            return old
+        return entry
 
     def _entry(self, kind: str, found: os.stat_result, ref: str = "") -> Entry:
         if kind == "folder":  # What happens in it is told by its entries.

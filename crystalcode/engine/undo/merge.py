@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from difflib import SequenceMatcher
 
+from crystalcode.engine.workspace.diffs import shared_ends
+
 MAX_MERGED_BYTES = 2 << 20
 _MOST_PAIRS = 4_000_000  # Of equal lines, by which difflib's time grows.
 _Hunk = tuple[int, int, list[bytes]]  # Lines of the base, and what stands in their place.
 
 
 def _hunks(base: list[bytes], other: list[bytes]) -> list[_Hunk] | None:
-    shortest = min(len(base), len(other))
-    head = next((n for n in range(shortest) if base[n] != other[n]), shortest)
-    tail = next((n for n in range(shortest - head) if base[-1 - n] != other[-1 - n]), shortest - head)
+    head, tail = shared_ends(base, other)
     old, new = base[head : len(base) - tail], other[head : len(other) - tail]
     counts = Counter(new)
     if sum(counts[line] for line in old) > _MOST_PAIRS:

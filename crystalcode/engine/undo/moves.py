@@ -22,7 +22,7 @@ def steps(workspace: str, changes: Sequence[Change], forward: bool) -> list[Step
 
 
 def apply(moves: Sequence[Step], really: bool = True, cleared: Container[str] = ()) -> Outcome:
-    """`cleared` holds the paths that will have been removed by then."""
+    """Makes the renames, or only foresees them. `cleared` holds the paths that will be gone by then."""
     outcome = Outcome([], {})
     for step in moves:
         source, is_taken = step.source.ref, os.path.lexists(step.path) and step.path not in cleared

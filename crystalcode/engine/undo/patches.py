@@ -14,7 +14,7 @@ _MAX_SHOWN_BYTES = 1 << 20
 
 
 def _text(history: History, side: Content) -> str | None:
-    """None for what is not shown as text."""
+    """One side of a change as text, or None for what is not shown that way."""
     if side.kind in ("large", "special"):
         return None
     if side.kind != "file":

@@ -57,6 +57,9 @@ class Plan:
             return self._present[1]
         return self._made[digest] if digest in self._made else self._store.data(digest)
 
+    def _bytes(self, side: Content) -> bytes | None:
+        return self.data(side.ref) if side.kind == "file" else None
+
     def _remember(self, data: bytes) -> str:
         """Of the path in hand, which a merge may need."""
         self._present = content.digest(data), data
@@ -95,14 +98,10 @@ class Plan:
         return now
 
     def _merged(self, base: Content, now: Content, target: Content) -> Content | None:
-        versions = [self.data(side.ref) if side.kind == "file" else None for side in (base, now, target)]
-        first, second, third = versions
-        if (
-            first is None
-            or second is None
-            or third is None
-            or (data := merge.merged(first, second, third)) is None
-        ):
+        first, second, third = map(self._bytes, (base, now, target))
+        if first is None or second is None or third is None:
+            return None
+        if (data := merge.merged(first, second, third)) is None:
             return None
         self._made[digest := content.digest(data)] = data
         return Content("file", target.mode if now.mode == base.mode else now.mode, digest)
@@ -130,8 +129,7 @@ class Plan:
         return b"\0" in new or len(new) - len(old) > _GROWTH_BYTES
 
     def _lines(self, side: Content) -> set[bytes]:
-        data = self.data(side.ref) if side.kind == "file" else None
-        return set(map(bytes.strip, (data or b"").splitlines()))
+        return set(map(bytes.strip, (self._bytes(side) or b"").splitlines()))
 
     def _stranded(self, path: str, chain: list[Change], target: Content | None) -> list[set[bytes]]:
         """The lines that each change took out of a stuck path, and that will not be there again."""
@@ -159,9 +157,6 @@ class Plan:
             names = [path for path, lines in stranded if 2 * _size(lines & going) >= _size(lines)]
             if not names and step.path in self.by_command and self._could_hold_a_copy(step):
                 names = gone
-            if names := [self.shown(name) for name in dict.fromkeys(names) if name != step.path]:
+            if names := [self._store.relative(name) for name in dict.fromkeys(names) if name != step.path]:
                 reasons[step.path] = f"it may be the only copy of {some(names, 3)}"
         return reasons
-
-    def shown(self, path: str) -> str:
-        return path.removeprefix(os.path.join(self._store.workspace, ""))

@@ -21,7 +21,7 @@ def record(
         return
     top, turn = baseline.tree.top, spans[0].turn
     others = shared_edits.since(store.home, store.session_id, spans[0].edits_offset)
-    work = attribution.of(top, found, spans, turn_start_ns, others)
+    work = attribution.Attribution(top, found, spans, turn_start_ns, others).run()
     paths = {change.path for change in work.changes}
     for path, *sides in found:
         for entry in sides if top + path in paths else ():
@@ -32,7 +32,7 @@ def record(
 
 
 def catch_up(store: Store, fence: Fence) -> None:
-    """Before a history is used. Raises UserError."""
+    """Records what an earlier process left unfinished, before a history is used. Raises UserError."""
     upkeep.adopt_first_format(store)
     store.take_in_gaps()
     if not store.exists:

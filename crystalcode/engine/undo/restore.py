@@ -52,7 +52,7 @@ def _reshapes(step: Step) -> bool:
 
 
 def _is_due(step: Step, now: Content, resumed: bool) -> bool | None:
-    """False if it is as it should be, and None if someone else has changed it."""
+    """Whether a step is still to be made. False if it is done, and None if someone else changed the path."""
     kinds = (step.source.kind, step.target.kind)
     if now == step.target:
         return False
@@ -64,7 +64,7 @@ def _is_due(step: Step, now: Content, resumed: bool) -> bool | None:
 
 
 def foresee(steps: Sequence[Step], resumed: bool, going: set[str]) -> Outcome:
-    """`going` holds what is moved away besides."""
+    """What the steps would do, without making them. `going` holds what is moved away besides."""
     outcome = Outcome([], {})
     for step in sorted(steps, reverse=True):
         due = _is_due(step, now := current(step.path, step.source), resumed)
@@ -139,11 +139,8 @@ class _Run:
             os.chmod(step.path, now.mode | 0o700)
 
     def _clear(self, step: Step) -> None:
-        if (
-            not _reshapes(step)
-            or (now := current(step.path, step.source)) == ABSENT
-            or not self._due(step, now)
-        ):
+        now = current(step.path, step.source) if _reshapes(step) else ABSENT
+        if now == ABSENT or not self._due(step, now):
             return
         if now.kind == step.target.kind == "folder" or not self._is_stored(step):
             return
@@ -180,7 +177,7 @@ class _Run:
 
 
 def _put(path: str, target: Content, data: bytes) -> None:
-    """Never in place: the turn may have made the file a hard link to another."""
+    """Swaps in a file or a link. Never in place: the turn may have made the file a hard link to another."""
     temporary = disk.temporary_beside(path)
     owner = os.lstat(path if os.path.lexists(path) else os.path.dirname(path))
     try:

@@ -6,12 +6,13 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.shell.runner import Shell
+from crystalcode.engine.store.thread import Thread
+from crystalcode.engine.workspace.fence import Fence
+
 if TYPE_CHECKING:
-    from crystalcode.engine.config.settings import Settings
-    from crystalcode.engine.shell.runner import Shell
-    from crystalcode.engine.store.thread import Thread
     from crystalcode.engine.undo.tracker import Tracker
-    from crystalcode.engine.workspace.fence import Fence
 
 
 class Undo:
@@ -35,12 +36,8 @@ class Undo:
     def tracker(self) -> Tracker | None:
         """The session's tracker, or None where undo is off."""
         with self._lock:
-            if (
-                self._followed
-                and not self._tracker
-                and self._settings.undo
-                and not self._settings.home.problem
-            ):
+            is_on = self._settings.undo and not self._settings.home.problem
+            if is_on and self._followed and not self._tracker:
                 with suppress(ImportError):  # A Python built without SQLite.
                     from crystalcode.engine.undo.tracker import Tracker
 

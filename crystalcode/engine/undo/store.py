@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import cast
+from typing import Any, cast
 from urllib.parse import quote
 
 from crystalcode.base.disk import PRIVATE
@@ -134,9 +134,17 @@ class Store:
                 self._connection = _connected(self.path, "vfs=unix-none")  # Some file servers have no locks.
         return self._connection
 
+    def _value(self, query: str, *parameters: object) -> Any:
+        """The one value that a query finds."""
+        return self._db.execute(query, parameters).fetchone()[0]
+
+    def relative(self, path: str) -> str:
+        """The path from the workspace. One that lies outside stays absolute."""
+        return path.removeprefix(os.path.join(self.workspace, ""))
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Raises UserError. An inner one is part of the outer."""
+        """Commits the calls inside it, all or none. An inner one is part of the outer. Raises UserError."""
         with self._lock:
             self._depth += 1
             try:
@@ -180,18 +188,16 @@ class Store:
         self._db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", contents.items())
 
     def data(self, digest: str) -> bytes | None:
-        """None if it is missing or damaged."""
+        """The content with that digest, or None if it is missing or damaged."""
         row = self._db.execute("SELECT data FROM blobs WHERE digest = ?", (digest,)).fetchone()
         return bytes(row[0]) if row and content.digest(row[0]) == digest else None
 
     # How the workspace differs from the base.
 
     def entries(self) -> list[tuple[str, Entry | None]]:
-        rows = (
-            (os.fsdecode(path), json.loads(text))
-            for path, text in self._db.execute("SELECT path, entry FROM entries")
-        )
-        return [(path, entry and cast(Entry, tuple(entry))) for path, entry in rows]
+        rows = self._db.execute("SELECT path, entry FROM entries")
+        found = ((os.fsdecode(path), json.loads(text)) for path, text in rows)
+        return [(path, entry and cast(Entry, tuple(entry))) for path, entry in found]
 
     def put_entries(self, entries: Mapping[str, Entry | None]) -> None:
         for path, entry in entries.items():
@@ -207,7 +213,7 @@ class Store:
     # Turns.
 
     def turns(self) -> list[Turn]:
-        """Oldest first."""
+        """Every recorded turn, oldest first."""
         rows = self._db.execute(
             "SELECT id, number, title, at, state, uncovered, lost, "
             "EXISTS (SELECT 1 FROM changes WHERE turn = turns.id) FROM turns ORDER BY number"
@@ -215,13 +221,12 @@ class Store:
         return [Turn._make([*row[:5], json.loads(row[5]), json.loads(row[6]), bool(row[7])]) for row in rows]
 
     def begin_turn(self, number: int, title: str, at: float | None = None) -> int:
-        """Gives its id, also if it has begun before."""
+        """Puts a turn on record and gives its id, also if it has begun before."""
         self._db.execute(
             "INSERT OR IGNORE INTO turns VALUES (NULL, ?, ?, ?, 'done', '[]', '[]', '{}')",
             (number, title, at or time.time()),
         )
-        turn: int = self._db.execute("SELECT id FROM turns WHERE number = ?", (number,)).fetchone()[0]
-        return turn
+        return int(self._value("SELECT id FROM turns WHERE number = ?", number))
 
     def set_state(self, turn: int, state: str) -> None:
         self._db.execute("UPDATE turns SET state = ? WHERE id = ?", (state, turn))
@@ -229,26 +234,21 @@ class Store:
     def add_names(self, turn: int, uncovered: list[str], lost: list[str]) -> None:
         for column, names in (("uncovered", uncovered), ("lost", lost)):
             if names:
-                known = json.loads(
-                    self._db.execute(f"SELECT {column} FROM turns WHERE id = ?", (turn,)).fetchone()[0]
-                )
+                known = json.loads(self._value(f"SELECT {column} FROM turns WHERE id = ?", turn))
                 kept = list(dict.fromkeys([*known, *names]))[:_MOST_NAMES]
                 self._db.execute(f"UPDATE turns SET {column} = ? WHERE id = ?", (json.dumps(kept), turn))
 
     def unheld(self, turn: int) -> dict[str, str]:
         """The folders that undo did not go into, each with its kind. Empty once they have been searched."""
-        return dict(
-            json.loads(self._db.execute("SELECT unheld FROM turns WHERE id = ?", (turn,)).fetchone()[0])
-        )
+        return dict(json.loads(self._value("SELECT unheld FROM turns WHERE id = ?", turn)))
 
     def set_unheld(self, turn: int, folders: Mapping[str, str]) -> None:
         self._db.execute("UPDATE turns SET unheld = ? WHERE id = ?", (json.dumps(folders), turn))
 
     def begin_span(self, turn: int, start_ns: int, base_id: str, edits_offset: int) -> Span:
         fields = turn, start_ns, start_ns, base_id, edits_offset
-        return Span(
-            self._db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?)", fields).lastrowid or 0, *fields
-        )
+        added = self._db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?)", fields)
+        return Span(added.lastrowid or 0, *fields)
 
     def update_span(self, span: Span) -> None:
         self._db.execute(
@@ -271,7 +271,7 @@ class Store:
         return Change(full, Content(*before), Content(*after), *rest)
 
     def changes(self, turn: int) -> list[Change]:
-        """In the order in which they were first made."""
+        """A turn's changes, in the order in which they were first made."""
         rows = self._db.execute("SELECT path, sides FROM changes WHERE turn = ? ORDER BY id", (turn,))
         return [self._change(*row) for row in rows]
 
@@ -279,9 +279,7 @@ class Store:
         """One that goes on from the path's last change joins it, so versions between them are not kept."""
         db, changed = self._db, False
         for change in changes:
-            name = os.fsencode(
-                os.path.join(change.path, "").removeprefix(os.path.join(self.workspace, ""))[:-1]
-            )
+            name = os.fsencode(self.relative(os.path.join(change.path, ""))[:-1])
             if change.after.kind == "moved":
                 name += b"/"  # Apart from changes to what stands at that path.
             row = db.execute(
@@ -289,11 +287,8 @@ class Store:
                 (turn, name),
             ).fetchone()
             number, changed = None, True
-            if (
-                row
-                and (last := self._change(name, row[1])).after == change.before
-                and last.doubt == change.doubt
-            ):
+            last = self._change(name, row[1]) if row else None
+            if last and last.after == change.before and last.doubt == change.doubt:
                 number = row[0]
                 change = change._replace(before=last.before, by_command=last.by_command or change.by_command)
                 db.execute("DELETE FROM changes WHERE id = ?", (number,))
@@ -312,12 +307,10 @@ class Store:
         db = self._db
 
         def size_bytes() -> int:
-            pages, free, each = (
-                db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("page_count", "freelist_count", "page_size")
-            )
-            return int((pages - free) * each)
+            used_pages = self._value("PRAGMA page_count") - self._value("PRAGMA freelist_count")
+            return int(used_pages * self._value("PRAGMA page_size"))
 
-        newest = db.execute("SELECT max(turn) FROM changes").fetchone()[0]
+        newest = self._value("SELECT max(turn) FROM changes")
         turns = [turn for (turn,) in db.execute("SELECT id FROM turns ORDER BY id")]
         for count, turn in zip(range(len(turns), 1, -1), turns, strict=False):
             if count <= MAX_TURNS and size_bytes() <= MAX_BYTES:
@@ -334,7 +327,7 @@ class Store:
             os.close(os.open(f"{self.path}.{number}.gap", os.O_CREAT, PRIVATE))
 
     def take_in_gaps(self) -> None:
-        """Outside a transaction. Raises UserError."""
+        """Records the marked turns as unwatched. Call it outside a transaction. Raises UserError."""
         folder, own = os.path.split(self.path)
         for name in os.listdir(folder) if os.path.isdir(folder) else ():
             if name.startswith(own) and name.endswith(".gap") and (number := name.split(".")[-2]).isdecimal():

@@ -58,7 +58,7 @@ class Tracker:
             self._thread.note(message)
 
     def open(self) -> Store:
-        """With whatever an earlier process left unfinished. Raises UserError."""
+        """The store, caught up with whatever an earlier process left unfinished. Raises UserError."""
         if not self._is_open:
             with self._lock if self.store.exists else nullcontext():
                 recovery.catch_up(self.store, self._fence)
@@ -90,10 +90,7 @@ class Tracker:
     # Looking.
 
     def _take_in(self, cancel: Cancel) -> Baseline | None:
-        """What has changed while no command ran.
-
-        Once a turn it looks at everything, and not only at notices.
-        """
+        """Takes in what changed while no command ran. Once a turn it looks at all, not only at notices."""
         number = self._thread.state.user_turns
         try:
             if not self._problem:
@@ -136,15 +133,8 @@ class Tracker:
                 store.add_names(turn, [EVERYTHING], [])
                 return
             if not self._spans:
-                unheld = baseline.tree.unheld.items()
-                store.set_unheld(
-                    turn,
-                    {
-                        p: e[KIND]
-                        for p, e in unheld
-                        if stat.S_ISDIR(e[MODE]) and e[KIND] not in (CACHE, CLOSED)
-                    },
-                )
+                folders = ((p, e[KIND]) for p, e in baseline.tree.unheld.items() if stat.S_ISDIR(e[MODE]))
+                store.set_unheld(turn, {path: kind for path, kind in folders if kind not in (CACHE, CLOSED)})
             self._edited = {path: self._stray(path) for path in self._edited}
             self._checkout, base_id = self._checkout_now(), baseline.save()
             start_ns = filesystem.since_ns(filesystem.learn_clock(store.workspace))
@@ -153,7 +143,7 @@ class Tracker:
 
     def _stray(self, path: str) -> Content:
         """A file that a file tool has edited stays covered for the rest of the turn, wherever it is."""
-        name = path.removeprefix(os.path.join(self.store.workspace, ""))
+        name = self.store.relative(path)
         if self._baseline and (entry := self._baseline.tree.get(name)) and entry[KIND] in HELD:
             return content.SPECIAL  # The baseline covers it.
         return content.at(path, keep=self._keep_stray)
@@ -252,22 +242,22 @@ class Tracker:
 
     @contextmanager
     def command(self, cancel: Cancel) -> Iterator[None]:
-        """Around a call that could change anything."""
+        """Records a call that could change anything."""
         shell, self._has_written = self._shell, True
-        earlier = shell.started()
+        earlier = shell.started
         self._enter(cancel)
         try:
             with self._pulsing():
                 yield
         finally:
             self._leave()
-            if any(process.group_alive for process in shell.started() if process not in earlier):
+            if any(process.group_alive for process in shell.started if process not in earlier):
                 with self._saving(drops_baseline=False), self.store.transaction():
                     self.store.add_names(self._turn(), [BACKGROUND], [])
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Within `command`, while it waits for the operator."""
+        """Stops recording within `command`, while it waits for the operator."""
         self._leave()
         try:
             yield
@@ -281,9 +271,8 @@ class Tracker:
         for path, data in outcome.items():
             before = content.at(path, keep=self.store.keep)
             mode = before.mode if before.kind == "file" else ANY_MODE
-            changes.append(
-                Change(path, before, ABSENT if data is None else Content("file", mode, self.store.keep(data)))
-            )
+            after = ABSENT if data is None else Content("file", mode, self.store.keep(data))
+            changes.append(Change(path, before, after))
         folders = [os.path.dirname(path) for path, data in outcome.items() if data is not None]
         for folder in folders:
             if not os.path.lexists(folder) and all(folder != change.path for change in changes):

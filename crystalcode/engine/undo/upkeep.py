@@ -38,11 +38,8 @@ def adopt_first_format(store: Store) -> None:
                 store.add_names(turn, uncovered or [], uncovered or [])
                 for name, sides in old.execute("SELECT path, sides FROM changes WHERE turn = ?", (old_id,)):
                     before, after = (Content(*side) for side in json.loads(sides)[:2])
-                    for side in (before, after):
-                        if side.kind == "file":
-                            store.keep_all(
-                                dict(old.execute("SELECT * FROM blobs WHERE digest = ?", (side.ref,)))
-                            )
+                    for digest in (side.ref for side in (before, after) if side.kind == "file"):
+                        store.keep_all(dict(old.execute("SELECT * FROM blobs WHERE digest = ?", (digest,))))
                     full = os.path.join(store.workspace, os.fsdecode(name))
                     store.record(turn, [Change(full, before, after, by_command=uncovered is not None)])
                 states[turn] = state
@@ -65,9 +62,8 @@ def evict(store: Store) -> None:
             session = path.removesuffix("-wal").rpartition(".")[0]
             log = found.get(f"{session}.sqlite-wal")
             is_idle = (log or status).st_mtime < time.time() - MAX_IDLE_SECONDS
-            if path not in (store.path, store.base_path) and (
-                is_idle or (total > MAX_TOTAL_BYTES and not log)
-            ):
+            is_in_excess = total > MAX_TOTAL_BYTES and not log
+            if (is_idle or is_in_excess) and path not in (store.path, store.base_path):
                 with suppress(OSError):
                     os.unlink(path)
                     total -= status.st_size // status.st_nlink

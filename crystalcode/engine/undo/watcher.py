@@ -49,7 +49,7 @@ class Watcher:
         return self._keys.get(self._root) == ""
 
     def drain(self) -> None:
-        """The kernel's queue is short."""
+        """Reads the waiting notices, since the kernel's queue is short."""
         with self._lock:
             while self.descriptor >= 0:
                 try:

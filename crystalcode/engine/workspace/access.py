@@ -44,7 +44,7 @@ def _own(fence: Fence, entry: Node) -> bool:
 
 
 def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
-    """The session opens whatever is wrong with the file."""
+    """The rules saved for this workspace. The session opens whatever is wrong with the file."""
     rules = []
     try:
         for entry in fence.home.load(_FILE)["workspaces"].elements():
@@ -60,7 +60,7 @@ def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
 
 
 def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
-    """No mode removes the rule, found by its real path or as it was entered. Returns the paths replaced."""
+    """Saves a rule, or with no mode removes it by its real or entered path. Returns the paths replaced."""
     real = filesystem.real(fence.absolute(given))
     replaced: list[str] = []
 

@@ -13,7 +13,7 @@ _OWN_NAME = re.compile(r"\d{8}-\d{6}(-\d+)?")
 
 
 def new_folder(parent: str) -> str:
-    """Never one that is there already, whose copies would be overwritten. Raises OSError."""
+    """Makes a folder for copies, never reusing one, whose copies would be overwritten. Raises OSError."""
     os.makedirs(parent, 0o700, exist_ok=True)
     _prune(parent)
     folder = first = os.path.join(parent, time.strftime("%Y%m%d-%H%M%S"))
@@ -26,7 +26,7 @@ def new_folder(parent: str) -> str:
 
 
 def _prune(parent: str) -> None:
-    """By age alone, so that the time promised holds however much is set aside later."""
+    """Removes old folders, by age alone, so that the time promised holds however much is added later."""
     import shutil
 
     oldest = time.time() - KEPT_DAYS * 86_400

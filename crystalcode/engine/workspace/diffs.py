@@ -23,10 +23,23 @@ class Span(Record):
     new_end: int
 
 
-def differences(old: Sequence[str], new: Sequence[str]) -> list[Span]:
-    shorter = min(len(old), len(new))
-    head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
-    tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
+def _shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items both begin with, found by halving so that Python visits none of them."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+    return low
+
+
+def shared_ends(one: Sequence[object], other: Sequence[object]) -> tuple[int, int]:
+    """How many items two texts, or two lists, have in common at the start, and of the rest at the end."""
+    head = _shared_start(one, other)
+    return head, _shared_start(one[head:][::-1], other[head:][::-1])
+
+
+def differences(old: list[str], new: list[str]) -> list[Span]:
+    head, tail = shared_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if min(len(old), len(new)) <= 1 or max(len(old), len(new)) > _CAREFUL_LINES:
         spans = list(_greedy(old, new))
@@ -78,22 +91,12 @@ def with_line_ends(new: str, old: str, newline: str) -> str:
     return "".join(result + before[kept:])
 
 
-def _shared_start(one: str, other: str) -> int:
-    """How many characters both begin with, found by halving so that Python visits none of them."""
-    low, high = 0, min(len(one), len(other))
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if one.startswith(other[low:middle], low) else (low, middle - 1)
-    return low
-
-
 def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
     """The number of lines above it, and its old and new lines with their context.
 
     A line costs some 50 bytes as an object, which is too much for all those of a large file.
     """
-    head = _shared_start(before, after)
-    tail = _shared_start(before[head:][::-1], after[head:][::-1])
+    head, tail = shared_ends(before, after)
     start = lines.start_above(before, head, _CONTEXT_LINES)
     end = lines.end_below(before, len(before) - tail, _CONTEXT_LINES)
     new_end = end + len(after) - len(before)
@@ -101,7 +104,7 @@ def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
 
 
 def unified(old_name: str | None, new_name: str | None, before: str, after: str) -> str:
-    """A name is None for a file that is created or deleted."""
+    """A unified diff of two texts. A name is None for a file that is created or deleted."""
     above, old, new = _changed_part(before, after)
     hunks: list[list[Span]] = []
     for span in differences(old, new):
@@ -126,7 +129,7 @@ def unified(old_name: str | None, new_name: str | None, before: str, after: str)
 
 
 def shortened(diff: str) -> str:
-    """For the record. What is put to the operator is whole."""
+    """A diff cut to size for the record. What is put to the operator is whole."""
     rows = diff.split("\n")
     kept = [
         row if len(row) <= MAX_DIFF_LINE_CHARACTERS else f"{row[:MAX_DIFF_LINE_CHARACTERS]} [line cut]"
@@ -138,5 +141,5 @@ def shortened(diff: str) -> str:
 
 
 def _range(start: int, end: int) -> str:
-    """Lines count from 1, and an empty range names the line before it."""
+    """A hunk header's range. Lines count from 1, and an empty range names the line before it."""
     return f"{start + 1},{end - start}" if end > start else f"{start},0"

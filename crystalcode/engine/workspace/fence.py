@@ -30,12 +30,12 @@ def inside(path: str, root: str) -> bool:
 
 
 def in_data_directory(path: str, home: Home) -> bool:
-    """Its `space/` does not count, which is a workspace."""
+    """Whether a path is in the data directory. Its `space/` does not count, which is a workspace."""
     return inside(path, home.root) and not inside(path, home.path("space"))
 
 
 def user_homes(others_too: bool = True) -> set[str]:
-    """HOME may differ from the account's own. Root can read the other users' as well."""
+    """The home folders to guard. HOME may differ from the account's, and root can read the others' too."""
     homes = {user_directory() or "/"}
     with suppress(KeyError):
         homes.add(pwd.getpwuid(os.geteuid()).pw_dir)
@@ -46,7 +46,7 @@ def user_homes(others_too: bool = True) -> set[str]:
 
 
 def _without_links(path: str) -> str | None:
-    """At a loop `realpath` gives up, and returns the rest of the path with its links still in it."""
+    """The real path, or None at a loop, where `realpath` gives up and leaves the rest of the links in."""
     try:
         real = os.path.realpath(path)
         return real if real == path or os.path.realpath(real) == real else None
@@ -98,7 +98,7 @@ class Fence:
         return on_disk(real)
 
     def hides(self, path: str) -> bool:
-        """From a walk, which has already passed the folders above `path`."""
+        """Whether a path is kept from a walk, which has already passed the folders above it."""
         return path == self.home.root or self.is_credential(path)
 
     def is_credential(self, path: str) -> bool:
@@ -129,7 +129,7 @@ class Fence:
 
     @staticmethod
     def with_secret(found: Assessment, name: str) -> Assessment:
-        """A change counts as reading too, since its result quotes the lines around it."""
+        """Marks a call as showing a secret file. A change does too: its result quotes the lines nearby."""
         if not name:
             return found
         reason = f"{name} is a secret file, and the model would see what is in it"
@@ -138,7 +138,7 @@ class Fence:
         )
 
     def judge(self, given: str, risk: Risk) -> Assessment:
-        """By where the path leads, whatever is there."""
+        """Assesses one path by where it leads, whatever is there."""
         real = self.resolve(given)
         verb = "Reads" if risk == Risk.READ else "Writes"
         rules = {self.workspace: "write", **self.rules}

@@ -200,7 +200,7 @@ class IgnoreRules:
         ]
 
     def ignores(self, path: str, is_folder: bool) -> bool | None:
-        """None if no rule speaks of the path."""
+        """Whether the rules ignore a path, or None if none speaks of it."""
         for ignores, pattern in self._groups[is_folder]:
             if pattern.fullmatch(path):
                 return ignores

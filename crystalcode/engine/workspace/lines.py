@@ -35,7 +35,7 @@ def end_below(text: str, offset: int, count: int) -> int:
 
 
 def split(text: str) -> list[str]:
-    """At LF only: str.splitlines also breaks at form feeds and U+2028."""
+    """The lines of a text, broken at LF only: str.splitlines also breaks at form feeds and U+2028."""
     *whole, last = text.split("\n")
     return [line + "\n" for line in whole] + ([last] if last else [])
 

@@ -16,7 +16,7 @@ _SHORT_HASH = 12
 
 
 def contents(path: str, limit_bytes: int = 1 << 20) -> bytes:
-    """Empty for anything but a readable file: a pipe in its place must not block us."""
+    """A file's bytes, or none for anything but a readable file: a pipe in its place must not block us."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
             found = os.fstat(file.fileno())
@@ -38,7 +38,7 @@ def directories(root: str) -> tuple[str, str]:
 
 
 def branch(root: str) -> str:
-    """Empty where it cannot be told, as with reftable."""
+    """The branch that is checked out. Empty where it cannot be told, as with reftable."""
     head = os.fsdecode(contents(f"{directories(root)[0]}/HEAD")).strip()
     if head.startswith("ref:"):
         return head.partition("refs/heads/")[2].removeprefix(".invalid")
@@ -46,10 +46,7 @@ def branch(root: str) -> str:
 
 
 def checkout_stamp(own: str) -> tuple[object, ...]:
-    """It changes with the branch or the commit that is checked out.
-
-    `own` is the work tree's Git directory.
-    """
+    """A value that changes with the branch or commit checked out. `own` is the tree's Git directory."""
     log = f"{own}/logs/HEAD"
     log_bytes = os.path.getsize(log) if os.path.isfile(log) else 0
     return contents(f"{own}/HEAD"), contents(f"{own}/reftable/tables.list"), log_bytes
@@ -65,7 +62,7 @@ def read_index(path: str) -> bytes:
 
 
 def index_entries(index: bytes, hash_bytes: int) -> Iterator[tuple[bytes, bytes]]:
-    """The mode and the name of each."""
+    """The mode and the name of each entry of an index."""
     if index[:4] != b"DIRC":
         return
     compressed, at, name = index[7:8] == b"\4", 12, b""

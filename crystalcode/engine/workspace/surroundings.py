@@ -25,6 +25,6 @@ def present(workspace: str) -> dict[str, str]:
 
 
 def changes(then: dict[str, str], now: dict[str, str]) -> str:
-    """Empty if there are none. What was not known before has not changed."""
+    """Tells the model what has changed, if anything. What was not known before has not changed."""
     changed = (name for name in _CHANGES if then.get(name) and now[name] and then[name] != now[name])
     return " ".join(_CHANGES[name].format(now=now[name], then=then[name]) for name in changed)

@@ -58,18 +58,15 @@ class Walker:
         return rules
 
     def folder(self, path: str, outer: Rules, wanted: Matcher | None = None) -> Folder:
-        """Files that are not `wanted` are left out before any rule is tried on them."""
+        """Lists one folder. Files that are not `wanted` are left out before any rule is tried on them."""
         self._cancel.check()
         path = path.rstrip("/") + "/"
         try:
             with os.scandir(path) as listing:
                 entries = list(listing)
             files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
-            rest = (
-                []
-                if len(files) == len(entries)
-                else [e for e in entries if not e.is_file(follow_symlinks=False)]
-            )
+            has_others = len(files) < len(entries)
+            rest = [e for e in entries if not e.is_file(follow_symlinks=False)] if has_others else []
             folders = [entry.name for entry in rest if entry.is_dir(follow_symlinks=False)]
             others = [entry.name for entry in rest if not entry.is_dir(follow_symlinks=False)]
         except OSError:
@@ -106,7 +103,7 @@ class Walker:
             level = below
 
     def _hidden(self, path: str, names: list[str], folders: set[str], rules: Rules) -> set[str]:
-        """Each test is first put to the folder as a whole, which most pass."""
+        """The names that a search must not see. Each test is first put to the whole folder; most pass."""
         hidden = set(SKIPPED.intersection(names))
         for length, rule_set in rules:
             for name in rule_set.suspects(path[length:], names):

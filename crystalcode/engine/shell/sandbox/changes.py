@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from crystalcode.base.errors import reason
 from crystalcode.base.record import Record
 from crystalcode.engine.shell.sandbox import git
 from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Seen
@@ -64,9 +65,8 @@ def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> It
         if top not in known and (top not in touched or _identity(path, seen) in earlier):
             continue  # It was there all along beyond the survey, or moved with its folder.
         if top not in known and _is_bare(top):  # Without HEAD it is a folder like any other.
-            yield Change(
-                f"{top}/HEAD", None, FileState(stat.S_IFREG | 0o644, repository.contents(f"{top}/HEAD"))
-            )
+            head = f"{top}/HEAD"
+            yield Change(head, None, FileState(stat.S_IFREG | 0o644, repository.contents(head)))
         else:
             yield Change(path, None, entry)
 
@@ -76,7 +76,7 @@ def _identity(path: str, seen: Seen) -> tuple[object, ...]:
 
 
 def _is_fresh(config: FileState) -> bool:
-    return stat.S_ISREG(config.mode) and git.is_as_initialized(config.data)
+    return stat.S_ISREG(config.mode) and git.AS_INITIALIZED.fullmatch(config.data) is not None
 
 
 def as_text(entry: FileState | None) -> str:
@@ -84,10 +84,10 @@ def as_text(entry: FileState | None) -> str:
         return ""
     if stat.S_ISLNK(entry.mode):
         return f"(a link to {entry.data.decode(errors='replace')})\n"
-    if not entry.whole or b"\0" in entry.data:
-        return (
-            f"(not text; {len(entry.data):,} bytes)\n" if entry.whole else "(not a file that can be read)\n"
-        )
+    if not entry.whole:
+        return "(not a file that can be read)\n"
+    if b"\0" in entry.data:
+        return f"(not text; {len(entry.data):,} bytes)\n"
     return entry.data.decode(errors="replace")
 
 
@@ -137,7 +137,7 @@ def make_reachable(path: str, is_exposed: Callable[[str], bool]) -> None:
 
 
 def put(path: str, entry: FileState | None) -> None:
-    """Raises OSError. A folder that is in the way is renamed, never emptied."""
+    """Makes a path hold that entry. A folder in the way is renamed, never emptied. Raises OSError."""
     name = os.path.basename(path)
     spare = f"{name}.withheld-{os.urandom(4).hex()}"
     with _parent(path, create=entry is not None) as folder:
@@ -167,9 +167,8 @@ def put(path: str, entry: FileState | None) -> None:
         if stat.S_ISLNK(entry.mode):
             os.symlink(entry.data, spare, dir_fd=folder)
         else:
-            with open(
-                os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
-            ) as file:
+            made = os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+            with open(made, "wb") as file:
                 file.write(entry.data)
                 if os.geteuid() == 0:  # Root in a container must not take a user's file from them.
                     with suppress(OSError):
@@ -187,5 +186,5 @@ def apply(wanted: dict[str, FileState | None]) -> list[str]:
             put(path, wanted[path])
         except OSError as error:
             if wanted[path] or not isinstance(error, FileNotFoundError | NotADirectoryError):
-                failures.append(f"{path} ({error.strerror or error})")
+                failures.append(f"{path} ({reason(error)})")
     return failures

@@ -49,20 +49,17 @@ class Sandbox:
         self._rulesets: dict[tuple[bool, bool], Ruleset] = {}
 
     def _temporary_folder(self, places: Sequence[str] = ()) -> str:
-        """Empty if none can be made. `places` are tried after the usual ones."""
-        for place in (
-            ()
-            if os.path.isdir(self._temporary)
-            else (self._environment.get("TMPDIR", ""), "/tmp", "/var/tmp", *places)
-        ):
-            self._temporary = ""
+        """The private TMPDIR, or empty if none can be made. `places` are tried after the usual ones."""
+        if os.path.isdir(self._temporary):
+            return self._temporary
+        self._temporary = ""
+        usual = self._environment.get("TMPDIR", ""), "/tmp", "/var/tmp"
+        for place in filter(os.path.isabs, (*usual, *places)):
             with suppress(OSError):
-                if os.path.isabs(place):
-                    os.mkdir(
-                        made := os.path.join(os.path.realpath(place), f"crystal-{os.urandom(6).hex()}"), 0o700
-                    )
-                    self._temporary = made
-                    break
+                made = os.path.join(os.path.realpath(place), f"crystal-{os.urandom(6).hex()}")
+                os.mkdir(made, 0o700)
+                self._temporary = made
+                break
         return self._temporary
 
     def marks(self, fence: Fence, writes: bool, uses_git: bool = False) -> Marks:
@@ -88,7 +85,6 @@ class Sandbox:
         self, fence: Fence, command: str, writes: bool, spawn: Callable[[dict[str, str]], Process]
     ) -> Process:
         """`spawn` gets further variables, and runs confined. Raises OSError."""
-        import subprocess  # noqa: F401 (the confined thread may not be able to read it)
 
         def confined() -> tuple[Process, int | None]:
             own_ids = os.getpid(), threading.get_native_id()

@@ -14,14 +14,11 @@ from crystalcode.engine.workspace import repository
 from crystalcode.engine.workspace.repository import contents
 from crystalcode.engine.workspace.secrets import files
 
-_AS_INITIALIZED = re.compile(
+# A config as `git init` writes it, which can run nothing.
+AS_INITIALIZED = re.compile(
     rb"(?:\[(?:core|extensions)\]\n|\t(?:repositoryformatversion|filemode|bare|logallrefupdates|symlinks"
     rb"|ignorecase|precomposeunicode|objectformat|refstorage) = \w+\n)*"
 )
-
-
-def is_as_initialized(config: bytes) -> bool:
-    return _AS_INITIALIZED.fullmatch(config) is not None
 
 
 def named_paths(config: bytes, keys: str, base: str) -> list[str]:

@@ -151,7 +151,7 @@ class FileGuard:
             return collected
 
     def restore(self, approved: list[Change]) -> list[str]:
-        """From our copies, so it is exactly what the operator saw."""
+        """Makes the approved changes again from our copies, so they are exactly what the operator saw."""
         with self.lock:
             self.sweep()
             failures = changes.apply({change.path: change.new for change in approved})

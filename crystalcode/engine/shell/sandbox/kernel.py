@@ -68,7 +68,7 @@ def install_filter(program: bytes, watched: bool = False) -> int | None:
 
 
 def restrict(ruleset: int, program: bytes, watched: bool) -> int | None:
-    """For the calling thread, and for good."""
+    """Confines the calling thread, for good."""
     _drop_capabilities()
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)

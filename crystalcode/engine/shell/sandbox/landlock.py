@@ -72,12 +72,10 @@ class Ruleset:
             self._stamps[path, wanted > floor] = _stamp(path, wanted > floor)
         try:
             descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
-            return
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
                 raise
-            return  # A dead mount stays closed.
+            return  # What is missing, forbidden or on a dead mount stays closed.
         try:
             if floor > given:
                 self._allow(descriptor, _RIGHTS[floor] & self._handled)

@@ -74,7 +74,7 @@ class Reader:
         self._is_exposed: Callable[[str], bool] = bool
 
     def take(self, tops: Iterable[str], is_exposed: Callable[[str], bool]) -> ProtectedFiles:
-        """`is_exposed` says whether a command could write a path."""
+        """Reads the protected files of these tops. `is_exposed` says whether a command could write a path."""
         self._before, self._now, self._repositories, self._is_exposed = self._now, {}, set(), is_exposed
         for top in sorted(tops, key=lambda top: (not top.endswith("/.git"), top)):
             # A link may have taken the place of a folder above it.
@@ -153,7 +153,7 @@ class Reader:
         with suppress(OSError):
             stamp = _stamp(found := os.stat(index))
             if index not in self._indexes or self._indexes[index][0] != stamp:
-                names = list(git.submodules(repository.read_index(index), 32 if long_hashes else 20))
+                names = git.submodules(repository.read_index(index), 32 if long_hashes else 20)
                 self._indexes[index] = stamp if is_settled(found) else (), names
             return self._indexes[index][1]
         return []

@@ -56,7 +56,7 @@ def _narrow_set(nodes: Any, node: Any) -> bytes:
 
 
 def _rarity(words: list[_Word]) -> float:
-    """Of the likeliest one, in bits."""
+    """How rare the likeliest of the words is, in bits."""
     return min((sum(_ASCII_BITS - math.log2(len(members)) for members in word) for word in words), default=0)
 
 
@@ -87,7 +87,7 @@ def _required(nodes: Any, members_of: Callable[[Any, Any], bytes]) -> list[_Word
 
 
 def required_words(regex: re.Pattern[str], fallback: str | None = None) -> list[bytes]:
-    """In UTF-8. `fallback` is the encoding of files that are not in that."""
+    """Words in UTF-8 of which every match holds one. `fallback` is the encoding of other files."""
     words = [b"".join(word) for word in _required(_parsed(regex), _literal)]
     if not regex.flags & re.I:
         return words

@@ -28,9 +28,8 @@ MARGIN_CHARACTERS = 200  # Beside what is shown of a longer line, so that a secr
 BINARY = "binary"
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
-Row = tuple[
-    int, bool, str, int
-]  # A line's number, whether it matched, its text, and where to start showing that.
+# A line's number, whether it matched, its text, and where to start showing that.
+Row = tuple[int, bool, str, int]
 
 
 class Hit(Record):

@@ -41,19 +41,17 @@ def has_secret_name(path: str) -> bool:
 
 
 def is_private_key(path: str, data: bytes) -> bool:
-    """A PEM file or a service account's. Source code that quotes a key is neither."""
+    """Whether it is a PEM key or a service account's file. Source code that quotes a key is neither."""
+    starts_as_one = re.match(rb"(\xef\xbb\xbf)?\s*(-----BEGIN |Bag Attributes|\{)", data)
     return bool(
-        (
-            re.match(rb"(\xef\xbb\xbf)?\s*(-----BEGIN |Bag Attributes|\{)", data)
-            or path.lower().endswith(".pem")
-        )
+        (starts_as_one or path.lower().endswith(".pem"))
         and re.search(rb'(?m)(^\W*|"private_key": *")-----BEGIN [A-Z0-9 ]*PRIVATE KEY', data[:_KEY_BYTES])
         and not _is_example(path)
     )
 
 
 def is_secret(path: str) -> bool:
-    """By its name or its content. A folder is none: a virtual environment is often called .env."""
+    """Whether a file is secret by name or content. No folder is: virtual environments are often `.env`."""
     if not os.path.isfile(path):
         return False
     if has_secret_name(path):
@@ -66,7 +64,7 @@ def is_secret(path: str) -> bool:
 
 
 def named_among(names: Sequence[str]) -> list[str]:
-    """Most folders are cleared by one look at all their names."""
+    """Those of the names that are secret. Most folders are cleared by one look at all their names."""
     joined, (whole, pieces) = "/".join(names).lower(), _hints()
     if whole.isdisjoint(joined.split("/")) and not any(map(joined.__contains__, pieces)):
         return []
@@ -74,6 +72,6 @@ def named_among(names: Sequence[str]) -> list[str]:
 
 
 def among(folder: str, names: Sequence[str]) -> list[str]:
-    """With the private keys. Only files whose name hints at one are opened."""
+    """A folder's secret files, with its private keys. Only files whose name hints at a key are opened."""
     suspects = dict.fromkeys([*named_among(names), *filter(re.compile(_KEY_HINT).search, names)])
     return [name for name in suspects if is_secret(os.path.join(folder, name))]

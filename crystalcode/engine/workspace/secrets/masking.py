@@ -48,7 +48,7 @@ class _Span(Record):
 
 
 def _is_common(value: str) -> bool:
-    """Such as `true`, `postgres` or `3600`, which ordinary text is full of."""
+    """Whether ordinary text is full of the value, as of `true`, `postgres` or `3600`."""
     return len(value) < _SHORTEST_SECRET or bool(re.fullmatch(_COMMON, value))
 
 
@@ -110,20 +110,16 @@ class Masker:
         }
 
     def _spans(self, text: str) -> list[_Span]:
-        """In order, and the longest first of those that start together."""
+        """Where the secrets are in a text: in order, and the longest first of those that start together."""
         spans = []
         for value, mask in self._masks.items():
             at = text.find(value)
             is_name = at >= 0 and re.fullmatch(_PLAIN_NAME, value)  # Then it may be part of a longer one.
             while at >= 0:
-                if not (
-                    is_name
-                    and re.search(
-                        r"\w", text[max(0, at - 1) : at] + text[at + len(value) : at + len(value) + 1]
-                    )
-                ):
-                    spans.append(_Span(at, at + len(value), mask))
-                at = text.find(value, at + len(value))
+                end = at + len(value)
+                if not (is_name and re.search(r"\w", text[max(0, at - 1) : at] + text[end : end + 1])):
+                    spans.append(_Span(at, end, mask))
+                at = text.find(value, end)
         return sorted([*spans, *_in_addresses(text)], key=lambda span: (span.start, -span.end))
 
     def masked(self, text: str, start: int = 0, end: int | None = None) -> str:
