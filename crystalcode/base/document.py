@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from crystalcode.base import disk, jsonc
+from crystalcode.base import disk, jsonc, values
 from crystalcode.base.encoding import Encoding, detect
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
@@ -60,6 +60,11 @@ class Node:
             return read(self.value)
         except ValueError as error:
             raise self.error(f"{'' if self.present else 'is missing; it '}must be {error}") from None
+
+    def require_version(self, newest: int) -> None:
+        """Refuses a file whose `version` says that a later release wrote it."""
+        if self["version"].get(values.count(1), newest) > newest:
+            raise self["version"].error("is newer than this release can read. Upgrade Crystal Code")
 
     def error(self, problem: str) -> UserError:
         return UserError(self.remark(problem))

@@ -39,8 +39,7 @@ def load(home: str, name: str) -> tuple[str, dict[str, str]]:
     if name not in (files := _files(home)):
         raise UserError(f"There is no theme '{name}'. Choose from {', '.join(names(home))}.")
     root = document.load(files[name])
-    if root["version"].get(values.count(1), VERSION) > VERSION:
-        raise root["version"].error("is newer than this release can read. Upgrade Crystal Code")
+    root.require_version(VERSION)
     looks = {}
     for role, node in root["styles"].members():
         if role.lower() not in DEFAULT:

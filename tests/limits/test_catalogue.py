@@ -31,7 +31,7 @@ def constants():
 def test_every_maximum_in_the_source_has_a_row_or_a_reason():
     found, unlisted = list(constants()), set(names_in(catalogue.UNLISTED))
     known = {*catalogue.NAMES, *unlisted}
-    assert [name for module, name in found if not {module, name} & known] == []
+    assert [name for module, name in found if not {module, name} & known] == [], "add to catalogue.py"
     assert unlisted - {each for pair in found for each in pair} == set()
 
 

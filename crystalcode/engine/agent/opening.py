@@ -55,10 +55,10 @@ def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, l
     if not is_checked or root in session.services.vouched or trust.is_trusted(home, root):
         return
     if dialogue is None:
-        raise Untrusted(
-            f"{root} is not a trusted workspace. Start `crystal` there on a terminal once and trust it, or "
-            "pass --workspace-trust restricted (ignores the project's own configuration) or off."
-        )
+        advice = "Start `crystal` there on a terminal once and trust it"
+        if session.services.terms.unattended:  # Only `crystal run` has the flag.
+            advice += ", or pass --workspace-trust restricted (ignores the project's configuration) or off"
+        raise Untrusted(f"{root} is not a trusted workspace. {advice}.")
     if dialogue.confirm(_TRUST._replace(subject=root)) != "y":
         raise Untrusted(f"{root} was not trusted, so nothing was opened there.", leaving)
     try:

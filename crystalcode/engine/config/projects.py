@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from crystalcode.base import values
 from crystalcode.base.disk import PRIVATE
 from crystalcode.base.document import Node
 from crystalcode.engine.config.home import Changes, Home
@@ -13,8 +12,7 @@ FILE, VERSION = "projects.json", 1
 
 
 def _entries(stored: Node) -> list[Node]:
-    if stored["version"].get(values.count(1), VERSION) > VERSION:
-        raise stored["version"].error("is newer than this release can read. Upgrade Crystal Code")
+    stored.require_version(VERSION)
     return stored["projects"].elements()
 
 

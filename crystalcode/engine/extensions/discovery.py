@@ -46,8 +46,7 @@ def _without_manifest(name: str, source: str, folder: str, fields: object, off: 
 
 
 def _off(kind: Kind, root: Node) -> list[str]:
-    if root["version"].get(values.count(1), SWITCHES_VERSION) > SWITCHES_VERSION:
-        raise root["version"].error("is newer than this release can read. Upgrade Crystal Code")
+    root.require_version(SWITCHES_VERSION)
     return [name.lower() for name in root[kind.folder].get(values.list_of(values.name), ())]
 
 

@@ -64,8 +64,7 @@ class ScriptClient:
         root = document.load(self._path)
         if not root.present:
             raise UserError(f"There is no script at {self._path}. Name a JSON file as the address.")
-        if root["version"].get(values.count(1), VERSION) > VERSION:
-            raise root["version"].error("is newer than this release can read. Upgrade Crystal Code")
+        root.require_version(VERSION)
         if not root["turns"].present:
             raise root["turns"].error('is missing. Give a list such as [{"text": "Hello."}]')
         word_seconds = root["wordSeconds"].get(values.number(0, MAX_WORD_SECONDS), 0)

@@ -203,3 +203,10 @@ def test_without_a_terminal_nothing_looks_for_servers(newcomer, server):
         outcome = newcomer.command(*arguments)
         assert outcome.code == 1 and "DEEPSEEK_API_KEY" in outcome.err
     assert server.connections == 0
+
+
+def test_a_pipe_in_an_untrusted_folder_is_not_told_of_a_flag_that_only_run_has(product):
+    product.save("trusted.json", {"directories": []})
+    piped, run = product.command(stdin="go"), product.command("run", "go")
+    assert piped.code == run.code == 4 and "on a terminal" in piped.err
+    assert "--workspace-trust" in run.err and "--workspace-trust" not in piped.err
