@@ -30,7 +30,7 @@ class Found(Record):
 
 
 def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], int]) -> int:
-    """`converse` starts a session from flags and a draft."""
+    """Brings the session with that id prefix here. `converse` starts one from flags and a draft."""
     registry, prefix = _registry(home), prefix.strip().lower()
     found = _candidates(home, registry, prefix)
     if not detect.has_screen():
@@ -40,9 +40,8 @@ def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], in
         )
     name, record = found[0] if len(found) == 1 else _choose(home, found)
     if registry and record.activity != PARKED:
-        if record.host != os.uname().nodename and not attach_socket.is_open(
-            registry.address(name)
-        ):  # A shared home.
+        is_elsewhere = record.host != os.uname().nodename  # A shared home.
+        if is_elsewhere and not attach_socket.is_open(registry.address(name)):
             raise UserError(f"That session runs on {record.host}. Log in there to attach.")
         if not _has_ended(registry, name):
             return Front(*attach_socket.hand_over(registry.address(name)), is_parent=False).run()
@@ -64,7 +63,7 @@ def _registry(home: Home) -> Registry | None:
 
 
 def _has_ended(registry: Registry, name: str) -> bool:
-    """It may have, while the list was on screen, or be saving now."""
+    """Whether the session has ended. It may have while the list was on screen, or be saving now."""
     deadline = time.monotonic() + _ENDING_SECONDS
     while (record := registry.records().get(name)) and record.activity != PARKED:
         if attach_socket.is_open(registry.address(name)) or time.monotonic() > deadline:
@@ -80,7 +79,7 @@ def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Foun
     if len(running) == 1 and not (prefix or running[0].record.attached):
         return running
     if found:
-        return running + [each for each in found if each not in running]
+        return sorted(found, key=lambda each: each.record.activity == PARKED)
     if not prefix:
         why = f" None can detach here: {split.obstacle()}." if split.obstacle() else ""
         raise UserError(f"No session is detached or running.{why} For a saved one: crystal --resume all")

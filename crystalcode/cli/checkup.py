@@ -98,10 +98,8 @@ def _provider(setup: _Setup) -> Findings:
     if endpoint.protocol == "script" and not os.path.isfile(endpoint.base_url):
         yield "problem", f"The script of {endpoint.provider} does not exist. Correct its path."
     elif endpoint.protocol in BUILT_IN_PROTOCOLS:
-        chosen, contact = (
-            name or "(no model chosen)",
-            "" if setup.online else "; not contacted (try --online)",
-        )
+        chosen = name or "(no model chosen)"
+        contact = "" if setup.online else "; not contacted (try --online)"
         yield "ok", f"{endpoint.provider} {chosen}, by the {endpoint.protocol} protocol{contact}"
     else:
         yield "note", f"The protocol of {endpoint.provider} is not built in, so a plugin must have it."

@@ -22,7 +22,7 @@ class Menu(Record):
 
 
 def _with_choices(flag: Flag) -> Flag:
-    """The table of flags leaves the engine's lists out, so that `--help` need not load them."""
+    """Adds the engine's lists, which the table of flags leaves out so that `--help` need not load them."""
     if flag.name.endswith("-provider"):
         return flag._replace(choices=tuple(dict.fromkeys(endpoint.provider for endpoint in built_in())))
     listed = {"--approval": tuple(APPROVAL_MODES), "--protocol": BUILT_IN_PROTOCOLS}
@@ -38,7 +38,7 @@ def _flag_of(parameter: Parameter) -> Flag:
 
 
 def _branch(path: str, form: str, own: tuple[Flag, ...]) -> dict[str, Menu]:
-    """`form` is a usage line, in which `(list | show <name>)` offers list and show."""
+    """The menus of a command. In its usage `form`, `(list | show <name>)` offers list and show."""
     own = (*own, flags.HELP)
     choices = re.findall(r"[(|] ?([a-z]+)([^|)]*)", form)
     return {
@@ -48,7 +48,7 @@ def _branch(path: str, form: str, own: tuple[Flag, ...]) -> dict[str, Menu]:
 
 
 def menus() -> dict[str, Menu]:
-    """By the words that lead there, such as `crystal xtal info`."""
+    """Every menu, by the words that lead there, such as `crystal xtal info`."""
     found: dict[str, Menu] = {}
     for name, usage in flags.COMMANDS.items():
         found |= _branch(f"crystal {name}".strip(), usage.operands, tuple(map(_with_choices, usage.flags)))

@@ -72,7 +72,7 @@ def script() -> list[Json]:
 
 @contextmanager
 def staged(watched: bool) -> Iterator[Launch]:
-    """With someone watching, the replies come at the pace of reading."""
+    """Sets up the demo's project. With someone watching, the replies come at the pace of reading."""
     with tempfile.TemporaryDirectory(prefix="crystal-demo-") as scratch:
         project, replies = Path(scratch, "project"), Path(scratch, "script.json")
         project.mkdir()

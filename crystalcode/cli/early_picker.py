@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
+from crystalcode.conversation import Cancel
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import listing
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from crystalcode.conversation import Cancel
-    from crystalcode.engine.config.home import Home
-    from crystalcode.engine.store.listing import Summary
-    from crystalcode.terminal.screen.state import ScreenState
+from crystalcode.terminal.screen.state import ScreenState
 
 
 class EarlyPicker:
     def __init__(self, home: Home, workspace: str | None) -> None:
-        """Without a workspace it lists every session."""
+        """Lists the workspace's sessions, or without a workspace every session."""
         self._everywhere = workspace is None
         self._notes: list[str] = []
         self._answers: SimpleQueue[int | None] = SimpleQueue()
@@ -29,8 +24,8 @@ class EarlyPicker:
         options = (saved.option(self._everywhere) for saved in self.found)
         state.choose(listing.PICKER_TITLE, options, self._answers.put)
 
-    def wait(self, note: Callable[[str], None], cancel: Cancel) -> Summary | None:
-        """On the launch's thread, once that has come to the choice of a session."""
+    def wait(self, note: Callable[[str], None], cancel: Cancel) -> listing.Summary | None:
+        """Waits for the operator's choice, on the launch's thread once that has come so far."""
         for message in self._notes:
             note(message)
         with cancel.waking(lambda: self._answers.put(None)):

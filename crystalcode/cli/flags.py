@@ -162,7 +162,7 @@ def spelling(flag: Flag) -> str:
 
 
 def grammar(command: str, only: list[str] | None = None) -> str:
-    """docopt's time grows with the square of the flags, so it is shown `only` those that were given."""
+    """The usage text. docopt's time grows with the square of the flags, so it sees `only` those given."""
     usage = COMMANDS[command]
     flags = [*(flag for flag in usage.flags if only is None or flag.name in only), HELP]
     width = max(len(spelling(flag)) for flag in flags)

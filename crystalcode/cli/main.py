@@ -21,7 +21,7 @@ USAGE_ERROR, PARTLY_UNDONE, UNTRUSTED, INTERRUPTED = 1, 3, 4, 5
 
 
 def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
-    """None where the launch has something to check, or to refuse, before any picker."""
+    """The picker for `--resume`, or None where the launch has something to check or refuse first."""
     if given.get("--resume") not in ("", "all"):
         return None
     from crystalcode.cli.early_picker import EarlyPicker

@@ -72,7 +72,7 @@ def _sorted(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
 
 
 def _check_flags(command: str, named: list[str]) -> None:
-    """docopt would take an abbreviation, which a later flag could make ambiguous."""
+    """Refuses unknown and repeated flags. docopt would take an abbreviation, which may turn ambiguous."""
     allowed = {flag.name: flag for flag in flags.COMMANDS[command].flags}
     for name in named:
         if name not in allowed:

@@ -18,7 +18,7 @@ _SI_KERNEL = 0x80
 
 
 def fork() -> None:
-    """Call before any thread starts. It returns only in the process that is to do the work."""
+    """Forks the worker, and returns only in it. Call before any thread starts."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Were it ignored, the exit code would be thrown away.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     try:
@@ -40,7 +40,7 @@ def _serve(worker: int) -> NoReturn:
 
 
 def _collect(worker: int) -> None:
-    """One signal may stand for many children. With the worker, we and the container end."""
+    """Collects every child that has ended. With the worker, we and the container end."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if not pid:

@@ -55,10 +55,8 @@ def findings(
     if trial.repairs:
         yield "note", trial.account()
     if answered:
-        yield (
-            "ok",
-            f"{selection.name} called a tool and took its result, in {time.monotonic() - started:.1f} s",
-        )
+        seconds = time.monotonic() - started
+        yield "ok", f"{selection.name} called a tool and took its result, in {seconds:.1f} s"
     elif reply.finish == "length":
         yield "note", f"{selection.name} answered, but used up the trial's {limit:,} tokens before any call."
     else:

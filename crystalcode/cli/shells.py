@@ -31,17 +31,11 @@ _crystal() {
     [[ $last == --*=* ]] && flag=${last%%=*}
     COMPREPLY=()
     if [[ $flag ]]; then
-        case "$at $flag" in
 @VALUES@
-        esac
     elif [[ $last == -* && ! $ended ]]; then
-        case $at in
 @FLAGS@
-        esac
     else
-        case $at in
 @OPERANDS@
-        esac
     fi
     compopt +o default 2>/dev/null  # Bash 3 has none, and offers files when nothing else matches.
     COMPREPLY=($(compgen -W "$offers" -- "$2"))
@@ -61,17 +55,11 @@ _crystal() {
     [[ $PREFIX == --* ]] && flag=
     [[ $PREFIX == --*=* ]] && flag=${PREFIX%%=*} && compset -P 1 '*='
     if [[ -n $flag ]]; then
-        case "$at $flag" in
 @VALUES@
-        esac
     elif [[ $PREFIX == -* && -z $ended ]]; then
-        case $at in
 @FLAGS@
-        esac
     else
-        case $at in
 @OPERANDS@
-        esac
     fi
     _describe crystal offers
 }
@@ -112,34 +100,34 @@ def _filled(template: str, table: dict[str, Menu], separator: str) -> str:
     return template.replace("@PATHS@", separator.join(map(quote, table)))
 
 
-def _arms(actions: Iterable[tuple[str, str]]) -> str:
-    """Of a `case`, from patterns and their actions. Patterns that share an action share an arm."""
+def _case(subject: str, actions: Iterable[tuple[str, str]]) -> str:
+    """A `case` statement, from patterns and their actions. Patterns that share an action share an arm."""
     patterns: dict[str, list[str]] = {}
     for pattern, action in actions:
         patterns.setdefault(action, []).append(quote(pattern))
-    return "\n".join(f"            {'|'.join(own)}) {action} ;;" for action, own in patterns.items())
+    arms = "".join(f"            {'|'.join(own)}) {action} ;;\n" for action, own in patterns.items())
+    return f"        case {subject} in\n{arms}        esac"
 
 
 def _by_cases(template: str, offer: Callable[[Mapping[str, str]], str], paths: dict[str, str]) -> str:
-    """For bash and zsh. `paths` has the actions that complete a `file` and a `dir`."""
+    """The script for bash or zsh. `paths` has the actions that complete a `file` and a `dir`."""
     table = menus()
-    sections = {
-        "@VALUES@": (
-            (f"{path} {name}", paths.get(flag.value) or offer(dict.fromkeys(flag.choices, "")))
-            for path, menu in table.items()
-            for flag in menu.flags
-            if flag.choices or flag.value in paths
-            for name in _spellings(flag)
-        ),
-        "@FLAGS@": ((path, offer({f.name: f.meaning for f in menu.flags})) for path, menu in table.items()),
-        "@OPERANDS@": (
-            (path, paths["file"] if menu.takes_files else offer(menu.words))
-            for path, menu in table.items()
-            if menu.takes_files or menu.words
-        ),
-    }
-    for mark, actions in sections.items():
-        template = template.replace(mark, _arms(actions))
+    values = (
+        (f"{path} {name}", paths.get(flag.value) or offer(dict.fromkeys(flag.choices, "")))
+        for path, menu in table.items()
+        for flag in menu.flags
+        if flag.choices or flag.value in paths
+        for name in _spellings(flag)
+    )
+    flags = ((path, offer({f.name: f.meaning for f in menu.flags})) for path, menu in table.items())
+    operands = (
+        (path, paths["file"] if menu.takes_files else offer(menu.words))
+        for path, menu in table.items()
+        if menu.takes_files or menu.words
+    )
+    template = template.replace("@VALUES@", _case('"$at $flag"', values))
+    template = template.replace("@FLAGS@", _case("$at", flags))
+    template = template.replace("@OPERANDS@", _case("$at", operands))
     return _filled(template.replace("@WALK@", _WALK), table, "|")
 
 

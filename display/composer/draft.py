@@ -36,7 +36,7 @@ class Draft:
 
     @property
     def whole(self) -> str:
-        """With each fold opened."""
+        """The text, with each fold opened."""
         return self._unfolded(self.text)
 
     def _unfolded(self, piece: str) -> str:
@@ -71,12 +71,12 @@ class Draft:
         self.replace(self.caret, self.caret, pasted)
 
     def token(self, content: str) -> None:
-        """Text that is kept exactly, and moved over or deleted as one."""
+        """Inserts text that is kept exactly, and moved over or deleted as one."""
         self._tokens.add(content)
         self.replace(self.caret, self.caret, self._folded(content))
 
     def set(self, new: str) -> None:
-        """For text that was typed before, which is folded only if it would slow typing down."""
+        """Replaces the draft with text typed before, which is folded only if it would slow typing down."""
         new = text.clean(new)
         self.replace(0, len(self.text), self._folded(new) if len(new) > MAX_UNFOLDED_CHARACTERS else new)
 

@@ -16,11 +16,11 @@ _POLL_SECONDS = 0.2
 
 
 class EditorError(Exception):
-    """The draft is as it was."""
+    """Editing failed, and the draft is as it was."""
 
 
 class NoEditor(EditorError):
-    """None is named, and none of the usual ones is installed."""
+    """No editor is named, and none of the usual ones is installed."""
 
 
 def command(environment: Mapping[str, str] = os.environ) -> list[str]:
@@ -30,8 +30,8 @@ def command(environment: Mapping[str, str] = os.environ) -> list[str]:
     raise NoEditor("There is no editor. Name one in EDITOR.")
 
 
-def run(argv: list[str], must_stop: Callable[[], bool], streams: Sequence[int] = (0, 1, 2)) -> int:
-    """The terminal must be in its ordinary mode."""
+def run(argv: list[str], must_stop: Callable[[], bool], streams: Sequence[int]) -> int:
+    """Runs the editor and returns its exit code. The terminal must be in its ordinary mode."""
     child = subprocess.Popen(argv, stdin=streams[0], stdout=streams[1], stderr=streams[2])
     while child.poll() is None:
         if must_stop():
@@ -45,7 +45,7 @@ def run(argv: list[str], must_stop: Callable[[], bool], streams: Sequence[int] =
 
 
 def edit(draft: str, runner: Callable[[list[str]], int], environment: Mapping[str, str] = os.environ) -> str:
-    """`runner` runs a command line on the terminal, and returns its exit code."""
+    """The draft once edited. `runner` runs a command line on the terminal, and returns its exit code."""
     try:
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "message.md")

@@ -56,7 +56,7 @@ class Field:
         self._goal_caret: int | None = None
 
     def handle(self, event: Event) -> bool:
-        """False if the event is not an edit."""
+        """Applies a key or a paste to the draft. False if the event is not an edit."""
         draft = self.draft
         if isinstance(event, Paste):
             draft.paste(event.text if self._multiline else text.flat(event.text).strip())
@@ -119,7 +119,7 @@ class Field:
         return rows.hang(shown, prompt), (row - top, margin + text.width(whole[starts[row] : at]))
 
     def move_by_row(self, step: int) -> bool:
-        """False if there is no row that way."""
+        """Moves the caret a row up or down. False if there is no row that way."""
         draft, (runs, offsets) = self.draft, self._shown()
         whole, at = rows.plain(runs), offsets[draft.caret]
         starts = self._starts(whole)

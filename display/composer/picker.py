@@ -28,7 +28,7 @@ class Picker:
 
     @property
     def chosen(self) -> int | None:
-        """An index into `items`."""
+        """The highlighted item, as an index into `items`."""
         return self.shown[self.highlight] if self.shown else None
 
     def filter(self, query: str) -> None:

@@ -49,7 +49,7 @@ class Decoder:
         self._string = None
 
     def end_paste(self) -> list[Event]:
-        """For a paste whose end marker was lost."""
+        """Ends a paste whose end marker was lost."""
         return self.feed(_PASTE_END) if self.pasting else []
 
     def feed(self, chunk: bytes) -> list[Event]:
@@ -103,7 +103,7 @@ class Decoder:
         return at + 2, Key(f"alt+{chr(kind)}")
 
     def _doubled(self, data: bytes, at: int) -> _Parsed:
-        """rxvt sends Alt and an arrow so; otherwise the first is the Escape key."""
+        """Parses two Escapes. rxvt sends Alt and an arrow so; otherwise the first is the Escape key."""
         following = data[at + 2 : at + 4]
         if following in (b"", b"["):
             return None
@@ -114,11 +114,8 @@ class Decoder:
     def _sequence(self, data: bytes, at: int) -> _Parsed:
         start, is_csi = at + 2, data[at + 1] == ord("[")
         if is_csi and data[start : start + 1] == b"M":  # An old mouse report: three raw bytes follow.
-            return (
-                None
-                if len(data) < start + 4
-                else (start + 4, keys.wheel(data[start + 1] - keys.OLD_MOUSE_OFFSET))
-            )
+            end = start + 4
+            return None if len(data) < end else (end, keys.wheel(data[start + 1] - keys.OLD_MOUSE_OFFSET))
         is_console_key = is_csi and data[start : start + 1] == b"["  # As in ESC [ [ A, its F1.
         for end in range(start + 1 if is_console_key else start, len(data)):
             byte = data[end]
@@ -162,7 +159,7 @@ class Decoder:
 
 
 def guessed_paste(events: list[Event]) -> list[Event]:
-    """For a terminal that does not mark pastes: nobody types several keys within one read."""
+    """Takes several keys in one read for a paste, on a terminal that does not mark pastes."""
     pieces = [_PASTED_KEYS.get(event.name, event.name) if isinstance(event, Key) else "" for event in events]
     if len(pieces) >= _MIN_GUESSED_PASTE_KEYS and all(len(piece) == 1 for piece in pieces):
         return [Paste("".join(pieces))]

@@ -54,7 +54,7 @@ def wheel(button: int) -> Wheel | None:
 
 
 def ss3(body: str) -> Key | None:
-    """`body` is what follows ESC O."""
+    """The key for `body`, which is what follows ESC O."""
     final = body[-1]
     if final in "abcd":
         return key(LETTERS[final.upper()], CTRL)
@@ -65,7 +65,7 @@ def ss3(body: str) -> Key | None:
 
 
 def csi(body: str) -> Event | None:
-    """`body` is what follows ESC [. None for whatever is neither a key nor an answer that we asked for."""
+    """The event for `body`, which follows ESC [. None if it is neither a key nor an answer we asked for."""
     parameters, final = body[:-1], body[-1]
     if parameters == "[":  # The Linux console's F1 to F5.
         return Key(f"f{ord(final) - 64}") if "A" <= final <= "E" else None
@@ -99,7 +99,7 @@ def csi(body: str) -> Event | None:
 
 
 def osc(body: str) -> Report | None:
-    """`body` is what follows ESC ]. Only the background's colour was asked for."""
+    """The report in `body`, which follows ESC ]. Only the background's colour was asked for."""
     name, _, colour = body.partition(":")
     try:
         red, green, blue = (int(part, 16) / (16 ** len(part) - 1) for part in colour.split("/")[:3])

@@ -12,7 +12,6 @@ _STYLES = {"+": "added", "-": "removed"}
 
 class Diff:
     def __init__(self, unified: str) -> None:
-        self.added = self.removed = 0
         self._lines: list[tuple[str, int, str]] = []  # A sign, or "file" or "note"; a number; the text.
         old = new = old_left = new_left = 0
         before = ""
@@ -24,10 +23,6 @@ class Diff:
                     old, old_left = old + 1, old_left - 1
                 if sign != "-":
                     new, new_left = new + 1, new_left - 1
-                if sign == "+":
-                    self.added += 1
-                elif sign == "-":
-                    self.removed += 1
             elif hunk := re.match(_HUNK, line):
                 old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
                 if self._lines and self._lines[-1][0] != "file":
@@ -39,9 +34,11 @@ class Diff:
             elif line:
                 old_left = new_left = 0
                 self._lines.append(("note", 0, line.removeprefix("\\ ")))
+        signs = [sign for sign, _, _ in self._lines]
+        self.added, self.removed = signs.count("+"), signs.count("-")
 
     def widgets(self, name_one_file: bool = True) -> list[Widget]:
-        """One for each line."""
+        """A widget for each line."""
         digits = len(str(max((number for _, number, _ in self._lines), default=0)))
         named = name_one_file or sum(sign == "file" for sign, _, _ in self._lines) > 1
         widgets: list[Widget] = []

@@ -36,7 +36,7 @@ def languages() -> frozenset[str]:
 
 
 class Lexers:
-    """Loading one is slow. With `on_loaded` set a thread does it, and the code is plain meanwhile."""
+    """Loads lexers, which is slow. With `on_loaded` set a thread does it, and code is plain meanwhile."""
 
     def __init__(self) -> None:
         self.on_loaded: Callable[[], object] | None = None

@@ -60,7 +60,7 @@ def _with_whole_cells(source: str) -> str:
 
 
 def _blocks(tokens: Iterator[Token], columns: int) -> list[Row]:
-    """Up to the token that closes the container."""
+    """The rows of the blocks up to the token that closes the container."""
     result: list[Row] = []
     for token in tokens:
         if token.nesting < 0:

@@ -22,7 +22,7 @@ def width(row: Iterable[Run]) -> int:
 
 
 def part(row: Row, start: int, end: int) -> Row:
-    """By character offsets."""
+    """A slice of the row, by character offsets."""
     runs, at = [], 0
     for style, piece in row:
         if at >= end:
@@ -33,12 +33,12 @@ def part(row: Row, start: int, end: int) -> Row:
     return tuple(runs)
 
 
-def clip(row: Row, columns: int, mark: str = "…") -> Row:
+def clip(row: Row, columns: int) -> Row:
     whole = plain(row)
     if text.fitting(whole, columns) == len(whole):
         return row
-    kept = part(row, 0, text.fitting(whole, columns - len(mark)))
-    return (*kept, ("muted", mark)) if mark and columns > 0 else kept
+    kept = part(row, 0, text.fitting(whole, columns - 1))
+    return (*kept, ("muted", "…")) if columns > 0 else kept
 
 
 def pad(row: Row, columns: int, align: str = "left") -> Row:
@@ -48,7 +48,7 @@ def pad(row: Row, columns: int, align: str = "left") -> Row:
 
 
 def styled(row: Row, style: str) -> Row:
-    """The row's own styles go on top."""
+    """The row in `style`, with its own styles on top."""
     return tuple((f"{style} {own}".strip(), piece) for own, piece in row) if style else row
 
 

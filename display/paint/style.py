@@ -30,7 +30,7 @@ PLAIN = Pen()
 
 
 def transition(old: Pen, new: Pen) -> str:
-    """Turns things off by a reset, the one way that every terminal knows."""
+    """The sequence that changes pens. It turns things off by a reset, which every terminal knows."""
     lost = (
         old.attributes - new.attributes
         or (old.foreground and not new.foreground)
@@ -62,7 +62,7 @@ def _colour(word: str) -> Colour:
 
 
 def parse(look: str) -> tuple[set[str], Colour, Colour]:
-    """Raises ValueError with what a look must be."""
+    """A look's attributes, foreground and background. Raises ValueError with what a look must be."""
     attributes: set[str] = set()
     foreground = background = None
     words = iter(look.lower().split())
@@ -77,7 +77,7 @@ def parse(look: str) -> tuple[set[str], Colour, Colour]:
 
 
 def rgb_of(index: int) -> Rgb:
-    """For the indexes from 16 up, which all terminals agree on."""
+    """The colour of a palette index from 16 up, which all terminals agree on."""
     if index >= 232:
         return (grey := 8 + 10 * (index - 232)), grey, grey
     index -= 16

@@ -38,7 +38,7 @@ class Table:
         return [*head, under, *(row for line in self._body for row in self._line(line, widths))]
 
     def _widths(self, columns: int) -> list[int] | None:
-        """None if even the narrowest would not fit."""
+        """The width of each column, or None if even the narrowest would not fit."""
         fields = list(zip(self._head, *self._body, strict=True))
         widths = [max(map(rows.width, cells)) for cells in fields]
         room = columns - len(_GUTTER) * (len(widths) - 1)

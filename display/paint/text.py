@@ -19,7 +19,7 @@ _SPARE_CHARACTERS = 32
 
 
 def clean(text: str) -> str:
-    """Without anything that a terminal would obey or hide. Line feeds and tabs stay."""
+    """The text without anything that a terminal would obey or hide. Line feeds and tabs stay."""
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -57,7 +57,7 @@ def graphemes(text: str) -> Iterator[str]:
 
 @lru_cache(4096)
 def grapheme_width(grapheme: str) -> int:
-    """Zero for a control or a stray mark, which are never painted."""
+    """The cells that it takes. Zero for a control or a stray mark, which are never painted."""
     if is_simple(grapheme):
         return len(grapheme)
     if grapheme.isascii() or re.search(f"[{_CONTROLS}]", grapheme):
@@ -90,9 +90,7 @@ def breaks(line: str, columns: int, words: bool = True) -> list[int]:
     while True:
         piece = line[starts[-1] : starts[-1] + reach]
         end = fitting(piece, columns) or len(next(graphemes(piece), ""))
-        if starts[-1] + end >= len(line):
-            return starts
-        if words:
+        if words and starts[-1] + end < len(line):
             end = _word_end(piece, end)
         if starts[-1] + end >= len(line):
             return starts

@@ -44,7 +44,7 @@ class Capabilities(NamedTuple):
 
 
 def detect(environment: Mapping[str, str], prefix: str) -> Capabilities:
-    """Variables named `prefix` and an override win. A bad one raises ValueError."""
+    """Judges the terminal. Variables named `prefix` and an override win; a bad one raises ValueError."""
     found = Capabilities(environment.get("TERM", "").lower())
     console = found.term.startswith(("linux", "cons", "ansi"))
     encoding, stated = _encoding(environment)
@@ -83,12 +83,8 @@ def _background(environment: Mapping[str, str]) -> str | None:
 
 def _colours(found: Capabilities, environment: Mapping[str, str], console: bool) -> int:
     term = found.term
-    if (
-        environment.get("NO_COLOR")
-        or found.hardware
-        or not found.addressable
-        or term.endswith(("-m", "mono"))
-    ):
+    is_monochrome = found.hardware or not found.addressable or term.endswith(("-m", "mono"))
+    if is_monochrome or environment.get("NO_COLOR"):
         return 0
     if console:
         return 16 if "16color" in term else 8

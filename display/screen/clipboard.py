@@ -9,7 +9,7 @@ _SCREEN_PIECE_BYTES = 200
 
 
 def request(text: str, through_screen: bool) -> bytes | None:
-    """None if the text is too large."""
+    """The sequence that sets the clipboard, or None if the text is too large."""
     data = text.encode("utf-8", "replace")
     if len(data) > MAX_BYTES:
         return None

@@ -23,7 +23,7 @@ class Job:
     signals = SIGNALS  # Those that this process handles itself.
 
     def descriptors(self) -> list[int]:
-        """When one is readable, there is something for `relayed`."""
+        """The descriptors that become readable when there is something for `relayed`."""
         return []
 
     def relayed(self) -> list[str]:

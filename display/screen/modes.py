@@ -28,14 +28,14 @@ class Modes:
         return on
 
     def switch(self, mode: Mode, wanted: bool) -> str:
-        """Empty if it is so already."""
+        """The sequence that sets or undoes the mode. Empty if it is so already."""
         on, _ = mode
         if wanted == (on in self._undoings):
             return ""
         return self._set(mode) if wanted else self._undoings.pop(on)
 
     def opening(self, can: Capabilities, lines: int, title: str) -> str:
-        """Those that last while we have the terminal, and what we ask it."""
+        """The sequence that sets the modes which last while we have the terminal, and asks our queries."""
         # Without a second screen, what was there is scrolled into the history.
         opening = self._set(_ALTERNATE_SCREEN) if can.alternate_screen else "\n" * lines
         opening += self._set(_NO_AUTOWRAP)

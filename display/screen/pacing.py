@@ -32,7 +32,7 @@ class Pacer:
         return len(self._flying) if self.answering else 0
 
     def wants_query(self) -> bool:
-        """A terminal that never answers is not asked for ever."""
+        """Whether to send a query. A terminal that never answers is not asked for ever."""
         return self.answering or len(self._flying) < _MAX_UNANSWERED_QUERIES
 
     def sent(self, size: int, now: float) -> None:

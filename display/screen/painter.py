@@ -35,7 +35,7 @@ class Frame(NamedTuple):
 
 @lru_cache(4096)
 def _doubtful(grapheme: str) -> bool:
-    """Terminals disagree on the width of emoji and of joined or marked characters."""
+    """Whether terminals disagree on its width, as for emoji and joined or marked characters."""
     return not (text.is_simple(grapheme) or (len(grapheme) == 1 and "\u2e80" <= grapheme <= "\uffe6"))
 
 
@@ -67,7 +67,7 @@ class Painter:
         self._rows = [(("", "\0"),) if row else row for row in self._rows]  # Equal to no real row.
 
     def paint(self, frame: Frame, budget: int | None = None) -> bytes:
-        """Past about `budget` characters, rows are left for the next call. The caret's row never is."""
+        """The bytes that show `frame`. Past about `budget`, rows but the caret's wait for the next call."""
         lines = len(self._rows)
         wanted = [*frame.rows[:lines], *[()] * (lines - len(frame.rows))]
         caret = frame.caret and (min(frame.caret[0], lines - 1), min(frame.caret[1], self._columns - 1))
@@ -183,7 +183,7 @@ class Painter:
             self._take(PLAIN)
 
     def _move(self, y: int, x: int) -> None:
-        """By the shortest of three ways: absolute, from the left edge, or from where the cursor is."""
+        """Moves the cursor the shortest way: absolute, from the left edge, or from where it is."""
         ways = [f"\x1b[{y + 1};{x + 1}H" if x else f"\x1b[{y + 1}H"]
         if self._y is not None:
             vertical = _steps(y - self._y, "B", "\n") if y >= self._y else _steps(self._y - y, "A")
@@ -195,7 +195,7 @@ class Painter:
         self._y, self._x = y, x
 
     def _right(self, y: int, start: int, end: int) -> str:
-        """Over blanks, a space is the shortest way."""
+        """The sequence that moves the cursor right. Over blanks, a space is the shortest way."""
         near = end - start < _SHORTEST_MOVE_BYTES and not self._pen.marks_blanks
         if near and all(cell == _BLANK for cell in self._cells[y][start:end]):
             return " " * (end - start)

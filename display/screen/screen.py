@@ -34,7 +34,7 @@ _PARTINGS = ("terminate", "hangup", "abandoned", "claimed")
 
 
 class Screen:
-    """Use it on the main thread, in a `with`. Only `wake` and `claim` may be called from another."""
+    """The terminal, used in a `with` on the main thread. Other threads may call only `wake` and `claim`."""
 
     def __init__(
         self, descriptor: int, capabilities: Capabilities, title: str = "", job: Job | None = None
@@ -108,7 +108,7 @@ class Screen:
             job.changed(self._modes.undo(), self.tty.cooked)
 
     def close_descriptors(self) -> None:
-        """For the stand-in's copy of this object, after a fork."""
+        """Closes what the stand-in's copy of this object holds, after a fork."""
         signal.set_wakeup_fd(-1)
         self.tty.close()
         os.close(self._woken)
@@ -165,7 +165,7 @@ class Screen:
         self._events.append(Signal(kind))
 
     def _await_answers(self, seconds: float) -> None:
-        """One that came after we left would be typed into the shell."""
+        """Waits for the terminal's answers. One that came after we left would be typed into the shell."""
         deadline = time.monotonic() + seconds
         while self._pacer.waiting and not self.tty.gone and (left := deadline - time.monotonic()) > 0:
             self._exchange(left)
@@ -185,7 +185,7 @@ class Screen:
 
     @property
     def ending(self) -> bool:
-        """For code that blocks while the terminal is lent."""
+        """Whether we must leave the terminal, for code that blocks while it is lent."""
         self._signals += self._job.relayed()
         return any(kind in _PARTINGS for kind in tuple(self._signals))
 
@@ -198,7 +198,7 @@ class Screen:
             self._job.stop()
 
     def await_enter(self) -> None:
-        """While the terminal is lent to nobody else."""
+        """Waits for Enter, while the terminal is lent to nobody else."""
         tty = [self.tty.descriptor]
         while not self.interrupted:
             if "stop" in tuple(self._signals):
@@ -219,7 +219,7 @@ class Screen:
         self._events.append(Signal("redraw"))
 
     def set_mouse(self, wanted: bool | None) -> None:
-        """None leaves the mouse as the terminal has it."""
+        """Turns mouse reports on or off. None leaves the mouse as the terminal has it."""
         self._mouse = wanted
         self._switch(modes.MOUSE, bool(wanted))
         # Alternate scroll turns the wheel into arrows. Most terminals that will not say have it on.

@@ -51,7 +51,7 @@ class Tty:
             return True
 
     def raw(self, flow_control: bool) -> bytes:
-        """Returns what was typed before, as it would have come had the mode been raw already."""
+        """Sets raw mode. Returns what was typed before, as it would have come in that mode."""
         try:
             current = termios.tcgetattr(self.descriptor)
             self.cooked = self.cooked or current
@@ -76,7 +76,7 @@ class Tty:
 
     @property
     def is_raw(self) -> bool:
-        """A shell's line editor leaves the signal keys on."""
+        """Whether the signal keys are off. A shell's line editor leaves them on."""
         try:
             _, _, _, local, *_ = termios.tcgetattr(self.descriptor)
             return not local & termios.ISIG
@@ -90,7 +90,7 @@ class Tty:
             self.cooked = None
 
     def read(self) -> bytes:
-        """Call when it is readable."""
+        """The bytes that have come in. Call when it is readable."""
         try:
             data = os.read(self.descriptor, 1 << 16)
         except BlockingIOError:
@@ -101,7 +101,7 @@ class Tty:
         return data
 
     def write(self, data: bytes = b"") -> None:
-        """What does not fit stays in `pending`."""
+        """Writes without blocking. What does not fit stays in `pending`."""
         self.pending += data
         try:
             if self.pending and not self.gone:

@@ -12,7 +12,7 @@ _CACHED_WIDGETS = 600
 
 
 class Entry:
-    """Its widgets are built when it is first looked at, and again after `changed`."""
+    """One item of a transcript. Its widgets are built at the first look, and again after `changed`."""
 
     def __init__(self, build: Callable[[], Sequence[Widget]]) -> None:
         self._build = build
@@ -55,7 +55,7 @@ class Log:
         return len(self.entries), 0
 
     def forward(self, start: Place) -> Iterator[tuple[Place, Widget]]:
-        """From `start` on."""
+        """Each widget with its place, from `start` on."""
         first_entry, first_index = start
         for entry in range(first_entry, len(self.entries)):
             widgets = self.entries[entry].widgets(self._edition)
@@ -63,7 +63,7 @@ class Log:
                 yield (entry, index), widgets[index]
 
     def backward(self, start: Place) -> Iterator[tuple[Place, Widget]]:
-        """From just before `start`."""
+        """Each widget with its place, backwards from just before `start`."""
         last_entry, end_index = start
         for entry in reversed(range(min(last_entry + 1, len(self.entries)))):
             widgets = self.entries[entry].widgets(self._edition)

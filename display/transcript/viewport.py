@@ -44,7 +44,7 @@ class Viewport:
                 yield Anchor(place, row, len(made), self._columns), made[row]
 
     def _up(self, start: Anchor) -> Iterator[tuple[Anchor, Row]]:
-        """From just above `start`."""
+        """Each row with its anchor, upwards from just above `start`."""
         entry, index = start.place
         for place, widget in self.log.backward((entry, index + 1)):
             made = self.log.rows(widget, self._columns)
@@ -64,7 +64,7 @@ class Viewport:
         return shown + [()] * (height - len(shown))
 
     def scroll(self, lines: int) -> None:
-        """Negative is towards the start."""
+        """Moves the view by so many rows. Negative is towards the start."""
         top = self._top
         if not (top and self._has_rows(top, self.height)):
             if not (page := self._last_page()):

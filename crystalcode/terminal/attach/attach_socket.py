@@ -50,7 +50,7 @@ def _peer(connection: socket.socket) -> tuple[int, int]:
 
 
 def _line(connection: socket.socket, start: bytes = b"") -> list[str]:
-    """A byte at a time, since what follows it is the channel's."""
+    """Reads one message, a byte at a time, since what follows it is the channel's."""
     line = bytearray(start)
     while not line.endswith(b"\n"):
         if len(line) > MAX_GREETING_BYTES or not (byte := connection.recv(1)):
@@ -68,7 +68,7 @@ class AttachSocket:
     def __init__(
         self, address: str, is_outsider: Callable[[int], bool], arrived: Callable[[Arrival], None]
     ) -> None:
-        """Both are called on the socket's thread. Raises OSError."""
+        """Starts to listen. Both callbacks run on the socket's thread. Raises OSError."""
         self._is_outsider = is_outsider
         self._arrived = arrived
         self._shut = False

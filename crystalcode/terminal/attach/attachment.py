@@ -12,18 +12,16 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crystalcode.base import streams
 from crystalcode.base.errors import UserError, reason
+from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.terminal.attach import parking, split, variables
 from crystalcode.terminal.attach.attach_socket import Arrival, AttachSocket
 from crystalcode.terminal.attach.descendants import Descendants
 from crystalcode.terminal.attach.registry import FOLDER, PARKED, Registry, SessionRecord
-
-if TYPE_CHECKING:
-    from crystalcode.engine.contract.snapshot import Snapshot
-    from crystalcode.terminal.screen.state import ScreenState
+from crystalcode.terminal.screen.state import ScreenState
 
 
 class Attachment:
@@ -74,7 +72,7 @@ class Attachment:
     # Being found.
 
     def open(self) -> None:
-        """Once, as soon as there is a session."""
+        """Publishes the session and opens its socket: once, as soon as there is a session."""
         if self._first_model or not (session := self._session):
             return
         self._first_model, home = session.model, session.home
@@ -98,9 +96,7 @@ class Attachment:
 
     def _describe(self, session: Snapshot) -> SessionRecord:
         state = self._state
-        asking = state.is_asking or bool(
-            state.overlay and state.controller and not state.controller.in_mid_turn
-        )
+        asking = state.is_asking or (state.overlay and state.controller and not state.controller.in_mid_turn)
         activity = "idle"
         if state.is_busy:
             activity = "waiting" if asking else "working"
@@ -190,7 +186,7 @@ class Attachment:
             self._socket.shut()
 
     def close(self) -> None:
-        """After the session is saved and unlocked, so that whoever finds it parked can open it."""
+        """Parks or unlists the session. Call once it is saved and unlocked, so that others can open it."""
         state, session, registry, self._registry = self._state, self._session, self._registry, None
         if not registry:
             return
@@ -214,7 +210,7 @@ def _inherited_terminals() -> list[int]:
 
 
 def _let_go(leaked: list[int]) -> None:
-    """Any descriptor of the old terminal, even one that the shell leaked, would keep its login open."""
+    """Drops the old terminal's descriptors. Any, even one the shell leaked, would keep its login open."""
     nothing = os.open(os.devnull, os.O_RDWR)
     streams.replace([nothing] * 3)
     for descriptor in leaked:

@@ -23,7 +23,7 @@ def decode(line: bytes) -> list[str]:
 
 
 class Channel:
-    """Never blocks, since the other end may be stopped."""
+    """Sends and receives messages. It never blocks, since the other end may be stopped."""
 
     def __init__(self, reader: int, writer: int) -> None:
         self.reader = reader

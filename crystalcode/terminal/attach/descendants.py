@@ -39,7 +39,7 @@ def _status(pid: int) -> _Status | None:
 
 
 def _is_below_us(pid: int) -> bool | None:
-    """None if an ancestor is out of sight, as sshd is where /proc has `hidepid`."""
+    """Whether it descends from us. None if an ancestor is hidden, as sshd is where /proc has `hidepid`."""
     while pid not in (0, os.getpid()):
         if not (found := _status(pid)):
             return None
@@ -57,7 +57,7 @@ def _lock_limit(pid: int) -> int | None:
 
 class Descendants:
     def __init__(self) -> None:
-        """Before any child starts. Raises OSError or ImportError."""
+        """Makes us the subreaper, before any child starts. Raises OSError or ImportError."""
         import ctypes
 
         arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
@@ -73,7 +73,7 @@ class Descendants:
         self._ended_at: dict[int, float] = {}
 
     def is_outsider(self, pid: int) -> bool:
-        """False also where that cannot be told."""
+        """Whether no session started that process. False also where that cannot be told."""
         if not (found := _status(pid)) or found.ended:
             return False
         below, limit = _is_below_us(pid), _lock_limit(pid)
@@ -82,7 +82,7 @@ class Descendants:
         return not below and limit > self._mark
 
     def watch(self) -> None:
-        """On the main thread, which is then to call `reap` when it is `due`."""
+        """Starts to note ended children. On the main thread, which is then to call `reap` when `due`."""
 
         def note(*_: object) -> None:
             self.due = min(self.due, time.monotonic() + _SOON_SECONDS)
@@ -107,7 +107,7 @@ class Descendants:
 
 
 def _ended_children() -> dict[int, int]:
-    """Each with its session."""
+    """The children that have ended, each with its session."""
     try:
         if not os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):  # As it nearly always is.
             return {}

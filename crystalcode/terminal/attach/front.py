@@ -32,7 +32,7 @@ class Front:
         self._own_stop = False  # The next SIGCONT ends a stop that the session knows of.
 
     def run(self) -> int:
-        """Returns the exit code."""
+        """Serves the session until it ends or leaves, and returns the exit code."""
         woken, waker = os.pipe()
         os.set_blocking(waker, False)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)

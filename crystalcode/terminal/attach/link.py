@@ -24,14 +24,13 @@ class Link(Job):
     signals = _OWN_SIGNALS
 
     def __init__(self, channel: Channel, pid: int) -> None:
-        self._channel: Channel | None = None
         self._status = -1
-        self._stopped = False
         self._ran: list[str] = []
         self.connect(channel, pid)
 
     def connect(self, channel: Channel, pid: int) -> None:
-        self._channel, self._stopped = channel, False
+        self._channel: Channel | None = channel
+        self._stopped = False
         with suppress(OSError):  # It has died already, which the channel will say.
             self._status = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
         # Ctrl+Z stops us with the front. If that is then killed, the kernel wakes us to save and exit.

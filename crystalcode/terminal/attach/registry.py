@@ -34,7 +34,7 @@ class SessionRecord(Record):
 
 class Registry:
     def __init__(self, home: str, create: bool) -> None:
-        """Raises OSError, also for a folder that is not this user's alone."""
+        """Opens the folder. Raises OSError, also for one that is not this user's alone."""
         if create:
             with suppress(FileExistsError):
                 os.mkdir(f"{home}/{FOLDER}", 0o700)
@@ -49,14 +49,14 @@ class Registry:
             raise PermissionError(errno.EPERM, "It cannot be made private")
 
     def _path(self, name: str) -> str:
-        """Short, however long the home's path is: a socket's address has 108 bytes."""
+        """A short path to the entry, however long the home's is: a socket's address has 108 bytes."""
         return f"/proc/self/fd/{self._folder}/{name}"
 
     def address(self, name: str) -> str:
         return self._path(f"{name}.sock")
 
     def publish(self, record: SessionRecord) -> None:
-        """As this process's own. Raises OSError."""
+        """Writes the record as this process's own. Raises OSError."""
         data = json.dumps(record._asdict()).encode()
         if self._own >= 0:  # One write, so that a reader finds no half of it.
             os.pwrite(self._own, data.ljust(os.fstat(self._own).st_size), 0)
@@ -106,7 +106,7 @@ def _is_locked(descriptor: int) -> bool:
 
 
 def _parsed(data: bytes) -> SessionRecord | None:
-    """A later release may add fields."""
+    """The record in `data`, or None if it is not valid. A later release may add fields."""
     try:
         record = SessionRecord(
             **{name: value for name, value in json.loads(data).items() if name in SessionRecord._fields}

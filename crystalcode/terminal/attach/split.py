@@ -26,7 +26,7 @@ def obstacle() -> str:
 
 
 def _is_forked_from_process_one() -> bool:
-    """Then process 1 only waits for us. A shell that is process 1 would go on."""
+    """Whether process 1 is our own, which only waits for us. A shell that is process 1 would go on."""
     if os.getppid() != 1:
         return False
     try:
@@ -37,7 +37,7 @@ def _is_forked_from_process_one() -> bool:
 
 
 def fork(screen: Screen) -> Link | None:
-    """Call before any thread starts. It returns only in the session's process; None if there is no other."""
+    """Forks the session off and returns only in it; None if it cannot. Call before any thread starts."""
     if obstacle():
         return None
     (from_front, to_session), (from_session, to_front) = os.pipe(), os.pipe()

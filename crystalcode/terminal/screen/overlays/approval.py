@@ -19,13 +19,14 @@ from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
 
 _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
+_MORE_STYLE = "warning bold"
 _MIN_PADDING_CHARACTERS = 80
 _REASON_ROWS = 3
 _MIN_CALL_ROWS = 3  # What is asked for keeps these before the facts or the wider choices get any.
 
 
 def _without_padding(command: str) -> str:
-    """A run of blanks could push the rest of a command out of sight."""
+    """Replaces long runs of blanks with a count, since they could push a command's rest out of sight."""
     blank = r"[^\S\n]"  # Also the no-break space and its kind.
     command = re.sub(rf"\n(?:{blank}*\n){{2,}}", _counted_lines, command)
     return re.sub(rf"{blank}{{{_MIN_PADDING_CHARACTERS},}}", lambda run: f" [{len(run[0])} blanks] ", command)
@@ -153,7 +154,7 @@ class Approval(Overlay):
         facts = facts if box.height - len(footer) - len(facts) >= _MIN_CALL_ROWS else []
         room = max(1, box.height - len(footer) - len(facts))
         shown = self._pane.rows(box.columns, room)
-        more: Row = (("warning bold", "↓ more"),) if self._pane.more_below else ()
+        more = self._pane.more(_MORE_STYLE)
         if more and not box.framed and self.armed and not caret:
             footer = [rows.clip((*more, ("", " "), *footer[0]), box.columns)]
         body = [*shown, *facts, *footer]
@@ -191,5 +192,4 @@ class Confirm(Overlay):
         footer = key_hints(hints, box.columns) if self.armed else [_UNARMED]
         room = max(1, box.height - 1)
         body = [*self._pane.rows(box.columns, room), ()][:room]
-        more: Row = (("warning bold", "↓ more"),) if self._pane.more_below else ()
-        return box.around(self._asked.title, [*body, *footer], note=more, style="warning")
+        return box.around(self._asked.title, [*body, *footer], None, self._pane.more(_MORE_STYLE), "warning")

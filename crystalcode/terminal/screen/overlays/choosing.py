@@ -20,7 +20,7 @@ _HINTED_COLUMNS = 56  # A narrower search has no room for its hint.
 
 
 class Typed(Overlay):
-    """Enter and Esc end it; other keys edit its one line."""
+    """An overlay with one line to type in. Enter and Esc end it; other keys edit the line."""
 
     def __init__(self, masked: bool = False) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Typed(Overlay):
         raise NotImplementedError
 
     def on_edit(self, typed: str) -> None:
-        """Most need not know."""
+        """Called when the line has changed. Most need not know."""
 
 
 class Chooser(Typed):
@@ -92,7 +92,7 @@ class Asker(Typed):
 
 
 class Finder(Typed):
-    """The view stays on the match when it closes."""
+    """Searches the transcript. The view stays on the match when it closes."""
 
     def __init__(self, view: Viewport, query: str = "") -> None:
         super().__init__()

@@ -34,7 +34,7 @@ class Overlay:
         self.done: Callable[[Any], object] = lambda result: None  # Set when it is opened.
 
     def handle(self, event: Event) -> bool:
-        """False if the event means nothing here."""
+        """Acts on a key, a paste or the wheel. False if the event means nothing here."""
         raise NotImplementedError
 
     def is_answer(self, key: str) -> bool:
@@ -78,7 +78,7 @@ class Pane:
     """Widgets that scroll. Rows are made only as far as someone has looked."""
 
     def __init__(self, widgets: Sequence[Widget]) -> None:
-        self.more_below = False
+        self._more_below = False
         self._widgets = widgets
         self._columns = self._top = 0
         self._height = 1
@@ -86,10 +86,10 @@ class Pane:
         self._unmade: Iterator[Row] = iter(())
 
     def scroll(self, key: str) -> bool:
-        """False if that key does not scroll, or there is nothing to."""
+        """Scrolls by that key. False if it is not one that scrolls, or there is nothing to."""
         lines = {"up": -1, "down": 1, "pageup": -self._height, "pagedown": self._height}.get(key, 0)
         self._top = max(0, self._top + lines)
-        return bool(lines) and (self.more_below or len(self._rows) > self._height)
+        return bool(lines) and (self._more_below or len(self._rows) > self._height)
 
     def rows(self, columns: int, height: int) -> list[Row]:
         if columns != self._columns:
@@ -97,8 +97,11 @@ class Pane:
             self._unmade = (row for widget in self._widgets for row in widget.rows(columns))
         self._rows += islice(self._unmade, max(0, self._top + height + 1 - len(self._rows)))
         self._top, self._height = max(0, min(self._top, len(self._rows) - height)), height
-        self.more_below = len(self._rows) > self._top + height
+        self._more_below = len(self._rows) > self._top + height
         return self._rows[self._top : self._top + height]
+
+    def more(self, style: str = "muted") -> Row:
+        return ((style, "↓ more"),) if self._more_below else ()
 
 
 def key_hints(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:

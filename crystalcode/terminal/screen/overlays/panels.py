@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.snapshot import Shortcut
-from crystalcode.terminal.screen.overlays.choosing import PROMPT, Chooser, Typed
+from crystalcode.terminal.screen.overlays.choosing import PROMPT, Chooser
 from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
-from display.composer.picker import Item, Picker
+from display.composer.picker import Item
 from display.input.events import Event, Key, Wheel
-from display.paint.rows import Row
 from display.paint.stream import MarkdownStream
 from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
@@ -20,14 +19,10 @@ _PREVIEW_ROWS = 8
 
 
 def _name(event: Event) -> str:
-    """The wheel counts as the arrows."""
+    """The key's name. The wheel counts as the arrows."""
     if isinstance(event, Wheel):
         return "down" if event.steps > 0 else "up"
     return event.name if isinstance(event, Key) else ""
-
-
-def _more(pane: Pane) -> Row:
-    return (("muted", "↓ more"),) if pane.more_below else ()
 
 
 class Reader(Overlay):
@@ -48,7 +43,7 @@ class Reader(Overlay):
         body = self._pane.rows(box.columns, max(1, box.height - 1))
         body += [()] * (box.height - 1 - len(body))
         return box.around(
-            self._title, [*body, *key_hints([("Esc", "Close")], box.columns)], note=_more(self._pane)
+            self._title, [*body, *key_hints([("Esc", "Close")], box.columns)], note=self._pane.more()
         )
 
 
@@ -113,20 +108,18 @@ class Aside(Overlay):
         body = self._pane.rows(box.columns, max(1, box.height - 1))
         hints = key_hints([("Esc", "Close"), ("← →", "Earlier and later"), ("X", "Clear")], box.columns)
         title = f"Side question {self._at + 1}/{self._last + 1}"
-        return box.around(title, [*body, *hints], note=_more(self._pane))
+        return box.around(title, [*body, *hints], note=self._pane.more())
 
 
-class Quick(Typed):
-    """Ends with the text, and whether to send it."""
+class Quick(Chooser):
+    """A list of quick prompts. It ends with the text, and whether to send it."""
 
     takes_wheel = True
 
     def __init__(self, shortcuts: Sequence[Shortcut]) -> None:
-        super().__init__()
+        items = [Item(s.name, f"Disabled: {s.problem}" if s.problem else s.text) for s in shortcuts]
+        super().__init__("Quick prompts", items)
         self._shortcuts = shortcuts
-        self._picker = Picker(
-            [Item(s.name, f"Disabled: {s.problem}" if s.problem else s.text) for s in shortcuts]
-        )
         self._sends = False
         self._previewed: int | None = None
         self._preview = Pane(())
@@ -145,9 +138,6 @@ class Quick(Typed):
             self._sends = not self._sends
         return name in ("enter", "tab") or self._picker.move(name)
 
-    def on_edit(self, typed: str) -> None:
-        self._picker.filter(typed)
-
     def draw(self, columns: int, height: int) -> Drawn:
         box, chosen = Box(columns, height), self._picker.chosen
         if chosen != self._previewed:
@@ -160,11 +150,11 @@ class Quick(Typed):
         hints = key_hints([("Enter", action), ("Tab", f"{other} instead"), ("Esc", "Cancel")], box.columns)
         typed, caret = self.field.rows(PROMPT, box.columns, 1, "Type to search")
         body = [*items, *preview, *typed]
-        return box.around("Quick prompts", [*body, *hints], layout.moved(caret, down=len(body) - 1))
+        return box.around(self._title, [*body, *hints], layout.moved(caret, down=len(body) - 1))
 
 
 class Children(Chooser):
-    """Its items are asked for at each frame, since their status changes."""
+    """The list of children. Its items are asked for at each frame, since their status changes."""
 
     def __init__(self, items: Callable[[], list[Item]]) -> None:
         super().__init__("Children", items())

@@ -26,7 +26,7 @@ _TABS = {"left": -1, "shift+tab": -1, "right": 1, "tab": 1}
 
 
 class _Tab:
-    """The custom answer is the entry after the options."""
+    """One question and its choices so far. The custom answer is the entry after the options."""
 
     def __init__(self, question: Question) -> None:
         self.question = question
@@ -125,12 +125,8 @@ class Questions(Overlay):
             tab.highlight, name = int(name) - 1, " "
         if name not in ("enter", " "):
             return False
-        if (
-            tab.question.multiple
-            and name == "enter"
-            and tab.chosen
-            and (not tab.on_custom or tab.highlight in tab.chosen)
-        ):
+        would_type = tab.on_custom and tab.highlight not in tab.chosen
+        if tab.question.multiple and name == "enter" and tab.chosen and not would_type:
             self._next()
         elif tab.question.multiple and name == " " and tab.highlight in tab.chosen:
             tab.chosen.remove(tab.highlight)
