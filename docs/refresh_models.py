@@ -111,7 +111,7 @@ def refreshed(
                 print(f"{name}: {difference}")
 
     def newest_then_cheapest(name: str) -> tuple[object, ...]:
-        major, minor = known_models.lineage(name).version or (0, 0)
+        major, minor = known_models.parts_of_id(name).version or (0, 0)
         return name != STARTER["model",], -major, -minor, entries[name]["prices"][1], name
 
     return ((name, entries[name]) for name in sorted(entries, key=newest_then_cheapest))

@@ -30,7 +30,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_local(url: str) -> bool:
-    """On this machine or its private network, as far as the address itself shows."""
+    """Whether an address shows itself to be on this machine or its private network."""
     host = urlsplit(url).hostname or ""
     address = _address(host)
     return is_loopback(host) or (address.is_private if address else "." not in host)

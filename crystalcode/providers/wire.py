@@ -78,7 +78,7 @@ def arguments_object(text: str) -> Json:
 
 
 def merged(fields: Json, patch: Mapping[str, Any]) -> Json:
-    """As a JSON merge patch: objects are merged, None removes a member, and anything else replaces it."""
+    """Applies a JSON merge patch: objects are merged, None removes a member, and all else replaces it."""
     result = dict(fields)
     for name, value in patch.items():
         if value is None:

@@ -143,7 +143,7 @@ def _open_fence(before: str) -> int | None:
 
 
 def _squeezed(text: str) -> str:
-    """The same however it is indented, wrapped or escaped."""
+    """Folds a text, so that it is the same however it is indented, wrapped or escaped."""
     return re.sub(r"\\+[nrt]|[\s\\]+", "", text)
 
 

@@ -26,7 +26,7 @@ def _unknown(name: str, advice: str) -> XtalError:
 
 
 def from_symbol(name: str) -> str:
-    """From a field meant for the element: Fe, FE, Fe3+, Fe_pv or 26."""
+    """Reads a field meant for the element: Fe, FE, Fe3+, Fe_pv or 26."""
     if re.fullmatch(r"[0-9]{1,3}", name) and 1 <= int(name) <= 118:
         return str(gemmi.Element(int(name)).name)
     letters = _letters(name)
@@ -64,7 +64,7 @@ def from_labels(labels: Sequence[str], formula: Collection[str], limits: Limits)
 
 
 def charge(symbol: str) -> float:
-    """From Fe3+, Fe+3 or Cl-."""
+    """Reads the charge from Fe3+, Fe+3 or Cl-."""
     size = r"(\d{1,2}(?:\.\d+)?)?"
     found = re.fullmatch(rf"[A-Za-z]+(?:{size}([-+])|([-+]){size})", symbol)
     if not found:

@@ -17,7 +17,7 @@ def decoded(data: bytes) -> str:
 
 
 def _count_words(text: str) -> int:
-    """In pieces of whole lines, as a list of all the words would dwarf the text. Refuses a long line."""
+    """Counts in pieces of whole lines, as a list of all words would dwarf the text. Refuses a long line."""
     start = words = 0
     while len(text) - start > MAX_LINE_CHARACTERS:
         end = text.rfind("\n", start, start + MAX_LINE_CHARACTERS + 1)

@@ -10,7 +10,7 @@ from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import rights
 from crystalcode.engine.commands.preferences import flip, meant, model_names, save
-from crystalcode.engine.config.setting import LEVELS, Setting, SideSettings
+from crystalcode.engine.config.setting import LEVELS, AuxiliarySettings, Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, following, tree
 from crystalcode.engine.library import manifests
@@ -35,7 +35,7 @@ def _listed(selection: Selection, what: str) -> tuple[Any, ...]:
     }[what]
 
 
-def _check(session: Session, group: SideSettings, what: str, changes: dict[Setting[Any], Any]) -> None:
+def _check(session: Session, group: AuxiliarySettings, what: str, changes: dict[Setting[Any], Any]) -> None:
     before = {setting: session.settings[setting] for setting in changes}
     session.settings.values.update(changes)
     try:
@@ -44,7 +44,7 @@ def _check(session: Session, group: SideSettings, what: str, changes: dict[Setti
         session.settings.values.update(before)
 
 
-def _try(session: Session, group: SideSettings, what: str, changes: dict[Setting[Any], Any]) -> str:
+def _try(session: Session, group: AuxiliarySettings, what: str, changes: dict[Setting[Any], Any]) -> str:
     """Saves only what would work at the next start too, when the flags are gone. Says if it did not."""
     _check(session, group, what, changes)
     stored = Settings(session.settings.home)
@@ -63,7 +63,7 @@ def _try(session: Session, group: SideSettings, what: str, changes: dict[Setting
     return " (not saved, because it depends on this start's flags)"
 
 
-def describe(session: Session, group: SideSettings) -> str:
+def describe(session: Session, group: AuxiliarySettings) -> str:
     settings = session.settings
     members = (group.provider, group.model, group.thinking, group.tier, group.speed)
     chosen = " ".join(str(settings[member]) for member in members if member and settings[member])
@@ -72,7 +72,7 @@ def describe(session: Session, group: SideSettings) -> str:
     return f"off ({chosen})" if chosen else "off"
 
 
-def _choose(call: Call[Session], group: SideSettings, what: str) -> str:
+def _choose(call: Call[Session], group: AuxiliarySettings, what: str) -> str:
     session, words = call.session, call.words
     assert group.enabled
     remark = ""
@@ -86,7 +86,7 @@ def _choose(call: Call[Session], group: SideSettings, what: str) -> str:
     return f"{what.capitalize()}: {describe(session, group)}{remark}"
 
 
-def _tune(call: Call[Session], group: SideSettings, what: str, field: str) -> str:
+def _tune(call: Call[Session], group: AuxiliarySettings, what: str, field: str) -> str:
     session, setting = call.session, getattr(group, field)
     if not session.settings[group.model]:
         raise UserError(f"There is no separate {what} yet. Choose its model first.")

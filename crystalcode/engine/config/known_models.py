@@ -84,7 +84,7 @@ class Listed(UserDict[str, Model]):
         return _catalogue()[self._provider]
 
 
-class Lineage(Record):
+class IdParts(Record):
     """`us.anthropic.claude-opus-4-5-20251101-v1:0` is the brand claude, version (4, 5), of the line opus."""
 
     brand: str
@@ -92,26 +92,26 @@ class Lineage(Record):
     line: tuple[str, ...]
 
 
-def lineage(name: str) -> Lineage:
+def parts_of_id(name: str) -> IdParts:
     plain = re.sub(r"^(.*/)?([a-z]+\.)*", "", name.lower())
     plain = re.sub(r"-(\d{4}-\d\d-\d\d|\d{8}|latest)\b.*|(-v\d)?[:@\[].*", "", plain)
     brand, _, rest = plain.partition("-")
     version = re.search(r"(?:^|-)v?(\d)(?:[.-](\d\d?))?(?![\d.]|[a-np-z])", rest)
     others = rest if version is None else f"{rest[: version.start()]}-{rest[version.end() :]}"
     numbers = (int(version[1]), int(version[2] or 0)) if version else ()
-    return Lineage(brand, numbers, tuple(filter(None, others.split("-"))))
+    return IdParts(brand, numbers, tuple(filter(None, others.split("-"))))
 
 
 def relative(name: str) -> tuple[str, Model] | None:
     """The listed model that is most like this one. It has prices only if it is the same model."""
     if not any(brand in name.lower() for brand in BRANDS):
         return None
-    own = lineage(name)
+    own = parts_of_id(name)
     family = [
         (other, listed, model)
         for models in _catalogue().values()
         for listed, model in models.items()
-        if (other := lineage(listed)).brand == own.brand
+        if (other := parts_of_id(listed)).brand == own.brand
     ]
     if same := next(((listed, model) for other, listed, model in family if other == own), None):
         return same
@@ -123,7 +123,7 @@ def relative(name: str) -> tuple[str, Model] | None:
     if not family:
         return None
 
-    def likeness(other: Lineage) -> tuple[object, ...]:
+    def likeness(other: IdParts) -> tuple[object, ...]:
         is_earlier = other.version <= own.version or not own.version
         nearness = other.version if is_earlier else tuple(-number for number in other.version)
         return is_earlier, len(set(other.line) & set(own.line)), nearness, -len(other.line)

@@ -23,7 +23,7 @@ ToolLists = dict[str, list[str]]
 
 
 class Setting(Generic[T]):
-    """`field` is dotted for a nested member. A limit is lifted by null; any other setting ignores it."""
+    """One setting. `field` is dotted for a nested member. Null lifts a limit; any other ignores it."""
 
     def __init__(self, field: str, default: T, read: Callable[[Any], T], meaning: str, limit: bool = False):
         self.path = tuple(field.split("."))
@@ -98,7 +98,7 @@ def retry_settings(field: str, what: str) -> RetrySettings:
     )
 
 
-class SideSettings(Record):
+class AuxiliarySettings(Record):
     """A model besides the session's. A member that it does not have is None."""
 
     provider: Setting[Any]
@@ -115,9 +115,11 @@ def _member(prefix: str, name: str, read: Callable[[Any], Any], meaning: str = "
     return Setting(prefix + name, None, read, meaning)
 
 
-def side_settings(field: str, role: str, *, switched: bool = False, tiered: bool = False) -> SideSettings:
+def auxiliary_settings(
+    field: str, role: str, *, switched: bool = False, tiered: bool = False
+) -> AuxiliarySettings:
     prefix = f"{field}."
-    return SideSettings(
+    return AuxiliarySettings(
         provider=_member(prefix, "provider", values.provider),
         model=_member(prefix, "model", values.name, f"The {role}, with `provider` and `thinkingEffort`"),
         thinking=_member(prefix, "thinkingEffort", values.gear),
@@ -128,8 +130,8 @@ def side_settings(field: str, role: str, *, switched: bool = False, tiered: bool
     )
 
 
-def agent_settings(prefix: str) -> SideSettings:
-    return SideSettings(
+def agent_settings(prefix: str) -> AuxiliarySettings:
+    return AuxiliarySettings(
         _member(prefix, "provider", values.provider),
         _member(
             prefix, "model", values.name, "Its model, with `provider`, `thinking`, `context`, `tier`, `speed`"

@@ -16,11 +16,11 @@ from crystalcode.engine.config.setting import (
     Setting,
     ToolLists,
     agent_settings,
+    auxiliary_settings,
     export_place,
     limit,
     retry_settings,
     selections,
-    side_settings,
     status_entry,
     tool_lists,
 )
@@ -114,16 +114,16 @@ class Settings:
     )
     retry = retry_settings("retry", "a failed request")
     approval_retry = retry_settings("approvalRetry", "a failed review")
-    reviewer = side_settings("approvalModel", "reviewer", switched=True, tiered=True)
-    second_reviewer = side_settings("extendedApproval", "second reviewer", switched=True, tiered=True)
+    reviewer = auxiliary_settings("approvalModel", "reviewer", switched=True, tiered=True)
+    second_reviewer = auxiliary_settings("extendedApproval", "second reviewer", switched=True, tiered=True)
     second_review_trigger = Setting(
         "extendedApproval.trigger", "low", values.one_of(*LEVELS), "The risk from which it is consulted"
     )
     second_review_primed = Setting(
         "extendedApproval.includePrimaryReview", True, values.switch, "Show it the first review"
     )
-    summarizer = side_settings("compactionModel", "summarizer", switched=True)
-    describer = side_settings("imageModel", "model behind describe_image")
+    summarizer = auxiliary_settings("compactionModel", "summarizer", switched=True)
+    describer = auxiliary_settings("imageModel", "model behind describe_image")
     compaction_threshold = Setting(
         "compactionThreshold", 0.8, values.number(0.0001, 1), "The share of the window at which to compact"
     )

@@ -128,7 +128,7 @@ def delete(file: File) -> Change:
 
 
 def commit(context: ToolContext, plan: EditPlan, recording: AbstractContextManager[None]) -> None:
-    """`recording` is entered once no other session can come between it and the change."""
+    """Makes a planned change. `recording` is entered once no other session can come between."""
     guard = context.agent.shell.guard
     # Child agents must each see what the other wrote, and the sandbox's guard must not judge half a write.
     with _writing, guard.lock if guard else nullcontext():

@@ -74,7 +74,7 @@ def _heads(file: _File, block: Block, start: int, earlier: dict[str, int]) -> li
 
 
 def _under(file: _File, heads: list[int], places: list[int], skip: int = 0) -> list[int]:
-    """Those places that the anchors at `heads` could be pointing to."""
+    """The places that the anchors at `heads` could be pointing to."""
     inside, following = set(), set()
     for head in heads:
         first = bisect_left(places, head + skip)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.contract.risk import Assessment
+from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
     from crystalcode.engine.extensions.host import Host
-    from crystalcode.engine.library.manifests import ManifestEntry
 
 # What `@tool` makes of `crystalcode.query.query`. A test keeps the two alike.
 _SPEC = ToolSpec(

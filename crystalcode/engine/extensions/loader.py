@@ -13,6 +13,7 @@ from crystalcode.base.errors import ToolError, UserError
 from crystalcode.conversation import Cancel
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.contract.operator import Dialogue
+from crystalcode.engine.contract.snapshot import StatusField
 from crystalcode.engine.extensions import bundled, discovery
 from crystalcode.engine.extensions.discovery import ToolSet
 from crystalcode.engine.library import manifests
@@ -21,7 +22,6 @@ from crystalcode.engine.library.manifests import Kind, ManifestEntry
 if TYPE_CHECKING:
     from crystalcode.engine.contract.commands import Command
     from crystalcode.engine.contract.front_end import Reserved
-    from crystalcode.engine.contract.snapshot import StatusField
     from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.extensions.plugins.hooks import Hooks
     from crystalcode.engine.extensions.plugins.lifecycle import Plugins

@@ -98,7 +98,7 @@ def places(home: Home, workspace: str | None) -> dict[str, str]:
 
 
 def overlaid(entries: list[ManifestEntry], withheld: Container[str]) -> list[ManifestEntry]:
-    """By name. A project's entry replaces the home's even if it is off or broken, unless it is `withheld`."""
+    """Sorts by name. A project's entry replaces the home's even if off or broken, unless `withheld`."""
     entries = [entry for entry in entries if entry.source != "project" or entry.name not in withheld]
     shadowing = {entry.name.lower() for entry in entries if entry.source == "project"}
     entries = [

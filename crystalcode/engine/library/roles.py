@@ -10,7 +10,7 @@ from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.setting import Setting, SideSettings, agent_settings
+from crystalcode.engine.config.setting import AuxiliarySettings, Setting, agent_settings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import AGENTS, Kind, ManifestEntry
@@ -24,7 +24,7 @@ class Role(Record):
     prompt: str  # The name of a prompt, or for a custom role its text.
     tools: tuple[str, ...] | None = None  # None for all that its base offers.
     entry: ManifestEntry | None = None
-    model: SideSettings = AGENT_FIELDS
+    model: AuxiliarySettings = AGENT_FIELDS
     reads_only: bool = False
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Delta, Item, Message, Reply
-from crystalcode.engine.config.setting import SideSettings
+from crystalcode.engine.config.setting import AuxiliarySettings
 from crystalcode.engine.models import ladder, selector
 from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.models.ladder import Trial
@@ -25,7 +25,7 @@ class AuxiliaryModel(Record):
     target: Target
 
 
-def tuning_of(group: SideSettings, read: Callable[[Any], Any]) -> Tuning:
+def tuning_of(group: AuxiliarySettings, read: Callable[[Any], Any]) -> Tuning:
     members = (group.thinking, group.context, group.tier, group.speed)
     values: list[Any] = [read(member) if member else None for member in members]
     return Tuning(*values)
@@ -51,7 +51,7 @@ def select(model: ActiveModel, provider: str | None, name: str | None, what: str
     return model.shared.selections[provider, name]
 
 
-def chosen(model: ActiveModel, group: SideSettings, what: str) -> AuxiliaryModel | None:
+def chosen(model: ActiveModel, group: AuxiliarySettings, what: str) -> AuxiliaryModel | None:
     """The model that a group of settings names, or None if it is switched off."""
     settings = model.shared.settings
     if not (settings[group.enabled] if group.enabled else settings[group.model]):
@@ -64,7 +64,7 @@ def chosen(model: ActiveModel, group: SideSettings, what: str) -> AuxiliaryModel
     )
 
 
-def configured(model: ActiveModel, group: SideSettings, what: str) -> AuxiliaryModel | None:
+def configured(model: ActiveModel, group: AuxiliarySettings, what: str) -> AuxiliaryModel | None:
     """Like `chosen`, but it also refuses what the protocol cannot send."""
     if found := chosen(model, group, what):
         selector.new_client(found.target, model.shared.protocols).close()

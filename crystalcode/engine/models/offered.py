@@ -14,7 +14,7 @@ from crystalcode.providers import model_list, network
 
 
 def models(home: Home, located: list[Endpoint], endpoint: Endpoint) -> dict[str, Model] | str:
-    """Those that it offers, or why there are none."""
+    """The models that an endpoint offers, or why there are none."""
     is_chosen = endpoint in located
     is_set_up = not endpoint.address_variable or os.environ.get(endpoint.address_variable)
     if endpoint.provider in LOCAL_SERVERS and not (is_chosen or is_set_up):

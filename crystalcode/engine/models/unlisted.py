@@ -26,7 +26,7 @@ def describe(home: Home, endpoint: Endpoint, target: Target) -> tuple[Model, str
 
 
 def described(endpoint: Endpoint, name: str, facts: Json) -> tuple[Model, str]:
-    """The same, from what the server has said already."""
+    """Like `describe`, from what the server has said already."""
     relative = None if endpoint.runs_weights else known_models.relative(name)
     model, source = (relative[1], f"like that of {relative[0]}") if relative else (Model(None), "")
     model = model.with_facts(facts)

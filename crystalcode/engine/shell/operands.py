@@ -104,7 +104,7 @@ def _moves(words: list[str]) -> list[str]:
 
 
 def _expanded(pattern: str, folder: str) -> list[str] | None:
-    """None for too many matches. It counts at each level, since links that lead back multiply them."""
+    """A glob's matches, or None for too many. It counts at each level, as links can multiply them."""
     matches = ["/" if pattern.startswith("/") else ""]
     for name in filter(None, pattern.split("/")):
         patterns = (os.path.join(glob.escape(match), name) for match in matches)

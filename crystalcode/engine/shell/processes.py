@@ -96,7 +96,7 @@ class Process(Group):
 
     @property
     def exit_code(self) -> int | None:
-        """As a shell reports it: 128 plus the signal that ended the command."""
+        """The code as a shell reports it: for a signal, 128 plus its number."""
         code = self.child.returncode
         return code if code is None or code >= 0 else 128 - code
 

@@ -49,7 +49,7 @@ def _date(words: list[str]) -> bool:
 
 
 def _lists(options: str) -> _Test:
-    """With a name, `git branch` and `git tag` would make one."""
+    """A test that `git branch` or `git tag` only lists. With a name, they would make one."""
 
     def test(words: list[str]) -> bool:
         selects = {"-l", "--list", "--contains", "--merged", "--no-merged", "--points-at"} & {*words}

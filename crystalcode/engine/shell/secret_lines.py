@@ -92,7 +92,7 @@ def _refuse_any(names: Iterable[str]) -> None:
 
 
 def _loosely_named(command: str, fence: Fence, inputs: Iterable[str] = ()) -> Iterator[str]:
-    """By words alone: the secret files in each stretch of a line that has a viewer in it."""
+    """Finds, by words alone, the secret files in each stretch of a line that has a viewer in it."""
     bare = re.sub(r"""["'\\]|\$\{?PWD\}?/|\$\(pwd\)/|>>?\s*\S+""", "", command[:100_000])
     for stretch in re.split(r"[;&|\n()`]", bare):
         words = [*stretch.replace("<", " ").replace("\0", "").split(), *inputs]

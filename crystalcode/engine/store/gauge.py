@@ -13,7 +13,7 @@ _LEAST_SHORTFALL_TOKENS = 1000
 
 
 def _text_tokens(item: Item) -> int:
-    """Only what every protocol sends and every tokenizer counts: no reasoning, images or runs of marks."""
+    """Counts only what every protocol sends and every tokenizer counts: no reasoning, images or marks."""
     if isinstance(item, Reasoning) or (isinstance(item, ToolCall) and not item.arguments.endswith("}")):
         return 0
     text = item.arguments if isinstance(item, ToolCall) else item.text

@@ -37,14 +37,14 @@ def _too_long() -> OSError:
 
 
 def rest(file: BinaryIO) -> bytes:
-    """From where the file stands to its end."""
+    """Reads from where the file stands to its end."""
     if os.fstat(file.fileno()).st_size - file.tell() > MAX_READ_BYTES:
         raise _too_long()
     return file.read()
 
 
 def tail(descriptor: int, end: int | None = None) -> bytes:
-    """From the last whole `context` record to the end, or to that offset."""
+    """Reads from the last whole `context` record to the end, or to that offset."""
     size, length = end or os.fstat(descriptor).st_size, _BLOCK_BYTES
     while True:
         start = max(0, size - length)

@@ -47,7 +47,7 @@ def _held_size(entry: Entry | None) -> int:
 
 
 class Baseline:
-    """For one thread at a time. Its methods raise OSError, or UserError for the store."""
+    """The workspace as last seen, for one thread at a time. It raises OSError, or the store's UserError."""
 
     def __init__(self, fence: Fence, store: Store) -> None:
         self.tree = Tree(fence)

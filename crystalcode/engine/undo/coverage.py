@@ -79,7 +79,7 @@ class Coverage:
         self._folders, self._roots = {}, {}
 
     def _rules(self, key: str, names: Collection[str] = (".git", ".gitignore")) -> tuple[walk.Rules, str]:
-        """Those that hold in a folder, and whether the folder is itself "ignored", or of a kind of bulk."""
+        """The ignore rules that hold in a folder, and whether it is itself "ignored", or of a kind of bulk."""
         if key not in self._folders:
             if key:
                 parent, _, name = key[:-1].rpartition("/")
@@ -120,7 +120,7 @@ class Coverage:
         return names[exact : exact + 1] == [path] or is_above_one
 
     def left_out(self, key: str, new: dict[str, os.stat_result], names: Collection[str]) -> dict[str, str]:
-        """Those of a folder's new entries that are not to be held, each with its kind. `names` has all."""
+        """Picks the new entries of a folder that are not to be held, with their kinds. `names` has all."""
         path, (rules, state) = self._top + key, self._rules(key, names)
         folders = {name for name, found in new.items() if stat.S_ISDIR(found.st_mode)}
         ignored = set(new) if state else {name for name in _ALWAYS_BULK if name in folders}

@@ -61,7 +61,7 @@ class History:
             return self.store.turns()
 
     def turns(self) -> list[Turn]:
-        """Those that are known to have changed something, oldest first."""
+        """The turns that are known to have changed something, oldest first."""
         return [*filter(_matters, self._all())]
 
     def to_undo(self, from_number: int = 0) -> Iterator[Turn]:

@@ -33,7 +33,7 @@ def is_open_for_writing(path: str) -> bool | None:
 
 
 def _by_processes() -> set[str]:
-    """All that the processes which we may look at have open for writing."""
+    """The files that the processes which we may look at have open for writing."""
     found: set[str] = set()
     if not os.path.isdir("/proc/self/fd"):
         import subprocess
@@ -65,7 +65,7 @@ def has_journal(path: str) -> bool:
 
 
 def among(paths: Collection[str]) -> dict[str, str]:
-    """Those that are in use, each with the reason."""
+    """The paths that are in use, each with the reason."""
     answers = {path: is_open_for_writing(path) for path in paths}
     written = _by_processes() if None in answers.values() else set()
     found = {path: OPEN for path, answer in answers.items() if answer or path in written}

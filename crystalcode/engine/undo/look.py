@@ -145,7 +145,7 @@ class Look:
         return self._compare(key, self._tree.folders.get(key, {}).keys() | names, set(names))
 
     def _compare(self, key: str, names: set[str], listed: set[str] | None) -> _Inner:
-        """`listed` is all that the folder holds, if it was listed. Gives the folders to go into."""
+        """Compares one folder, and gives those to go into. `listed` is all that it holds, if listed."""
         tree, full = self._tree, self._tree.top + key
         known, noticed = tree.folders.get(key, {}), self._noticed.get(key, ())
         changed: dict[str, os.stat_result] = {}

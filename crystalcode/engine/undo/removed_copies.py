@@ -35,7 +35,7 @@ def at_risk(plan: Plan) -> list[Step]:
 
 
 def _copy(step: Step, copy: str) -> None:
-    """From the file, since the store may be damaged. A large one is about to go, so a second name will do."""
+    """Copies from the file, as the store may be damaged. For a large one, a second name will do."""
     os.makedirs(os.path.dirname(copy), 0o700, exist_ok=True)
     if step.source.kind == "large" and os.stat(step.path).st_dev == os.stat(os.path.dirname(copy)).st_dev:
         os.link(step.path, copy)

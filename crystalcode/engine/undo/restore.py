@@ -47,7 +47,7 @@ def current(path: str, expected: Content = ABSENT, keep: Callable[[bytes], str] 
 
 
 def _reshapes(step: Step) -> bool:
-    """Only a file or a link can take another's place in one move."""
+    """Whether a change needs more than one move, by which only a file or a link can replace another."""
     return step.target == ABSENT or (step.source.kind == "folder") != (step.target.kind == "folder")
 
 

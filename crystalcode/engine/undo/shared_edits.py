@@ -40,7 +40,7 @@ def length(home: Home) -> int:
 
 
 def since(home: Home, session_id: str, offset: int) -> Steps:
-    """Those of other sessions, from the time that the list had this length."""
+    """The edits of other sessions, from the time that the list had this length."""
     data, now, steps = b"", length(home), Steps()
     parts = [(_path(home), offset)] if now >= offset else [(f"{_path(home)}.old", offset), (_path(home), 0)]
     for path, start in parts if now != offset else ():

@@ -32,7 +32,7 @@ _PATIENCE_SECONDS = 1  # After which a command says why it has not begun.
 
 
 class Tracker:
-    """For one session in one workspace. Child agents share it, and their calls may overlap."""
+    """Records one session's changes in one workspace. Child agents share it, and their calls may overlap."""
 
     def __init__(self, fence: Fence, thread: Thread, shell: Shell) -> None:
         self.store = Store(fence.home, fence.workspace, thread.log.id)
@@ -107,7 +107,7 @@ class Tracker:
         self._drop_baseline()
 
     def look_ahead(self) -> None:
-        """For a thread of its own, while the user types or the model thinks."""
+        """Looks at the workspace on a thread of its own, while the user types or the model thinks."""
         with self._lock, suppress(Cancelled, UserError, OSError):
             if not (
                 self._running or self._closing.reason or self._looked_in == self._thread.state.user_turns
@@ -153,7 +153,7 @@ class Tracker:
         return digest
 
     def _end(self, apart: Mapping[str, Content] = {}) -> None:
-        """`apart` holds what a file tool has just recorded, from which a command may have gone on already."""
+        """Records what a command did. `apart` is what a file tool has just recorded meanwhile."""
         span, baseline, self._span = self._span, self._baseline, None
         if not (span and baseline):
             return
@@ -181,7 +181,7 @@ class Tracker:
             baseline.save()
 
     def _pulse(self, stopped: int) -> None:
-        """After a kill, what changed up to the last sign of life is known to be the command's."""
+        """Saves signs of life. After a kill, what changed up to the last is known to be the command's."""
         while watcher := self._baseline and self._baseline.watcher:
             poll = select.poll()
             for descriptor in (stopped, watcher.descriptor):
@@ -282,7 +282,7 @@ class Tracker:
 
     @contextmanager
     def edit(self, outcome: Mapping[str, bytes | None]) -> Iterator[None]:
-        """Around a file tool's change, which needs no look at the rest of the workspace."""
+        """Records the change that a file tool makes in the block, with no look at the rest of the workspace."""
         overlaps, foreseen = self._running > 0, list[Change]()
         with self._lock if overlaps else nullcontext():
             with self._saving(overlaps):

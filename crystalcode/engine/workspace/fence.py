@@ -77,7 +77,7 @@ class Fence:
 
     @cached_property
     def suspect_names(self) -> frozenset[str]:
-        """`hides` is false for every other name, so a walk need ask only about these. They are casefolded."""
+        """The casefolded names for which `hides` may be true, so that a walk need ask only about these."""
         paths = (*(path[:-1] for path in self._closed), self.home.root, "credentials.json")
         return SECRET_FOLDERS | {os.path.basename(path).casefold() for path in paths}
 

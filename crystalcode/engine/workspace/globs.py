@@ -58,7 +58,7 @@ def _segment(segment: str) -> str:
 
 
 def translate(glob: str) -> str:
-    """For paths relative to where the pattern applies. Without a slash it matches at any depth."""
+    """Makes a regular expression of a glob, for relative paths. With no slash it matches at any depth."""
     given = (glob.removeprefix("/") if "/" in glob else f"**/{glob}").split("/")
     segments = [s for n, s in enumerate(given) if s != "**" or given[n + 1 : n + 2] != ["**"]]
     if segments.count("**") > MAX_GLOB_DEEP_STARS:
@@ -114,7 +114,7 @@ def _matcher(choices: list[str]) -> Matcher:
 
 
 def matcher(glob: str, root: str) -> Matcher:
-    """For a walk from `root`. Ignores case, and takes {a,b}. Raises re.error."""
+    """Compiles a glob for a walk from `root`. It ignores case, and takes {a,b}. Raises re.error."""
     if len(glob) > MAX_GLOB_CHARACTERS:
         raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
     choices = list(

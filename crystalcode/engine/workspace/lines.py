@@ -15,7 +15,7 @@ _PLAIN = {
 
 
 def plain(text: str) -> str:
-    """With typographic dashes, quotes and spaces as the ASCII that a model writes for them. Offsets hold."""
+    """Turns typographic dashes, quotes and spaces into the ASCII that a model writes. Offsets hold."""
     return text if text.isascii() else text.translate(_PLAIN)
 
 

@@ -78,7 +78,7 @@ class Registry:
                 os.unlink(self._path(f"{name}.{kind}"))
 
     def records(self) -> dict[str, SessionRecord]:
-        """Those of other processes by name, newest first. What a dead one of this host left is removed."""
+        """The records of other processes by name, newest first. What a dead one here left is removed."""
         found = []
         for name, _, kind in (entry.partition(".") for entry in os.listdir(self._path(""))):
             if kind != "json" or name == self.name:

@@ -484,7 +484,8 @@ def test_themes(product):
         assert terminal.cell(23, 0) == ("W", "cyan", "default", {"bold"})
         terminal.send("\x1b]11;rgb:ffff/ffff/ffff\x07")
         terminal.wait_until(lambda: terminal.cell(23, 0).foreground == "blue")
-        say(terminal, "/theme bad", "line 3: styles.accent must be")
+        terminal.type("/theme bad", "enter")  # Where the error wraps depends on the length of the path.
+        terminal.wait_until(lambda: "line 3: styles.accent must be" in " ".join(terminal.text.split()))
         say(terminal, "/theme sea", "Theme: sea")
         assert terminal.cell(23, 0).foreground == "5fafff"
     assert product.load("config.json")["theme"] == "sea"

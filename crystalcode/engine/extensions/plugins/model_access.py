@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from crystalcode import api
 from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Cancelled, Delta, Reply
-from crystalcode.engine.config.setting import SideSettings
+from crystalcode.engine.config.setting import AuxiliarySettings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.models import auxiliary
 from crystalcode.providers.errors import ProviderError
@@ -128,7 +128,7 @@ class Clients:
                 self._lent[role] = _Lent(self._loaded, client, target)
             return self._lent[role]
 
-    def _side(self, role: str, group: SideSettings) -> api.Client | None:
+    def _side(self, role: str, group: AuxiliarySettings) -> api.Client | None:
         try:
             found = auxiliary.chosen(self._host.model, group, role)
         except UserError as error:

@@ -27,7 +27,7 @@ def named_paths(config: bytes, keys: str, base: str) -> list[str]:
 
 
 def _user_files(environment: Mapping[str, str]) -> tuple[list[str], list[str], list[str]]:
-    """Those that may hold the user's configuration, ignore rules and attributes."""
+    """The files that may hold the user's configuration, ignore rules and attributes."""
     home = environment.get("HOME", "/")
     folder = os.path.join(environment.get("XDG_CONFIG_HOME") or f"{home}/.config", "git")
     configs = [f"{home}/.gitconfig", f"{folder}/config", environment.get("GIT_CONFIG_GLOBAL", "")]

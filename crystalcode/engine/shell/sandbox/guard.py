@@ -57,7 +57,7 @@ class FileGuard:
         return self._reader.take(tops, self._is_exposed)
 
     def arm(self, roots: list[str]) -> None:
-        """Before a command starts that can write in these folders, which have just been surveyed."""
+        """Takes the baseline, before a command starts that can write in these freshly surveyed folders."""
         with self.lock:
             self.sweep()
             clocks = (
@@ -78,7 +78,7 @@ class FileGuard:
 
     @contextmanager
     def running(self, confined: bool) -> Iterator[None]:
-        """Around a command that is waited for. It is judged when it has ended, not half-way."""
+        """Judges the command that the block waits for when it has ended, not half-way."""
         with self.lock:
             if not confined:
                 self.sweep()
@@ -174,7 +174,7 @@ class FileGuard:
                 self._watching = bool(self._roots)
 
     def check(self) -> None:
-        """Between commands. The change may be the operator's own, so they hear of it at once."""
+        """Sweeps between commands. The change may be the operator's own, so they hear of it at once."""
         if taken := self.sweep():
             names = ", ".join(change.path for change in taken[:5])
             self._note(f"Took back a change made while a sandboxed command ran: {names}.{self.keep(taken)}")

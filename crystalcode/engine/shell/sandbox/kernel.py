@@ -44,7 +44,7 @@ def allow(ruleset: int, beneath: int, rights: int) -> None:
 
 
 def _drop_capabilities() -> None:
-    """With no new privileges, not even root regains them by running a program."""
+    """Drops all but the kept ones. With no new privileges, not even root regains them."""
     header = ctypes.create_string_buffer(struct.pack("=Ii", _CAPABILITY_VERSION, 0))
     sets = ctypes.create_string_buffer(24)
     _call("capget", header, sets)

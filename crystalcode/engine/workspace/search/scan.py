@@ -41,7 +41,7 @@ class Hit(Record):
 
 
 class _LeftOut(Exception):
-    """With the reason."""
+    """A file is not searched, for this reason."""
 
 
 def _pieces(path: str) -> Iterator[bytes]:
@@ -106,7 +106,7 @@ class Search:
         self._before_piece = before_piece
 
     def run(self, files: list[tuple[str, str]], per_file: int, in_all: int) -> list[Hit]:
-        """`files` holds a path to read and a name to match; either may be empty. Stops at `in_all` rows."""
+        """Searches pairs of a path to read and a name to match, either maybe empty, up to `in_all` rows."""
         hits = []
         for index, (path, name) in enumerate(files):
             self._before_piece()

@@ -137,7 +137,7 @@ class Masker:
         return self.masked(first + middle + last, len(first), len(first) + len(middle))
 
     def restored(self, text: str, source: str) -> str:
-        """With the real value for each mask whose secret is in `source`."""
+        """Puts back the real value for each mask whose secret is in `source`."""
         if not mask_in(text, source):
             return text
         values: dict[str, set[str]] = {}

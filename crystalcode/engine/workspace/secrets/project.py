@@ -22,7 +22,7 @@ def _secret_names(workspace: str, changed_ns: int) -> list[str]:
 
 
 def masked(output: str, workspace: str, from_git: bool) -> str:
-    """Only the files at the top are read. Git can show a key that has any name, and is no longer there."""
+    """Masks the values of the secret files at the top, and for Git any key, which may be long gone."""
     secrets: list[tuple[str, str]] = []
     with suppress(OSError):
         for name in _secret_names(workspace, os.stat(workspace).st_mtime_ns):
