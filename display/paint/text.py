@@ -27,7 +27,7 @@ def clean(text: str) -> str:
 
 
 def reveal(text: str) -> str:
-    """For what must be judged: hidden characters are spelled out, not dropped."""
+    """Spells hidden characters out instead of dropping them, for text that must be judged."""
     return re.sub(rf"[{_CONTROLS}{_INVISIBLES}\u200c\u200d]", _spelled, text)
 
 

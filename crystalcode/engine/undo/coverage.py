@@ -79,7 +79,7 @@ class Coverage:
         self._folders, self._roots = {}, {}
 
     def _rules(self, key: str, names: Collection[str] = (".git", ".gitignore")) -> tuple[walk.Rules, str]:
-        """The ignore rules that hold in a folder, and whether it is itself "ignored", or of a kind of bulk."""
+        """The ignore rules of a folder, and whether it is itself "ignored", or of a kind of bulk."""
         if key not in self._folders:
             if key:
                 parent, _, name = key[:-1].rpartition("/")

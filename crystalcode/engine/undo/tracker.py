@@ -282,7 +282,7 @@ class Tracker:
 
     @contextmanager
     def edit(self, outcome: Mapping[str, bytes | None]) -> Iterator[None]:
-        """Records the change that a file tool makes in the block, with no look at the rest of the workspace."""
+        """Records the change that a file tool makes in the block, without a look at other files."""
         overlaps, foreseen = self._running > 0, list[Change]()
         with self._lock if overlaps else nullcontext():
             with self._saving(overlaps):
