@@ -23,6 +23,7 @@ def count(event, arguments):
     global left
     left -= event in ("os.remove", "os.rmdir", "os.mkdir", "os.rename", "os.chmod", "os.symlink")
     if left == -1 and event != "os.kill":
+        print(arguments[0], flush=True)
         os.kill(os.getpid(), 9)
 sys.addaudithook(count)
 offline.undo(Home(), sys.argv[1])
@@ -40,12 +41,12 @@ def test_a_crash_at_any_step_of_an_undo_loses_nothing(product, open_agent):
     after, session_id = tree(product.workspace), agent.session.thread.log.id
     agent.session.close()
     for step in range(100):
-        if not subprocess.run(
-            [sys.executable, "-c", CRASH, session_id, str(step)], env=product.env
-        ).returncode:
+        crash = [sys.executable, "-B", "-c", CRASH, session_id, str(step)]
+        if not (died_at := subprocess.run(crash, env=product.env, stdout=subprocess.PIPE).stdout):
             break
         agent = open_agent(resume=session_id)
-        redo_at_once = step % 2 and tree(product.workspace) != after
+        was_tidying_up = died_at.endswith(b".base\n")
+        redo_at_once = was_tidying_up or (step % 2 and tree(product.workspace) != after)
         for command, expected in (("/undo", before), ("/redo", after))[redo_at_once:]:
             report = agent.command(command)
             assert tree(product.workspace) == expected, (step, report)
