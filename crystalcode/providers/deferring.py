@@ -24,13 +24,13 @@ def _withdraw(stand_in: ModuleType) -> None:
 
 
 @contextmanager
-def deferred(*names: str) -> Iterator[None]:
+def deferred(*names: str) -> Iterator[list[Any]]:
     """Imports of these modules made inside the block take effect at first use. Later ones are as usual."""
     stand_ins = [_StandIn(name) for name in names]
     for stand_in in stand_ins:
         sys.modules.setdefault(stand_in.__name__, stand_in)
     try:
-        yield
+        yield stand_ins
     finally:
         for stand_in in stand_ins:
             _withdraw(stand_in)

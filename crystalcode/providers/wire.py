@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
-
 from crystalcode.conversation import Json, well_formed
+from crystalcode.providers.deferring import deferred
+
+# orjson imports uuid, which up to Python 3.12 loads all of `platform` to learn the system's name: 3 ms.
+with deferred("platform") as (_platform,):
+    _platform.system = lambda: os.uname().sysname
+    import orjson
 
 MAX_DEPTH = 500  # Levels. orjson reads deeper than Python's stack can print or write out again.
 

@@ -6,7 +6,7 @@ import sys
 CODE = """
 import sys
 import crystalcode.providers.transport
-assert not {"anyio", "certifi", "idna", "mimetypes"} & set(sys.modules)
+assert not {"anyio", "certifi", "idna", "mimetypes", "platform"} & set(sys.modules)
 import anyio, httpcore, httpx
 print(httpx.URL("http://bücher.example/").raw_host.decode())
 print(b"image/png" in httpx.Request("POST", "http://a.example", files={"f": ("a.png", b"")}).read())
