@@ -84,7 +84,9 @@ def loaded(product, *arguments):
 def test_version_and_help_load_no_engine(product, argument):
     modules = loaded(product, argument)
     assert "crystalcode.cli.parse" in modules
-    assert not modules & {"httpx", "orjson", "subprocess", "crystalcode.engine.agent"}
+    assert not modules & {"httpx", "orjson", "crystalcode.engine.agent"}
+    # Python 3.10's `platform`, which names the system, imports it.
+    assert "subprocess" not in modules or (argument == "--version" and sys.version_info < (3, 11))
 
 
 def test_a_run_loads_one_codec_and_no_screen(product):

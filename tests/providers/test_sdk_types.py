@@ -2,6 +2,7 @@
 
 import collections.abc
 import json
+import sys
 import types
 import typing
 from functools import cache
@@ -132,6 +133,8 @@ def test_every_request_fits(product, open_agent, server, provider, protocol, nam
     product.write("a.png", PNG)
     agent = open_agent("audit", choice=Choice(provider, name))
     session = agent.session
+    if protocol == "gemini" and "xhigh" in session.model.selection.gears and sys.version_info < (3, 11):
+        pytest.skip("The last Gemini SDK for Python 3.10 is older than this thinking level.")
     looking = [("view_image", {"path": "a.png"})] if session.model.selection.model.images else []
     thoughts = "Let me see." if session.model.selection.model.thinking else ""
     script = [

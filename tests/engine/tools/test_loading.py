@@ -16,4 +16,6 @@ def test_a_run_without_calls_loads_only_the_modules_that_declare_tools(product):
     package = "crystalcode.engine.tools."
     assert {name.removeprefix(package) for name in modules if name.startswith(package)} == DECLARING
     machinery = {"store.own_commands", "editing", "workspace.search", "workspace.walk", "shell.processes"}
+    if "crystalcode.engine.undo.coverage" in modules:  # On a busy machine undo looks ahead during the reply.
+        machinery.remove("workspace.walk")
     assert not modules & {f"crystalcode.engine.{name}" for name in machinery}
