@@ -86,7 +86,8 @@ def _digest_in(side: Content) -> str:
 
 def _connected(path: str, options: str) -> sqlite3.Connection:
     """A write-ahead log outlasts a kill and a power cut with no sync for each commit."""
-    db = sqlite3.connect(f"file:{quote(os.fsencode(path))}?{options}", 2, check_same_thread=False, uri=True)
+    uri = f"file:{quote(os.fsencode(path))}?{options}"
+    db = sqlite3.connect(uri, timeout=2, check_same_thread=False, uri=True)
     try:
         db.execute("PRAGMA locking_mode = EXCLUSIVE")  # So that it needs no shared memory, which NFS lacks.
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
