@@ -25,7 +25,7 @@ def adopt_first_format(store: Store) -> None:
     with store.transaction():
         if store.exists and store.turns():
             return
-        with closing(sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=rw", 2, uri=True)) as old:
+        with closing(sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=rw", timeout=2, uri=True)) as old:
             if not old.execute("PRAGMA user_version").fetchone()[0]:
                 return
             states = {}
