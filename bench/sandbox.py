@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -14,9 +15,11 @@ from bench.figures import Figure, interleaved_ms, staged
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.shell.sandbox import probe
 from tests.support.agent import Agent
+from tests.support.dialects import Say
+from tests.support.product import CRYSTAL, is_running, wait_until
 
 RUNS = 150
-LIMIT_MS = 5
+LIMIT_MS = 3
 
 
 def measure() -> Iterator[Figure]:
@@ -48,3 +51,24 @@ def measure() -> Iterator[Figure]:
                 yield Figure(
                     f"Added to a command by {name}, {folders:,} folders", taken - bare, "ms", LIMIT_MS
                 )
+    yield from _after_a_kill()
+
+
+def _after_a_kill() -> Iterator[Figure]:
+    """Kills a session in the middle of a command, and counts what is left of its helper and that command."""
+    with staged() as product:
+        product.server.script[:] = [Say(calls=[("bash", {"command": "echo $PPID $$ > ids; sleep 60"})])]
+        words = [CRYSTAL, "run", "--sandbox", "workspace", "--approval", "full", "go"]
+        ids = product.workspace / "ids"
+        with subprocess.Popen(
+            words, env=product.env, cwd=product.workspace, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        ) as session:
+            helper, command = map(int, wait_until(lambda: ids.exists() and ids.read_text().split()))
+            session.kill()
+        if helper == session.pid:  # There are no namespaces here, and so no helper.
+            os.killpg(command, signal.SIGKILL)
+            return
+        time.sleep(0.5)
+        yield Figure(
+            "Processes left 0.5 s after a session is killed", is_running(helper) + is_running(command), "", 0
+        )

@@ -29,6 +29,7 @@ from crystalcode.engine.mcp import servers
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.engine.shell.sandbox import levels, probe
+from crystalcode.engine.undo.service import require_sqlite
 
 Level = Literal["ok", "note", "problem"]
 Findings = Iterator[tuple[Level, str]]
@@ -182,10 +183,18 @@ def _sandbox(setup: _Setup) -> Findings:
     if not problem:
         yield "ok", f"Landlock ABI {version} and seccomp work; the level is {setup.settings.sandbox}"
         yield from (("note", f"On this kernel it does not stop {gap}.") for gap in levels.kernel_gaps())
+        if missing := levels.missing_namespaces():
+            yield "note", f"Its commands get no loopback, pseudo-terminals or shared memory: {missing}."
     elif setup.settings.sandbox == "off":
         yield "note", f"It is off, and cannot be had: {problem}."
     else:
         yield "problem", f"It cannot be had: {problem}. Set sandbox to off to run commands unconfined."
+
+
+def _undo(setup: _Setup) -> Findings:
+    if setup.settings.undo:
+        require_sqlite()
+    yield "ok", "On" if setup.settings.undo else "Switched off"
 
 
 def _model(setup: _Setup) -> Findings:
@@ -212,6 +221,7 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Plugins": partial(_extensions, INVENTORIES["plugins"]),
     "MCP servers": partial(_extensions, INVENTORIES["mcp"]),
     "Sandbox": _sandbox,
+    "Undo": _undo,
 }
 
 

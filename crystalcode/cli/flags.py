@@ -45,6 +45,7 @@ _SESSION = (
         "Confine shell commands: off, workspace or read-only.",
         choices=("off", "workspace", "read-only"),
     ),
+    Flag("--sandbox-network", "on|off", "Leave the network open in the sandbox; files stay confined."),
     Flag("--plan", "", "Start in Plan mode, which only reads."),
     Flag("--work", "", "Start in Work mode."),
     Flag("--mode", "name", "Start in that mode."),

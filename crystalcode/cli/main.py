@@ -157,6 +157,9 @@ def _version(given: dict[str, Any]) -> int:
 def _undo(given: dict[str, Any]) -> int:
     from crystalcode.base.wording import printable
     from crystalcode.engine.config.home import Home
+    from crystalcode.engine.undo.service import require_sqlite
+
+    require_sqlite()
     from crystalcode.engine.undo import offline
 
     report, whole = offline.undo(Home(given.get("--home")), given["<session-id>"])

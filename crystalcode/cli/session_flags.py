@@ -31,6 +31,7 @@ _SIDE_FIELDS = {
 _OVERRIDES: dict[str, Any] = {
     "--approval": Settings.approval,
     "--sandbox": Settings.sandbox,
+    "--sandbox-network": Settings.sandbox_network,
     "--theme": Settings.theme,
     "--thinking": Settings.thinking,
     "--model-calls": Settings.model_calls,

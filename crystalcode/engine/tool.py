@@ -35,6 +35,13 @@ BOOLEAN: Json = {"type": "boolean"}
 POSITIVE: Json = {"type": "integer", "minimum": 1}
 
 
+class NeedsMore(Exception):
+    """Raised by a call that changed nothing, to be approved on a wider assessment and run again."""
+
+    def __init__(self, assessment: Assessment) -> None:
+        self.assessment = assessment
+
+
 class AgentView(Protocol):
     """What a tool may know and use of the agent that calls it. Grants, undo and extensions are not in it."""
 

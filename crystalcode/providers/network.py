@@ -14,6 +14,13 @@ from crystalcode.providers.errors import ProviderError
 if TYPE_CHECKING:
     import ssl
 
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",  # Debian, Ubuntu, Alpine, Arch
+    "/etc/pki/tls/certs/ca-bundle.crt",  # Fedora, Red Hat
+    "/etc/ssl/ca-bundle.pem",  # SUSE
+    "/etc/ssl/cert.pem",  # macOS, the BSDs
+)
+
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
@@ -108,9 +115,14 @@ def tls_context(needed: bool) -> ssl.SSLContext:
     folders = [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
     for folder in folders:
         context.load_verify_locations(capath=folder)
-    if os.path.isfile(paths.openssl_cafile):
-        context.load_verify_locations(paths.openssl_cafile)
-    elif not any(name.endswith(".0") for folder in folders for name in os.listdir(folder)):
+    hashed = [os.path.realpath(each) for each in folders if any(n.endswith(".0") for n in os.listdir(each))]
+    # A Python from conda has a store of its own, which lacks what an administrator added to the system's.
+    system = [path for path in _SYSTEM_BUNDLES if os.path.isfile(path)][:1]
+    files = [paths.openssl_cafile, *(path for path in system if os.path.dirname(path) not in hashed)]
+    files = [path for path in dict.fromkeys(map(os.path.realpath, files)) if os.path.isfile(path)]
+    for path in files:
+        context.load_verify_locations(path)
+    if not (files or hashed):
         import certifi
 
         context.load_verify_locations(certifi.where())

@@ -58,11 +58,15 @@ def _usage(which: str, word: Callable[[Usage], str]) -> Callable[[Now], str]:
     return lambda now: word(usage) if (usage := getattr(now.session, which)) else ""
 
 
-_SANDBOXES = {"workspace": "Sandbox", "read-only": "Read-only"}
+def _sandbox(now: Now) -> str:
+    name = {"workspace": "Sandbox", "read-only": "Read-only"}.get(now.session.settings.sandbox, "")
+    return name and name + "+net" * now.session.settings.sandbox_network
+
+
 FIELDS: dict[str, Callable[[Now], str]] = {
     "mode": lambda now: now.session.mode_title,
     "approval": lambda now: now.session.settings.approval.capitalize(),
-    "sandbox": lambda now: _SANDBOXES.get(now.session.settings.sandbox, ""),
+    "sandbox": _sandbox,
     "thinking": lambda now: _labelled("Think", (now.session.thinking or "").capitalize()),
     "tier": lambda now: _labelled("Tier", now.session.tier),
     "speed": lambda now: _labelled("Speed", now.session.speed),

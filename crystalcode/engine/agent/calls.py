@@ -16,7 +16,7 @@ from crystalcode.engine.contract.events import ToolApproved, ToolFinished, ToolK
 from crystalcode.engine.contract.operator import Operator, Proposal, Relay
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
-from crystalcode.engine.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, Tool, ToolContext, harmless
+from crystalcode.engine.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, NeedsMore, Tool, ToolContext, harmless
 from crystalcode.engine.tools import shell
 from crystalcode.providers import wire
 
@@ -119,7 +119,15 @@ def _run(agent: Agent, context: ToolContext, call: ToolCall) -> tuple[str, str]:
     """The result's text, and the diff of what a file tool changed."""
     tool = _tool(agent, call.name)
     given = tool.parse(tool.spec, call.arguments)
-    assessment = tool.assess(context, given)
+    try:
+        return _run_as(agent, context, call, tool, given, tool.assess(context, given))
+    except NeedsMore as wider:
+        return _run_as(agent, context, call, tool, given, wider.assessment)
+
+
+def _run_as(
+    agent: Agent, context: ToolContext, call: ToolCall, tool: Tool, given: Json, assessment: Assessment
+) -> tuple[str, str]:
     may_write = assessment.risk > Risk.READ and not tool.only_reads
     if context.denials and (may_write or tool.kind == "task"):
         raise ToolError(

@@ -33,9 +33,8 @@ def _environment(agent: Agent) -> str:
         repository += f", at {root}"
     return (
         f"# Environment\nWorkspace: {workspace} (relative paths start here)\n"
-        f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}"
-        + _UNATTENDED
-        * agent.services.terms.unattended
+        f"Git repository: {repository}\nPlatform: {host.sysname} {host.machine}\n"
+        f"Shell: {agent.shell.description}" + _UNATTENDED * agent.services.terms.unattended
     )
 
 

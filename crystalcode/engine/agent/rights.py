@@ -16,7 +16,7 @@ from crystalcode.engine.config.settings import Settings
 
 Scope = Literal["session", "project", "all"]
 # For each value, the others that allow nothing which it does not.
-_STRICTER: dict[Setting[str], dict[str, tuple[str, ...]]] = {
+_STRICTER: dict[Setting[Any], dict[Any, tuple[Any, ...]]] = {
     Settings.approval: {
         "default": (),
         "edit": ("default",),
@@ -25,10 +25,15 @@ _STRICTER: dict[Setting[str], dict[str, tuple[str, ...]]] = {
         "full": ("default", "edit", "audit", "review"),
     },
     Settings.sandbox: {"read-only": (), "workspace": ("read-only",), "off": ("read-only", "workspace")},
+    Settings.sandbox_network: {False: (), True: (False,)},
 }
 
 
-def _is_within(setting: Setting[str], value: str, other: str) -> bool:
+def _shown(value: str | bool) -> str:
+    return value if isinstance(value, str) else "on" if value else "off"
+
+
+def _is_within(setting: Setting[Any], value: Any, other: Any) -> bool:
     return value == other or value in _STRICTER[setting][other]
 
 
@@ -36,9 +41,9 @@ class Rights:
     def __init__(self, agent: Agent, flags: Mapping[Setting[Any], Any]) -> None:
         self._agent = agent
         self._everywhere = {setting: setting.find(agent.settings.root) for setting in _STRICTER}
-        self._project: dict[Setting[str], str] = {}
+        self._project: dict[Setting[Any], Any] = {}
         self._flags = {setting: flags[setting] for setting in _STRICTER if setting in flags}
-        self._typed: dict[Setting[str], str] = {}
+        self._typed: dict[Setting[Any], Any] = {}
 
     @property
     def _root(self) -> str:
@@ -52,29 +57,29 @@ class Rights:
             self._typed = {}
         try:
             saved = projects.entry(agent.settings.home, self._root)
-            self._project = {s: value for s in _STRICTER if (value := saved[s.path[0]].get(s.read, ""))}
+            found = {setting: saved[setting.path[0]].get(setting.read, None) for setting in _STRICTER}
+            self._project = {setting: value for setting, value in found.items() if value is not None}
         except UserError as error:
             agent.note(f"{error} Until then, what it saves for this project is not used.")
         for setting, value in (self._everywhere | self._project | self._flags | self._typed).items():
             if ended.get(setting, value) != value:
-                agent.note(
-                    f"The {setting.path[0]} is {value} again: {ended[setting]} ended with its session."
-                )
+                now, before = _shown(value), _shown(ended[setting])
+                agent.note(f"The {setting.path[0]} is {now} again: {before} ended with its session.")
             if value != agent.settings[setting]:
-                agent.settings.values[setting] = value  # First, so that a missing sandbox stops commands.
                 self._apply(setting, value)
 
-    def _apply(self, setting: Setting[str], value: str) -> None:
+    def _apply(self, setting: Setting[Any], value: Any) -> None:
         if setting is Settings.sandbox:
-            from crystalcode.engine.shell.sandbox import levels
-
-            levels.require(value)
             self._agent.services.toolbox.set_sandboxed(value != "off")
         self._agent.settings.values[setting] = value
         self._agent.refresh()
 
-    def set(self, setting: Setting[str], value: str, scope: Scope | None) -> Scope:
+    def set(self, setting: Setting[Any], value: Any, scope: Scope | None) -> Scope:
         """Gives how far it holds. With no scope, only a tightening is saved. Raises UserError."""
+        if setting is Settings.sandbox:
+            from crystalcode.engine.shell.sandbox import levels
+
+            levels.require(value)
         saved, before = (self._everywhere | self._project)[setting], self._agent.settings[setting]
         if scope is None:
             is_lasting = value == saved or all(_is_within(setting, value, each) for each in (saved, before))
@@ -96,7 +101,7 @@ class Rights:
         self._flags.pop(setting, None)
         return scope
 
-    def _save(self, setting: Setting[str], value: str, scope: Scope) -> None:
+    def _save(self, setting: Setting[Any], value: Any, scope: Scope) -> None:
         settings, name = self._agent.settings, setting.path[0]
         if scope == "project":
             projects.change(settings.home, self._root, **{name: value})
@@ -104,5 +109,5 @@ class Rights:
             return
         settings.save({setting: value})
         self._everywhere[setting] = value
-        if self._project.pop(setting, None):
+        if self._project.pop(setting, None) is not None:
             projects.change(settings.home, self._root, **{name: None})

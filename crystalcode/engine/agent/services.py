@@ -45,7 +45,7 @@ class Services:
         self.extensions = extensions
         self.toolbox = Toolbox()
         self.shell = Shell(credentials.key_variables(models.catalog.endpoints), note)
-        self.undo = Undo(self.settings, self.shell)
+        self.undo = Undo(self.settings, self.shell, note)
         self.grants = Grants(self.settings.home, note)
         self.asking = threading.Lock()  # Children that run side by side put one card at a time.
         self.vouched: set[str] = set()  # Workspaces that are trusted, though that could not be saved.

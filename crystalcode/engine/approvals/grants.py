@@ -11,7 +11,13 @@ from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Changes, Home
 
 _FILE = "permissions.json"
-_LEVELS = ("off", "workspace", "read-only")  # What was granted under one holds under those after it.
+# What was granted under a looser confinement holds under a stricter one. "off" is looser than all of these.
+_LOOSER = {
+    "workspace+network": (),
+    "workspace": ("workspace+network",),
+    "read-only+network": ("workspace+network",),
+    "read-only": ("workspace+network", "workspace", "read-only+network"),
+}
 
 
 class Grant(Record):
@@ -26,7 +32,7 @@ def tool_name(tool: str, sandbox: str, prefix: bool) -> str:
     The original product shares the file and compares three strings, so a condition in a field of its own
     would be lost on it. No tool's name has a space, so there such a grant matches nothing.
     """
-    return tool + " prefix" * prefix + f" sandbox={sandbox}" * (sandbox in _LEVELS[1:])
+    return tool + " prefix" * prefix + f" sandbox={sandbox}" * (sandbox in _LOOSER)
 
 
 def _stored(root: Node) -> list[Grant]:
@@ -45,8 +51,7 @@ class Grants:
         return fingerprint in self.fingerprints(workspace, tool, sandbox, prefix=False)
 
     def fingerprints(self, workspace: str, tool: str, sandbox: str, prefix: bool) -> list[str]:
-        levels = _LEVELS[: _LEVELS.index(sandbox) + 1] if sandbox in _LEVELS else _LEVELS[:1]
-        names = [tool_name(tool, level, prefix) for level in levels]
+        names = [tool_name(tool, level, prefix) for level in ("off", sandbox, *_LOOSER.get(sandbox, ()))]
         return [
             grant.fingerprint
             for grant in (*self._session, *self._saved())

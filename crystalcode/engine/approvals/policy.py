@@ -20,14 +20,14 @@ def _standing_rule(
     mode = context.settings.approval
     if assessment.ordinary and assessment.risk == Risk.READ and not assessment.secret:
         return "reading"
-    if mode == "full" and assessment.sandbox != "outside":  # Or the sandbox would be the model's to drop.
+    if mode == "full" and not assessment.loosens_sandbox:  # Or the sandbox would be the model's to drop.
         return "mode"
     if assessment.barred:
         raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
     if not assessment.ordinary:
         return None
     if assessment.secret:
-        return "grant" if grants.covers(grant, assessment.sandbox) else None
+        return "grant" if grants.covers(grant, assessment.confinement) else None
     if assessment.vouched:
         return "author"
     if (edits_files or assessment.contained) and mode in ("edit", "review"):
@@ -36,7 +36,7 @@ def _standing_rule(
 
 
 def _is_granted(context: ToolContext, grants: Grants, assessment: Assessment, grant: Grant) -> bool:
-    level = assessment.sandbox
+    level = assessment.confinement
     if grants.covers(grant, level):
         return True
     if not assessment.is_literal:
@@ -87,7 +87,7 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
     elif decision.answer != "once" and assessment.ordinary:
         as_prefix = decision.answer.endswith("prefix") and bool(assessment.prefix)
         grant = grant._replace(
-            tool=tool_name(call.name, assessment.sandbox, as_prefix),
+            tool=tool_name(call.name, assessment.confinement, as_prefix),
             fingerprint=assessment.prefix if as_prefix else grant.fingerprint,
         )
         grants.add(grant, always=decision.answer.startswith("always"))

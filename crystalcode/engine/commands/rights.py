@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import Any, cast
 
 from crystalcode.base import values
 from crystalcode.engine.agent.rights import Scope
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, tree
 
 APPROVALS = {
     "default": "asks before any change",
@@ -26,7 +26,7 @@ _HOLDS: dict[Scope, str] = {
 }
 
 
-def _set(call: Call[Session], setting: Setting[str]) -> str:
+def _set(call: Call[Session], setting: Setting[Any]) -> str:
     """Says how far it holds."""
     value, (_, rest) = call.head(setting.read), call.split()
     scope = cast(Scope, rest.word(values.one_of(*SCOPES))) if rest.words else None
@@ -45,16 +45,15 @@ def approval(call: Call[Session]) -> Output:
 def _sandbox(call: Call[Session]) -> Output:
     from crystalcode.engine.shell.sandbox import levels
 
-    session, before = call.session, call.session.settings.sandbox
-    said = [_set(call, Settings.sandbox)] if call.words else []
+    session, settings, (first, rest) = call.session, call.session.settings, call.split()
+    before = settings.sandbox, settings.sandbox_network
+    changed = (rest, Settings.sandbox_network) if first == "network" else (call, Settings.sandbox)
+    said = [_set(*changed)] if call.words else []
     has_tasks = any(task.state == "running" for task in session.shell.tasks.values())
-    if has_tasks and before != session.settings.sandbox:
+    if has_tasks and before != (settings.sandbox, settings.sandbox_network):
         said.append("Background commands that already run stay as they were started.")
     return [
-        Table(
-            ("Sandbox", session.settings.sandbox),
-            levels.describe(session.shell, session.fence, session.settings.sandbox),
-        ),
+        Table(("Sandbox", settings.sandbox), levels.describe(session.shell, session.fence, settings)),
         *said,
     ]
 
@@ -62,10 +61,15 @@ def _sandbox(call: Call[Session]) -> Output:
 COMMANDS = (
     Command(
         ("sandbox",),
-        "[off|workspace|read-only [project|all]]",
+        "[off|workspace|read-only|network on|off] [project|all]",
         "Show or set what confines shell commands",
         _sandbox,
-        tree(dict.fromkeys(("off", "workspace", "read-only"), SCOPES)),
+        tree(
+            {
+                **dict.fromkeys(("off", "workspace", "read-only"), SCOPES),
+                "network": dict.fromkeys(SWITCH, SCOPES),
+            }
+        ),
         BARE,
     ),
 )

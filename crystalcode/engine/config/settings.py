@@ -70,6 +70,7 @@ class Settings:
     sandbox = Setting(
         "sandbox", "off", values.one_of("off", "workspace", "read-only"), "What confines shell commands"
     )
+    sandbox_network = Setting("sandboxNetwork", False, values.switch, "Leave the network open in the sandbox")
     undo = Setting("undo", True, values.switch, "Keep what a turn changes, so that it can be undone")
     hang_up = Setting(
         "hangUp",

@@ -34,10 +34,12 @@ class Assessment(Record):
     reason: str
     fingerprint: str = ""  # What a grant must match; empty for the tool as a whole.
     barred: bool = False  # It writes into a directory that may only be read.
-    must_ask: bool = False  # A hook insists on the operator.
+    must_ask: bool = False  # No reviewer may answer for the operator.
     secret: bool = False  # It reads a secret file, which only the operator can allow, or `full`.
     vouched: bool = False  # Its author, whom the operator believes, says that it needs no approval.
     sandbox: str = ""  # For a shell command, the level that it runs under, or "outside" if it asks to leave.
+    network: bool = False  # That sandbox leaves the network open.
+    port: int = 0  # Of a server in it, which the user's browser is to reach.
     contained: bool = False  # That sandbox is reason enough for it to run unasked where edits do.
     prefix: str = ""  # A start of the command that a grant may cover instead.
     folder: str = ""  # For a read outside the workspace: the folder that may be granted for the session.
@@ -46,6 +48,19 @@ class Assessment(Record):
     )
     paths: tuple[str, ...] = ()  # Those that were judged, as they were given.
     screened: Screened | None = None  # For a shell command that would come across secret files.
+
+    @property
+    def is_confined(self) -> bool:
+        return self.sandbox in ("workspace", "read-only")
+
+    @property
+    def loosens_sandbox(self) -> bool:
+        return self.sandbox == "outside" or bool(self.port)
+
+    @property
+    def confinement(self) -> str:
+        """What a grant for it is bound to, such as `workspace+network`."""
+        return self.sandbox + "+network" * self.network
 
     @property
     def ordinary(self) -> bool:

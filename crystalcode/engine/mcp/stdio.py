@@ -223,7 +223,7 @@ class Stdio:
 
     def _report_end(self) -> None:
         self._await_exit(_LAST_WORDS_SECONDS)
-        code = self._server.child.returncode
+        code = self._server.child.poll()
         how = "closed its input or output" if code is None else f"exited with code {code}"
         how = f"was ended by signal {-code}" if code and code < 0 else how
         self._receiver.end(f"The server {how}. Check its command, then use /mcp reload.{self.evidence()}")

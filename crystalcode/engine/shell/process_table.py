@@ -25,12 +25,12 @@ def signalled(send: Callable[[int, int], None], pid: int, number: int) -> bool:
 
 
 def _rows() -> list[_Row] | None:
-    """Each live process. None where /proc cannot tell."""
+    """Each live process. None where that cannot be told."""
     try:
         if os.readlink("/proc/self") != str(os.getpid()):  # Another namespace's numbers name strangers.
             return None
     except OSError:
-        return None
+        return _rows_by_ps()
     rows = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
@@ -38,6 +38,26 @@ def _rows() -> list[_Row] | None:
             if state != b"Z":  # In a container, nobody may ever collect it.
                 rows.append(_Row(int(name), int(parent), int(group)))
     return rows
+
+
+def _rows_by_ps() -> list[_Row] | None:
+    """For a system with no /proc, such as macOS."""
+    import subprocess
+
+    columns = ["-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="]
+    try:
+        with subprocess.Popen(
+            ["ps", "-A", *columns],
+            env={"PATH": os.defpath},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as ps:
+            lines = map(bytes.split, ps.communicate()[0].splitlines())
+        rows = [_Row(*map(int, ids)) for *ids, state in lines if state[:1] != b"Z"]
+    except (OSError, ValueError, TypeError):
+        return None
+    return [row for row in rows if row.pid != ps.pid] or None
 
 
 def strays(leader: int) -> list[int]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import select
 import signal
-import subprocess
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Literal
 
 from crystalcode.conversation import Cancel
 from crystalcode.engine.shell import process_table
+from crystalcode.engine.shell.child import Child, Program, Start, start_plainly
 from crystalcode.engine.shell.process_table import signalled
 
 Ending = Literal["exited", "timed out", "stopped"]
@@ -28,7 +28,7 @@ _LAST_READS = 16  # A pipe holds no more; anything further is a child's that kee
 class Group:
     """A child that was started as the leader of a session, with all that it starts in turn."""
 
-    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+    def __init__(self, child: Child) -> None:
         self.child = child
 
     @property
@@ -68,36 +68,26 @@ class Process(Group):
 
     def __init__(
         self,
-        argv: list[str],
-        folder: str,
-        environment: dict[str, str],
+        program: Program,
+        start: Start = start_plainly,
         stdin: int | None = None,
         stderr: int | None = None,
     ) -> None:
-        self._pipe, writer = os.pipe()
+        with ExitStack() as theirs, ExitStack() as ours:
+            self._pipe, writer = os.pipe()
+            ours.callback(os.close, self._pipe)
+            theirs.callback(os.close, writer)
+            if stdin is None:
+                stdin = theirs.enter_context(open(os.devnull, "rb", buffering=0)).fileno()
+            super().__init__(start(program, (stdin, writer, writer if stderr is None else stderr)))
+            ours.pop_all()
         self._pipe_open = True
-        try:
-            child = subprocess.Popen(
-                argv,
-                cwd=folder,
-                env=environment | {"PWD": folder},
-                stdin=subprocess.DEVNULL if stdin is None else stdin,
-                stdout=writer,
-                stderr=writer if stderr is None else stderr,
-                start_new_session=True,
-            )
-        except BaseException:
-            os.close(self._pipe)
-            raise
-        finally:
-            os.close(writer)
         os.set_blocking(self._pipe, False)
-        super().__init__(child)
 
     @property
     def exit_code(self) -> int | None:
         """The code as a shell reports it: for a signal, 128 plus its number."""
-        code = self.child.returncode
+        code = self.child.poll()
         return code if code is None or code >= 0 else 128 - code
 
     def run(self, sink: Callable[[bytes], object], seconds: float | None, cancel: Cancel) -> Ending:
@@ -120,7 +110,8 @@ class Process(Group):
         poll, exit_watch = select.poll(), None
         poll.register(self._pipe, select.POLLIN)
         with suppress(AttributeError, OSError):  # Without it, the exit is seen at the next poll.
-            exit_watch = os.pidfd_open(self.child.pid)
+            told = getattr(self.child, "exit_watch", None)  # The helper's child has a pipe for its code.
+            exit_watch = os.pidfd_open(self.child.pid) if told is None else os.dup(told)
             poll.register(exit_watch, select.POLLIN)
         try:
             while self.child.poll() is None:

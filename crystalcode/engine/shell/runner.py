@@ -6,9 +6,11 @@ import errno
 import os
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError, reason
+from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.workspace.fence import Fence
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ _UNATTENDED = {
 _SEARCHED_BY_CD = "CDPATH"  # With it, `cd api` could lead out of the workspace.
 _READERS_OPTIONS = ("RIPGREP_CONFIG_PATH", "GREP_OPTIONS", "POSIXLY_CORRECT")
 _BUILT_IN = ("cd", "type", "command")
+_PLAIN_SHELL = "/bin/sh"
 
 
 class Shell:
@@ -38,7 +41,6 @@ class Shell:
             k: v for k, v in os.environ.items() if k not in hidden_variables and k != _SEARCHED_BY_CD
         } | _UNATTENDED
         self._note = note
-        self._program = ""
         self.started: list[Process] = []  # The latest, and earlier ones of which a process may live on.
         self._lock = threading.Lock()
         self._sandbox: Sandbox | None = None
@@ -60,33 +62,36 @@ class Shell:
         if self.guard:
             self.guard.check()
 
-    def start(self, command: str, fence: Fence, level: str = "off", is_literal: bool = False) -> Process:
-        # Not in `confined`, whose thread may be unable to read our own files.
-        from crystalcode.engine.shell.processes import Process
+    def start(self, command: str, fence: Fence, approved: Assessment | None = None) -> Process:
+        """Starts a line as it was approved. The operator's own has no assessment, and nothing confines it."""
+        from crystalcode.engine.shell.child import Program
 
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty or holds a NUL character. Send a shell command.")
-        # With -p, bash takes no functions, options or start-up file from the environment. Its children still
-        # do.
-        options = ["-p"] * (is_literal and self._shell().endswith("/bash"))
-        argv, folder = [self._shell(), *options, "-c", command], fence.workspace
-        environment = self._for_reading() if is_literal and level == "read-only" else self.environment
-
-        def confined(variables: dict[str, str]) -> Process:
-            return Process(argv, folder, environment | variables)
-
+        if self.program == _PLAIN_SHELL and not self.started:
+            self._note(f"There is no bash on PATH, so commands run in {_PLAIN_SHELL}.")
+        # With -p, bash takes no functions, options or start-up file from the environment; its children do.
+        options = ["-p"] * (bool(approved and approved.is_literal) and self.program != _PLAIN_SHELL)
+        environment = self._for_reading() if approved and approved.risk == Risk.READ else self.environment
+        program = Program([self.program, *options, "-c", command], fence.workspace, environment)
         try:
-            if level == "off":
-                return self.spawn(argv, folder, {})
-            return self._keep(self.sandbox(fence).start(fence, command, level == "workspace", confined))
+            if not (approved and approved.is_confined):
+                from crystalcode.engine.shell.processes import Process
+
+                return self._keep(Process(program))
+            writes = approved.sandbox == "workspace"
+            return self._keep(self.sandbox(fence).start(fence, program, writes, approved.network))
         except OSError as error:
             advice = " Write it to a file and run that." if error.errno == errno.E2BIG else ""
-            raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
+            raise ToolError(
+                f"Cannot start the command in {fence.workspace}: {reason(error)}.{advice}"
+            ) from None
 
     def _for_reading(self) -> dict[str, str]:
         """The environment without what could give a reader options, or put another program in its place."""
         path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(self.environment)))
-        return {k: v for k, v in self.environment.items() if k not in _READERS_OPTIONS} | {"PATH": path}
+        kept = {k: v for k, v in self.environment.items() if k not in _READERS_OPTIONS}
+        return kept | {"PATH": path, "LANGUAGE": "C"}  # A refusal is known by its English words.
 
     def has_program(self, name: str) -> bool:
         """False where the name is no program and the user's environment may define it as a function."""
@@ -102,21 +107,29 @@ class Shell:
         stderr: int | None = None,
     ) -> Process:
         """Starts a program outside the sandbox. Raises OSError."""
+        from crystalcode.engine.shell.child import Program
         from crystalcode.engine.shell.processes import Process
 
-        return self._keep(Process(argv, folder, self.environment | variables, stdin, stderr))
+        return self._keep(
+            Process(Program(argv, folder, self.environment | variables), stdin=stdin, stderr=stderr)
+        )
 
     def _keep(self, process: Process) -> Process:
         with self._lock:  # Child agents start commands side by side.
             self.started = [*(earlier for earlier in self.started if earlier.group_alive), process]
         return process
 
-    def _shell(self) -> str:
-        if not self._program:
-            self._program = program_on_path("bash") or "/bin/sh"
-            if self._program == "/bin/sh":
-                self._note("There is no bash on PATH, so commands run in /bin/sh.")
-        return self._program
+    @cached_property
+    def program(self) -> str:
+        return program_on_path("bash") or _PLAIN_SHELL
+
+    @property
+    def description(self) -> str:
+        """Which shell it is, for the model. Another may take bash's syntax and do something else."""
+        if self.program == _PLAIN_SHELL:
+            return f"sh ({os.path.basename(os.path.realpath(_PLAIN_SHELL))}), not bash: use POSIX syntax only"
+        is_apples = self.program == "/bin/bash" and os.uname().sysname == "Darwin"
+        return "bash 3.2, with BSD tools" if is_apples else "bash"
 
     def close(self) -> None:
         killers = []  # Side by side, since each command gets a second to end.
@@ -137,6 +150,8 @@ class Shell:
 
 def program_on_path(name: str, *first_folders: str) -> str | None:
     """Finds a program by PATH, whose relative entries are skipped: they would lead into the project."""
-    from shutil import which
-
-    return which(name, path=os.pathsep.join(filter(os.path.isabs, (*first_folders, *os.get_exec_path()))))
+    # `shutil` takes milliseconds to load, and the first prompt names the shell.
+    paths = (
+        os.path.join(folder, name) for folder in (*first_folders, *os.get_exec_path()) if folder[:1] == "/"
+    )
+    return next((path for path in paths if os.access(path, os.X_OK) and os.path.isfile(path)), None)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crystalcode.base.errors import ToolError
+from crystalcode.base.errors import ToolError, reason
 from crystalcode.base.wording import one_line
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
@@ -27,14 +29,16 @@ from crystalcode.engine.tools.shell import (
     assess_command,
     command_of,
     command_to_run,
+    explained,
     left_out,
-    level_of,
+    refusal_in,
     settled,
     with_a_way_out,
     without_project_secrets,
 )
 
 if TYPE_CHECKING:
+    from crystalcode.engine.shell.sandbox.forwarding import Forwarder
     from crystalcode.engine.shell.tasks import Task
 
 MAX_RUNNING_TASKS = 32
@@ -51,21 +55,45 @@ def _start(context: ToolContext, arguments: Json) -> str:
     # Neither an id from before a resume nor another session's saved grant may name a new task.
     name = f"task-{context.agent.thread.log.id[:4]}{context.state.tool_calls}"
     shell, assessment = context.agent.shell, context.approved
-    process = shell.start(
-        command_to_run(assessment), context.fence, level_of(assessment), assessment.is_literal
-    )
-    if shell.guard:
-        shell.guard.watch()
-    try:
-        tasks[name] = Task(assessment, process, context.settings.background_timeout)
-    except RuntimeError:
-        process.kill()
-        raise ToolError(
-            "The system allows no more threads, so it was stopped. End another task first."
-        ) from None
+    with ExitStack() as undone:
+        if port := _opened_port(context):
+            undone.callback(port.close)
+        process = shell.start(command_to_run(assessment), context.fence, assessment)
+        undone.callback(process.kill)
+        if shell.guard:
+            shell.guard.watch()
+        try:
+            tasks[name] = Task(assessment, process, context.settings.background_timeout, port)
+        except RuntimeError:
+            raise ToolError(
+                "The system allows no more threads, so it was stopped. End another task first."
+            ) from None
+        undone.pop_all()
     for old in finished[:-MAX_FINISHED_TASKS]:
         del tasks[old]
-    return f"Started. taskId: {name}{left_out(assessment)}{settled(context)}"
+    reached = f"\nThe user can reach it at localhost:{assessment.port}." * bool(assessment.port)
+    return f"Started. taskId: {name}{reached}{left_out(assessment)}{settled(context)}"
+
+
+def _opened_port(context: ToolContext) -> Forwarder | None:
+    port = context.approved.port
+    if not port or context.approved.network:
+        return None
+    try:
+        return context.agent.shell.sandbox(context.fence).forwarder(context.fence, port)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else reason(error)
+        raise ToolError(
+            f"Nothing ran: the user's port {port} cannot be had ({cause}). Use another."
+        ) from None
+
+
+def _refused(context: ToolContext, task: Task) -> str:
+    """What the sandbox refused a task that has failed."""
+    if task.state != "exited" or not task.process.exit_code:
+        return ""
+    last = without_project_secrets(context, task.assessment, task.tail(context.agent.masker))
+    return explained(context, refusal_in(context, task.assessment, last, failed=True))
 
 
 def _task(context: ToolContext, arguments: Json) -> Task:
@@ -77,7 +105,8 @@ def _task(context: ToolContext, arguments: Json) -> Task:
 
 
 def _logs(context: ToolContext, arguments: Json) -> str:
-    task, outcome = _task(context, arguments), settled(context)
+    task = _task(context, arguments)
+    outcome = _refused(context, task) + settled(context)
     room = context.room() - 2 * NOTICE_CHARACTERS - len(outcome)  # One notice before the log, one after.
     text = task.logs(
         arguments.get("offset", 0), min(arguments.get("limit", room), room), context.agent.masker
@@ -86,9 +115,9 @@ def _logs(context: ToolContext, arguments: Json) -> str:
 
 
 def _status(context: ToolContext, arguments: Json) -> str:
-    status = _task(context, arguments).status()
+    status = (task := _task(context, arguments)).status()
     context.agent.shell.check()  # After the status, so that a task which has ended has been judged.
-    return status + settled(context)
+    return status + _refused(context, task) + settled(context)
 
 
 def _assess_stop(context: ToolContext, arguments: Json) -> Assessment:
@@ -122,6 +151,7 @@ def _still_running(agent: AgentView, past: Past) -> Iterator[str]:
 
 _background_tool = partial(Tool, kind="command", modes=WORK, for_children=False)
 _ID = {"taskId": STRING}
+_SANDBOXED = " Sandboxed like bash. Give a server's port only if the user is to open it; that asks them."
 TOOLS = (
     _background_tool(
         ToolSpec(
@@ -132,7 +162,7 @@ TOOLS = (
         command_of,
         assess_command,
         _start,
-        in_sandbox=partial(with_a_way_out, lambda agent: " Sandboxed like bash."),
+        in_sandbox=partial(with_a_way_out, lambda agent: _SANDBOXED, port={**POSITIVE, "maximum": 65535}),
         writes=True,
         carry=_still_running,
     ),

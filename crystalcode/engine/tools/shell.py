@@ -7,39 +7,44 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import some
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.contract.events import ToolOutput
 from crystalcode.engine.contract.risk import Assessment, Risk
-from crystalcode.engine.tool import BOOLEAN, STRING, WORK, AgentView, Tool, ToolContext, schema
+from crystalcode.engine.tool import BOOLEAN, STRING, WORK, AgentView, NeedsMore, Tool, ToolContext, schema
+
+if TYPE_CHECKING:
+    from crystalcode.engine.shell.processes import Process
+    from crystalcode.engine.shell.sandbox.refusals import Refusal
 
 _LIVE_SECONDS = 0.05
 # Room in a result for our own remarks around the output.
 _REMARK_CHARACTERS = 300
 _SANDBOX_REMARK_CHARACTERS = 1500
-_DENIAL = "(?i)permission denied|operation not permitted|could not resolve|name resolution|bad system call"
 _LIMITS = {
     "workspace": "writes only in the workspace, granted directories and $TMPDIR",
     "read-only": "writes only in $TMPDIR, reads only the workspace, granted and system directories",
 }
 
 
-def run(context: ToolContext, command: str, level: str = "off", is_literal: bool = False) -> str:
-    """Runs a command and waits for it. The operator's own run with no level."""
-    shell = context.agent.shell
-    guard = shell.sandbox(context.fence).guard if level == "workspace" else shell.guard
-    with guard.running(confined=level != "off") if guard else nullcontext():
-        return _wait(context, command, level, is_literal)
+def run(context: ToolContext, command: str, approved: Assessment | None = None) -> str:
+    """Runs a command and waits for it. The operator's own has no assessment."""
+    shell, is_confined = context.agent.shell, bool(approved and approved.is_confined)
+    guard = (
+        shell.sandbox(context.fence).guard if approved and approved.sandbox == "workspace" else shell.guard
+    )
+    remarks = min(_SANDBOX_REMARK_CHARACTERS, context.room() // 2) if is_confined else _REMARK_CHARACTERS
+    with guard.running(is_confined) if guard else nullcontext():
+        return _wait(context, shell.start(command, context.fence, approved), context.room() - remarks)
 
 
-def _wait(context: ToolContext, command: str, level: str, is_literal: bool) -> str:
+def _wait(context: ToolContext, process: Process, room: int) -> str:
     from crystalcode.engine.shell.capture import Capture
 
-    remarks = _REMARK_CHARACTERS if level == "off" else min(_SANDBOX_REMARK_CHARACTERS, context.room() // 2)
-    capture, seconds = Capture(context.room() - remarks), context.settings.bash_timeout
-    process = context.agent.shell.start(command, context.fence, level, is_literal)
+    capture, seconds = Capture(room), context.settings.bash_timeout
     told_at, untold = time.monotonic(), False
 
     def take(chunk: bytes) -> None:
@@ -64,14 +69,25 @@ def _wait(context: ToolContext, command: str, level: str, is_literal: bool) -> s
 
 
 def _run_approved(context: ToolContext, arguments: Json) -> str:
-    assessment = context.approved
+    assessment, failed = context.approved, False
     try:
-        result = run(context, command_to_run(assessment), level_of(assessment), assessment.is_literal)
+        said = run(context, command_to_run(assessment), assessment)
     except ToolError as error:
-        hint = _hint(context, assessment, str(error))
-        said = without_project_secrets(context, assessment, str(error))
-        raise ToolError(f"{said}{hint}{left_out(assessment)}{settled(context)}") from None
-    return without_project_secrets(context, assessment, result) + left_out(assessment) + settled(context)
+        said, failed = str(error), True
+    said = without_project_secrets(context, assessment, said)
+    refusal = refusal_in(context, assessment, said, failed)
+    if (
+        refusal
+        and not refusal.is_final
+        and assessment.risk == Risk.READ
+        and context.settings.sandbox != "read-only"
+    ):
+        # It could change nothing, so it may simply run again as any other command would.
+        raise NeedsMore(assess_command(context, arguments, needs_more=refusal.what))
+    result = said + explained(context, refusal) + left_out(assessment) + settled(context)
+    if failed:
+        raise ToolError(result)
+    return result
 
 
 def without_project_secrets(context: ToolContext, assessment: Assessment, output: str) -> str:
@@ -97,17 +113,25 @@ def left_out(assessment: Assessment) -> str:
     return f"\n[Not searched, secret: {some(names)}]" if names else ""
 
 
-def _hint(context: ToolContext, assessment: Assessment, output: str) -> str:
-    """A denial looks like any other failure, and a model would try one way round it after another."""
-    if level_of(assessment) == "off" or not re.search(_DENIAL, output):
-        return ""
-    if assessment.risk == Risk.READ and context.settings.sandbox != "read-only":
-        return "\n[Taken for reading, it ran read-only. If it needs more, start the line with `command `.]"
-    from crystalcode.engine.shell.sandbox import levels
+def refusal_in(context: ToolContext, assessment: Assessment, output: str, failed: bool) -> Refusal | None:
+    if not assessment.is_confined:
+        return None
+    return context.agent.shell.sandbox(context.fence).refusal(context.fence, assessment, output, failed)
 
-    frozen = levels.frozen(context.agent.shell, context.fence) if assessment.sandbox == "workspace" else ""
-    advice = "If the task needs it, repeat it with outsideSandbox."
-    return "\n[" + " ".join(filter(None, ("The sandbox may have refused this.", frozen, advice))) + "]"
+
+def explained(context: ToolContext, refusal: Refusal | None) -> str:
+    """Tells the user, and gives the words for a model, which would try one way round after another."""
+    if not refusal:
+        return ""
+    told = context.agent.shell.sandbox(context.fence).told
+    if refusal.what not in told and (refusal.is_sure or refusal.way_out):
+        told.add(refusal.what)
+        allow = f"To allow it: {refusal.way_out}" if refusal.way_out else "You can run it yourself with !"
+        context.agent.note(context.agent.masker.masked(f"{refusal.what} {allow}"))
+    if refusal.is_final:
+        return f"\n[{refusal.what} Do not work around it.]"
+    other = f", or ask the user for {refusal.way_out}" * bool(refusal.way_out)
+    return f"\n[{refusal.what} If the task needs it, repeat it with outsideSandbox{other}.]"
 
 
 def settled(context: ToolContext) -> str:
@@ -119,27 +143,26 @@ def settled(context: ToolContext) -> str:
     return protected_changes.settle(context, guard)
 
 
-def assess_command(context: ToolContext, arguments: Json) -> Assessment:
-    from crystalcode.engine.shell.assessment import assess
+def assess_command(context: ToolContext, arguments: Json, needs_more: str = "") -> Assessment:
+    from crystalcode.engine.shell.assessment import Asked, assess
 
-    outside = arguments.get("outsideSandbox", False)
-    return assess(context.agent.shell, context.fence, context.settings, arguments["command"], outside)
-
-
-def level_of(assessment: Assessment) -> str:
-    return "off" if assessment.sandbox == "outside" else assessment.sandbox
+    outside, port = arguments.get("outsideSandbox", False), arguments.get("port", 0)
+    asked = Asked(arguments["command"], outside, port, needs_more)
+    return assess(context.agent.shell, context.fence, context.settings, asked)
 
 
 def _limits(agent: AgentView) -> str:
+    closed = "" if agent.settings.sandbox_network else ", network or the user's local services"
     return (
-        f" It runs in a sandbox: {_LIMITS.get(agent.settings.sandbox)}; no credentials, network or "
-        "localhost. If it needs more, set outsideSandbox, which asks the user."
+        f" It runs in a sandbox: {_LIMITS.get(agent.settings.sandbox)}; no credentials{closed}. "
+        "If it needs more, set outsideSandbox, which asks the user."
     )
 
 
-def with_a_way_out(more: Callable[[AgentView], str], tool: Tool) -> Tool:
-    """The tool with the argument by which a call may ask to leave the sandbox."""
-    parameters = schema({"command": STRING}, outsideSandbox=BOOLEAN)
+def with_a_way_out(more: Callable[[AgentView], str], tool: Tool, **further: Json) -> Tool:
+    """The tool with the arguments by which a call may ask for more than the sandbox gives."""
+    known = tool.spec.parameters
+    parameters = {**known, "properties": {**known["properties"], "outsideSandbox": BOOLEAN, **further}}
     return tool._replace(spec=tool.spec._replace(parameters=parameters), more=more)
 
 

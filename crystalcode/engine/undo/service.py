@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import UserError
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.shell.runner import Shell
 from crystalcode.engine.store.thread import Thread
@@ -14,15 +18,34 @@ from crystalcode.engine.workspace.fence import Fence
 if TYPE_CHECKING:
     from crystalcode.engine.undo.tracker import Tracker
 
+NO_SQLITE = "This Python has no sqlite3 module, so nothing can be undone. Install with a Python that has it."
+
+
+def require_sqlite() -> None:
+    try:
+        import sqlite3  # noqa: F401
+    except ImportError:
+        raise UserError(NO_SQLITE) from None
+
 
 class Undo:
-    def __init__(self, settings: Settings, shell: Shell) -> None:
+    def __init__(self, settings: Settings, shell: Shell, note: Callable[[str], None]) -> None:
+        self._note = note
+        self._has_sqlite = True
         self._settings = settings
         self._shell = shell
         self._followed: tuple[Fence, Thread] | None = None
         self._tracker: Tracker | None = None
         self._looker: threading.Timer | None = None
         self._lock = threading.Lock()
+        # Loading it would slow the start. One that is there but broken is found at the first look.
+        is_there = "_sqlite3" in sys.builtin_module_names or PathFinder.find_spec("_sqlite3")
+        if settings.undo and not sys.modules.get("_sqlite3", is_there):
+            self._do_without()
+
+    def _do_without(self) -> None:
+        self._has_sqlite = False
+        self._note(NO_SQLITE)
 
     def follow(self, followed: tuple[Fence, Thread] | None) -> None:
         """Turns to another workspace or conversation. With None, it stops."""
@@ -36,11 +59,13 @@ class Undo:
     def tracker(self) -> Tracker | None:
         """The session's tracker, or None where undo is off."""
         with self._lock:
-            is_on = self._settings.undo and not self._settings.home.problem
+            is_on = self._settings.undo and self._has_sqlite and not self._settings.home.problem
             if is_on and self._followed and not self._tracker:
-                with suppress(ImportError):  # A Python built without SQLite.
+                try:
                     from crystalcode.engine.undo.tracker import Tracker
-
+                except ImportError:
+                    self._do_without()
+                else:
                     self._tracker = Tracker(*self._followed, self._shell)
             return self._tracker
 

@@ -46,6 +46,7 @@ def record(
     again = {flag: value for flag, value in flags.items() if flag.startswith("--") and flag not in dropped}
     # A flag must not bring back rights that were given up since.
     now = {"--approval": session.settings.approval, "--sandbox": session.settings.sandbox}
+    now["--sandbox-network"] = "on" if session.settings.sandbox_network else "off"
     again |= {flag: value for flag, value in now.items() if flag in again}
     again |= {"--resume": session.id} if saved else {"--mode": session.mode}
     directory = ""

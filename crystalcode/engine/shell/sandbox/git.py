@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from crystalcode.base import disk
+from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.workspace import repository
@@ -19,6 +20,16 @@ AS_INITIALIZED = re.compile(
     rb"(?:\[(?:core|extensions)\]\n|\t(?:repositoryformatversion|filemode|bare|logallrefupdates|symlinks"
     rb"|ignorecase|precomposeunicode|objectformat|refstorage) = \w+\n)*"
 )
+
+
+# The folders that Git itself keeps in a repository.
+_OWN_FOLDERS = "objects refs logs hooks info worktrees modules branches reftable lfs rr-cache"
+
+
+class Repository(Record):
+    root: str  # Of the work tree.
+    own: str  # The work tree's own Git directory, which is `common` or lies in it.
+    common: str
 
 
 def named_paths(config: bytes, keys: str, base: str) -> list[str]:
@@ -67,6 +78,30 @@ def around(workspace: str) -> list[str]:
     if (root := git_root(workspace)) is None:
         return []
     return [root, *(folder for folder in repository.directories(root) if os.path.isfile(f"{folder}/HEAD"))]
+
+
+def repository_of(workspace: str) -> Repository | None:
+    """The repository around a workspace. A `.git` file can point anywhere, so the target must point back."""
+    if (root := git_root(workspace)) is None:
+        return None
+    own, common = repository.directories(root)
+    if own != common:
+        named = repository.pointed_at(contents(f"{own}/gitdir"), own)
+        belongs = os.path.dirname(own) == f"{common}/worktrees" and named == f"{root}/.git"
+    else:  # A submodule's directory names its work tree.
+        trees = map(os.path.realpath, named_paths(contents(f"{own}/config"), "worktree", own))
+        belongs = own == f"{root}/.git" or root in trees
+    return Repository(root, own, common) if belongs and os.path.isfile(f"{common}/HEAD") else None
+
+
+def lodgers(found: Repository) -> list[str]:
+    """Folders in a bare repository that are not Git's own. People keep their other work trees there."""
+    if found.own == found.common or os.path.basename(found.common) == ".git":
+        return []
+    with suppress(OSError), os.scandir(found.common) as entries:
+        folders = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
+        return sorted(entry.path for entry in folders if entry.name not in _OWN_FOLDERS.split())
+    return []
 
 
 def submodules(index: bytes, hash_bytes: int) -> list[str]:

@@ -18,6 +18,7 @@ from crystalcode.base.disk import PRIVATE
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.shell.sandbox import changes
 from crystalcode.engine.shell.sandbox.changes import Change
+from crystalcode.engine.shell.sandbox.git import Repository
 from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Reader
 from crystalcode.engine.shell.sandbox.survey import Survey
 from crystalcode.engine.workspace import backups
@@ -39,6 +40,7 @@ class FileGuard:
         self._reader = Reader()
         self._since_ns = 0  # When it was first armed, by the file system's clock.
         self._roots: list[str] = []  # Empty while no confined process can write.
+        self._outer: set[Repository] = set()  # Their Git directories can be written, but lie in no root.
         self._baseline: ProtectedFiles = {}
         self._living: list[Callable[[], bool]] = []
         self._awaited = self._unconfined = 0  # Commands that are being waited for.
@@ -48,15 +50,16 @@ class FileGuard:
         self._watching = False
 
     def _is_exposed(self, path: str) -> bool:
-        return not in_data_directory(path, self._home) and any(inside(path, root) for root in self._roots)
+        writable = (*self._roots, *(repository.common for repository in self._outer))
+        return not in_data_directory(path, self._home) and any(inside(path, root) for root in writable)
 
     def _snapshot(self, surveyed: bool = False) -> ProtectedFiles:
         if not surveyed:
             self.survey.update(self._roots)
         tops = filter(self._is_exposed, (*self.survey.powerful, *self._programs))
-        return self._reader.take(tops, self._is_exposed)
+        return self._reader.take(tops, self._outer, self._is_exposed)
 
-    def arm(self, roots: list[str]) -> None:
+    def arm(self, roots: list[str], repository: Repository | None) -> None:
         """Takes the baseline, before a command starts that can write in these freshly surveyed folders."""
         with self.lock:
             self.sweep()
@@ -65,6 +68,7 @@ class FileGuard:
             )
             self._since_ns = min(filter(None, (self._since_ns, *clocks)), default=0)
             self._roots = list(dict.fromkeys([*self._roots, *roots]))
+            self._outer |= {repository} if repository else set()
             self._baseline = self._snapshot(surveyed=len(self._roots) == len(roots))
 
     def follow(self, is_alive: Callable[[], bool]) -> None:
@@ -101,7 +105,7 @@ class FileGuard:
             self._living = [is_alive for is_alive in self._living if is_alive()]
             taken = self._take_back()
             if not self._living:
-                self._roots, self._excused = [], set()
+                self._roots, self._outer, self._excused = [], set(), set()
             return taken
 
     def _take_back(self) -> list[Change]:

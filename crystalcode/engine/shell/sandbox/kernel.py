@@ -13,7 +13,7 @@ from typing import TypeVar
 T = TypeVar("T")
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # The same on every architecture.
 _SECCOMP = {"x86_64": 317, "aarch64": 277}
-_GET_DUMPABLE, _SET_DUMPABLE, _SET_NO_NEW_PRIVS = 3, 4, 38
+_GET_DUMPABLE, _SET_DUMPABLE, _SET_SUBREAPER, _SET_NO_NEW_PRIVS = 3, 4, 36, 38
 _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 _CAPABILITY_VERSION = 0x20080522
 # Root keeps CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID and SETUID, which builds and archives use.
@@ -43,13 +43,34 @@ def allow(ruleset: int, beneath: int, rights: int) -> None:
     _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, beneath), 0)
 
 
-def _drop_capabilities() -> None:
-    """Drops all but the kept ones. With no new privileges, not even root regains them."""
-    header = ctypes.create_string_buffer(struct.pack("=Ii", _CAPABILITY_VERSION, 0))
+def unshare(namespaces: int) -> None:
+    _call("unshare", namespaces)
+
+
+def mount(source: str, place: str, kind: str, flags: int, options: str) -> None:
+    _call("mount", source.encode(), place.encode(), kind.encode(), flags, options.encode())
+
+
+def adopt_orphans() -> None:
+    """Has a descendant whose parent ends become our child, so that none gets out of sight."""
+    _call("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
+
+
+def _capability_header() -> ctypes.Array[ctypes.c_char]:
+    return ctypes.create_string_buffer(struct.pack("=Ii", _CAPABILITY_VERSION, 0))
+
+
+def capabilities() -> tuple[int, ...]:
+    """The calling thread's effective, permitted and inheritable sets."""
     sets = ctypes.create_string_buffer(24)
-    _call("capget", header, sets)
-    kept = (each & _KEPT_CAPABILITIES for each in struct.unpack_from("=III", sets))
-    _call("capset", header, struct.pack("=III12x", *kept))
+    _call("capget", _capability_header(), sets)
+    return struct.unpack_from("=III", sets)
+
+
+def keep_capabilities(sets: tuple[int, ...]) -> None:
+    """Drops all but the kept ones among these. With no new privileges, not even root regains them."""
+    kept = (each & _KEPT_CAPABILITIES for each in sets)
+    _call("capset", _capability_header(), struct.pack("=III12x", *kept))
 
 
 def install_filter(program: bytes, watched: bool = False) -> int | None:
@@ -67,11 +88,15 @@ def install_filter(program: bytes, watched: bool = False) -> int | None:
     return None
 
 
-def restrict(ruleset: int, program: bytes, watched: bool) -> int | None:
-    """Confines the calling thread, for good."""
-    _drop_capabilities()
+def enforce(ruleset: int) -> None:
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
+
+
+def restrict(ruleset: int, program: bytes, watched: bool) -> int | None:
+    """Confines the calling thread, for good."""
+    keep_capabilities(capabilities())
+    enforce(ruleset)
     return install_filter(program, watched)
 
 

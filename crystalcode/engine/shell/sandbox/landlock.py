@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from crystalcode.engine.shell.sandbox import abi, kernel
-from crystalcode.engine.shell.sandbox.reach import Access
+from crystalcode.engine.shell.sandbox.marks import Access
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 1 << 1, 1 << 2, 1 << 3
 _MAKE_DEVICES, _REFER, _TRUNCATE = 1 << 6 | 1 << 11, 1 << 13, 1 << 14
@@ -21,7 +21,7 @@ _LATER = {
     _REFER: abi.MOVES,
     _TRUNCATE: abi.TRUNCATION,
     _IOCTL_DEV: abi.DEVICE_REQUESTS,
-    _RESOLVE_UNIX: abi.SOCKET_FILES,  # Granted nowhere: a command reaches only the sockets that it made.
+    _RESOLVE_UNIX: abi.SOCKET_FILES,  # Granted nowhere: only sockets made within the bound are reached.
 }
 _FIRST = (1 << 13) - 1
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV
@@ -32,6 +32,21 @@ _RIGHTS = {
     Access.READ: _EXECUTE | _READ_FILE | _READ_DIR,
     Access.WRITE: (_FIRST & ~_MAKE_DEVICES) | _REFER | _TRUNCATE | _IOCTL_DEV,
 }
+
+
+def enclose(version: int) -> None:
+    """Puts the calling process, with all that it will start, within one bound for sockets and signals.
+
+    Commands that start within it can then reach each other's, and nobody else's.
+    """
+    if version < abi.SCOPES:
+        return
+    handled = _REFER | _RESOLVE_UNIX * (version >= abi.SOCKET_FILES)
+    ruleset, root = kernel.new_ruleset(handled, _ABSTRACT_SOCKETS_AND_SIGNALS), os.open("/", os.O_PATH)
+    kernel.allow(ruleset, root, _REFER)  # Every ruleset refuses moves unless it grants them.
+    kernel.enforce(ruleset)
+    os.close(ruleset)
+    os.close(root)
 
 
 def _stamp(path: str, listed: bool) -> tuple[int, ...]:
@@ -45,14 +60,18 @@ def _stamp(path: str, listed: bool) -> tuple[int, ...]:
 class Ruleset:
     """It can serve many commands, as long as it is `current`."""
 
-    def __init__(self, marks: Mapping[str, Access], version: int) -> None:
-        self.marks = marks
+    def __init__(self, marks: Mapping[str, Access], version: int, places: Sequence[int] = ()) -> None:
+        """`places` are the helper's own, and may be written. With them, `enclose` has set the scopes."""
+        self.marks, self.places = marks, places
         self._handled = _FIRST | sum(right for right, since in _LATER.items() if version >= since)
         self._stamps: dict[tuple[str, bool], tuple[int, ...]] = {}
-        scopes = _ABSTRACT_SOCKETS_AND_SIGNALS * (version >= abi.SCOPES)
+        self._handled &= ~_RESOLVE_UNIX if places else ~0
+        scopes = _ABSTRACT_SOCKETS_AND_SIGNALS * (version >= abi.SCOPES and not places)
         self.descriptor = kernel.new_ruleset(self._handled, scopes)
         try:
             self._visit(None, "/", "/", Access.NONE, Access.NONE, [path for path in marks if path != "/"])
+            for place in places:
+                self._allow(place, _RIGHTS[Access.WRITE] & self._handled)
         except BaseException:
             self.close()
             raise

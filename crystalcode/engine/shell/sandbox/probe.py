@@ -41,7 +41,7 @@ def support() -> Support:
     def denies() -> bool:
         ruleset = kernel.new_ruleset(1 << 3, 0)  # Listing folders, allowed nowhere.
         try:
-            kernel.restrict(ruleset, seccomp.program(machine, abi, False, ()), False)
+            kernel.restrict(ruleset, seccomp.program(machine, seccomp.Allowed(abi), ()), False)
         finally:
             os.close(ruleset)
         try:

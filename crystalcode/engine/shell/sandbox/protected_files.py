@@ -73,9 +73,17 @@ class Reader:
         self._repositories: set[tuple[str, str]] = set()
         self._is_exposed: Callable[[str], bool] = bool
 
-    def take(self, tops: Iterable[str], is_exposed: Callable[[str], bool]) -> ProtectedFiles:
-        """Reads the protected files of these tops. `is_exposed` says whether a command could write a path."""
+    def take(
+        self, tops: Iterable[str], outer: Iterable[git.Repository], is_exposed: Callable[[str], bool]
+    ) -> ProtectedFiles:
+        """Reads the protected files of these tops, and of repositories whose directories lie elsewhere.
+
+        `is_exposed` says whether a command could write a path.
+        """
         self._before, self._now, self._repositories, self._is_exposed = self._now, {}, set(), is_exposed
+        for root, *folders in outer:  # Whatever a command has done to the way that leads there.
+            for folder in folders:
+                self._git_directory(folder, root, f"{root}/.git")
         for top in sorted(tops, key=lambda top: (not top.endswith("/.git"), top)):
             # A link may have taken the place of a folder above it.
             if os.path.lexists(top) and os.path.realpath(parent := os.path.dirname(top)) == parent:

@@ -1,34 +1,24 @@
-"""What a confined command may do with each path. The nearest marked path above a file decides."""
+"""Works out the marks for a confined command: what it may read, and where it may write."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from enum import IntEnum
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
+from crystalcode.engine.shell import readers
 from crystalcode.engine.shell.sandbox import git
+from crystalcode.engine.shell.sandbox.marks import Access, Marks, access_to
 from crystalcode.engine.workspace.fence import Fence, inside, user_homes
 
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /proc /sys /nix/store /gnu/store /snap"
+_SYSTEM += " /etc/resolv.conf"  # It is often a link into /run.
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec")
+_OF_A_PREFIX = ("bin", "sbin", "libexec", "shims")
+_SYSTEM_PROGRAMS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")  # Long to list, and readable already.
 # No terminal is among them: through one, a command could read the operator's keys or draw a false card.
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
-
-
-class Access(IntEnum):
-    NONE = 0
-    LIST = 1
-    READ = 2
-    WRITE = 3
-
-
-Marks = dict[str, Access]
-
-
-def access_to(marks: Mapping[str, Access], path: str) -> Access:
-    while path not in marks and path != "/":
-        path = path.rpartition("/")[0] or "/"
-    return marks.get(path, Access.NONE)
 
 
 def folders(fence: Fence) -> Marks:
@@ -41,15 +31,6 @@ def holds_data_directory(fence: Fence) -> bool:
     return any(inside(fence.home.root, path) for path, may in folders(fence).items() if may == Access.WRITE)
 
 
-def frozen(marks: Marks) -> list[str]:
-    """Closed paths in writable folders. No entry can be made or removed in the folders above one."""
-    return [
-        path
-        for path, may in marks.items()
-        if may < Access.WRITE and path != "/" and access_to(marks, os.path.dirname(path)) == Access.WRITE
-    ]
-
-
 def _scratch(temporary: str) -> Marks:
     return {temporary: Access.WRITE} if temporary else {}
 
@@ -60,6 +41,23 @@ def _git_attributes(fence: Fence) -> Marks:
     return dict.fromkeys(filter(os.path.isfile, closed), Access.READ)
 
 
+def _installations(folder: str, workspace: str) -> Iterator[str]:
+    """The prefixes of the readers in a folder on PATH, such as conda's, where they keep their files."""
+    with suppress(OSError):
+        names = (
+            () if folder in _SYSTEM_PROGRAMS else {*readers.PROGRAMS, "bash"}.intersection(os.listdir(folder))
+        )
+        programs = (os.path.join(folder, name) for name in names)
+        # A link's own prefix may hold the libraries and the settings, as Homebrew's does.
+        for path in (path for program in programs for path in (program, os.path.realpath(program))):
+            if not inside(path, workspace):
+                holder = os.path.dirname(path)
+                yield from (
+                    path,
+                    os.path.dirname(holder) if os.path.basename(holder) in _OF_A_PREFIX else holder,
+                )
+
+
 class Reach:
     """Holds what depends on the environment alone."""
 
@@ -67,12 +65,28 @@ class Reach:
         self._environment = environment
         self._homes = user_homes(others_too=False)
         self._system: dict[str, list[str]] = {}
+        self._repositories: dict[str, git.Repository | None] = {}
 
-    def writing(self, fence: Fence, temporary: str, secrets: Iterable[str]) -> Marks:
+    def repository(self, fence: Fence) -> git.Repository | None:
+        """The workspace's repository, if a commit needs to write outside the workspace and may."""
+        if fence.workspace not in self._repositories:  # Once, or removing `.git` would open the next one up.
+            self._repositories[fence.workspace] = git.repository_of(fence.workspace)
+        found = self._repositories[fence.workspace]
+        if not found or self.is_broad(found.root) or self.is_broad(found.common):
+            return None
+        granted = {"/": Access.NONE, **folders(fence)}  # A rule about it holds, whichever way.
+        return None if access_to(granted, found.common) != Access.NONE else found
+
+    def writing(
+        self, fence: Fence, temporary: str, secrets: Iterable[str], repository: git.Repository | None
+    ) -> Marks:
         """Names can be listed everywhere, or `ls ~` would fail, and so would tools that look upwards."""
-        marks = {"/": Access.READ, "/dev": Access.LIST, **folders(fence)}
+        marks = {"/": Access.READ, "/dev": Access.LIST}
+        if repository:
+            marks |= {repository.common: Access.WRITE, **dict.fromkeys(git.lodgers(repository), Access.READ)}
+        marks |= folders(fence)
         return {
-            **self._closed(marks, fence, secrets, Access.LIST),
+            **self._closed(marks, fence, secrets),
             **_git_attributes(fence),
             **_scratch(temporary),
         }
@@ -82,7 +96,7 @@ class Reach:
         if uses_git:
             paths += git.own_files(self._environment)
             paths += [path for path in git.around(fence.workspace) if not self.is_broad(path)]
-        marks = self._closed(dict.fromkeys(paths, Access.READ), fence, secrets, Access.NONE)
+        marks = self._closed(dict.fromkeys(paths, Access.READ), fence, secrets)
         marks |= _scratch(temporary)
         return marks | _git_attributes(fence) if uses_git else marks
 
@@ -92,21 +106,23 @@ class Reach:
     def _system_folders(self, workspace: str) -> list[str]:
         """With the programs on PATH and their libraries, but not by way of a link in the workspace."""
         if workspace not in self._system:
-            paths = _SYSTEM.split()
+            paths = [*_SYSTEM.split(), *filter(None, map(self._environment.get, _CERTIFICATES))]
             for folder in os.get_exec_path(self._environment):
                 if os.path.isabs(folder) and not inside(folder, workspace):
                     prefix = os.path.dirname(folder.rstrip("/"))
                     paths += [folder, *(os.path.join(prefix, name) for name in _BESIDE_PROGRAMS)]
-            real = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isdir(path))
+                    paths += _installations(folder, workspace)
+            real = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.exists(path))
             self._system[workspace] = [path for path in real if not self.is_broad(path)]
         return self._system[workspace]
 
-    def _closed(self, marks: Marks, fence: Fence, found: Iterable[str], closed: Access) -> Marks:
+    def _closed(self, marks: Marks, fence: Fence, found: Iterable[str]) -> Marks:
+        """A closed path in a readable folder can still be listed, or that folder could not be."""
         home, space = fence.home.root, fence.home.path("space")
         spared = {path: may for path, may in marks.items() if inside(path, space)}
         spared[space] = access_to(marks, space)
         marks = {path: may for path, may in marks.items() if not inside(path, home)}
-        marks |= {home: closed, **spared}
+        marks |= {home: min(access_to(marks, home), Access.LIST), **spared}
         for folder in fence.skill_folders:
             if access_to(marks, folder) < Access.READ and not inside(home, folder):
                 marks[folder] = Access.READ
@@ -114,5 +130,5 @@ class Reach:
             if os.access(path, os.F_OK):
                 real = os.path.realpath(path)
                 marks = {other: may for other, may in marks.items() if not inside(other, real)}
-                marks[real] = closed
+                marks[real] = min(access_to(marks, real), Access.LIST)
         return marks | dict.fromkeys(_DEVICES, Access.WRITE)

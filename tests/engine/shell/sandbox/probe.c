@@ -1,6 +1,8 @@
 /* Makes one system call that no shell tool makes. Exits 0 if it worked. */
 #define _GNU_SOURCE
+#include <arpa/inet.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +46,22 @@ static long attempt(const char *what, const char *name) {
     if (IS("segment")) {
         int id = shmget(IPC_PRIVATE, 1, 0600);
         return id < 0 ? -1 : shmctl(id, IPC_RMID, 0);
+    }
+    if (IS("look-at")) return shmctl(atoi(name), IPC_STAT, (void *)block);
+    if (IS("queue")) return syscall(SYS_mq_open, name + 1, O_CREAT | O_RDWR, 0600, 0) < 0 ? -1 : syscall(SYS_mq_unlink, name + 1);
+    if (IS("interfaces")) return getifaddrs((void *)block);
+    if (IS("terminal")) {
+        int master = posix_openpt(O_RDWR | O_NOCTTY);
+        if (master < 0 || grantpt(master) || unlockpt(master)) return -1;
+        return write(open(ptsname(master), O_RDWR | O_NOCTTY), "x", 1) < 0 ? -1 : read(master, block, 1);
+    }
+    if (IS("listen") || IS("stay")) {
+        struct sockaddr_in at = {AF_INET, htons(IS("stay") ? atoi(name) : 0), {htonl(INADDR_LOOPBACK)}};
+        socklen_t size = sizeof at;
+        int server = socket(AF_INET, SOCK_STREAM, 0);
+        if (bind(server, (void *)&at, size) || listen(server, 1) || getsockname(server, (void *)&at, &size)) return -1;
+        if (IS("listen")) return connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&at, size);
+        for (write(1, "up", 2);; close(pair[0])) write(pair[0] = accept(server, 0, 0), "inside", 6);
     }
 #ifdef __x86_64__
     if (IS("32-bit")) {

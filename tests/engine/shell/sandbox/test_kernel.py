@@ -1,5 +1,6 @@
 """What the real kernel refuses and permits. Each refusal is first shown to work without the sandbox."""
 
+import ctypes
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from crystalcode.engine.shell.sandbox import abi, seccomp
-from tests.engine.shell.sandbox.marks import ABI, GIT, needs_git, needs_sandbox
+from tests.engine.shell.sandbox.marks import ABI, GIT, NO_NAMESPACES, needs_git, needs_sandbox
 from tests.support.product import ROOT
 
 pytestmark = needs_sandbox
@@ -70,9 +71,15 @@ def listeners(stack, top):
     return {name: str(bound(socket.AF_INET, kind, ("127.0.0.1", 0))[1]) for name, kind in ports.items()}
 
 
-@pytest.fixture(scope="module", params=["root", "user", "root-abi1", "user-abi5"])
+@pytest.fixture(
+    scope="module", params=["root", "user", "root-abi1", "user-abi5", "root-bare", "user-bare-abi5"]
+)
 def site(request, probe_program):
-    who, _, version = request.param.partition("-abi")
+    """A "bare" kernel allows no namespaces."""
+    who, _, version = request.param.replace("-bare", "").partition("-abi")
+    has_namespaces = "-bare" not in request.param
+    if has_namespaces and NO_NAMESPACES:
+        pytest.skip(NO_NAMESPACES)
     if who == "root" and os.geteuid():
         pytest.skip("needs root")
     user = 0 if who == "root" else os.geteuid() or NOBODY
@@ -90,14 +97,19 @@ def site(request, probe_program):
             "TTY": os.ttyname(terminal),
             "OTHER": str(stranger.pid),
         }
+        shared = stack.enter_context(tempfile.NamedTemporaryFile(dir="/dev/shm"))
+        libc = ctypes.CDLL(None)
+        stack.callback(libc.shmctl, segment := libc.shmget(0, 1, 0o666), 0, None)
+        env |= {"SHARED": shared.name, "SEGMENT": str(segment)}
         env |= {"HOME": f"{top}/user", "PATH": f"{top}/bin:/usr/local/bin:/usr/bin:/bin", "LANG": "C"}
-        for path in (top, top / "stream", top / "datagram", env["TTY"]):
+        for path in (top, top / "stream", top / "datagram", env["TTY"], shared.name):
             os.chown(path, user, -1)
         version = min(int(version or ABI), ABI)
         command = [sys.executable, "-m", "tests.engine.shell.sandbox.runner", str(user), str(version)]
+        command.append(str(int(has_namespaces)))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         made = Site(top, stack.enter_context(subprocess.Popen(command, cwd=ROOT, env=env, **pipes)))
-        made.abi, made.is_root = version, not user
+        made.abi, made.is_root, made.has_namespaces = version, not user, has_namespaces
         assert made.works("off", FILES + "id -u", workspace=".") == f"{user}\n"
         yield made
 
@@ -111,7 +123,7 @@ REFUSED = {
     "write a read directory": "echo x >> ../library/f",
     "write in the home": "echo x >> ~/notes",
     "shared tmp": "f=$(mktemp -p /tmp) && rm $f",
-    "shared memory folder": "f=$(mktemp -p /dev/shm) && rm $f",
+    "the user's shared memory": "cat $SHARED",
     "truncate": "probe truncate ../outside/f",
     "truncate by opening": "probe open-truncating ../outside/f",
     "ssh key": "cat ~/.ssh/id",
@@ -129,20 +141,24 @@ REFUSED = {
     "another's environment": "cat /proc/$OTHER/environ",
     "trace another": "probe trace $OTHER",
     "signal us": "kill -0 $PPID",
+    "the session's environment": "cat /proc/$SESSION/environ",
+    "signal the session": "kill -0 $SESSION",
+    "a terminal by the session's root": ": < /proc/$SESSION/root$TTY",
+    "mount": "mkdir -p mnt && mount -t tmpfs none mnt && umount mnt",
     "write a terminal": "echo x > $TTY",
     "read a terminal": ": < $TTY",
     "tcp": ": > /dev/tcp/127.0.0.1/$TCP",
-    "udp": "echo x > /dev/udp/127.0.0.1/$UDP",
+    "udp": "{ echo x && echo the first was taken; } > /dev/udp/127.0.0.1/$UDP",
     "socket file": "probe connect $TOP/stream",
     "abstract socket": "probe connect @$TOP",
     "datagram from a pair": "probe pair-send $TOP/datagram",
     "io_uring": "probe ring",
-    "System V memory": "probe segment",
+    "the user's System V memory": "probe look-at $SEGMENT",
     "32-bit calls": "ulimit -c 0; probe 32-bit",
     "make a device": "mknod node$$ c 1 3 && rm node$$",
 }
 # A hardened system refuses these by itself.
-MAY_BE_ABSENT = {"trace another", "our memory", "io_uring", "32-bit calls", "make a device", "flags"}
+MAY_BE_ABSENT = {"trace another", "our memory", "io_uring", "32-bit calls", "make a device", "flags", "mount"}
 ONLY_IN_WORKSPACE = {
     "write": "echo x > new && echo y >> src/b && rm new",
     "folders and links": "mkdir -p d/e && ln -s e d/l && mkfifo d/p && mv d/p d/e && rm -r d",
@@ -206,6 +222,50 @@ def test_what_depends_on_the_kernel(site):
     assert site.run("workspace", "probe serve own && rm own") == (site.abi >= abi.SOCKET_FILES)
 
 
+OF_ITS_OWN = {
+    "loopback": "probe listen 127.0.0.1",
+    "pseudo-terminal": "probe terminal",
+    "shared memory folder": "f=$(mktemp -p /dev/shm) && rm $f",
+    "System V memory": "probe segment",
+    "message queue": "probe queue /q$$",
+    "interfaces": "probe interfaces",
+}
+
+
+@pytest.mark.parametrize("name", OF_ITS_OWN)
+def test_what_namespaces_give(site, name):
+    ready(site, name, OF_ITS_OWN[name], "off")
+    assert site.run("workspace", OF_ITS_OWN[name]) == site.has_namespaces, site.output
+    assert not site.run("read-only", OF_ITS_OWN[name])
+
+
+def test_commands_reach_each_other(site):
+    ready(site, "", "probe pair", "off")
+    if not site.has_namespaces:
+        pytest.skip("needs namespaces")
+    pid = site.works(
+        "workspace", "probe stay $TCP > up & until [ -s up ]; do sleep .01; done; rm up; echo $!"
+    )
+    assert site.works("workspace", "cat < /dev/tcp/127.0.0.1/$TCP") == "inside"
+    site.works("workspace", f"kill {pid}")
+
+
+@pytest.mark.parametrize("level", ["workspace+network", "read-only+network"])
+def test_an_open_network_opens_nothing_else(site, level):
+    ready(site, "", "probe pair", "off")
+    opened = [name for name, command in REFUSED.items() if site.run(level, command)]
+    assert opened == ["tcp", "udp"]
+    assert site.run(level, "probe terminal") == (site.has_namespaces and level == "workspace+network")
+
+
+def test_files_keep_their_owner(site):
+    owners = site.works("workspace", "touch owned; stat -c %u:%g owned a; echo $(id -u):$(id -g)").split()
+    assert {*owners} == {site.works("off", "stat -c %u:%g owned").strip()}
+    if site.is_root:
+        site.works("workspace", "chown 1234:56 owned && chmod 600 owned && echo x > owned")
+        assert site.works("off", "stat -c %u:%g owned; rm owned") == "1234:56\n"
+
+
 def test_root_loses_its_powers_and_we_keep_ours(site):
     status = site.works("workspace", "cat /proc/self/status")
     assert int(re.search(r"CapPrm:\s(\w+)", status)[1], 16) & ~0xFB == 0 and "NoNewPrivs:\t1" in status
@@ -223,7 +283,9 @@ def test_closed_paths_inside_a_writable_folder_stay_closed(site):
         "mv deep src": False,
     }
     assert {command: site.run("workspace", command, "nest", vendor="read") for command in tried} == tried
-    assert not site.run("read-only", "cat deep/.ssh/id", "nest")
+    assert not site.run("read-only", "cat deep/.ssh/id", "nest") and site.run(
+        "read-only", "ls . deep", "nest"
+    )
 
 
 def test_a_workspace_that_is_the_home_or_the_space(site):

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -16,6 +15,7 @@ from crystalcode.engine.contract.risk import Risk
 from crystalcode.engine.shell.sandbox import probe
 from tests.engine.shell.sandbox.marks import ABI, needs_git, needs_sandbox
 from tests.support.dialects import Say
+from tests.support.kernels import LANDLOCK, refusing
 from tests.support.product import CRYSTAL, ROOT
 from tests.support.screen import KEYS_SHOWN, open_screen, say
 
@@ -69,8 +69,11 @@ def test_a_line_runs_under_what_it_was_assessed_for(product, opened):
             (product.workspace / "f").symlink_to(product.user / "private")
 
     rules, agent.session.emit = [], swap
-    assert "start the line with `command `" in agent.fails("bash", command="cat f")
-    assert rules == ["reading"]
+    assert "declined" in agent.fails("bash", command="cat f")
+    assert (
+        rules == ["reading"]
+        and f"refused reading {product.user}/private" in agent.proposals[0].assessment.reason
+    )
 
 
 @needs_sandbox
@@ -147,28 +150,17 @@ def test_an_older_kernels_gaps_are_stated(opened, monkeypatch):
     monkeypatch.setattr(probe, "support", lambda: probe.Support(1))
     agent = opened("default", "workspace")
     assert "does not stop signals" in agent.notes
-    assert all(
-        part in agent.command("/sandbox") for part in ("ABI 1", "No rename", "no Unix sockets", "signals")
-    )
+    assert all(part in agent.command("/sandbox") for part in ("ABI 1", "No rename", "only pairs", "signals"))
 
 
-def test_without_a_sandbox_reading_asks_and_none_can_be_chosen(opened, monkeypatch):
+def test_without_a_sandbox_git_asks_and_none_can_be_chosen(opened, monkeypatch):
     monkeypatch.setattr(probe, "support", lambda: probe.Support(0, "it needs Linux, and this is Darwin"))
     agent = opened("edit", "off")
-    assert asks(agent, "ls") and agent.proposals[0].assessment.risk == Risk.WRITE
+    assert asks(agent, "git log") and agent.proposals[0].assessment.risk == Risk.WRITE
     assert "this is Darwin" in agent.refuses("/sandbox workspace") and agent.session.settings.sandbox == "off"
-    assert "ask first, because it needs Linux" in agent.command("/sandbox")
+    assert "but for the plainest, because it needs Linux" in agent.command("/sandbox")
     with pytest.raises(UserError, match="use --sandbox off"):
         opened("edit", "read-only")
-
-
-WITHOUT_LANDLOCK = """
-import os, sys
-from crystalcode.engine.shell.sandbox import kernel, seccomp as s
-refusal = s._op(s._LOAD, 0) + s._op(s._IF_EQUAL, 444, 0, 1) + s._fail(int(sys.argv[1]))
-kernel.install_filter(refusal + s._op(s._RETURN, s._ALLOW))
-os.execv(sys.argv[2], sys.argv[2:])
-"""
 
 
 @needs_sandbox
@@ -177,12 +169,14 @@ os.execv(sys.argv[2], sys.argv[2:])
 )
 def test_a_kernel_that_refuses_landlock(product, number, said):
     def run(*flags):
-        command = [sys.executable, "-c", WITHOUT_LANDLOCK, str(number), CRYSTAL, "run", *flags, "go"]
+        command = [*refusing(LANDLOCK, number), CRYSTAL, "run", *flags, "go"]
         return subprocess.run(command, env=product.env, cwd=product.workspace, capture_output=True, text=True)
 
     refused = run("--sandbox", "workspace")
     assert refused.returncode == 1 and said in refused.stderr and not product.server.requests
-    product.server.script[:] = Say(calls=[("bash", {"command": "ls"})]), Say("ok")
+    product.server.script[:] = Say(calls=[("bash", {"command": "ls -a"})]), Say("ok")
+    assert run().returncode == 0
+    product.server.script[:] = Say(calls=[("bash", {"command": "git status"})]), Say("ok")
     assert run().returncode == 4
 
 
