@@ -220,8 +220,8 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Tool sets": partial(_extensions, INVENTORIES["tools"]),
     "Plugins": partial(_extensions, INVENTORIES["plugins"]),
     "MCP servers": partial(_extensions, INVENTORIES["mcp"]),
-    "Sandbox": _sandbox,
     "Undo": _undo,
+    "Sandbox": _sandbox,
 }
 
 

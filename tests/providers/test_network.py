@@ -131,8 +131,10 @@ def test_n2_the_system_store_is_trusted_beside_the_named_file(product, secure, m
     paths = ssl.get_default_verify_paths()._replace(openssl_cafile=str(product.user / "system.pem"))
     monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: paths)
     monkeypatch.setenv("SSL_CERT_FILE", str(product.user / "ca.pem"))
+    trustme.CA().cert_pem.write_to_path(product.user / "company.pem")  # Not in a conda Python's own store.
+    monkeypatch.setattr(network, "_SYSTEM_BUNDLES", ("/no/such.pem", str(product.user / "company.pem")))
     context = network.tls_context(needed=True)
-    assert (len(context.get_ca_certs()), context.verify_mode) == (2, ssl.CERT_REQUIRED)
+    assert (len(context.get_ca_certs()), context.verify_mode) == (3, ssl.CERT_REQUIRED)
 
 
 def test_https_tunnels_through_a_proxy(product, secure):

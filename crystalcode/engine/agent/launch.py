@@ -127,6 +127,7 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
         needs_plugin = True
     if session.settings.sandbox != "off":
         _check_sandbox(session)
+    session.services.undo.check()
     opening.require_trust(session, session.fence.workspace, dialogue)
     if launch.rules:
         given = access.merged(access.rule(session.fence, *rule) for rule in launch.rules)

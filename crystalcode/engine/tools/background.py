@@ -130,6 +130,11 @@ def _stop(context: ToolContext, arguments: Json) -> str:
     return _status(context, arguments)
 
 
+def _start_of(arguments: Json) -> str:
+    """A small card shows only this, and it must name the port."""
+    return f"[opens localhost:{arguments.get('port')}] " * ("port" in arguments) + command_of(arguments)
+
+
 def _id_of(arguments: Json) -> str:
     return str(arguments["taskId"])
 
@@ -159,7 +164,7 @@ TOOLS = (
             "Start a server, watcher or long command in the background; returns its taskId.",
             schema({"command": STRING}),
         ),
-        command_of,
+        _start_of,
         assess_command,
         _start,
         in_sandbox=partial(with_a_way_out, lambda agent: _SANDBOXED, port={**POSITIVE, "maximum": 65535}),

@@ -38,9 +38,11 @@ class Undo:
         self._tracker: Tracker | None = None
         self._looker: threading.Timer | None = None
         self._lock = threading.Lock()
-        # Loading it would slow the start. One that is there but broken is found at the first look.
+
+    def check(self) -> None:
+        """Says if SQLite is missing. Loading it would slow the start, so a broken one is found later."""
         is_there = "_sqlite3" in sys.builtin_module_names or PathFinder.find_spec("_sqlite3")
-        if settings.undo and not sys.modules.get("_sqlite3", is_there):
+        if self._settings.undo and not sys.modules.get("_sqlite3", is_there):
             self._do_without()
 
     def _do_without(self) -> None:

@@ -29,10 +29,10 @@ def test_a_task_that_cannot_be_watched_is_stopped(agent, exhaust, monkeypatch):
     monkeypatch.setattr(
         tasks,
         "Task",
-        lambda command, process, seconds: (
+        lambda command, process, *rest: (
             started.append(process),
             exhaust(),
-            task(command, process, seconds),
+            task(command, process, *rest),
         ),
     )
     assert "no more threads" in agent.fails("bash_start", command="sleep 60")

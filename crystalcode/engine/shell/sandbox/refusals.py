@@ -122,10 +122,13 @@ def _of_path(path: str, fence: Fence, marks: Marks) -> Refusal | None:
     verb, rule = ("reading", "read") if may < Access.READ and nearest == path else ("writing", "write")
     if not os.access(nearest, os.R_OK if rule == "read" else os.W_OK):
         return None
-    if os.stat(folder).st_mode & stat.S_ISVTX and rule == "write":
-        return Refusal(f"The sandbox refused writing {path}. Temporary files go in $TMPDIR.")
     if access_to(marks, fence.workspace) < Access.WRITE and rule == "write":
         return Refusal(f"The sandbox refused writing {path}.", "/sandbox workspace")
     is_broad = any(inside(home, folder) for home in user_homes())
     shown = f'"{folder}"' if " " in folder else folder
-    return Refusal(f"The sandbox refused {verb} {path}.", "" if is_broad else f"/access add {shown} {rule}")
+    instead = " Temporary files go in $TMPDIR." * bool(
+        os.stat(folder).st_mode & stat.S_ISVTX and rule == "write"
+    )
+    return Refusal(
+        f"The sandbox refused {verb} {path}.{instead}", "" if is_broad else f"/access add {shown} {rule}"
+    )

@@ -77,7 +77,7 @@ def test_a_server_is_reached_only_after_a_card_that_names_its_port(product, open
     agent, port = opened(), free_port()
     serve = {"command": f"{sys.executable} -m http.server -b {address} {port}", "port": port}
     assert "declined" in agent.fails("bash_start", **serve)
-    assert f"localhost:{port}" in agent.proposals[0].assessment.reason
+    assert f"localhost:{port}" in agent.proposals[0].summary
     agent.decisions = ["always"]
     task = agent.succeeds("bash_start", **serve).split()[2]
     assert wait_until(lambda: fetched(port)) == content.encode()

@@ -33,7 +33,7 @@ REFUSALS = {
     "echo \"Error: EACCES: permission denied, mkdir '{user}/.cache/tool'\"; false": CACHE,
     "echo 'go: mkdir {user}/.cache/tool: permission denied'; false": CACHE,
     "touch ~/top": ("refused writing {user}/top", "run it yourself with !"),
-    "touch /tmp/refused-by-the-sandbox": ("Temporary files go in $TMPDIR", "run it yourself with !"),
+    "touch /var/tmp/refused-by-the-sandbox": ("Temporary files go in $TMPDIR", "/access add /var/tmp write"),
     "cat ~/.aws/credentials": CLOSED,
     "echo 'permission denied while trying to connect to unix://{user}/s: Get'; false": SOCKET,
     "echo 'curl: (6) Could not resolve host: example.invalid'; false": NETWORK,
