@@ -50,6 +50,12 @@ class Hooks:
     def on_turn_started(self, turn: Turn) -> None:
         """Before the first request."""
 
+    def add_message(self, turn: Turn) -> str | None:
+        """Before each request: text for the model, which stays in the conversation."""
+
+    def on_stop(self, turn: Turn, reply: str, earlier_stops: int) -> str | None:
+        """When the model is done: a message that sends it back to work."""
+
     def on_turn_finished(self, turn: Turn) -> None:
         """However it ended."""
 
@@ -61,6 +67,9 @@ class Hooks:
 
     def on_tool_call(self, call: ToolCall) -> ToolCall | None:
         """The call to judge and run in its place, under the same id."""
+
+    def refuse_call(self, call: ToolCall) -> str | None:
+        """A reason for which the call is not to run. If this hook fails, the call is refused too."""
 
     def on_approval(self, call: ToolCall, approval: Approval) -> Approval | None:
         """A higher risk or authority, or `must_ask`."""

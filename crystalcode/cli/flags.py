@@ -20,10 +20,16 @@ class Usage(Record):
     flags: tuple[Flag, ...] = ()
 
 
+def _model_flags(start: str, its: str, *tunings: str) -> list[Flag]:
+    chosen = (
+        Flag(f"{start}provider", "name", f"{its} provider."),
+        Flag(f"{start}model-id", "id", "Its model."),
+    )
+    return [*chosen, *(Flag(start + name, "value", f"Its {name}.") for name in tunings)]
+
+
 def _side_flags(switch: str, start: str, role: str, *tunings: str) -> list[Flag]:
-    chosen = (Flag(f"{start}provider", "name", "Its provider."), Flag(f"{start}model-id", "id", "Its model."))
-    tuned = (Flag(start + name, "value", f"Its {name}.") for name in tunings)
-    return [Flag(switch, "on|off", f"Use a {role}."), *chosen, *tuned]
+    return [Flag(switch, "on|off", f"Use a {role}."), *_model_flags(start, "Its", *tunings)]
 
 
 _HOME = Flag("--home", "dir", "The data directory, in place of ~/.crystal.")
@@ -83,6 +89,11 @@ _SESSION = (
     ),
     Flag("--extended-approval-primary", "on|off", "Show it the first review."),
     *_side_flags("--compaction-model", "--compaction-", "separate summarizer", "thinking"),
+    *_model_flags("--pursue-", "A pursuit's checker: its", "thinking", "tier", "speed", "context"),
+    *_model_flags(
+        "--pursue-compaction-", "That checker's summarizer: its", "thinking", "tier", "speed", "context"
+    ),
+    Flag("--pursue-limit", "name=value", "A limit of a pursuit, such as stalls=3. Repeatable.", repeats=True),
 )
 _INTERACTIVE = (
     *_SESSION,
@@ -126,6 +137,9 @@ COMMANDS = {
                 choices=("default", "json"),
             ),
             Flag("--output-schema", "file", "Print the answer as JSON that fits this JSON Schema."),
+            Flag("--until", "command", "Send the model back to work until this command passes."),
+            Flag("--pursue", "", "Send it back until a checking model finds the task done."),
+            Flag("--keep-running", "", "Let background commands outlive the run."),
             Flag("--space", "", "Work in your own space in the data directory."),
             Flag("--show-thinking", "", "Include the model's reasoning."),
             Flag(

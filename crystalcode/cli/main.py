@@ -92,7 +92,10 @@ def _run(given: dict[str, Any]) -> int:
 
     launch = launch_of(given)
     as_json = value_of(given, "--format", one_of("default", "json")) == "json"
-    style = unattended.Style(as_json, "--show-thinking" in given)
+    until = "" if "--pursue" in given else value_of(given, "--until", filled)
+    style = unattended.Style(
+        as_json, "--show-thinking" in given, until=until, keeps_running="--keep-running" in given
+    )
     if path := value_of(given, "--output-schema", filled):
         from crystalcode.run import schema
 

@@ -10,7 +10,7 @@ from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.launch import Launch
 from crystalcode.engine.agent.services import Terms
 from crystalcode.engine.config.setting import Setting
-from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.config.settings import PURSUE_LIMITS, Settings
 from crystalcode.engine.library.texts import Forced
 from crystalcode.engine.models.selector import Choice
 
@@ -21,12 +21,14 @@ _SIDES = (
     ("--extended-approval", "--extended-approval-", Settings.second_reviewer),
     ("--compaction-model", "--compaction-", Settings.summarizer),
 )
+_PURSUERS = (("--pursue-", Settings.pursuer), ("--pursue-compaction-", Settings.pursue_summarizer))
 _SIDE_FIELDS = {
     "provider": "provider",
     "model-id": "model",
     "thinking": "thinking",
     "tier": "tier",
     "speed": "speed",
+    "context": "context",
 }
 _OVERRIDES: dict[str, Any] = {
     "--approval": Settings.approval,
@@ -49,11 +51,16 @@ _OVERRIDES: dict[str, Any] = {
     **{switch: group.enabled for switch, _, group in _SIDES},
     **{
         start + end: getattr(group, field)
-        for _, start, group in _SIDES
+        for start, group in (*(side[1:] for side in _SIDES), *_PURSUERS)
         for end, field in _SIDE_FIELDS.items()
     },
 }
-_EXCLUSIVE = (("--plan", "--work", "--mode"), ("--speed", "--fast"), ("--space", "--workspace"))
+_EXCLUSIVE = (
+    ("--plan", "--work", "--mode"),
+    ("--speed", "--fast"),
+    ("--space", "--workspace"),
+    ("--until", "--pursue"),
+)
 
 
 def value_of(given: dict[str, Any], flag: str, read: Callable[[Any], T]) -> T | None:
@@ -80,6 +87,15 @@ def _rules(value: str) -> dict[Setting[Any], bool]:
         raise ValueError("on, off, or a list such as global=off,project=on") from None
 
 
+def _pursue_limits(given: list[str]) -> dict[Setting[Any], Any]:
+    found = {}
+    for name, _, value in (part.strip().lower().partition("=") for each in given for part in each.split(",")):
+        if name not in PURSUE_LIMITS:
+            raise ValueError(f"name=value, where the name is one of {', '.join(PURSUE_LIMITS)}")
+        found[PURSUE_LIMITS[name]] = PURSUE_LIMITS[name].read(value)
+    return found
+
+
 def _disabled_tools(names: list[str]) -> dict[str, list[str]]:
     lists: dict[str, list[str]] = {"plan": [], "work": []}
     for mode, _, name in (name.strip().lower().rpartition(":") for name in names):
@@ -98,7 +114,11 @@ def _overrides(given: dict[str, Any]) -> dict[Setting[Any], Any]:
         chosen = [flag for flag in (f"{start}provider", f"{start}model-id") if flag in given]
         if chosen and not found.setdefault(group.enabled, True):
             raise UserError(f"{switch} off and {chosen[0]} cannot go together. Give one.")
-    return found | (value_of(given, "--rules", _rules) or {})
+    return (
+        found
+        | (value_of(given, "--rules", _rules) or {})
+        | (value_of(given, "--pursue-limit", _pursue_limits) or {})
+    )
 
 
 def _terms(given: dict[str, Any]) -> Terms:

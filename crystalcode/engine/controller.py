@@ -32,9 +32,11 @@ from crystalcode.engine.contract.commands import (
     is_command,
 )
 from crystalcode.engine.contract.events import Event
-from crystalcode.engine.contract.front_end import FrontEnd, Job, JobKind, Reserved, Verbatim
+from crystalcode.engine.contract.front_end import FrontEnd, Job, JobKind, Reserved, ReviewRequest, Verbatim
+from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.snapshot import ChildSummary, Completion, LogFile, Said, Shortcut, Snapshot
 from crystalcode.engine.jobs import Jobs, Outcome
+from crystalcode.engine.library import roles
 from crystalcode.engine.models import selector
 from crystalcode.engine.store import reminders
 
@@ -224,6 +226,17 @@ class Controller:
         if self.job:
             self.job.cancel.set(RETRACT if may_retract and not self._has_shown else "interrupted")
 
+    def pursue(self, objective: str, command: str = "") -> None:
+        """Has the next turn go on until the command passes, or with none until a model finds it done."""
+        self._session.thread.state.pursuit = Pursuit(objective, command)
+
+    def keep_commands_running(self) -> None:
+        """Lets the commands that still run outlive the session. Notes say where their output goes."""
+        if self._session.shell.started:
+            from crystalcode.engine.running import tasks
+
+            tasks.keep_running(self._session)
+
     def get_ready(self) -> None:
         """Uses the time in which a message is written, to connect and for undo's first copy."""
         if self.is_open and not self.job:
@@ -281,6 +294,8 @@ class Controller:
         elif isinstance(event, events.RoundFinished):
             self._has_replied = not any(isinstance(item, ToolCall) for item in event.items)
             self._estimate = None if self._session.thread.state.last_usage else self._estimate
+        elif isinstance(event, events.Checking):
+            self._has_replied = False
         elif isinstance(event, events.Compacting):
             self._compacting = True
         elif isinstance(event, events.Compacted):
@@ -328,7 +343,9 @@ class Controller:
                 self._begin("shell", partial(self._shell, message[1:].strip()))
             else:
                 text, self._images = " ".join([message, *self._images]), []
-                self._begin("turn", partial(self._turn, text))
+                self._begin(
+                    "turn", partial(self._review if isinstance(message, ReviewRequest) else self._turn, text)
+                )
 
     def _turn(self, text: str, cancel: Cancel) -> None:
         def has_follow_up() -> bool:
@@ -336,6 +353,10 @@ class Controller:
 
         front_end = self._front_end
         run_turn(self._session, text, front_end.operator(cancel), cancel, has_follow_up, front_end.correction)
+
+    def _review(self, text: str, cancel: Cancel) -> None:
+        with self._session.acting_as(roles.REVIEW):
+            self._turn(text, cancel)
 
     def _shell(self, command: str, cancel: Cancel) -> None:
         calls.run_for_operator(self._session, command, self._front_end.operator(cancel), cancel)
@@ -380,7 +401,7 @@ class Controller:
 
     def _report(self, outcome: Outcome, at_once: bool = False) -> None:
         if isinstance(outcome, Submit):
-            self._queue.insert(0, Verbatim(outcome.text))
+            self._queue.insert(0, (ReviewRequest if outcome.is_review else Verbatim)(outcome.text))
             self._held = False
         elif isinstance(outcome, Attach):
             outcome = self._attach(outcome.marker)

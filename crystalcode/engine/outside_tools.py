@@ -13,11 +13,11 @@ from crystalcode.base.values import MAX_NAME_CHARACTERS
 from crystalcode.conversation import Image, Json, ToolSpec, unmarked
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.store import media
-from crystalcode.engine.tool import ToolContext
+from crystalcode.engine.tool import MAX_WHOLE_CHARACTERS, ToolContext
 from crystalcode.providers import schemas, wire
 
 MAX_IMAGES = 8
-MARKER_CHARACTERS = 200  # Of a result's room, what the markers of that many images need.
+
 MODES = ("plan", "work")
 INTERRUPTED = "Interrupted before it finished. It may have had effects."
 NO_OUTPUT = "(No output.)"
@@ -153,9 +153,7 @@ def with_images(context: ToolContext, text: str, images: Sequence[Image]) -> str
     except ValueError as error:
         raise ToolError(f"An image that the tool returned {error}.") from None
     markers = [agent.thread.attach(image) for image in checked]
-    return "\n".join(
-        [cut(agent.masker.masked(unmarked(text)), context.room() - MARKER_CHARACTERS), *markers]
-    ).lstrip("\n")
+    return "\n".join([cut(agent.masker.masked(unmarked(text)), MAX_WHOLE_CHARACTERS), *markers]).lstrip("\n")
 
 
 DEFAULT_SECONDS = 120

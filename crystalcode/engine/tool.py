@@ -17,6 +17,7 @@ from crystalcode.engine.library.library import Library
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.shell.runner import Shell
+from crystalcode.engine.store.outputs import Outputs
 from crystalcode.engine.store.reading import Exchange
 from crystalcode.engine.store.state import State
 from crystalcode.engine.store.thread import Thread
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
     from crystalcode.engine.workspace.edits import EditPlan
     from crystalcode.engine.workspace.secrets.masking import Masker
 
-MAX_OUTPUT_CHARACTERS = 100_000
+MAX_OUTPUT_CHARACTERS = 30_000  # A longer result goes to a file.
+MAX_WHOLE_CHARACTERS = 4_000_000  # Of such a result.
 NOTICE_CHARACTERS = 100  # Kept free in a result, to say that it was cut.
 ECHO_CHARACTERS = 80  # Of a wrong name that an error repeats.
 WORK = ("work",)
@@ -58,6 +60,12 @@ class AgentView(Protocol):
     @property
     def masker(self) -> Masker: ...
     @property
+    def outputs(self) -> Outputs: ...
+    @property
+    def only_plans(self) -> bool:
+        """Whether its role, or its parent's, may only read."""
+
+    @property
     def role(self) -> Role: ...
     @property
     def root(self) -> AgentView:
@@ -86,6 +94,7 @@ class ToolContext(Record):
     delegate: Callable[[ToolContext, Json], str]  # Runs a child agent, and gives its report.
     # What the call was approved on. Judged afresh, a line that passed as reading might run unconfined.
     approved: Assessment = Assessment(Risk.FORBIDDEN, Authority.WORKSPACE, "Not judged yet")
+    on_approved: Callable[[], object] = lambda: None
 
     @property
     def fence(self) -> Fence:
@@ -135,6 +144,7 @@ class Tool(Record):
     is_bundled: bool = False  # That extension is one of our own.
     waits: Callable[[AgentView, Json], bool] = lambda agent, arguments: False  # Repeating it is then no loop.
     only_reads: bool = False  # Whatever it is approved as, undo need not watch it.
+    overlaps: bool = False  # Calls of it that only read may run side by side.
     # For results that work depends on. They are never dropped, and a summary carries these entries for them.
     carry: Callable[[AgentView, Past], Iterable[str]] | None = None
 

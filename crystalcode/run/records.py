@@ -64,6 +64,21 @@ class JsonTrace:
             self._child(event)
         elif isinstance(event, events.TurnStarted):
             self._record("step_start")
+        elif isinstance(event, events.PursuitChecked):
+            verdict, reason, step = event.check[:3]
+            self._record(
+                "pursue_check", index=event.number, verdict=verdict, reason=reason, nextStep=step or None
+            )
+        elif isinstance(event, events.PursuitEnded):
+            ended = event.pursuit
+            counts = {"checks": ended.checks, "continuations": ended.continuations}
+            self._record(
+                "pursue",
+                status=ended.status,
+                reasonCode=ended.reason_code,
+                reason=ended.reason or None,
+                **counts,
+            )
         elif isinstance(event, events.TurnFinished):
             now = self._snapshot()
             is_priced = now.is_priced or now.cost > self._earlier_cost

@@ -21,7 +21,7 @@ class TextTrace:
         self._show_thinking = show_thinking
         self._gap = ""
         self._held: list[str] | None = None  # Notes wait while a tool's block is open.
-        # Of `task` calls, which overlap and so are printed when they end.
+        # Of calls that overlap, and so are printed when they end.
         self._headings: dict[str, str] = {}
 
     def _block(self, text: str) -> None:
@@ -40,7 +40,7 @@ class TextTrace:
                 self._block(("[Assistant]\n" if self._show_thinking else "") + reply.lstrip("\n"))
         elif isinstance(event, events.ToolStarted):
             heading = event_text.heading(event.call, event.summary)
-            if event.kind == "task":
+            if event.kind == "task" or self._held is not None:
                 self._headings[event.call.id] = heading
             else:
                 self._block(heading)
@@ -57,6 +57,8 @@ class TextTrace:
             self._release()
         elif isinstance(event, events.Note):
             self._block(f"[Note]\n{event.message}")
+        elif isinstance(event, events.PursuitChecked | events.PursuitEnded):
+            self._block(f"[Pursuit]\n{event_text.of_pursuit(event)}")
         elif isinstance(event, events.Failure):
             self._block(f"[Error]\n{event.message}")
         elif isinstance(event, events.Retrying):

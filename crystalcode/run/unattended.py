@@ -38,6 +38,9 @@ EXIT_CODES = {
     DENIED: 4,
     "interrupted": 5,
     MISFIT: 6,
+    # Why a pursuit ended, where the turn itself ended well.
+    **dict.fromkeys(("blocked", "review_failed", "review_invalid"), 2),
+    **dict.fromkeys(("stalled", "continuation_limit", "wait_timeout"), 3),
 }
 
 
@@ -46,6 +49,8 @@ class Style(Record):
     show_thinking: bool = False
     bare: bool = False  # Without launch notes and the resume hint.
     schema: Schema | None = None  # What the final reply must fit.
+    until: str | None = None  # The command that must pass; empty to have a model check instead.
+    keeps_running: bool = False
 
 
 class _Nobody:
@@ -118,16 +123,24 @@ class _Run(FrontEnd):
             if style.json
             else TextTrace(prose, style.show_thinking)
         )
+        if style.until is not None:
+            controller.pursue(task, style.until)
         if style.schema:
             from crystalcode.run.answer import Answer
 
             self._answer = Answer(style.schema, trace.show)
             task = self._answer.asked_for(task)
         controller.submit(Verbatim(task))
+        if style.keeps_running and self._stop != "interrupted":
+            controller.keep_commands_running()
         self._trace, answer = None, self._answer
         status: str | None = self._stop
         if self._stop == "completed":
             status = DENIED if self._nobody.was_needed else None
+            if style.until is not None and (pursuit := controller.snapshot.pursuit):
+                code = pursuit.reason_code
+                status = None if code == "done" else DENIED if status and code == "blocked" else code
+                answer = answer if status in (None, DENIED) else None
             if answer and answer.text is None:
                 status = MISFIT
             elif answer and answer.text and isinstance(trace, JsonTrace):

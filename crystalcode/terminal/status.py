@@ -10,6 +10,7 @@ from typing import Any
 from crystalcode.base.record import Record
 from crystalcode.base.wording import counted, dollars, short_count
 from crystalcode.conversation import Usage
+from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.terminal.screen.chrome import duration
 from display.paint import text
@@ -58,6 +59,10 @@ def _usage(which: str, word: Callable[[Usage], str]) -> Callable[[Now], str]:
     return lambda now: word(usage) if (usage := getattr(now.session, which)) else ""
 
 
+def _pursuit(word: Callable[[Pursuit], str]) -> Callable[[Now], str]:
+    return lambda now: word(now.session.pursuit) if now.session.pursuit else ""
+
+
 def _sandbox(now: Now) -> str:
     name = {"workspace": "Sandbox", "read-only": "Read-only"}.get(now.session.settings.sandbox, "")
     return name and name + "+net" * now.session.settings.sandbox_network
@@ -67,6 +72,9 @@ FIELDS: dict[str, Callable[[Now], str]] = {
     "mode": lambda now: now.session.mode_title,
     "approval": lambda now: now.session.settings.approval.capitalize(),
     "sandbox": _sandbox,
+    "pursue-status": _pursuit(lambda pursuit: f"Pursuit {pursuit.status.capitalize()}"),
+    "pursue-checks": _pursuit(lambda pursuit: counted(pursuit.checks, "Check")),
+    "pursue-continuations": _pursuit(lambda pursuit: counted(pursuit.continuations, "Continuation")),
     "thinking": lambda now: _labelled("Think", (now.session.thinking or "").capitalize()),
     "tier": lambda now: _labelled("Tier", now.session.tier),
     "speed": lambda now: _labelled("Speed", now.session.speed),
@@ -98,6 +106,7 @@ FIELDS: dict[str, Callable[[Now], str]] = {
 _LEFT = {
     "approval": 14,
     "sandbox": 13,
+    "pursue-status": 12,
     "thinking": 9,
     "tier": 8,
     "speed": 8,

@@ -68,10 +68,17 @@ class Agent:
         self.server.script[:] = script
         return run_turn(self.session, text, self, self.cancel)
 
+    def _output(self, line):
+        command, words = find([*COMMANDS, *self.session.services.extensions.commands(line)], line)
+        return command.run(Call(self.session, None, words, self.cancel))
+
+    def submitted(self, line):
+        """The message that a slash command would send."""
+        return self._output(line).text
+
     def command(self, line):
         """A slash command's output as text."""
-        command, words = find([*COMMANDS, *self.session.services.extensions.commands(line)], line)
-        parts = parts_of(command.run(Call(self.session, None, words, self.cancel)))
+        parts = parts_of(self._output(line))
         return "\n".join(
             p if isinstance(p, str) else "\n".join(map(" ".join, (p.headers, *p.rows))) for p in parts
         )

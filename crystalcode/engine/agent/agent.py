@@ -16,6 +16,7 @@ from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.store.log import Log
+from crystalcode.engine.store.outputs import Outputs
 from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.tool import Tool
 from crystalcode.engine.workspace.fence import Fence
@@ -54,6 +55,14 @@ class Agent:
     @property
     def known_tools(self) -> Mapping[str, Tool]:
         return self.services.toolbox.tools
+
+    @property
+    def outputs(self) -> Outputs:
+        return self.services.outputs
+
+    @property
+    def only_plans(self) -> bool:
+        return self.role.reads_only or self.root.role.reads_only
 
     @property
     def root(self) -> Agent:
@@ -116,6 +125,9 @@ class Agent:
         """The next request to the model, as things stand."""
         image = self.thread.image if self.model.selection.model.images else None
         return self.thread.prompt()._replace(items=self.thread.items, image=image)
+
+    def take_overview(self) -> None:
+        """A child has its parent's."""
 
     def look_ahead(self, delay_seconds: float = 0) -> None:
         """Has undo take its copy of the workspace in free time, if this agent may go on to change it."""

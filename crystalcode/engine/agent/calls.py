@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,8 +17,7 @@ from crystalcode.engine.contract.events import ToolApproved, ToolFinished, ToolK
 from crystalcode.engine.contract.operator import Operator, Proposal, Relay
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
-from crystalcode.engine.tool import ECHO_CHARACTERS, NOTICE_CHARACTERS, NeedsMore, Tool, ToolContext, harmless
-from crystalcode.engine.tools import shell
+from crystalcode.engine.tool import ECHO_CHARACTERS, NeedsMore, Tool, ToolContext, harmless
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
@@ -58,25 +58,40 @@ def is_waiting(agent: Agent, call: ToolCall) -> bool:
     return bool(tool and tool.waits(agent, wire.arguments_object(call.arguments)))
 
 
-def start(
-    agent: Agent,
-    call: ToolCall,
-    operator: Operator,
-    cancel: Cancel,
-    budget: Budget,
-    share: int | None = None,
+def context_of(
+    agent: Agent, call: ToolCall, operator: Operator, cancel: Cancel, budget: Budget, share: int | None = None
 ) -> ToolContext:
-    """Announces a call and gives its context. Its result may take `share` tokens, or a quarter window."""
+    """The result may take `share` tokens, or a quarter of the window."""
     tokens = min(agent.model.window // 4, agent.model.tail_tokens() if share is None else share)
-    agent.emit(ToolStarted(call, summary_of(agent, call), kind_of(agent, call)))
     characters = max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
     return ToolContext(agent, call.id, operator, cancel, budget, characters, [], partial(_delegate, agent))
+
+
+def start(
+    agent: Agent, call: ToolCall, operator: Operator, cancel: Cancel, budget: Budget, share: int | None = None
+) -> ToolContext:
+    """Announces a call and gives its context."""
+    agent.emit(ToolStarted(call, summary_of(agent, call), kind_of(agent, call)))
+    return context_of(agent, call, operator, cancel, budget, share)
 
 
 def _delegate(parent: Agent, context: ToolContext, arguments: Json) -> str:
     from crystalcode.engine.agent import children
 
     return children.run(parent, context, arguments)
+
+
+def may_overlap(agent: Agent, context: ToolContext, call: ToolCall) -> bool:
+    """Whether a call only reads, so that it can run beside others that do."""
+    tool = agent.known_tools.get(call.name)
+    if not (tool and tool.overlaps) or agent.services.extensions.hooks:  # Hooks are promised their order.
+        return False
+    try:
+        return (
+            tool.only_reads or tool.assess(context, tool.parse(tool.spec, call.arguments)).risk == Risk.READ
+        )
+    except Exception:  # `perform` will say what is wrong with it.
+        return False
 
 
 def perform(agent: Agent, context: ToolContext, call: ToolCall) -> ToolResult:
@@ -99,14 +114,36 @@ def perform(agent: Agent, context: ToolContext, call: ToolCall) -> ToolResult:
     text = masked(text)  # Before the cut, which could leave half a secret.
     if (tool := agent.known_tools.get(call.name)) and tool.own_room:
         room = context.room(tool.own_room) + _OWN_NOTICE_CHARACTERS
-    if len(text) > room:
-        kept = room - NOTICE_CHARACTERS
-        text = f"{text[:kept]}\n[Cut: {len(text) - kept:,} more characters.]"
+    text = agent.outputs.shortened(text, room)
     result = ToolResult(call.id, well_formed(text), ok, masked(diff))
     if hooks := agent.services.extensions.hooks:
         result = hooks.tool_result(context, call, result)
         return result._replace(text=masked(result.text))
     return result
+
+
+def side_by_side(agent: Agent, contexts: list[ToolContext], group: list[ToolCall]) -> list[ToolResult]:
+    """Performs calls that only read. Each starts when the last is approved, so cards keep their order."""
+    results: dict[int, ToolResult] = {}
+    threads, one_card = [], threading.Lock()
+
+    def work(number: int, approved: threading.Event) -> None:
+        operator = Relay(contexts[number].operator, lambda: one_card)
+        context = contexts[number]._replace(operator=operator, on_approved=approved.set)
+        results[number] = perform(agent, context, group[number])
+        approved.set()
+
+    for number in range(len(group)):
+        thread = threading.Thread(target=work, args=(number, approved := threading.Event()), daemon=True)
+        try:
+            thread.start()
+            threads.append(thread)
+        except RuntimeError:  # The system allows no more threads.
+            work(number, approved)
+        approved.wait()
+    for thread in threads:
+        thread.join()
+    return [results[number] for number in range(len(group))]
 
 
 def finish(agent: Agent, call: ToolCall, result: ToolResult) -> None:
@@ -119,6 +156,10 @@ def _run(agent: Agent, context: ToolContext, call: ToolCall) -> tuple[str, str]:
     """The result's text, and the diff of what a file tool changed."""
     tool = _tool(agent, call.name)
     given = tool.parse(tool.spec, call.arguments)
+    if (hooks := agent.services.extensions.hooks) and (refusal := hooks.refusal(call, context.cancel)):
+        context.cancel.check()
+        context.denials.append(call.name)
+        raise ToolError(refusal)
     try:
         return _run_as(agent, context, call, tool, given, tool.assess(context, given))
     except NeedsMore as wider:
@@ -143,6 +184,7 @@ def _run_as(
         proposal = hooks.approval(proposal, context.cancel)
     context.cancel.check()
     policy.approve(context, agent.services.grants, proposal, edits_files=bool(tool.plan))
+    context.on_approved()
     context.cancel.check()
     if isinstance(plan, ToolError):
         raise plan
@@ -199,13 +241,14 @@ def _plan(
 
 def run_for_operator(agent: Agent, command: str, operator: Operator, cancel: Cancel) -> None:
     """A command that the operator typed. It needs no approval, and the model is told what came of it."""
+    from crystalcode.engine.running import foreground
     from crystalcode.engine.store import own_commands
 
     call = own_commands.call_of(command)
     context = start(agent, call, operator, cancel, Budget(agent.settings))
     agent.emit(ToolApproved(call, "operator"))
     try:
-        result = ToolResult("", shell.run(context, command))
+        result = ToolResult("", foreground.run(context, command))
     except ToolError as error:
         result = ToolResult("", str(error), ok=False)
     agent.thread.record([own_commands.message_of(command, result)])

@@ -30,6 +30,8 @@ _SIDES = {
     Settings.second_reviewer: "second reviewer",
     Settings.summarizer: "summarizer",
     Settings.describer: "imageModel",
+    Settings.pursuer: "checker",
+    Settings.pursue_summarizer: "checker's summarizer",
 }
 
 
@@ -73,6 +75,7 @@ def open_session(
     workspace = opening.workspace_at(home.space() if launch.in_space else launch.workspace)
     settings = Settings(home)
     settings.values.update(launch.overrides)
+    settings.flagged = launch.overrides
     if launch.trust:
         settings.values[Settings.workspace_trust] = launch.trust != "off"
     adopt(settings.frozen())
@@ -129,6 +132,8 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
         _check_sandbox(session)
     session.services.undo.check()
     opening.require_trust(session, session.fence.workspace, dialogue)
+    if launch.terms.unattended:  # Its message comes at once.
+        session.look_around()
     if launch.rules:
         given = access.merged(access.rule(session.fence, *rule) for rule in launch.rules)
         session.thread.state.access = {**session.thread.state.access, **given}

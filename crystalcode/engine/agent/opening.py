@@ -154,6 +154,7 @@ def fork(
 
     workspace = workspace or session.fence.workspace
     _load(session, dialogue, copies.fork(session.settings.home, session_id, workspace), workspace, wanted)
+    session.thread.state.pursuit = None
     default_rules(session)
 
 

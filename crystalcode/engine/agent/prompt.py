@@ -14,7 +14,7 @@ from crystalcode.engine.config.trust import git_root
 if TYPE_CHECKING:
     from crystalcode.engine.agent.agent import Agent
 
-_CUSTOM_BLOCKS = ("env", "skills", "instructions_section", "disabled_tools", "clock", "session")
+_CUSTOM_BLOCKS = ("env", "overview", "skills", "instructions_section", "disabled_tools", "clock", "session")
 _UNATTENDED = (
     "\nThis run is unattended: nobody can answer a question or approve a call. Decide for yourself, "
     "and say what you assumed."
@@ -71,6 +71,9 @@ def _model_line(agent: Agent) -> str:
 
 SLOTS: dict[str, Callable[[Agent], str]] = {
     "env": _environment,
+    "overview": lambda agent: _section(
+        "The project when this session began", agent.root.thread.state.overview.get("text", "")
+    ),
     "skills": _skills,
     "instructions_section": _instructions,
     "instructions": lambda agent: agent.library.instructions,
@@ -102,7 +105,7 @@ primary_review prior_summary_section summary_task output_template todos_section 
 RESERVED_SLOTS = (*SLOTS, *_GIVEN_SLOTS.split())
 _HOOKED = {"review": "review", "review.extended": "review", "compaction.system": "compaction"}
 # What a project writes must not reach the one who judges its calls.
-_NOT_FOR_REVIEW = dict.fromkeys(("instructions", "instructions_section", "skills"), "")
+_NOT_FOR_REVIEW = dict.fromkeys(("instructions", "instructions_section", "skills", "overview"), "")
 
 
 def _filled(agent: Agent, template: str, given: Mapping[str, str]) -> str:
@@ -126,7 +129,7 @@ def _filled(agent: Agent, template: str, given: Mapping[str, str]) -> str:
 
 def render(agent: Agent, name: str, slots: Mapping[str, str] | None = None) -> str:
     texts = agent.library.texts
-    given = {**(slots or {}), **(_NOT_FOR_REVIEW if name.startswith("review") else {})}
+    given = {**(slots or {}), **(_NOT_FOR_REVIEW if name.startswith(("review", "pursue")) else {})}
     text = _filled(agent, "\n\n".join([texts.source(name).text, *texts.attached(name)]), given)
     hooks = agent.services.extensions.hooks
     return hooks.prompt(_HOOKED[name], text, agent.thread.cancel) if hooks and name in _HOOKED else text

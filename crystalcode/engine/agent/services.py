@@ -16,6 +16,7 @@ from crystalcode.engine.library.library import Library
 from crystalcode.engine.library.texts import Forced
 from crystalcode.engine.models.clients import Models
 from crystalcode.engine.shell.runner import Shell
+from crystalcode.engine.store.outputs import Outputs
 from crystalcode.engine.undo.service import Undo
 from crystalcode.engine.workspace.fence import Fence
 
@@ -45,6 +46,7 @@ class Services:
         self.extensions = extensions
         self.toolbox = Toolbox()
         self.shell = Shell(credentials.key_variables(models.catalog.endpoints), note)
+        self.outputs = Outputs(self.settings.home)
         self.undo = Undo(self.settings, self.shell, note)
         self.grants = Grants(self.settings.home, note)
         self.asking = threading.Lock()  # Children that run side by side put one card at a time.
@@ -80,3 +82,4 @@ class Services:
         self.undo.follow(None)
         self.extensions.close()
         self.shell.close()
+        self.outputs.close()

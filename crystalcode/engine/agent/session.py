@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Item
 from crystalcode.engine.agent.agent import Agent
+from crystalcode.engine.agent.overview import Overview
 from crystalcode.engine.agent.prompt import RESERVED_SLOTS
 from crystalcode.engine.agent.rights import Rights
 from crystalcode.engine.agent.services import Services, Terms
 from crystalcode.engine.contract.events import Emit
 from crystalcode.engine.contract.front_end import Divert, Reserved
 from crystalcode.engine.extensions.loader import Extensions
+from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models.clients import Models
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
@@ -52,7 +55,10 @@ class Session(Agent):
         return self.services.toolbox.extend(tools)
 
     def _settle(self) -> None:
+        self._overview: Overview | None = None
         self.services.undo.follow((self.fence, self.thread))
+        self.outputs.turn_to(self.thread.log.id)
+        self.fence.outputs_folder = self.outputs.folder
         self.refresh()
 
     def begin(self, log: Log, items: list[Item], state: State) -> None:
@@ -83,8 +89,36 @@ class Session(Agent):
     def get_ready(self) -> None:
         """Opens the way to the model and has undo take its first copy, while a message is being written."""
         self.model.connect()
+        self.look_around()
         if not self.services.undo.has_looked:
             self.look_ahead()
+
+    def look_around(self) -> None:
+        """Begins the overview of the workspace, unless the conversation has one."""
+        workspace = self.fence.workspace
+        if self.thread.state.overview.get("folder") != workspace and not self._overview:
+            self._overview = Overview(workspace, self.shell.environment)
+
+    def take_overview(self) -> None:
+        """Puts it in the prompt. It is saved with the conversation, so the prompt then holds still."""
+        self.look_around()
+        if overview := self._overview:
+            state, self._overview = self.thread.state, None
+            before = state.overview.get("text", "")
+            state.overview = {"folder": overview.workspace, "text": self.masker.masked(overview.text())}
+            if state.overview["text"] != before:
+                self.thread.drop_prompt()
+
+    @contextmanager
+    def acting_as(self, role: Role) -> Iterator[None]:
+        """Takes a role for one turn, whatever the mode."""
+        self._role = role
+        self.refresh()
+        try:
+            yield
+        finally:
+            self._role = None
+            self.refresh()
 
     def close(self) -> None:
         self.thread.log.close()

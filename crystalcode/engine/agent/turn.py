@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import takewhile
+from itertools import count, takewhile
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
@@ -49,6 +49,7 @@ from crystalcode.providers.errors import ProviderError
 RETRACT = "retract"  # A reason to cancel that also takes an unanswered message back.
 MAX_PAUSES_IN_A_ROW = 5
 MAX_REMINDERS_IN_A_ROW = 2
+MAX_READS_AT_ONCE = 8
 _KEEP_CONNECTED_SECONDS = 900
 _LOOK_AFTER_SECONDS = 0.03  # By then the request has left, and the model is thinking.
 _SMALLER = "Start a new session, or choose a larger window or model."
@@ -93,24 +94,44 @@ def run_turn(
 ) -> TurnFinished:
     """Runs one turn. While `follow_up` says that a message waits, it ends after the current calls.
 
-    When the model is done, any text from `correction` is sent to it, and the turn goes on.
+    When the model is done, a plugin, a pursuit or text from `correction` may send it back to work.
     """
-    budget = Budget(agent.settings)
-    timer = threading.Timer(agent.settings.duration or 0, cancel.set, ["duration"])
+    pursuit = agent.thread.state.pursuit
+    is_pursued = bool(pursuit and not pursuit.reason_code)
+    budget = Budget(agent.settings, is_pursued)
+    timer = threading.Timer(budget.seconds or 0, cancel.set, ["duration"])
     timer.daemon = True
-    if agent.settings.duration:
+    if budget.seconds:
         timer.start()
     agent.thread.cancel, hooks, text = cancel, agent.services.extensions.hooks, well_formed(text)
     stop: Stop = "failed"
+    goads: list[Callable[[], str]] = [partial(hooks.stopped, count(), cancel)] if hooks else []
+    run = None
+    if is_pursued:
+        from crystalcode.engine.pursuit.loop import Run
+
+        run = Run(calls.context_of(agent, ToolCall("", "", ""), operator, cancel, budget), follow_up)
+        goads.append(run.next_message)
+
+    def is_to_end() -> object:
+        return follow_up() or (run and run.is_called_off)
+
+    def next_message() -> Message | None:
+        if told := next(filter(None, (goad() for goad in goads if not is_to_end())), ""):
+            return reminders.message(told)
+        return Message("user", told) if (told := correction()) else None
+
     try:
         if hooks:
             text = hooks.user_message(text, cancel)
             hooks.turn_started(text, cancel)
         agent.thread.request_text = text
-        stop = _Turn(agent, text, operator, cancel, budget, follow_up).run(correction)
+        stop = _Turn(agent, text, operator, cancel, budget, is_to_end).run(next_message)
     finally:
         timer.cancel()
         agent.thread.cancel = Cancel()
+        if run:
+            run.finish(stop)
         agent.services.undo.turn_ended()
         if hooks:
             hooks.turn_finished(text, stop, cancel)
@@ -168,24 +189,33 @@ class _Turn:
         self.repeats = Repeats()
         self.usage: Usage | None = None
 
-    def run(self, correction: Callable[[], str] = lambda: "") -> Stop:
+    def run(self, next_message: Callable[[], Message | None] = lambda: None) -> Stop:
         self.agent.emit(TurnStarted(self.message.text))
         stop: Stop | None = None
         try:
             if not self.agent.parent:
                 with suppress(Cancelled):  # The message is then kept or taken back, like any unanswered one.
                     self.agent.services.extensions.settle(self.cancel)
+            self.agent.take_overview()
             # No compaction could make room for it, and once recorded it would block every later turn.
             self._require_fit(self.thread.prefix_tokens() + model_context.tokens(self.message))
             if not self.agent.parent:
                 self._tell_of_surroundings()
+                self._tell_of_tasks()
             self.thread.state.user_turns += 1
             self.thread.record([self.message], opens_turn=True)
+            if "@" in self.message.text and not self.agent.parent:
+                from crystalcode.engine.agent import mentions
+
+                mentions.attach(self.agent, self.message.text, self.operator, self.cancel, self.budget)
             while stop is None:
                 stop = self._round()
-                if stop == "completed" and (text := correction()):
-                    self.thread.record([Message("user", text)])
-                    stop = None
+                if stop == "completed":
+                    stop = None  # A check that is interrupted completes nothing.
+                    if message := next_message():
+                        self.thread.record([message])
+                    else:
+                        stop = "completed"
             if stop == "completed" and not self.agent.parent:
                 self._tidy_up()
         except Cancelled:
@@ -207,11 +237,22 @@ class _Turn:
         if changes and self.thread.items:
             self.thread.record([reminders.message(changes)])
 
+    def _tell_of_tasks(self) -> None:
+        if self.agent.shell.tasks and not self.agent.parent:
+            from crystalcode.engine.running import tasks
+
+            if news := tasks.news(self.agent):
+                self.thread.record([reminders.message(news)])
+
     def _round(self) -> Stop | None:
         """One request and the calls that it brings. None if the turn goes on."""
         self.cancel.check()
         if not self.budget.take(model_calls=1):
             return "model_call_limit_reached"
+        self._tell_of_tasks()
+        hooks = None if self.agent.parent else self.agent.services.extensions.hooks
+        if hooks and (added := hooks.added_message(self.cancel)):
+            self.thread.record([reminders.message(added)])
         try:
             self._make_room()
         except (ProviderError, Cancelled):
@@ -318,13 +359,13 @@ class _Turn:
         self.agent.emit(RoundFinished(items))
 
     def _run_batch(self, batch: list[ToolCall]) -> Stop | None:
-        """One by one, except that adjacent `task` calls overlap. Results keep the calls' order."""
+        """Adjacent `task` calls overlap, and so do adjacent reads. Results keep the calls' order."""
         state, left = self.thread.state, list(batch)
         room, self.reminders = self.model.tail_tokens() - model_context.size(batch), 0
         self.repeats.next_round()
         denials: list[str] = []
         while left and not (self.cancel.reason or self.repeats.is_endless):
-            group = list(takewhile(self._delegates, left)) or left[:1]
+            group = self._next_group(left)
             # A call may take twice an equal share, since most results need far less than theirs.
             share = 2 * room // (len(left) + len(group))
             del left[: len(group)]
@@ -354,15 +395,25 @@ class _Turn:
             return "repeated_call"
         return "completed" if self.follow_up() else None
 
+    def _next_group(self, left: list[ToolCall]) -> list[ToolCall]:
+        """The calls that start together."""
+        if len(left) == 1:
+            return left[:1]
+        context = calls.context_of(self.agent, left[0], self.operator, self.cancel, self.budget)
+        reads = takewhile(partial(calls.may_overlap, self.agent, context), left[:MAX_READS_AT_ONCE])
+        return list(takewhile(self._delegates, left)) or list(reads) or left[:1]
+
     def _delegates(self, call: ToolCall) -> bool:
         return calls.kind_of(self.agent, call) == "task"
 
     def _results(self, contexts: list[ToolContext], group: list[ToolCall]) -> Iterator[ToolResult]:
         perform = partial(calls.perform, self.agent)
-        if len(group) == 1 or not all(map(self._delegates, group)):
-            yield from map(perform, contexts, group)
-            return
-        from concurrent.futures import ThreadPoolExecutor
+        if len(group) > 1 and all(map(self._delegates, group)):
+            from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(self.agent.settings.agents_at_once) as pool:
-            yield from pool.map(perform, contexts, group)
+            with ThreadPoolExecutor(self.agent.settings.agents_at_once) as pool:
+                yield from pool.map(perform, contexts, group)
+        elif len(group) > 1 and not self.agent.services.extensions.hooks:
+            yield from calls.side_by_side(self.agent, contexts, group)
+        else:
+            yield from map(perform, contexts, group)

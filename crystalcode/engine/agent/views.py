@@ -40,6 +40,7 @@ def snapshot(session: Session, context_estimate: int | None) -> Snapshot:
         cost=state.cost,
         tool_calls=state.tool_calls,
         todos=state.todos,
+        pursuit=state.pursuit,
         plugin_fields=session.services.extensions.status_fields,
     )
 
@@ -72,7 +73,7 @@ def _said(session: Session, entry: Item | Exchange) -> Said | None:
         if report := undo_notices.report_in(entry):
             return Note(report)
         if reminder := reminders.text_in(entry):
-            return Note(f"The model was told: {reminder}")
+            return Note(f"The model was told: {reminder.splitlines()[0]}")
     exchange = own_commands.found_in(entry) if isinstance(entry, Message) else entry
     if isinstance(exchange, Exchange):
         call, result = exchange

@@ -23,12 +23,12 @@ _TOOL_CHARACTERS = 8000
 _RECENT_ITEMS = 40
 
 
-def _entries(agent: AgentView, user_label: str) -> list[tuple[str, str]]:
+def entries(agent: AgentView, user_label: str) -> list[tuple[str, str]]:
     """Labels each item for the reviewer. Only what a person said is labelled as the user's."""
     items = agent.thread.items
     asking = {name for name, tool in agent.known_tools.items() if tool.kind == "question"}
     questions = {item.id for item in items if isinstance(item, ToolCall) and item.name in asking}
-    entries = []
+    found = []
     for item in items:
         if isinstance(item, Message):
             label = (
@@ -36,34 +36,34 @@ def _entries(agent: AgentView, user_label: str) -> list[tuple[str, str]]:
                 if own_commands.found_in(item) or report_in(item) or reminders.text_in(item)
                 else {"user": user_label}.get(item.role, item.role)
             )
-            entries.append((label, item.text))
+            found.append((label, item.text))
         elif isinstance(item, ToolCall):
-            entries.append(
+            found.append(
                 ("question" if item.id in questions else "tool call", f"{item.name} {item.arguments}")
             )
         elif isinstance(item, ToolResult):
-            entries.append(
+            found.append(
                 ("user answer" if item.ok and item.call_id in questions else "tool result", item.text)
             )
-    return entries
+    return found
 
 
 def excerpt(agent: AgentView) -> str:
     """One entry a line, each text quoted, so that none can pass for another's."""
-    entries = _entries(agent.root, "user")
-    entries += _entries(agent, "delegated task") if agent.root is not agent else []
-    own = [n for n, (label, _) in enumerate(entries) if label in ("user", "user answer", "question")]
-    summaries = [n for n, (label, _) in enumerate(entries) if label == "summary"]
-    users = [n for n in own if entries[n][0] == "user"]
-    others = sorted(set(range(len(entries))) - {*own, *summaries})[-_RECENT_ITEMS:]
+    found = entries(agent.root, "user")
+    found += entries(agent, "delegated task") if agent.root is not agent else []
+    own = [n for n, (label, _) in enumerate(found) if label in ("user", "user answer", "question")]
+    summaries = [n for n, (label, _) in enumerate(found) if label == "summary"]
+    users = [n for n in own if found[n][0] == "user"]
+    others = sorted(set(range(len(found))) - {*own, *summaries})[-_RECENT_ITEMS:]
     room, kept = {True: _TOOL_CHARACTERS, False: _MESSAGE_CHARACTERS}, {}
     for n in dict.fromkeys([*summaries, *users[:1], *users[-1:], *reversed(own), *reversed(others)]):
-        label, text = entries[n]
+        label, text = found[n]
         is_tool = label.startswith("tool")
         if room[is_tool] > 200:
             kept[n] = wording.abridged(unmarked(text), min(room[is_tool], 1000 if is_tool else 4000))
             room[is_tool] -= len(kept[n])
-    return "\n".join(f"[{entries[n][0]}] {json.dumps(kept[n], ensure_ascii=False)}" for n in sorted(kept))
+    return "\n".join(f"[{found[n][0]}] {json.dumps(kept[n], ensure_ascii=False)}" for n in sorted(kept))
 
 
 def _verdict(text: str) -> Verdict:

@@ -72,26 +72,27 @@ def describe(session: Session, group: AuxiliarySettings) -> str:
     return f"off ({chosen})" if chosen else "off"
 
 
-def _choose(call: Call[Session], group: AuxiliarySettings, what: str) -> str:
+def choose(call: Call[Session], group: AuxiliarySettings, what: str) -> str:
     session, words = call.session, call.words
-    assert group.enabled
-    remark = ""
-    if [word.lower() for word in words] in (["on"], ["off"]):
-        remark = _try(session, group, what, {group.enabled: words[0].lower() == "on"})
+    remark, lowered = "", [word.lower() for word in words]
+    if group.enabled and lowered in (["on"], ["off"]):
+        remark = _try(session, group, what, {group.enabled: lowered == ["on"]})
+    elif not group.enabled and lowered in (["off"], ["default"]):
+        remark = _try(session, group, what, {member: None for member in group if member})
     elif words:
         choice = meant(session, words)
         selection = auxiliary.select(session.model, choice.provider, choice.model, what)
         chosen = {group.provider: selection.endpoint.provider, group.model: selection.name}
-        remark = _try(session, group, what, {**chosen, group.enabled: True})
-    return f"{what.capitalize()}: {describe(session, group)}{remark}"
+        remark = _try(session, group, what, chosen | ({group.enabled: True} if group.enabled else {}))
+    return f"{what.capitalize()}: {describe(session, group) or 'the default'}{remark}"
 
 
-def _tune(call: Call[Session], group: AuxiliarySettings, what: str, field: str) -> str:
+def tune(call: Call[Session], group: AuxiliarySettings, what: str, field: str) -> str:
     session, setting = call.session, getattr(group, field)
-    if not session.settings[group.model]:
+    if not (name := session.settings[group.model]) and group is not Settings.pursuer:
         raise UserError(f"There is no separate {what} yet. Choose its model first.")
     selection = auxiliary.select(
-        session.model, session.settings[group.provider], session.settings[group.model], what
+        session.model, session.settings[group.provider], name or session.model.selection.name, what
     )
     listed = _listed(selection, field)
     value = following((*listed, None), session.settings[setting])
@@ -107,22 +108,22 @@ def _approval(call: Call[Session]) -> Output:
     if verb == "extended":
         return _extended(rest)
     if verb == "model":
-        return _choose(rest, Settings.reviewer, "reviewer")
+        return choose(rest, Settings.reviewer, "reviewer")
     if verb in ("thinking", "tier", "speed"):
-        return _tune(rest, Settings.reviewer, "reviewer", verb)
+        return tune(rest, Settings.reviewer, "reviewer", verb)
     return rights.approval(call)
 
 
 def _extended(call: Call[Session]) -> str:
     verb, rest = call.split()
     if verb in ("thinking", "tier", "speed"):
-        return _tune(rest, Settings.second_reviewer, "second reviewer", verb)
+        return tune(rest, Settings.second_reviewer, "second reviewer", verb)
     if verb == "primary":
         return f"The second reviewer sees the first review: {flip(rest, Settings.second_review_primed)}"
     if verb == "trigger":
         save(call.session, {Settings.second_review_trigger: rest.word(Settings.second_review_trigger.read)})
         return f"Second review from risk: {call.session.settings.second_review_trigger}"
-    return _choose(call, Settings.second_reviewer, "second reviewer")
+    return choose(call, Settings.second_reviewer, "second reviewer")
 
 
 _COMPACT_SWITCHES = {
@@ -138,9 +139,9 @@ def _compact(call: Call[Session]) -> Output:
 
     verb, rest = call.split()
     if verb == "model":
-        return _choose(rest, Settings.summarizer, "summarizer")
+        return choose(rest, Settings.summarizer, "summarizer")
     if verb == "thinking":
-        return _tune(rest, Settings.summarizer, "summarizer", verb)
+        return tune(rest, Settings.summarizer, "summarizer", verb)
     if verb in _COMPACT_SWITCHES:
         setting, caption = _COMPACT_SWITCHES[verb]
         return f"{caption}: {flip(rest, setting)}"

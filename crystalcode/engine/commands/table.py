@@ -11,9 +11,12 @@ from crystalcode.engine.commands import (
     images,
     modes,
     preferences,
+    project,
     prompts,
+    pursue,
     reports,
     rights,
+    tasks,
 )
 
 COMMANDS = (
@@ -23,6 +26,9 @@ COMMANDS = (
     *modes.COMMANDS,
     *prompts.COMMANDS,
     *rights.COMMANDS,
+    *tasks.COMMANDS,
+    *pursue.COMMANDS,
+    *project.COMMANDS,
     *extensions.COMMANDS,
     *changes.COMMANDS,
     *conversations.COMMANDS,

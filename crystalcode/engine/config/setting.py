@@ -116,17 +116,46 @@ def _member(prefix: str, name: str, read: Callable[[Any], Any], meaning: str = "
 
 
 def auxiliary_settings(
-    field: str, role: str, *, switched: bool = False, tiered: bool = False
+    field: str, role: str, *, switched: bool = False, tiered: bool = False, sized: bool = False
 ) -> AuxiliarySettings:
     prefix = f"{field}."
     return AuxiliarySettings(
         provider=_member(prefix, "provider", values.provider),
         model=_member(prefix, "model", values.name, f"The {role}, with `provider` and `thinkingEffort`"),
         thinking=_member(prefix, "thinkingEffort", values.gear),
-        context=None,
+        context=_member(prefix, "contextWindow", values.token_count, "Its context budget") if sized else None,
         tier=_member(prefix, "serviceTier", values.token, "Its tier; also `speed`") if tiered else None,
         speed=_member(prefix, "speed", values.token) if tiered else None,
         enabled=Setting(f"{field}.enabled", False, values.switch, "Use it") if switched else None,
+    )
+
+
+class PursueLimits(Record):
+    continuations: Setting[int | None]
+    stalls: Setting[int]
+    model_calls: Setting[int | None]
+    tool_calls: Setting[int | None]
+    duration: Setting[float | None]
+    wait: Setting[float | None]
+
+
+def pursue_limits() -> PursueLimits:
+    count, seconds = (
+        values.or_unlimited(values.count(1)),
+        values.or_unlimited(values.number(0.001, values.MAX_COUNT)),
+    )
+    return PursueLimits(
+        limit(
+            "pursueLimits.maximumContinuations",
+            1000,
+            values.or_unlimited(values.count(0)),
+            "Times that a pursuit sends the model back",
+        ),
+        Setting("pursueLimits.maximumStalls", 10, values.count(1), "Its checks in a row with no progress"),
+        limit("pursueLimits.maximumModelCalls", 10_000, count, "Its requests"),
+        limit("pursueLimits.maximumToolCalls", 100_000, count, "Its tool calls"),
+        limit("pursueLimits.maximumDurationSeconds", 604_800, seconds, "Its length"),
+        limit("pursueLimits.maximumWaitSeconds", 10_800, seconds, "How long it waits for a task"),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from types import MappingProxyType
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from crystalcode.engine.config.setting import (
     auxiliary_settings,
     export_place,
     limit,
+    pursue_limits,
     retry_settings,
     selections,
     status_entry,
@@ -38,7 +40,7 @@ MAX_ESCAPE_MILLISECONDS = 5000
 MIN_TODO_ROWS, MAX_TODO_ROWS = 3, 10
 SECONDS = values.or_unlimited(values.count(1, MAX_TIMEOUT_SECONDS))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
-_FOREIGN = "providers promptSet promptAttachments server bridge topicModel pursueModel resourceTrim"
+_FOREIGN = "providers promptSet promptAttachments server bridge topicModel resourceTrim"
 _APPROVER = values.one_of("author", "host")
 
 
@@ -102,7 +104,12 @@ class Settings:
         values.or_unlimited(values.number(0.001, values.MAX_COUNT)),
         "The length of a turn",
     )
-    bash_timeout = limit("bashTimeoutSeconds", 600, SECONDS, "The length of a command")
+    bash_timeout = limit(
+        "bashTimeoutSeconds",
+        600,
+        SECONDS,
+        "The length of a command. Once set, it is also the most that a call may ask for",
+    )
     background_timeout = limit(
         "backgroundBashTimeoutSeconds", 10_800, SECONDS, "The length of a background command"
     )
@@ -124,6 +131,11 @@ class Settings:
         "extendedApproval.includePrimaryReview", True, values.switch, "Show it the first review"
     )
     summarizer = auxiliary_settings("compactionModel", "summarizer", switched=True)
+    pursuer = auxiliary_settings("pursueModel", "checker of a pursuit", tiered=True, sized=True)
+    pursue_summarizer = auxiliary_settings(
+        "pursueModel.compaction", "summarizer for that checker", tiered=True, sized=True
+    )
+    pursue_limits = pursue_limits()
     describer = auxiliary_settings("imageModel", "model behind describe_image")
     compaction_threshold = Setting(
         "compactionThreshold", 0.8, values.number(0.0001, 1), "The share of the window at which to compact"
@@ -239,6 +251,7 @@ class Settings:
         self.values: dict[Setting[Any], Any] = {
             s: s.find(self.root) if s.path[0].lower() in given else s.default for s in TABLE
         }
+        self.flagged: Collection[Setting[Any]] = ()
         self.notes = self.root.misspellings([*{setting.path[0] for setting in TABLE}, *_FOREIGN.split()])
         for group in {
             setting.path[0] for setting in TABLE if setting.path[1:] and setting.path[0].lower() in given
@@ -250,6 +263,13 @@ class Settings:
         """The value of a setting that is a member of a group."""
         value: T = self.values[setting]
         return value
+
+    def is_chosen(self, setting: Setting[Any]) -> bool:
+        """Whether the user has given a setting, though perhaps its default value."""
+        node = self.root
+        for name in setting.path:
+            node = node[name] if isinstance(node.value, dict) else node
+        return setting in self.flagged or (node.present and node is not self.root)
 
     def frozen(self) -> Settings:
         """A copy of the present values that cannot be changed."""
@@ -267,6 +287,7 @@ class Settings:
             stored: dict[tuple[str, ...], Any] = {("promptSet",): None, ("promptAttachments",): None}
             for setting, change in changes.items():
                 value = change(setting.find(root)) if callable(change) else change
+                value = "unlimited" if value is None and setting.limit else value
                 optional = setting.path not in STARTER
                 stored[setting.path] = None if optional and value == setting.default else value
             return stored
@@ -282,4 +303,7 @@ TABLE: tuple[Setting[Any], ...] = tuple(
     for setting in (member if isinstance(member, tuple) else [member])
     if isinstance(setting, Setting)
 )
+PURSUE_LIMITS: dict[str, Setting[Any]] = {
+    name.replace("_", "-"): each for name, each in Settings.pursue_limits._asdict().items()
+}
 STARTER: Changes = {("provider",): "deepseek", ("model",): "deepseek-flash", ("approval",): "default"}

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import threading
+from typing import Any
 
 from crystalcode.conversation import Usage, add_usage
+from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
 
 
 class Budget:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_pursuit: bool = False) -> None:
+        """A pursuit has limits of its own. Those that the user has set for every turn hold for it too."""
+
+        def least(turns: Setting[Any], pursuits: Setting[Any]) -> Any:
+            holding = [pursuits] * is_pursuit + [turns] * (not is_pursuit or settings.is_chosen(turns))
+            return min((settings[each] for each in holding if settings[each] is not None), default=None)
+
+        own = Settings.pursue_limits
+        self.seconds: float | None = least(Settings.duration, own.duration)
         self.model_calls = self.tool_calls = 0
         self.usage: Usage | None = None
-        self._model_limit, self._tool_limit = settings.model_calls, settings.tool_calls
+        self._model_limit = least(Settings.model_calls, own.model_calls)
+        self._tool_limit = least(Settings.tool_calls, own.tool_calls)
         self._lock = threading.Lock()
 
     def take(self, model_calls: int = 0, tool_calls: int = 0) -> bool:

@@ -66,6 +66,7 @@ class Submit(Record):
     """To be sent as the operator's message."""
 
     text: str
+    is_review: bool = False  # Its turn has only the tools that read.
 
 
 class Prefill(Record):

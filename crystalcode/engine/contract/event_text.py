@@ -6,7 +6,15 @@ import re
 
 from crystalcode.base.wording import counted, one_line, printable, title
 from crystalcode.conversation import ToolCall, ToolResult, unmarked
-from crystalcode.engine.contract.events import Child, Compacted, Retrying, ToolKind, TurnFinished
+from crystalcode.engine.contract.events import (
+    Child,
+    Compacted,
+    PursuitChecked,
+    PursuitEnded,
+    Retrying,
+    ToolKind,
+    TurnFinished,
+)
 from crystalcode.providers import wire
 
 _EXCERPT_LINES = 12
@@ -66,3 +74,14 @@ ANSWERS = "User answers: "
 def answers_in(result: str) -> list[list[str]]:
     """The answers in a question's result. There are none if the text was cut short."""
     return list(wire.arguments_object(result.removeprefix(ANSWERS)).get("answers", ()))
+
+
+def of_pursuit(event: PursuitChecked | PursuitEnded) -> str:
+    if isinstance(event, PursuitChecked):
+        check = event.check
+        step = f" Next: {check.next_step}" * bool(check.next_step and "\n" not in check.next_step)
+        return f"Check {event.number}: {check.verdict}. {check.reason}{step}"
+    pursuit = event.pursuit
+    return f"The pursuit is {pursuit.outcome}." + f" {pursuit.reason}" * pursuit.reason_code.startswith(
+        "review"
+    )

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from crystalcode.base.record import Record
 from crystalcode.conversation import Item, Json, ReasoningDelta, TextDelta, ToolCall, ToolResult, Usage
+from crystalcode.engine.contract.pursuit import Check, Pursuit
 
 Stop = Literal[
     "completed",
@@ -89,6 +90,7 @@ class ToolOutput(Record):
     """The end of what a running command has printed."""
 
     tail: str
+    call_id: str
 
 
 class ToolFinished(Record):
@@ -108,6 +110,23 @@ class TurnFinished(Record):
     model_calls: int
     tool_calls: int
     usage: Usage | None
+
+
+class Checking(Record):
+    """The model has stopped, and its work is being checked."""
+
+    command: str  # Empty where a model checks.
+
+
+class PursuitChecked(Record):
+    number: int
+    check: Check
+
+
+class PursuitEnded(Record):
+    """It is complete, blocked or paused. TurnFinished follows."""
+
+    pursuit: Pursuit
 
 
 class Compacting(Record):
@@ -161,6 +180,9 @@ Event = (
     | ToolOutput
     | ToolFinished
     | TurnRetracted
+    | Checking
+    | PursuitChecked
+    | PursuitEnded
     | TurnFinished
 )
 Emit = Callable[[Event], None]

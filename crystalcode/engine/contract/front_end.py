@@ -28,6 +28,10 @@ class Verbatim(str):
     """A message that is sent as it is: never a command, and in the queue no reason to cut a turn short."""
 
 
+class ReviewRequest(Verbatim):
+    """One whose turn has only the tools that read."""
+
+
 JobKind = Literal["launch", "turn", "shell", "command"]
 
 

@@ -9,6 +9,7 @@ from crystalcode.conversation import Message, Reasoning, ToolCall, ToolResult, U
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import Note, ToolKind
 from crystalcode.engine.contract.operator import Option
+from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.todos import Todo
 
 
@@ -39,6 +40,7 @@ class Snapshot(Record):
     cost: float
     tool_calls: int
     todos: tuple[Todo, ...]
+    pursuit: Pursuit | None
     plugin_fields: Mapping[str, StatusField]
 
 

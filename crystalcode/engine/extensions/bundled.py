@@ -65,4 +65,5 @@ def stand_in(host: Host, entry: ManifestEntry) -> Tool:
         origin=f"tool set {entry.name}",
         is_bundled=True,
         only_reads=True,
+        overlaps=True,
     )

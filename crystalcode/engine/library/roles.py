@@ -47,6 +47,7 @@ MODES = {
     "plan": Role("plan", "Reads and plans", "plan", reads_only=True),
     "work": Role("work", "Reads, edits and runs", "work"),
 }
+REVIEW = Role("review", "Reviews a change", "commands/review", reads_only=True)
 BUILT_IN_AGENTS = {
     "general": Role("general", "Any self-contained task", "agents/general", model=Settings.general_agent),
     "explore": Role(

@@ -16,6 +16,7 @@ _AGENT_PROMPTS = ("agents/general", "agents/work", "agents/plan")
 NAMES = (
     *("work", "plan", "review", "review.user", "review.extended", "review.extended.user"),
     *("compaction.system", "compaction.user", "image.system", "image.user", *_AGENT_PROMPTS),
+    *("pursue.system", "pursue.user", "pursue.continue", "pursue.summary", "commands/review"),
 )
 _ATTACHABLE = ("work", "plan", "review", *_AGENT_PROMPTS)
 

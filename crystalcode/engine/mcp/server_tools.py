@@ -95,6 +95,7 @@ def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Tool]:
             modes=connection.server.catalogs,
             parse=outside_tools.parse,
             origin=f"MCP server {server}",
+            overlaps=True,
         )
 
 

@@ -71,6 +71,14 @@ def configured(model: ActiveModel, group: AuxiliarySettings, what: str) -> Auxil
     return found
 
 
+def or_own(model: ActiveModel, group: AuxiliarySettings, what: str) -> AuxiliaryModel:
+    """The group's model, or else the agent's own, with whatever tuning the group has."""
+    settings = model.shared.settings
+    tuning = tuning_of(group, settings.__getitem__)
+    tuned = AuxiliaryModel(model.selection, selector.target_of(model.selection, tuning, settings))
+    return configured(model, group, what) or (tuned if any(tuning) else own(model))
+
+
 def own(model: ActiveModel, thinking: bool = True) -> AuxiliaryModel:
     """The agent's own model. Without `thinking` at its lowest effort, which spares a short reply's room."""
     quiet = model.selection.lowest_gear

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from crystalcode.base.record import Record
+from crystalcode.base.wording import one_line
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
@@ -23,6 +24,7 @@ class Asked(Record):
     outside: bool = False
     port: int = 0  # One that the user's browser is to reach.
     needs_more: str = ""  # What it was refused when it was taken for reading.
+    is_task: bool = False  # It could not be run again if it needed more, and it may be typed into.
 
 
 def _only_reads(shell: Shell, fence: Fence, parts: list[Part]) -> bool:
@@ -72,7 +74,7 @@ def _by_level(
             sandbox="outside",
             must_ask=bool(problem),
         )
-    if parts and not (asked.needs_more or asked.port) and _only_reads(shell, fence, parts):
+    if parts and not (asked.needs_more or asked.is_task) and _only_reads(shell, fence, parts):
         level = "read-only" if probe.support().abi else "off"
         return Assessment(
             Risk.READ, Authority.WORKSPACE, "Only reads", command, sandbox=level, is_literal=True
@@ -98,6 +100,29 @@ def _by_level(
     return found._replace(
         sandbox=level, is_literal=True, prefix=prefixes.offer(command, fence) * found.ordinary
     )
+
+
+def of_typing(fence: Fence, settings: Settings, task: Assessment, keys: str) -> Assessment:
+    """Judges keys as a command in the task's own confinement, since the program may well be a shell."""
+    found = hazards.assess(keys)
+    if found.authority == Authority.NETWORK and task.is_confined and not task.network:
+        found = hazards.plain(keys)
+    has_left = settings.sandbox != "off" and not task.is_confined
+    found = found._replace(
+        authority=max(found.authority, Authority.OUTSIDE_WORKSPACE if has_left else Authority.WORKSPACE),
+        reason=f"Types into {one_line(task.fingerprint, 80)}"
+        + f". {found.reason}" * (found.risk > Risk.WRITE)
+        + ", outside the sandbox" * has_left,
+        fingerprint=f"{task.fingerprint}\n{keys}",
+        sandbox="outside" if has_left else task.sandbox if task.is_confined else "off",
+        network=task.network,
+        contained=task.contained and task.ordinary,
+    )
+    try:
+        secret_lines.screened(keys, None, fence, {})
+    except secret_lines.Exposed as exposed:
+        return fence.with_secret(found, str(exposed))
+    return found
 
 
 def _serving(shell: Shell, fence: Fence, found: Assessment, port: int) -> Assessment:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
+import os
 import subprocess
+import termios
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 from crystalcode.base.record import Record
@@ -36,4 +40,6 @@ def start_plainly(program: Program, streams: Sequence[int]) -> subprocess.Popen[
         stdout=streams[1],
         stderr=streams[2],
         start_new_session=True,
+        # Given a terminal of its own, it makes that the controlling one, so that Ctrl+C and /dev/tty work.
+        preexec_fn=partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0) if os.isatty(streams[0]) else None,
     )

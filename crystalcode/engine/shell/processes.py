@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import errno
+import fcntl
 import os
 import select
 import signal
+import struct
+import subprocess
+import sys
+import termios
 import threading
 import time
 from collections.abc import Callable
@@ -12,17 +18,20 @@ from contextlib import ExitStack, suppress
 from typing import Literal
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.shell import process_table
+from crystalcode.engine.shell import process_table, terminal_text
 from crystalcode.engine.shell.child import Child, Program, Start, start_plainly
 from crystalcode.engine.shell.process_table import signalled
 
-Ending = Literal["exited", "timed out", "stopped"]
+Ending = Literal["exited", "timed out", "stopped", "left"]
 _GRACE_SECONDS = {signal.SIGTERM: 1.0, signal.SIGKILL: 0.5}  # The wait after each.
 _PAUSE_SECONDS = 0.005
 _POLL_MILLISECONDS = 50
 _BLIND_POLL_MILLISECONDS = 2  # With neither a pipe nor a pidfd to wake the poll.
 _PIPE_BYTES = 1 << 16
 _LAST_READS = 16  # A pipe holds no more; anything further is a child's that keeps printing.
+_COLUMNS = 200
+_TYPING_SECONDS = 5
+MAX_TYPED_LINE_BYTES = 1000  # A terminal that collects lines drops what is past its limit: 1,024 on macOS.
 
 
 class Group:
@@ -64,7 +73,7 @@ class Group:
 
 
 class Process(Group):
-    """A command with no controlling terminal, and by default no input and one output pipe."""
+    """A command with no hold on the user's terminal, and by default no input and one output pipe."""
 
     def __init__(
         self,
@@ -72,16 +81,23 @@ class Process(Group):
         start: Start = start_plainly,
         stdin: int | None = None,
         stderr: int | None = None,
+        terminal: Callable[[], tuple[int, int]] | None = None,
     ) -> None:
+        """`terminal` opens a pseudo-terminal, which is then its input and its output."""
+        self.has_terminal = bool(terminal)
         with ExitStack() as theirs, ExitStack() as ours:
-            self._pipe, writer = os.pipe()
+            self._pipe, writer = (terminal or os.pipe)()
             ours.callback(os.close, self._pipe)
             theirs.callback(os.close, writer)
-            if stdin is None:
+            if terminal:
+                stdin = writer
+                fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("HH4x", terminal_text.ROWS, _COLUMNS))
+            elif stdin is None:
                 stdin = theirs.enter_context(open(os.devnull, "rb", buffering=0)).fileno()
             super().__init__(start(program, (stdin, writer, writer if stderr is None else stderr)))
             ours.pop_all()
-        self._pipe_open = True
+        self._pipe_open, self._is_handed_over = True, False
+        self._closing = threading.Lock()  # A key must not go to another file that has got the number.
         os.set_blocking(self._pipe, False)
 
     @property
@@ -90,12 +106,20 @@ class Process(Group):
         code = self.child.poll()
         return code if code is None or code >= 0 else 128 - code
 
-    def run(self, sink: Callable[[bytes], object], seconds: float | None, cancel: Cancel) -> Ending:
-        """Returns when the shell ends, though a child of it may keep the pipe open.
+    def run(
+        self,
+        sink: Callable[[bytes], object],
+        seconds: float | None,
+        cancel: Cancel,
+        leave: threading.Event | None = None,
+    ) -> Ending:
+        """Returns when the shell ends, though a child of it may keep the pipe open, or when `leave` is set.
 
         While the command is silent, `sink` gets an empty chunk now and then.
         """
-        ending = self._pump(sink, time.monotonic() + seconds if seconds else None, cancel)
+        ending = self._pump(sink, time.monotonic() + seconds if seconds else None, cancel, leave)
+        if ending == "left":
+            return ending
         if ending != "exited":
             self.kill()
         for _ in range(_LAST_READS):
@@ -106,7 +130,13 @@ class Process(Group):
                 threading.Thread(target=self._discard, daemon=True).start()
         return ending
 
-    def _pump(self, sink: Callable[[bytes], object], deadline: float | None, cancel: Cancel) -> Ending:
+    def _pump(
+        self,
+        sink: Callable[[bytes], object],
+        deadline: float | None,
+        cancel: Cancel,
+        leave: threading.Event | None,
+    ) -> Ending:
         poll, exit_watch = select.poll(), None
         poll.register(self._pipe, select.POLLIN)
         with suppress(AttributeError, OSError):  # Without it, the exit is seen at the next poll.
@@ -117,6 +147,8 @@ class Process(Group):
             while self.child.poll() is None:
                 if cancel.reason:
                     return "stopped"
+                if leave and leave.is_set():
+                    return "left"
                 if deadline and time.monotonic() > deadline:
                     return "timed out"
                 can_wake = self._pipe_open or exit_watch
@@ -138,15 +170,50 @@ class Process(Group):
             chunk = os.read(self._pipe, _PIPE_BYTES)
         except BlockingIOError:
             return False
+        except OSError:  # That is how a pseudo-terminal ends.
+            chunk = b""
         if chunk:
             sink(chunk)
         else:
-            self._pipe_open = False
-            os.close(self._pipe)
+            with self._closing:
+                self._pipe_open = False
+                os.close(self._pipe)
         return bool(chunk)
+
+    @property
+    def is_printing(self) -> bool:
+        """Whether some process of it still holds its output open."""
+        return self._pipe_open
+
+    def type(self, keys: str, cancel: Cancel) -> None:
+        """Types into its terminal. Raises OSError."""
+        data, deadline = (
+            keys.replace("\r\n", "\r").replace("\n", "\r").encode(),
+            time.monotonic() + _TYPING_SECONDS,
+        )
+        while data and not cancel.reason:
+            with self._closing, suppress(BlockingIOError):
+                if not self._pipe_open or time.monotonic() > deadline:
+                    raise OSError(errno.EIO, "the program does not read its input")
+                collects_lines = termios.tcgetattr(self._pipe)[3] & termios.ICANON
+                if collects_lines and max(map(len, data.split(b"\r"))) > MAX_TYPED_LINE_BYTES:
+                    raise OSError(
+                        errno.E2BIG, f"a line may have {MAX_TYPED_LINE_BYTES:,} bytes, so use a file"
+                    )
+                data = data[os.write(self._pipe, data) :]
+            time.sleep(_PAUSE_SECONDS * bool(data))
+
+    def hand_over(self, file: int, limit_bytes: int) -> None:
+        """Has a small process of its own copy the further output into a file. Raises OSError."""
+        relay = [sys.executable, "-IS", os.path.join(os.path.dirname(__file__), "relay.py"), str(limit_bytes)]
+        self._is_handed_over = True
+        # Not by `start_plainly`, which would have it claim a terminal.
+        subprocess.Popen(
+            relay, cwd="/", stdin=self._pipe, stdout=file, stderr=subprocess.DEVNULL, start_new_session=True
+        ).returncode = 0  # Nobody will wait for it.
 
     def _discard(self) -> None:
         """Closing the pipe would kill a server that the command started, at its next log line."""
         os.set_blocking(self._pipe, True)
-        while self._read(lambda chunk: None):
+        while not self._is_handed_over and self._read(lambda chunk: None):
             time.sleep(_PAUSE_SECONDS)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,8 @@ _UNATTENDED = {
     "EDITOR": "false",
     "VISUAL": "false",
 }
+# In a terminal, a program that knows no screen prints only its words.
+_TYPED = {"TERM": "dumb", "PYTHON_BASIC_REPL": "1"}
 _SEARCHED_BY_CD = "CDPATH"  # With it, `cd api` could lead out of the workspace.
 _READERS_OPTIONS = ("RIPGREP_CONFIG_PATH", "GREP_OPTIONS", "POSIXLY_CORRECT")
 _BUILT_IN = ("cd", "type", "command")
@@ -44,6 +47,7 @@ class Shell:
         self.started: list[Process] = []  # The latest, and earlier ones of which a process may live on.
         self._lock = threading.Lock()
         self._sandbox: Sandbox | None = None
+        self._waits: set[threading.Event] = set()
 
     def sandbox(self, fence: Fence) -> Sandbox:
         """The sandbox for this shell. Ask for it only where the probe has found that the kernel has one."""
@@ -62,7 +66,9 @@ class Shell:
         if self.guard:
             self.guard.check()
 
-    def start(self, command: str, fence: Fence, approved: Assessment | None = None) -> Process:
+    def start(
+        self, command: str, fence: Fence, approved: Assessment | None = None, has_terminal: bool = False
+    ) -> Process:
         """Starts a line as it was approved. The operator's own has no assessment, and nothing confines it."""
         from crystalcode.engine.shell.child import Program
 
@@ -73,19 +79,22 @@ class Shell:
         # With -p, bash takes no functions, options or start-up file from the environment; its children do.
         options = ["-p"] * (bool(approved and approved.is_literal) and self.program != _PLAIN_SHELL)
         environment = self._for_reading() if approved and approved.risk == Risk.READ else self.environment
-        program = Program([self.program, *options, "-c", command], fence.workspace, environment)
+        folder = (approved and approved.workdir) or fence.workspace
+        program = Program(
+            [self.program, *options, "-c", command], folder, environment | (_TYPED if has_terminal else {})
+        )
         try:
             if not (approved and approved.is_confined):
                 from crystalcode.engine.shell.processes import Process
 
-                return self._keep(Process(program))
+                return self._keep(Process(program, terminal=os.openpty if has_terminal else None))
             writes = approved.sandbox == "workspace"
-            return self._keep(self.sandbox(fence).start(fence, program, writes, approved.network))
+            return self._keep(
+                self.sandbox(fence).start(fence, program, writes, approved.network, has_terminal)
+            )
         except OSError as error:
             advice = " Write it to a file and run that." if error.errno == errno.E2BIG else ""
-            raise ToolError(
-                f"Cannot start the command in {fence.workspace}: {reason(error)}.{advice}"
-            ) from None
+            raise ToolError(f"Cannot start the command in {folder}: {reason(error)}.{advice}") from None
 
     def _for_reading(self) -> dict[str, str]:
         """The environment without what could give a reader options, or put another program in its place."""
@@ -130,6 +139,27 @@ class Shell:
             return f"sh ({os.path.basename(os.path.realpath(_PLAIN_SHELL))}), not bash: use POSIX syntax only"
         is_apples = self.program == "/bin/bash" and os.uname().sysname == "Darwin"
         return "bash 3.2, with BSD tools" if is_apples else "bash"
+
+    @contextmanager
+    def waiting(self) -> Iterator[threading.Event]:
+        """Gives an event that is set if the user ends the wait for a command, and leaves it running."""
+        self._waits.add(leave := threading.Event())
+        try:
+            yield leave
+        finally:
+            self._waits.discard(leave)
+
+    def stop_waiting(self) -> bool:
+        """Whether there was a command to send to the background."""
+        for leave in (waits := list(self._waits)):
+            leave.set()
+        return bool(waits)
+
+    def release(self, process: Process) -> None:
+        """Has closing leave a command running."""
+        self.started.remove(process)
+        if self._sandbox:
+            self._sandbox.has_released = True
 
     def close(self) -> None:
         killers = []  # Side by side, since each command gets a second to end.

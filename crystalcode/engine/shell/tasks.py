@@ -1,84 +1,88 @@
-"""A command that runs beside the turn, with its newest output."""
+"""A command that runs beside the turn."""
 
 from __future__ import annotations
 
-import codecs
 import threading
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from crystalcode.base.wording import one_line
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.risk import Assessment
+from crystalcode.engine.shell.output import Output
 from crystalcode.engine.shell.processes import Process
-from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES, Masker
 
 if TYPE_CHECKING:
     from crystalcode.engine.shell.sandbox.forwarding import Forwarder
 
-MAX_LOG_BYTES = 1024 * 1024
-_TAIL_BYTES = 8192
-_CHARACTER_BYTES = 4  # A read takes at least the longest character, so that it always moves on.
+LAST_LINES, LAST_CHARACTERS = 20, 2000
+_LOOK_SECONDS = 0.02
 
 
 class Task:
-    """Keeps the newest output. Offsets count bytes from the start of the command."""
-
     def __init__(
-        self, assessment: Assessment, process: Process, seconds: float | None, port: Forwarder | None = None
+        self,
+        assessment: Assessment,
+        process: Process,
+        output: Output,
+        seconds: float | None,
+        port: Forwarder | None = None,
     ) -> None:
+        """Raises RuntimeError if the system allows no more threads."""
         self.assessment = assessment
         self.process = process
+        self.output = output
         self.state = "running"
+        self.is_reported = False  # The model knows that it has ended.
+        self.read_to = 0  # The offset up to which typing has shown the output.
+        self.found_to: dict[str, int] = {}  # For each text that was waited for, where to look on.
+        self.started = time.monotonic()
         self._port = port
-        self._log = bytearray()
-        self._dropped = 0
-        self._lock = threading.Lock()
-        self._cancel = Cancel()
+        self._cancel, self._leave = Cancel(), threading.Event()
         self._thread = threading.Thread(target=self._run, args=(seconds,), daemon=True)
         self._thread.start()
         if port:
             port.serve(lambda: process.group_alive)
 
     def _run(self, seconds: float | None) -> None:
-        self.state = self.process.run(self._add, seconds, self._cancel)
+        ending = self.process.run(self.output.add, seconds, self._cancel, self._leave)
+        self.output.settle(is_last=True)
+        if ending != "left":
+            self.state = ending
 
-    def _add(self, chunk: bytes) -> None:
-        with self._lock:
-            self._log += chunk
-            excess = max(0, len(self._log) - MAX_LOG_BYTES)
-            del self._log[:excess]
-            self._dropped += excess
+    @property
+    def is_running(self) -> bool:
+        return self.state == "running"
+
+    @property
+    def title(self) -> str:
+        return one_line(self.assessment.fingerprint, 80)
+
+    @property
+    def outcome(self) -> str:
+        return f"exit {self.process.exit_code}" if self.state == "exited" else self.state
+
+    def last_lines(self) -> str:
+        return self.output.tail(LAST_CHARACTERS, LAST_LINES)
+
+    def wait(self, seconds: float, is_enough: Callable[[], object]) -> None:
+        """Returns when the task has ended, the time is up or `is_enough` says so."""
+        deadline = time.monotonic() + seconds
+        while self.is_running and not is_enough() and (left := deadline - time.monotonic()) > 0:
+            self._thread.join(min(left, _LOOK_SECONDS))
 
     def stop(self) -> None:
         self._cancel.set()
         self._thread.join()
         self.process.kill()  # The shell may have ended and left children.
+        self.close_port()
+
+    def close_port(self) -> None:
         if self._port:
             self._port.close()
 
-    def status(self) -> str:
-        code = [] if self.state == "running" else [f"exit_code: {self.process.exit_code}"]
-        with self._lock:
-            offsets = [f"first_offset: {self._dropped}", f"end_offset: {self._dropped + len(self._log)}"]
-        return "\n".join([f"state: {self.state}", *code, *offsets])
-
-    def tail(self, masker: Masker) -> str:
-        with self._lock:
-            kept = bytes(self._log[-_TAIL_BYTES - MARGIN_BYTES :])
-        return masker.masked_bytes(kept[:-_TAIL_BYTES], kept[-_TAIL_BYTES:], b"")
-
-    def logs(self, offset: int, limit: int, masker: Masker) -> str:
-        finished = self.state != "running"
-        with self._lock:
-            end = self._dropped + len(self._log)
-            start = min(max(offset, self._dropped), end)
-            at = start - self._dropped
-            data = bytes(self._log[at : at + max(limit, _CHARACTER_BYTES)])
-            before = bytes(self._log[max(0, at - MARGIN_BYTES) : at])
-            after = bytes(self._log[at + len(data) : at + len(data) + MARGIN_BYTES])
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        decoder.decode(data, finished and start + len(data) == end)
-        following = start + len(data) - len(decoder.getstate()[0])  # Half a character waits for its rest.
-        text = masker.masked_bytes(before, data[: following - start], after)
-        lost = f"[{start - offset:,} earlier bytes are no longer kept]\n" if start > offset else ""
-        gap = "\n" if text and not text.endswith("\n") else ""
-        return f"{lost}{text}{gap}next_offset: {following}"
+    def let_go(self) -> None:
+        """Stops reading its output, and leaves it running."""
+        self._leave.set()
+        self._thread.join()

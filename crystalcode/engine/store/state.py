@@ -7,6 +7,7 @@ from typing import Any
 
 from crystalcode.conversation import Json, Usage
 from crystalcode.engine.config.setting import tool_lists
+from crystalcode.engine.contract import pursuit
 from crystalcode.engine.contract.todos import TODO_MARKS, Todo
 
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")
@@ -38,6 +39,8 @@ class State:
         self.cost = 0.0  # Dollars, for the models that have prices.
         self.model: Json = {}  # See `remembered`. Empty where a log does not name one.
         self.surroundings: dict[str, str] = {}  # As the model last knew them.
+        self.overview: dict[str, str] = {}  # The `text` that the prompt has of a `folder`.
+        self.pursuit: pursuit.Pursuit | None = None
         self.access: dict[str, str] = {}
         self.disabled_tools: dict[str, list[str]] = {}
         # These only grow, so a record holds just their new entries.
@@ -62,6 +65,8 @@ class State:
             "cost": self.cost,
             "model": self.model,
             "surroundings": self.surroundings,
+            "overview": self.overview,
+            "pursuit": self.pursuit._asdict() if self.pursuit else {},
             "access": dict(self.access),
             "disabledBuiltInTools": dict(self.disabled_tools),
         }
@@ -84,6 +89,10 @@ class State:
             self.model = fields["model"]
         if _has_texts(fields.get("surroundings"), ("folder", "branch", "date")):
             self.surroundings = fields["surroundings"]
+        if _has_texts(fields.get("overview"), ("folder", "text")):
+            self.overview = fields["overview"]
+        if "pursuit" in fields:
+            self.pursuit = pursuit.stored(fields["pursuit"])
         with suppress(ValueError):
             self.disabled_tools = tool_lists(fields.get("disabledBuiltInTools"))
         if isinstance(todos := fields.get("todos"), list):

@@ -20,6 +20,8 @@ from crystalcode.providers import wire
 MAX_SKILL_FILES_NAMED = 50
 _CARRIED = "- Skill in use: "
 
+_SKILL_CHARACTERS = 100_000  # Instructions are of no use in part.
+
 
 def agents_for(parent: AgentView) -> dict[str, Role]:
     roles = parent.library.agents
@@ -48,11 +50,12 @@ def _skill_text(agent: AgentView, name: str) -> str:
 def _skill(context: ToolContext, arguments: Json) -> str:
     text = _skill_text(context.agent, arguments["name"])
     skill = context.agent.library.skills[arguments["name"].strip().lower()]
-    if len(text) <= context.room() and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
+    room = context.room(_SKILL_CHARACTERS)
+    if len(text) <= room and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
         return text
     # It must fit the result, or the cut that every result undergoes would take it off.
     remark = f"\n[Cut for length. Read the rest in {skill.path}]"
-    return text[: max(0, context.room() - len(remark))] + remark
+    return text[: max(0, room - len(remark))] + remark
 
 
 def _names(loads: list[Exchange]) -> list[str]:
@@ -101,6 +104,7 @@ TOOLS = (
         harmless,
         _skill,
         kind="skill",
+        own_room=_SKILL_CHARACTERS,
         carry=_skills_in_use,
         offered=lambda agent: agent.settings.skills and bool(agent.library.skills),
     ),

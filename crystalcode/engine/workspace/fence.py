@@ -60,8 +60,14 @@ class Fence:
         self.home = home
         self.rules: Mapping[str, str] = {}  # Further directories, each "read" or "write".
         self.skill_folders: Sequence[str] = ()
+        self.outputs_folder = ""  # Where this session keeps long results.
         self.granted_folders: list[str] = []  # They may be read for the rest of the session.
         self.key_files = tuple(key_files)
+
+    @property
+    def own_folders(self) -> list[str]:
+        """Folders that the agent may always read, even in the data directory."""
+        return [*self.skill_folders, *filter(None, [self.outputs_folder])]
 
     @cached_property
     def closed_paths(self) -> list[str]:
@@ -146,8 +152,8 @@ class Fence:
         if risk > Risk.READ and nearest and rules[nearest] == "read":
             reason = f"{nearest} may only be read"
             return Assessment(Risk.FORBIDDEN, Authority.PRIVILEGED_ESCALATION, reason, barred=True)
-        if risk == Risk.READ and any(inside(real, folder) for folder in self.skill_folders):
-            return Assessment(risk, Authority.WORKSPACE, "Reads a skill")
+        if risk == Risk.READ and any(inside(real, folder) for folder in self.own_folders):
+            return Assessment(risk, Authority.WORKSPACE, "Reads a skill or a saved result")
         if risk > Risk.READ and any(map(self._grants_power, (real, os.path.normpath(self.absolute(given))))):
             reason = f"Writes {self.shown(real)}, where files can run code or grant rights"
             return Assessment(Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, reason)

@@ -60,6 +60,8 @@ class Printer:
             console.line(f"[{'Note' if isinstance(event, events.Note) else 'Error'}] {event.message}")
         elif isinstance(event, events.Loading) and event.remote:
             console.line(f"[Loading Tools] {event.name}")
+        elif isinstance(event, events.PursuitChecked | events.PursuitEnded):
+            console.line(f"[Pursuit] {event_text.of_pursuit(event)}")
         elif isinstance(event, events.Retrying):
             console.line(f"[Note] {event_text.retrying(event)}")
         elif isinstance(event, events.TurnFinished) and event.stop in phrases.STOPS:

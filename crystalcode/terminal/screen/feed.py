@@ -56,6 +56,8 @@ class Feed:
             self.add(cards.note(event_text.retrying(event)))
         elif isinstance(event, events.Note):
             self.add(cards.note(event.message))
+        elif isinstance(event, events.PursuitChecked | events.PursuitEnded):
+            self.add(cards.note(event_text.of_pursuit(event)))
         elif isinstance(event, events.Failure):
             self.add(cards.failure(event.message))
         elif isinstance(event, events.Compacted):
@@ -84,6 +86,10 @@ class Feed:
         call_id = next(reversed(self._running))
         if isinstance(event, events.ToolApproved | events.ToolFinished | events.ChildEvent):
             call_id = event.child.call_id if isinstance(event, events.ChildEvent) else event.call.id
+        elif isinstance(event, events.ToolOutput):
+            call_id = event.call_id
+        if call_id not in self._running:
+            return
         card, entry = self._running[call_id]
         if isinstance(event, events.ToolApproved):
             card.rule, card.rationale = event.rule, event.rationale

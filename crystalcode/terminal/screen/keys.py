@@ -128,6 +128,9 @@ BINDINGS = (
     Binding(("f6",), "Quick prompts", lambda state: state.run_command("/quick")),
     Binding(("f7",), "Child agents", lambda state: state.run_command("/child")),
     Binding(("f8",), "Write in your editor", _edit),
+    Binding(
+        ("f9",), "The evidence of a pursuit", lambda state: state.run_command("/pursue evidence", quiet=False)
+    ),
     Binding(("pageup",), "Scroll back", _page(-1), anywhere=True),
     Binding(("pagedown",), "Scroll on", _page(1), anywhere=True),
     Binding(("ctrl+up",), "Scroll a line back", lambda state: state.view.scroll(-1), anywhere=True),
@@ -135,6 +138,12 @@ BINDINGS = (
     Binding(("ctrl+home",), "To the start", lambda state: state.view.to_start(), anywhere=True),
     Binding(("ctrl+end",), "To the end", lambda state: state.view.follow(), anywhere=True),
     Binding(("ctrl+f",), "On empty: search the conversation", lambda state: state.find(""), on_empty=True),
+    Binding(
+        ("ctrl+b",),
+        "On empty: send the running command to the background",
+        lambda state: state.run_command("/background"),
+        on_empty=True,
+    ),
     Binding(
         ("ctrl+o",),
         "On empty: show or hide read results",

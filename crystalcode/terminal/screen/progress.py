@@ -18,6 +18,7 @@ _CAPTIONS: dict[type, str] = {
     ReasoningDelta: "Thinking",
     TextDelta: "Writing",
     events.Compacting: "Compacting",
+    events.Checking: "Checking The Work",
 }
 _CHARACTERS_PER_TOKEN = 4
 _REVIEW_ENDS = (events.ToolApproved, events.ToolFinished)

@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.shell.sandbox import probe
 from tests.support.dialects import Say, call
 from tests.support.product import PNG, wait_until
 from tests.support.server import HANG, refusal
@@ -54,7 +55,7 @@ def test_a_child_s_records_tools_and_ignorance(product, server):
     assert finish["usage"] == finish["cumulativeUsage"] == {"inputTokens": 400, "outputTokens": 40}
     child = server.requests[1]
     assert "house rule" in child.text and "own words" not in child.text
-    assert not {"task", "question", "edit", "bash", "bash_start"} & set(child.tool_names)
+    assert not {"task", "question", "edit", "bash_start"} & set(child.tool_names)
     assert server.requests[-1].results == [f"Seen.\n\n[sessionId: {status['childSessionID']}]"]
     server.script += [Say(calls=[task("x")]), Say("Fine.", tokens=None), Say("Done.")]
     assert re.search(
@@ -152,7 +153,7 @@ def test_custom_agents(product, parent, server):
     child = server.requests[1]
     assert (child.protocol, child.tool_names) == (
         "ollama",
-        ["read"],
+        ["read", *["bash"] * bool(probe.support().abi)],  # In Plan it takes only lines that read.
     ) and "You lint for Crystal Code." in child.text
     agent.command("/agents model lint my-gemini m")
     assert product.load("agents/lint/agent.json") == {**good, "provider": "my-gemini"}

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from crystalcode.base.errors import explained
-from crystalcode.engine.shell import tasks
+from crystalcode.engine.running import tasks
 from tests.support.product import is_running, wait_until
 
 

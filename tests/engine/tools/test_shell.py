@@ -2,11 +2,13 @@ import shutil
 import threading
 import time
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
-from crystalcode.engine.shell import tasks
-from crystalcode.engine.tools import background
+from crystalcode.engine.running import tasks
+from crystalcode.engine.shell import output
+from crystalcode.engine.store import outputs
 from tests.support.product import is_running, wait_until
 
 
@@ -47,11 +49,13 @@ def test_s2_git_commit_without_a_message_ends(agent):
 
 def test_s3_a_flood_keeps_memory_flat_and_both_ends(agent):
     tracemalloc.start()
-    text = agent.succeeds("bash", command="echo start; yes | head -c 2000000000; echo end")
+    text = agent.succeeds("bash", command="echo start; yes | head -c 100000000; echo end")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert text.startswith("exit 0\nstart\n") and text.endswith("y\nend\n") and len(text) <= 100_000
-    assert "[1,999,900,310 bytes omitted]" in text and peak < 5_000_000
+    assert text.startswith("exit 0\nstart\n") and text.endswith("y\nend\n") and len(text) <= 30_000
+    (saved,) = Path(agent.session.outputs.folder).iterdir()
+    assert f"The first 32 MiB and the end, for grep or read: {saved}]" in text and peak < 15_000_000
+    assert saved.stat().st_size < 1.1 * outputs.MAX_FILE_BYTES and saved.read_bytes().endswith(b"y\nend\n")
 
 
 @pytest.mark.parametrize("how", ["cancel", "timeout"])
@@ -95,9 +99,9 @@ def test_a_background_task_is_followed_and_stopped(agent):
 
 
 def test_background_limits(agent, monkeypatch):
-    flood = start(agent, f"yes | head -c {tasks.MAX_LOG_BYTES + 10}; exit 7")
+    flood = start(agent, f"yes | head -c {output.MAX_LOG_BYTES + 10}; exit 7")
     wait_until(lambda: "exit_code: 7" in agent.succeeds("bash_status", taskId=flood))
     assert agent.succeeds("bash_logs", taskId=flood, limit=4).startswith("[10 earlier bytes")
-    monkeypatch.setattr(background, "MAX_RUNNING_TASKS", 1)
+    monkeypatch.setattr(tasks, "MAX_RUNNING_TASKS", 1)
     start(agent, "sleep 600")
     assert "bash_stop" in agent.fails("bash_start", command="true")

@@ -20,6 +20,7 @@ _OTHER_NAMES = {
     "glob": "find_files",
     "bash": "shell shell_command local_shell exec_command exec run_shell_command run_command",
     "bash_logs": "bash_output task_output",
+    "bash_write": "write_stdin",
     "bash_stop": "kill_shell kill_bash task_stop",
     "todowrite": "write_todos update_plan",
     "question": "ask_user ask_user_question request_user_input",

@@ -32,7 +32,11 @@ _NAMES = {
     "pattern": "query regex",
     "query": "pattern",
     "glob": "include include_pattern",
-    "taskId": "bash_id shell_id id",
+    "taskId": "bash_id shell_id session_id id",
+    "workdir": "cwd dir_path directory working_directory",
+    "terminal": "tty pty interactive",
+    "text": "chars input keys",
+    "wait": "timeout",
     "todos": "plan",
     "agent": "subagent_type",
     "label": "description",
@@ -45,12 +49,13 @@ _NEEDLESS = {
     "list": "ignore file_filtering_options depth",
     "glob": "case_sensitive respect_git_ignore respect_gemini_ignore",
     "grep": "-n max_matches_per_file",
-    "bash": "timeout timeout_ms yield_time_ms max_output_tokens login prefix_rule sandbox_permissions",
+    "bash": "yield_time_ms max_output_tokens login prefix_rule sandbox_permissions",
     "bash_start": "timeout timeout_ms",
     "bash_logs": "block timeout",
+    "bash_write": "yield_time_ms max_output_tokens",
     "view_image": "detail",
 }
-_FOLDERS = ("workdir", "cwd", "dir_path", "directory")
+_MOST_SECONDS_MEANT = 14_400
 _SHELLS = ("bash", "sh", "zsh")
 # Ripgrep's file types.
 _ENDINGS = {
@@ -171,9 +176,9 @@ def _bash(agent: Agent, given: Json) -> Call:
             command = command[-1] if is_script or len(command) == 1 else shlex.join(command)
     if not isinstance(command, str):
         return "bash", given
-    given = _in_its_folder(agent, {**given, "command": command})
+    given = _in_seconds({**given, "command": command}, "timeout")
     patch = re.fullmatch(r"""\s*apply_patch\s*<<-?\s*['"]?(\w+)['"]?\n(.*)\n\1\s*""", given["command"], re.S)
-    if patch and patch[1] not in patch[2].split("\n") and not any(map(given.get, _FOLDERS)):
+    if patch and patch[1] not in patch[2].split("\n") and _is_here(agent, given.get("workdir")):
         return "apply_patch", {"patchText": patch[2]}
     if os.path.basename(str(given.get("shell"))) in _SHELLS:
         del given["shell"]
@@ -184,24 +189,22 @@ def _bash(agent: Agent, given: Json) -> Call:
     in_background = [
         _is_on(given.pop(name, None)) for name in ("run_in_background", "is_background", "background")
     ]
-    return "bash_start" if any(in_background) else "bash", {n: v for n, v in given.items() if n != "tty" or v}
+    if any([_is_on(given.pop(name, None)) for name in ("terminal", "tty")]):  # noqa: C419
+        return "bash_start", {**given, "terminal": True}
+    return "bash_start" if any(in_background) else "bash", given
 
 
-def _in_its_folder(agent: Agent, given: Json) -> Json:
-    """A folder that is there becomes a `cd`, which approval judges like any other."""
-    names = [name for name in _FOLDERS if given.get(name)]
-    if len(names) != 1 or not isinstance(folder := given[names[0]], str):
-        return given
-    folder = os.path.normpath(agent.fence.absolute(folder))
-    if "\0" in folder or not os.path.isdir(folder):
-        return given
-    del given[names[0]]
-    if folder != agent.fence.workspace:
-        command = given["command"]
-        # Should `cd` fail, no part of the line may run somewhere else.
-        is_list = re.search(r"[;\n]|\|\||(?<![&>])&(?![&>])", command)
-        given["command"] = f"cd {shlex.quote(folder)} && " + (f"{{\n{command}\n}}" if is_list else command)
-    return given
+def _is_here(agent: Agent, folder: Any) -> bool:
+    return os.path.normpath(agent.fence.absolute(str(folder or "."))) == agent.fence.workspace
+
+
+def _in_seconds(given: Json, name: str) -> Json:
+    """Milliseconds come in round thousands, and long times in seconds as whole minutes, such as 1,800."""
+    if (exact := _whole(given.pop("timeout_ms", None))) and name not in given:
+        return {**given, name: exact / 1000}
+    number = _whole(str(given.get(name)).removesuffix(".0")) or 0
+    is_milliseconds = (number >= 1000 and number % 500 == 0) or number > _MOST_SECONDS_MEANT
+    return {**given, name: number / 1000} if is_milliseconds else given
 
 
 def _bash_start(agent: Agent, given: Json) -> Call:
@@ -253,6 +256,7 @@ _RESHAPED: dict[str, Callable[[Agent, Json], Call]] = {
     "grep": _grep,
     "bash": _bash,
     "bash_start": _bash_start,
+    "bash_status": lambda agent, given: ("bash_status", _in_seconds(given, "wait")),
     "todowrite": _todos,
     "question": _questions,
     "task": _task,

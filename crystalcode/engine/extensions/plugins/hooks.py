@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from crystalcode import api
 from crystalcode.base.errors import ToolError
-from crystalcode.conversation import MARKER, Cancel, Reply, ToolCall, ToolResult, unmarked, well_formed
+from crystalcode.base.wording import abridged, one_line
+from crystalcode.conversation import (
+    MARKER,
+    Cancel,
+    Message,
+    Reply,
+    ToolCall,
+    ToolResult,
+    unmarked,
+    well_formed,
+)
 from crystalcode.engine import outside_tools
 from crystalcode.engine.contract.operator import Proposal
 from crystalcode.engine.extensions import python_tools
@@ -17,11 +27,12 @@ from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import requests
 from crystalcode.engine.extensions.plugins.plugin import Illegal, Loaded
 from crystalcode.engine.store.thread import Thread
-from crystalcode.engine.tool import ToolContext
+from crystalcode.engine.tool import MAX_OUTPUT_CHARACTERS, ToolContext
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request
 
 T = TypeVar("T")
+MAX_SENT_BACK = 25
 _ENDING_SECONDS = 2
 _GROWTH_CHARACTERS = 2000  # A result that fills its room ends by saying how to get the rest.
 
@@ -35,6 +46,11 @@ def _text(given: Any) -> str:
     if not isinstance(given, str):
         raise Illegal("returned no text")
     return well_formed(given)
+
+
+def _said(hook: Callable[..., Any], *arguments: object) -> str:
+    given = hook(*arguments)
+    return "" if given is None else abridged(unmarked(_text(given)).strip(), MAX_OUTPUT_CHARACTERS)
 
 
 def _replaced(before: str, given: Any) -> str:
@@ -157,6 +173,41 @@ class Hooks:
             return before._replace(name=_text(given.name), arguments=_text(given.arguments))
 
         return self._chain("on_tool_call", cancel, call, lambda call: [call], accept)
+
+    def refusal(self, call: ToolCall, cancel: Cancel) -> str:
+        """A plugin's reason against a call. One that cannot say is taken to be against it."""
+        for loaded, hook in self._hooks.get("refuse_call", ()):
+            said = loaded.attempt("refuse_call", partial(_said, hook, call), cancel)
+            if said != "":
+                verdict = "could not check this call." if said is None else f"refused this call: {said}"
+                return f"{loaded.owner.who} {verdict}"
+        return ""
+
+    def _messages(self, name: str, cancel: Cancel, *arguments: object) -> str:
+        turn = api.Turn(self._host.thread.request_text, session_info(self._host).mode)
+        said = (
+            loaded.attempt(name, partial(_said, hook, turn, *arguments), cancel)
+            for loaded, hook in self._hooks.get(name, ())
+        )
+        return "\n\n".join(filter(None, said))
+
+    def added_message(self, cancel: Cancel) -> str:
+        return self._messages("add_message", cancel)
+
+    def stopped(self, stops: Iterator[int], cancel: Cancel) -> str:
+        """What sends the model back to work. `stops` counts the times that it has stopped in this turn."""
+        if "on_stop" not in self._hooks:
+            return ""
+        last, earlier = self._host.thread.items[-1], next(stops)
+        said = self._messages("on_stop", cancel, last.text if isinstance(last, Message) else "", earlier)
+        if said and earlier >= MAX_SENT_BACK:
+            self._host.thread.note(
+                f"A plugin has sent the model back {MAX_SENT_BACK} times, so the turn ends here."
+            )
+            return ""
+        if said:
+            self._host.thread.note(f"A plugin sent the model back to work: {one_line(said)}")
+        return said
 
     def approval(self, proposal: Proposal, cancel: Cancel) -> Proposal:
         def shown(now: Proposal) -> list[object]:

@@ -20,12 +20,12 @@ from crystalcode.engine.extensions.tool_sets.set_manifest import Program
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.shell.runner import program_on_path
 from crystalcode.engine.store import media
-from crystalcode.engine.tool import MAX_OUTPUT_CHARACTERS, ToolContext
+from crystalcode.engine.tool import MAX_WHOLE_CHARACTERS, ToolContext
 from crystalcode.engine.workspace.fence import inside
 from crystalcode.providers import wire
 
 MAX_CONTENT_BYTES = 256 * 1024 * 1024
-_TEXT_BYTES = 4 * (MAX_OUTPUT_CHARACTERS + 1)  # Overfills a result, however wide its characters.
+_TEXT_BYTES = MAX_WHOLE_CHARACTERS + 1
 _REMARK_CHARACTERS = 100
 _LINGER_SECONDS = 0.2
 
@@ -128,22 +128,24 @@ def run(
     ending = process.run(out.add, seconds, context.cancel)
     drainer.join(_LINGER_SECONDS)  # A child of it may keep the pipe open.
 
-    def shown(text: str, spare_characters: int) -> str:
+    def shown(text: str) -> str:
         masked, printed_bytes = context.agent.masker.masked, out.total_bytes + errors.total_bytes
-        return _fitted(masked(text), masked(errors.text()), context.room() - spare_characters, printed_bytes)
+        return _fitted(
+            masked(text), masked(errors.text()), MAX_WHOLE_CHARACTERS - 2 * _REMARK_CHARACTERS, printed_bytes
+        )
 
     if ending != "exited":
         status = "Interrupted before it finished."
         if ending == "timed out":
             status, name = f"Killed after {seconds} seconds.", program.spec.name
             context.agent.note(f"Tool set '{entry.name}': {name} took more than {seconds} seconds.")
-        raise ToolError(_joined(f"{status} Output so far:", shown(out.text(), _REMARK_CHARACTERS)))
+        raise ToolError(_joined(f"{status} Output so far:", shown(out.text())))
     said = _content(out, errors, bool(process.exit_code)) if program.gives_content else {"text": out.text()}
     text = said.get("text") or ""
     if process.exit_code:
-        raise ToolError(_joined(shown(text, _REMARK_CHARACTERS), f"(exit {process.exit_code})"))
+        raise ToolError(_joined(shown(text), f"(exit {process.exit_code})"))
     images = [_image(context, each) for each in (said.get("images") or [])[: outside_tools.MAX_IMAGES + 1]]
-    text = shown(text, outside_tools.MARKER_CHARACTERS if images else 0)
+    text = shown(text)
     return outside_tools.with_images(context, text, images) or outside_tools.NO_OUTPUT
 
 

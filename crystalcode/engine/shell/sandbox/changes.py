@@ -12,7 +12,7 @@ from crystalcode.base.record import Record
 from crystalcode.engine.shell.sandbox import git
 from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Seen
 from crystalcode.engine.workspace import repository
-from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS
+from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS, inside
 
 
 class Change(Record):
@@ -31,7 +31,7 @@ def between(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> lis
         Change(path, seen.entry, new)
         for path, seen in before.items()
         if (new := after[path].entry if path in after else None) != seen.entry
-        and (new or _is_missed(path, seen))
+        and (_matters(path, seen.entry, new) if new else _is_missed(path, seen))
     ]
     if after.keys() - before.keys():
         found += _created(before, after, since_ns)
@@ -42,8 +42,23 @@ def _is_bare(top: str) -> bool:
     return os.path.basename(top).lower() not in POWERFUL_FOLDERS and os.path.isdir(top)
 
 
+def _matters(path: str, old: FileState, new: FileState) -> bool:
+    """Which branch follows which can run nothing, and changes all day, in other work trees too."""
+    if not (path.endswith("/config") and old.mode == new.mode and stat.S_ISREG(new.mode) and new.whole):
+        return True
+    return git.UPSTREAMS.sub(b"", old.data) != git.UPSTREAMS.sub(b"", new.data)
+
+
+def _is_of_a_work_tree(path: str) -> bool:
+    return path.split("/")[-3:-2] == ["worktrees"]
+
+
 def _is_missed(path: str, seen: Seen) -> bool:
     owner = os.path.dirname(seen.top) if seen.top.lower().endswith("/.crystal") else seen.top
+    if _is_of_a_work_tree(path):
+        owner = os.path.dirname(path)
+    elif not (seen.via or inside(path, os.path.dirname(seen.top))):
+        owner = "/"  # Its repository lies elsewhere, and has not gone with the pointer to it.
     only_out_of_sight = (seen.via or _is_bare(seen.top)) and os.path.lexists(path)
     return os.path.lexists(owner) and not only_out_of_sight
 
@@ -60,6 +75,8 @@ def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> It
         entry, top, via = seen.entry, seen.top, seen.via
         if path in before or _is_folder(entry) or (path.endswith("/config") and _is_fresh(entry)):
             continue
+        if _is_of_a_work_tree(path) and path.endswith("/commondir") and _is_usual_pointer(entry):
+            continue
         if via and not (via in before and via in after and before[via].entry == after[via].entry):
             continue  # The way to it is new, and that is what is taken back.
         if top not in known and (top not in touched or _identity(path, seen) in earlier):
@@ -73,6 +90,10 @@ def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> It
 
 def _identity(path: str, seen: Seen) -> tuple[object, ...]:
     return seen.found.st_ino, seen.entry, path.removeprefix(os.path.dirname(seen.top))
+
+
+def _is_usual_pointer(commondir: FileState) -> bool:
+    return stat.S_ISREG(commondir.mode) and commondir.data == b"../..\n"
 
 
 def _is_fresh(config: FileState) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import select
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from crystalcode.engine.shell.sandbox.forwarding import Forwarder
     from crystalcode.engine.shell.sandbox.helper_client import Helper
     from crystalcode.engine.shell.sandbox.refusals import Refusal
+
+_PASSING = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 class _Family:
@@ -51,8 +54,10 @@ class Sandbox:
         self.guard = FileGuard(home, os.get_exec_path(environment), note)
         self.reach = reach.Reach(environment)
         self.no_namespaces = ""  # Why there are none, once the helper has been tried.
+        self.has_released = False  # Some of its commands are to outlive the session.
         self.told: set[str] = set()  # The refusals that the user has heard of.
         self._environment = environment
+        self._has_given_up = False
         self._temporary = ""
         self._rulesets: dict[tuple[bool, bool], Ruleset] = {}
         self._helpers: dict[tuple[bool, bool], Helper] = {}
@@ -68,11 +73,14 @@ class Sandbox:
         with self._helpers_lock:
             if key in self._helpers and not self._helpers[key].is_alive:
                 self._helpers.pop(key).close()
-            if key not in self._helpers and not self.no_namespaces:
+            if key not in self._helpers and not self._has_given_up:
                 try:
                     self._helpers[key] = helper_client.Helper(probe.support().abi, *key, self._environment)
                 except OSError as error:
                     self.no_namespaces = helper_client.why_not(error)
+                    self._has_given_up = error.errno not in _PASSING and not isinstance(error, TimeoutError)
+                else:
+                    self.no_namespaces = ""
             return self._helpers.get(key)
 
     def _temporary_folder(self, places: Sequence[str] = ()) -> str:
@@ -92,7 +100,7 @@ class Sandbox:
 
     def marks(self, fence: Fence, writes: bool, command: str = "") -> Marks:
         return self._marks(
-            fence, writes, _names_git(command), self.reach.repository(fence) if writes else None
+            fence, writes, _names_git(command), self.reach.repository(fence, command) if writes else None
         )
 
     def _marks(self, fence: Fence, writes: bool, uses_git: bool, repository: git.Repository | None) -> Marks:
@@ -114,7 +122,9 @@ class Sandbox:
                 kept.close()
         return self._rulesets[key].descriptor
 
-    def start(self, fence: Fence, program: Program, writes: bool, network: bool) -> Process:
+    def start(
+        self, fence: Fence, program: Program, writes: bool, network: bool, has_terminal: bool
+    ) -> Process:
         """Starts a program whose last argument is a shell line. Raises OSError."""
 
         def start(program: Program, streams: Sequence[int]) -> Child:
@@ -129,7 +139,7 @@ class Sandbox:
 
         helper = self.helper(fence, network) if writes else None
         allowed = seccomp.Allowed(probe.support().abi, writes, network or bool(helper), bool(helper))
-        repository = self.reach.repository(fence) if writes else None
+        repository = self.reach.repository(fence, program.argv[-1]) if writes else None
         if repository and git.lodgers(repository):
             with suppress(OSError):  # A commit needs it, and cannot make it beside them.
                 os.mkdir(f"{repository.common}/logs")
@@ -144,7 +154,10 @@ class Sandbox:
                 self.guard.arm(roots, repository)
             else:
                 variables["GIT_OPTIONAL_LOCKS"] = "0"
-            return Process(program._replace(environment=program.environment | variables), start)
+            terminal = (helper.new_terminal if helper else os.openpty) if has_terminal else None
+            return Process(
+                program._replace(environment=program.environment | variables), start, terminal=terminal
+            )
 
     def refusal(self, fence: Fence, ran: Assessment, output: str, failed: bool) -> Refusal | None:
         """What the sandbox refused a command, as far as its output tells."""
@@ -152,7 +165,7 @@ class Sandbox:
             return None
         from crystalcode.engine.shell.sandbox import refusals
 
-        if ran.risk == Risk.READ and not failed:  # It may only be showing a log.
+        if ran.risk == Risk.READ:  # It may only be showing a log.
             output = refusals.said_by_readers(output)
         if not refusals.may_be_in(output):
             return None
@@ -172,12 +185,12 @@ class Sandbox:
     def close(self) -> None:
         with self._helpers_lock:
             while self._helpers:
-                self._helpers.popitem()[1].close()
+                self._helpers.popitem()[1].close(self.has_released)
         with self.guard.lock:
             self.guard.close()
             while self._rulesets:
                 self._rulesets.popitem()[1].close()
-            if self._temporary:
+            if self._temporary and not self.has_released:
                 _remove(self._temporary)
 
 

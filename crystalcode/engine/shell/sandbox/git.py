@@ -22,8 +22,18 @@ AS_INITIALIZED = re.compile(
 )
 
 
-# The folders that Git itself keeps in a repository.
-_OWN_FOLDERS = "objects refs logs hooks info worktrees modules branches reftable lfs rr-cache"
+# Sections that only say which remote branch a local one follows.
+UPSTREAMS = re.compile(
+    rb'(?m)^(?<!\\\n)(?<!\\\r\n)\[branch "[\w./+#@-]+"\]\n'
+    rb"(?:\t(?:remote = (?:[\w-]+|\.)|(?:merge|rebase|vscode-merge-base) = [\w./+@-]+)\n)*(?=\[|\Z)"
+)
+# Given only a part of the work tree to write, these would do half their work, and some would exit with 0.
+_CHANGES_THE_TREE = (
+    r"\bgit\b[^;&|\n]*? (?:(?:checkout|switch)(?! (?:-q )?(?:--(?: |$)|-[bc] \S+ *(?:$|[;&|\n])))"
+    r"|stash(?! (?:list|show))|rebase|merge|pull|cherry-pick|revert|am|bisect"
+    r"|reset[^;&|\n]* --(?:hard|merge|keep))"
+    r"(?= |$|[;&|\n])"
+)
 
 
 class Repository(Record):
@@ -74,10 +84,17 @@ def attributes_with_secrets(home: Home, environment: Mapping[str, str]) -> str:
 
 
 def around(workspace: str) -> list[str]:
-    """The work tree around the workspace, and its Git directories if they lie elsewhere."""
+    """The work tree around the workspace, its Git directories and any objects that they borrow."""
     if (root := git_root(workspace)) is None:
         return []
-    return [root, *(folder for folder in repository.directories(root) if os.path.isfile(f"{folder}/HEAD"))]
+    folders = [folder for folder in repository.directories(root) if os.path.isfile(f"{folder}/HEAD")]
+    stores = [f"{folder}/objects" for folder in folders[-1:]]
+    lent = (
+        repository.pointed_at(line, each)
+        for each in stores
+        for line in contents(f"{each}/info/alternates").splitlines()
+    )
+    return [root, *folders, *(store for store in lent if store.endswith("/objects"))]
 
 
 def repository_of(workspace: str) -> Repository | None:
@@ -94,14 +111,24 @@ def repository_of(workspace: str) -> Repository | None:
     return Repository(root, own, common) if belongs and os.path.isfile(f"{common}/HEAD") else None
 
 
-def lodgers(found: Repository) -> list[str]:
-    """Folders in a bare repository that are not Git's own. People keep their other work trees there."""
-    if found.own == found.common or os.path.basename(found.common) == ".git":
-        return []
-    with suppress(OSError), os.scandir(found.common) as entries:
-        folders = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
-        return sorted(entry.path for entry in folders if entry.name not in _OWN_FOLDERS.split())
-    return []
+def changes_the_tree(command: str) -> bool:
+    unquoted = re.sub(r""""[^"]*"|'[^']*'""", "quoted", command[:10_000])
+    return bool(re.search(_CHANGES_THE_TREE, unquoted))
+
+
+def lodgers(found: Repository) -> set[str]:
+    """The other work trees that people keep inside a bare repository."""
+    names: list[str] = []
+    if found.own != found.common and os.path.basename(found.common) != ".git":
+        with suppress(OSError):
+            names = os.listdir(f"{found.common}/worktrees")
+    owns = (f"{found.common}/worktrees/{name}" for name in names)
+    trees = {
+        os.path.dirname(repository.pointed_at(text, own))
+        for own in owns
+        if (text := contents(f"{own}/gitdir"))
+    }
+    return {tree for tree in trees - {found.root} if tree.startswith(f"{found.common}/")}
 
 
 def submodules(index: bytes, hash_bytes: int) -> list[str]:

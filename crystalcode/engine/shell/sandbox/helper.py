@@ -6,6 +6,7 @@ input is a socket to the session. When that closes, however it does, it ends eve
 
 from __future__ import annotations
 
+import errno
 import os
 import select
 import signal
@@ -28,7 +29,7 @@ _PAUSE_SECONDS = 0.005
 class _Server:
     def __init__(self, link: socket.socket) -> None:
         self._link = link
-        self._spared = os.getpid(), -os.getpid(), os.getppid()
+        self._spared = os.getpid(), -os.getpid(), os.getppid(), -1
         self._running: dict[int, tuple[subprocess.Popen[bytes], int]] = {}  # Each with its pipe for the code.
 
     def serve(self) -> None:
@@ -48,10 +49,14 @@ class _Server:
         try:
             if request[0] == "socket":
                 result, made = 0, [socket.socket(request[1]).detach()]
+            elif request[0] == "terminal":
+                result, made = 0, [*os.openpty()]
             else:
                 result, made = self._start(Program(*request[1]), seccomp.Allowed(*request[2]), given)
         except OSError as error:
             channel.send(self._link, (error.errno, error.strerror))
+        except RuntimeError:  # The system allows no more threads.
+            channel.send(self._link, (errno.EAGAIN, os.strerror(errno.EAGAIN)))
         else:
             channel.send(self._link, result, made)
         for descriptor in (*given, *made):

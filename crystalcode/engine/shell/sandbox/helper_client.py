@@ -73,7 +73,8 @@ class Helper:
                 )
             except OSError as error:
                 self._link.close()
-                raise OSError(f"its helper cannot be started ({reason(error)})") from None
+                number = 0 if error.errno in _PROBLEMS else error.errno
+                raise OSError(number, f"its helper cannot be started ({reason(error)})") from None
         try:
             self._ask((abi, own_network, own_memory))
             namespaces.map_ids(self._process.pid)
@@ -117,8 +118,15 @@ class Helper:
         """A TCP socket on the commands' own network."""
         return socket.socket(fileno=self._ask(("socket", int(family)))[1][0])
 
-    def close(self) -> None:
-        """Returns when it has ended, with all that its commands left running."""
+    def new_terminal(self) -> tuple[int, int]:
+        """As `os.openpty`, among the commands' own."""
+        master, terminal = self._ask(("terminal",))[1]
+        return master, terminal
+
+    def close(self, spares_commands: bool = False) -> None:
+        """Returns when it has ended, and unless they are spared, all that its commands left running."""
+        if spares_commands:
+            self._process.kill()
         self._link.close()
         while self.places:
             os.close(self.places.pop())

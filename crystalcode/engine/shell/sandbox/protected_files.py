@@ -82,7 +82,7 @@ class Reader:
         """
         self._before, self._now, self._repositories, self._is_exposed = self._now, {}, set(), is_exposed
         for root, *folders in outer:  # Whatever a command has done to the way that leads there.
-            for folder in folders:
+            for folder in reversed(folders):
                 self._git_directory(folder, root, f"{root}/.git")
         for top in sorted(tops, key=lambda top: (not top.endswith("/.git"), top)):
             # A link may have taken the place of a folder above it.

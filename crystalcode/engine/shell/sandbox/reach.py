@@ -65,15 +65,18 @@ class Reach:
         self._environment = environment
         self._homes = user_homes(others_too=False)
         self._system: dict[str, list[str]] = {}
+        self._lodgers: set[str] = set()
         self._repositories: dict[str, git.Repository | None] = {}
 
-    def repository(self, fence: Fence) -> git.Repository | None:
+    def repository(self, fence: Fence, command: str = "") -> git.Repository | None:
         """The workspace's repository, if a commit needs to write outside the workspace and may."""
         if fence.workspace not in self._repositories:  # Once, or removing `.git` would open the next one up.
             self._repositories[fence.workspace] = git.repository_of(fence.workspace)
         found = self._repositories[fence.workspace]
         if not found or self.is_broad(found.root) or self.is_broad(found.common):
             return None
+        if found.root != fence.workspace and git.changes_the_tree(command):
+            return None  # It then fails before it has changed anything.
         granted = {"/": Access.NONE, **folders(fence)}  # A rule about it holds, whichever way.
         return None if access_to(granted, found.common) != Access.NONE else found
 
@@ -83,7 +86,11 @@ class Reach:
         """Names can be listed everywhere, or `ls ~` would fail, and so would tools that look upwards."""
         marks = {"/": Access.READ, "/dev": Access.LIST}
         if repository:
-            marks |= {repository.common: Access.WRITE, **dict.fromkeys(git.lodgers(repository), Access.READ)}
+            self._lodgers |= git.lodgers(repository)  # A command could rewrite the files that name them.
+            marks |= {
+                repository.common: Access.WRITE,
+                **dict.fromkeys(filter(os.path.isdir, self._lodgers), Access.READ),
+            }
         marks |= folders(fence)
         return {
             **self._closed(marks, fence, secrets),
@@ -113,7 +120,9 @@ class Reach:
                     paths += [folder, *(os.path.join(prefix, name) for name in _BESIDE_PROGRAMS)]
                     paths += _installations(folder, workspace)
             real = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.exists(path))
-            self._system[workspace] = [path for path in real if not self.is_broad(path)]
+            self._system[workspace] = [
+                path for path in real if not (self.is_broad(path) or path.endswith("/.local"))
+            ]
         return self._system[workspace]
 
     def _closed(self, marks: Marks, fence: Fence, found: Iterable[str]) -> Marks:
@@ -123,7 +132,7 @@ class Reach:
         spared[space] = access_to(marks, space)
         marks = {path: may for path, may in marks.items() if not inside(path, home)}
         marks |= {home: min(access_to(marks, home), Access.LIST), **spared}
-        for folder in fence.skill_folders:
+        for folder in fence.own_folders:
             if access_to(marks, folder) < Access.READ and not inside(home, folder):
                 marks[folder] = Access.READ
         for path in (*fence.closed_paths, *found):

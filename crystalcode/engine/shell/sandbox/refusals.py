@@ -19,7 +19,8 @@ DENIAL = (
     r"(?i:permission denied|operation not permitted|read-only file system|bad system call)|\bE(ACCES|PERM)\b"
 )
 _NETWORK = (
-    r"(?i:could not resolve|name resolution|network is unreachable|failed to lookup address|UnknownHost)"
+    r"(?i:could not resolve (host|proxy)|name resolution|network is unreachable"
+    r"|failed to lookup address|UnknownHost)"
     r"|\bE(AI_AGAIN|NETUNREACH)\b"
 )
 _NOBODY_LISTENS = r"(?i:connection refused|could(n't| not) connect to server)|\bECONNREFUSED\b"
@@ -56,7 +57,12 @@ def find(output: str, fence: Fence, walls: Walls) -> Refusal | None:
     lacks *= bool(walls.no_namespaces)
     if lacks and re.search(_OF_OWN_DEVICES, output) and (paths or "pty devices" in output):
         return Refusal(f"The sandbox refused this.{lacks}")
-    if found := list(filter(None, (_of_path(path, fence, walls.marks) for path in paths if path))):
+    if found := list(
+        filter(
+            None,
+            (_of_path(path, fence, walls.marks, output.startswith("exit 126\n")) for path in paths if path),
+        )
+    ):
         return max(found, key=lambda refusal: refusal.is_final)
     if not walls.network:
         if re.search(_NETWORK, output):
@@ -79,9 +85,9 @@ def may_be_in(output: str) -> bool:
 
 
 def said_by_readers(output: str) -> str:
-    """The lines in which the shell or a reading program speaks for itself."""
-    speakers = {*readers.PROGRAMS, "bash", "sh", "fatal"}
-    lines = output.splitlines()
+    """The denials that the shell or a reading program reports itself."""
+    speakers = {*readers.PROGRAMS, "bash", "sh", "fatal", "error", "warning"}
+    lines = (line for line in output.splitlines() if re.search(DENIAL, line))
     return "\n".join(line for line in lines if line.partition(": ")[0].rpartition("/")[2] in speakers)
 
 
@@ -102,7 +108,7 @@ def _path_in(line: str, fence: Fence) -> str:
     )
 
 
-def _of_path(path: str, fence: Fence, marks: Marks) -> Refusal | None:
+def _of_path(path: str, fence: Fence, marks: Marks, was_run: bool) -> Refusal | None:
     """None if the sandbox allows it, or the user could not do it either."""
     nearest = path
     while not os.path.exists(nearest):
@@ -120,8 +126,12 @@ def _of_path(path: str, fence: Fence, marks: Marks) -> Refusal | None:
         what = f"The sandbox refused a new or removed name in {os.path.dirname(path)}, to protect "
         return Refusal(f"{what}{shut[0]}.") if shut else None
     verb, rule = ("reading", "read") if may < Access.READ and nearest == path else ("writing", "write")
-    if not os.access(nearest, os.R_OK if rule == "read" else os.W_OK):
+    if nearest == "/" or not os.access(nearest, os.R_OK if rule == "read" else os.W_OK):
+        return None  # A name whose top folder does not exist is more likely part of an address.
+    if was_run and stat.S_ISREG(mode) and not os.access(path, os.X_OK):
         return None
+    if "/.git/" in path:  # With that alone, a checkout would do half its work.
+        folder = path.partition("/.git/")[0]
     if access_to(marks, fence.workspace) < Access.WRITE and rule == "write":
         return Refusal(f"The sandbox refused writing {path}.", "/sandbox workspace")
     is_broad = any(inside(home, folder) for home in user_homes())

@@ -109,6 +109,11 @@ class Masker:
             if not (_is_common(line) or line.startswith("-----"))
         }
 
+    def with_more(self, secrets: list[tuple[str, str]]) -> Masker:
+        both = Masker(secrets)
+        both._masks |= self._masks
+        return both
+
     def _spans(self, text: str) -> list[_Span]:
         """Where the secrets are in a text: in order, and the longest first of those that start together."""
         spans = []
@@ -130,11 +135,6 @@ class Masker:
                 pieces += (text[start : span.start], span.mask)
                 start = span.end
         return "".join(pieces) + text[start:end]
-
-    def masked_bytes(self, before: bytes, shown: bytes, after: bytes) -> str:
-        """Output as text, given what was cut off on either side of it."""
-        first, middle, last = (part.decode("utf-8", "replace") for part in (before, shown, after))
-        return self.masked(first + middle + last, len(first), len(first) + len(middle))
 
     def restored(self, text: str, source: str) -> str:
         """Puts back the real value for each mask whose secret is in `source`."""

@@ -1,4 +1,4 @@
-"""Masks, in a command's output, what came from the project's secret files."""
+"""Finds what a command's output may show of the project's secret files, so that it can be masked."""
 
 from __future__ import annotations
 
@@ -21,18 +21,18 @@ def _secret_names(workspace: str, changed_ns: int) -> list[str]:
     return files.named_among(os.listdir(workspace))
 
 
-def masked(output: str, workspace: str, from_git: bool) -> str:
-    """Masks the values of the secret files at the top, and for Git any key, which may be long gone."""
-    secrets: list[tuple[str, str]] = []
+def secrets(output: str, workspace: str, from_git: bool) -> list[tuple[str, str]]:
+    """The values of the secret files at the top, and for Git any key in the output, however old."""
+    found: list[tuple[str, str]] = []
     with suppress(OSError):
         for name in _secret_names(workspace, os.stat(workspace).st_mtime_ns):
             with suppress(OSError):
                 settings = re.findall(_SETTING, disk.read_text(os.path.join(workspace, name), _FILE_BYTES))
-                secrets += masking.in_environment({key: "".join(values) for key, *values in settings})
+                found += masking.in_environment({key: "".join(values) for key, *values in settings})
     if from_git and "PRIVATE KEY" in output:
-        secrets += (
+        found += (
             ("private-key", line)
             for key in re.findall(_PRIVATE_KEY, output)
             for line in re.findall(r"[\w+/=]{16,}(?=\r?\n)", key)
         )
-    return masking.Masker(secrets).masked(output) if secrets else output
+    return found

@@ -248,4 +248,11 @@ def test_a_tool_that_cannot_be_used_is_not_offered(product, server):
     product.extend("skills/own", {"SKILL.md": "---\nname: own\ndescription: d\n---\ntext"})
     product.run(Say("ok"))
     without, with_them = (set(request.tool_names) for request in server.requests)
-    assert with_them - without == {"skill", "bash_start", "bash_status", "bash_logs", "bash_stop"}
+    assert with_them - without == {
+        "skill",
+        "bash_start",
+        "bash_status",
+        "bash_logs",
+        "bash_write",
+        "bash_stop",
+    }

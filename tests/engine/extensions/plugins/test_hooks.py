@@ -310,3 +310,33 @@ def test_a_changed_result_that_filled_its_room_keeps_its_end(product, open_agent
     whole = open_agent().succeeds("read", path="f")
     add_plugin(product, "def on_tool_result(self, call, r): return Result('Checked.' + r.text)")
     assert open_agent().succeeds("read", path="f") == "Checked." + whole
+
+
+STEERING = """
+def refuse_call(self, call):
+    if "broken" in call.arguments: raise OSError("no policy")
+    return "Use the deploy script." if "deploy" in call.arguments else None
+def add_message(self, turn):
+    self.asked = getattr(self, "asked", 0) + 1
+    return "CI is red." if self.asked == 1 else None
+def on_stop(self, turn, reply, earlier_stops):
+    return f"You said {reply!r} to {turn.text!r}. Run the tests." if not earlier_stops else None
+"""
+
+
+def test_a_plugin_refuses_a_call_adds_a_message_and_sends_the_model_back(product, open_agent):
+    add_plugin(product, STEERING)
+    agent = open_agent()
+    touches = [call("bash", command=f"touch {name}") for name in ("deploy", "broken", "fine")]
+    assert agent.turn(*touches, DONE, Say("Tested.")).stop == "completed"
+    told = [request.body["messages"][-1]["content"] for request in agent.server.requests]
+    assert told[0].endswith("CI is red.") and told[1].endswith("refused this call: Use the deploy script.")
+    assert "could not check" in told[2] and told[4].endswith("You said 'Done.' to 'do it'. Run the tests.")
+    assert [path.name for path in product.workspace.iterdir()] == ["fine"]
+
+
+def test_a_plugin_cannot_send_the_model_back_for_ever(product, open_agent):
+    add_plugin(product, 'def on_stop(self, turn, reply, earlier_stops): return "Again."')
+    agent = open_agent()
+    product.server.otherwise = DONE
+    assert agent.turn().model_calls == 26 and "the turn ends here" in agent.notes

@@ -296,3 +296,48 @@ def test_removing_a_repository_does_not_open_the_one_around_it(product, opened):
     top, agent = arranged(product, f"{ORIGIN} && git init -q origin/inner", "origin/inner"), opened()
     agent.succeeds("bash", command="rm -r .git")
     agent.fails("bash", command=f"touch {top}/origin/.git/refs/made")
+
+
+@needs_git
+@pytest.mark.parametrize("layout", ["linked", "of a bare repository", "submodule"])
+def test_removing_the_pointer_hides_no_removed_hook(product, opened, layout):
+    script, workspace, common = LAYOUTS[layout]
+    folder = arranged(product, f"{script} && echo x > {common}/hooks/pre-commit", workspace) / common
+    opened().call("bash", command=f"rm .git {folder}/hooks/pre-commit {folder}/config")
+    assert (folder / "hooks/pre-commit").exists() and (folder / "config").exists()
+
+
+@needs_git
+def test_the_users_work_in_other_trees_stands_while_a_task_runs(product, opened):
+    top, agent = arranged(product, *LAYOUTS["linked"][:2]), opened()
+    agent.succeeds("bash_start", command="sleep 20")
+    for words in ("worktree add -q ../second", "branch --track new second", "worktree remove ../second"):
+        subprocess.run(["git", *words.split()], cwd=top / "origin", check=True, capture_output=True)
+        agent.succeeds("bash", command="touch a")
+    assert not agent.proposals and "Took back" not in agent.notes
+    agent.call(
+        "bash", command=f"printf '[branch \"a\"]\\n[core]\\n\\tpager = x\\n' >> {top}/origin/.git/config"
+    )
+    assert agent.proposals
+
+
+@needs_git
+def test_from_below_the_root_a_checkout_is_never_half_done(product, opened):
+    other = f"git checkout -qb other && touch top && git add top && {GIT} commit -qm top && git checkout -q -"
+    top, agent = arranged(product, f"{ORIGIN} && cd origin && mkdir sub && {other}", "origin/sub"), opened()
+    assert f"/access add {top}/origin write" in agent.fails("bash", command="git checkout other")
+    agent.succeeds(
+        "bash", command=f"git checkout -b mine && {GIT} commit --allow-empty -m 'a merge of sorts'"
+    )
+    agent.command(f"/access add {top}/origin write")
+    agent.succeeds("bash", command="git checkout other")
+    assert (top / "origin/top").exists()
+
+
+@needs_namespaces
+def test_a_port_is_free_as_soon_as_its_server_has_ended(opened):
+    agent, port = opened(), free_port()
+    for _ in range(2):
+        agent.decisions = ["once"]
+        task = agent.succeeds("bash_start", command="sleep 0.05", port=port).split()[2]
+        agent.succeeds("bash_status", taskId=task, wait=10)

@@ -52,7 +52,7 @@ def test_both_are_told_which_and_the_way_out(product, opened, monkeypatch, comma
         service.bind("s")
     agent, names = opened(), {"user": product.user, "python": sys.executable}
     what, way_out = (text.format(**names) for text in REFUSALS[command])
-    said = [agent.call("bash", command=command.format(**names)).text for _ in range(2)]
+    said = [agent.call("bash", command=":; " + command.format(**names)).text for _ in range(2)]
     assert all(what in text for text in said) and agent.notes.count(what) == 1 and way_out in agent.notes
     assert ("outsideSandbox" in said[0]) == (REFUSALS[command] != CLOSED)
 
@@ -65,6 +65,10 @@ def test_both_are_told_which_and_the_way_out(product, opened, monkeypatch, comma
         "false",
         "echo 'Permission denied'; :",
         "cat log | tail",
+        "cat log missing",
+        "echo 'npm error Could not resolve dependency:'; exit 1",
+        "echo 'GET /api/users: 403 permission denied'; exit 1",
+        "~/f",
         ": ; echo Connection refused",
     ],
 )

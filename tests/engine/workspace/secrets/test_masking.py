@@ -1,8 +1,11 @@
+import io
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crystalcode.engine.shell.capture import Capture
+from crystalcode.engine.shell.output import Output
 from crystalcode.engine.workspace.secrets.masking import Masker, in_environment, mask_in
 from tests.support.dialects import Say, call
 from tests.support.product import KEY, wait_until
@@ -92,11 +95,11 @@ def test_nor_from_a_command_that_the_user_ran(product, server):
 
 @given(st.integers(0, 80), st.integers(0, 80), st.sampled_from([0, 20_000]), st.integers(1, 9000))
 def test_a_cut_leaves_no_part_of_one(before, after, between, chunk):
-    capture = Capture(90)
+    capture = Output(SimpleNamespace(create=lambda: ("f", io.BytesIO())), lambda text: Masker([("T", TOKEN)]))
     data = ("." * before + TOKEN + "." * between + TOKEN + "." * after).encode()
     for at in range(0, len(data), chunk):
         capture.add(data[at : at + chunk])
-    shown = capture.text(Masker([("T", TOKEN)]))
+    shown = capture.text(420)
     assert not any(TOKEN[at : at + 4] in shown for at in range(len(TOKEN) - 3))
 
 

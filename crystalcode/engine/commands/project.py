@@ -1,0 +1,69 @@
+"""`/init` and `/review`: two requests that people make of every project."""
+
+from __future__ import annotations
+
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.wording import some
+from crystalcode.engine.agent.session import Session
+from crystalcode.engine.config.trust import git_root
+from crystalcode.engine.contract.commands import Call, Command, Output, Submit
+from crystalcode.engine.library import texts
+
+_GIT_SECONDS = 60
+_NAMED_NEW_FILES = 50
+
+
+def _init(call: Call[Session]) -> Output:
+    if call.session.only_plans:
+        raise UserError("/init writes a file, which this mode cannot. Switch to Work with /plan first.")
+    return Submit("\n\n".join([texts.built_in("commands/init"), *call.words]))
+
+
+def _review(call: Call[Session]) -> Output:
+    from crystalcode.engine.shell.inert_git import DIFF, InertGit
+    from crystalcode.engine.shell.sandbox.git import attributes_with_secrets
+    from crystalcode.engine.store.outputs import MAX_FILE_BYTES
+
+    session, base = call.session, " ".join(call.words)
+    workspace, environment = session.fence.workspace, session.shell.environment
+    git = InertGit(git_root(workspace) or workspace, environment, _GIT_SECONDS)
+    if (changes := git.changes(workspace)) is None:
+        raise UserError(
+            "/review needs Git and a repository that it can read. Name the files in a message instead."
+        )
+    if base and (base[0] == "-" or not (start := git.run("merge-base", base, "HEAD"))):
+        raise UserError(
+            f"{base} is no branch or commit that shares history with this one. Name one, such as main."
+        )
+    if not base:
+        start = git.run("rev-parse", "--verify", "HEAD") or "--cached"
+    hiding = f"core.attributesFile={attributes_with_secrets(session.settings.home, environment)}"
+    diff = git.run("-c", hiding, "-C", workspace, *DIFF, "--relative", (start or "").strip(), "--")
+    new = [path for state, path in changes if state == "??"]
+    what = f"the changes since this branch left {base}" if base else "the uncommitted changes"
+    if diff is None:
+        raise UserError(f"Git could not give {what}. Run git diff to see why.")
+    if not (diff or new):
+        raise UserError(
+            "There is nothing to review." + " For a branch, name its base: /review main" * (not base)
+        )
+    said = [f"Review {what}."]
+    if new:
+        said.append(
+            f"Git does not track these yet, so read them: {some([*map(repr, new)], _NAMED_NEW_FILES)}."
+        )
+    if diff:
+        try:
+            path, file = session.outputs.create()
+            with file:
+                file.write(session.masker.masked(diff).encode()[:MAX_FILE_BYTES])
+        except OSError as error:
+            raise UserError(f"Cannot save the diff in {session.outputs.folder}: {reason(error)}.") from None
+        said.append(f'The diff is @"{path}"')
+    return Submit(" ".join(said), is_review=True)
+
+
+COMMANDS = (
+    Command(("init",), "[wishes]", "Have the agent draft an AGENTS.md for this project", _init, raw=True),
+    Command(("review",), "[base]", "Review the uncommitted changes, or all since a base branch", _review),
+)

@@ -1,0 +1,1 @@
+"""What the command tools share: judging a call, running it, and wording what came of it."""
