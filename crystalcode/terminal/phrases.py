@@ -35,8 +35,8 @@ _FOR_A_PREFIX = (
 
 
 def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
-    """The answers that a card offers. Only an ordinary call can be remembered."""
-    return (_ONCE, *_REMEMBERED, _DENY) if proposal.assessment.ordinary else (_ONCE, _DENY)
+    """The answers that a card offers."""
+    return (_ONCE, *_REMEMBERED, _DENY) if proposal.assessment.can_be_granted else (_ONCE, _DENY)
 
 
 def prefix_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:

@@ -20,13 +20,13 @@ def _standing_rule(
     mode = context.settings.approval
     if assessment.ordinary and assessment.risk == Risk.READ and not assessment.secret:
         return "reading"
-    if mode == "full" and not assessment.loosens_sandbox:  # Or the sandbox would be the model's to drop.
+    if mode == "full" and not assessment.asks_in_every_mode:
         return "mode"
     if assessment.barred:
         raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
-    if not assessment.ordinary:
+    if not assessment.can_be_granted:
         return None
-    if assessment.secret:
+    if assessment.secret or assessment.host:
         return "grant" if grants.covers(grant, assessment.confinement) else None
     if assessment.vouched:
         return "author"
@@ -67,7 +67,7 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
         agent.emit(ToolApproved(call, rule))
         return
     has_request = any(isinstance(item, Message) and item.role != "assistant" for item in agent.thread.items)
-    if agent.settings.approval in ("review", "audit") and has_request and not assessment.secret:
+    if agent.settings.approval in ("review", "audit") and has_request and assessment.can_be_reviewed:
         from crystalcode.engine.approvals import review
 
         verdict = review.judge(agent, proposal, context.cancel)
@@ -84,7 +84,7 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
         raise ToolError(f"{DECLINED} {DO_NOT_REPEAT} {decision.reason}".strip())
     if decision.answer == "session prefix" and assessment.folder and not assessment.must_ask:
         agent.fence.granted_folders.append(assessment.folder)
-    elif decision.answer != "once" and assessment.ordinary:
+    elif decision.answer != "once" and assessment.can_be_granted:
         as_prefix = decision.answer.endswith("prefix") and bool(assessment.prefix)
         grant = grant._replace(
             tool=tool_name(call.name, assessment.confinement, as_prefix),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import Literal
 
 from crystalcode.base.record import Record
 
@@ -49,6 +50,7 @@ class Assessment(Record):
     )
     paths: tuple[str, ...] = ()  # Those that were judged, as they were given.
     screened: Screened | None = None  # For a shell command that would come across secret files.
+    host: Literal["", "public", "private"] = ""  # For a fetch, the kind of host that the fingerprint names.
 
     @property
     def is_confined(self) -> bool:
@@ -67,3 +69,19 @@ class Assessment(Record):
     def ordinary(self) -> bool:
         """Whether the call may pass by mode or by grant."""
         return self.risk <= Risk.WRITE and self.authority == Authority.WORKSPACE and not self.must_ask
+
+    @property
+    def can_be_granted(self) -> bool:
+        """Whether an approval of it can be remembered. A fetch can, though it is not ordinary."""
+        if not self.host:
+            return self.ordinary
+        return self.risk <= Risk.WRITE and self.authority <= Authority.NETWORK and not self.must_ask
+
+    @property
+    def can_be_reviewed(self) -> bool:
+        return not self.secret and self.host != "private"
+
+    @property
+    def asks_in_every_mode(self) -> bool:
+        """Otherwise the model could drop the sandbox, and a web page could call a private server."""
+        return self.loosens_sandbox or (self.host == "private" and self.must_ask)
