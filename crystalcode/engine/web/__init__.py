@@ -1,0 +1,1 @@
+"""Fetches a web page for the model: where it may come from, the download, and its text."""
