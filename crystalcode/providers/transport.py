@@ -78,6 +78,7 @@ class Link:
                 "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an address like http://proxy.example:3128."
             ) from None
         self.is_cut = False
+        self.has_connected = False
         self.used_at = time.monotonic()
         self.held: _Gate | None = None
         self._socket: socket.socket | None = None
@@ -95,6 +96,7 @@ class Link:
 
     def trace(self, event: str, info: Mapping[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
+            self.has_connected = True
             with self._lock:
                 if self._socket:
                     self._socket.close()

@@ -13,6 +13,7 @@ from crystalcode.engine.tools import (
     planning,
     read,
     shell,
+    web,
 )
 
 TOOLS = (
@@ -21,9 +22,12 @@ TOOLS = (
     *finding.TOOLS,
     *planning.TOOLS,
     *images.TOOLS,
+    *web.TOOLS,
     *edit.TOOLS,
     *patch.TOOLS,
     *shell.TOOLS,
     *background.TOOLS,
     *delegation.TOOLS,
 )
+# Users had tools of these names before we did, so an extension's tool takes the place of ours.
+REPLACEABLE = frozenset(tool.spec.name for tool in web.TOOLS)
