@@ -33,25 +33,36 @@ _TRIAL_LEAPS = 1000
 
 _CAUSES = {
     r"(?s)/\*(?!.*\*/)": "a comment that is never closed",
-    r"/[/*]": "a comment, which only a .jsonc file may have",
-    r",\s*[\]}]": "a trailing comma, which only a .jsonc file may have",
     r"'": "single quotes",
     r"```": "a Markdown fence",
     r"<<<<<<<": "a merge conflict",
 }
-# Besides .jsonc, the files that their own programs write with comments.
-_COMMENTED_FILES = r"(?i)(?:\.jsonc|/(?:[tj]sconfig[^/]*|\.?devcontainer|\.vscode/[^/]+)\.json)\Z"
+
+
+class _TooDeep(Exception):
+    """By a count that takes in the brackets of comments."""
 
 
 def parse(source: Source, stop: Event) -> Any:
-    text, utf8 = source.text, source.utf8
-    if re.search(_COMMENTED_FILES, source.path):
-        text = jsonc.as_json(text, lambda: heed(stop))
-        utf8 = text.encode(errors="surrogatepass")
+    """Blanking comments and trailing commas is slow, so it is done only for a text that fails without."""
+    try:
+        try:
+            return _strict(source.path, source.text, source.utf8, stop)
+        except (json.JSONDecodeError, _TooDeep):
+            if (text := jsonc.as_json(source.text, lambda: heed(stop))) == source.text:
+                raise
+        return _strict(source.path, text, text.encode(errors="surrogatepass"), stop)
+    except json.JSONDecodeError as error:
+        raise _invalid(source.path, error) from None
+    except _TooDeep:
+        raise too_deep(source.path) from None
+
+
+def _strict(path: str, text: str, utf8: bytes, stop: Event) -> Any:
     punctuation = _punctuation(utf8, stop)
     brackets = punctuation.translate(None, b":")
     if _too_deep(brackets):
-        raise too_deep(source.path)
+        raise _TooDeep
     missing = len(punctuation) - len(brackets)
 
     def count(members: dict[str, Any]) -> dict[str, Any]:
@@ -64,18 +75,15 @@ def parse(source: Source, stop: Event) -> Any:
         raise json.JSONDecodeError(f"{word} is not a number", text, next(m.start() for m in found if m[1]))
 
     integer = _integer_reader(utf8)
-    try:
-        root = json.loads(
-            text, object_hook=count, parse_int=integer, parse_float=str.encode, parse_constant=constant
-        )
-    except json.JSONDecodeError as error:
-        raise _invalid(source.path, error) from None
+    root = json.loads(
+        text, object_hook=count, parse_int=integer, parse_float=str.encode, parse_constant=constant
+    )
     heed(stop)
     if missing:
         del root
         names = _repeated(json.loads(text, object_pairs_hook=tuple, parse_int=len, parse_float=len), stop)
         raise ToolError(
-            f"{source.path} repeats the member {brief(join(names), 2000)}, so its value is ambiguous; "
+            f"{path} repeats the member {brief(join(names), 2000)}, so its value is ambiguous; "
             f"remove one, or {OTHER_TOOLS}."
         )
     return root
@@ -159,10 +167,7 @@ def _invalid(path: str, error: json.JSONDecodeError) -> ToolError:
     if text.lstrip().startswith("<") and not text.lstrip().startswith("<<"):
         return ToolError(f'{path} is not valid JSON, and looks like XML; pass format="xml".')
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
-    before = text[:at].rstrip()
-    if before.endswith(",") and text.startswith(("]", "}"), at):
-        at = len(before) - 1  # Python 3.13 blames the comma, and earlier ones the bracket.
-    elif cause == "Extra data" and text.startswith(("{", "["), at):
+    if cause == "Extra data" and text.startswith(("{", "["), at):
         cause = "a second document, as in JSON Lines"
     elif at == len(text):
         cause = "the file ends too soon"

@@ -124,17 +124,29 @@ def test_strings_hide_their_punctuation_wherever_a_piece_ends(file, monkeypatch)
         assert "repeats the member /z" in file("a.json", text[:-1] + ', "z": 2}').error()
 
 
-@pytest.mark.parametrize("name", ["a.jsonc", "A.JSONC", "tsconfig.base.json", ".vscode/settings.json"])
+@pytest.mark.parametrize("name", ["a.jsonc", "A.JSON", "package.json", "bun.lock", ".babelrc"])
 def test_comments_and_trailing_commas_are_skipped(file, name):
     text = '// "a: [\r\n{"url": "a://b/*c*/", /* "url": \\"\n é */ "q\\"": [",]", /**/], // }\n} // end'
     assert json.loads(file(name, text)()) == {"url": "a://b/*c*/", 'q"': [",]"]}
 
 
+def test_what_a_comment_holds_counts_neither_as_depth_nor_as_a_member(file):
+    assert file("a.json", '{"a": 1, /* "a": ' + "[" * 300 + ' */ "b": [2,],}')("/b/0") == "2"
+    assert "repeats the member /a" in file("a.json", '{"a": 1, // it\'s "\n"a": 2}').error()
+    assert "levels deep" in file("a.json", '// "\n' + "[" * 5000 + "]" * 5000).error()
+
+
+def test_plain_json_is_never_searched_for_comments(file, monkeypatch):
+    monkeypatch.delattr(_json_parse.jsonc, "as_json")
+    assert file("tsconfig.json", '{"a": "// b,]"}')("/a") == "// b,]"
+
+
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("a.json", '{\n  // why\n  "a": 1}', "line 2, column 3: a comment"),
-        ("a.json", "[1,\n]", "line 1, column 3: a trailing comma"),
+        ("a.json", '{\n  // why\n  "a" 1}', "line 3, column 7"),
+        ("a.json", "[,]", "line 1, column 2"),
+        ("a.json", "// only this", "ends too soon"),
         ("a.json", '["NaN", NaN]', "column 9: NaN is not a number"),
         ("a.json", "[-Infinity]", "column 2: -Infinity is not a number"),
         ("a.json", "{}\n{}\n", "line 2, column 1: a second document"),
