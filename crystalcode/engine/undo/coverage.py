@@ -79,7 +79,10 @@ class Coverage:
         self._folders, self._roots = {}, {}
 
     def _rules(self, key: str, names: Collection[str] = (".git", ".gitignore")) -> tuple[walk.Rules, str]:
-        """The ignore rules of a folder, and whether it is itself "ignored", or of a kind of bulk."""
+        """The ignore rules of a folder, and whether it is itself "ignored", or of a kind of bulk.
+
+        Git's global excludes are not among them. They name a user's own files, which no commit holds.
+        """
         if key not in self._folders:
             if key:
                 parent, _, name = key[:-1].rpartition("/")
@@ -87,8 +90,9 @@ class Coverage:
                 if name in _ALWAYS_BULK or state or walk.ignored(outer, self._top + key[:-1], True):
                     state = state if state not in ("", "ignored") else self._bulk(name, key[:-1]) or "ignored"
             else:
-                outer, state = walk.Walker(self._fence, self._fence.workspace, Cancel()).outer_rules(), ""
-            self._folders[key] = walk.with_rules(outer, self._top + key, names), state
+                walker = walk.Walker(self._fence, self._fence.workspace, Cancel())
+                outer, state = walker.outer_rules(global_excludes=False), ""
+            self._folders[key] = walk.with_rules(outer, self._top + key, names, global_excludes=False), state
         return self._folders[key]
 
     def _bulk(self, name: str, key: str) -> str:

@@ -10,7 +10,7 @@ from crystalcode.base import disk
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
 from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import repository
+from crystalcode.engine.workspace import git_config, repository
 from crystalcode.engine.workspace.fence import Fence, inside
 from crystalcode.engine.workspace.globs import IgnoreRules, Matcher
 from crystalcode.engine.workspace.omissions import IGNORED, LINKED, Omissions
@@ -46,12 +46,12 @@ class Walker:
         """Its path below the root: "" or "a/b/"."""
         return folder.path[len(self.root.rstrip("/")) + 1 :]
 
-    def outer_rules(self) -> Rules:
+    def outer_rules(self, global_excludes: bool = True) -> Rules:
         """The rules of the folders above the root. They are dropped if they would hide the root itself."""
         rules: Rules = ()
         folder = git_root(self.root) or self._limit
         for name in filter(None, self.root[len(folder) :].split("/")):
-            rules = with_rules(rules, folder, {".git", ".gitignore"})
+            rules = with_rules(rules, folder, {".git", ".gitignore"}, global_excludes)
             folder = os.path.join(folder, name)
             if ignored(rules, folder, True):
                 return ()
@@ -120,7 +120,9 @@ class Walker:
         return not inside(real, self._limit) or any(map(self._fence.is_credential, (real, path)))
 
 
-def with_rules(rules: Rules, folder: str, names: Container[str]) -> Rules:
+def with_rules(rules: Rules, folder: str, names: Container[str], global_excludes: bool = True) -> Rules:
+    """The rules that hold in a folder with these names, given those that hold above it."""
+
     def added(path: str, ignores_case: bool) -> Rules:
         try:
             text = disk.read_text(path, MAX_IGNORE_FILE_BYTES)
@@ -131,7 +133,10 @@ def with_rules(rules: Rules, folder: str, names: Container[str]) -> Rules:
 
     if ".git" in names and os.path.lexists(os.path.join(folder, ".git")):
         rules, common = (), repository.directories(folder)[1]  # A repository inside another has its own.
-        rules = added(f"{common}/info/exclude", repository.ignores_case(common))
+        ignores_case = repository.ignores_case(common)
+        if global_excludes:
+            rules = added(git_config.excludes_file(folder, os.environ), ignores_case)
+        rules = added(f"{common}/info/exclude", ignores_case)
     if ".gitignore" in names:
         rules = added(os.path.join(folder, ".gitignore"), bool(rules) and rules[-1][1].ignores_case)
     return rules

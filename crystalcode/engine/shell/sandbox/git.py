@@ -11,7 +11,7 @@ from crystalcode.base import disk
 from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import repository
+from crystalcode.engine.workspace import git_config, repository
 from crystalcode.engine.workspace.repository import contents
 from crystalcode.engine.workspace.secrets import files
 
@@ -42,28 +42,15 @@ class Repository(Record):
     common: str
 
 
-def named_paths(config: bytes, keys: str, base: str) -> list[str]:
-    values = re.findall(rf'(?im)^[ \t]*(?:{keys})[ \t]*=[ \t]*"?([^"\n#;\0]+)', os.fsdecode(config))
-    return [os.path.join(base, os.path.expanduser(value.strip())) for value in values]
-
-
-def _user_files(environment: Mapping[str, str]) -> tuple[list[str], list[str], list[str]]:
-    """The files that may hold the user's configuration, ignore rules and attributes."""
-    home = environment.get("HOME", "/")
-    folder = os.path.join(environment.get("XDG_CONFIG_HOME") or f"{home}/.config", "git")
-    configs = [f"{home}/.gitconfig", f"{folder}/config", environment.get("GIT_CONFIG_GLOBAL", "")]
-    ignores, attributes = [f"{folder}/ignore"], [f"{folder}/attributes"]
-    for config in configs:
-        if len(configs) < 50 and (text := contents(config)):
-            configs += named_paths(text, "path", os.path.dirname(config))
-            ignores += named_paths(text, "excludesfile", home)
-            attributes += named_paths(text, "attributesfile", home)
-    return configs, ignores, attributes
+def named_paths(config: bytes, key: str, base: str) -> list[str]:
+    """The paths that a config gives for a key, in any section."""
+    values = (value for name, value in git_config.parse(config) if name.rpartition(".")[2] == key)
+    return [os.path.join(base, os.path.expanduser(value)) for value in values if value]
 
 
 def own_files(environment: Mapping[str, str]) -> list[str]:
     """The user's configuration. Git stops at an included file that it cannot read."""
-    paths = (path for kind in _user_files(environment) for path in kind)
+    paths = (path for kind in git_config.user_files(environment) for path in kind)
     return [os.path.realpath(path) for path in paths if os.path.isfile(path)]
 
 
@@ -75,7 +62,7 @@ def attribute_files(home: Home) -> tuple[str, str]:
 def attributes_with_secrets(home: Home, environment: Mapping[str, str]) -> str:
     """A file to stand in for the user's own, of which Git takes only one."""
     listed, copy = attribute_files(home)
-    if own := contents(_user_files(environment)[2][-1]):
+    if own := contents(git_config.user_files(environment)[2][-1]):
         with suppress(OSError):
             if contents(copy) != (both := own + b"\n" + contents(listed)):
                 disk.write_bytes(copy, both)
