@@ -18,13 +18,14 @@ from crystalcode.base.encoding import Encoding, as_read, detect
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.base.filesystem import folded, on_disk
 from crystalcode.conversation import well_formed
-from crystalcode.engine.editing import losses
+from crystalcode.engine.editing import excerpts, losses, syntax
 from crystalcode.engine.tool import ToolContext
 from crystalcode.engine.workspace import diffs
 from crystalcode.engine.workspace.edits import Change, EditPlan, File
 from crystalcode.engine.workspace.secrets.masking import mask_in
 
 MAX_EDIT_BYTES = 32 * 1024 * 1024
+_WARNING_CHARACTERS = 300
 _BEYOND_ASCII = r"[^\x00-\x7f]+"
 _writing = threading.Lock()
 
@@ -109,6 +110,15 @@ def _encoded(file: File, text: str) -> bytes:
         ) from None
 
 
+def _warning(context: ToolContext, file: File, before: str, after: str) -> str:
+    breakage = syntax.breakage(file.path, well_formed(before), well_formed(after), context.cancel.waking)
+    if not breakage:
+        return ""
+    words = excerpts.clipped(context.agent.masker, breakage, _WARNING_CHARACTERS, 0, len(breakage))
+    verdict = "no longer parses" if before else "does not parse"
+    return f"[The change was made, but {file.name} {verdict} as {words}]"
+
+
 def rewrite(context: ToolContext, file: File, text: str, destination: File | None = None) -> Change:
     if mask := mask_in(text, spared=file.text):
         raise ToolError(
@@ -120,7 +130,8 @@ def rewrite(context: ToolContext, file: File, text: str, destination: File | Non
         None if file.data is None else file.name, (destination or file).name, file.text, text
     )
     losses.check_placeholders(context, file.name, diff)
-    return Change(file, data, diff, destination.path if destination else "")
+    warning = _warning(context, destination or file, file.text, text)
+    return Change(file, data, diff, destination.path if destination else "", warning)
 
 
 def delete(file: File) -> Change:

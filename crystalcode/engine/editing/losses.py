@@ -106,9 +106,10 @@ def check_placeholders(context: ToolContext, name: str, diff: str) -> None:
         lost = sum(map(_is_code, removed)) - sum(code)
         for at, line in enumerate(added) if lost > 0 else ():
             if _stands_for_code(line, lost, any(code[at + 1 : at + 2])) and line not in removed:
+                comment = one_line(context.agent.masker.masked(line))
                 _refuse_once(
                     context,
-                    f"in {name}, the comment `{one_line(line)}` would replace real code.",
+                    f"in {name}, the comment `{comment}` would replace real code.",
                     "Such a comment does not keep what it stands for. Edit just the lines that change, "
                     "or send the code in full. If the code really is to go, send this again.",
                 )

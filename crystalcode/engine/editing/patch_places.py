@@ -10,8 +10,10 @@ from collections.abc import Callable, Sequence
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import some
+from crystalcode.engine.editing import excerpts
 from crystalcode.engine.editing.patch_format import QUOTED_CHARACTERS, Block
 from crystalcode.engine.workspace import lines
+from crystalcode.engine.workspace.secrets.masking import Masker
 
 _QUOTED_LINES = 12
 _NUMBER_SLACK_LINES = 10  # Models miscount. A number that is further off than this says nothing.
@@ -118,7 +120,19 @@ def _last_starts(blocks: Sequence[Block], matches: list[list[int]], length: int)
     return limits[::-1]
 
 
-def find(name: str, have: list[str], blocks: Sequence[Block]) -> list[int]:
+def _quoted(masker: Masker, block: Block) -> str:
+    shown = (block.old or block.anchors)[:_QUOTED_LINES]
+    return "\n".join(excerpts.clipped(masker, line, QUOTED_CHARACTERS) for line in shown)
+
+
+def _advice(have: list[str], old: list[str]) -> str:
+    part = max(old, key=len, default="").strip()
+    if part and any(len(line) > len(part) + QUOTED_CHARACTERS and part in line for line in have):
+        return "A patch takes whole lines. To change a part of a long line, use edit."
+    return "Read the file, and give its blocks in order."
+
+
+def find(masker: Masker, name: str, have: list[str], blocks: Sequence[Block]) -> list[int]:
     """The index of the line at which each block applies. Raises ToolError."""
     file, places, start = _File(name, have), [], 0
     every = [file.matches(block.old) if block.old else [] for block in blocks]
@@ -128,18 +142,18 @@ def find(name: str, have: list[str], blocks: Sequence[Block]) -> list[int]:
         found = [at for at in found if at >= start and not (block.at_end and at + len(old) < len(have))]
         found = _candidates(file, block, found, heads, start)
         found = list(dict.fromkeys([at for at in found if at <= last or not old] or found[:1]))
-        quoted = "\n".join(line[:QUOTED_CHARACTERS] for line in (old or block.anchors)[:_QUOTED_LINES])
         if not found:
             after = max(start, heads[0] + 1 if heads else 0)
             raise ToolError(
                 f"These lines are not in {name}{f' after line {after}' if after else ''}, "
-                f"so nothing was changed. Read the file, and give its blocks in order.\n{quoted}"
+                f"so nothing was changed. {_advice(have, old)}\n{_quoted(masker, block)}"
             )
         if found[1:]:
             numbers = some([str(at + 1) for at in found])
             raise ToolError(
                 f"These lines match {len(found):,} places in {name} (lines {numbers}), so nothing was "
-                f"changed. Give more context, or an `@@` line that names the function.\n{quoted}"
+                f"changed. Give more context, or an `@@` line that names the function.\n"
+                + _quoted(masker, block)
             )
         places.append(found[0])
         start = found[0] + len(old)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from difflib import SequenceMatcher
 from itertools import accumulate, islice
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.record import Record
+from crystalcode.engine.editing import excerpts
 from crystalcode.engine.editing.changes import MAX_EDIT_BYTES
 from crystalcode.engine.workspace import diffs, lines
 from crystalcode.engine.workspace.edits import File
+from crystalcode.engine.workspace.secrets.masking import Masker
 
 MAX_REPLACEMENTS = 100_000
-_CONTEXT_LINES = 5
 # How much is compared loosely, which takes far longer than an exact search.
 _COMPARED_PIECES = 400
 _COMPARED_WORDS = 12
@@ -32,10 +34,10 @@ class Replacement(Record):
     text: str
 
 
-def find(file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
+def find(masker: Masker, file: File, old: str, new: str, everywhere: bool) -> list[Replacement]:
     """The replacements to make: at least one, in the file's order."""
     found = _exact(file, old, new, everywhere) or ([] if everywhere else _by_look(file, old, new))
-    return found or [_by_indent(file, old, new)]
+    return found or [_by_indent(masker, file, old, new)]
 
 
 def applied(text: str, replacements: list[Replacement]) -> str:
@@ -45,13 +47,6 @@ def applied(text: str, replacements: list[Replacement]) -> str:
         pieces += (text[at : each.start], each.text)
         at = each.end
     return "".join(pieces) + text[at:]
-
-
-def excerpt(edited: str, first: Replacement) -> list[str]:
-    """The numbered lines around the first replacement."""
-    start = lines.start_above(edited, first.start, _CONTEXT_LINES)
-    end = lines.end_below(edited, first.start + len(first.text.rstrip("\n")), _CONTEXT_LINES)
-    return lines.numbered(lines.split(edited[start:end]), edited.count("\n", 0, start) + 1)
 
 
 def _lf(text: str) -> str:
@@ -71,10 +66,11 @@ def _exact(file: File, old: str, new: str, everywhere: bool) -> list[Replacement
         # Matches may overlap, and a CRLF at the start must not count twice.
         skip = 2 if text.startswith("\r\n", matches[0].start()) else 1
         if len(matches) > 1 or pattern.search(text, matches[0].start() + skip):
-            where = ", ".join(str(text.count("\n", 0, m.start()) + 1) for m in matches[:_SHOWN_PLACES])
+            numbers = dict.fromkeys(str(text.count("\n", 0, m.start()) + 1) for m in matches[:_SHOWN_PLACES])
+            where = f"line{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
             raise ToolError(
-                f"old_string matches {max(2, len(matches))} times in {file.name} (lines {where}). "
-                "Quote more of the lines around it, or set replace_all."
+                f"old_string matches {max(2, len(matches))} times in {file.name} ({where}). "
+                "Quote more of the text around it, or set replace_all."
             )
     if len(matches) * len(new) > MAX_EDIT_BYTES:
         raise ToolError(
@@ -120,7 +116,7 @@ def _carried_over(old: str, new: str, real: str) -> str:
     return real[:head] + middle + real[len(real) - tail :]
 
 
-def _by_indent(file: File, old: str, new: str) -> Replacement:
+def _by_indent(masker: Masker, file: File, old: str, new: str) -> Replacement:
     """Models quote tabs as spaces. If that is the only difference, and in one place, go ahead."""
     have, quoted = lines.split(file.text), lines.split(_lf(old))
     stripped, wanted = [line.strip() for line in have], [line.strip() for line in quoted]
@@ -135,10 +131,10 @@ def _by_indent(file: File, old: str, new: str) -> Replacement:
             newline = lines.newline_near(file.text, offset)
             return Replacement(*match.span(), diffs.with_line_ends("".join(mended[size:]), match[0], newline))
         if any(wanted):
-            actual = _lf("".join(real)[:_SHOWN_CHARACTERS])
+            actual = excerpts.clipped(masker, _lf("".join(real)), _SHOWN_CHARACTERS)
             places = f"line {first + 1}" + (f" and {len(starts) - 1} more places" if starts[1:] else "")
             raise ToolError(f"{problem} Only whitespace differs at {places}, which is really {actual!r}.")
-    raise ToolError(f"{problem} {_closest(have, stripped, wanted)}")
+    raise ToolError(f"{problem} {_closest(masker, have, stripped, wanted)}")
 
 
 def _nearest(stripped: list[str], quoted: str) -> int | None:
@@ -149,7 +145,15 @@ def _nearest(stripped: list[str], quoted: str) -> int | None:
     return scores.index(best) if best and 2 * best >= len(words) else None
 
 
-def _closest(have: list[str], stripped: list[str], wanted: list[str]) -> str:
+def _likeliest_offset(line: str, quoted: str) -> int:
+    """Where a line has the longest start of the quote, or its longest end if that is longer."""
+    sizes = range(1, len(quoted) + 1)
+    head = bisect_left(sizes, True, key=lambda size: quoted[:size] not in line)
+    tail = bisect_left(sizes, True, key=lambda size: quoted[-size:] not in line)
+    return line.find(quoted[:head]) + head if head >= tail else line.find(quoted[-tail:])
+
+
+def _closest(masker: Masker, have: list[str], stripped: list[str], wanted: list[str]) -> str:
     """Advice, with the lines around a quoted one that the file holds just once, or else nearly holds."""
     counts = Counter(stripped)
     anchor = next((line for line in wanted if line and counts[line] == 1), None)
@@ -157,7 +161,9 @@ def _closest(have: list[str], stripped: list[str], wanted: list[str]) -> str:
     if (at := stripped.index(anchor) if anchor else _nearest(stripped, longest)) is None:
         return "Read the file, and quote it exactly without the line numbers."
     first = max(0, at - wanted.index(longest))
-    near = lines.numbered(have[first : first + min(len(wanted), _SHOWN_LINES)], first + 1)
-    return "\n".join(
-        ["Quote it exactly. The closest lines are:", *(row[:_SHOWN_LINE_CHARACTERS] for row in near)]
-    )
+    near = [lines.bare(line) for line in have[first : first + min(len(wanted), _SHOWN_LINES)]]
+    shown = [
+        excerpts.clipped(masker, line, _SHOWN_LINE_CHARACTERS, _likeliest_offset(line, quoted))
+        for line, quoted in zip(near, wanted, strict=False)
+    ]
+    return "\n".join(["Quote it exactly. The closest lines are:", *lines.numbered(shown, first + 1)])

@@ -16,7 +16,7 @@ MAX_WRITE_BYTES = 2 * 1024 * 1024
 
 
 def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
-    from crystalcode.engine.editing import changes, numbering, replacing
+    from crystalcode.engine.editing import changes, excerpts, numbering, replacing
     from crystalcode.engine.workspace import edits
 
     old, new = arguments["old_string"], arguments["new_string"]
@@ -27,10 +27,10 @@ def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
     file = changes.load(context, arguments["path"])
     quoted = old, new = changes.unmasked(context, file, old), changes.unmasked(context, file, new)
     old, new = bare if (bare := numbering.removed(file.text, old, new))[0] else quoted
-    replacements = replacing.find(file, old, new, arguments.get("replace_all", False))
+    replacements = replacing.find(context.agent.masker, file, old, new, arguments.get("replace_all", False))
     edited = replacing.applied(file.text, replacements)
-    places = f" in {len(replacements)} places; the first" if len(replacements) > 1 else ""
-    report = [f"Edited {file.name}{places}:", *replacing.excerpt(edited, replacements[0])]
+    places = f" in {len(replacements)} places" if len(replacements) > 1 else ""
+    report = [f"Edited {file.name}{places}:", *excerpts.of_change(context.agent.masker, file.text, edited)]
     report += [numbering.REMARK] * ((old, new) != quoted)
     return edits.EditPlan((changes.rewrite(context, file, edited),), "\n".join(report))
 

@@ -83,7 +83,7 @@ def _text_of(context: ToolContext, row: Row) -> str:
     if not start and len(text) <= MAX_LINE_CHARACTERS:
         return text
     shown = context.agent.masker.masked(text, start, start + MAX_LINE_CHARACTERS)
-    return f"{'...' if start else ''}{shown}..."
+    return f"{'...' if start else ''}{shown}{'...' if start + MAX_LINE_CHARACTERS < len(text) else ''}"
 
 
 def _grep(context: ToolContext, arguments: Json) -> str:

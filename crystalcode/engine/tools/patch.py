@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError
@@ -14,7 +13,7 @@ from crystalcode.engine.tool import STRING, WORK, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
     from crystalcode.engine.editing.patch_format import Section
-    from crystalcode.engine.workspace.edits import Change, EditPlan
+    from crystalcode.engine.workspace.edits import Change, EditPlan, File
 
 
 def _sections(arguments: Json) -> list[Section]:
@@ -33,6 +32,7 @@ def _assess(context: ToolContext, arguments: Json) -> Assessment:
 
 
 def _plan(context: ToolContext, arguments: Json) -> EditPlan:
+    from crystalcode.engine.editing import excerpts
     from crystalcode.engine.workspace.edits import EditPlan
 
     seen = set()
@@ -43,8 +43,12 @@ def _plan(context: ToolContext, arguments: Json) -> EditPlan:
                     f"{context.fence.shown(real)} is in the patch twice. Put all its changes in one section."
                 )
             seen.add(real)
-    planned = [_change(context, section) for section in _sections(arguments)]
-    return EditPlan(tuple(change for change, _ in planned), "\n".join(report for _, report in planned))
+    changes, rows = [], list[str]()
+    for section in _sections(arguments):
+        change, report = _change(context, section, excerpts.ROOM_CHARACTERS - sum(map(len, rows)))
+        changes.append(change)
+        rows.append(report)
+    return EditPlan(tuple(changes), "\n".join(rows))
 
 
 def _vacant(context: ToolContext, path: str) -> str:
@@ -53,9 +57,9 @@ def _vacant(context: ToolContext, path: str) -> str:
     return path
 
 
-def _change(context: ToolContext, section: Section) -> tuple[Change, str]:
-    """The section's change, and its line of the report."""
-    from crystalcode.engine.editing import changes, numbering, patch_blocks
+def _change(context: ToolContext, section: Section, room: int) -> tuple[Change, str]:
+    """The section's change, and its part of the report, which quotes the file if there is `room`."""
+    from crystalcode.engine.editing import changes, excerpts, numbering, patch_blocks
 
     if section.action == "add":
         file = changes.load(context, _vacant(context, section.path), must_exist=False)
@@ -67,17 +71,20 @@ def _change(context: ToolContext, section: Section) -> tuple[Change, str]:
     file = changes.load(context, section.path, binary=section.action == "delete")
     if section.action == "delete":
         return changes.delete(file), f"Deleted {file.name}"
-    text = patch_blocks.patched(file, section.blocks, partial(changes.unmasked, context, file))
-    if not section.destination:
-        return changes.rewrite(context, file, text), f"Updated {file.name}"
-    respelt = os.path.join(os.path.dirname(file.path), os.path.basename(section.destination))
-    if respelt != file.path == context.fence.resolve(section.destination) and folded(respelt) == folded(
-        file.path
-    ):
-        destination = file._replace(path=respelt, name=context.fence.shown(respelt))
-    else:
-        destination = changes.load(context, _vacant(context, section.destination), must_exist=False)
-    return changes.rewrite(context, file, text, destination), f"Moved {file.name} to {destination.name}"
+    text = patch_blocks.patched(context, file, section.blocks)
+    destination = _destination(context, file, section.destination) if section.destination else None
+    done = f"Moved {file.name} to {destination.name}" if destination else f"Updated {file.name}"
+    shown = excerpts.of_change(context.agent.masker, file.text, text, room) if room > 0 else []
+    return changes.rewrite(context, file, text, destination), "\n".join([done, *shown])
+
+
+def _destination(context: ToolContext, file: File, given: str) -> File:
+    from crystalcode.engine.editing import changes
+
+    respelt = os.path.join(os.path.dirname(file.path), os.path.basename(given))
+    if respelt != file.path == context.fence.resolve(given) and folded(respelt) == folded(file.path):
+        return file._replace(path=respelt, name=context.fence.shown(respelt))
+    return changes.load(context, _vacant(context, given), must_exist=False)
 
 
 TOOLS = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from crystalcode.base.record import Record
 from crystalcode.engine.workspace import lines
@@ -12,6 +13,7 @@ MAX_DIFF_LINES = 400
 MAX_DIFF_LINE_CHARACTERS = 2000
 _CAREFUL_LINES = 200  # difflib's time can grow with the cube of this.
 _CONTEXT_LINES = 3
+_LEAD_CHARACTERS = 100  # Of a line that is cut, before its first difference.
 
 
 class Span(Record):
@@ -91,21 +93,21 @@ def with_line_ends(new: str, old: str, newline: str) -> str:
     return "".join(result + before[kept:])
 
 
-def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
+def changed_part(before: str, after: str, context_lines: int) -> tuple[int, list[str], list[str]]:
     """The number of lines above it, and its old and new lines with their context.
 
     A line costs some 50 bytes as an object, which is too much for all those of a large file.
     """
     head, tail = shared_ends(before, after)
-    start = lines.start_above(before, head, _CONTEXT_LINES)
-    end = lines.end_below(before, len(before) - tail, _CONTEXT_LINES)
+    start = lines.start_above(before, head, context_lines)
+    end = lines.end_below(before, len(before) - tail, context_lines)
     new_end = end + len(after) - len(before)
     return before.count("\n", 0, start), lines.split(before[start:end]), lines.split(after[start:new_end])
 
 
 def unified(old_name: str | None, new_name: str | None, before: str, after: str) -> str:
     """A unified diff of two texts. A name is None for a file that is created or deleted."""
-    above, old, new = _changed_part(before, after)
+    above, old, new = changed_part(before, after, _CONTEXT_LINES)
     hunks: list[list[Span]] = []
     for span in differences(old, new):
         if not hunks or span.start - hunks[-1][-1].end > 2 * _CONTEXT_LINES:
@@ -128,13 +130,25 @@ def unified(old_name: str | None, new_name: str | None, before: str, after: str)
     return "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *rows])
 
 
+def _cut(row: str, partner: str) -> str:
+    """A long row, from just before it differs from the row that it replaces or gives way to."""
+    if len(row) <= MAX_DIFF_LINE_CHARACTERS:
+        return row
+    sign, line = row[0], row[1:]
+    start = max(0, _shared_start(line, partner[1:]) - _LEAD_CHARACTERS)
+    end = start + MAX_DIFF_LINE_CHARACTERS - len(sign)
+    return sign + "[line cut] " * (start > 0) + line[start:end] + " [line cut]" * (end < len(line))
+
+
 def shortened(diff: str) -> str:
     """A diff cut to size for the record. What is put to the operator is whole."""
     rows = diff.split("\n")
-    kept = [
-        row if len(row) <= MAX_DIFF_LINE_CHARACTERS else f"{row[:MAX_DIFF_LINE_CHARACTERS]} [line cut]"
-        for row in rows[:MAX_DIFF_LINES]
-    ]
+    kept = []
+    for _, group in groupby(rows[:MAX_DIFF_LINES], lambda row: row.startswith(("-", "+"))):
+        run = list(group)
+        added = next((at for at, row in enumerate(run) if row.startswith("+")), len(run))
+        for side, other in ((run[:added], run[added:]), (run[added:], run[:added])):
+            kept += [_cut(row, other[at] if at < len(other) else "") for at, row in enumerate(side)]
     if len(rows) > MAX_DIFF_LINES:
         kept.append(f"\\ {len(rows) - MAX_DIFF_LINES:,} more lines")
     return "\n".join(kept)

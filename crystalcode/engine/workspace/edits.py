@@ -20,11 +20,16 @@ class Change(Record):
     data: bytes | None  # None deletes the file.
     diff: str
     destination: str = ""  # The real path that it moves to, if it does.
+    warning: str = ""  # That the file no longer parses.
 
 
 class EditPlan(Record):
     changes: tuple[Change, ...]
-    report: str
+    summary: str
+
+    @property
+    def report(self) -> str:
+        return "\n".join([self.summary, *(change.warning for change in self.changes if change.warning)])
 
     @property
     def diff(self) -> str:

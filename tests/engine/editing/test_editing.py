@@ -166,9 +166,8 @@ def test_a_patch_adds_moves_and_deletes(product, agent):
         "*** Update File: old",
         "*** Move to: e/moved",
     ]
-    assert (
-        patch(agent, *rows, "@@", " a", "-b", "+c").text == "Added d/new\nDeleted gone\nMoved old to e/moved"
-    )
+    report = patch(agent, *rows, "@@", " a", "-b", "+c").text
+    assert report == "Added d/new\nDeleted gone\nMoved old to e/moved\n     1|a\n     2|c"
     files = {str(p.relative_to(product.workspace)): p.read_text() for p in product.workspace.glob("*/*")}
     assert (files, sorted(os.listdir(product.workspace))) == (
         {"d/new": "x\n", "e/moved": "a\nc\n"},

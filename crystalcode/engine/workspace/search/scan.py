@@ -18,13 +18,13 @@ from typing import Any
 from crystalcode.base.encoding import SNIFF_BYTES, Encoding, detect
 from crystalcode.base.record import Record
 from crystalcode.engine.workspace.secrets.files import is_private_key
+from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES
 
 MAX_FILE_BYTES = 1024 * 1024 * 1024
 PIECE_BYTES = 8 * 1024 * 1024  # Also the most of a binary file, which has no lines to be divided at.
 MAX_FILE_SECONDS = 3  # For each piece.
 MAX_LINE_CHARACTERS = 500
 _LEAD_CHARACTERS = 100  # Of a longer line, before its first match.
-MARGIN_CHARACTERS = 200  # Beside what is shown of a longer line, so that a secret across the cut is known.
 BINARY = "binary"
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
@@ -82,8 +82,8 @@ def _may_match(data: bytes, literals: list[bytes], fold: bool, shapes: tuple[byt
 def _row(number: int, matched: bool, line: str, regex: re.Pattern[str]) -> Row:
     match = regex.search(line) if len(line) > MAX_LINE_CHARACTERS else None
     start = max(0, match.start() - _LEAD_CHARACTERS) if match else 0
-    kept = max(0, start - MARGIN_CHARACTERS)
-    return number, matched, line[kept : start + MAX_LINE_CHARACTERS + MARGIN_CHARACTERS], start - kept
+    kept = max(0, start - MARGIN_BYTES)
+    return number, matched, line[kept : start + MAX_LINE_CHARACTERS + MARGIN_BYTES], start - kept
 
 
 class Search:
