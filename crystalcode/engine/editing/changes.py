@@ -119,19 +119,25 @@ def _warning(context: ToolContext, file: File, before: str, after: str) -> str:
     return f"[The change was made, but {file.name} {verdict} as {words}]"
 
 
-def rewrite(context: ToolContext, file: File, text: str, destination: File | None = None) -> Change:
+def rewrite(
+    context: ToolContext,
+    file: File,
+    text: str,
+    destination: File | None = None,
+    shown: tuple[str, str] | None = None,
+) -> Change:
+    """`shown` is the file before and after as `read` shows it, if that is not its text."""
     if mask := mask_in(text, spared=file.text):
         raise ToolError(
             f"Nothing was written: {mask} is a mask, not the secret itself. Have the program read the secret "
             "from its variable or file, or ask the user to fill it in."
         )
     data = _encoded(file, text)
-    diff = diffs.unified(
-        None if file.data is None else file.name, (destination or file).name, file.text, text
-    )
+    shown = shown or (file.text, text)
+    diff = diffs.unified(None if file.data is None else file.name, (destination or file).name, *shown)
     losses.check_placeholders(context, file.name, diff)
     warning = _warning(context, destination or file, file.text, text)
-    return Change(file, data, diff, destination.path if destination else "", warning)
+    return Change(file, data, diff, destination.path if destination else "", warning, shown)
 
 
 def delete(file: File) -> Change:

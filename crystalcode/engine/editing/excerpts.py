@@ -66,7 +66,7 @@ def of_change(masker: Masker, before: str, after: str, room: int = ROOM_CHARACTE
             remarks.append(f"[Changed in {counted(len(spans) - done, 'more place')}.]")
             break
         shown = more
-    rows = []
+    rows: list[str] = []
     for at in sorted(shown):
         rows += [_GAP] * (bool(rows) and at - 1 not in shown) + lines.numbered([shown[at]], above + at + 1)
     return rows + remarks

@@ -10,14 +10,24 @@ from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.tool import BOOLEAN, STRING, WORK, Tool, ToolContext, path_of, schema, writes_path
 
 if TYPE_CHECKING:
-    from crystalcode.engine.workspace.edits import EditPlan
+    from crystalcode.engine.workspace.edits import EditPlan, File
 
 MAX_WRITE_BYTES = 2 * 1024 * 1024
 
 
+def _as_meant(context: ToolContext, file: File, arguments: Json) -> tuple[str, str, list[str]]:
+    """The old and the new text without what `read` added to them, and any remark about that."""
+    from crystalcode.engine.editing import changes, numbering
+
+    old, new = (changes.unmasked(context, file, arguments[name]) for name in ("old_string", "new_string"))
+    bare_old, bare_new = numbering.removed(file.text, old, new)
+    is_numbered = bare_old and (bare_old, bare_new) != (old, new)
+    return (bare_old, bare_new, [numbering.REMARK]) if is_numbered else (old, new, [])
+
+
 def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
-    from crystalcode.engine.editing import changes, excerpts, numbering, replacing
-    from crystalcode.engine.workspace import edits
+    from crystalcode.engine.editing import cells, changes, excerpts, replacing
+    from crystalcode.engine.workspace import edits, notebooks
 
     old, new = arguments["old_string"], arguments["new_string"]
     if not old:
@@ -25,18 +35,23 @@ def _plan_edit(context: ToolContext, arguments: Json) -> EditPlan:
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     file = changes.load(context, arguments["path"])
-    quoted = old, new = changes.unmasked(context, file, old), changes.unmasked(context, file, new)
-    old, new = bare if (bare := numbering.removed(file.text, old, new))[0] else quoted
-    replacements = replacing.find(context.agent.masker, file, old, new, arguments.get("replace_all", False))
-    edited = replacing.applied(file.text, replacements)
+    masker, everywhere = context.agent.masker, arguments.get("replace_all", False)
+    if notebook := notebooks.parse(file.path, file.text):
+        old, new, remarks = _as_meant(context, file._replace(text=notebook.text), arguments)
+    if notebook and (searched := cells.text_to_search(notebook, file.text, old)):
+        replacements = replacing.find(masker, file._replace(text=searched), old, new, everywhere)
+        change = cells.rewrite(context, file, notebook, cells.edited(notebook, replacements))
+    else:
+        old, new, remarks = _as_meant(context, file, arguments)
+        replacements = replacing.find(masker, file, old, new, everywhere)
+        change = changes.rewrite(context, file, replacing.applied(file.text, replacements))
     places = f" in {len(replacements)} places" if len(replacements) > 1 else ""
-    report = [f"Edited {file.name}{places}:", *excerpts.of_change(context.agent.masker, file.text, edited)]
-    report += [numbering.REMARK] * ((old, new) != quoted)
-    return edits.EditPlan((changes.rewrite(context, file, edited),), "\n".join(report))
+    report = [f"Edited {file.name}{places}:", *excerpts.of_change(masker, *change.shown), *remarks]
+    return edits.EditPlan((change,), "\n".join(report))
 
 
 def _plan_write(context: ToolContext, arguments: Json) -> EditPlan:
-    from crystalcode.engine.editing import changes, losses, numbering
+    from crystalcode.engine.editing import cells, changes, losses, numbering
     from crystalcode.engine.workspace import diffs, edits, lines
 
     text = arguments["contents"]
@@ -44,6 +59,7 @@ def _plan_write(context: ToolContext, arguments: Json) -> EditPlan:
         raise ToolError(f"contents is over the limit of {MAX_WRITE_BYTES >> 20} MiB. Write a smaller file.")
     file = changes.load(context, arguments["path"], must_exist=False)
     (text,) = numbering.removed(file.text, text)
+    cells.check_is_json(file, text)
     kept = []
     remark = f" {numbering.REMARK}" if len(text) < len(arguments["contents"]) else ""
     text = changes.unmasked(context, file, text)

@@ -70,6 +70,9 @@ class _Scope:
             yield folder if len(files) == len(folder.files) else folder._replace(files=files, whole=False)
 
     def shown(self, hits: list[Hit], paths: list[str]) -> list[Hit]:
+        from crystalcode.engine.workspace import notebooks, omissions
+
+        self.omissions.add(omissions.BESIDE_CELLS, filter(notebooks.is_named, paths))
         for hit in hits:
             if hit.left_out:
                 self.omissions.add(hit.left_out, [paths[hit.file]])

@@ -59,7 +59,7 @@ def _vacant(context: ToolContext, path: str) -> str:
 
 def _change(context: ToolContext, section: Section, room: int) -> tuple[Change, str]:
     """The section's change, and its part of the report, which quotes the file if there is `room`."""
-    from crystalcode.engine.editing import changes, excerpts, numbering, patch_blocks
+    from crystalcode.engine.editing import changes, excerpts, numbering
 
     if section.action == "add":
         file = changes.load(context, _vacant(context, section.path), must_exist=False)
@@ -71,11 +71,31 @@ def _change(context: ToolContext, section: Section, room: int) -> tuple[Change, 
     file = changes.load(context, section.path, binary=section.action == "delete")
     if section.action == "delete":
         return changes.delete(file), f"Deleted {file.name}"
-    text = patch_blocks.patched(context, file, section.blocks)
     destination = _destination(context, file, section.destination) if section.destination else None
     done = f"Moved {file.name} to {destination.name}" if destination else f"Updated {file.name}"
-    shown = excerpts.of_change(context.agent.masker, file.text, text, room) if room > 0 else []
-    return changes.rewrite(context, file, text, destination), "\n".join([done, *shown])
+    change = _updated(context, file, section, destination)
+    shown = excerpts.of_change(context.agent.masker, *change.shown, room) if room > 0 else []
+    return change, "\n".join([done, *shown])
+
+
+def _updated(context: ToolContext, file: File, section: Section, destination: File | None) -> Change:
+    """A notebook's lines may be those that `read` shows, or else those of its JSON."""
+    from crystalcode.engine.editing import cells, changes, patch_blocks
+    from crystalcode.engine.workspace import notebooks
+
+    failure = None
+    if notebook := notebooks.parse(file.path, file.text):
+        try:
+            text = patch_blocks.patched(context, file._replace(text=notebook.text), section.blocks)
+        except ToolError as error:
+            failure = error
+        else:
+            return cells.rewrite(context, file, notebook, text, destination)
+    try:
+        text = patch_blocks.patched(context, file, section.blocks)
+    except ToolError as error:
+        raise failure or error from None
+    return changes.rewrite(context, file, text, destination)
 
 
 def _destination(context: ToolContext, file: File, given: str) -> File:

@@ -7,10 +7,10 @@ import os
 from typing import TextIO
 
 from crystalcode.base import disk
-from crystalcode.base.encoding import detect
+from crystalcode.base.encoding import as_read, detect
 from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import counted
-from crystalcode.conversation import Json, ToolSpec
+from crystalcode.conversation import Json, ToolSpec, unmarked
 from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, reads_path, schema
 
 MAX_READ_LINES = 20_000
@@ -20,24 +20,29 @@ _CHUNK_BYTES = 1 << 20
 
 def _read(context: ToolContext, arguments: Json) -> str:
     from crystalcode.engine.editing import changes
+    from crystalcode.engine.workspace import notebooks
 
+    offset, limit = arguments.get("offset", 1), arguments.get("limit", MAX_READ_LINES)
     path = context.fence.resolve(arguments["path"])
     name = context.fence.shown(path)
     try:
         with disk.open_regular(path) as file:
-            editable = os.fstat(file.fileno()).st_size <= changes.MAX_EDIT_BYTES
-            sample = file.read(changes.MAX_EDIT_BYTES if editable else _CHUNK_BYTES)
-            if editable:
+            size = os.fstat(file.fileno()).st_size
+            most = notebooks.MAX_NOTEBOOK_BYTES if notebooks.is_named(path) else changes.MAX_EDIT_BYTES
+            is_whole = size <= most
+            sample = file.read(most if is_whole else _CHUNK_BYTES)
+            if size <= changes.MAX_EDIT_BYTES:
                 context.state.saw(path, changes.stamp(sample))
-            encoding = detect(sample, context.settings.file_encoding, whole=editable)
+            encoding = detect(sample, context.settings.file_encoding, whole=is_whole)
             if encoding is None:
                 raise ToolError(f"{name} is a binary file. Inspect it with a command such as file or xxd.")
-            source = io.BytesIO(sample) if editable else file
-            source.seek(len(encoding.bom))
-            text = io.TextIOWrapper(source, encoding.codec, "replace", newline="\n")
-            rows = _page(
-                context, text, name, arguments.get("offset", 1), arguments.get("limit", MAX_READ_LINES)
-            )
+            if is_whole and notebooks.is_named(path) and (raw := encoding.decode(sample)):
+                rows = _notebook_page(context, name, as_read(raw), offset, limit)
+            else:
+                source = io.BytesIO(sample) if is_whole else file
+                source.seek(len(encoding.bom))
+                text = io.TextIOWrapper(source, encoding.codec, "replace", newline="\n")
+                rows = [*map(unmarked, _page(context, text, name, offset, limit))]
     except OSError as error:
         raise changes.unreadable(context, path, error) from None
     if encoding.guessed:
@@ -48,6 +53,18 @@ def _read(context: ToolContext, arguments: Json) -> str:
     elif any("\ufffd" in row for row in rows) and "\ufffd".encode() not in sample:
         rows.append("[Each \ufffd stands for a byte that is not text.]")
     return "\n".join(rows)
+
+
+def _notebook_page(context: ToolContext, name: str, raw: str, offset: int, limit: int) -> list[str]:
+    from crystalcode.engine.editing import notebook_pages
+    from crystalcode.engine.workspace import notebooks
+
+    notebook = notebooks.parse(name, raw)
+    shown, room = notebook or notebooks.Notebook(raw, [], {}), context.room(MAX_READ_CHARACTERS)
+    rows = notebook_pages.page(context, name, shown, offset, min(limit, MAX_READ_LINES), room)
+    if not notebook:
+        return [*rows, "[No cells could be read from this notebook, so it is shown as it is.]"]
+    return ["[A notebook, as cells. To change a source, quote it to edit as shown.]"] * (offset == 1) + rows
 
 
 def _skip(context: ToolContext, text: TextIO, count: int) -> tuple[int, str]:
@@ -106,6 +123,7 @@ TOOLS = (
         _summary,
         reads_path,
         _read,
+        shows_images=True,
         own_room=MAX_READ_CHARACTERS,
     ),
 )

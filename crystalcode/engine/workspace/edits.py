@@ -21,6 +21,7 @@ class Change(Record):
     diff: str
     destination: str = ""  # The real path that it moves to, if it does.
     warning: str = ""  # That the file no longer parses.
+    shown: tuple[str, str] = ("", "")  # The text before and after, as `read` shows it.
 
 
 class EditPlan(Record):

@@ -8,7 +8,8 @@ from crystalcode.base.wording import some
 from crystalcode.engine.workspace.fence import Fence
 
 IGNORED, LINKED = "ignored", "links or special files"
-_EXPECTED = (IGNORED, LINKED)  # They are named only where nothing was found.
+BESIDE_CELLS = "the metadata of notebooks (use query)"
+_EXPECTED = (IGNORED, LINKED, BESIDE_CELLS)  # They are named only where nothing was found.
 _MOST_NAMES = 8
 
 

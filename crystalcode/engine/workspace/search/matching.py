@@ -17,6 +17,7 @@ from typing import Any
 from crystalcode.base import isolated
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Cancel
+from crystalcode.engine.workspace import notebooks
 from crystalcode.engine.workspace.search import prefilter, scan
 from crystalcode.engine.workspace.walk import Folder
 
@@ -99,7 +100,9 @@ def candidates(
         cancel.check()
         if code not in (0, 1):  # Found some, found none.
             return paths
-        return [*set(os.fsdecode(output).split("\0")).intersection(paths)]
+        found = set(os.fsdecode(output).split("\0"))
+        # A notebook is searched as its cells, whose text its JSON spells otherwise.
+        return [path for path in paths if path in found or notebooks.is_named(path)]
 
     with ThreadPoolExecutor(2) as pool:  # Ripgrep reads while the walk goes on.
         running = [pool.submit(weeded, *batch) for batch in _batches(folders)]

@@ -17,6 +17,7 @@ from typing import Any
 
 from crystalcode.base.encoding import SNIFF_BYTES, Encoding, detect
 from crystalcode.base.record import Record
+from crystalcode.engine.workspace import notebooks
 from crystalcode.engine.workspace.secrets.files import is_private_key
 from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES
 
@@ -44,6 +45,12 @@ class _LeftOut(Exception):
     """A file is not searched, for this reason."""
 
 
+def _cells(path: str, data: bytes) -> bytes:
+    """A notebook as `read` numbers it. Empty if it is broken."""
+    notebook = notebooks.parse(path, (detect(data) or Encoding()).decode(data))
+    return notebook.text.encode("utf-8", "replace") if notebook else b""
+
+
 def _pieces(path: str) -> Iterator[bytes]:
     """A file of any size in bounded memory. Each piece ends with a line, unless that is a very long one."""
     try:
@@ -51,6 +58,11 @@ def _pieces(path: str) -> Iterator[bytes]:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 return
+            if notebooks.is_named(path) and status.st_size <= notebooks.MAX_NOTEBOOK_BYTES:
+                if text_of_cells := _cells(path, file.read()):
+                    yield text_of_cells
+                    return
+                file.seek(0)
             if status.st_size <= PIECE_BYTES:
                 yield file.read()
                 return
