@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from crystalcode.base.encoding import detect
 from crystalcode.base.errors import ToolError
+from crystalcode.conversation import Cancel
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.editing import changes, patch_format
 from crystalcode.engine.store.state import State
@@ -109,6 +110,7 @@ def _apply(top, content, arguments, sections):
             shell=SimpleNamespace(guard=None), masker=Masker([]), thread=SimpleNamespace(items=[])
         ),
         call_id="",
+        cancel=Cancel(),
     )
     before = _contents(top)
     try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from crystalcode.base.wording import counted
 from crystalcode.engine.workspace import diffs, lines
-from crystalcode.engine.workspace.secrets.masking import Masker
+from crystalcode.engine.workspace.secrets.masking import MARGIN_BYTES, Masker
 
 _GAP = "[...]"
 _CONTEXT_LINES = 5  # Around a change in one place. With several, each gets one.
@@ -15,6 +15,11 @@ _CHANGED_LINE_CHARACTERS = 600
 ROOM_CHARACTERS = 2000  # Once a result is this long, no further place is added to it.
 
 
+def _part(masker: Masker, line: str, start: int, end: int) -> str:
+    kept = max(0, start - MARGIN_BYTES)
+    return masker.masked(line[kept : end + MARGIN_BYTES], start - kept, end - kept)
+
+
 def clipped(masker: Masker, line: str, characters: int, start: int = 0, end: int = 0) -> str:
     """A line, masked. Of a longer one, only what lies around those two offsets."""
     if len(line) <= characters:
@@ -23,10 +28,10 @@ def clipped(masker: Masker, line: str, characters: int, start: int = 0, end: int
     last = min(len(line), end + characters // 4)
     if last - first <= characters:
         last = first + characters
-        text = masker.masked(line, first, last)
+        text = _part(masker, line, first, last)
     else:
         half = characters // 2
-        text = masker.masked(line, first, first + half) + _GAP + masker.masked(line, last - half, last)
+        text = _part(masker, line, first, first + half) + _GAP + _part(masker, line, last - half, last)
     return _GAP * (first > 0) + text + _GAP * (last < len(line))
 
 
