@@ -10,7 +10,8 @@ ENGINE = "crystalcode.engine"
 # Each imports only those before it.
 LAYERS = """
     config contract store workspace models library shell undo arguments tool outside_tools editing web
-    approvals running compaction tools mcp extensions agent commands completion notifier jobs controller
+    approvals running pursuit compaction tools mcp extensions agent commands completion notifier jobs
+    controller
 """.split()  # noqa: SIM905
 FRONT_ENDS = ("crystalcode.run", "crystalcode.terminal")
 MOST_FILES_IN_A_CIRCLE = 3

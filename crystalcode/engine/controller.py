@@ -18,7 +18,8 @@ from crystalcode.conversation import MARK, MARKER, Cancel, Delta, Message, ToolC
 from crystalcode.engine.agent import calls, views
 from crystalcode.engine.agent.launch import Launch, open_session
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.agent.turn import RETRACT, run_turn
+from crystalcode.engine.agent.turn import run_turn
+from crystalcode.engine.agent.turn_loop import RETRACT
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.contract import events
 from crystalcode.engine.contract.commands import (

@@ -11,7 +11,7 @@ from crystalcode.engine import arguments
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.budget import Budget
 from crystalcode.engine.contract.events import Emit, ToolKind
-from crystalcode.engine.contract.operator import Operator
+from crystalcode.engine.contract.operator import Operator, Proposal
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.library.library import Library
 from crystalcode.engine.library.roles import Role
@@ -92,6 +92,7 @@ class ToolContext(Record):
     result_characters: int  # What the model's window can spare.
     denials: list[str]  # The tools whose calls have been denied so far in this call's batch.
     delegate: Callable[[ToolContext, Json], str]  # Runs a child agent, and gives its report.
+    approve: Callable[[ToolContext, Proposal], None]  # For a further step of the call. A denial raises.
     # What the call was approved on. Judged afresh, a line that passed as reading might run unconfined.
     approved: Assessment = Assessment(Risk.FORBIDDEN, Authority.WORKSPACE, "Not judged yet")
     on_approved: Callable[[], object] = lambda: None
@@ -147,6 +148,17 @@ class Tool(Record):
     overlaps: bool = False  # Calls of it that only read may run side by side.
     # For results that work depends on. They are never dropped, and a summary carries these entries for them.
     carry: Callable[[AgentView, Past], Iterable[str]] | None = None
+
+    def shown(self, agent: AgentView) -> ToolSpec:
+        """As the model is told of it. That a count starts at 1 is not worth its bytes in every request."""
+        spec = self.spec._replace(description=self.spec.description + self.more(agent))
+        if self.origin and not self.is_bundled:
+            return spec
+        members = {
+            name: {key: value for key, value in member.items() if (key, value) != ("minimum", 1)}
+            for name, member in spec.parameters["properties"].items()
+        }
+        return spec._replace(parameters={**spec.parameters, "properties": members})
 
 
 def schema(required: Json | None = None, **optional: Json) -> Json:

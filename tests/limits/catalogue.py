@@ -64,8 +64,8 @@ AREAS = {
         "providers.errors:MAX_MESSAGE_CHARACTERS": ("Its message", "Cut"),
         "providers.transport:CONNECT_SECONDS": ("Connecting", "The request fails"),
         "engine.models.retry:MAX_RETRY_AFTER_SECONDS": ("The wait that a server asks for", "The turn fails"),
-        "engine.agent.turn:MAX_PAUSES_IN_A_ROW": ("Pauses of the model in a row", "The turn fails"),
-        "engine.agent.turn:MAX_REMINDERS_IN_A_ROW": (
+        "engine.agent.turn_loop:MAX_PAUSES_IN_A_ROW": ("Pauses of the model in a row", "The turn fails"),
+        "engine.agent.turn_loop:MAX_REMINDERS_IN_A_ROW": (
             "Asking again after a cut, empty or unreadable reply",
             "The turn stops",
         ),
@@ -76,7 +76,24 @@ AREAS = {
         "engine.tool:MAX_TOOL_NAME_CHARACTERS": ("The name in a tool call", "Cut"),
     },
     "tools": {
-        "engine.tool:MAX_OUTPUT_CHARACTERS": ("A result, such as a command's output", "Cut"),
+        "engine.tool:MAX_OUTPUT_CHARACTERS": (
+            "A result, such as a command's output",
+            "Its middle goes to a file",
+        ),
+        "engine.tool:MAX_WHOLE_CHARACTERS": ("The whole result of a search or an outside tool", "Cut"),
+        "engine.store.outputs:MAX_FILE_BYTES": (
+            "The file of a command's output",
+            "Keeps only the end of the rest",
+        ),
+        "engine.shell.processes:MAX_TYPED_LINE_BYTES": (
+            "A line typed to a program that reads whole lines",
+            "Refused",
+        ),
+        "engine.shell.waiting:MAX_ANSWER_SECONDS": ("The wait for its answer", "Gives what has come"),
+        "engine.agent.mentions:MAX_MENTIONS": (
+            "Paths attached with `@`",
+            "The rest are skipped, with a note",
+        ),
         "engine.workspace.fence:MAX_PATH_CHARACTERS": ("A path", "Refused"),
         "engine.shell.line:MAX_CHARACTERS": (
             "A command that runs unasked for being harmless",
@@ -89,6 +106,7 @@ AREAS = {
         ),
         "engine.tools.read:MAX_READ_LINES": ("Lines of one `read`", "Cut, with the next offset"),
         "engine.tools.read:MAX_READ_CHARACTERS": ("Text of one `read`", "Cut"),
+        "engine.workspace.notebooks:MAX_NOTEBOOK_BYTES": ("A notebook", "Read as plain text"),
         "engine.tools.edit:MAX_WRITE_BYTES": ("The contents of a `write`", "Refused"),
         "engine.editing.changes:MAX_EDIT_BYTES": ("A file to edit", "Refused"),
         "engine.editing.replacing:MAX_REPLACEMENTS": ("Replacements in one `edit`", "Refused"),
@@ -109,11 +127,16 @@ AREAS = {
         "engine.tools.finding:MAX_GREP_MATCHES": ("`limit` of `grep`", "Lowered to it"),
         "engine.tools.finding:MAX_GREP_CONTEXT_LINES": ("`context` of `grep`", "Lowered to it"),
         "engine.tools.finding:MAX_SEARCH_FILES": ("`limit` of `search`", "Lowered to it"),
-        "engine.tools.background:MAX_RUNNING_TASKS": ("Running background tasks", "Refused"),
-        "engine.tools.background:MAX_FINISHED_TASKS": ("Finished ones", "The oldest go"),
-        "engine.shell.tasks:MAX_LOG_BYTES": ("The output of one", "The oldest goes"),
+        "engine.running.tasks:MAX_RUNNING_TASKS": ("Running background tasks", "Refused"),
+        "engine.running.tasks:MAX_FINISHED_TASKS": ("Finished ones", "The oldest go"),
+        "engine.shell.output:MAX_LOG_BYTES": ("The output of one", "The oldest goes"),
         "engine.tools.planning:MAX_TODOS": ("Todos", "Refused"),
         "engine.tools.planning:MAX_TODO_CHARACTERS": ("One todo", "Refused"),
+        "engine.web.addresses:MAX_URL_CHARACTERS": ("A URL for `webfetch`", "Refused"),
+        "engine.web.fetching:MAX_REDIRECTS": ("Its redirects", "The call fails"),
+        "engine.web.fetching:MAX_FETCH_SECONDS": ("Its requests together", "The call fails"),
+        "engine.web.download:MAX_PAGE_BYTES": ("The page, unpacked", "Cut, with a note"),
+        "engine.web.fetching:MAX_TEXT_CHARACTERS": ("Its text", "Cut, with a note"),
         "query._limits:FILE_BYTES": ("A file for `query`", "Refused"),
         "query._limits:DEPTH": ("Its nesting", "Refused"),
         "query._limits:RESULT_CHARACTERS": ("The result of `query`", "Cut"),
@@ -222,6 +245,10 @@ NAMES = [name for rows in AREAS.values() for name in rows]
 
 # Modules whose other MAX_ or _MAX_ constants have no row, by the reason.
 UNLISTED = {
+    "Stated on its own page, and tried in that feature's tests": """
+        engine.store.outputs:MAX_TOTAL_BYTES engine.store.outputs:MAX_FILES
+        engine.store.outputs:MAX_AGE_SECONDS engine.extensions.plugins.hooks:MAX_SENT_BACK
+    """,
     "The range of a setting or a field, which its error states": """
         engine.config.catalog engine.config.setting engine.config.settings base.values engine.models.script
         engine.extensions.plugins.contributions engine.extensions.plugins.protocols
@@ -249,7 +276,9 @@ UNLISTED = {
         engine.library.instructions:_MAX_FILE_BYTES engine.shell.sandbox.guard:_MAX_PASSES
         engine.workspace.repository:_MAX_INDEX_BYTES engine.workspace.search.prefilter:_MAX_COUNT
         engine.workspace.search.prefilter:_MAX_MEMBERS base.record:_MAX_FIELDS cli.attach:_MAX_ANSWER_BYTES
-        terminal.plain.prompts:_MAX_NUMBER_DIGITS
+        terminal.plain.prompts:_MAX_NUMBER_DIGITS engine.web.markdown engine.web.visible_html
+        engine.agent.turn_loop:MAX_READS_AT_ONCE engine.agent.overview:MAX_WAIT_SECONDS engine.editing.syntax
+        engine.workspace.git_config:_MAX_INCLUDES
     """,
 }
 

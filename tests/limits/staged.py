@@ -1,5 +1,6 @@
 """Trials that need a stage set: a stand-in program, a server that misbehaves, aged files, many turns."""
 
+import gzip
 import json
 import os
 import re
@@ -46,6 +47,57 @@ class Own(Plugin):
     def run(self, call):
         {on_command}
 """
+
+
+def fetched(c, page, path="/page"):
+    c.server.pages["/page"] = page
+    return c.call("webfetch", url=c.server.origin + path)
+
+
+def wordy_tool(c, n):
+    tool = {
+        "runner": "exec",
+        "command": ["sh", "-c", f"yes | head -c {n}"],
+        "description": "d",
+        "schema": {"type": "object"},
+    }
+    c.product.extend("tools/wordy", {"tools.json": tool})
+    return c.call("wordy")
+
+
+def typed_into(c, command, text):
+    def typing(request):
+        return call(
+            "bash_write", taskId=re.search(r"task-\w+", str(request.body["messages"][-1]))[0], text=text
+        )
+
+    c.run(call("bash_start", command=command, terminal=True), typing)
+    return c.server.requests[-1].results[-1]
+
+
+def mentioned(c, n):
+    for k in range(n):
+        c.product.write(str(k), "")
+    return c.product.run(Say("ok"), task=" ".join(f"@{k}" for k in range(n))).out
+
+
+def long_url(c, n):
+    return fetched(c, Raw([b"text"]), "/page".rjust(n - len(c.server.origin), "/"))
+
+
+def redirected(c, n):
+    for hop in range(min(n, 100)):
+        c.server.pages[f"/hop{hop}"] = Raw(
+            [], 302, {"Location": f"/hop{hop + 1}" if hop + 1 < n else "/page"}
+        )
+    return fetched(c, Raw([b"text"]), "/hop0")
+
+
+def packed_page(c, n):
+    """All but its first word is a comment, so that the limit on text is not what cuts it."""
+    members = [gzip.compress(b" " * MIB)] * (n // MIB - 1)
+    start = gzip.compress(b"first<!--".ljust(MIB + n % MIB))
+    return fetched(c, Raw([start, *members], 200, {"Content-Type": "text/html", "Content-Encoding": "gzip"}))
 
 
 def copied(c, n):
@@ -406,6 +458,29 @@ TRIALS = {
     "engine.mcp.elicitation:MAX_FIELDS": Trial(form, "cancel decline", 50_000),
     "engine.mcp.stateless:MAX_INPUT_ROUNDS": Trial(input_rounds, "20 times over", 10**9),
     "engine.mcp.stdio:_MAX_UNSENT_MESSAGES": Trial(unread_replies, "stopped reading", 200_000, True),
+    "engine.tool:MAX_WHOLE_CHARACTERS": Trial(wordy_tool, "Cut: the tool printed", 200 * MIB),
+    "engine.store.outputs:MAX_FILE_BYTES": Trial(
+        lambda c, n: c.call("bash", command=f"yes | head -c {n + 3 * MIB}"), "first 32 MiB and the end", None
+    ),
+    "engine.shell.processes:MAX_TYPED_LINE_BYTES": Trial(
+        lambda c, n: typed_into(c, "printf '> '; cat", "a" * n), "may have 1,000 bytes", 100_000
+    ),
+    "engine.shell.waiting:MAX_ANSWER_SECONDS": Trial(
+        lambda c, n: typed_into(c, "printf '> '; read; while sleep .1; do echo tick; done", "\n"),
+        "tick",
+        None,
+        True,
+    ),
+    "engine.agent.mentions:MAX_MENTIONS": Trial(mentioned, "Only the first 20", 5000),
+    "engine.web.addresses:MAX_URL_CHARACTERS": Trial(long_url, "longer than 8,000", MIB),
+    "engine.web.fetching:MAX_REDIRECTS": Trial(redirected, "after 10 redirects", 10**9),
+    "engine.web.fetching:MAX_FETCH_SECONDS": Trial(
+        lambda c, n: fetched(c, Raw([b"drip", 1] * n)), "within 30 seconds", None, True
+    ),
+    "engine.web.download:MAX_PAGE_BYTES": Trial(packed_page, "only its start.*first$", 2000 * MIB),
+    "engine.web.fetching:MAX_TEXT_CHARACTERS": Trial(
+        lambda c, n: fetched(c, Raw([b"a" * n])), "only its start", 4 * MIB
+    ),
     "engine.mcp.web:_MAX_REDIRECTS": Trial(redirects, "redirects.*Finished", 10**9),
     "engine.mcp.web:_MAX_JOBS": Trial(held_replies, "Too many requests", 20_000, True),
     "engine.mcp.streamable:_MAX_FAILED_RESUMES": Trial(

@@ -373,8 +373,8 @@ TRIALS = {
         "asks for a wait",
         10**9,
     ),
-    "engine.agent.turn:MAX_PAUSES_IN_A_ROW": Trial(pauses, "paused 5 times", 1000),
-    "engine.agent.turn:MAX_REMINDERS_IN_A_ROW": Trial(
+    "engine.agent.turn_loop:MAX_PAUSES_IN_A_ROW": Trial(pauses, "paused 5 times", 1000),
+    "engine.agent.turn_loop:MAX_REMINDERS_IN_A_ROW": Trial(
         lambda c, n: c.run(*[Say("")] * n), "asked again twice", 1000
     ),
     "engine.agent.repeats:MAX_REPEATED_CALLS": Trial(
@@ -388,7 +388,9 @@ TRIALS = {
     ),
     "engine.tool:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
     "engine.tool:MAX_OUTPUT_CHARACTERS": Trial(
-        lambda c, n: c.call("bash", command=f"yes | head -c {n + 1}"), r"^(?=.{1,100000}\Z).*\[", 600 * MIB
+        lambda c, n: c.call("bash", command=f"yes | head -c {n + 1}"),
+        r"^(?=.{1,30000}\Z).*\.txt\]",
+        200 * MIB,
     ),
     "engine.workspace.fence:MAX_PATH_CHARACTERS": Trial(
         lambda c, n: c.call("read", path="a" * n), "over 4,096", 10 * MIB
@@ -399,6 +401,9 @@ TRIALS = {
     ),
     "engine.tools.read:MAX_READ_CHARACTERS": Trial(
         big_file("read", b"a" * (2 * MIB)), r"^(?=.{1,1000500}\Z).*\[", 1024 * MIB
+    ),
+    "engine.workspace.notebooks:MAX_NOTEBOOK_BYTES": Trial(
+        lambda c, n: c.call("read", path=filled(c.workspace / "a.ipynb", n), limit=1), r"1\|text", FAR_BYTES
     ),
     "engine.tools.edit:MAX_WRITE_BYTES": Trial(
         lambda c, n: c.call("write", path="a", contents="a" * n), "limit of 2 MiB", 8 * MIB
@@ -449,8 +454,8 @@ TRIALS = {
     "engine.tools.finding:MAX_SEARCH_FILES": Trial(
         lowered("search", "limit", query="a"), '"limit":200}', 10**18
     ),
-    "engine.tools.background:MAX_RUNNING_TASKS": Trial(running_tasks, "32 tasks are already", 100, True),
-    "engine.shell.tasks:MAX_LOG_BYTES": Trial(task_log, "no longer kept", 1024 * MIB, True),
+    "engine.running.tasks:MAX_RUNNING_TASKS": Trial(running_tasks, "32 tasks are already", 100, True),
+    "engine.shell.output:MAX_LOG_BYTES": Trial(task_log, "no longer kept", 1024 * MIB, True),
     "engine.tools.planning:MAX_TODOS": Trial(
         lambda c, n: c.call("todowrite", todos=todos(n, "a")), "at most 50", 20_000
     ),
@@ -512,7 +517,7 @@ TRIALS = {
     "engine.undo.patches:MAX_FILES": Trial(many_changes, "more path", 5000, True),
     "xtal._pxrd:MAX_LISTED_REFLECTIONS": Trial(lambda c, _: pattern(c, "reflections"), "^240$", None, True),
     "xtal._pxrd:MAX_POINTS": Trial(lambda c, _: pattern(c, "points"), r"^(1\d{3}|2000)$", None, True),
-    "engine.tools.background:MAX_FINISHED_TASKS": Trial(finished_tasks, "There is no task", 100, True),
+    "engine.running.tasks:MAX_FINISHED_TASKS": Trial(finished_tasks, "There is no task", 100, True),
     "display.screen.tty:MAX_COLUMNS": Trial(widest_row, "^2000$", 30_000, True),
     "display.screen.tty:MAX_LINES": Trial(last_row, "^1000$", 5000, True),
     "xtal._deposited:MAX_TITLE_CHARACTERS": Trial(title, cut_to(200), 900_000, True),

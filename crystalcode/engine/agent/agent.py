@@ -112,10 +112,7 @@ class Agent:
         return hooks.compaction(part, text, cancel) if hooks else text
 
     def _prompt(self) -> Request:
-        specs = tuple(
-            tool.spec._replace(description=tool.spec.description + tool.more(self))
-            for tool in self.tools().values()
-        )
+        specs = tuple(tool.shown(self) for tool in self.tools().values())
         return Request(prompt.build(self), specs, (), cache_key=self.thread.log.id)
 
     def _model_record(self) -> Json:

@@ -64,7 +64,8 @@ def context_of(
     """The result may take `share` tokens, or a quarter of the window."""
     tokens = min(agent.model.window // 4, agent.model.tail_tokens() if share is None else share)
     characters = max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
-    return ToolContext(agent, call.id, operator, cancel, budget, characters, [], partial(_delegate, agent))
+    delegate, approve = partial(_delegate, agent), partial(_approve, agent)
+    return ToolContext(agent, call.id, operator, cancel, budget, characters, [], delegate, approve)
 
 
 def start(
@@ -179,13 +180,8 @@ def _run_as(
         _refuse_masks(call.arguments)
     plan = _plan(tool, context, given, assessment)
     diff = "" if plan is None or isinstance(plan, ToolError) else plan.diff
-    proposal = Proposal(call, tool.summarize(given), assessment, diff)
-    if hooks := agent.services.extensions.hooks:
-        proposal = hooks.approval(proposal, context.cancel)
-    context.cancel.check()
-    policy.approve(context, agent.services.grants, proposal, edits_files=bool(tool.plan))
+    _approve(agent, context, Proposal(call, tool.summarize(given), assessment, diff), bool(tool.plan))
     context.on_approved()
-    context.cancel.check()
     if isinstance(plan, ToolError):
         raise plan
     context = context._replace(approved=assessment)
@@ -200,12 +196,23 @@ def _run_as(
         from crystalcode.engine.workspace import diffs
 
         changes.commit(context, plan, tracker.edit(plan.outcome) if tracker else nullcontext())
-        return unmarked(plan.report), diffs.shortened(diff)
-    with tracker.command(context.cancel) if tracker else nullcontext():
+        return unmarked(plan.report), diffs.shortened(agent.masker.masked(diff))
+    at_work = (
+        agent.shell.at_work(context.fence.workspace) if may_write and tool.kind != "task" else nullcontext()
+    )
+    with tracker.command(context.cancel) if tracker else nullcontext(), at_work:
         if tracker:  # What is saved while a card waits in the middle of a call is the user's, not the call's.
             context = context._replace(operator=Relay(context.operator, tracker.paused))
         text = tool.run(context, given) if tool.run else ""
     return text if tool.shows_images else unmarked(text), ""
+
+
+def _approve(agent: Agent, context: ToolContext, proposal: Proposal, edits_files: bool = False) -> None:
+    if hooks := agent.services.extensions.hooks:
+        proposal = hooks.approval(proposal, context.cancel)
+    context.cancel.check()
+    policy.approve(context, agent.services.grants, proposal, edits_files)
+    context.cancel.check()
 
 
 def _refuse_masks(arguments: str) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 from crystalcode.base import wording
 from crystalcode.base.errors import ToolError, UserError, explained
 from crystalcode.conversation import Json, Message, add_usage
-from crystalcode.engine.agent import turn
+from crystalcode.engine.agent import turn_loop
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.contract.events import (
     Child,
@@ -150,7 +150,7 @@ def run(parent: Agent, context: ToolContext, arguments: Json) -> str:
     status, usage, cost = "failed", None, state.cost
     operator = Relay(context.operator, lambda: parent.services.asking, f"{role.name}: {info.label}")
     try:
-        finished = turn.run_child(child, arguments["prompt"], operator, context.cancel, context.budget)
+        finished = turn_loop.run_child(child, arguments["prompt"], operator, context.cancel, context.budget)
         status, usage = finished.stop, finished.usage
     except Exception as error:  # Whatever ended it, the parent must learn what it did.
         trail.failure = explained(error)

@@ -67,7 +67,10 @@ def load(context: ToolContext, given: str, must_exist: bool = True, binary: bool
             raise ToolError(f"{given} names a directory. Give the path of a file.")
         return File(path, name, None, Encoding(), "")
     if context.state.stamps.get(path, stamp(data)) != stamp(data):
-        raise _stale(name)
+        # An edit finds its own text, so a formatter that the agent ran need not cost it another read.
+        is_edit = must_exist and not binary
+        if not (is_edit and context.agent.shell.was_at_work(os.stat(path).st_ctime_ns)):
+            raise _stale(name)
     encoding = detect(data, context.settings.file_encoding)
     if encoding is None and not binary:
         raise ToolError(f"{name} is a binary file, which the file tools do not change. Use bash.")

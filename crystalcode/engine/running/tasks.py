@@ -87,10 +87,10 @@ def _opened_port(context: ToolContext) -> Forwarder | None:
 
 def named(context: ToolContext, arguments: Json) -> Task:
     tasks = context.agent.shell.tasks
-    if arguments["taskId"] not in tasks:
+    if (name := arguments.get("taskId", next(reversed(tasks), "yet"))) not in tasks:
         known = f"Known: {', '.join(tasks)}." if tasks else "Tasks end when their session closes."
-        raise ToolError(f"There is no task {arguments['taskId'][:ECHO_CHARACTERS]}. {known}")
-    return tasks[arguments["taskId"]]
+        raise ToolError(f"There is no task {name[:ECHO_CHARACTERS]}. {known}")
+    return tasks[name]
 
 
 def _closing(context: ToolContext, task: Task) -> str:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import errno
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from crystalcode.base import filesystem
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.workspace.fence import Fence
@@ -28,6 +30,7 @@ _UNATTENDED = {
     "PAGER": "cat",
     "EDITOR": "false",
     "VISUAL": "false",
+    "PYTHONUNBUFFERED": "1",  # Or a server's "ready", and all that a killed script printed, would never come.
 }
 # In a terminal, a program that knows no screen prints only its words.
 _TYPED = {"TERM": "dumb", "PYTHON_BASIC_REPL": "1"}
@@ -35,6 +38,7 @@ _SEARCHED_BY_CD = "CDPATH"  # With it, `cd api` could lead out of the workspace.
 _READERS_OPTIONS = ("RIPGREP_CONFIG_PATH", "GREP_OPTIONS", "POSIXLY_CORRECT")
 _BUILT_IN = ("cd", "type", "command")
 _PLAIN_SHELL = "/bin/sh"
+_KEPT_PERIODS = 1000
 
 
 class Shell:
@@ -47,6 +51,7 @@ class Shell:
         self.started: list[Process] = []  # The latest, and earlier ones of which a process may live on.
         self._lock = threading.Lock()
         self._sandbox: Sandbox | None = None
+        self._periods: deque[tuple[int, int]] = deque(maxlen=_KEPT_PERIODS)
         self._waits: set[threading.Event] = set()
 
     def sandbox(self, fence: Fence) -> Sandbox:
@@ -139,6 +144,19 @@ class Shell:
             return f"sh ({os.path.basename(os.path.realpath(_PLAIN_SHELL))}), not bash: use POSIX syntax only"
         is_apples = self.program == "/bin/bash" and os.uname().sysname == "Darwin"
         return "bash 3.2, with BSD tools" if is_apples else "bash"
+
+    @contextmanager
+    def at_work(self, workspace: str) -> Iterator[None]:
+        """Notes, by the clock of the workspace's files, when a call of the agent's may have changed them."""
+        device = filesystem.learn_clock(workspace)
+        began_ns = filesystem.since_ns(device)
+        try:
+            yield
+        finally:
+            self._periods.append((began_ns, filesystem.now_ns(device)))
+
+    def was_at_work(self, at_ns: int) -> bool:
+        return any(began_ns <= at_ns <= ended_ns for began_ns, ended_ns in list(self._periods))
 
     @contextmanager
     def waiting(self) -> Iterator[threading.Event]:

@@ -40,7 +40,7 @@ def _start_of(arguments: Json) -> str:
 
 
 def _id_of(arguments: Json) -> str:
-    return str(arguments["taskId"])
+    return str(arguments.get("taskId", "the latest task"))
 
 
 def _can_start(agent: AgentView) -> bool:
@@ -48,7 +48,8 @@ def _can_start(agent: AgentView) -> bool:
 
 
 def _is_running(agent: AgentView, arguments: Json) -> bool:
-    task = agent.shell.tasks.get(str(arguments.get("taskId")))
+    tasks = agent.shell.tasks
+    task = tasks.get(str(arguments.get("taskId") or next(reversed(tasks), "")))
     return task is not None and task.is_running
 
 
@@ -80,8 +81,9 @@ TOOLS = (
     _task_tool(
         ToolSpec(
             "bash_status",
-            "A task's state and last lines, after up to wait seconds for its end or the until text.",
-            schema(_ID, wait=SECONDS, until=STRING),
+            "A task's state and last lines, after up to wait seconds for its end or the until text. "
+            "Default: the latest, even from the same reply.",
+            schema(taskId=STRING, wait=SECONDS, until=STRING),
         ),
         lambda arguments: _id_of(arguments) + f" until {arguments.get('until')}" * ("until" in arguments),
         harmless,

@@ -11,7 +11,7 @@ from crystalcode.base.wording import counted
 from crystalcode.conversation import Json, ToolSpec
 from crystalcode.engine.tool import (
     BOOLEAN,
-    NOTICE_CHARACTERS,
+    MAX_WHOLE_CHARACTERS,
     POSITIVE,
     STRING,
     Tool,
@@ -121,7 +121,7 @@ def _grep(context: ToolContext, arguments: Json) -> str:
             for hit in hits[:limit]
         ]
     remarks = scope.omissions.remarks(found_any=True)
-    text, room = "\n".join(rows), context.room() - NOTICE_CHARACTERS - len(remarks)
+    text, room = "\n".join(rows), MAX_WHOLE_CHARACTERS
     if len(text) > room:
         text, more = text[:room].rpartition("\n")[0], True
     if more:
@@ -191,6 +191,7 @@ TOOLS = (
         with_place("pattern"),
         reads_path,
         _grep,
+        overlaps=True,
     ),
     Tool(
         ToolSpec(
@@ -208,5 +209,6 @@ TOOLS = (
         with_place("query"),
         reads_path,
         _search,
+        overlaps=True,
     ),
 )

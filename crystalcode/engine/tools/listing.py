@@ -152,6 +152,7 @@ TOOLS = (
         path_of,
         reads_path,
         _list,
+        overlaps=True,
     ),
     Tool(
         ToolSpec(
@@ -162,6 +163,7 @@ TOOLS = (
         path_of,
         reads_path,
         _tree,
+        overlaps=True,
     ),
     Tool(
         ToolSpec(
@@ -172,5 +174,6 @@ TOOLS = (
         with_place("pattern"),
         _assess_glob,
         _glob,
+        overlaps=True,
     ),
 )

@@ -125,5 +125,6 @@ TOOLS = (
         _read,
         shows_images=True,
         own_room=MAX_READ_CHARACTERS,
+        overlaps=True,
     ),
 )

@@ -20,4 +20,6 @@ def _fetch(context: ToolContext, arguments: Json) -> str:
 
 
 _SPEC = ToolSpec("webfetch", "Get a web page as Markdown.", schema({"url": STRING}))
-TOOLS = (Tool(_SPEC, summarize=lambda arguments: str(arguments["url"]), assess=_assess, run=_fetch),)
+TOOLS = (
+    Tool(_SPEC, summarize=lambda arguments: str(arguments["url"]), assess=_assess, run=_fetch, overlaps=True),
+)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection
 
@@ -31,6 +32,7 @@ _SIGNS = (
     ("Package.swift", "", "swift test"),
     ("Makefile", r"(?m)^check\s*:(?!=)", "make check"),
 )
+_OTHER_LANGUAGES = {"pyproject.toml", "setup.py", "Gemfile", "composer.json", "pom.xml", "mix.exs", "gradlew"}
 # What a lock file makes of a command.
 _LAUNCHED = {
     "pytest": {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"},
@@ -45,6 +47,10 @@ _LAUNCHED = {
 
 def evident(folder: str, names: Collection[str]) -> str:
     """Empty if there is none."""
+    if os.path.isfile(f"{folder}/tests/runtests.py"):
+        return "python tests/runtests.py"
+    if not _OTHER_LANGUAGES.isdisjoint(names):  # Its script then tests only the web pages.
+        names = {*names} - {"package.json"}
     for name, sign, command in _SIGNS:
         if name in names and re.search(
             sign, contents(f"{folder}/{name}", _LOOKED_AT_BYTES).decode("utf-8", "replace")

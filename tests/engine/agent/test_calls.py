@@ -33,8 +33,11 @@ def test_an_unknown_or_unavailable_tool_lists_the_real_ones(agent):
     assert "Use one of: read, list" in agent.fails("open")
     agent.session.set_mode("plan")
     offered = " ".join(tool.name for tool in agent.session.request().tools)
-    assert offered.replace(" bash", "") == "read list tree glob grep search todowrite todoread question query"
-    assert "not available in plan mode" in agent.fails("bash", command="true")
+    assert (
+        offered.replace(" bash", "")
+        == "read list tree glob grep search todowrite todoread question webfetch query"
+    )
+    assert "not available in plan mode" in agent.fails("bash_start", command="true")
 
 
 def test_todos_are_replaced_merged_and_reordered(agent):

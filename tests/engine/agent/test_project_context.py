@@ -8,7 +8,7 @@ from crystalcode.engine.agent import overview
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.workspace import testing_command
 from tests.engine.shell.sandbox.marks import GIT, needs_git
-from tests.support.dialects import Say, call
+from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.screen import open_screen, say
 
 OK = Say("ok")
@@ -78,6 +78,7 @@ def test_it_is_bounded_and_names_stay_names(product, agent):
         ({"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""}, "pnpm test"),
         ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\""}}'}, ""),
         ({"pyproject.toml": "\ufeff[tool.pytest.ini_options]\r\n", "uv.lock": ""}, "uv run pytest"),
+        ({"package.json": '{"scripts": {"test": "grunt"}}', "pyproject.toml": ""}, ""),
         ({"Makefile": "test := 1\n", "go.mod": ""}, "go test ./..."),
     ],
 )
@@ -158,3 +159,14 @@ def test_init_asks_for_a_draft(agent):
     assert "AGENTS.md" in (text := agent.submitted("/init in German")) and text.endswith("in German")
     agent.command("/plan")
     assert "Switch to Work" in agent.refuses("/init")
+
+
+@needs_git
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_first_request_stays_under_10000_bytes_in_a_busy_repository(product, protocol):
+    for n in range(100):
+        product.write(f"package-{n}/a", "")
+    sh(product, "git init -qb a-feature-branch; echo test: > Makefile")
+    product.run(OK, flags=["--provider", f"my-{protocol}"])
+    request = product.server.requests[0]
+    assert "Top: package-0/" in str(request.body) and int(request.headers["content-length"]) < 10_000

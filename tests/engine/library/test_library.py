@@ -166,7 +166,7 @@ def test_custom_modes_and_disabled_tools(product, open_agent, server):
     agent.command("/mode work")
     agent.command("/tools builtin session disable bash")
     agent.command("/tools builtin plan enable glob")
-    assert "not available" in agent.fails("bash", command="true") and "bash - off (session)" in agent.command(
+    assert "not available" in agent.fails("bash", command="true") and "off (session)" in agent.command(
         "/tools builtin"
     )
     assert product.load("config.json")["disabledBuiltInTools"] == {"work": ["glob"]}

@@ -66,7 +66,7 @@ def test_a_workdir_is_judged_like_a_cd(product, open_agent):
         agent.succeeds("bash", command="cat f; pwd", workdir="a b")
         == f"exit 0\ninside{product.workspace}/a b\n"
     )
-    assert not agent.proposals
+    assert "is no directory" in agent.fails("bash", command="ls", workdir="absent") and not agent.proposals
     for command, folder in (("ls", ".."), ("cat .env", "a b"), ("touch g", "a b")):
         assert "declined" in agent.fails("bash", command=command, workdir=folder)
     assert agent.proposals[-1].summary == "cd a b && touch g"
@@ -103,14 +103,18 @@ def test_a_failing_suite_of_10000_tests_is_diagnosed_from_its_file(product):
 
     product.server.script[:] = (
         call("bash", command=run),
-        lambda request: call("grep", pattern="stale", path=file_in(last_result(request))),
+        lambda request: call("grep", pattern="stale$", path=file_in(last_result(request))),
         read_around,
         Say("The fixture is stale."),
     )
     outcome = product.run(*product.server.script, flags=["--approval", "default"])
     ran, found, around = results(outcome)
     assert outcome.code == 0 and len(ran) < 20_000 and "test_00000" in ran and "FAILED (failures=1)" in ran
-    assert "stale" not in ran and "test_05077" in found and around.endswith("|FAIL")
+    assert (
+        "test_05077 (__main__.Suite.test_05077) ... fixture" not in ran
+        and "test_05077" in found
+        and around.endswith("|FAIL")
+    )
     saved = Path(file_in(ran))
     assert [stat.S_IMODE(path.stat().st_mode) for path in (saved, saved.parent)] == [0o600, 0o700]
     first, last = map(int, re.search(r"Lines (\d+) to (\d+) are left out", ran).groups())
@@ -230,7 +234,7 @@ def test_a_prompt_on_the_terminal_is_answered_and_ctrl_c_interrupts(open_agent, 
     command = "read -p 'Name? ' name < /dev/tty; echo hi $name > /dev/stderr; printf '> '; exec sleep 60"
     task = task_in(started := agent.succeeds("bash_start", command=command, terminal=True))
     assert started.endswith("Name? ") and "1,000 bytes" in agent.fails(
-        "bash_write", taskId=task, text="x" * 5000
+        "bash_write", text=typed(task, "x" * 5000)
     )
     assert agent.succeeds("bash_write", text=typed(task, "Zoë\n")) == "Zoë\nhi Zoë\n> "
     assert "ended: exit 130" in agent.succeeds("bash_write", text=typed(task, "\x03"))
@@ -398,3 +402,21 @@ def test_reads_of_one_batch_run_side_by_side_and_a_write_waits_for_them(product)
     printed = product.command("run", "--approval", "full", "go").out
     assert re.search(r"cat first.*first.*cat second.*second.*old.*echo new.*new", printed, re.S), printed
     assert "Killed" not in printed
+
+
+def test_only_the_agents_own_command_spares_it_another_read(product, agent):
+    path = product.write("a.py", "x = 1\ny = 2\n")
+    agent.succeeds("read", path="a.py")
+    agent.succeeds("bash", command="echo 'z = 3' >> a.py")
+    assert "changed since" in agent.fails("write", path="a.py", contents="x = 5\n")
+    agent.succeeds("edit", path="a.py", old_string="x = 1", new_string="x = 5")
+    agent.succeeds("bash", command="touch other")
+    time.sleep(0.03)  # Files are stamped by a coarse clock.
+    path.write_text(path.read_text() + "the_users = 4\n")
+    assert "changed since" in agent.fails("edit", path="a.py", old_string="x = 5", new_string="x = 6")
+
+
+def test_one_reply_starts_a_python_server_and_waits_for_it(product):
+    start = "bash_start", {"command": f"{sys.executable} -m http.server -b 127.0.0.1 0"}
+    script = Say(calls=[start, ("bash_status", {"until": "Serving HTTP", "wait": 20})]), Say("ok")
+    assert "until: seen" in results(product.run(*script, flags=["--approval", "full"]))[1]

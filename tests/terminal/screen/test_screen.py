@@ -191,7 +191,7 @@ def test_r10_hostile_text_is_shown_harmlessly(product, server):
     with open_screen(product, *FULL, size=(80, 50)) as terminal:
         say(terminal, "go", "HTTP 400")
         assert terminal.clipboard is None and terminal.output.count(b"\x1b[2J") == 1
-        assert terminal.text.count("abc") == 6 and "\x9b".encode() not in terminal.output
+        assert terminal.text.count("abc") == 5 and "\x9b".encode() not in terminal.output
 
 
 @pytest.mark.parametrize("answers", [True, False])

@@ -54,6 +54,7 @@ _NEEDLESS = {
     "bash_logs": "block timeout",
     "bash_write": "yield_time_ms max_output_tokens",
     "view_image": "detail",
+    "webfetch": "prompt format timeout maxCharacters max_length",
 }
 _MOST_SECONDS_MEANT = 14_400
 _SHELLS = ("bash", "sh", "zsh")
@@ -250,6 +251,12 @@ def _task(agent: Agent, given: Json) -> Call:
     return "task", {n: v for n, v in given.items() if n != "run_in_background" or v}
 
 
+def _webfetch(agent: Agent, given: Json) -> Call:
+    """Gemini CLI has the URL in its prompt."""
+    urls = re.findall(r"https?://[^\s<>\"]*[^\s<>\"'.,;:!?)]", str(given.get("prompt")))
+    return "webfetch", {"url": urls[0], **given} if len(urls) == 1 else given
+
+
 _RESHAPED: dict[str, Callable[[Agent, Json], Call]] = {
     "read": _read,
     "edit": _edit,
@@ -260,4 +267,5 @@ _RESHAPED: dict[str, Callable[[Agent, Json], Call]] = {
     "todowrite": _todos,
     "question": _questions,
     "task": _task,
+    "webfetch": _webfetch,
 }

@@ -59,6 +59,7 @@ def _tool(
         is_bundled=entry.source == "bundled",
         origin=f"tool set {entry.name}",
         only_reads=reads_only,
+        overlaps=reads_only,
     )
 
 

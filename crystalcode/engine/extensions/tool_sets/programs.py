@@ -25,7 +25,7 @@ from crystalcode.engine.workspace.fence import inside
 from crystalcode.providers import wire
 
 MAX_CONTENT_BYTES = 256 * 1024 * 1024
-_TEXT_BYTES = MAX_WHOLE_CHARACTERS + 1
+_TEXT_BYTES = 4 * (MAX_WHOLE_CHARACTERS + 1)  # Overfills a result, however wide its characters.
 _REMARK_CHARACTERS = 100
 _LINGER_SECONDS = 0.2
 

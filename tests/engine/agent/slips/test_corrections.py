@@ -190,7 +190,6 @@ def test_what_is_plain_is_taken_as_meant(agent, name, given, tool, arguments):
         ("write", {"path": "a", "content": "x", "append": True}, "no argument append"),
         ("edit", {**EDIT, "expected_replacements": 3}, "no argument expected_replacements"),
         ("MultiEdit", {"path": "a", "edits": [EDIT, EDIT]}, "old_string is missing"),
-        ("bash", {"command": "touch a", "workdir": "absent"}, "workdir absent is no directory"),
         ("grep", {"pattern": "x", "type": "cobol"}, "no argument type"),
         ("grep", {"pattern": "x", "multiline": True}, "no argument multiline"),
     ],

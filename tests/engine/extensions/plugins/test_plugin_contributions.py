@@ -66,8 +66,8 @@ def test_text_that_is_cut_for_its_images_says_so(product, open_agent):
             return Result("x" * 200_000, [Image("image/png", {PNG})])
     """
     add_plugin(product, "", "tools=[draw]", top)
-    kept, remark, marker = open_agent().succeeds("draw").split("\n")
-    assert remark == f"[Cut: {200_000 - len(kept):,} more characters.]" and marker.endswith("[Image #1]")
+    _, remark, _, marker = open_agent().succeeds("draw").split("\n")
+    assert "The middle is left out" in remark and marker.endswith("[Image #1]")
 
 
 def test_an_exception_that_is_false_still_fails_the_call(product, open_agent):

@@ -106,8 +106,9 @@ CLASSES = {
     "Client": "send close",
     "Clients": "session images review independent_review",
     "Context": "workspace data_directory project_data_directory",
-    "Hooks": "on_session_started on_session_ended on_prompt on_user_message on_turn_started on_turn_finished "
-    "transform_model on_model_response on_tool_call on_approval on_tool_result on_compaction",
+    "Hooks": "on_session_started on_session_ended on_prompt on_user_message on_turn_started add_message "
+    "on_stop on_turn_finished transform_model on_model_response on_tool_call refuse_call on_approval "
+    "on_tool_result on_compaction",
     "ModelError": "",
     "Models": "session review",
     "Plugin": "contribute attach attach_session attach_clients attach_data_directories attach_status",

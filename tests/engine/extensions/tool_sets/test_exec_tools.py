@@ -124,21 +124,23 @@ def test_streams_and_exit_codes(program, script, fields, ok, text):
 def test_floods_on_every_stream_neither_block_nor_pass_the_limit(program):
     agent = program("yes e | head -c 900000 >&2; yes o | head -c 900000; cat")
     text = agent.succeeds("t", a="x" * 200_000)
-    assert text.startswith("o\no\n") and "[Cut" in text and 90_000 < len(text) <= 100_000
+    assert text.startswith("o\no\n") and "are left out" in text and len(text) <= 30_000
 
 
 @pytest.mark.parametrize("letter", ["o", "\U0001f48e"])
 @pytest.mark.parametrize("code", [0, 3])
 def test_output_over_the_byte_cap_says_how_much_there_was_and_keeps_stderr(product, program, letter, code):
-    size = product.write("out", "." + letter * 500_000).stat().st_size
+    size = product.write("out", "." + letter * 5_000_000).stat().st_size
     result = program(f"cat out; echo why >&2; exit {code}").call("t")
-    kept, rest = result.text.split("\n", 1)
+    start, _, end, rest = result.text.split("\n", 3)
     assert rest == f"why\n[Cut: the tool printed {size + 4:,} bytes in all.]" + "\n(exit 3)" * bool(code)
-    assert set(kept) == {".", letter} and 99_000 < len(result.text) <= 100_000 and result.ok == (not code)
+    assert (
+        {*start, *end} <= {".", letter, "\ufffd"} and len(result.text) <= 30_000 and result.ok == (not code)
+    )
 
 
 def test_output_that_just_fits_is_whole(product, program):
-    text = product.write("out", "\U0001f48e" * 100_000).read_text("utf-8")
+    text = product.write("out", "\U0001f48e" * 30_000).read_text("utf-8")
     assert program("cat out").succeeds("t") == text
 
 
@@ -166,7 +168,7 @@ def test_long_text_is_cut_before_its_images(product, program):
     text = (
         program("cat", output="content").call("t", json.dumps({"text": "x" * 200_000, "images": images})).text
     )
-    assert text.count("[Cut") == 1 and text.count("[Image #") == 8 and len(text) <= 100_000
+    assert text.count("left out") == 1 and text.count("[Image #") == 8 and len(text) <= 30_000
 
 
 @pytest.mark.parametrize("ending", ["Killed after", "Interrupted"])
