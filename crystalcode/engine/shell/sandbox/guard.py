@@ -22,7 +22,7 @@ from crystalcode.engine.shell.sandbox.git import Repository
 from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Reader
 from crystalcode.engine.shell.sandbox.survey import Survey
 from crystalcode.engine.workspace import backups
-from crystalcode.engine.workspace.fence import in_data_directory, inside
+from crystalcode.engine.workspace.fence import in_data_directory
 
 WATCH_SECONDS = 0.25
 _OUR_PROGRAMS = ("bash", "git", "rg")  # We run these unconfined, from wherever PATH finds them.
@@ -41,6 +41,7 @@ class FileGuard:
         self._since_ns = 0  # When it was first armed, by the file system's clock.
         self._roots: list[str] = []  # Empty while no confined process can write.
         self._outer: set[Repository] = set()  # Their Git directories can be written, but lie in no root.
+        self._writable: tuple[str, ...] = ()  # Both kinds, each with a slash at its end.
         self._baseline: ProtectedFiles = {}
         self._living: list[Callable[[], bool]] = []
         self._awaited = self._unconfined = 0  # Commands that are being waited for.
@@ -50,8 +51,7 @@ class FileGuard:
         self._watching = False
 
     def _is_exposed(self, path: str) -> bool:
-        writable = (*self._roots, *(repository.common for repository in self._outer))
-        return not in_data_directory(path, self._home) and any(inside(path, root) for root in writable)
+        return f"{path}/".startswith(self._writable) and not in_data_directory(path, self._home)
 
     def _snapshot(self, surveyed: bool = False) -> ProtectedFiles:
         if not surveyed:
@@ -69,6 +69,8 @@ class FileGuard:
             self._since_ns = min(filter(None, (self._since_ns, *clocks)), default=0)
             self._roots = list(dict.fromkeys([*self._roots, *roots]))
             self._outer |= {repository} if repository else set()
+            writable = (*self._roots, *(each.common for each in self._outer))
+            self._writable = tuple(os.path.join(folder, "") for folder in writable)
             self._baseline = self._snapshot(surveyed=len(self._roots) == len(roots))
 
     def follow(self, is_alive: Callable[[], bool]) -> None:

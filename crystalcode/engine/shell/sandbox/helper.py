@@ -106,6 +106,7 @@ def _settle_in(link: socket.socket) -> list[int]:
     channel.receive(link)  # The session has mapped the ids.
     places = namespaces.furnish(own_network, own_memory)
     kernel.keep_capabilities(capabilities)
+    kernel.forbid_inspection()  # For good, so that no start has to wait for its thread to be gone.
     kernel.adopt_orphans()
     landlock.enclose(abi)
     return places

@@ -51,6 +51,10 @@ def mount(source: str, place: str, kind: str, flags: int, options: str) -> None:
     _call("mount", source.encode(), place.encode(), kind.encode(), flags, options.encode())
 
 
+def forbid_inspection() -> None:
+    _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
+
+
 def adopt_orphans() -> None:
     """Has a descendant whose parent ends become our child, so that none gets out of sight."""
     _call("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
@@ -104,9 +108,9 @@ _one_at_a_time = threading.Lock()
 
 
 def on_own_thread(work: Callable[[], T]) -> T:
-    """Runs work that restricts its thread, and returns once that thread is gone.
+    """Runs work that restricts its thread, and returns when it is done.
 
-    Until then the thread is inside the sandbox and shares our memory, keys included. A process that is
+    Until it is gone the thread is inside the sandbox and shares our memory, keys included. A process that is
     not dumpable cannot be inspected through it.
     """
     results: list[T] = []
@@ -120,11 +124,11 @@ def on_own_thread(work: Callable[[], T]) -> T:
 
     with _one_at_a_time:
         dumpable = _call("prctl", _GET_DUMPABLE, 0, 0, 0, 0) == 1
-        _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
+        forbid_inspection()
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
         thread.join()
-        if _has_ended(thread.native_id or 0) and dumpable:
+        if dumpable and _has_ended(thread.native_id or 0):
             _call("prctl", _SET_DUMPABLE, 1, 0, 0, 0)
     if errors:
         raise errors[0]
