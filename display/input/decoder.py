@@ -115,7 +115,8 @@ class Decoder:
         start, is_csi = at + 2, data[at + 1] == ord("[")
         if is_csi and data[start : start + 1] == b"M":  # An old mouse report: three raw bytes follow.
             end = start + 4
-            return None if len(data) < end else (end, keys.wheel(data[start + 1] - keys.OLD_MOUSE_OFFSET))
+            report = (byte - keys.OLD_MOUSE_OFFSET for byte in data[start + 1 : end])
+            return None if len(data) < end else (end, keys.mouse(*report))
         is_console_key = is_csi and data[start : start + 1] == b"["  # As in ESC [ [ A, its F1.
         for end in range(start + 1 if is_console_key else start, len(data)):
             byte = data[end]

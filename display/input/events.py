@@ -22,6 +22,13 @@ class Wheel(NamedTuple):
     steps: int  # Negative is up.
 
 
+class Click(NamedTuple):
+    """A press of the left button. Rows and columns count from 0."""
+
+    row: int
+    column: int
+
+
 class Report(NamedTuple):
     """An answer to a query: `cursor`, `background`, `synchronized`, `alternate scroll` or `keyboard`."""
 
@@ -37,4 +44,4 @@ class Signal(NamedTuple):
     kind: str
 
 
-Event = Key | Paste | Wheel | Report | Signal
+Event = Key | Paste | Wheel | Click | Report | Signal

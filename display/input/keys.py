@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from display.input.events import Event, Key, Report, Wheel
+from display.input.events import Click, Event, Key, Report, Wheel
 
 SHIFT, ALT, CTRL = 1, 2, 4
 OLD_MOUSE_OFFSET = 32  # Added to a button's number, to make it printable.
@@ -47,7 +47,9 @@ def _coded(code: int, modifiers: int) -> Key | None:
     return key(chr(code), modifiers) if code < 0x110000 and chr(code).isprintable() else None
 
 
-def wheel(button: int) -> Wheel | None:
+def mouse(button: int, column: int, row: int) -> Wheel | Click | None:
+    if button == 0 and min(column, row) > 0:
+        return Click(row - 1, column - 1)
     if button & ~(_MOUSE_MODIFIERS | _WHEEL_DOWN) != _WHEEL:
         return None
     return Wheel(1 if button & _WHEEL_DOWN else -1)
@@ -80,9 +82,9 @@ def csi(body: str) -> Event | None:
     first, second, third = [*(int(field[0] or 0) for field in fields), 0, 0][:3]
     modifiers = max(second, 1) - 1
     if parameters.startswith("<"):
-        return wheel(first) if final == "M" else None
+        return mouse(first, second, third) if final == "M" else None
     if final == "M":
-        return wheel(first - OLD_MOUSE_OFFSET)
+        return mouse(first - OLD_MOUSE_OFFSET, second, third)
     if final == "R" and second:  # Also a modified F3, which nothing here uses.
         return Report("cursor")
     if fields[1:] and fields[1][1:2] == ["3"]:  # A key's release.

@@ -16,8 +16,8 @@ _SPINNING = _table(SPINNER, "||//--\\\\")
 STAND_INS = {
     "unicode": {},
     # The Linux console's fonts have little beyond code page 437.
-    "basic": _SPINNING | _table("╭╮╰╯▌┃✓✗›●◐○…", "┌┐└┘││+x>*~o~"),
-    "ascii": _SPINNING | _table("╭╮╰╯┌┐└┘┼─│▌┃✓✗›●◐○•·…↑↓←→█░", "+++++++++-|||+x>*~o*-~^v<>#."),
+    "basic": _SPINNING | _table("╭╮╰╯▌┃✓✗›●◐○…↵▸▾", "┌┐└┘││+x>*~o~\\>v"),
+    "ascii": _SPINNING | _table("╭╮╰╯┌┐└┘┼─│▌┃✓✗›●◐○•·…↑↓←→█░↵▸▾", "+++++++++-|||+x>*~o*-~^v<>#.\\>v"),
 }
 _PUNCTUATION = _table("‘’“”–—‑\xa0×", "''\"\"--- x")
 

@@ -82,4 +82,4 @@ class Code:
         if short and self._language and (lexer := LEXERS.get(self._language)):
             runs = [(_role(token), piece) for token, piece in lexer.get_tokens(source + "\n")]
         lines = rows.lines(runs)[: source.count("\n") + 1]
-        return [row for line in lines for row in rows.wrap(line, columns, words=False)]
+        return [row for line in lines for row in rows.wrap_code(line, columns)]

@@ -72,6 +72,18 @@ def wrap(runs: Iterable[Run], columns: int, words: bool = True) -> list[Row]:
     return wrapped
 
 
+def wrap_code(runs: Iterable[Run], columns: int) -> list[Row]:
+    """Breaks anywhere, and marks each row that goes on, so that `/ 100` cannot be read as `/ 10`."""
+    wrapped: list[Row] = []
+    for line in lines(runs):
+        if columns < 2 or text.fitting(whole := plain(line), columns) == len(whole):
+            wrapped += wrap(line, columns, words=False)
+        else:
+            *broken, last = wrap(line, columns - 1, words=False)
+            wrapped += [*((*row, ("muted", "↵")) for row in broken), last]
+    return wrapped
+
+
 def hang(rows: Iterable[Row], first: Row, rest: Row | None = None) -> list[Row]:
     """Puts `first` before the first row and `rest`, or as many spaces, before the others."""
     rest = (("", " " * width(first)),) if rest is None else rest

@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 
 from display.input.decoder import Decoder, guessed_paste
 from display.input.events import Event, Report, Signal
+from display.paint import theme
 from display.paint.glyphs import Charset
 from display.paint.style import Palette
-from display.paint.theme import THEMES
 from display.screen import modes, pacing
 from display.screen.capabilities import Capabilities
 from display.screen.job import Job
@@ -239,7 +239,7 @@ class Screen:
         (base, looks), can = self._theme, self.capabilities
         if base == "default":
             base = can.background or self.reports.get("background", base)
-        return Palette({**THEMES[base], **looks}, can.colours, can.attributes)
+        return Palette({**theme.looks(base, can.colours), **looks}, can.colours, can.attributes)
 
     @property
     def behind(self) -> bool:
