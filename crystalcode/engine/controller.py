@@ -119,6 +119,10 @@ class Controller:
         said = (item for item in list(self._session.thread.items) if isinstance(item, Message))
         return tuple(message for message in said if message.text.strip() and not reminders.text_in(message))
 
+    def latest(self) -> list[Said]:
+        """What was said and done of late, newest first."""
+        return views.latest(self._session)
+
     def children(self) -> tuple[ChildSummary, ...]:
         return views.children(self._session)
 

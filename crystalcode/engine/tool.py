@@ -37,8 +37,8 @@ BOOLEAN: Json = {"type": "boolean"}
 POSITIVE: Json = {"type": "integer", "minimum": 1}
 
 
-class NeedsMore(Exception):
-    """Raised by a call that changed nothing, to be approved on a wider assessment and run again."""
+class Reassessed(Exception):
+    """Raised by a call that changed nothing, to be approved on another assessment and run again."""
 
     def __init__(self, assessment: Assessment) -> None:
         self.assessment = assessment

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
+from crystalcode.conversation import unmarked
 from crystalcode.engine import Controller
-from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Table, help_table, tree
-from crystalcode.engine.contract.snapshot import Snapshot
+from crystalcode.engine.contract import event_text
+from crystalcode.engine.contract.commands import (
+    ANY,
+    Call,
+    Command,
+    Output,
+    Page,
+    Patch,
+    Table,
+    help_table,
+    tree,
+)
+from crystalcode.engine.contract.snapshot import PastCall, Snapshot
 from crystalcode.terminal import appearance
-from display.paint.stream import MarkdownStream
 
 
 class Surface(Protocol):
@@ -28,6 +40,9 @@ class Surface(Protocol):
 
     def copy(self, text: str, bare: bool) -> Output: ...
 
+    def offer(self, title: str, options: list[tuple[str, str]], take: Callable[[int], Output]) -> bool:
+        """Opens a list to choose from. False if this front end has none."""
+
     def edit(self) -> None: ...
 
     def find(self, text: str) -> Output: ...
@@ -41,20 +56,19 @@ class Surface(Protocol):
 
 
 def _copy(surface: Surface, call: Call[Snapshot]) -> Output:
-    words = [word.lower() for word in call.words]
-    wanted = [word for word in words if word != "print"]
-    if wanted[:1] not in ([], ["code"]) or wanted[2:]:
-        raise UserError("Use /copy, /copy code or /copy code <number>; add print to select it yourself.")
-    messages = reversed(surface.controller.messages())
-    for reply in (message.text.strip() for message in messages if message.role == "assistant"):
-        if not wanted and reply:
-            return surface.copy(reply, "print" in words)
-        if blocks := MarkdownStream(reply).code_blocks:
-            number = len(blocks)
-            if wanted[1:]:
-                number = call.with_words(wanted[1:]).word(values.count(1, len(blocks)))
-            return surface.copy("\n".join(blocks[number - 1]), "print" in words)
-    raise UserError(f"There is no {'code block' if wanted else 'reply'} to copy yet.")
+    from crystalcode.terminal import copying
+
+    return copying.copy(surface.controller, surface.copy, surface.offer, call)
+
+
+def _show(surface: Surface, call: Call[Snapshot]) -> Output:
+    calls = [each for each in surface.controller.latest() if isinstance(each, PastCall)]
+    if not calls:
+        raise UserError("There has been no call yet.")
+    past = calls[(call.word(values.count(1, len(calls))) if call.words else 1) - 1]
+    return Page(
+        event_text.heading(past.call, past.summary), [Patch(past.result.diff) or unmarked(past.result.text)]
+    )
 
 
 def _child(surface: Surface, call: Call[Snapshot]) -> Output:
@@ -84,10 +98,16 @@ def table(surface: Surface) -> tuple[Command, ...]:
         *appearance.commands(lambda changes: surface.controller.save(changes)),
         Command(
             ("copy",),
-            "[code [n]] [print]",
-            "Copy the last reply or code block as source text",
+            "[<n> | pick | code [n] | command] [print]",
+            "Copy the last reply, or another reply, code block or command, as source text",
             partial(_copy, surface),
-            tree({"code": ("print",), "print": ()}),
+            tree({"pick": ("print",), "code": ("print",), "command": ("print",), "print": ()}),
+        ),
+        Command(
+            ("show",),
+            "[n]",
+            "Show the whole result of the last call, or of the nth last",
+            partial(_show, surface),
         ),
         Command(
             ("btw", "side"),

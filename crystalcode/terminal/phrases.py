@@ -39,6 +39,16 @@ def approval_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
     return (_ONCE, *_REMEMBERED, _DENY) if proposal.assessment.can_be_granted else (_ONCE, _DENY)
 
 
+def offered(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
+    """The change of mode that fits this call, if one does."""
+    offer = proposal.offer
+    return (
+        (ApprovalChoice(offer.answer, "8", "e" if offer.answer == "edits" else "b", offer.label),)
+        if offer
+        else ()
+    )
+
+
 def prefix_choices(proposal: Proposal) -> tuple[ApprovalChoice, ...]:
     if proposal.assessment.folder and not proposal.assessment.must_ask:
         return _FOR_A_PREFIX[:1]

@@ -26,6 +26,16 @@ _ROLES = (
     ("Generic.Deleted", "removed"),
     ("Generic.Subheading", "comment"),
 )
+_ENDINGS = {
+    "h": "c",
+    "hpp": "cpp",
+    "cc": "cpp",
+    "pyi": "py",
+    "ipynb": "py",
+    "mjs": "js",
+    "cjs": "js",
+    "kt": "kotlin",
+}
 
 
 @cache
@@ -40,6 +50,7 @@ class Lexers:
 
     def __init__(self) -> None:
         self.on_loaded: Callable[[], object] | None = None
+        self.edition = 0  # It goes up with each lexer, so that rows made without it can be made again.
         self._loaded: dict[str, Any] = {}
 
     def get(self, language: str) -> Any:
@@ -57,6 +68,7 @@ class Lexers:
         name = {"yml": "yaml", "jsonc": "json"}.get(language, language)
         if name in languages():
             self._loaded[language] = get_lexer_by_name(name, stripnl=False)
+            self.edition += 1
             if self.on_loaded:
                 self.on_loaded()
 
@@ -70,16 +82,26 @@ def _role(token: Any) -> str:
     return next((role for prefix, role in _ROLES if name.startswith(prefix)), "")
 
 
+def language_of(path: str) -> str:
+    """Most endings are also the name of their lexer."""
+    ending = path.rpartition("/")[2].rpartition(".")[2].lower()
+    return _ENDINGS.get(ending, ending)
+
+
+def coloured(source: str, language: str) -> list[Row]:
+    """Each line of clean source."""
+    runs: list[Run] = [("", source)]
+    short = max(map(len, source.split("\n"))) <= MAX_COLOURED_LINE_CHARACTERS
+    if short and language and (lexer := LEXERS.get(language)):
+        runs = [(_role(token), piece) for token, piece in lexer.get_tokens(source + "\n")]
+    return rows.lines(runs)[: source.count("\n") + 1]
+
+
 class Code:
     def __init__(self, source: str, language: str = "") -> None:
         self.source = source
         self._language = language.lower()
 
     def rows(self, columns: int) -> list[Row]:
-        source = text.clean(self.source).expandtabs(4)
-        runs: list[Run] = [("", source)]
-        short = max(map(len, source.split("\n"))) <= MAX_COLOURED_LINE_CHARACTERS
-        if short and self._language and (lexer := LEXERS.get(self._language)):
-            runs = [(_role(token), piece) for token, piece in lexer.get_tokens(source + "\n")]
-        lines = rows.lines(runs)[: source.count("\n") + 1]
+        lines = coloured(text.clean(self.source).expandtabs(4), self._language)
         return [row for line in lines for row in rows.wrap_code(line, columns)]

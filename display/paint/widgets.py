@@ -38,7 +38,7 @@ class Text:
         runs = [(style, text.clean(piece).expandtabs(4)) for style, piece in self._runs]
         if self._clipped:
             return [rows.clip(line, columns) for line in rows.lines(runs)]
-        return rows.wrap(runs, columns, self._words)
+        return rows.wrap(runs, columns) if self._words else rows.wrap_code(runs, columns)
 
 
 GAP = Text()
@@ -62,6 +62,20 @@ class Hanging:
         narrow = room < MIN_INNER_COLUMNS
         inner = [rows.styled(row, self._style) for row in self._widget.rows(columns if narrow else room)]
         return inner if narrow else rows.hang(inner, self._first, self._rest)
+
+
+class Tinted:
+    """A widget on a band of colour that runs the whole width."""
+
+    def __init__(self, widget: Widget, style: str) -> None:
+        self._widget, self._style = widget, style
+
+    @property
+    def source(self) -> str:
+        return self._widget.source
+
+    def rows(self, columns: int) -> list[Row]:
+        return [rows.styled(rows.pad(row, columns), self._style) for row in self._widget.rows(columns)]
 
 
 def beside(widget: Widget, bar: Row, style: str = "") -> Widget:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from display.paint import rows
 from display.paint.rows import Row
+from display.transcript.fold import Fold
 from display.transcript.log import Log, Place
 
 
@@ -22,6 +23,9 @@ class Viewport:
         self.highlight = ""
         self._top: Anchor | None = None  # None follows the end.
         self._found: Anchor | None = None
+        self.selected: Place | None = None  # A fold.
+        self._opened: list[Place] = []  # By the search that is being typed.
+        self._page: list[Anchor] = []  # Of the rows that were last shown.
         self._columns, self.height = 80, 24
 
     @property
@@ -60,8 +64,47 @@ class Viewport:
         page = list(islice(self._down(self._top), height)) if self._top else []
         if len(page) < height:  # The anchor is kept, for when the window is narrow again.
             page = self._last_page()
-        shown = [rows.marked(row, self.highlight, "match") if self.highlight else row for _, row in page]
+        self._page = [anchor for anchor, _ in page]
+        shown = [rows.styled(row, "match") if anchor.place == self.selected else row for anchor, row in page]
+        shown = [rows.marked(row, self.highlight, "match") for row in shown] if self.highlight else shown
         return shown + [()] * (height - len(shown))
+
+    def _fold_at(self, place: Place | None) -> Fold | None:
+        found, widget = next(self.log.forward(place), (None, None)) if place else (None, None)
+        return widget if found == place and isinstance(widget, Fold) else None
+
+    @property
+    def shows_a_fold(self) -> bool:
+        return any(self._fold_at(anchor.place) for anchor in reversed(self._page))
+
+    def click(self, row: int) -> None:
+        if row < len(self._page):
+            self._toggle(self._page[row].place)
+
+    def toggle_selected(self) -> None:
+        self._toggle(self.selected)
+
+    def _toggle(self, place: Place | None) -> None:
+        """Its row stays where it is, unless what opens would be out of sight below."""
+        if place and (fold := self._fold_at(place)):
+            self._flip(place, fold)
+            row = next((at for at, anchor in enumerate(self._page) if anchor.place == place), self.height)
+            self._show(Anchor(place), row if fold.is_open else min(row, self.height // 4))
+
+    def select_fold(self, older: bool = True) -> bool:
+        """Selects the next fold that way, or at first the last one in view. False if there is none."""
+        entry, index = self.selected or (self._page[-1].place if self._page and self._top else self.log.end)
+        after = entry, index + 1
+        candidates = self.log.backward(self.selected or after) if older else self.log.forward(after)
+        if not (place := next((place for place, widget in candidates if isinstance(widget, Fold)), None)):
+            return False
+        self.selected = place
+        if all(anchor.place != place for anchor in self._page):
+            self._show(Anchor(place), self.height // 3)
+        return True
+
+    def _show(self, anchor: Anchor, rows_above: int) -> None:
+        self._settle([anchor, *(above for above, _ in islice(self._up(anchor), rows_above))][-1])
 
     def scroll(self, lines: int) -> None:
         """Moves the view by so many rows. Negative is towards the start."""
@@ -89,13 +132,56 @@ class Viewport:
         return len(list(islice(self._down(top), count))) == count
 
     def find(self, needle: str, older: bool = True, again: bool = False) -> bool:
-        """Shows the newest match, or with `again` the one beyond the last. False if there is none."""
-        self.highlight, wanted = needle, needle.lower()
+        """Shows the newest match, or with `again` the one beyond the last. False if there is none.
+
+        A fold that holds the match is opened. It closes again if a new search starts before `end_search`.
+        """
+        for place in () if again else sorted(self._opened, reverse=True):
+            if (fold := self._fold_at(place)) and fold.is_open:
+                self._flip(place, fold)
+        self._opened = self._opened if again else []
+        self.highlight = needle
         start = self._found if again and self._found else Anchor(self.log.end)
+        while needle and isinstance(found := self._next_match(needle.lower(), start, older), tuple):
+            if isinstance(found, Anchor):
+                self._found = found
+                self._show(found, self.height // 3)
+                return True
+            self._flip(*found)
+            self._opened.append(place := found[0])
+            if older and place[0] == start.place[0]:  # What follows it in its entry has moved on.
+                start = self._moved_on(start, place)
+        return False
+
+    def _moved_on(self, start: Anchor, opened: Place) -> Anchor:
+        later = (
+            place
+            for place, widget in self.log.forward((opened[0], opened[1] + 1))
+            if isinstance(widget, Fold)
+        )
+        return Anchor(min(next(later, self.log.end), (opened[0] + 1, 0)))
+
+    def end_search(self) -> None:
+        self.highlight, self._opened = "", []
+
+    def _flip(self, place: Place, fold: Fold) -> None:
+        fold.toggle()
+        self.log.entries[place[0]].changed()
+
+    def _next_match(self, wanted: str, start: Anchor, older: bool) -> Anchor | tuple[Place, Fold] | None:
         entry, index = start.place
-        candidates = self.log.backward((entry, index + 1)) if older else self.log.forward(start.place)
-        for place, widget in candidates:
-            if not wanted or wanted not in widget.source.lower():
+        for place, widget in (
+            self.log.backward((entry, index + 1)) if older else self.log.forward(start.place)
+        ):
+            is_before = place != start.place or not older
+            if (
+                isinstance(widget, Fold)
+                and not widget.is_open
+                and is_before
+                and wanted in widget.folded().lower()
+            ):
+                return place, widget
+            if wanted not in widget.source.lower():
                 continue
             made = self.log.rows(widget, self._columns)
             # A match that wraps, or that only the source holds, is shown by its widget's first row.
@@ -103,8 +189,5 @@ class Viewport:
             if place == start.place:
                 hits = [n for n in hits if (n < start.row if older else n > start.row)]
             if hits:
-                self._found = Anchor(place, hits[-1 if older else 0], len(made) or 1, self._columns)
-                above = [anchor for anchor, _ in islice(self._up(self._found), self.height // 3)]
-                self._settle([self._found, *above][-1])
-                return True
-        return False
+                return Anchor(place, hits[-1 if older else 0], len(made) or 1, self._columns)
+        return None

@@ -10,6 +10,7 @@ from crystalcode.engine.agent import prompt
 from crystalcode.engine.agent.services import Services
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import Emit, Note
+from crystalcode.engine.contract.operator import Offer
 from crystalcode.engine.library import roles
 from crystalcode.engine.library.library import Library
 from crystalcode.engine.library.roles import Role
@@ -100,6 +101,8 @@ class Agent:
 
     def _allows(self, role: Role, tool: Tool) -> bool:
         """A mode's list chooses only among the built-in tools; an agent's is all that it gets."""
+        if role is roles.REVIEW and tool.origin and not tool.only_reads:  # Plan's catalog proves nothing.
+            return False
         if role.tools is None or (tool.origin and role is not self._role):
             return role.base in tool.modes
         return tool.spec.name in role.tools
@@ -122,6 +125,9 @@ class Agent:
         """The next request to the model, as things stand."""
         image = self.thread.image if self.model.selection.model.images else None
         return self.thread.prompt()._replace(items=self.thread.items, image=image)
+
+    def take_offer(self, offer: Offer) -> None:
+        """Only the main agent has modes to change."""
 
     def take_overview(self) -> None:
         """A child has its parent's."""

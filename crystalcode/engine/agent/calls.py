@@ -17,7 +17,7 @@ from crystalcode.engine.contract.events import ToolApproved, ToolFinished, ToolK
 from crystalcode.engine.contract.operator import Operator, Proposal, Relay
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
-from crystalcode.engine.tool import ECHO_CHARACTERS, NeedsMore, Tool, ToolContext, harmless
+from crystalcode.engine.tool import ECHO_CHARACTERS, Reassessed, Tool, ToolContext, harmless
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
@@ -161,10 +161,12 @@ def _run(agent: Agent, context: ToolContext, call: ToolCall) -> tuple[str, str]:
         context.cancel.check()
         context.denials.append(call.name)
         raise ToolError(refusal)
-    try:
-        return _run_as(agent, context, call, tool, given, tool.assess(context, given))
-    except NeedsMore as wider:
-        return _run_as(agent, context, call, tool, given, wider.assessment)
+    assessment = tool.assess(context, given)
+    while True:
+        try:
+            return _run_as(agent, context, call, tool, given, assessment)
+        except Reassessed as again:
+            assessment = again.assessment
 
 
 def _run_as(
@@ -211,7 +213,11 @@ def _approve(agent: Agent, context: ToolContext, proposal: Proposal, edits_files
     if hooks := agent.services.extensions.hooks:
         proposal = hooks.approval(proposal, context.cancel)
     context.cancel.check()
-    policy.approve(context, agent.services.grants, proposal, edits_files)
+    if taken := policy.approve(context, agent.services.grants, proposal, edits_files):
+        agent.root.take_offer(taken)
+        if taken.answer == "sandbox":  # This command is to run in it too.
+            tool = agent.known_tools[proposal.call.name]
+            raise Reassessed(tool.assess(context, tool.parse(tool.spec, proposal.call.arguments)))
     context.cancel.check()
 
 
@@ -253,7 +259,7 @@ def run_for_operator(agent: Agent, command: str, operator: Operator, cancel: Can
 
     call = own_commands.call_of(command)
     context = start(agent, call, operator, cancel, Budget(agent.settings))
-    agent.emit(ToolApproved(call, "operator"))
+    agent.emit(ToolApproved(call, "own"))
     try:
         result = ToolResult("", foreground.run(context, command))
     except ToolError as error:

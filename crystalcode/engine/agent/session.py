@@ -13,8 +13,10 @@ from crystalcode.engine.agent.overview import Overview
 from crystalcode.engine.agent.prompt import RESERVED_SLOTS
 from crystalcode.engine.agent.rights import Rights
 from crystalcode.engine.agent.services import Services, Terms
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import Emit
 from crystalcode.engine.contract.front_end import Divert, Reserved
+from crystalcode.engine.contract.operator import Offer
 from crystalcode.engine.extensions.loader import Extensions
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models.clients import Models
@@ -92,6 +94,12 @@ class Session(Agent):
         self.look_around()
         if not self.services.undo.has_looked:
             self.look_ahead()
+
+    def take_offer(self, offer: Offer) -> None:
+        if offer.answer == "sandbox":
+            self.rights.set(Settings.sandbox, "workspace", "session")
+        if self.settings.approval == "default":
+            self.rights.set(Settings.approval, "edit", "session")
 
     def look_around(self) -> None:
         """Begins the overview of the workspace, unless the conversation has one."""

@@ -66,7 +66,9 @@ def run_turn(
     def next_message() -> Message | None:
         if told := next(filter(None, (goad() for goad in goads if not is_to_end())), ""):
             return reminders.message(told)
-        return Message("user", told) if (told := correction()) else None
+        if (told := correction()) and run:
+            run.reopen()  # The model may change anything again.
+        return Message("user", told) if told else None
 
     try:
         if hooks:

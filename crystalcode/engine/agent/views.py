@@ -11,6 +11,8 @@ from crystalcode.engine.contract.snapshot import ChildSummary, LogFile, PastCall
 from crystalcode.engine.store import log, reading, reminders
 from crystalcode.engine.store.reading import Exchange
 
+_LATEST_ITEMS = 400
+
 
 def snapshot(session: Session, context_estimate: int | None) -> Snapshot:
     thread, model, home = session.thread, session.model, session.settings.home
@@ -79,6 +81,11 @@ def _said(session: Session, entry: Item | Exchange) -> Said | None:
         call, result = exchange
         return PastCall(call, calls.summary_of(session, call), calls.kind_of(session, call), result)
     return entry if isinstance(entry, Message | Reasoning) and entry.text.strip() else None
+
+
+def latest(session: Session) -> list[Said]:
+    found = reading.with_calls(session.thread.items[-_LATEST_ITEMS:], [])
+    return [said for entry in reversed(list(found)) if (said := _said(session, entry)) is not None]
 
 
 def transcript(session: Session, path: str, span: tuple[int, int] | None) -> list[Said]:

@@ -6,11 +6,10 @@ from crystalcode.base.errors import ToolError
 from crystalcode.conversation import Message
 from crystalcode.engine.approvals.grants import Grant, Grants, tool_name
 from crystalcode.engine.contract.events import ToolApproved
-from crystalcode.engine.contract.operator import Proposal
+from crystalcode.engine.contract.operator import DECLINED, Offer, Proposal
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.tool import ToolContext
 
-DECLINED = "The user declined this action."
 DO_NOT_REPEAT = "Do not repeat it or work around it."
 
 
@@ -47,10 +46,10 @@ def _is_granted(context: ToolContext, grants: Grants, assessment: Assessment, gr
     return prefixes.cover(granted, grant.fingerprint, context.fence)
 
 
-def approve(context: ToolContext, grants: Grants, proposal: Proposal, edits_files: bool) -> None:
-    """Returns if the call may run, and raises ToolError if not."""
+def approve(context: ToolContext, grants: Grants, proposal: Proposal, edits_files: bool) -> Offer | None:
+    """Returns if the call may run, with the offer that the operator took. Raises ToolError if it may not."""
     try:
-        _decide(context, grants, proposal, edits_files)
+        taken = _decide(context, grants, proposal, edits_files)
     except ToolError:
         context.denials.append(proposal.call.name)
         raise
@@ -58,14 +57,15 @@ def approve(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
         guard.check()  # This call may use what a command in the background has just changed.
         paths = proposal.assessment.paths if edits_files else ()
         guard.excuse(map(context.fence.resolve, paths))
+    return taken
 
 
-def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_files: bool) -> None:
+def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_files: bool) -> Offer | None:
     agent, call, assessment = context.agent, proposal.call, proposal.assessment
     grant = Grant(agent.fence.workspace, call.name, assessment.fingerprint or call.name)
     if rule := _standing_rule(context, grants, assessment, edits_files, grant):
         agent.emit(ToolApproved(call, rule))
-        return
+        return None
     has_request = any(isinstance(item, Message) and item.role != "assistant" for item in agent.thread.items)
     if agent.settings.approval in ("review", "audit") and has_request and assessment.can_be_reviewed:
         from crystalcode.engine.approvals import review
@@ -77,14 +77,18 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
             )
         if verdict.outcome == "allow" and assessment.risk < Risk.FORBIDDEN and not assessment.must_ask:
             agent.emit(ToolApproved(call, "review", verdict.rationale))
-            return
+            return None
         proposal = proposal._replace(verdict=verdict)
-    decision = context.operator.approve(proposal, context.cancel)
+    from crystalcode.engine.approvals.offers import offer_for
+
+    offer = offer_for(context, assessment, edits_files)
+    decision = context.operator.approve(proposal._replace(offer=offer), context.cancel)
+    taken = offer if offer and offer.answer == decision.answer else None
     if decision.answer == "deny":
         raise ToolError(f"{DECLINED} {DO_NOT_REPEAT} {decision.reason}".strip())
     if decision.answer == "session prefix" and assessment.folder and not assessment.must_ask:
         agent.fence.granted_folders.append(assessment.folder)
-    elif decision.answer != "once" and assessment.can_be_granted:
+    elif decision.answer.startswith(("session", "always")) and assessment.can_be_granted:
         as_prefix = decision.answer.endswith("prefix") and bool(assessment.prefix)
         grant = grant._replace(
             tool=tool_name(call.name, assessment.confinement, as_prefix),
@@ -92,3 +96,4 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
         )
         grants.add(grant, always=decision.answer.startswith("always"))
     agent.emit(ToolApproved(call, "operator"))
+    return taken

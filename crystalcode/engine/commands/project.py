@@ -23,6 +23,7 @@ def _review(call: Call[Session]) -> Output:
     from crystalcode.engine.shell.inert_git import DIFF, InertGit
     from crystalcode.engine.shell.sandbox.git import attributes_with_secrets
     from crystalcode.engine.store.outputs import MAX_FILE_BYTES
+    from crystalcode.engine.workspace.secrets import project
 
     session, base = call.session, " ".join(call.words)
     workspace, environment = session.fence.workspace, session.shell.environment
@@ -53,10 +54,11 @@ def _review(call: Call[Session]) -> Output:
             f"Git does not track these yet, so read them: {some([*map(repr, new)], _NAMED_NEW_FILES)}."
         )
     if diff:
+        masker = session.masker.with_more(project.secrets(diff, workspace, from_git=True))
         try:
             path, file = session.outputs.create()
             with file:
-                file.write(session.masker.masked(diff).encode()[:MAX_FILE_BYTES])
+                file.write(masker.masked(diff).encode()[:MAX_FILE_BYTES])
         except OSError as error:
             raise UserError(f"Cannot save the diff in {session.outputs.folder}: {reason(error)}.") from None
         said.append(f'The diff is @"{path}"')

@@ -238,8 +238,12 @@ class Settings:
     todo_rows = Setting("todoBarRows", 4, values.count(MIN_TODO_ROWS, MAX_TODO_ROWS), "How many")
     verbose_calls = Setting("verboseCalls", True, values.switch, "Show tool calls")
     verbose_results = Setting("verboseResults", True, values.switch, "Show successful results")
-    verbose_tools = Setting("verboseTools", True, values.switch, "Show what reads and searches found")
-    verbose_commands = Setting("verboseCommands", True, values.switch, "Show more than a command's last line")
+    verbose_tools = Setting(
+        "verboseTools", False, values.switch, "Show the start of what reads and searches found"
+    )
+    verbose_commands = Setting(
+        "verboseCommands", False, values.switch, "Show more than a command's last line"
+    )
     verbose_approvals = Setting("verboseApprovals", True, values.switch, "Show why a change ran unasked")
     verbose_review = Setting("verboseReview", True, values.switch, "Show why the reviewer allowed a call")
     verbose_thinking = Setting("verboseThinking", True, values.switch, "Show the model's reasoning")

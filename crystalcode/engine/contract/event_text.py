@@ -37,7 +37,7 @@ def excerpt(kind: ToolKind, result: ToolResult) -> list[str]:
     """The part of a result that a reader of the trace needs."""
     text = printable(unmarked(result.text)).rstrip("\n")
     lines = text.split("\n") if text else []
-    if kind == "command":
+    if kind in ("command", "background"):
         head = []
         if lines and re.fullmatch(r"exit -?\d+", lines[0]):
             head = [f"({lines.pop(0)})"]

@@ -24,7 +24,20 @@ Stop = Literal[
 
 
 # What a tool does, as far as the engine or a front end treats it apart. A "task" call runs a child agent.
-ToolKind = Literal["other", "command", "edit", "patch", "task", "question", "todos", "skill"]
+ToolKind = Literal[
+    "other",
+    "read",
+    "list",
+    "search",
+    "command",
+    "background",
+    "edit",
+    "patch",
+    "task",
+    "question",
+    "todos",
+    "skill",
+]
 
 
 class Note(Record):
@@ -82,7 +95,9 @@ class Reviewing(Record):
 
 class ToolApproved(Record):
     call: ToolCall
-    rule: str  # "reading", "mode", "sandbox", "author", "grant", "review" or "operator"
+    rule: (
+        str  # "reading", "mode", "sandbox", "author", "grant", "review", "operator", or for a `!` line "own"
+    )
     rationale: str = ""  # The reviewer's.
 
 

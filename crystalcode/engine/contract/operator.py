@@ -20,6 +20,14 @@ class Verdict(Record):
     authorization: str = "low"
 
 
+class Offer(Record):
+    """A change of mode, for the session, after which calls like this one run unasked."""
+
+    answer: Literal["edits", "sandbox"]
+    label: str
+    short_label: str
+
+
 class Proposal(Record):
     call: ToolCall
     summary: str  # Whole, however long.
@@ -27,9 +35,11 @@ class Proposal(Record):
     diff: str
     verdict: Verdict | None = None
     child: str = ""  # The child agent that asks, if one does.
+    offer: Offer | None = None
 
 
-Answer = Literal["once", "session", "always", "deny", "session prefix", "always prefix"]
+Answer = Literal["once", "session", "always", "deny", "session prefix", "always prefix", "edits", "sandbox"]
+DECLINED = "The user declined this action."
 
 
 class Decision(Record):

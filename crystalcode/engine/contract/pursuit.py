@@ -23,7 +23,7 @@ REASONS = {
     "wait_timeout": "the tasks that it waited for did not end in time",
     "review_failed": "the checker could not be asked",
     "review_invalid": "the checker's answer was of no use",
-    "context_overflow": "the context is full",
+    "context_overflow": "the context or the reply is full",
     "run_failed": "the model's request failed",
 }
 

@@ -42,6 +42,7 @@ class Assessment(Record):
     network: bool = False  # That sandbox leaves the network open.
     port: int = 0  # Of a server in it, which the user's browser is to reach.
     contained: bool = False  # That sandbox is reason enough for it to run unasked where edits do.
+    is_typing: bool = False  # Its command runs already, so no change of the sandbox can reach it.
     workdir: str = ""  # Where a command starts, if not in the workspace.
     prefix: str = ""  # A start of the command that a grant may cover instead.
     folder: str = ""  # For a read outside the workspace: the folder that may be granted for the session.

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import fenced
 from crystalcode.engine.contract.pursuit import Check, Pursuit
-from crystalcode.engine.running import foreground, remarks
+from crystalcode.engine.running import foreground, judging, remarks
 from crystalcode.engine.shell import hazards
 from crystalcode.engine.tool import ToolContext
 
@@ -15,7 +17,8 @@ def check(context: ToolContext, pursuit: Pursuit) -> Check:
     settings, command = context.settings, pursuit.command
     confined = hazards.plain(command)._replace(sandbox=settings.sandbox, network=settings.sandbox_network)
     try:
-        foreground.run(context, command, confined)
+        with context.agent.shell.at_work(context.fence.workspace):
+            foreground.run(context, command, confined, judging.ceiling(settings) or inf, is_check=True)
     except ToolError as error:
         context.cancel.check()
         said = str(error)

@@ -21,6 +21,7 @@ _OF_A_STOP: dict[Stop, str] = {
     "tool_call_limit_reached": "tool_limit",
     "duration_limit_reached": "duration_limit",
     "context_overflow": "context_overflow",
+    "output_truncated": "context_overflow",
     "repeated_call": "stalled",
     "completed": "input_pending",  # Nothing else ends a turn well before its check.
 }
@@ -80,7 +81,11 @@ class Run:
         step = re.sub(
             r"\d+\.\d+|0x\w+|/\d+\.txt|\s+", "", check.next_step.casefold()
         )  # Less times and addresses.
-        is_stall = check.verdict == "continue" and (tool_calls == self._tool_calls or step == self._last_step)
+        tasks = self._agent.shell.tasks
+        will_wait = check.verdict == "wait" and all(tasks[name].is_running for name in check.wait_for)
+        is_stall = not will_wait and (
+            tool_calls == self._tool_calls or (bool(step) and step == self._last_step)
+        )
         self._stalls, self._tool_calls, self._last_step = (self._stalls + 1) * is_stall, tool_calls, step
         if self._stalls >= settings[Settings.pursue_limits.stalls]:
             return "stalled"
@@ -100,6 +105,11 @@ class Run:
                 return False
             self._context.cancel.sleep(_LOOK_SECONDS)
         return True
+
+    def reopen(self) -> None:
+        state = self._context.state
+        if state.pursuit and state.pursuit.reason_code == "done":
+            state.pursuit = state.pursuit._replace(reason_code="")
 
     def finish(self, stop: Stop) -> None:
         self._change(reason_code=_OF_A_STOP.get(stop, "run_failed"))

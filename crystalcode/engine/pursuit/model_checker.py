@@ -110,7 +110,11 @@ def _read(answer: str, entries: dict[int, str], tasks: list[str]) -> Check:
             for name in ("verdict", "reason", "nextstep")
         )
         numbers, waited = (
-            [int(number) for number in _listed(fields.get("evidence"))],
+            [
+                int(number)
+                for number in _listed(fields.get("evidence"))
+                if verdict.lower() == "done" or type(number) is int
+            ],
             _listed(fields.get("waitfor")),
         )
     except (ValueError, TypeError, RecursionError):

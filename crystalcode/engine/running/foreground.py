@@ -13,7 +13,7 @@ from crystalcode.engine.running import judging, remarks, tasks
 from crystalcode.engine.shell import hazards
 from crystalcode.engine.shell.output import Output
 from crystalcode.engine.shell.processes import Ending, Process
-from crystalcode.engine.tool import NeedsMore, ToolContext
+from crystalcode.engine.tool import Reassessed, ToolContext
 
 _LIVE_SECONDS = 0.05
 _LIVE_CHARACTERS, _LIVE_LINES = 4096, 50
@@ -32,7 +32,7 @@ def run_approved(context: ToolContext, arguments: Json) -> str:
     has_more = context.settings.sandbox != "read-only" and not context.agent.only_plans
     if refusal and not refusal.is_final and approved.risk == Risk.READ and has_more:
         # It could change nothing, so it may simply run again as any other command would.
-        raise NeedsMore(judging.assess(context, arguments, needs_more=refusal.what))
+        raise Reassessed(judging.assess(context, arguments, needs_more=refusal.what))
     result = (
         said + remarks.explained(context, refusal) + remarks.left_out(approved) + remarks.settled(context)
     )
@@ -42,7 +42,11 @@ def run_approved(context: ToolContext, arguments: Json) -> str:
 
 
 def run(
-    context: ToolContext, command: str, approved: Assessment | None = None, asked: float | None = None
+    context: ToolContext,
+    command: str,
+    approved: Assessment | None = None,
+    asked: float | None = None,
+    is_check: bool = False,
 ) -> str:
     """Gives the result, or raises ToolError with it. The operator's own command has no assessment."""
     shell, is_confined = context.agent.shell, bool(approved and approved.is_confined)
@@ -55,7 +59,7 @@ def run(
     )
     with guard.running(is_confined) if guard else nullcontext():
         process = shell.start(command, context.fence, approved)
-        ending = _wait(context, process, output, seconds)
+        ending = _wait(context, process, output, seconds, may_leave=not is_check)
     if ending == "left":
         name = tasks.adopt(
             context, approved or hazards.plain(command)._replace(sandbox="off"), process, output
@@ -67,7 +71,8 @@ def run(
     if ending == "timed out":
         is_most = seconds == judging.ceiling(context.settings)
         advice = "That is the limit, so use" if is_most else "If it needs longer, give a timeout or use"
-        status = f"Killed after {seconds:g} seconds. {advice} bash_start. Output so far:"
+        advice = "" if is_check else f"{advice} bash_start. "
+        status = f"Killed after {seconds:g} seconds. {advice}Output so far:"
     elif ending == "stopped":
         status = "Interrupted before it finished. Output so far:"
     spared = min(_SANDBOX_REMARK_CHARACTERS, context.room() // 2) if is_confined else _REMARK_CHARACTERS
@@ -77,7 +82,9 @@ def run(
     return result
 
 
-def _wait(context: ToolContext, process: Process, output: Output, seconds: float | None) -> Ending:
+def _wait(
+    context: ToolContext, process: Process, output: Output, seconds: float | None, may_leave: bool
+) -> Ending:
     told_at = time.monotonic()
 
     def take(chunk: bytes) -> None:
@@ -87,6 +94,6 @@ def _wait(context: ToolContext, process: Process, output: Output, seconds: float
             told_at = time.monotonic()
             context.agent.emit(ToolOutput(output.tail(_LIVE_CHARACTERS, _LIVE_LINES), context.call_id))
 
-    # A child agent could not follow a task.
-    with context.agent.shell.waiting() if context.agent.root is context.agent else nullcontext() as leave:
+    may_leave &= context.agent.root is context.agent  # A child agent could not follow a task.
+    with context.agent.shell.waiting() if may_leave else nullcontext() as leave:
         return process.run(take, seconds, context.cancel, leave)

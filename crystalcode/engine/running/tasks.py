@@ -107,7 +107,7 @@ def _last_lines(task: Task) -> str:
         return (
             f"Output:\n{text}" if (text := task.output.text(2 * LAST_CHARACTERS).rstrip()) else "No output."
         )
-    whole = f" (all are in {path})" if (path := task.output.path()) else ""
+    whole = f" (the earlier ones are in {path})" if (path := task.output.path()) else ""
     return f"Last lines{whole}:\n{task.last_lines()}"
 
 
@@ -162,7 +162,7 @@ def assess_typing(context: ToolContext, arguments: Json) -> Assessment:
         raise ToolError("That task takes no input. Start it with bash_start and terminal: true.")
     if not (keys := _keys(arguments)):
         return Assessment(Risk.READ, Authority.WORKSPACE, "Only waits for output")
-    return assessment.of_typing(context.fence, context.settings, task.assessment, keys)
+    return assessment.of_typing(context.agent.shell, context.fence, context.settings, task.assessment, keys)
 
 
 def write(context: ToolContext, arguments: Json) -> str:
@@ -182,7 +182,10 @@ def _answer(context: ToolContext, task: Task, typed: str) -> str:
     """What a terminal has shown since it was last read."""
     waiting.for_quiet(task, typed, lambda: context.cancel.reason)
     task.is_reported = not task.is_running
-    _, text, task.read_to = task.output.page(task.read_to, outputs.MAX_FILE_BYTES)
+    _, text, end = task.output.page(start := task.read_to, outputs.MAX_FILE_BYTES)
+    task.read_to = end
+    if task.output.first > start or len(text) > context.room():
+        text = f"[That printed much.] {_last_lines(task)}"
     if task.is_reported:
         text = f"{text.rstrip()}\n[The task has ended: {task.outcome}]".lstrip()
     elif typed and text == typed:

@@ -15,6 +15,7 @@ from crystalcode.engine.shell.operands import Operands
 from crystalcode.engine.shell.runner import Shell, program_on_path
 from crystalcode.engine.shell.sandbox import probe, reach
 from crystalcode.engine.workspace.fence import Fence, inside
+from crystalcode.engine.workspace.secrets import files
 
 
 class Asked(Record):
@@ -102,7 +103,7 @@ def _by_level(
     )
 
 
-def of_typing(fence: Fence, settings: Settings, task: Assessment, keys: str) -> Assessment:
+def of_typing(shell: Shell, fence: Fence, settings: Settings, task: Assessment, keys: str) -> Assessment:
     """Judges keys as a command in the task's own confinement, since the program may well be a shell."""
     found = hazards.assess(keys)
     if found.authority == Authority.NETWORK and task.is_confined and not task.network:
@@ -116,13 +117,16 @@ def of_typing(fence: Fence, settings: Settings, task: Assessment, keys: str) -> 
         fingerprint=f"{task.fingerprint}\n{keys}",
         sandbox="outside" if has_left else task.sandbox if task.is_confined else "off",
         network=task.network,
+        is_typing=True,
         contained=task.contained and task.ordinary,
     )
     try:
-        secret_lines.screened(keys, None, fence, {})
+        screened = secret_lines.screened(keys, line.parse(keys), fence, shell.environment)
     except secret_lines.Exposed as exposed:
         return fence.with_secret(found, str(exposed))
-    return found
+    # Typed keys cannot be changed to pass over a file, and the program may be in any folder.
+    names = (*(screened.left_out if screened else ()), *filter(files.has_secret_name, keys.split()))
+    return fence.with_secret(found, next(iter(names), ""))
 
 
 def _serving(shell: Shell, fence: Fence, found: Assessment, port: int) -> Assessment:

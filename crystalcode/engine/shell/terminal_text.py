@@ -36,7 +36,10 @@ class TerminalText:
             if unfinished := _UNFINISHED.search(text, max(0, len(text) - _LONGEST_SEQUENCE)):
                 text, self._held = text[: unfinished.start()], unfinished[0]
             text = _STYLE.sub("", text)
-        text, at = text.replace("\r\n", "\n"), 0
+        text, at = (
+            text.replace("\r\n", "\n").replace("\0", "\n"),
+            0,
+        )  # With a NUL, the file would count as binary.
         if any(control in text for control in "\x1b\r\x08\x07\x0e\x0f"):  # Far quicker than the pattern.
             for control in _CONTROL.finditer(text):
                 self._write(text[at : control.start()])

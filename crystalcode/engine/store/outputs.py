@@ -53,7 +53,7 @@ class Outputs:
         """The text if it fits, or else its start, its end and the path of a file with all of it."""
         if len(text) <= room:
             return text
-        data = unmarked(text).encode("utf-8", "replace")
+        data = unmarked(text).replace("\0", "\ufffd").encode("utf-8", "replace")
         try:
             path, file = self.create()
             with file:

@@ -59,7 +59,7 @@ def _still_running(agent: AgentView, past: Past) -> Iterator[str]:
             yield f"- Still running, taskId {name}: {task.title}"
 
 
-_background_tool = partial(Tool, kind="command", modes=WORK, for_children=False)
+_background_tool = partial(Tool, kind="background", modes=WORK, for_children=False)
 _task_tool = partial(_background_tool, offered=_can_start)
 _ID = {"taskId": STRING}
 _SANDBOXED = " Sandboxed like bash. Give a server's port only if the user is to open it; that asks them."

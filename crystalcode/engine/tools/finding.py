@@ -191,6 +191,7 @@ TOOLS = (
         with_place("pattern"),
         reads_path,
         _grep,
+        kind="search",
         overlaps=True,
     ),
     Tool(
@@ -209,6 +210,7 @@ TOOLS = (
         with_place("query"),
         reads_path,
         _search,
+        kind="search",
         overlaps=True,
     ),
 )

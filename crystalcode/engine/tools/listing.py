@@ -152,6 +152,7 @@ TOOLS = (
         path_of,
         reads_path,
         _list,
+        kind="list",
         overlaps=True,
     ),
     Tool(
@@ -163,6 +164,7 @@ TOOLS = (
         path_of,
         reads_path,
         _tree,
+        kind="list",
         overlaps=True,
     ),
     Tool(
@@ -174,6 +176,7 @@ TOOLS = (
         with_place("pattern"),
         _assess_glob,
         _glob,
+        kind="search",
         overlaps=True,
     ),
 )

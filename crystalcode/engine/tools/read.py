@@ -125,6 +125,7 @@ TOOLS = (
         _read,
         shows_images=True,
         own_room=MAX_READ_CHARACTERS,
+        kind="read",
         overlaps=True,
     ),
 )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from crystalcode.base.wording import printable
 from crystalcode.conversation import ReasoningDelta, TextDelta
 from crystalcode.engine import Settings
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.commands import Output, Table, parts_of
 from crystalcode.engine.contract.events import Event
-from crystalcode.terminal import detect, phrases, verbosity
+from crystalcode.terminal import detect, outcomes, phrases, verbosity
 from crystalcode.terminal.plain.console import Console
 
 
@@ -35,13 +36,7 @@ class Printer:
         if isinstance(event, events.ToolStarted) and self.settings.verbose_calls:
             console.line(event_text.heading(event.call, event.summary))
         elif isinstance(event, events.ToolFinished):
-            kind, result = event.kind, event.result
-            lines = (
-                event_text.excerpt(kind, result)
-                if verbosity.shows_result(self.settings, kind, result)
-                else []
-            )
-            for line in verbosity.folded(self.settings, kind, lines) if result.ok else lines:
+            for line in self._lines_of(event):
                 console.line(f"  {line}".rstrip())
         elif (
             isinstance(event, events.ToolApproved) and event.rule == "review" and self.settings.verbose_review
@@ -66,6 +61,21 @@ class Printer:
             console.line(f"[Note] {event_text.retrying(event)}")
         elif isinstance(event, events.TurnFinished) and event.stop in phrases.STOPS:
             console.line(f"[Stopped] {phrases.STOPS[event.stop]}")
+
+    def _lines_of(self, event: events.ToolFinished) -> list[str]:
+        """As much of a result as the full screen shows unopened."""
+        settings, (call, result, kind) = self.settings, event
+        if not verbosity.shows_result(settings, kind, result):
+            count = outcomes.found(kind, result)
+            return [f"({count})"] if count and settings.verbose_results else []
+        lines, (status, output) = event_text.excerpt(kind, result), outcomes.of_command(result.text)
+        if kind not in ("command", "background") or settings.verbose_commands or not call.id:
+            return lines
+        if result.ok:
+            return ["<earlier lines hidden>", lines[-1]] if len(lines) > 1 else lines
+        telling = outcomes.telling_lines(printable(output))
+        is_all = len(telling) >= len(list(filter(str.strip, output.split("\n"))))
+        return lines if is_all or not status else [f"({status}; /show gives all of it)", *telling]
 
     def output(self, output: Output) -> None:
         for part in parts_of(output):

@@ -44,11 +44,13 @@ class PlainPrompts:
                     f"Outcome: {proposal.verdict.outcome.capitalize()}. {proposal.verdict.rationale}"
                 )
             console.line(_numbered(choices))
+            if offered := phrases.offered(proposal):
+                console.line(_numbered(offered))
             if wider := phrases.prefix_choices(proposal):
                 console.line(f"{_numbered(wider)}  for {reveal(phrases.prefix_scope(assessment))}")
             while (typed := console.read("Approve? ", cancel)) is not None:
                 word, _, reason = typed.strip().partition(" ")
-                for choice in (*choices, *wider):
+                for choice in (*choices, *offered, *wider):
                     if word.lower() in (choice.key, choice.number, choice.answer, *choice.words):
                         if choice.answer == "deny":
                             return Decision("deny", phrases.denial(reason))

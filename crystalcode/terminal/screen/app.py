@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from crystalcode.terminal.screen import frame
 from crystalcode.terminal.screen.state import ScreenState
 from display.input.decoder import MAX_PASTE_BYTES
-from display.input.events import Event, Key, Paste, Signal, Wheel
+from display.input.events import Click, Event, Key, Paste, Signal, Wheel
 from display.screen.screen import FRAME_SECONDS
 
 if TYPE_CHECKING:
@@ -166,6 +166,8 @@ class App:
                 state.overlay.handle(event)
             else:
                 state.view.scroll(_WHEEL_LINES * event.steps)
+        elif isinstance(event, Click):
+            state.view.click(event.row)
         elif isinstance(event, Paste) and event.refused:
             state.complain(
                 f"That paste is over {MAX_PASTE_BYTES >> 20} MiB. Save it as a file, and name the file."

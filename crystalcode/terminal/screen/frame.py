@@ -41,6 +41,13 @@ def _queue(waiting: Sequence[str], columns: int, height: int) -> list[Row]:
     return panel((("muted", "Queued"),), lines, columns, more) if lines else []
 
 
+def _tip(state: ScreenState) -> str:
+    """Only beside the progress, since scripts take an empty row for the end of a turn."""
+    if state.overlay or not (state.controller and state.controller.in_mid_turn):
+        return ""
+    return "Ctrl+T opens ▸ · " * state.view.shows_a_fold + "Esc interrupts"
+
+
 def _notice(state: ScreenState, columns: int) -> Row:
     left: Row = ()
     if state.hint:
@@ -48,6 +55,7 @@ def _notice(state: ScreenState, columns: int) -> Row:
     elif state.bars:
         left = state.bars.progress_row()
     right: Row = () if state.view.following else (("muted", "↓ more below"),)
+    right = right or ((("muted", _tip(state)),) if left and not state.hint else ())
     room = columns - rows.width(right)
     return (*rows.pad(left, room), *right) if right and rows.width(left) < room else rows.clip(left, columns)
 

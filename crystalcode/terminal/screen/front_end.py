@@ -14,6 +14,7 @@ from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.front_end import FrontEnd, Job
 from crystalcode.terminal import commands, phrases, status
+from crystalcode.terminal.screen import cards
 from crystalcode.terminal.screen.mirror import Mirror
 from crystalcode.terminal.screen.overlay_prompts import OverlayPrompts
 from crystalcode.terminal.screen.state import ScreenState
@@ -92,7 +93,7 @@ class ScreenFrontEnd(FrontEnd):
         return self._state.leaving
 
     def close(self) -> None:
-        """Stops the work, saves, and says how to come back. Call it once the terminal is restored."""
+        """Stops the work, saves, and leaves the last answer and the way back, on the restored terminal."""
         state, controller, out = self._state, self.controller, Out(in_a_hurry=lambda: True)
         controller.close(state.composer.draft.whole)
         if not controller.is_open:
@@ -101,6 +102,12 @@ class ScreenFrontEnd(FrontEnd):
             widgets = (widget for _, widget in state.own_view.log.forward((0, 0)))
             out.write(as_text(widgets, state.screen.size[0], state.screen.charset))
         elif not (controller.snapshot.is_empty or state.screen.tty.gone):
+            last = controller.messages()[-1:]
+            if last and last[0].role == "assistant" and state.screen.capabilities.alternate_screen:
+                out.write(
+                    as_text(cards.reply(last[0].text).widgets, state.screen.size[0], state.screen.charset)
+                    + "\n"
+                )
             out.write(event_text.resume_hint(controller.snapshot.id, controller.is_saved) + "\n")
 
     def exit_code(self) -> int:

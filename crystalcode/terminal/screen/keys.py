@@ -37,6 +37,8 @@ def _escape(state: ScreenState) -> None:
         return
     if not state.composer.draft.text:
         state.view.follow()
+        if state.controller and state.controller.in_mid_turn:
+            state.controller.interrupt(may_retract=True)
     state.composer.draft.set("")
 
 
@@ -110,7 +112,7 @@ BINDINGS = (
         lambda state: state.leave_on_second_press("Ctrl+D"),
         on_empty=True,
     ),
-    Binding(("escape",), "Clear the draft, or close the list of @ files", _escape),
+    Binding(("escape",), "Close a list, clear the draft, or else interrupt", _escape),
     Binding(("tab",), "Complete, or go to the next mode", _tab),
     Binding(("shift+tab",), "Next mode", _next_mode),
     Binding(
@@ -137,6 +139,12 @@ BINDINGS = (
     Binding(("ctrl+down",), "Scroll a line on", lambda state: state.view.scroll(1), anywhere=True),
     Binding(("ctrl+home",), "To the start", lambda state: state.view.to_start(), anywhere=True),
     Binding(("ctrl+end",), "To the end", lambda state: state.view.follow(), anywhere=True),
+    Binding(
+        ("ctrl+t",),
+        "On empty: open or close what is folded, as a click does",
+        lambda state: state.browse_folds("ctrl+t"),
+        on_empty=True,
+    ),
     Binding(("ctrl+f",), "On empty: search the conversation", lambda state: state.find(""), on_empty=True),
     Binding(
         ("ctrl+b",),
@@ -146,13 +154,13 @@ BINDINGS = (
     ),
     Binding(
         ("ctrl+o",),
-        "On empty: show or hide read results",
+        "On empty: show or hide what all reads found",
         lambda state: state.run_command("/verbose tools"),
         on_empty=True,
     ),
     Binding(
         ("ctrl+g",),
-        "On empty: show or hide command output",
+        "On empty: show or hide the end of all commands' output",
         lambda state: state.run_command("/verbose commands"),
         on_empty=True,
     ),

@@ -108,6 +108,8 @@ class ScreenState:
                 done(result)
 
         overlay.done = close
+        if self.overlay and self.overlay.is_passing:
+            self.overlay.dismiss()
         if overlay.notice and self.controller:
             self.controller.call_operator(overlay.notice)
         self._overlays.insert(0 if overlay.guarded else len(self._overlays), overlay)
@@ -166,6 +168,16 @@ class ScreenState:
         from display.composer.picker import Item
 
         self.open(Chooser(title, [Item(*option) for option in options]), done)
+
+    def browse_folds(self, key: str) -> None:
+        """Opens or closes the last fold in view, and lets the arrows go on from there."""
+        from crystalcode.terminal.screen.overlays.folds import FoldBrowser
+
+        if self.view.select_fold():
+            self.view.toggle_selected()
+            self.open(FoldBrowser(self.view, self.composer.field, key))
+        else:
+            self.tell("Nothing is folded")
 
     def find(self, text: str) -> None:
         from crystalcode.terminal.screen.overlays.choosing import Finder

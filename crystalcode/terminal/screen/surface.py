@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -60,6 +61,16 @@ class ScreenSurface:
         screen.tty.write(request)
         size = counted(text.count("\n") + 1, "line")
         return f"Sent {size} to the terminal's clipboard. If nothing arrives, add print to the command."
+
+    def offer(self, title: str, options: list[tuple[str, str]], take: Callable[[int], Output]) -> bool:
+        def chosen(index: int | None) -> None:
+            try:
+                self._state.tell(str(take(index) or "") if index is not None else "")
+            except UserError as error:
+                self._state.complain(str(error))
+
+        self._state.choose(title, options, chosen)
+        return True
 
     def _print(self, text: str) -> None:
         """Prints on the ordinary screen, where the terminal wraps it and a selection is the source text."""

@@ -124,6 +124,9 @@ def test_at_goes_through_the_fence(product, open_agent):
 @needs_git
 def test_review_gives_the_diff_and_no_tool_that_writes(product, repository):
     product.configure(approval="full")
+    product.add_tools(deploy={"type": "object"})
+    product.write(".env.local", "DB_PASSWORD=correct-horse-77\n")
+    product.write("README.md", "correct-horse-77\n")
     product.server.script[:] = (
         call("write", path="w", contents="x"),
         Say("No findings."),
@@ -133,9 +136,10 @@ def test_review_gives_the_diff_and_no_tool_that_writes(product, repository):
         say(terminal, "/review --output=w", "no branch or commit")
         say(terminal, "/review", "No findings.")
         say(terminal, "go on", "Back at work.")
+    assert "correct-horse" not in str(product.server.requests[0].body)
     first, _, later = product.server.requests
     assert "+x = 2" in said(first) and "'new.txt'" in said(first) and "plain-private" not in said(first)
-    assert {"write", "edit", "apply_patch", "bash_start"} & {
+    assert {"write", "edit", "apply_patch", "bash_start", "deploy"} & {
         *first.tool_names
     } == set() and "edit" in later.tool_names
     assert not (product.workspace / "w").exists() and not (product.workspace / "ran").exists()

@@ -1,6 +1,9 @@
 """Working until it is done: `--until` and pursue."""
 
 import json
+import re
+import threading
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +11,7 @@ from crystalcode.engine.contract import pursuit
 from crystalcode.engine.contract.events import PursuitEnded
 from tests.engine.shell.sandbox.marks import needs_sandbox
 from tests.support.dialects import Say, call
-from tests.support.product import ROOT
+from tests.support.product import ROOT, wait_until
 from tests.support.screen import open_screen, say
 
 DONE = Say("Done.")
@@ -212,3 +215,27 @@ def test_the_frozen_sample_opens_paused():
         ("[4] tool result",),
     )
     assert pursuit.stored({"objective": "x", "checks": "many", "evidence": 7}).checks == 0
+
+
+def test_a_corrected_answer_is_checked_again(product):
+    product.write("ok", "")
+    schema = product.write("s.json", '{"type": "object"}')
+    script = DONE, call("bash", command="rm ok"), Say("{}"), Say("{}")
+    flags = "--until", "test -e ok", "--output-schema", str(schema), "--pursue-limit", "stalls=1"
+    assert run(product, script, *flags)[:2] == (3, "stalled")
+
+
+def test_waiting_for_a_task_that_has_ended_is_a_stall(product):
+    def wait(request):
+        return verdict("wait", waitFor=[re.search(r"task-\w+", str(request.body))[0]], evidence="none")
+
+    script = call("bash_start", command=":"), call("bash_status", wait=9), *[DONE, wait] * 3
+    assert run(product, script, "--pursue", "--pursue-limit", "stalls=2")[:2] == (3, "stalled")
+
+
+def test_a_check_cannot_be_sent_to_the_background(agent):
+    agent.session.thread.state.pursuit = pursuit.Pursuit("x", "touch began; sleep .3; false")
+    began = Path(agent.session.fence.workspace, "began")
+    threading.Thread(target=lambda: wait_until(began.exists) and agent.session.shell.stop_waiting()).start()
+    agent.turn(DONE)
+    assert agent.session.thread.state.pursuit.reason.endswith("exit 1")

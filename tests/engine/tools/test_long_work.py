@@ -420,3 +420,18 @@ def test_one_reply_starts_a_python_server_and_waits_for_it(product):
     start = "bash_start", {"command": f"{sys.executable} -m http.server -b 127.0.0.1 0"}
     script = Say(calls=[start, ("bash_status", {"until": "Serving HTTP", "wait": 20})]), Say("ok")
     assert "until: seen" in results(product.run(*script, flags=["--approval", "full"]))[1]
+
+
+@pytest.mark.parametrize("line", ["grep -r PASSWORD .\n", "cat api/.e*\n", "cat .env\n"])
+def test_typing_that_could_show_a_secret_file_says_so_on_its_card(product, open_agent, line):
+    product.write("api/.env", "PASSWORD=correct-horse-77")
+    agent = open_agent(overrides={Settings.approval: "edit"})
+    agent.decisions = ["once"]
+    task = task_in(agent.succeeds("bash_start", command="sh", terminal=True))
+    agent.fails("bash_write", text=typed(task, line))
+    assert agent.proposals[-1].assessment.secret
+
+
+def test_output_with_a_nul_can_still_be_searched(agent):
+    saved = file_in(agent.succeeds("bash", command="printf 'a\\0b\\n'; seq 20000; echo NEEDLE; seq 20000"))
+    assert agent.succeeds("grep", pattern="NEEDLE", path=saved).endswith(":NEEDLE")

@@ -86,12 +86,12 @@ def test_a_child_asks_by_name_and_can_be_watched(product, server):
         terminal.wait_for("running · m · IN 100 OUT 10")
         terminal.type("enter")
         terminal.wait_for("Inside.")
-        assert "│ from-child" in terminal.text and "Esc returns" in terminal.rows[-2]
+        assert "· from-child" in terminal.text and "Esc returns" in terminal.rows[-2]
         terminal.type("escape")
         terminal.wait_for("● Task")
     with open_screen(product, "-r", next((product.home / "sessions").glob("*.jsonl")).stem) as terminal:
         terminal.type("f7", "enter")
-        terminal.wait_for("│ from-child")
+        terminal.wait_for("· from-child")
         assert "interrupted" in terminal.rows[-2]
 
 
@@ -117,7 +117,7 @@ def test_reviews_and_compaction_show_and_the_archive_replays(product, server):
     ]
     with open_screen(product, "--approval", "review", size=(80, 40)) as terminal:
         say(terminal, "the first words", KEYS_SHOWN)
-        assert "Reviewer: I allow." in terminal.text and "Outcome Ask  I ask." in terminal.text
+        assert "Reviewer: I allow." in terminal.text and "Reviewer: ask. I ask." in terminal.text
         terminal.type("y")
         terminal.wait_for("Done.")
         go_on = held(server, Say("The gist."))
@@ -130,7 +130,7 @@ def test_reviews_and_compaction_show_and_the_archive_replays(product, server):
             other.wait_for("Fork it")
             other.type("enter")
             other.wait_for("The gist.")
-            assert "the first words" in other.text and "✓ Bash  exit" in other.text
+            assert "the first words" in other.text and "✓ $ exit" in other.text
 
 
 def test_the_status_line_stats_page_and_modes(product, server):

@@ -36,7 +36,7 @@ def test_a_whole_conversation(product, server, kind):
         say(terminal, "fix it", KEYS_SHOWN)
         assert re.search(r"1 - x = 1 .*\n.* 1 \+ x = 2", terminal.text)
         terminal.type("y")
-        terminal.wait_until(lambda: "Allow Bash?" in terminal.text and KEYS_SHOWN in terminal.text)
+        terminal.wait_until(lambda: "Run a command" in terminal.text and KEYS_SHOWN in terminal.text)
         terminal.type("enter")
         terminal.wait_for("All done.")
         assert f"I will fix it {'+' if kind in ('vt100', 'linux') else '✓'}" in terminal.text
@@ -148,8 +148,8 @@ def test_r2_resizing_in_mid_reply(product, server):
 def test_a_20_by_5_window_can_approve(product, server):
     server.script += [call("bash", command="touch ran"), Say("Done.")]
     with open_screen(product, size=(20, 5)) as terminal:
-        say(terminal, "go", "Y S A N")
-        assert "Allow Bash?\ntouch ran" in terminal.text
+        say(terminal, "go", "Y N R ?")
+        assert "Run a command\ntouch ran" in terminal.text
         terminal.type("y")
         terminal.wait_for("Done.")
 
@@ -195,7 +195,7 @@ def test_r10_hostile_text_is_shown_harmlessly(product, server):
     with open_screen(product, *FULL, size=(80, 50)) as terminal:
         say(terminal, "go", "HTTP 400")
         assert terminal.clipboard is None and terminal.output.count(b"\x1b[2J") == 1
-        assert terminal.text.count("abc") == 5 and "\x9b".encode() not in terminal.output
+        assert terminal.text.count("abc") == 4 and "\x9b".encode() not in terminal.output
 
 
 @pytest.mark.parametrize("answers", [True, False])
@@ -260,7 +260,7 @@ def test_a4_a_card_that_opens_under_typing_takes_no_key(product, server):
     with open_screen(product) as terminal:
         say(terminal, "go", "Begun.")
         go_on.set()
-        terminal.wait_for("Allow Bash?")
+        terminal.wait_for("Run a command")
         for key in "yes please\r":
             terminal.send(key)
             terminal.watch(0.15)
@@ -282,7 +282,7 @@ def test_a4_carrying_on_after_a_pause_or_in_a_search_approves_nothing(product, s
         say(terminal, "go", "Begun.")
         terminal.type("ctrl+f", "beg")
         go_on.set()
-        terminal.wait_for("● Bash")
+        terminal.wait_for("● $")
         terminal.watch(0.6)
         terminal.type("enter", "escape", "wait, ")
         terminal.wait_for(KEYS_SHOWN)
@@ -317,7 +317,7 @@ def test_a5_a_card_shows_the_whole_command_and_a_denial_can_give_a_reason(produc
     server.script += [call("bash", command=command), Say("Understood.")]
     with open_screen(product) as terminal:
         say(terminal, "go", KEYS_SHOWN)
-        assert all(part in terminal.text for part in ("curl x\\x1b[8m\\u202e", "↓ more", "Network"))
+        assert all(part in terminal.text for part in ("curl x\\x1b[8m\\u202e", "↓ more", "Uses the network"))
         assert "Always" not in terminal.text
         terminal.type("a", "s", *["pagedown"] * 8)
         terminal.wait_for("│ the last line")
@@ -436,7 +436,7 @@ def test_live_output_todos_retry_and_an_own_command(product, server):
     with open_screen(product, *FULL, size=(100, 30)) as terminal:
         say(terminal, "go", "Retrying In 1s (Attempt 1)")
         terminal.wait_for("│ so far")
-        assert re.search(r"○ Step 5\n +\+3 more\n. Running Command · \ds\n── Full · ", terminal.text)
+        assert re.search(r"○ Step 5\n +\+3 more\n. Running Command · \ds .*\n── Full · ", terminal.text)
         product.write("go", "")
         terminal.wait_for("IN 300 OUT 30")
         say(terminal, "!echo $((6*7))", "│ 42")
@@ -464,6 +464,7 @@ def test_completion(product, server):
 
 def test_verbose_switches_hide_what_is_on_screen_but_no_failure(product, server):
     product.write("f", "the contents\n")
+    product.configure(verboseTools=True, verboseCommands=True)
     calls = [("read", {"path": "f"}), ("read", {"path": "absent"}), ("bash", {"command": "seq 101 103"})]
     server.script += [Say("", calls, "Musing."), Say("Done.")]
     with open_screen(product, *FULL, size=(80, 40)) as terminal:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from crystalcode.base import wording
 from crystalcode.engine.contract.operator import Answer, Confirmation, Decision, Proposal
@@ -19,9 +19,11 @@ from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
 
 _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
+_THIS_CALL = {"S": "The same this session", "A": "The same always"}
 _MORE_STYLE = "warning bold"
 _MIN_PADDING_CHARACTERS = 80
 _REASON_ROWS = 3
+_ROOMY_ROWS = 12  # With that many, a change has unchanged lines around it.
 _MIN_CALL_ROWS = 3  # What is asked for keeps these before the facts or the wider choices get any.
 
 
@@ -43,15 +45,20 @@ def _style_of(assessment: Assessment) -> str:
     return "accent" if assessment.ordinary and not assessment.secret else "warning"
 
 
-def _widgets(proposal: Proposal) -> Iterator[Widget]:
-    if proposal.child:
-        yield Text(("muted", "Child "), ("", proposal.child))
-    yield from paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
-    if verdict := proposal.verdict:
-        yield Text(
-            ("muted", "Outcome "), ("warning", f"{verdict.outcome.capitalize()}  "), ("", verdict.rationale)
-        )
-    yield from Diff(text.reveal(proposal.diff)).widgets(name_one_file=proposal.call.name == "apply_patch")
+def _title(proposal: Proposal, diff: Diff) -> Row:
+    """What will happen."""
+    assessment = proposal.assessment
+    if len(diff.files) == 1:
+        name, verb = diff.files[0], "Edit"
+        for ending, other in ((" (new)", "Create"), (" (deleted)", "Delete")):
+            name, verb = (name.removesuffix(ending), other) if name.endswith(ending) else (name, verb)
+        return (("bold", f"{verb} {name}"), ("", " "), *diff.counts)
+    if diff.files:
+        return (("bold", f"Change {len(diff.files)} files"), ("", " "), *diff.counts)
+    if assessment.sandbox and not assessment.is_typing:
+        where = {"outside": " outside the sandbox", "off": ""}.get(assessment.sandbox, " in the sandbox")
+        return (("bold", f"{'Start' if proposal.call.name.endswith('start') else 'Run'} a command{where}"),)
+    return (("bold", "Type into a program" if assessment.is_typing else wording.title(proposal.call.name)),)
 
 
 class Approval(Overlay):
@@ -63,11 +70,21 @@ class Approval(Overlay):
         super().__init__()
         self._proposal = proposal
         self._choices = phrases.approval_choices(proposal)
-        self._wider: tuple[phrases.ApprovalChoice, ...] = ()  # Offered only while their scope is on screen.
+        # These are taken only while the screen says what they allow.
+        self._wider: tuple[phrases.ApprovalChoice, ...] = ()
+        self._offered: tuple[phrases.ApprovalChoice, ...] = ()
         self._confirming: Answer | None = None
         self._reason: Field | None = None
+        self._shows_more = False
         self._style = _style_of(proposal.assessment) if coloured else "border"
-        self._pane = Pane(list(_widgets(proposal)))
+        self._diff = Diff(text.reveal(proposal.diff.replace("\r\n", "\n")))
+        self._pane, self._layout = Pane(()), (-1, False)
+
+    def _widgets(self, context: int, names_the_file: bool) -> Iterator[Widget]:
+        proposal, diff = self._proposal, self._diff
+        if not diff.files:
+            yield from paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
+        yield from diff.widgets(names_the_file, context)
 
     def dismiss(self) -> None:
         self.done(Decision("deny"))
@@ -92,20 +109,23 @@ class Approval(Overlay):
         return True
 
     def is_answer(self, key: str) -> bool:
-        keys = ("enter", *"ysanr12345", *("pw67" if self._wider else ""))
+        keys = ["enter", *"ysanr12345?", *("pw67" if self._wider else "")]
+        keys += [key for choice in self._offered for key in (choice.key, choice.number)]
         return not (self._reason or self._confirming) and key.lower() in keys
 
     def _choose(self, name: str) -> bool:
-        offered = (*self._choices, *self._wider)
+        offered = (*self._choices, *self._wider, *self._offered)
         choice = next((choice for choice in offered if name in (choice.key, choice.number)), None)
         if name in ("r", "5"):
             self._reason = Field()
+        elif name == "?":
+            self._shows_more = not self._shows_more
         elif choice and "always" in choice.answer:
             self._confirming = choice.answer
         elif choice:
             self.done(Decision(choice.answer))
         # The keys of choices that are not offered must not reach the draft either.
-        return bool(choice) or name in ("r", "5", "s", "2", "a", "3")
+        return bool(choice) or name in ("r", "5", "s", "2", "a", "3", "?")
 
     def _footer(self, box: Box) -> Drawn:
         if not self.armed:
@@ -114,11 +134,36 @@ class Approval(Overlay):
             return self._reason.rows(
                 (("warning", "Deny because: "),), box.columns, 1, "Enter sends, Esc goes back"
             )
-        hints = [(choice.key.upper(), choice.label) for choice in self._choices]
-        hints.append(("R", "Reason for denying"))
         if self._confirming:
             hints = [("Y", "Confirm that this is always allowed here"), ("N", "Back")]
-        return [*self._scope(box), *key_hints(hints, box.columns)], None
+            return [*self._scope(box), *key_hints(hints, box.columns)], None
+        scope = self._scope(box)
+        return [*self._keys(box, has_scope=bool(scope)), *scope], None
+
+    def _keys(self, box: Box, has_scope: bool) -> list[Row]:
+        """Once, the one wider answer that fits best, and the denials. After `?`, all of them."""
+        offer, self._offered = self._proposal.offer, phrases.offered(self._proposal)
+        remembered = [(each.key.upper(), each.label, each.label) for each in self._choices[1:-1]]
+        wide = [(each.key.upper(), each.label, offer.short_label) for each in self._offered if offer]
+        if self._shows_more:
+            wide += [(key, _THIS_CALL[key], short) for key, _, short in remembered]
+        elif not (wide or has_scope):
+            wide = [(key, _THIS_CALL[key], short) for key, _, short in remembered[:1]]
+        keys = [("Y", "Once", "Once"), *wide, ("N", "Deny", "Deny"), ("R", "Deny and say why", "Reason")]
+        keys.append(("?", "Less", "Less") if self._shows_more else ("?", "More", "More"))
+        most = max(1, min(2 + 2 * self._shows_more, box.height - _MIN_CALL_ROWS - has_scope))
+        long, short = ([(each[0], each[at]) for each in keys] for at in (1, 2))
+        mixed = [*long[:-2], *short[-2:]]
+        for hints, height in (
+            (long, 1),
+            (mixed, 1),
+            (long if self._shows_more else mixed, most),
+            (short, most),
+        ):
+            if len(made := _flowed(hints, box.columns)) <= height:
+                return made
+        self._offered = ()
+        return key_hints([short[0], *short[-3:]], box.columns)
 
     def _scope(self, box: Box) -> list[Row]:
         choices = phrases.prefix_choices(self._proposal)
@@ -130,39 +175,62 @@ class Approval(Overlay):
         return shown if self._wider and self._confirming != "always" else []
 
     def _facts(self, columns: int) -> list[Row]:
-        assessment = self._proposal.assessment
-        risk, authority = wording.title(assessment.risk.name), wording.title(assessment.authority.name)
-        style = "" if assessment.ordinary else self._style
-        # No-break spaces keep each label with its value while the row wraps.
-        grid: Row = (
-            ("muted", "Status\xa0"),
-            ("", "Waiting   "),
-            ("muted", "Risk\xa0"),
-            (style, f"{risk}   "),
-        )
-        grid += (("muted", "Authority\xa0"), (style, authority))
-        reason = (("muted", "Reason "), ("", text.reveal(assessment.reason).replace("\n", "\\n")))
-        spaced = [
-            tuple((s, piece.replace("\xa0", " ")) for s, piece in row) for row in rows.wrap(grid, columns)
-        ]
-        return [*rows.wrap(reason, columns)[:_REASON_ROWS], *spaced]
+        """Who asks and why. An ordinary call needs no reason."""
+        proposal, assessment = self._proposal, self._proposal.assessment
+        is_plain = assessment.ordinary and not assessment.secret and not assessment.is_typing
+        said: list[Row] = [(("muted", "Child "), ("", proposal.child))] * bool(proposal.child)
+        if (
+            self._shows_more
+            or not is_plain
+            or ". " in assessment.reason
+            or not (assessment.sandbox or proposal.diff)
+        ):
+            reason = text.reveal(assessment.reason).replace("\n", "\\n")
+            said.append((("muted" if is_plain else self._style.replace("border", ""), reason),))
+        if verdict := proposal.verdict:
+            said.append((("warning", f"Reviewer: {verdict.outcome}. "), ("", verdict.rationale)))
+        if self._shows_more:
+            said.append((("muted", phrases.classification(assessment)),))
+        return [row for runs in said for row in Text(*runs).rows(columns)[:_REASON_ROWS]]
 
     def draw(self, columns: int, height: int) -> Drawn:
         box, assessment = Box(columns, height), self._proposal.assessment
         footer, caret = self._footer(box)
-        facts = [(), *self._facts(box.columns)]
-        facts = facts if box.height - len(footer) - len(facts) >= _MIN_CALL_ROWS else []
+        every_fact = self._facts(box.columns)
+        facts = every_fact[: max(0, box.height - len(footer) - _MIN_CALL_ROWS + 1)]
+        title = _title(self._proposal, self._diff)
+        if len(facts) < len(every_fact) and not assessment.ordinary:  # A small window must not hide this.
+            worst = assessment.risk if assessment.risk > Risk.WRITE else assessment.authority
+            title = (("bold", f"{wording.title(worst.name)}: "), *title)
         room = max(1, box.height - len(footer) - len(facts))
+        wanted = (
+            2 * (room >= _ROOMY_ROWS),
+            rows.width(title[: -len(self._diff.counts) or None]) > box.columns - 2,
+        )
+        if wanted != self._layout:
+            self._pane, self._layout = Pane(list(self._widgets(*wanted))), wanted
         shown = self._pane.rows(box.columns, room)
         more = self._pane.more(_MORE_STYLE)
         if more and not box.framed and self.armed and not caret:
-            footer = [rows.clip((*more, ("", " "), *footer[0]), box.columns)]
-        body = [*shown, *facts, *footer]
-        title = f"Allow {wording.title(self._proposal.call.name)}?"
-        if not (facts or assessment.ordinary):  # The one fact that a small window must not hide.
-            worst = assessment.risk if assessment.risk > Risk.WRITE else assessment.authority
-            title = f"{wording.title(worst.name)}: {title}"
+            footer = [rows.clip((*more, ("", " "), *footer[0]), box.columns), *footer[1:]]
+        gap: list[Row] = [()] * (room - len(shown) > 0 and box.height >= _ROOMY_ROWS)
+        body = [*shown, *facts, *gap, *footer]
         return box.around(title, body, layout.moved(caret, down=len(body) - 1), more, self._style)
+
+
+def _flowed(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:
+    """As many to a row as fit. One that fits no row counts as very many."""
+    made: list[Row] = []
+    for key, meaning in hints:
+        hint: Row = (("accent bold", key), ("", f" {meaning}"))
+        if (
+            made
+            and rows.width(joined := (*made[-1], ("", "   " if columns > 60 else "  "), *hint)) <= columns
+        ):
+            made[-1] = joined
+        else:
+            made += [hint] * (1 if rows.width(hint) <= columns else len(hints))
+    return made
 
 
 class Confirm(Overlay):

@@ -113,7 +113,7 @@ class Finder(Typed):
         self._problem = "" if self._view.find(typed) or not typed else "No match"
 
     def dismiss(self) -> None:
-        self._view.highlight = ""
+        self._view.end_search()
         super().dismiss()
 
     def draw(self, columns: int, height: int) -> Drawn:

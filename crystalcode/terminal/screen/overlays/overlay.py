@@ -8,6 +8,7 @@ from typing import Any
 
 from display.input.events import Event
 from display.paint import rows
+from display.paint.highlight import LEXERS
 from display.paint.rows import Row
 from display.paint.widgets import PANEL_EDGE_COLUMNS, Widget, panel
 from display.screen.layout import joined, moved
@@ -24,6 +25,7 @@ class Overlay:
 
     guarded = False
     stops_the_turn = False  # On Ctrl+C; otherwise that only dismisses it.
+    is_passing = False  # It gives way to a card.
     fills_the_screen = takes_wheel = False
     caption = ""
     notice = ""  # The kind of event that the operator is to be called for.
@@ -61,16 +63,20 @@ class Box:
             self.columns, self.height = columns, height - 1 if self._titled else max(1, height)
 
     def around(
-        self, title: str, body: Sequence[Row], caret: Caret = None, note: Row = (), style: str = "border"
+        self,
+        title: str | Row,
+        body: Sequence[Row],
+        caret: Caret = None,
+        note: Row = (),
+        style: str = "border",
     ) -> Drawn:
         body = body[: self.height]
         caret = caret if caret and caret[0] < len(body) else None
+        named: Row = (("bold", title),) if isinstance(title, str) else title
         if self.framed:
-            framed = panel((("bold", title),), body, self._columns, note, style)
+            framed = panel(named, body, self._columns, note, style)
             return framed, moved(caret, down=1, right=PANEL_EDGE_COLUMNS // 2)
-        head: list[Row] = (
-            [(("bold" if style == "border" else f"bold {style}", title),)] if self._titled else []
-        )
+        head = [rows.styled(named, "" if style == "border" else style)] if self._titled else []
         return [rows.clip(row, self.columns) for row in (*head, *body)], moved(caret, down=len(head))
 
 
@@ -80,7 +86,7 @@ class Pane:
     def __init__(self, widgets: Sequence[Widget]) -> None:
         self._more_below = False
         self._widgets = widgets
-        self._columns = self._top = 0
+        self._made_for, self._top = (0, 0), 0
         self._height = 1
         self._rows: list[Row] = []
         self._unmade: Iterator[Row] = iter(())
@@ -92,8 +98,8 @@ class Pane:
         return bool(lines) and (self._more_below or len(self._rows) > self._height)
 
     def rows(self, columns: int, height: int) -> list[Row]:
-        if columns != self._columns:
-            self._columns, self._rows = columns, []
+        if (columns, LEXERS.edition) != self._made_for:
+            self._made_for, self._rows = (columns, LEXERS.edition), []
             self._unmade = (row for widget in self._widgets for row in widget.rows(columns))
         self._rows += islice(self._unmade, max(0, self._top + height + 1 - len(self._rows)))
         self._top, self._height = max(0, min(self._top, len(self._rows) - height)), height
