@@ -26,6 +26,7 @@ from crystalcode.engine.contract.commands import (
     Attach,
     Call,
     Command,
+    Later,
     Output,
     Submit,
     find,
@@ -36,7 +37,7 @@ from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.front_end import FrontEnd, Job, JobKind, Reserved, ReviewRequest, Verbatim
 from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.snapshot import ChildSummary, Completion, LogFile, Said, Shortcut, Snapshot
-from crystalcode.engine.jobs import Jobs, Outcome
+from crystalcode.engine.jobs import Jobs, Outcome, outcome_of
 from crystalcode.engine.library import roles
 from crystalcode.engine.models import selector
 from crystalcode.engine.store import reminders
@@ -377,8 +378,17 @@ class Controller:
 
         def work(cancel: Cancel) -> Output:
             output = command.run(Call(subject, self._front_end.dialogue(cancel), words, cancel))
-            return None if quiet else output
+            return None if quiet else output.make() if isinstance(output, Later) else output
 
+        def list_instead() -> None:
+            if is_harmless:
+                self._answer(outcome_of(unasked), quiet)
+
+        # What was typed ahead goes on as if the command had only listed.
+        may_pick = self._front_end.post and not job and (self._held or not self._queue)
+        menu = command.menu(subject, words) if command.menu and may_pick else None
+        if menu and self._front_end.offer(menu, list_instead):
+            return
         if self._compacting and not is_harmless:
             raise UserError("That cannot run during compaction. Wait, or press Ctrl+C.")
         if command.replaces and (self.is_working or self._held):
@@ -399,7 +409,12 @@ class Controller:
 
     def _answer(self, outcome: Outcome, quiet: bool) -> None:
         self._snapshot = None
-        if quiet and outcome:
+        if isinstance(outcome, Later) and self.job:
+            self._jobs.aside(outcome.make, partial(self._answer, quiet=quiet))
+        elif isinstance(outcome, Later):
+            make = outcome.make
+            self._begin("command", lambda _: make())
+        elif quiet and outcome:
             self._front_end.hint(str(outcome))
         elif outcome:
             self._report(outcome, at_once=True)

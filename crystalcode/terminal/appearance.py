@@ -10,6 +10,7 @@ from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.engine import Setting, Settings
 from crystalcode.engine.contract.commands import SWITCH, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.engine.contract.todos import todo_list
 from crystalcode.terminal import status, themes
@@ -53,6 +54,14 @@ def _theme(save: Save, call: Call[Snapshot]) -> Output:
     themes.load(home, name)  # So that a broken one is never saved.
     save({Settings.theme: name})
     return f"Theme: {name}"
+
+
+def _theme_menu(session: Snapshot, words: list[str]) -> Menu | None:
+    if words:
+        return None
+    names, chosen = themes.names(session.home), session.settings.theme.lower()
+    choices = [(Option(name), f'/theme "{name}"') for name in names]
+    return Menu("Theme", choices, names.index(chosen) if chosen in names else None)
 
 
 def _status_report(session: Snapshot) -> Output:
@@ -103,9 +112,10 @@ def commands(save: Save) -> tuple[Command, ...]:
         Command(
             ("theme",),
             "[name]",
-            "List the themes, or choose one",
+            "Choose a theme",
             partial(_theme, save),
             lambda session, words: () if words else themes.names(session.home),
+            menu=_theme_menu,
         ),
         Command(
             ("mouse",),

@@ -5,6 +5,7 @@ What was typed in this session outranks a flag, a flag the project's saved value
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -44,6 +45,7 @@ class Rights:
         self._project: dict[Setting[Any], Any] = {}
         self._flags = {setting: flags[setting] for setting in _STRICTER if setting in flags}
         self._typed: dict[Setting[Any], Any] = {}
+        self._lock = threading.Lock()  # A typed command and a card's answer come on different threads.
 
     @property
     def _root(self) -> str:
@@ -69,17 +71,25 @@ class Rights:
                 self._apply(setting, value)
 
     def _apply(self, setting: Setting[Any], value: Any) -> None:
+        toolbox = self._agent.services.toolbox
         if setting is Settings.sandbox:
-            self._agent.services.toolbox.set_sandboxed(value != "off")
+            toolbox.set_sandboxed(value != "off")
         self._agent.settings.values[setting] = value
-        self._agent.refresh()
+        toolbox.rights_revision += 1  # Last, so that a prompt which is being built counts as stale.
 
     def set(self, setting: Setting[Any], value: Any, scope: Scope | None) -> Scope:
-        """Gives how far it holds. With no scope, only a tightening is saved. Raises UserError."""
+        """Sets it from the next call on, and gives how far it holds. Any thread may call it, also in a turn.
+
+        With no scope, only a tightening is saved. Raises UserError.
+        """
         if setting is Settings.sandbox:
             from crystalcode.engine.shell.sandbox import levels
 
             levels.require(value)
+        with self._lock:
+            return self._set(setting, value, scope)
+
+    def _set(self, setting: Setting[Any], value: Any, scope: Scope | None) -> Scope:
         saved, before = (self._everywhere | self._project)[setting], self._agent.settings[setting]
         if scope is None:
             is_lasting = value == saved or all(_is_within(setting, value, each) for each in (saved, before))

@@ -226,7 +226,7 @@ COMMANDS = (
                 "extended": _EXTENDED,
             }
         ),
-        busy_forms="|model|extended",
+        busy_forms="(?!(model|extended) |thinking|tier|speed).*",  # All but the choice of a reviewer.
     ),
     Command(
         ("compact", "summarize"),

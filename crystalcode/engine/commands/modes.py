@@ -8,6 +8,7 @@ from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.launch import mode_named
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.workspace import access
 
 
@@ -25,6 +26,14 @@ def _mode(call: Call[Session]) -> Output:
         for role in session.library.modes.values()
     ]
     return Table(("", "Mode", "For"), rows)
+
+
+def _mode_menu(session: Session, words: list[str]) -> Menu | None:
+    if words:
+        return None
+    roles = list(session.library.modes.values())
+    choices = [(Option(role.name, role.description), f'/mode "{role.name}"') for role in roles]
+    return Menu("Mode", choices, roles.index(session.role) if session.role in roles else None)
 
 
 def _access(call: Call[Session]) -> Output:
@@ -64,10 +73,11 @@ COMMANDS = (
     Command(
         ("mode",),
         "[name]",
-        "List the modes, or switch",
+        "Choose a mode",
         _mode,
         lambda session, words: () if words else list(session.library.modes),
         busy_forms=BARE,
+        menu=_mode_menu,
     ),
     Command(
         ("access",),

@@ -9,11 +9,15 @@ from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import short_count
 from crystalcode.engine.agent.session import Session
+from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.setting import Selections, Setting
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, following
+from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.selector import Choice
+
+_AS_SERVED = "(whichever it serves)"
 
 
 def save(session: Session, changes: dict[Setting[Any], Any]) -> None:
@@ -44,13 +48,56 @@ def _retune(session: Session, setting: Setting[Any], change: Any) -> None:
     session.thread.record()
 
 
+def _is_usable(session: Session, endpoint: Endpoint) -> bool:
+    """Whether it has its protocol and its key. Only a request could tell whether its server runs."""
+    shared = session.model.shared
+    takes_general_key = selector.place_of(endpoint.provider, endpoint.base_url) == shared.general_key_at
+    try:
+        selector.with_access(session.settings.home, endpoint._replace(takes_general_key=takes_general_key))
+    except UserError:
+        return False
+    return endpoint.protocol in shared.protocols
+
+
+def _in_use(session: Session) -> tuple[str, str]:
+    return session.model.selection.endpoint.provider, session.model.selection.name
+
+
+def _usable_models(session: Session) -> list[tuple[str, str]]:
+    """Providers and models, this provider's first. A local server that lists none has an empty name."""
+    catalog, in_use = session.model.shared.catalog, _in_use(session)
+    pairs = [
+        (endpoint.provider, name)
+        for endpoint in catalog.endpoints
+        if _is_usable(session, endpoint)
+        for name in (endpoint.models if endpoint.requires_key or catalog.models(endpoint.provider) else [""])
+    ]
+    return sorted(dict.fromkeys([*pairs, in_use]), key=lambda pair: pair[0] != in_use[0])
+
+
+def _model_menu(session: Session, words: list[str]) -> Menu | None:
+    if words:
+        return None
+    pairs = _usable_models(session)
+    choices = [
+        (Option(name or _AS_SERVED, provider), f"/model {provider}" + f' "{name}"' * bool(name))
+        for provider, name in pairs
+    ]
+    return Menu("Model", choices, pairs.index(_in_use(session)))
+
+
+def _model_list(session: Session) -> Output:
+    pairs, catalog = _usable_models(session), session.model.shared.catalog
+    rows = [("*" if pair == _in_use(session) else "", pair[0], pair[1] or _AS_SERVED) for pair in pairs]
+    others = ", ".join(provider for provider in catalog.providers if provider not in dict(pairs))
+    advice = f"Other providers: {others}. /model <provider> <model> switches, or says what is missing."
+    return [Table(("", "Provider", "Model"), rows), *[advice] * bool(others)]
+
+
 def _model(call: Call[Session]) -> Output:
-    session, catalog, current = call.session, call.session.model.shared.catalog, call.session.model.selection
+    session = call.session
     if not call.words:
-        using = (current.endpoint.provider, current.name)
-        pairs = [(provider, name) for provider in catalog.providers for name in catalog.models(provider)]
-        rows = [("*" if pair == using else "", *pair) for pair in dict.fromkeys([*pairs, using])]
-        return Table(("", "Provider", "Model"), rows)
+        return _model_list(session)
     session.model.use(chosen := session.model.shared.select(meant(session, call.words), session.note))
     if not chosen.endpoint.ad_hoc:
         save(session, {Settings.provider: chosen.endpoint.provider, Settings.model: chosen.name})
@@ -134,10 +181,11 @@ COMMANDS = (
     Command(
         ("model",),
         "[[provider] model]",
-        "List the models, or switch",
+        "Choose a model",
         _model,
         model_names,
         busy_forms=BARE,
+        menu=_model_menu,
     ),
     Command(
         ("thinking", "think", "effort"),

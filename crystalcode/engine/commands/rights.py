@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, cast
 
 from crystalcode.base import values
@@ -9,7 +10,7 @@ from crystalcode.engine.agent.rights import Scope
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import ANY, SWITCH, Call, Command, Later, Output, Table, tree
 
 APPROVALS = {
     "default": "asks before any change",
@@ -43,19 +44,22 @@ def approval(call: Call[Session]) -> Output:
 
 
 def _sandbox(call: Call[Session]) -> Output:
-    from crystalcode.engine.shell.sandbox import levels
-
     session, settings, (first, rest) = call.session, call.session.settings, call.split()
     before = settings.sandbox, settings.sandbox_network
     changed = (rest, Settings.sandbox_network) if first == "network" else (call, Settings.sandbox)
     said = [_set(*changed)] if call.words else []
-    has_tasks = any(task.state == "running" for task in session.shell.tasks.values())
+    has_tasks = any(task.state == "running" for task in list(session.shell.tasks.values()))
     if has_tasks and before != (settings.sandbox, settings.sandbox_network):
         said.append("Background commands that already run stay as they were started.")
-    return [
-        Table(("Sandbox", settings.sandbox), levels.describe(session.shell, session.fence, settings)),
-        *said,
-    ]
+    return Later(partial(_described, session, settings.frozen(), said))
+
+
+def _described(session: Session, settings: Settings, said: list[str]) -> Output:
+    """To say what the sandbox gives here, it starts the helper and surveys the workspace."""
+    from crystalcode.engine.shell.sandbox import levels
+
+    rows = levels.describe(session.shell, session.fence, settings)
+    return [Table(("Sandbox", settings.sandbox), rows), *said]
 
 
 COMMANDS = (
@@ -70,6 +74,6 @@ COMMANDS = (
                 "network": dict.fromkeys(SWITCH, SCOPES),
             }
         ),
-        BARE,
+        ANY,
     ),
 )

@@ -52,6 +52,14 @@ class Option(Record):
     description: str = ""
 
 
+class Menu(Record):
+    """A command's choices, for a front end with pickers. Choosing one runs its line, as if it were typed."""
+
+    title: str
+    choices: Sequence[tuple[Option, str]]  # With an empty line, the choice changes nothing.
+    current: int | None = None  # The one that holds now. Choosing it changes nothing either.
+
+
 class Question(Record):
     header: str
     text: str
