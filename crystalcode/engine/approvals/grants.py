@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from crystalcode.base.disk import PRIVATE
 from crystalcode.base.document import Node
@@ -26,6 +26,13 @@ class Grant(Record):
     fingerprint: str
 
 
+class Held(Record):
+    """A grant as the operator lists and revokes it."""
+
+    grant: Grant
+    is_saved: bool
+
+
 def tool_name(tool: str, sandbox: str, prefix: bool) -> str:
     """Such as `bash prefix sandbox=workspace`.
 
@@ -33,6 +40,12 @@ def tool_name(tool: str, sandbox: str, prefix: bool) -> str:
     would be lost on it. No tool's name has a space, so there such a grant matches nothing.
     """
     return tool + " prefix" * prefix + f" sandbox={sandbox}" * (sandbox in _LOOSER)
+
+
+def tool_parts(name: str) -> tuple[str, str, bool]:
+    """What `tool_name` was given. The sandbox is empty for a grant that holds without one."""
+    rest, _, sandbox = name.partition(" sandbox=")
+    return rest.removesuffix(" prefix"), sandbox, rest.endswith(" prefix")
 
 
 def _stored(root: Node) -> list[Grant]:
@@ -43,7 +56,8 @@ class Grants:
     def __init__(self, home: Home, note: Callable[[str], None]) -> None:
         self._home = home
         self._note = note
-        self._session: set[Grant] = set()
+        self._session: dict[Grant, None] = {}  # In the order in which they were given.
+        self._numbers: dict[Held, int] = {}
         self._complaint = ""
 
     def covers(self, grant: Grant, sandbox: str = "") -> bool:
@@ -80,4 +94,29 @@ class Grants:
                 return
         except UserError as error:
             self._note(f"{error} The grant holds for this session only.")
-        self._session.add(grant)
+        self._session[grant] = None
+
+    def held(self, workspace: str) -> list[Held]:
+        """The session's grants for a workspace, then the saved ones."""
+        return [
+            Held(grant, is_saved)
+            for grants, is_saved in ((list(self._session), False), (self._saved(), True))
+            for grant in grants
+            if grant.workspace == workspace and all(isinstance(field, str) for field in grant)
+        ]
+
+    def number(self, held: Held) -> int:
+        """It stays the same for the session, so that it means what the list said, whatever came or went."""
+        return self._numbers.setdefault(held, len(self._numbers) + 1)
+
+    def revoke(self, revoked: Sequence[Grant]) -> None:
+        """Takes them from the session, and then from the file. Raises UserError if that cannot be saved."""
+
+        def without(root: Node) -> Changes:
+            entries = zip(root["grants"].value or (), _stored(root), strict=True)
+            return {("grants",): [entry for entry, grant in entries if grant not in revoked]}
+
+        for grant in revoked:
+            self._session.pop(grant, None)
+        if any(grant in revoked for grant in self._saved()):
+            self._home.update(_FILE, without, PRIVATE)
