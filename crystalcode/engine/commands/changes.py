@@ -1,7 +1,8 @@
-"""`/changes`, `/undo`, `/redo` and `/rewind`."""
+"""`/diff`, `/changes`, `/undo`, `/redo` and `/rewind`."""
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import nullcontext
 from functools import partial
@@ -12,8 +13,8 @@ from crystalcode.base.errors import UserError
 from crystalcode.base.wording import counted, one_line
 from crystalcode.conversation import unmarked
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.contract.commands import Call, Command, Output, Page, Patch, Prefill, Table
-from crystalcode.engine.contract.operator import Option
+from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Patch, Prefill, Table
+from crystalcode.engine.contract.operator import Menu, Option
 
 if TYPE_CHECKING:
     from crystalcode.engine.undo.history import Done, History
@@ -28,7 +29,8 @@ def _history(call: Call[Session]) -> History:
     tracker = call.session.services.undo.tracker()
     if tracker is None:
         raise UserError(
-            "Undo is off. It needs the setting undo, a writable data directory and Python's sqlite3."
+            "Undo is off, so no changes are on record. "
+            "It needs the setting undo, a writable data directory and Python's sqlite3."
         )
     from crystalcode.engine.undo.history import History
 
@@ -48,6 +50,20 @@ def _stepped(call: Call[Session], history: History, turn: Turn, forward: bool) -
     guard = call.session.shell.guard
     with guard.running(confined=False) if guard else nullcontext():
         return history.step(turn, forward)
+
+
+def _diff(call: Call[Session]) -> Output:
+    history, fence = _history(call), call.session.fence
+    from crystalcode.engine.undo.session_diff import SessionDiff
+
+    given = [os.path.normpath(fence.absolute(word.removeprefix("@"))) for word in call.words]
+    within = [*given, *map(os.path.realpath, given)]  # A link may have changed, or what it leads to.
+    parts = SessionDiff(history, call.session.masker.masked, within).parts(call.cancel)
+    if any(isinstance(part, Patch) for part in parts):
+        return Page("This session's changes", parts)
+    if call.words:
+        return [f"This session has no change to show in {', '.join(call.words)}. /diff shows all.", *parts]
+    return ["This session has no change to show.", *parts]
 
 
 def _changes(call: Call[Session]) -> Output:
@@ -72,7 +88,7 @@ def _changes(call: Call[Session]) -> Output:
     ]
     parts: list[str | Table] = [Table(("Turn", "When", "State", "Message"), rows)]
     for turn in shown:
-        count, patch = patches.of(history, turn)
+        count, patch = patches.of(history, turn, call.session.masker.masked)
         parts += [
             "\n".join([f"Turn {turn.number}: {counted(count, 'path')}", *history.caveats(turn)]),
             Patch(patch),
@@ -124,9 +140,28 @@ def _rewind(call: Call[Session]) -> Output:
     return Prefill(point.text, "\n".join([*reports, f"Rewound to before turn {point.number}."]))
 
 
+def _rewind_menu(session: Session, words: list[str]) -> Menu | None:
+    """A choice only leads to the preview and its question, so with one turn there is nothing to pick."""
+    from crystalcode.engine.agent import rewind
+
+    points = [] if words or not session.thread.log.saved else rewind.points(session)
+    choices = [
+        (Option(one_line(unmarked(point.text[:1000])), f"{counted(count, 'turn')} back"), f"/rewind {count}")
+        for count, point in enumerate(reversed(points), 1)
+    ]
+    return Menu("Rewind to before which message?", choices) if choices[1:] else None
+
+
 COMMANDS = (
+    Command(("diff",), "[path...]", "Show all that this session changed", _diff, busy_forms=ANY, slow=True),
     Command(("changes",), "[turn]", "Show what each turn changed", _changes),
     Command(("undo",), "", "Take back the last turn's changes to files", partial(_step, False)),
     Command(("redo",), "", "Make the undone changes again", partial(_step, True)),
-    Command(("rewind",), "[turns]", "Take back the last turns: their files and their messages", _rewind),
+    Command(
+        ("rewind",),
+        "[turns]",
+        "Take back the last turns: their files and their messages",
+        _rewind,
+        menu=_rewind_menu,
+    ),
 )

@@ -54,7 +54,8 @@ class History:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def _all(self) -> list[Turn]:
+    def recorded(self) -> list[Turn]:
+        """Every turn that could have changed something, oldest first."""
         if not self.store.exists:
             return []
         with self.store.transaction():
@@ -62,11 +63,11 @@ class History:
 
     def turns(self) -> list[Turn]:
         """The turns that are known to have changed something, oldest first."""
-        return [*filter(_matters, self._all())]
+        return [*filter(_matters, self.recorded())]
 
     def to_undo(self, from_number: int = 0) -> Iterator[Turn]:
         """The turns from that number on that can be undone, newest first."""
-        for turn in reversed(self._all()):
+        for turn in reversed(self.recorded()):
             if turn.state in ("done", *_UNFINISHED) and turn.number >= from_number:
                 with self.store.transaction():
                     traces.search(self.store, turn)

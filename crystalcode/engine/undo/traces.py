@@ -15,6 +15,7 @@ from crystalcode.engine.undo.coverage import DATA, STORE
 from crystalcode.engine.undo.store import Span, Store, Turn
 
 _SEARCH_SECONDS = 10
+_GLANCE_SECONDS = 0.5
 # Reading a repository changes these.
 _ROUTINE = (
     "index",
@@ -45,6 +46,19 @@ def _has_trace(folder: str, is_store: bool, spans: Sequence[Span], deadline: flo
     return any(
         time.monotonic() > deadline or attribution.is_within(path, spans) for path in _paths(folder, is_store)
     )
+
+
+def glance(store: Store, turns: Sequence[Turn]) -> tuple[list[str], list[str]]:
+    """The folders that any of the turns changed, and those that there was no time for. It saves nothing."""
+    with store.transaction():
+        unheld = {turn.id: store.unheld(turn.id) for turn in turns}
+        spans = [span for turn, folders in unheld.items() if folders for span in store.spans(turn)]
+    folders = {path: kind for each in unheld.values() for path, kind in each.items()}
+    changed, unsearched, deadline = list[str](), list[str](), time.monotonic() + _GLANCE_SECONDS
+    for path in sorted(folders, key=lambda path: folders[path] != DATA):  # What cannot be made again, first.
+        if _has_trace(os.path.join(store.workspace, path), folders[path] == STORE, spans, deadline):
+            (unsearched if time.monotonic() > deadline else changed).append(f"{path}/")
+    return changed, unsearched
 
 
 def search(store: Store, turn: Turn) -> None:

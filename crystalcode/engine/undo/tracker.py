@@ -40,6 +40,7 @@ class Tracker:
         self._thread = thread
         self._shell = shell
         self._lock = threading.RLock()  # Over all that is about commands. A file tool seldom needs it.
+        self._opening = threading.Lock()
         self._closing = Cancel()
         self._baseline: Baseline | None = None
         self._problem = ""  # Why commands cannot be watched here.
@@ -60,9 +61,10 @@ class Tracker:
     def open(self) -> Store:
         """The store, caught up with whatever an earlier process left unfinished. Raises UserError."""
         if not self._is_open:
-            with self._lock if self.store.exists else nullcontext():
-                recovery.catch_up(self.store, self._fence)
-            self._is_open = True
+            with self._lock if self.store.exists else nullcontext(), self._opening:
+                if not self._is_open:  # Else the unfinished command that it finds may be the running one.
+                    recovery.catch_up(self.store, self._fence)
+                    self._is_open = True
         return self.store
 
     @contextmanager
