@@ -13,16 +13,9 @@ from pathlib import Path
 from crystalcode.cli import demo
 from display.testing import Cell, Terminal
 
-COLUMNS, ROWS = 92, 35
+COLUMNS, ROWS = 96, 32
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 16
-COLOURS = {
-    "default": "#d8dee9",
-    "red": "#ef7a85",
-    "green": "#9ccf7f",
-    "yellow": "#e9c46a",
-    "magenta": "#c99be0",
-    "cyan": "#6fc9d9",
-}
+INK = "d8dee9"
 # Drawn as paths, because no font's box characters meet at every zoom.
 LINES = {
     "─": "m0 9h8.4",
@@ -39,15 +32,13 @@ def capture(top: Path) -> list[list[Cell]]:
     for name, text in demo.PROJECT.items():
         (top / "stats" / name).write_text(text)
     turns = demo.script()
-    turns[0]["calls"][0]["arguments"]["command"] = "python3 -m unittest 2>&1 | grep -E 'FAIL|Error'"
-    turns[1]["calls"] = turns.pop(2)["calls"]
     turns[1]["text"] = (
         "For an even count, `median` takes the upper middle value. It should **average** the two."
     )
     (top / "script.json").write_text(json.dumps({"turns": turns}))
     command = [str(Path(sys.executable).with_name("crystal")), "--protocol=script", "-m", "demo"]
     command += ["--base-url", str(top / "script.json"), "--approval=edit", "--theme=dark"]
-    environment = {"HOME": str(top), "PATH": os.environ["PATH"]}
+    environment = {"HOME": str(top), "PATH": os.environ["PATH"], "COLORTERM": "truecolor"}
     with Terminal(command, env=environment, cwd=top / "stats", size=(COLUMNS, ROWS)) as terminal:
         terminal.wait_for("Y Trust")
         terminal.type("y", demo.TASK, "enter")
@@ -59,12 +50,15 @@ def capture(top: Path) -> list[list[Cell]]:
 
 def drawn(y: int, row: list[Cell]) -> str:
     shapes, top = "", MARGIN + y * HEIGHT
-    for (_, colour, _, attributes), run in groupby(enumerate(row), lambda at: at[1]._replace(text="")):
+    for (_, colour, tint, attributes), run in groupby(enumerate(row), lambda at: at[1]._replace(text="")):
         cells = [(round(MARGIN + x * WIDTH, 1), cell.text) for x, cell in run]
-        paint, faint = COLOURS[colour], ' opacity=".55"' * ("dim" in attributes)
+        paint = f"#{INK if colour == 'default' else colour}"
+        if tint != "default":
+            size = f'width="{len(cells) * WIDTH + 0.3:.1f}" height="{HEIGHT + 0.3}"'
+            shapes += f'<rect x="{cells[0][0]}" y="{top}" {size} fill="#{tint}"/>\n'
         if path := "".join(f"M{x} {top}{LINES[text]}" for x, text in cells if text in LINES):
-            shapes += f'<path d="{path}" fill="none" stroke="{paint}"{faint}/>\n'
-        look = f'y="{top + 13.5}" fill="{paint}"{faint}' + ' font-weight="bold"' * ("bold" in attributes)
+            shapes += f'<path d="{path}" fill="none" stroke="{paint}"/>\n'
+        look = f'y="{top + 13.5}" fill="{paint}"' + ' font-weight="bold"' * ("bold" in attributes)
         # Placed word by word, so that the grid holds in any font.
         for is_word, word in groupby(cells, lambda cell: cell[1] not in (" ", *LINES)):
             places, letters = zip(*word, strict=True)

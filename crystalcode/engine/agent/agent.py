@@ -40,6 +40,7 @@ class Agent:
         self.model: ActiveModel = ActiveModel(services.models, self.thread)
         self.emit = emit
         self._role = role
+        self._prompt_revision = services.toolbox.rights_revision
 
     @property
     def fence(self) -> Fence:
@@ -115,14 +116,19 @@ class Agent:
         return hooks.compaction(part, text, cancel) if hooks else text
 
     def _prompt(self) -> Request:
+        revision = self.services.toolbox.rights_revision
         specs = tuple(tool.shown(self) for tool in self.tools().values())
-        return Request(prompt.build(self), specs, (), cache_key=self.thread.log.id)
+        built = Request(prompt.build(self), specs, (), cache_key=self.thread.log.id)
+        self._prompt_revision = revision
+        return built
 
     def _model_record(self) -> Json:
         return selector.record_of(self.model.selection, self.settings.thinking)
 
     def request(self) -> Request:
         """The next request to the model, as things stand."""
+        if self._prompt_revision != self.services.toolbox.rights_revision:
+            self.thread.drop_prompt(keeps_count=True)
         image = self.thread.image if self.model.selection.model.images else None
         return self.thread.prompt()._replace(items=self.thread.items, image=image)
 

@@ -12,7 +12,7 @@ from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
 
 if TYPE_CHECKING:
-    from crystalcode.engine.contract.operator import Dialogue
+    from crystalcode.engine.contract.operator import Dialogue, Menu
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -86,7 +86,13 @@ class Patch(str):
     """A unified diff."""
 
 
-Output = str | Table | Page | Submit | Prefill | Attach | list[str | Table] | None
+class Later(Record):
+    """The slow report of a command that has already had its effect. Keys do not wait for it."""
+
+    make: Callable[[], Output]
+
+
+Output = str | Table | Page | Submit | Prefill | Attach | Later | list[str | Table] | None
 SWITCH = ("on", "off")
 ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
@@ -103,6 +109,7 @@ class Command(Record):
     slow: bool = False  # It reads whole files, so keys must not wait for it.
     replaces: bool = False  # It opens another conversation, so it stops a turn instead of being refused.
     raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
+    menu: Callable[[Any, list[str]], Menu | None] | None = None  # A picker in place of those words' output.
 
     def runs_while_busy(self, words: list[str]) -> bool:
         pattern = self.busy_forms
@@ -155,6 +162,8 @@ def tree(choices: Any) -> Callable[[Any, list[str]], Sequence[str]]:
 
 
 def parts_of(output: Output) -> list[str | Table]:
+    if isinstance(output, Later):
+        return parts_of(output.make())
     if isinstance(output, Page):
         return output.parts
     if isinstance(output, Prefill):

@@ -10,7 +10,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import Command, Output
 from crystalcode.engine.contract.events import Event
-from crystalcode.engine.contract.operator import Dialogue, Operator
+from crystalcode.engine.contract.operator import Dialogue, Menu, Operator
 
 # Sends the process's standard streams to a listener, and returns what empties the pipe behind them.
 Divert = Callable[[Callable[[str], None]], Callable[[], None]]
@@ -66,6 +66,10 @@ class FrontEnd:
     def dialogue(self, cancel: Cancel) -> Dialogue | None:
         """Who is asked by the launch and by commands. With None, whatever needs a person is an error."""
         return None
+
+    def offer(self, menu: Menu, passed_over: Callable[[], object]) -> bool:
+        """Opens a picker, if it can. It calls `passed_over` if the operator types on to something else."""
+        return False
 
     def adopt(self, settings: Settings) -> None:
         """The settings have been read, or a command of its own has changed them."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import threading
+from collections.abc import Callable
 from functools import partial
 
 from crystalcode.base.streams import Out, divert
@@ -13,6 +14,7 @@ from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.front_end import FrontEnd, Job
+from crystalcode.engine.contract.operator import Menu
 from crystalcode.terminal import commands, phrases, status
 from crystalcode.terminal.screen import cards
 from crystalcode.terminal.screen.mirror import Mirror
@@ -46,6 +48,11 @@ class ScreenFrontEnd(FrontEnd):
 
     def dialogue(self, cancel: Cancel) -> OverlayPrompts:
         return self.operator(cancel)
+
+    def offer(self, menu: Menu, passed_over: Callable[[], object]) -> bool:
+        from crystalcode.terminal.screen.overlays import menu_picker
+
+        return menu_picker.offer(self._state, menu, passed_over)
 
     def adopt(self, settings: Settings) -> None:
         self._mirror.adopt(settings)

@@ -192,7 +192,7 @@ def test_reports_run_during_a_turn_and_the_activity_names_a_card(product, server
         say(terminal, "/approval model ", "Reviewer: off")
         say(terminal, "/compact summary off ", "Show manual summaries: off")
         say(terminal, "/tools builtin show ", "bash_start")
-        say(terminal, "/approval full ", "cannot run during a turn")
+        say(terminal, "/approval model off ", "cannot run during a turn")
         go_on.set()
         terminal.wait_until(lambda: "Awaiting Approval" in terminal.rows[-2])
 
