@@ -30,7 +30,9 @@ class Click(NamedTuple):
 
 
 class Report(NamedTuple):
-    """An answer to a query: `cursor`, `background`, `synchronized`, `alternate scroll` or `keyboard`."""
+    """An answer to a query: `cursor` (its column, from 1), `background`, `synchronized`, `alternate scroll`,
+    `alt sends escape` or `keyboard`.
+    """
 
     topic: str
     value: str = ""

@@ -13,8 +13,14 @@ LETTERS = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": 
 LETTERS |= {"P": "f1", "Q": "f2", "R": "f3", "S": "f4"}
 NUMBERS = {1: "home", 2: "insert", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
 NUMBERS |= {code: f"f{n}" for n, code in enumerate((11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 23, 24), 1)}
-# The states that count as yes: that the one is known at all, and that the other is on.
-_MODES = {"?2026;": ("synchronized", ("1", "2")), "?1007;": ("alternate scroll", ("1",))}
+# The states that count as yes: that the first is known at all, and that the others are on.
+_MODES = {
+    "?2026;": ("synchronized", ("1", "2")),
+    "?1007;": ("alternate scroll", ("1",)),
+    "?1036;": ("alt sends escape", ("1", "3")),
+}
+# Where the Hebrew and Russian layouts put ASCII on a key that we bind, and no Latin layout does.
+_MOVED_PUNCTUATION = {(ord("'"), ord("w")), (ord("."), ord("/"))}
 _RXVT_ENDINGS = {"~": 0, "$": SHIFT, "^": CTRL, "@": CTRL | SHIFT}
 _KITTY_KEYPAD = dict(enumerate("0123456789./*-+", 57399))
 _KITTY_KEYPAD |= dict(enumerate(("enter", "=", ",", "left", "right", "up", "down"), 57414))
@@ -47,6 +53,26 @@ def _coded(code: int, modifiers: int) -> Key | None:
     return key(chr(code), modifiers) if code < 0x110000 and chr(code).isprintable() else None
 
 
+def _kitty(codes: list[str], modifiers: int) -> Key | None:
+    """A key given by its code, its shifted code and the code of its place on a US keyboard."""
+    code, shifted, base = [*(int(each) if each.isdecimal() else 0 for each in codes), 0, 0][:3]
+    # A Latin layout, such as Dvorak, keeps its own letters.
+    is_foreign = (code > 127 and code not in _KITTY_KEYPAD) or (code, base) in _MOVED_PUNCTUATION
+    if base and is_foreign and modifiers & (CTRL | ALT):
+        return _coded(base, modifiers)
+    if shifted and modifiers & SHIFT and not modifiers & CTRL:
+        return _coded(shifted, modifiers & ~SHIFT)
+    return _coded(code, modifiers)
+
+
+def _other_key(code: int, modifiers: int) -> Key | None:
+    """A key as modifyOtherKeys gives it, with Shift already applied to the code."""
+    if modifiers & CTRL and ord("A") <= code <= ord("Z"):
+        return _coded(ord(chr(code).lower()), modifiers)
+    is_sign = ord(" ") < code < 127 and not chr(code).isalpha()
+    return _coded(code, modifiers & ~SHIFT if is_sign else modifiers)
+
+
 def mouse(button: int, column: int, row: int) -> Wheel | Click | None:
     if button == 0 and min(column, row) > 0:
         return Click(row - 1, column - 1)
@@ -60,9 +86,11 @@ def ss3(body: str) -> Key | None:
     final = body[-1]
     if final in "abcd":
         return key(LETTERS[final.upper()], CTRL)
-    if final == "M" or "j" <= final <= "y":  # The keypad in application mode.
-        return Key("enter" if final == "M" else chr(ord(final) - 64))
+    if "j" <= final <= "y":  # The keypad in application mode.
+        return Key(chr(ord(final) - 64))
     modifiers = int(body[:-1].rpartition(";")[2] or 1) - 1
+    if final == "M":
+        return key("enter", modifiers)
     return key(LETTERS[final], modifiers) if final in LETTERS else None
 
 
@@ -86,11 +114,13 @@ def csi(body: str) -> Event | None:
     if final == "M":
         return mouse(first - OLD_MOUSE_OFFSET, second, third)
     if final == "R" and second:  # Also a modified F3, which nothing here uses.
-        return Report("cursor")
+        return Report("cursor", str(second))
     if fields[1:] and fields[1][1:2] == ["3"]:  # A key's release.
         return None
-    if final == "u" or (first == 27 and final == "~"):
-        return _coded(first if final == "u" else third, modifiers)
+    if final == "u":
+        return _kitty(fields[0], modifiers)
+    if first == 27 and final == "~":
+        return _other_key(third, modifiers)
     if final in _RXVT_ENDINGS:
         return key(NUMBERS[first], modifiers | _RXVT_ENDINGS[final]) if first in NUMBERS else None
     if final == "Z":

@@ -78,7 +78,7 @@ def test_answers():
         ("background", "light"),
         ("synchronized", "yes"),
         ("keyboard",),
-        ("cursor",),
+        ("cursor", "9"),
     ]
     assert decode(sent) == [Report(*answer) for answer in answers]
 
