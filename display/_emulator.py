@@ -7,9 +7,10 @@ import codecs
 import re
 from collections.abc import Callable
 from typing import Any
+from unicodedata import category
 
 import pyte
-from pyte.screens import Margins
+from pyte.screens import Char, Margins
 from wcwidth import wcwidth
 
 # What pyte would print as text, or take for something else.
@@ -25,11 +26,27 @@ _DIM_AS_BLINK = {2: (5,), 22: (22, 25)}
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]P_][^\x07\x1b]*\x1b?)?\Z")
 
 
+class _Linked(Char):
+    """A cell that was written inside an OSC 8 link."""
+
+    link = ""
+
+    @classmethod
+    def of(cls, cell: Char, link: str) -> Char:
+        if not link:
+            return cell
+        linked = cls(*cell)
+        linked.link = link
+        return linked
+
+
 class _Screen(pyte.Screen):
     """Dim text is kept in pyte's `blink`, which nothing here uses."""
 
     def __init__(self, columns: int, lines: int) -> None:
         self.private_modes = set(FIRST_MODES)
+        self.ambiguous_width = 1
+        self.link = ""
         self._main: tuple[dict[int, Any], int, int] | None = None
         super().__init__(columns, lines)
 
@@ -86,7 +103,8 @@ class _Screen(pyte.Screen):
         """Measures each character alone, as many terminals do."""
         cursor, wraps = self.cursor, _AUTOWRAP in self.private_modes
         for character in data:
-            width = wcwidth(character)
+            is_mark = category(character) == "Mc"  # The C library gives it a cell.
+            width = 1 if is_mark else wcwidth(character, ambiguous_width=self.ambiguous_width)
             if width <= 0:
                 line, x = self.buffer[cursor.y], max(0, cursor.x - 1)
                 if line[x].data == "":  # The second half of a wide character.
@@ -100,7 +118,7 @@ class _Screen(pyte.Screen):
             self._unpair(cursor.x)
             self._unpair(cursor.x + width)
             for part in (character, "")[:width]:
-                self.buffer[cursor.y][cursor.x] = cursor.attrs._replace(data=part)
+                self.buffer[cursor.y][cursor.x] = _Linked.of(cursor.attrs._replace(data=part), self.link)
                 cursor.x += 1
 
 
@@ -125,7 +143,12 @@ class Emulator:
                 self._reply(b"\x1b[%d;%dR" % (self.screen.cursor.y + 1, self.screen.cursor.x + 1))
             elif (match[1] or "").startswith("52;"):
                 self.clipboard = base64.b64decode(match[1].rpartition(";")[2]).decode()
+            elif (match[1] or "").startswith("8;"):
+                self.screen.link = match[1].split(";", 2)[2]
         self._stream.feed(text[at:])
+
+    def link(self, row: int, column: int) -> str:
+        return getattr(self.screen.buffer[row][column], "link", "")
 
     @property
     def rows(self) -> list[str]:

@@ -64,6 +64,7 @@ class Terminal:
 
     `env` replaces the environment; TERM and LANG default to xterm-256color and C.UTF-8. `size` is
     columns and rows. With `answers` off the terminal ignores queries. `baud` slows the output down.
+    With an `ambiguous_width` of 2, Greek, Cyrillic and box drawing take two cells, as in `xterm -cjk_width`.
     """
 
     def __init__(
@@ -75,10 +76,12 @@ class Terminal:
         size: tuple[int, int] = (80, 24),
         answers: bool = True,
         baud: int | None = None,
+        ambiguous_width: int = 1,
     ) -> None:
         self._master, self._slave = os.openpty()
         os.set_blocking(self._master, False)
         self._emulator = _Emulator(*size, self._unsent_append if answers else None)
+        self._emulator.screen.ambiguous_width = ambiguous_width
         self._output = bytearray()
         self._unsent = bytearray()
         self._baud = baud
@@ -139,6 +142,10 @@ class Terminal:
         foreground, background = (colour.replace("brown", "yellow") for colour in (found.fg, found.bg))
         attributes = frozenset(name for name, on in zip(names, flags, strict=True) if on)
         return Cell(found.data, foreground, background, attributes)
+
+    def link(self, row: int, column: int) -> str:
+        """The address that a click on the cell would open. Empty if there is none."""
+        return self._emulator.link(row, column)
 
     def type(self, *keys: str) -> None:
         """Each is a key's name, such as "enter", "ctrl+w", "alt+left", "f8" or "wheelup", or else text."""

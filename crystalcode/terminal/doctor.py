@@ -20,7 +20,11 @@ def report() -> str:
     can, full = detect.capabilities(), detect.has_screen()
     answers, (columns, lines) = _answers() if full else ({}, (0, 0))
     synchronized = answers.get("synchronized") == "yes" if can.synchronized is None else can.synchronized
-    found = can._replace(background=can.background or answers.get("background"), synchronized=synchronized)
+    found = can._replace(
+        background=can.background or answers.get("background"),
+        synchronized=synchronized,
+        ambiguous_width=can.ambiguous_width or int(answers.get("ambiguous width", 1)),
+    )
     rows = [
         ("TERM", can.term or "unset", "TERM"),
         ("Front end", f"full screen, {columns}x{lines}" if full else "line by line", "--plain"),

@@ -1,16 +1,21 @@
 """A row is a tuple of (style, text) runs. It is immutable, so comparing and caching come free.
 
-A style is a string of theme roles, such as "muted" or "heading code"; the painter looks them up.
+A style is a string of theme roles, such as "muted" or "heading code"; the painter looks them up. It may
+also carry a link.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from display.paint import text
+from display.paint.style import LINK_MARK
 
 Run = tuple[str, str]
 Row = tuple[Run, ...]
+MAX_ADDRESS_BYTES = 2000  # Terminals drop or cut a longer one.
+_SCHEMES = ("http://", "https://", "mailto:", "file://")
 
 
 def plain(row: Iterable[Run]) -> str:
@@ -50,6 +55,22 @@ def pad(row: Row, columns: int, align: str = "left") -> Row:
 def styled(row: Row, style: str) -> Row:
     """The row in `style`, with its own styles on top."""
     return tuple((f"{style} {own}".strip(), piece) for own, piece in row) if style else row
+
+
+def linked(style: str, url: str) -> str:
+    """The style, carrying a link to `url`. It is unchanged unless that is http, https, mailto or file."""
+    if not url.lower().startswith(_SCHEMES):
+        return style
+    address = re.sub(r"[^!#-;=?-\[\]_a-z~]+", _percent_encoded, url)
+    return f"{style} {LINK_MARK}{address}".lstrip() if len(address) <= MAX_ADDRESS_BYTES else style
+
+
+def _percent_encoded(match: re.Match[str]) -> str:
+    try:
+        data = match[0].encode("utf-8", "surrogateescape")  # A file's name need not be UTF-8.
+    except UnicodeEncodeError:
+        data = match[0].encode("utf-8", "replace")
+    return "".join(f"%{byte:02X}" for byte in data)
 
 
 def lines(runs: Iterable[Run]) -> list[Row]:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 TRUE_COLOUR = 1 << 24
 ATTRIBUTES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7", "strike": "9"}
+LINK_MARK = "@"  # In a style, the word that starts so is the address of a link.
+_CACHED_STYLES = 4096
 _NAMES = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 _LEVELS = (0, 95, 135, 175, 215, 255)
 _BLACK, _BLUE, _WHITE, _GREY = 0, 4, 7, 8  # Indexes. The bright colours start with grey.
@@ -15,22 +17,34 @@ Colour = int | Rgb | None  # A palette index, a true colour, or the terminal's o
 
 
 class Pen(NamedTuple):
-    """SGR parameters; empty for the default."""
+    """SGR parameters, and the address of a link; empty for the default."""
 
     attributes: frozenset[str] = frozenset()
     foreground: str = ""
     background: str = ""
+    link: str = ""
 
     @property
     def marks_blanks(self) -> bool:
-        return bool(self.background) or not self.attributes.isdisjoint(_SEEN_ON_BLANKS)
+        return bool(self.background or self.link) or not self.attributes.isdisjoint(_SEEN_ON_BLANKS)
 
 
 PLAIN = Pen()
 
 
+def link_of(style: str) -> str:
+    """The address that a style carries, if any. Of several, the innermost."""
+    return next((word[1:] for word in reversed(style.split()) if word.startswith(LINK_MARK)), "")
+
+
 def transition(old: Pen, new: Pen) -> str:
-    """The sequence that changes pens. It turns things off by a reset, which every terminal knows."""
+    """The sequences that change pens. A new link ends the last, and so does an empty one."""
+    link = f"\x1b]8;;{new.link}\x1b\\" if new.link != old.link else ""
+    return link if old._replace(link=new.link) == new else link + _rendition(old, new)
+
+
+def _rendition(old: Pen, new: Pen) -> str:
+    """The SGR sequence. It turns things off by a reset, which every terminal knows."""
     lost = (
         old.attributes - new.attributes
         or (old.foreground and not new.foreground)
@@ -125,16 +139,23 @@ def _code(colour: Colour, base: int) -> str:
 class Palette(dict[str, Pen]):
     """Each style's pen, worked out when it is first used."""
 
-    def __init__(self, theme: Mapping[str, str], colours: int, attributes: frozenset[str]) -> None:
+    def __init__(
+        self, theme: Mapping[str, str], colours: int, attributes: frozenset[str], links: bool = False
+    ) -> None:
+        self._links = links
         self._theme = theme
         self._colours = colours
         self._attributes = attributes
 
     def __missing__(self, style: str) -> Pen:
-        attributes, *wanted = parse(" ".join(self._theme.get(role, role) for role in style.split()))
+        if len(self) > _CACHED_STYLES:  # Each link makes another.
+            self.clear()
+        roles = (word for word in style.split() if not word.startswith(LINK_MARK))
+        attributes, *wanted = parse(" ".join(self._theme.get(role, role) for role in roles))
         foreground, background = (_reduced(colour, self._colours) for colour in wanted)
         if background is not None and foreground == background:  # Two colours fell together.
             foreground = _WHITE if background in (_BLACK, _BLUE, _GREY) else _BLACK
         codes = frozenset(ATTRIBUTES[name] for name in attributes & self._attributes)
-        self[style] = Pen(codes, _code(foreground, _FOREGROUND), _code(background, _BACKGROUND))
+        link = link_of(style) if self._links else ""
+        self[style] = Pen(codes, _code(foreground, _FOREGROUND), _code(background, _BACKGROUND), link)
         return self[style]

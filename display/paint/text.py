@@ -1,12 +1,11 @@
 """Measuring and breaking text by terminal cells, and making it safe to show."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
-# Characters that are one cell and one grapheme on every terminal. They spare us loading wcwidth.
+# Characters that are one grapheme each, and one cell unless the medium is wide. They spare us wcwidth.
 _SIMPLE = re.compile(
     "[ -~\xa0-\xac\xae-\u02ff\u0391-\u0482\u2010-\u2027"
     "\u2030-\u205e\u2190-\u22ff\u2500-\u25fc✓✗\u2800-\u28ff]*"
@@ -14,8 +13,25 @@ _SIMPLE = re.compile(
 _SEQUENCES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-9A-Z]"
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _INVISIBLES = r"\xad\u061c\u200b\u200e\u200f\u2060-\u2064\ufeff\U000e0000-\U000e007f"
+# Only these three flags are made of tags. Any others would be a way to hide text.
+_FLAGS = "|".join(
+    "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
+    for region in ("gbeng", "gbsct", "gbwls")
+)
+_SKIN_TONE = "[\U0001f3fb-\U0001f3ff]"
 _MAX_CHARACTERS_PER_COLUMN = 12  # On average over a row. No grapheme worth showing has more.
 _SPARE_CHARACTERS = 32
+
+
+class Medium(NamedTuple):
+    """What layout depends on, of the present terminal. Whatever caches rows has it in its key."""
+
+    wide: bool = False  # Characters of ambiguous width, such as Greek and box drawing, take two cells.
+    narrowed: frozenset[str] = frozenset()  # Those of them that get a stand-in of one cell.
+    strikes: bool = False  # Text can be struck through.
+
+
+medium = Medium()
 
 
 def clean(text: str) -> str:
@@ -23,15 +39,17 @@ def clean(text: str) -> str:
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return re.sub(f"{_SEQUENCES}|[{_CONTROLS}{_INVISIBLES}]", "", text)
+    return re.sub(f"({_FLAGS})|{_SEQUENCES}|[{_CONTROLS}{_INVISIBLES}]", r"\1", text)
 
 
 def reveal(text: str) -> str:
     """Spells hidden characters out instead of dropping them, for text that must be judged."""
-    return re.sub(rf"[{_CONTROLS}{_INVISIBLES}\u200c\u200d]", _spelled, text)
+    return re.sub(rf"({_FLAGS})|[{_CONTROLS}{_INVISIBLES}\u200c\u200d]", _spelled, text)
 
 
 def _spelled(match: re.Match[str]) -> str:
+    if flag := match[1]:
+        return flag
     code = ord(match[0])
     if code < 0x100:
         return f"\\x{code:02x}"
@@ -47,33 +65,67 @@ def is_simple(text: str) -> bool:
     return text.isprintable() if text.isascii() else _SIMPLE.fullmatch(text) is not None
 
 
+def _is_narrow(text: str) -> bool:
+    """Whether each character is sure to take one cell."""
+    if text.isascii():
+        return text.isprintable()
+    return not medium.wide and _SIMPLE.fullmatch(text) is not None
+
+
 def graphemes(text: str) -> Iterator[str]:
-    if text.isascii() or is_simple(text):
-        return iter(text)
+    return iter(text) if text.isascii() or is_simple(text) else _clusters(text)
+
+
+def _clusters(text: str) -> Iterator[str]:
+    """Unicode's graphemes, but a vowel sign that it sets apart, as in Burmese, stays with its letter."""
+    from unicodedata import category
+
     from wcwidth import iter_graphemes
 
-    return iter_graphemes(text)
+    held = ""
+    for grapheme in iter_graphemes(text):
+        if held and not (category(grapheme[0]) == "Mc" and held[0].isalpha()):
+            yield held
+            held = ""
+        held += grapheme
+    if held:
+        yield held
+
+
+def grapheme_width(grapheme: str) -> int:
+    """The cells that it takes. Zero for a control or a stray mark, which are never painted."""
+    return _cells(grapheme, medium.wide and grapheme not in medium.narrowed)
 
 
 @lru_cache(4096)
-def grapheme_width(grapheme: str) -> int:
-    """The cells that it takes. Zero for a control or a stray mark, which are never painted."""
-    if is_simple(grapheme):
+def _cells(grapheme: str, wide: bool) -> int:
+    if is_simple(grapheme) and (grapheme.isascii() or not wide):
         return len(grapheme)
     if grapheme.isascii() or re.search(f"[{_CONTROLS}]", grapheme):
         return 0
+    from unicodedata import category, east_asian_width
+
     from wcwidth import wcswidth, wcwidth
 
-    return max(1, min(2, wcswidth(grapheme))) if wcwidth(grapheme[0]) > 0 else 0
+    # Terminals that follow the C library give a cell to each letter and spacing mark of a syllable.
+    first, *others = (1 if category(character) == "Mc" else wcwidth(character) for character in grapheme)
+    if first <= 0:
+        return 0
+    if wide and east_asian_width(grapheme[0]) == "A":
+        first = 2
+    if re.search(_SKIN_TONE, grapheme):
+        return 2
+    joined = max(first, min(2, wcswidth(grapheme)))
+    return max(joined, first + sum(others)) if category(grapheme[0])[0] in "LM" else joined
 
 
 def width(text: str) -> int:
-    return len(text) if is_simple(text) else sum(map(grapheme_width, graphemes(text)))
+    return len(text) if _is_narrow(text) else sum(map(grapheme_width, graphemes(text)))
 
 
 def fitting(text: str, columns: int) -> int:
     """How many characters fit, without parting a grapheme."""
-    if is_simple(text[: columns + 1]):
+    if _is_narrow(text[: columns + 1]):
         return max(0, min(len(text), columns))
     taken = 0
     for grapheme in graphemes(text):
@@ -97,10 +149,25 @@ def breaks(line: str, columns: int, words: bool = True) -> list[int]:
         starts.append(starts[-1] + end)
 
 
+def cached_breaks(line: str, columns: int) -> list[int]:
+    """`breaks`, for lines that are measured again at every key."""
+    return _breaks_on(medium, line, columns)
+
+
+@lru_cache(256)
+def _breaks_on(_: Medium, line: str, columns: int) -> list[int]:
+    return breaks(line, columns)
+
+
 def _word_end(piece: str, end: int) -> int:
     if piece[end : end + 1] == " ":
         return end + 1
     after_space = piece.rfind(" ", 0, end) + 1
     word = piece[after_space:end]
     # Chinese and Japanese break anywhere, and a word that fills the row has to.
-    return after_space if piece[:after_space].strip() and width(word) <= len(word) else end
+    return after_space if piece[:after_space].strip() and not _has_ideographs(word) else end
+
+
+def _has_ideographs(word: str) -> bool:
+    """By more than width alone, since a Greek or Russian letter may be wide too."""
+    return not is_simple(word) and sum(_cells(grapheme, False) for grapheme in graphemes(word)) > len(word)

@@ -6,12 +6,18 @@ Mode = tuple[str, str]  # What sets it, and what undoes that.
 
 MOUSE = ("\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l")
 NO_ALTERNATE_SCROLL = ("\x1b[?1007l", "\x1b[?1007h")
-KEYBOARD = ("\x1b[>1u", "\x1b[<u")
+KEYBOARD = ("\x1b[>5u", "\x1b[<u")  # Unambiguous keys (1), with their place on a US keyboard (4).
+ALT_SENDS_ESCAPE = ("\x1b[?1036h", "\x1b[?1036l")  # Or xterm types â for Alt+B.
+# Shift+Enter in xterm and tmux. The pen is reset for a terminal that takes this for underlining.
+_OTHER_KEYS = ("\x1b[>4;1m", "\x1b[>4m\x1b[m")
+WIDTH_SAMPLE = "\r─"  # Where it leaves the cursor tells how wide ambiguous characters are.
+ERASE_SAMPLE = "\r\x1b[K"
 _ALTERNATE_SCREEN = ("\x1b[?1049h", "\x1b[?1049l")
 _NO_AUTOWRAP = ("\x1b[?7l", "\x1b[?7h")
 _BRACKETED_PASTE = ("\x1b[?2004h", "\x1b[?25h\x1b[?2004l")  # Its undoing also shows the cursor.
 # The background's colour, synchronized output, alternate scroll and kitty's keyboard.
 _OPENING_QUERIES = "\x1b]11;?\x07\x1b[?2026$p\x1b[?1007$p\x1b[?u"
+_ALT_QUERY = "\x1b[?1036$p"
 _BELOW_THE_SCREEN = 999  # A line that the terminal takes for its last.
 
 
@@ -34,6 +40,11 @@ class Modes:
             return ""
         return self._set(mode) if wanted else self._undoings.pop(on)
 
+    def keep(self, mode: Mode) -> None:
+        """The terminal had this mode before we set it, so it is not to be undone."""
+        on, _ = mode
+        self._undoings.pop(on, None)
+
     def opening(self, can: Capabilities, lines: int, title: str) -> str:
         """The sequence that sets the modes which last while we have the terminal, and asks our queries."""
         # Without a second screen, what was there is scrolled into the history.
@@ -41,10 +52,16 @@ class Modes:
         opening += self._set(_NO_AUTOWRAP)
         if not can.hardware:
             opening += self._set(_BRACKETED_PASTE)
-        if can.xterm:  # The old title goes on the terminal's stack.
-            opening += self._set((f"\x1b[22;0t\x1b]2;{title}\x07", "\x1b[23;0t"))
-        # Asked before the first frame clears the screen, in case a terminal prints them.
-        return opening + _OPENING_QUERIES if can.xterm and can.queries else opening
+        if can.takes_title:  # The old title goes on the terminal's stack. With no stack, ours is blanked.
+            opening += self._set((f"\x1b[22;0t\x1b]2;{title}\x07", "\x1b]2;\x07\x1b[23;0t"))
+        if can.takes_key_modes:
+            opening += self._set(_OTHER_KEYS)
+        if can.xterm and can.queries:
+            # Asked before the first frame clears the screen, in case a terminal prints them.
+            opening += _OPENING_QUERIES
+            if can.takes_key_modes:  # After the query, whose answer says whether to undo it.
+                opening += _ALT_QUERY + self._set(ALT_SENDS_ESCAPE)
+        return opening
 
     def undo(self, last_line: int = _BELOW_THE_SCREEN) -> str:
         """A plain pen, no margins, an empty last line for the shell, and every mode as it was."""

@@ -13,7 +13,7 @@ _BACKLOG_SECONDS = 0.15
 _PATIENCE_SECONDS = 4.0
 _SMALLEST_BYTES = 64
 _LARGEST_BYTES = 1 << 16
-_MAX_UNANSWERED_QUERIES = 3
+_MAX_UNANSWERED_QUERIES = 4  # Two at the opening, and two frames.
 
 
 class Pacer:
@@ -26,6 +26,10 @@ class Pacer:
     @property
     def waiting(self) -> bool:
         return bool(self._flying)
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._flying)
 
     @property
     def answers_due(self) -> int:

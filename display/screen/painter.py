@@ -15,7 +15,7 @@ from display.paint.style import PLAIN, Palette, Pen, transition
 from display.screen import scrolling
 
 T = TypeVar("T")
-Cell = tuple[Pen, str]  # The text is empty in the second cell of a wide character.
+Cell = tuple[Pen, str]  # The text is empty in the later cells of a wide grapheme.
 _BLANK: Cell = (PLAIN, " ")
 _WORTH_SKIPPING = 5  # Fewer equal cells are cheaper to write again than to jump.
 _FLICKER_BYTES = 48  # Less than this is drawn before anyone sees the cursor move.
@@ -61,6 +61,10 @@ class Painter:
         self._must_clear = True
         self.behind = False  # The last frame did not fit its budget.
 
+    def recode(self, charset: Charset) -> None:
+        """Takes another charset. Call `reset` too, since what is on the screen was measured by the last."""
+        self._charset = charset
+
     def restyle(self, palette: Palette) -> None:
         """The next frame repaints the cells whose look has changed."""
         self._palette = palette
@@ -89,6 +93,8 @@ class Painter:
                 spent += len("".join(out[start:]).encode())
             else:
                 self.behind = True
+        if self._pen.link:  # Left open, it would take in whatever is written next, by anyone.
+            self._take(self._pen._replace(link=""))
         if caret:
             self._move(*caret)
         return self._framed("".join(out), caret is not None).encode(self._charset.encoding, "replace")
@@ -129,8 +135,8 @@ class Painter:
                 shown = [cell for part in text.graphemes(piece) for cell in self._charset[part]]
             cells += [space if cell == " " else (pen, cell) for cell in shown]
         if len(cells) > self._columns:
-            _, first_lost = cells[self._columns]
-            del cells[self._columns if first_lost else self._columns - 1 :]  # Never half of a wide one.
+            first_lost = next(x for x in range(self._columns, -1, -1) if cells[x][1])
+            del cells[first_lost:]  # Never part of a wide one.
         while cells and cells[-1] == _BLANK:
             cells.pop()
         return cells
@@ -149,7 +155,8 @@ class Painter:
             if shown and new[x] != (old[x] if x < len(old) else _BLANK):
                 if y == self._y and self._x is not None and 0 < x - self._x < _WORTH_SKIPPING and not unsure:
                     for between in range(self._x, x):
-                        self._put(y, between, new)
+                        if new[between][1]:
+                            self._put(y, between, new)
                 self._put(y, x, new)
                 if unsure and _doubtful(shown):
                     self._x = None  # The next cell is then placed by number, wherever this one ended.
@@ -165,7 +172,9 @@ class Painter:
         elif pen is not self._pen:
             self._take(pen)
         self._out.append(shown)
-        x += 2 if x + 1 < len(cells) and not cells[x + 1][1] else 1
+        x += 1
+        while x < len(cells) and not cells[x][1]:
+            x += 1
         self._x = x if x < self._columns else None
 
     def _erase(self, y: int, x: int) -> None:

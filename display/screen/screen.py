@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 from display.input.decoder import Decoder, guessed_paste
 from display.input.events import Event, Report, Signal
-from display.paint import theme
+from display.paint import text, theme
 from display.paint.glyphs import Charset
 from display.paint.style import Palette
 from display.screen import modes, pacing
@@ -55,7 +55,8 @@ class Screen:
     def adopt(self, descriptor: int, capabilities: Capabilities) -> None:
         """After `drop`: goes on with another terminal, of which nothing is known yet."""
         self.capabilities = capabilities
-        self.charset = Charset(capabilities.encoding, capabilities.glyphs)
+        self._lay_out_for(wide=capabilities.ambiguous_width == 2)
+        self._answers_until_width = 0  # Cursor reports, up to the one that measures the sample.
         self.tty = Tty(descriptor)
         self.size = self.tty.size()
         self.active = False  # False while another program has the terminal, or there is none.
@@ -67,6 +68,11 @@ class Screen:
         self._pacer = pacing.Pacer()
         self._frame = Frame(())
         self.wake()
+
+    def _lay_out_for(self, wide: bool) -> None:
+        can = self.capabilities
+        self.charset = Charset(can.encoding, can.glyphs, wide)
+        text.medium = text.Medium(wide, self.charset.narrowed, "strike" in can.attributes)
 
     def drop(self) -> int:
         """Lets go at once, since the link may be dead: the job's stand-in puts the terminal back.
@@ -116,6 +122,7 @@ class Screen:
 
     def __exit__(self, *_: object) -> None:
         self.hand_back()
+        text.medium = text.medium._replace(strikes=False)  # What is printed from now on has no styles.
 
     def wake(self) -> None:
         with suppress(BlockingIOError):
@@ -135,6 +142,10 @@ class Screen:
         opening = self._modes.opening(can, self.size[1], self._title)
         self._job.changed(self._modes.undo(), self.tty.cooked)
         self._send(opening)
+        if can.queries and can.xterm and can.glyphs == "unicode" and can.ambiguous_width is None:
+            self._query(modes.WIDTH_SAMPLE.encode(can.encoding, "replace"))
+            self._answers_until_width = self._pacer.unanswered
+            self._send(modes.ERASE_SAMPLE)
         self.set_mouse(self._mouse)
         self.repair()
         self._events.append(Signal("returned"))
@@ -239,7 +250,7 @@ class Screen:
         (base, looks), can = self._theme, self.capabilities
         if base == "default":
             base = can.background or self.reports.get("background", base)
-        return Palette({**theme.looks(base, can.colours), **looks}, can.colours, can.attributes)
+        return Palette({**theme.looks(base, can.colours), **looks}, can.colours, can.attributes, can.links)
 
     @property
     def behind(self) -> bool:
@@ -358,6 +369,12 @@ class Screen:
         self.reports[report.topic] = report.value
         if report.topic == "cursor":
             self._pacer.answered(time.monotonic())
+            self._answers_until_width -= 1
+            if self._answers_until_width == 0:
+                self._measured(int(report.value) - 1)
+        elif report.topic == "alt sends escape" and report.value == "yes" and self._modes:
+            self._modes.keep(modes.ALT_SENDS_ESCAPE)
+            self._job.changed(self._modes.undo(), self.tty.cooked)
         elif report.topic == "synchronized" and self.capabilities.synchronized is None:
             self._painter.synchronized = report.value == "yes"
         elif report.topic == "keyboard":
@@ -367,3 +384,13 @@ class Screen:
         elif report.topic == "background":
             self.set_theme(*self._theme)
             self._events.append(Signal("redraw"))
+
+    def _measured(self, cells: int) -> None:
+        """Takes the width of the sample. Any but 1 or 2 is no answer to our question."""
+        if cells not in (1, 2):
+            return
+        self.reports["ambiguous width"] = str(cells)
+        if (cells == 2) != text.medium.wide:
+            self._lay_out_for(wide=cells == 2)
+            self._painter.recode(self.charset)
+            self.repair()

@@ -151,7 +151,7 @@ def test_r10_no_control_in_a_row_reaches_the_terminal(hostile):
     ],
 )
 def test_colours_fall_back_and_stay_distinct_from_their_background(look, colours, codes):
-    assert Palette({}, colours, frozenset())[look][1:] == codes
+    assert Palette({}, colours, frozenset())[look][1:3] == codes
 
 
 def test_the_pacer_tells_a_slow_link_from_a_distant_one():

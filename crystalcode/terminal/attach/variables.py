@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 
 from crystalcode.terminal.detect import PREFIX
-from display.screen.capabilities import OVERRIDES
+from display.screen.capabilities import OVERRIDES, encoding_of, locale_of
 
 # Later commands get these too.
 LOGIN = (
@@ -17,17 +16,19 @@ LOGIN = (
 EVERY = (
     *LOGIN,
     *("TERM", "COLORTERM", "COLORFGBG", "NO_COLOR", "TMUX", "STY", "LANG", "LC_ALL", "LC_CTYPE"),
-    *("VISUAL", "EDITOR"),
+    *("TERM_PROGRAM", "VTE_VERSION", "VISUAL", "EDITOR"),
     *(PREFIX + name for name in OVERRIDES),
 )
 
 
 def own() -> dict[str, str]:
     found = {name: os.environ[name] for name in EVERY if name in os.environ}
-    # Only this process can tell whether it was Python that set LC_CTYPE, over a C locale.
-    character_type = found.pop("LC_CTYPE", "")
-    if character_type and not (found.get("LC_ALL") or (character_type == "C.UTF-8" and sys.flags.utf8_mode)):
-        found["LC_ALL"] = character_type
+    # Only this process can tell whether Python set LC_CTYPE, and what a name with no suffix means here.
+    found.pop("LC_CTYPE", None)
+    if locale := locale_of(os.environ):
+        name, at, variant = locale.partition("@")
+        is_plain = "." in name or name in ("C", "POSIX", "UTF-8")
+        found["LC_ALL"] = locale if is_plain else f"{name}.{encoding_of(locale).upper()}{at}{variant}"
     return found
 
 

@@ -107,7 +107,7 @@ def test_a_takeover_keeps_the_place_and_gives_the_old_terminal_back(product, ser
             second.wait_until(lambda: second.rows[0:3] == top and "more below" in second.text)
             assert first.wait_for_exit() == 0 and first.restored
             assert "Attached from another terminal" in first.text
-            assert first.output.count(b"\x1b[>1u") == first.output.count(b"\x1b[<u") == 1
+            assert first.output.count(b"\x1b[>5u") == first.output.count(b"\x1b[<u") == 1
             say(second, "/copy print", "then press Enter")
             assert second.restored
             second.type("enter")
