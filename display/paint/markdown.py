@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 from typing import TYPE_CHECKING
 
-from display.paint import rows, text
+from display.paint import links, rows, text
+from display.paint.fences import Fences
 from display.paint.highlight import Code
 from display.paint.rows import Row, Run
 from display.paint.table import Table
@@ -27,21 +29,54 @@ _SPANS = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
 
 @cache
 def parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
+    from display.paint import dialect
 
-    # HTML and link definitions show as written: rendering them would hide text.
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+    return dialect.parser()
+
+
+def code_blocks(source: str) -> list[tuple[str, str]]:
+    """The language and the source text of each block of code, fenced or indented, in order."""
+    return _code_blocks(source.replace("\r\n", "\n").removesuffix("\n").split("\n"), MAX_NESTING_LEVELS)
+
+
+def _code_blocks(lines: list[str], levels: int) -> list[tuple[str, str]]:
+    found = []
+    for (kind, language), members in groupby(_classified(lines), lambda member: member[:2]):
+        contents = [content for _, _, content in members]
+        if kind == "fenced":
+            found.append((language, "\n".join(contents)))
+        elif kind == "indented":
+            found.append(("", "\n".join(contents).rstrip()))
+        elif kind == "quoted" and levels:
+            found += _code_blocks(contents, levels - 1)
+    return found
+
+
+def _classified(lines: list[str]) -> Iterator[tuple[str, str, str]]:
+    """Each line's kind, language and content. A blank line does not end indented code."""
+    fences, kind = Fences(), ""
+    for line in lines:
+        own, content = fences.read(line)
+        if own == "prose" and (quote := re.match(" *> ?", line)):
+            kind, content = "quoted", line[quote.end() :]
+        elif (kind, own) != ("indented", "blank"):
+            kind = own
+        yield kind, fences.language if kind == "fenced" else "", content
 
 
 class Markdown:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, growing: bool = False) -> None:
+        """With `growing`, more of its last line is still to come."""
         self.source = source
+        self._growing = growing
 
     def rows(self, columns: int) -> list[Row]:
         source = text.clean(self.source).expandtabs(4)
         tokens = parser().parse(_with_whole_cells(source))
         if any(token.level > MAX_NESTING_LEVELS for token in tokens):
             return rows.wrap([("", source)], columns)
+        if self._growing and (inlines := [token for token in tokens if token.type == "inline"]):
+            inlines[-1].meta["growing"] = True
         return _blocks(iter(tokens), columns)
 
 
@@ -123,8 +158,10 @@ def _inline(parent: Token) -> Row:
         kind, style = token.type.rpartition("_")[0], " ".join(filter(None, styles))
         if token.nesting > 0:
             # Markdown would take the marks out of __init__, 2*3*4 and src/*.py.
-            literal = token.markup == "__" or (
-                token.markup == "*" and re.search(r"[\w/]\Z", rows.plain(runs), re.A)
+            literal = (
+                token.markup == "__"
+                or (token.markup == "*" and re.search(r"[\w/\\]\Z", rows.plain(runs), re.A))
+                or (kind == "s" and not text.medium.strikes)
             )
             styles.append("" if literal else _SPANS.get(kind, ""))
             if literal:
@@ -135,13 +172,25 @@ def _inline(parent: Token) -> Row:
             was_literal = not styles.pop()
             if was_literal:
                 runs.append((style, token.markup))
-            # The label could say anything, so the address is shown too.
-            if kind == "link" and address.removeprefix("mailto:") != rows.plain(runs[label_start:]):
-                runs.append(("muted", f" ({address})"))
+            if kind == "link":
+                runs[label_start:] = _link(tuple(runs[label_start:]), address)
         elif token.type.endswith("break"):  # Models mean their line breaks.
             runs.append(("", "\n"))
         elif token.type == "image":
-            runs += [("link", token.content), ("muted", f" ({token.attrs.get('src', '')})")]
+            runs += _link((("link", token.content),), str(token.attrs.get("src", "")))
+        elif token.type == "code_inline":
+            file = "" if "link" in styles else links.FILES.address(token.content)
+            runs.append((rows.linked(f"{style} code".strip(), file), token.content))
         else:
-            runs.append((f"{style} code".strip() if token.type == "code_inline" else style, token.content))
-    return tuple((style, text.clean(piece)) for style, piece in runs if piece)
+            runs.append((style, token.content))
+    cleaned = tuple((style, text.clean(piece)) for style, piece in runs if piece)
+    return links.with_addresses(cleaned, "growing" in parent.meta)
+
+
+def _link(label: Row, address: str) -> Row:
+    """The label could say anything, so the address is shown too."""
+    from urllib.parse import unquote
+
+    if address.removeprefix("mailto:") != rows.plain(label):
+        label += (("muted", f" ({address})"),)
+    return links.whole(label, links.FILES.address(unquote(address)) or address)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
+from display.paint.fences import FENCE, ITEM, Fences
 from display.paint.highlight import Code
 from display.paint.markdown import CODE_MARGIN, TABLE_RULE, Markdown
 from display.paint.widgets import GAP, Widget, beside
@@ -12,8 +13,6 @@ from display.paint.widgets import GAP, Widget, beside
 _MAX_BLOCK_LINES = 40
 _MAX_BLOCK_CHARACTERS = 4000
 _CODE_LINES = 8  # Code is frozen after this many, where a lexer can start afresh.
-_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}) *([\w+#-]*)")
-_ITEM = re.compile(r"( *)(?:[-*+]|(\d{1,9})[.)]) ")
 
 
 class MarkdownStream:
@@ -34,7 +33,8 @@ class MarkdownStream:
         self._open_lines, self._open_count = self._lines, 0
         self._indent = 0
         self._gap = False
-        self._fence = self._language = ""
+        self._fences = Fences()
+        self._in_fence = False
         self._in_list = False
         self._item_indent = 0
         self._table_head: list[str] = []
@@ -70,28 +70,23 @@ class MarkdownStream:
         return line[at:]
 
     def _take(self, line: str) -> None:
-        if self._fence:
-            self._take_code(line)
-        elif not line.strip():
+        kind, content = self._fences.read(line)
+        if kind == "fenced":
+            self._take_code(line if self._continues else content)
+        elif kind == "opening":
+            if item := ITEM.match(line):  # The marker gets a row alone.
+                self._take_prose(item[0])
             self._break()
-        elif (item := _ITEM.match(line)) and _FENCE.match(line, item.end()):  # The marker gets a row alone.
-            self._take_prose(item[0])
-            self._take(" " * item.end() + line[item.end() :])
-        elif fence := _FENCE.match(line):
-            self._break()
-            self._indent, self._fence, self._language = len(fence[1]), fence[2], fence[3]
+            self._indent, self._in_fence = self._fences.indent, True
             self.code_blocks.append([])
+        elif kind in ("closing", "blank"):
+            self._break()
+            self._in_fence = False
         else:
-            self._take_prose(line)
+            self._take_prose(line, is_code=kind == "indented")
         self._continues = False
 
     def _take_code(self, line: str) -> None:
-        bare, margin = line.strip(), len(line) - len(line.lstrip(" "))
-        if bare.startswith(self._fence) and not bare.strip(self._fence[0]) and margin < self._indent + 4:
-            self._break()
-            self._fence = ""
-            return
-        line = line if self._continues else line[min(margin, self._indent) :]
         self._lines.append(line)
         block = self.code_blocks[-1]
         block.append(block.pop() + line if self._continues and block else line)
@@ -100,8 +95,8 @@ class MarkdownStream:
         ):
             self._freeze()
 
-    def _take_prose(self, line: str) -> None:
-        item, margin = _ITEM.match(line), len(line) - len(line.lstrip(" "))
+    def _take_prose(self, line: str, is_code: bool = False) -> None:
+        item, margin = None if is_code else ITEM.match(line), len(line) - len(line.lstrip(" "))
         heading = line.startswith("#")
         if self._lines and (heading or margin < self._indent or (item and margin <= self._indent)):
             self._freeze()
@@ -134,9 +129,11 @@ class MarkdownStream:
             self.widgets += self._block(self._lines)
             self._lines, self._gap = [], False
 
-    def _block(self, lines: list[str], indent: int | None = None) -> list[Widget]:
+    def _block(self, lines: list[str], indent: int | None = None, growing: bool = False) -> list[Widget]:
         source, indent = "\n".join(lines), self._indent if indent is None else indent
-        widget = beside(Code(source, self._language), CODE_MARGIN) if self._fence else Markdown(source)
+        widget: Widget = Markdown(source, growing)
+        if self._in_fence:
+            widget = beside(Code(source, self._fences.language), CODE_MARGIN)
         return [*self._owed_gap(), self._placed(widget, indent)]
 
     def _owed_gap(self) -> list[Widget]:
@@ -155,18 +152,18 @@ class MarkdownStream:
     def _tail(self) -> list[Widget]:
         partial = self._partial.removesuffix("\r")
         # A line of markers alone could become many things; showing it would only flicker.
-        if not partial.strip(" `~" if self._fence else " `~#*-+=|:>") or (
-            not self._fence and _FENCE.match(partial)
+        if not partial.strip(" `~" if self._in_fence else " `~#*-+=|:>") or (
+            not self._in_fence and FENCE.match(partial)
         ):
             return self._whole_lines()
         margin = len(partial) - len(partial.lstrip(" "))
-        if self._fence:  # A line gets its colours when it is whole; until then they would keep changing.
+        if self._in_fence:  # A line gets its colours when it is whole; until then they would keep changing.
             line = self._placed(beside(Code(partial[min(margin, self._indent) :]), CODE_MARGIN), self._indent)
             return [*(self._whole_lines() or self._owed_gap()), line]
         indent = self._indent if self._lines else self._indent_for(margin)
         if margin < indent:
-            return [*self._whole_lines(), self._dress(Markdown(_closed(partial)))]
-        return self._block([*self._lines, _closed(partial[indent:])], indent)
+            return [*self._whole_lines(), self._dress(Markdown(_closed(partial), growing=True))]
+        return self._block([*self._lines, _closed(partial[indent:])], indent, growing=True)
 
 
 def _settled(lines: list[str]) -> bool:

@@ -63,7 +63,12 @@ def test_markdown_and_its_styles():
     stream = MarkdownStream(SOURCE)
     assert shown(stream.widgets, 30) == SHOWN
     runs = {run for row in stacked(stream.widgets, 80) for run in row}
-    assert {("bold", "bold"), ("code", "code"), ("link", "link"), ("keyword", "return")} <= runs
+    assert {
+        ("bold", "bold"),
+        ("code", "code"),
+        ("link @http://a.test", "link"),
+        ("keyword", "return"),
+    } <= runs
     assert stream.code_blocks == [["def f():", '    return "s"']]
 
 
