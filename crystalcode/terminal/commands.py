@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
@@ -22,6 +21,7 @@ from crystalcode.engine.contract.commands import (
     help_table,
     tree,
 )
+from crystalcode.engine.contract.operator import Menu
 from crystalcode.engine.contract.snapshot import PastCall, Snapshot
 from crystalcode.terminal import appearance
 
@@ -40,9 +40,6 @@ class Surface(Protocol):
 
     def copy(self, text: str, bare: bool) -> Output: ...
 
-    def offer(self, title: str, options: list[tuple[str, str]], take: Callable[[int], Output]) -> bool:
-        """Opens a list to choose from. False if this front end has none."""
-
     def edit(self) -> None: ...
 
     def find(self, text: str) -> Output: ...
@@ -58,7 +55,13 @@ class Surface(Protocol):
 def _copy(surface: Surface, call: Call[Snapshot]) -> Output:
     from crystalcode.terminal import copying
 
-    return copying.copy(surface.controller, surface.copy, surface.offer, call)
+    return copying.copy(surface.controller, surface.copy, call)
+
+
+def _copy_menu(surface: Surface, session: Snapshot, words: list[str]) -> Menu | None:
+    from crystalcode.terminal import copying
+
+    return copying.menu(surface.controller, words)
 
 
 def _show(surface: Surface, call: Call[Snapshot]) -> Output:
@@ -102,6 +105,7 @@ def table(surface: Surface) -> tuple[Command, ...]:
             "Copy the last reply, or another reply, code block or command, as source text",
             partial(_copy, surface),
             tree({"pick": ("print",), "code": ("print",), "command": ("print",), "print": ()}),
+            menu=partial(_copy_menu, surface),
         ),
         Command(
             ("show",),

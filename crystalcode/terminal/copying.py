@@ -12,8 +12,9 @@ from crystalcode.base.wording import counted, one_line
 from crystalcode.conversation import Message
 from crystalcode.engine import Controller
 from crystalcode.engine.contract.commands import Call, Output, Table, parts_of
+from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.contract.snapshot import PastCall, Snapshot
-from display.paint.stream import MarkdownStream
+from display.paint.markdown import code_blocks
 
 _OFFERED, _LISTED = 100, 8
 _GIST_CHARACTERS = 60
@@ -37,19 +38,20 @@ def _pieces(controller: Controller) -> Iterator[_Piece]:
     for number, said in enumerate(controller.latest()):
         if isinstance(said, Message) and said.role == "assistant":
             yield _Piece("reply", said.text.strip(), number)
-            yield from (
-                _Piece("code", "\n".join(lines), number) for lines in MarkdownStream(said.text).code_blocks
-            )
+            yield from (_Piece("code", code, number) for _, code in code_blocks(said.text))
         elif isinstance(said, PastCall) and said.kind == "command" and said.summary:
             yield _Piece("command", said.summary, number)
 
 
-def copy(
-    controller: Controller,
-    send: Callable[[str, bool], Output],
-    offer: Callable[[str, list[tuple[str, str]], Callable[[int], Output]], bool],
-    call: Call[Snapshot],
-) -> Output:
+def menu(controller: Controller, words: list[str]) -> Menu | None:
+    if "pick" not in (words := [word.lower() for word in words]):
+        return None
+    pieces, ending = enumerate(islice(_pieces(controller), _OFFERED), 1), " print" * ("print" in words)
+    choices = [(Option(piece.gist, piece.kind), f"/copy {number}{ending}") for number, piece in pieces]
+    return Menu("Copy", choices) if choices else None
+
+
+def copy(controller: Controller, send: Callable[[str, bool], Output], call: Call[Snapshot]) -> Output:
     is_printed = "print" in (words := [word.lower() for word in call.words])
     first, *rest = [word for word in words if word != "print"] or ["reply"]
     pieces = list(islice(_pieces(controller), _OFFERED))
@@ -61,10 +63,7 @@ def copy(
     if not found:
         raise UserError(f"There is no {_NOUNS.get(first, 'reply')} to copy yet.")
     if first == "pick":
-        options = [(piece.gist, piece.kind) for piece in pieces]
-        return (
-            None if offer("Copy", options, lambda at: send(pieces[at].text, is_printed)) else _table(pieces)
-        )
+        return _table(pieces)
     if first == "code":
         found = [each for each in found if each.message == found[0].message]
     number = [first] if first.isdecimal() else rest or [str(len(found) if first == "code" else 1)]

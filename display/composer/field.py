@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from itertools import accumulate
 
 from display.composer.draft import Draft, is_fold
@@ -14,7 +13,7 @@ from display.paint import rows, text
 from display.paint.rows import Row
 from display.screen import layout
 
-_breaks = lru_cache(256)(text.breaks)
+_breaks = text.cached_breaks
 _MIN_TYPING_COLUMNS = 8  # With fewer, the prompt gives way.
 
 

@@ -24,7 +24,6 @@ class MarkdownStream:
         self.widgets = list(head)
         self._head = len(head)
         self._dress = dress
-        self.code_blocks: list[list[str]] = []  # The lines of each fence, for copying.
         self._frozen = len(head)
         self._partial = ""
         self._lines: list[str] = []
@@ -78,7 +77,6 @@ class MarkdownStream:
                 self._take_prose(item[0])
             self._break()
             self._indent, self._in_fence = self._fences.indent, True
-            self.code_blocks.append([])
         elif kind in ("closing", "blank"):
             self._break()
             self._in_fence = False
@@ -88,8 +86,6 @@ class MarkdownStream:
 
     def _take_code(self, line: str) -> None:
         self._lines.append(line)
-        block = self.code_blocks[-1]
-        block.append(block.pop() + line if self._continues and block else line)
         if len(self._lines) >= _MAX_BLOCK_LINES or (
             len(self._lines) >= _CODE_LINES and _settled(self._lines)
         ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from display.paint import text
 from display.paint.rows import Row
 from display.paint.widgets import Widget
 
@@ -32,7 +33,7 @@ class Log:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self._edition = 0
-        self._columns = 0
+        self._made_for = (0, text.medium)
         self._rows: dict[Widget, list[Row]] = {}
 
     def add(self, build: Callable[[], Sequence[Widget]]) -> Entry:
@@ -72,8 +73,8 @@ class Log:
                 yield (entry, index), widgets[index]
 
     def rows(self, widget: Widget, columns: int) -> list[Row]:
-        if columns != self._columns or len(self._rows) > _CACHED_WIDGETS:
-            self._columns, self._rows = columns, {}
+        if (columns, text.medium) != self._made_for or len(self._rows) > _CACHED_WIDGETS:
+            self._made_for, self._rows = (columns, text.medium), {}
         if widget not in self._rows:
             self._rows[widget] = widget.rows(columns)
         return self._rows[widget]

@@ -69,7 +69,6 @@ def test_markdown_and_its_styles():
         ("link @http://a.test", "link"),
         ("keyword", "return"),
     } <= runs
-    assert stream.code_blocks == [["def f():", '    return "s"']]
 
 
 PIECES = [

@@ -278,7 +278,7 @@ UNLISTED = {
         engine.workspace.search.prefilter:_MAX_MEMBERS base.record:_MAX_FIELDS cli.attach:_MAX_ANSWER_BYTES
         terminal.plain.prompts:_MAX_NUMBER_DIGITS engine.web.markdown engine.web.visible_html
         engine.agent.turn_loop:MAX_READS_AT_ONCE engine.agent.overview:MAX_WAIT_SECONDS engine.editing.syntax
-        engine.workspace.git_config:_MAX_INCLUDES
+        engine.workspace.git_config:_MAX_INCLUDES display.paint.rows:MAX_ADDRESS_BYTES
     """,
 }
 

@@ -41,7 +41,12 @@ class SessionDiff:
         self._net = NetChange(history.store, self._turns)
 
     def _is_wanted(self, path: str) -> bool:
-        return not self._within or any(inside(path, each) for each in self._within)
+        """What a test run leaves in its caches would bury the work, so it shows only when it is named."""
+        if self._within:
+            return any(inside(path, each) for each in self._within)
+        return not any(
+            map(coverage.is_cache, os.path.relpath(path, self._history.store.workspace).split("/"))
+        )
 
     def _file(self, net: Net) -> _File:
         """A file that is asked for by name is not cut."""

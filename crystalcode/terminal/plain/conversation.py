@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import signal
-from collections.abc import Callable
 from contextlib import suppress
 
 from crystalcode.base import wording
@@ -99,9 +98,6 @@ class Conversation(FrontEnd):
 
     def copy(self, text: str, bare: bool) -> Output:
         return text
-
-    def offer(self, title: str, options: list[tuple[str, str]], take: Callable[[int], Output]) -> bool:
-        return False
 
     def edit(self) -> None:
         from display.composer import editor

@@ -18,6 +18,7 @@ from crystalcode.terminal.screen.feed import Feed
 from crystalcode.terminal.screen.overlays.panels import Reader
 from crystalcode.terminal.screen.progress import Progress
 from crystalcode.terminal.screen.state import ScreenState
+from display.paint import links
 from display.paint.rows import Row
 
 KEPT_ENTRIES = 500  # Up to twice as many stay in memory; older ones are read back from the session's file.
@@ -120,6 +121,7 @@ class Mirror:
             self._session_id = now.id
             self._replay(first_entry)
         if now.workspace != self._workspace:
+            links.FILES.root = now.workspace
             recall = self._state.composer.history
             sent_during_launch = [] if self._workspace else recall.entries
             self._workspace, recall.entries = now.workspace, controller.history()

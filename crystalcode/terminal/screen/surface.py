@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import UserError, explained
-from crystalcode.base.wording import counted
 from crystalcode.conversation import Cancelled, Delta, TextDelta
 from crystalcode.engine.contract.commands import Output, Table
 from crystalcode.engine.contract.front_end import Verbatim
-from crystalcode.terminal.screen import keys
+from crystalcode.terminal.screen import clipboard, keys
 from crystalcode.terminal.screen.child_views import ChildViews
 from crystalcode.terminal.screen.overlays.panels import Aside, Quick
 from display.paint import text as plain_text
-from display.screen import clipboard
 
 if TYPE_CHECKING:
     from crystalcode.engine import Controller
@@ -51,26 +48,8 @@ class ScreenSurface:
         if bare:
             self._print(text)
             return None
-        through_screen = "STY" in self._state.environment and "TMUX" not in self._state.environment
-        request = clipboard.request(text, through_screen) if screen.capabilities.xterm else None
-        if request is None:
-            problem = "That is too long for" if screen.capabilities.xterm else "This terminal has no"
-            raise UserError(
-                f"{problem} clipboard requests. Add print to the command, and select it yourself."
-            )
-        screen.tty.write(request)
-        size = counted(text.count("\n") + 1, "line")
-        return f"Sent {size} to the terminal's clipboard. If nothing arrives, add print to the command."
-
-    def offer(self, title: str, options: list[tuple[str, str]], take: Callable[[int], Output]) -> bool:
-        def chosen(index: int | None) -> None:
-            try:
-                self._state.tell(str(take(index) or "") if index is not None else "")
-            except UserError as error:
-                self._state.complain(str(error))
-
-        self._state.choose(title, options, chosen)
-        return True
+        send = screen.tty.write if screen.capabilities.xterm else None
+        return clipboard.copy(text, self._state.environment, send)
 
     def _print(self, text: str) -> None:
         """Prints on the ordinary screen, where the terminal wraps it and a selection is the source text."""

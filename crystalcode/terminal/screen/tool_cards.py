@@ -16,6 +16,7 @@ from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.events import ToolKind
 from crystalcode.terminal import outcomes, verbosity
 from crystalcode.terminal.screen import chrome
+from display.paint import links, rows
 from display.paint.diff import Diff
 from display.paint.rows import Row, Run
 from display.paint.widgets import Hanging, Text, Widget, beside, paragraphs
@@ -30,6 +31,7 @@ _FAILURE_LINES = 6
 _LIVE_LINES = 5
 _DIFF_LINES = 12
 _LINES_WITH_CONTEXT = 4  # A larger change is its own context.
+_NAMED = 4  # Of each kind in a run.
 _SUMMARY_CHARACTERS = 300
 _KEPT_CHARACTERS = 100_000
 _RULES = {"mode": "auto", "author": "auto", "grant": "granted", "sandbox": "sandboxed"}
@@ -98,9 +100,18 @@ class ToolCard:
             printed = outcomes.of_command(printed)[1]
         return "\n".join(filter(None, (self._whole_summary, printed.strip("\n"))))
 
+    def linked(self, style: str) -> str:
+        """The style, with a link if the summary is the path of a file in the workspace."""
+        address = links.FILES.address(self.summary) if self.kind in ("read", "list", "edit", "patch") else ""
+        return rows.linked(style, address) if address else style
+
     def head(self, settings: Settings, *facts: Run) -> Row:
         """The outcome comes before what is least missed when the row is cut."""
-        what: Row = (("bold", wording.title(self.name)), ("", f" {self.summary}".rstrip()))
+        what: Row = (
+            ("bold", wording.title(self.name)),
+            ("", " " * bool(self.summary)),
+            (self.linked(""), self.summary),
+        )
         if self.kind == "command":
             what = (("muted", "$ "), ("", self.summary))
         remarks = [chrome.duration(self._seconds) * (self._seconds >= 1)]
@@ -204,9 +215,11 @@ def of_a_run(
     for kind, group in groupby(
         sorted(quiet, key=lambda card: kinds.index(card.kind)), lambda card: card.kind
     ):
-        subjects = list(dict.fromkeys(map(_subject, group)))
+        named = list({_subject(card): card for card in group}.items())[-1 if kind == "todos" else 0 :]
         head += (("muted", " · " * (len(head) > 1)), ("bold", _VERBS[kind]))
-        head.append(("muted", f" {subjects[-1] if kind == 'todos' else wording.some(subjects, 4)}"))
+        for at, (subject, card) in enumerate(named[:_NAMED]):
+            head += (("muted", ", " if at else " "), (card.linked("muted"), subject))
+        head.append(("muted", f" and {len(named) - _NAMED} more" * (len(named) > _NAMED)))
     folding = folding_of(-1)
     opened = [
         beside(widget, _INDENT)

@@ -139,3 +139,10 @@ def test_it_opens_in_mid_turn_and_spoils_no_undo(product, server):
         terminal.type("enter")
         terminal.wait_for("Undid turn 1")
     assert not list(product.workspace.iterdir())
+
+
+def test_caches_show_only_when_they_are_named(agent):
+    shell(agent, "mkdir -p .pytest_cache/v; echo noise > .pytest_cache/v/ids; echo work > a")
+    assert signed(agent.command("/diff")) == ["+work"] and signed(agent.command("/diff .pytest_cache")) == [
+        "+noise"
+    ]

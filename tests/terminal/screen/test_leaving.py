@@ -31,7 +31,7 @@ def test_r9_s5_a_signal_or_a_dropped_link_saves_and_stops_the_children(product, 
         assert terminal.wait_for_exit(5) == 0
         if number:
             assert terminal.restored and "Session saved" in terminal.text
-            assert terminal.output.count(b"\x1b[>1u") == terminal.output.count(b"\x1b[<u") == 1
+            assert terminal.output.count(b"\x1b[>5u") == terminal.output.count(b"\x1b[<u") == 1
     assert not is_running(int((product.workspace / "pid").read_text()))
     assert "Interrupted before it finished" in next((product.home / "sessions").iterdir()).read_text()
     assert "unsent" in (product.home / "prompt-history.jsonl").read_text()

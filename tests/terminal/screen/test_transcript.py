@@ -215,7 +215,7 @@ def test_copy_offers_answers_code_and_commands(product):
         assert terminal.clipboard.endswith("**Done.**")
         terminal.type("/copy 3", "enter")
         terminal.wait_until(lambda: terminal.clipboard == "echo  'two  spaces'")
-        say(terminal, "/copy pick", "Copy")
+        say(terminal, "/copy pick", "─ Copy ─")
         terminal.type("down", "enter")
         terminal.wait_until(lambda: terminal.clipboard == "ls -l")
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from display.input.events import Event
-from display.paint import rows
+from display.paint import rows, text
 from display.paint.highlight import LEXERS
 from display.paint.rows import Row
 from display.paint.widgets import PANEL_EDGE_COLUMNS, Widget, panel
@@ -86,7 +86,8 @@ class Pane:
     def __init__(self, widgets: Sequence[Widget]) -> None:
         self._more_below = False
         self._widgets = widgets
-        self._made_for, self._top = (0, 0), 0
+        self._made_for: tuple[object, ...] = ()
+        self._top = 0
         self._height = 1
         self._rows: list[Row] = []
         self._unmade: Iterator[Row] = iter(())
@@ -98,8 +99,8 @@ class Pane:
         return bool(lines) and (self._more_below or len(self._rows) > self._height)
 
     def rows(self, columns: int, height: int) -> list[Row]:
-        if (columns, LEXERS.edition) != self._made_for:
-            self._made_for, self._rows = (columns, LEXERS.edition), []
+        if (made_for := (columns, text.medium, LEXERS.edition)) != self._made_for:
+            self._made_for, self._rows = made_for, []
             self._unmade = (row for widget in self._widgets for row in widget.rows(columns))
         self._rows += islice(self._unmade, max(0, self._top + height + 1 - len(self._rows)))
         self._top, self._height = max(0, min(self._top, len(self._rows) - height)), height
