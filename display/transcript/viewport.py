@@ -65,7 +65,9 @@ class Viewport:
         if len(page) < height:  # The anchor is kept, for when the window is narrow again.
             page = self._last_page()
         self._page = [anchor for anchor, _ in page]
-        shown = [rows.styled(row, "match") if anchor.place == self.selected else row for anchor, row in page]
+        shown = [
+            (("match", rows.plain(row)),) if anchor.place == self.selected else row for anchor, row in page
+        ]
         shown = [rows.marked(row, self.highlight, "match") for row in shown] if self.highlight else shown
         return shown + [()] * (height - len(shown))
 
