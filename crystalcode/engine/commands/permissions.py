@@ -34,7 +34,7 @@ def _allowed(session: Session, grant: Grant) -> str:
     shown = _spelled(session, name)
     if name == _FOLDER:
         return f"Read in the folder {subject}"
-    if is_prefix or (tool and tool.kind == "command" and grant.fingerprint != name):
+    if is_prefix or (tool and tool.kind in ("command", "background") and grant.fingerprint != name):
         words = f"Run commands that start with: {subject}" if is_prefix else f"Run exactly: {subject}"
         return words if name == "bash" else f"{words} (with {shown})"
     if grant.fingerprint == name:

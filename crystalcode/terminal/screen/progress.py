@@ -50,7 +50,7 @@ class Progress:
         elif isinstance(event, events.Reviewing):
             self.set("Extended Review" if event.extended else "Reviewing")
         elif isinstance(event, events.ToolStarted):
-            self._is_command = event.kind == "command"
+            self._is_command = event.kind in ("command", "background")
         elif isinstance(event, events.ToolApproved):
             self.set("Running Command" if self._is_command else f"Running {wording.title(event.call.name)}")
         elif isinstance(event, events.Retrying):

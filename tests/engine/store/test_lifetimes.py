@@ -88,11 +88,11 @@ def test_processes_on_one_home_lose_nothing_of_each_other_s(product, server):
     server.otherwise = lambda request: (
         Say("ok") if request.results else call("bash", command=f": {request.said[0]}")
     )
-    switches = ["tools", "calls", "results", "commands", "thinking", "review"]
+    switches = ["approvals", "calls", "results", "thinking", "review", "tools"]
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda name: product.command(stdin=f"{name}\na\ny\n/verbose {name} off\n"), switches))
+        list(pool.map(lambda name: product.command(stdin=f"{name}\na\ny\n/verbose {name}\n"), switches))
     assert {grant["fingerprint"][2:] for grant in product.load("permissions.json")["grants"]} == set(switches)
-    assert [product.load("config.json")[f"verbose{name.capitalize()}"] for name in switches] == [False] * 6
+    assert [product.load("config.json")[f"verbose{name.capitalize()}"] for name in switches] == [False] * 5 + [True]
     assert len(listing.sessions(Home())) == 6
 
 

@@ -353,8 +353,8 @@ def test_the_card_shows_the_url_and_offers_to_remember(product, server):
     url = f"{server.origin}/page"
     server.script[:] = [call("webfetch", url=url), call("webfetch", url=url), Say("Finished.")]
     with open_screen(product) as terminal:
-        say(terminal, "go", "S Session")
-        assert url in terminal.text and "A Always" in terminal.text and "whole host" in terminal.text
+        say(terminal, "go", "S This host this session")
+        assert url in terminal.text and "whole host" in terminal.text
         terminal.type("s")
         terminal.wait_for("Finished.")
     assert len(server.other_requests) == 2

@@ -19,7 +19,7 @@ from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
 
 _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
-_THIS_CALL = {"S": "The same this session", "A": "The same always"}
+_HOW_LONG = {"S": "this session", "A": "always"}
 _MORE_STYLE = "warning bold"
 _MIN_PADDING_CHARACTERS = 80
 _REASON_ROWS = 3
@@ -145,10 +145,11 @@ class Approval(Overlay):
         offer, self._offered = self._proposal.offer, phrases.offered(self._proposal)
         remembered = [(each.key.upper(), each.label, each.label) for each in self._choices[1:-1]]
         wide = [(each.key.upper(), each.label, offer.short_label) for each in self._offered if offer]
+        what = "This host" if self._proposal.assessment.host else "The same"
         if self._shows_more:
-            wide += [(key, _THIS_CALL[key], short) for key, _, short in remembered]
+            wide += [(key, f"{what} {_HOW_LONG[key]}", short) for key, _, short in remembered]
         elif not (wide or has_scope):
-            wide = [(key, _THIS_CALL[key], short) for key, _, short in remembered[:1]]
+            wide = [(key, f"{what} {_HOW_LONG[key]}", short) for key, _, short in remembered[:1]]
         keys = [("Y", "Once", "Once"), *wide, ("N", "Deny", "Deny"), ("R", "Deny and say why", "Reason")]
         keys.append(("?", "Less", "Less") if self._shows_more else ("?", "More", "More"))
         most = max(1, min(2 + 2 * self._shows_more, box.height - _MIN_CALL_ROWS - has_scope))
