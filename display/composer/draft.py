@@ -18,21 +18,66 @@ MAX_FOLDS = 2048  # As many as there are surrogates.
 MAX_UNDO_STEPS = 500
 _FIRST_FOLD = 0xD800
 _MAX_GRAPHEME_CHARACTERS = 64
+# The flag of a region such as Wales is spelled in tag characters, which anywhere else only hide text.
+_BLACK_FLAG, _FLAG_CHARACTERS = "\U0001f3f4", 8
+_OPEN_FLAG = _BLACK_FLAG + "[\U000e0030-\U000e0039\U000e0061-\U000e007a]{0,6}"
+# Hebrew to Myanmar, Tagalog to Vedic, and their later kin: each mark there has a key of its own.
+_MARKS_TYPED_APART = "[\u0590-\u109f\u1700-\u1cff\ua800-\ua95f\ua980-\uabff\U00010a00-\U00011fff]"
 
 
 def is_fold(character: str) -> bool:
     return "\ud800" <= character <= "\udfff"
 
 
+def _clean(new: str, before: str = "") -> str:
+    """Like `text.clean`, but keeps flags, also one that the text `before` it has begun."""
+    begun = re.search(rf"{_OPEN_FLAG}\Z", before) if _BLACK_FLAG in before else None
+    head = begun[0] if begun else ""
+    if not head and _BLACK_FLAG not in new:
+        return text.clean(new)
+    pieces = re.split(f"({_OPEN_FLAG}(?:\U000e007f|\\Z))", head + new)
+    pieces[::2] = map(text.clean, pieces[::2])
+    whole = "".join(pieces)
+    return whole[len(head) if whole.startswith(head) else len(head[:1]) :]
+
+
+def _is_large(piece: str) -> bool:
+    return len(piece) > FOLD_CHARACTERS or piece.count("\n") >= FOLD_LINES
+
+
+class _Fold:
+    """Text behind a label. It keeps count as it grows, so that a label costs nothing."""
+
+    def __init__(self, content: str, is_token: bool = False) -> None:
+        self.pieces: list[str] = []
+        self._is_token = is_token
+        self._characters = self._line_ends = self._lines = 0
+        self.add(content)
+
+    def add(self, more: str) -> None:
+        self.pieces.append(more)
+        self._characters += len(more)
+        if body := more.rstrip("\n"):
+            self._lines = self._line_ends + body.count("\n") + 1
+        self._line_ends += more.count("\n")
+
+    def label(self) -> str:
+        if self._is_token:
+            return text.flat(self.pieces[0])
+        size = f"{self._lines:,} lines" if self._lines > 1 else f"{self._characters:,} characters"
+        return f"[Pasted {size}]"
+
+
 class Draft:
     def __init__(self) -> None:
         self.text = ""
         self.caret = 0
-        self._folds: list[str] = []
-        self._tokens: set[str] = set()
+        self.killed = ""  # What was last cut.
+        self._folds: list[_Fold] = []
         self._undo: deque[tuple[str, int]] = deque(maxlen=MAX_UNDO_STEPS)
-        self._typed_to: int | None = None  # Typing on from here joins the last undo step.
-        self._killed = ""
+        # The present run of typing: where it began, where it goes on, and the undo steps that it has made.
+        self._typed_from = self._typed_steps = 0
+        self._typed_to: int | None = None
 
     @property
     def whole(self) -> str:
@@ -40,14 +85,11 @@ class Draft:
         return self._unfolded(self.text)
 
     def _unfolded(self, piece: str) -> str:
-        return piece.translate(dict(enumerate(self._folds, _FIRST_FOLD))) if self._folds else piece
+        contents = ("".join(fold.pieces) for fold in self._folds)
+        return piece.translate(dict(enumerate(contents, _FIRST_FOLD))) if self._folds else piece
 
     def label(self, fold: str) -> str:
-        content = self._folds[ord(fold) - _FIRST_FOLD]
-        if content in self._tokens:
-            return text.flat(content)
-        lines = content.rstrip("\n").count("\n") + 1
-        return f"[Pasted {lines:,} lines]" if lines > 1 else f"[Pasted {len(content):,} characters]"
+        return self._folds[ord(fold) - _FIRST_FOLD].label()
 
     def replace(self, start: int, end: int, new: str, joins_undo: bool = False) -> None:
         if self.text[start:end] == new:
@@ -58,42 +100,70 @@ class Draft:
         self.text = self.text[:start] + new + self.text[end:]
         self.caret, self._typed_to = start + len(new), None
 
-    def type(self, character: str) -> None:
-        same_word = self._typed_to == self.caret and character != " "
-        self.replace(self.caret, self.caret, character, joins_undo=same_word)
+    def type(self, typed: str, as_paste: bool = False) -> None:
+        """Inserts a key's character, or many. A run of typing that would slow the draft down is folded."""
+        if not (typed := _clean(typed, self._just_before())):
+            return
+        if self._typed_to != self.caret:
+            self._typed_from, self._typed_steps = self.caret, 0
+        same_word = self._typed_to == self.caret and typed != " "
+        self._typed_steps += not same_word
+        self.replace(self.caret, self.caret, typed, joins_undo=same_word)
+        run = self.text[self._typed_from : self.caret]
+        may_fold = as_paste or len(self.text) > MAX_UNFOLDED_CHARACTERS
+        if (may_fold and _is_large(run)) or (len(typed) > 1 and is_fold(run[0])):
+            self._fold_run(run)
         self._typed_to = self.caret
 
+    def _just_before(self) -> str:
+        before = self.text[max(0, self.caret - _FLAG_CHARACTERS) : self.caret]
+        if before and is_fold(before[-1]):
+            return self._folds[ord(before[-1]) - _FIRST_FOLD].pieces[-1][-_FLAG_CHARACTERS:]
+        return before
+
+    def _fold_run(self, run: str) -> None:
+        """Makes the run of typing one fold, and one undo step."""
+        if is_fold(run[0]):
+            self._folds[ord(run[0]) - _FIRST_FOLD].add(run[1:])
+        start = self._typed_from
+        for _ in range(min(self._typed_steps, len(self._undo))):
+            self._undo.pop()
+        self.text, self.caret, self._typed_steps = self.text[:start] + self.text[self.caret :], start, 1
+        self.replace(start, start, run[0] if is_fold(run[0]) else self._folded(run))
+
+    def end_typing(self) -> None:
+        """What is typed next starts a run of its own."""
+        self._typed_to = None
+
     def paste(self, pasted: str, fold: bool = True) -> None:
-        pasted = text.clean(pasted)
-        large = pasted.count("\n") >= FOLD_LINES or len(pasted) > FOLD_CHARACTERS
-        if (large and fold) or len(pasted) > MAX_UNFOLDED_CHARACTERS:
-            pasted = self._folded(pasted)
-        self.replace(self.caret, self.caret, pasted)
+        pasted = _clean(pasted)
+        shown = self._folded(pasted) if fold and _is_large(pasted) else self._bounded(pasted)
+        self.replace(self.caret, self.caret, shown)
 
     def token(self, content: str) -> None:
         """Inserts text that is kept exactly, and moved over or deleted as one."""
-        self._tokens.add(content)
-        self.replace(self.caret, self.caret, self._folded(content))
+        self.replace(self.caret, self.caret, self._folded(content, is_token=True))
 
     def set(self, new: str) -> None:
         """Replaces the draft with text typed before, which is folded only if it would slow typing down."""
-        new = text.clean(new)
-        self.replace(0, len(self.text), self._folded(new) if len(new) > MAX_UNFOLDED_CHARACTERS else new)
+        self.replace(0, len(self.text), self._bounded(_clean(new)))
 
-    def _folded(self, content: str) -> str:
+    def _bounded(self, content: str) -> str:
+        return self._folded(content) if len(content) > MAX_UNFOLDED_CHARACTERS else content
+
+    def _folded(self, content: str, is_token: bool = False) -> str:
         if len(self._folds) == MAX_FOLDS:
             return content
-        self._folds.append(content)
+        self._folds.append(_Fold(content, is_token))
         return chr(_FIRST_FOLD + len(self._folds) - 1)
 
     def take(self) -> str:
         """Empties the draft for good."""
-        whole = self.whole
-        self._killed = self._unfolded(self._killed)
+        whole, killed = self.whole, self._unfolded(self.killed)
         self.text, self.caret, self._typed_to = "", 0, None
         self._folds.clear()
-        self._tokens.clear()
         self._undo.clear()
+        self.killed = self._bounded(killed)
         return whole
 
     def undo(self) -> None:
@@ -102,14 +172,20 @@ class Draft:
 
     def kill(self, to: int) -> None:
         start, end = sorted((self.caret, to))
-        self._killed = self.text[start:end] or self._killed
+        self.killed = self.text[start:end] or self.killed
         self.replace(start, end, "")
 
     def delete(self, to: int) -> None:
         self.replace(min(self.caret, to), max(self.caret, to), "")
 
+    def backspace(self) -> None:
+        """Deletes a grapheme, or only its last character in a script such as Thai or Devanagari."""
+        start = self.before()
+        is_apart = self.caret - start > 1 and re.match(_MARKS_TYPED_APART, self.text[start : self.caret])
+        self.delete(self.caret - 1 if is_apart else start)
+
     def yank(self) -> None:
-        self.replace(self.caret, self.caret, self._killed)
+        self.replace(self.caret, self.caret, self.killed)
 
     def transpose(self) -> None:
         middle = self.before() if self.caret == self.line_end() else self.caret

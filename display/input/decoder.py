@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import re
+from functools import lru_cache
 
 from display.input import keys
 from display.input.events import Event, Key, Paste
@@ -10,8 +12,8 @@ from display.input.events import Event, Key, Paste
 MAX_PASTE_BYTES = 8 * 1024 * 1024
 _MAX_SEQUENCE_BYTES = 128
 _BEL, _TAB, _ESC, _SPACE, _DEL = 0x07, 0x09, 0x1B, 0x20, 0x7F
-_MIN_GUESSED_PASTE_KEYS = 4
-_PASTED_KEYS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
+_CONTROL = rb"[\0-\x1f\x7f]"
+_text_key = lru_cache(4096)(Key)  # Making one costs several times as much as finding it.
 _PASTE_END = b"\x1b[201~"
 # What must follow each introducer for it to be a terminal's answer, not Alt and a letter.
 _STRINGS = {ord("]"): b"0123456789", ord("P"): b"0123456789>!", ord("_"): b"G"}
@@ -60,11 +62,16 @@ class Decoder:
                 parsed = self._in_paste(self._paste, data, at)
             elif self._string is not None:
                 parsed = self._in_string(self._string, data, at)
-            elif data[at] == _ESC:
-                self._text.reset()
+            elif data[at] == _ESC:  # An answer may come between the bytes of a character, which is kept.
                 parsed = self._escape(data, at)
+            elif data[at] < _SPACE or data[at] == _DEL:
+                self._text.reset()
+                parsed = at + 1, keys.control(data[at])
             else:
-                parsed = at + 1, self._plain(data[at])
+                control = re.compile(_CONTROL).search(data, at)
+                end = control.start() if control else len(data)
+                events += map(_text_key, re.sub("[\x80-\x9f]", "", self._text.decode(data[at:end])))
+                parsed = end, None
             if parsed is None:
                 break
             at, event = parsed
@@ -72,13 +79,6 @@ class Decoder:
                 events.append(event)
         self._buffer = data[at:]
         return events
-
-    def _plain(self, byte: int) -> Key | None:
-        if byte < _SPACE or byte == _DEL:
-            self._text.reset()
-            return keys.control(byte)
-        text = self._text.decode(bytes([byte]))[-1:]
-        return Key(text) if text and not "\x80" <= text <= "\x9f" else None
 
     def _escape(self, data: bytes, at: int) -> _Parsed:
         if at + 1 == len(data):
@@ -157,11 +157,3 @@ class Decoder:
             return end, None
         self._paste = None
         return end + len(_PASTE_END), Paste(body.decode(self._encoding, "replace"), self._paste_refused)
-
-
-def guessed_paste(events: list[Event]) -> list[Event]:
-    """Takes several keys in one read for a paste, on a terminal that does not mark pastes."""
-    pieces = [_PASTED_KEYS.get(event.name, event.name) if isinstance(event, Key) else "" for event in events]
-    if len(pieces) >= _MIN_GUESSED_PASTE_KEYS and all(len(piece) == 1 for piece in pieces):
-        return [Paste("".join(pieces))]
-    return events

@@ -89,6 +89,10 @@ def test_i8_a_pause_inside_a_character_loses_nothing():
     assert Decoder("koi8-r").feed("да".encode("koi8-r")) == [Key("д"), Key("а")]
 
 
+def test_an_answer_inside_a_character_loses_nothing():
+    assert decode(b"\xe4\xb8\x1b[3;9R\xad") == [Report("cursor"), Key("中")]
+
+
 def test_i2_a_paste_is_one_event_however_large_or_split(monkeypatch):
     body = "a\r\x1b[A中\x1b[20" * 100_000
     wire = f"\x1b[200~{body}\x1b[201~\r".encode()
