@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.commands import Command, split
 from crystalcode.engine.contract.operator import Option
 from crystalcode.engine.contract.snapshot import Completion
 from crystalcode.engine.workspace.fence import Fence
+from crystalcode.engine.workspace.path_index import PathIndex
 from crystalcode.engine.workspace.walk import Walker
 
 MAX_INDEXED_PATHS = 200_000
 MAX_COMPLETED_CHARACTERS = 300  # Of a command's line, or of a path.
-_MAX_CANDIDATES = 300
 _MAX_OFFERED = 50
 _FRESH_SECONDS = 10
 
@@ -49,22 +49,6 @@ def _for_command(
     return Completion(len(line) - len(word), [*map(Option, choices)], [*map(_quoted, choices)], whole)
 
 
-class _Index(Record):
-    workspace: str = ""
-    paths: str = ""  # Each between two line feeds.
-    lowered: str = ""  # The same in lower case, at the same offsets.
-
-    def holding(self, query: str) -> list[str]:
-        """The first paths that hold a query in lower case."""
-        _, paths, lowered = self
-        found: list[str] = []
-        end = 0
-        while len(found) < _MAX_CANDIDATES and 0 <= (at := lowered.find(query, end + 1)) < len(paths) - 1:
-            start, end = lowered.rfind("\n", 0, at) + 1, lowered.index("\n", at)
-            found.append(paths[start:end])
-        return found
-
-
 class Completer:
     """It lists the workspace's files on a thread, so that typing never waits, and then calls `ready`."""
 
@@ -77,28 +61,27 @@ class Completer:
         self._commands = commands
         self._subject_of = subject_of
         self._ready = ready
-        self._index = _Index()
+        self._index, self._workspace = PathIndex(()), ""
         self._listed_at = float("-inf")
         self._listing = False
 
     def _list(self, fence: Fence) -> None:
         start, room = len(fence.workspace.rstrip("/")) + 1, MAX_INDEXED_PATHS
-        chunks, lowered = [], []
+        by_depth: defaultdict[int, list[str]] = defaultdict(list)
         try:
             # A folder at a time: one sort of everything would hold the interpreter, and so the keys.
             for folder in Walker(fence, fence.workspace, Cancel()).folders():
                 names = sorted([*folder.files, *folder.others, *(f"{name}/" for name in folder.folders)])
                 paths = (folder.path[start:] + name for name in names[:room])
-                chunks.append(
-                    "".join(f"\n{p}" for p in paths if p.isprintable() and len(p.lower()) == len(p))
-                )
-                lowered.append(chunks[-1].lower())
+                by_depth[folder.path.count("/")] += (path for path in paths if path.isprintable())
                 if (room := room - len(names)) <= 0:
                     break
-            self._index = _Index(fence.workspace, "".join([*chunks, "\n"]), "".join([*lowered, "\n"]))
+            listed = (path for depth in sorted(by_depth) for path in by_depth.pop(depth))
+            self._index, self._workspace = PathIndex(listed, self._index), fence.workspace
         finally:
             self._listed_at, self._listing = time.monotonic(), False
             self._ready()
+        self._index.warm_up()
 
     def complete(self, fence: Fence, text: str, caret: int) -> Completion | None:
         is_slash = caret == len(text) and text.startswith("/")
@@ -109,20 +92,14 @@ class Completer:
         match = re.search(r"(?:^|\s)@(\S*)\Z", before_caret[-MAX_COMPLETED_CHARACTERS:])
         if not match:
             return None
-        index, typed = self._index, match[1]
-        here = index.workspace == fence.workspace
+        typed, here = match[1], self._workspace == fence.workspace
         if not self._listing and not (here and time.monotonic() - self._listed_at < _FRESH_SECONDS):
             self._listing = True
             threading.Thread(target=self._list, args=(fence,), daemon=True).start()
-        query = typed.lower()
-
-        def rank(path: str) -> tuple[bool, bool]:
-            """The exact path first, then names that start so."""
-            name = path.rstrip("/").rpartition("/")[2]
-            return path != typed, not name.lower().startswith(query)
-
-        if not (here and (found := sorted(index.holding(query), key=rank)[:_MAX_OFFERED])):
+        if not (here and (matches := self._index.search(typed, _MAX_OFFERED))):
             return None
+        found = [match.path for match in matches]
         words = [f"@{_quoted(path)}" + ("" if path.endswith("/") else " ") for path in found]
         start = len(before_caret) - len(f"@{typed}")
-        return Completion(start, [*map(Option, found)], words, complete=typed in found, is_path=True)
+        stands = typed in found or matches[0].is_loose  # Enter must not turn @somebody into a file.
+        return Completion(start, [*map(Option, found)], words, complete=stands, is_path=True)
