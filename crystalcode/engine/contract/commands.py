@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -111,29 +112,44 @@ class Command(Record):
     raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
     menu: Callable[[Any, list[str]], Menu | None] | None = None  # A picker in place of those words' output.
 
+    def words_in(self, text: str) -> list[str]:
+        """Where its arguments name a path or a dir, words are read as terminals quote a dropped file."""
+        if not re.search(r"\b(path|dir)\b", self.arguments):
+            return split(text)
+        from crystalcode.base import dropped_paths
+
+        return dropped_paths.split(text)
+
     def runs_while_busy(self, words: list[str]) -> bool:
         pattern = self.busy_forms
         return pattern is not None and bool(re.fullmatch(pattern, " ".join(words), re.I | re.S))
 
 
-def is_command(line: str) -> bool:
-    """A message may well start with a path, such as /usr/bin/env."""
-    return re.match(r"/[A-Za-z][\w-]*(\s|$)", line.lstrip()) is not None
+def is_command(line: str, commands: Callable[[], Sequence[Command]] = tuple) -> bool:
+    """A message may well start with a path: /usr/bin/env, or /tmp if that exists and names no command."""
+    if not (match := re.match(r"/([A-Za-z][\w-]*)(?:\s+(\S)|\s*$)", line.lstrip())):
+        return False
+    is_about_a_path = match[2] and os.path.lexists(f"/{match[1]}")
+    return not is_about_a_path or any(match[1].lower() in command.names for command in commands())
 
 
 def split(line: str) -> list[str]:
-    """Double quotes hold a path with spaces together."""
+    """Double quotes hold words together."""
     return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"?|(\S+)', line)]
 
 
 def find(commands: Sequence[Command], line: str) -> tuple[Command, list[str]]:
     if "\0" in line:  # No path or setting can hold one.
         raise UserError("The command holds a NUL character. Type it again.")
-    verb, *words = split(line.lstrip()[1:])
+    verb, *rest = line.lstrip()[1:].split(None, 1)
     for command in commands:
         if verb.lower() in command.names:
-            return command, line.split(None, 1)[1:] if command.raw else words
-    raise UserError(f"/{verb}: unknown command. /help lists them.")
+            return command, rest if command.raw else command.words_in("".join(rest))
+    from difflib import get_close_matches
+
+    close = get_close_matches(verb.lower(), [name for command in commands for name in command.names], 1, 0.7)
+    advice = f"Is /{close[0]} meant?" if close else "/help lists them. If it is a path, put it in quotes."
+    raise UserError(f"/{verb}: unknown command, so nothing was sent. {advice}")
 
 
 def help_table(commands: Sequence[Command]) -> Table:
