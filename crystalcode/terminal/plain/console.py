@@ -6,6 +6,7 @@ import os
 import re
 import select
 import signal
+import sys
 import termios
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,7 +18,18 @@ from display.paint.glyphs import Charset
 from display.paint.text import clean
 
 MAX_LINE_BYTES = 8 * 1024 * 1024
-_TTY_LINE_BYTES = 4095  # The kernel drops what is typed past this, unseen.
+_LINUX_LINE_BYTES, _POSIX_LINE_BYTES = 4096, 255
+
+
+def _line_limit(descriptor: int) -> int:
+    """The bytes of a line, without its end, past which the kernel drops what is typed, unseen."""
+    try:
+        limit = os.fpathconf(descriptor, "PC_MAX_CANON")
+    except (OSError, ValueError):
+        limit = -1
+    # Linux's C libraries answer with POSIX's minimum, whatever the kernel holds.
+    is_unknown = limit <= 0 or (sys.platform == "linux" and limit == _POSIX_LINE_BYTES)
+    return (_LINUX_LINE_BYTES if is_unknown else limit) - 1
 
 
 class Console:
@@ -29,6 +41,7 @@ class Console:
         self._encoding = "utf-8" if charset.encoding == "ascii" else charset.encoding
         self._lines: deque[bytes] = deque()
         self._open_line = b""
+        self._line_limit = _line_limit(0) if self.interactive else 0
         self._at_line_start = True
         self._wake, self._waker = os.pipe()
         os.set_blocking(self._waker, False)
@@ -103,10 +116,10 @@ class Console:
         except OSError:
             chunk = b""
         *lines, self._open_line = (self._open_line + chunk).split(b"\n")
-        if self.interactive and any(len(line) >= _TTY_LINE_BYTES for line in lines):
+        if self.interactive and any(len(line) >= self._line_limit for line in lines):
             lines = [b""]
             self.line(
-                f"[Error] The terminal cut that line at {_TTY_LINE_BYTES:,} bytes, so it was not sent. "
+                f"[Error] The terminal cut that line at {self._line_limit:,} bytes, so it was not sent. "
                 "Use /edit."
             )
         self._lines += lines
