@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from display.composer.draft import Draft, is_fold
+from display.input.bursts import Burst, GuessedPaste
 from display.input.events import Event, Key, Paste
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.screen import layout
+
+if TYPE_CHECKING:
+    from display.composer.vim.modes import Vim
 
 _breaks = text.cached_breaks
 _MIN_TYPING_COLUMNS = 8  # With fewer, the prompt gives way.
@@ -21,56 +26,94 @@ def _go(where: Callable[[Draft], int]) -> Callable[[Draft], None]:
     return lambda draft: setattr(draft, "caret", where(draft))
 
 
-# The keys, what help calls them, and what they do.
-EDITING: tuple[tuple[tuple[str, ...], str, Callable[[Draft], None]], ...] = (
-    (("left", "ctrl+b"), "", _go(Draft.before)),
-    (("right", "ctrl+f"), "", _go(Draft.after)),
-    (("backspace", "shift+backspace"), "", lambda draft: draft.delete(draft.before())),
-    (("delete", "ctrl+d"), "", lambda draft: draft.delete(draft.after())),
-    (("home", "ctrl+a"), "Start of the line", _go(Draft.line_start)),
-    (("end", "ctrl+e"), "End of the line", _go(Draft.line_end)),
-    (("alt+b", "ctrl+left", "alt+left"), "A word back", _go(Draft.word_start)),
-    (("alt+f", "ctrl+right", "alt+right"), "A word on", _go(Draft.word_end)),
-    (("ctrl+w",), "Cut back to a space", lambda draft: draft.kill(draft.word_start(by_spaces=True))),
-    (("alt+backspace", "ctrl+backspace"), "Cut a word back", lambda draft: draft.kill(draft.word_start())),
-    (("alt+d", "ctrl+delete"), "Cut a word on", lambda draft: draft.kill(draft.word_end())),
-    (("ctrl+u",), "Cut to the line's start", lambda draft: draft.kill(draft.line_start())),
-    (("ctrl+k",), "Cut to its end", lambda draft: draft.kill(max(draft.line_end(), draft.after()))),
-    (("ctrl+y",), "Put back what was cut", Draft.yank),
-    (("ctrl+t",), "Swap two characters", Draft.transpose),
-    (("ctrl+_", "ctrl+/", "ctrl+-", "ctrl+shift+-"), "Undo", Draft.undo),
+class Edit:
+    """What a key can do to a draft. Users' files of bindings hold its name, so that never changes."""
+
+    def __init__(
+        self, name: str, keys: tuple[str, ...], meaning: str, action: Callable[[Draft], None]
+    ) -> None:
+        self.name, self.keys, self.meaning, self.action = name, keys, meaning, action
+
+
+NEW_LINE = Edit(
+    "new-line", ("ctrl+j", "alt+enter", "shift+enter", "ctrl+enter"), "New line", lambda d: d.type("\n")
 )
-NEWLINE_KEYS = ("ctrl+j", "alt+enter", "shift+enter", "ctrl+enter")
-_ACTIONS = {name: action for names, _, action in EDITING for name in names}
+EDITING = (
+    NEW_LINE,
+    Edit("left", ("left", "ctrl+b"), "A character back", _go(Draft.before)),
+    Edit("right", ("right", "ctrl+f"), "A character on", _go(Draft.after)),
+    Edit("delete-back", ("backspace", "shift+backspace"), "Delete back", Draft.backspace),
+    Edit("delete", ("delete", "ctrl+d"), "Delete on", lambda d: d.delete(d.after())),
+    Edit("line-start", ("home", "ctrl+a"), "Start of the line", _go(Draft.line_start)),
+    Edit("line-end", ("end", "ctrl+e"), "End of the line", _go(Draft.line_end)),
+    Edit("word-left", ("alt+b", "ctrl+left", "alt+left"), "A word back", _go(Draft.word_start)),
+    Edit("word-right", ("alt+f", "ctrl+right", "alt+right"), "A word on", _go(Draft.word_end)),
+    Edit("cut-to-space", ("ctrl+w",), "Cut back to a space", lambda d: d.kill(d.word_start(by_spaces=True))),
+    Edit(
+        "cut-word-back",
+        ("alt+backspace", "ctrl+backspace"),
+        "Cut a word back",
+        lambda d: d.kill(d.word_start()),
+    ),
+    Edit("cut-word", ("alt+d", "ctrl+delete"), "Cut a word on", lambda d: d.kill(d.word_end())),
+    Edit("cut-to-start", ("ctrl+u",), "Cut to the line's start", lambda d: d.kill(d.line_start())),
+    Edit("cut-to-end", ("ctrl+k",), "Cut to its end", lambda d: d.kill(max(d.line_end(), d.after()))),
+    Edit("put-back", ("ctrl+y",), "Put back what was cut", Draft.yank),
+    Edit("swap", ("ctrl+t",), "Swap two characters", Draft.transpose),
+    Edit("undo", ("ctrl+_", "ctrl+/", "ctrl+-", "ctrl+shift+-"), "Undo", Draft.undo),
+)
+_DEFAULT_EDITS = {key: edit for edit in EDITING for key in edit.keys}
 
 
 class Field:
     def __init__(self, multiline: bool = False, masked: bool = False) -> None:
         self.draft = Draft()
+        self.edits: Mapping[str, Edit] = _DEFAULT_EDITS  # By key.
+        self.vim: Vim | None = None
         self._multiline = multiline
         self._masked = masked
+        self._selected: tuple[str, int] | None = None  # The draft and its caret, while all of it is selected.
         self._top = 0
         self._columns = 80
         self._goal_column = 0  # What Up and Down aim for, while the caret is where they left it.
         self._goal_caret: int | None = None
 
+    def select_all(self) -> None:
+        """Until the next key: a space or an editing key goes on with the draft, other text replaces it."""
+        self._selected = self.draft.text, self.draft.caret
+
+    @property
+    def is_selected(self) -> bool:
+        return self._selected == (self.draft.text, self.draft.caret)
+
     def handle(self, event: Event) -> bool:
         """Applies a key or a paste to the draft. False if the event is not an edit."""
-        draft = self.draft
+        handled = self.vim.handle(event) if self.vim else self.edit(event)
+        if handled:
+            self._selected = None
+        return handled
+
+    def edit(self, event: Event) -> bool:
+        """Like `handle`, without Vim's modes."""
         if isinstance(event, Paste):
-            draft.paste(event.text if self._multiline else text.flat(event.text).strip())
+            self._insert(event, event.text if self._multiline else text.flat(event.text).strip())
         elif not isinstance(event, Key):
             return False
         elif event.is_text:
-            if text.clean(event.name):
-                draft.type(event.name)
-        elif event.name in NEWLINE_KEYS and self._multiline:
-            draft.type("\n")
-        elif event.name in _ACTIONS:
-            _ACTIONS[event.name](draft)
+            self._insert(event, event.name)
+        elif (edit := self.edits.get(event.name)) and (self._multiline or edit is not NEW_LINE):
+            edit.action(self.draft)
         else:
             return False
         return True
+
+    def _insert(self, event: Key | Paste, new: str) -> None:
+        if self.is_selected and not new.startswith(" "):
+            self.draft.set("")
+        if isinstance(event, Key | Burst):
+            self.draft.type(new, as_paste=isinstance(event, GuessedPaste))
+        else:
+            self.draft.paste(new)
 
     def _shown(self) -> tuple[Row, Sequence[int]]:
         """The draft as runs, and where in them each of its characters starts."""
@@ -100,7 +143,8 @@ class Field:
         self, prompt: Row, columns: int, height: int, hint: str = ""
     ) -> tuple[list[Row], tuple[int, int]]:
         """At most `height` rows, and the caret's place among them."""
-        prompt = prompt if columns - rows.width(prompt) >= _MIN_TYPING_COLUMNS else ()
+        prompts = self.vim.prompts(prompt) if self.vim else [prompt]
+        prompt = next((row for row in prompts if columns - rows.width(row) >= _MIN_TYPING_COLUMNS), ())
         margin = rows.width(prompt)
         self._columns = columns - margin
         runs, offsets = self._shown()
@@ -113,6 +157,8 @@ class Field:
             rows.part(runs, start, end - 1 if whole.endswith("\n", start, end) else end)
             for start, end in spans
         ]
+        if self.is_selected:
+            shown = [rows.styled(piece, "match") for piece in shown]
         if not whole and hint:
             shown = [rows.clip((("muted", hint),), self._columns - 1)]
         return rows.hang(shown, prompt), (row - top, margin + text.width(whole[starts[row] : at]))

@@ -4,10 +4,12 @@ from hypothesis import strategies as st
 
 from display.composer.field import EDITING, Field
 from display.composer.history import History
+from display.input.bursts import Burst
 from display.input.events import Key, Paste
 from display.paint import rows
 
-NAMES = {name for names, _, _ in EDITING for name in names} | {"ctrl+j"}
+NAMES = {key for edit in EDITING for key in edit.keys}
+WALES = "🏴\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
 
 
 def typed(*keys):
@@ -29,6 +31,20 @@ def typed(*keys):
         (["🇩🇪🇫🇷", "left", "backspace"], "|🇫🇷"),
         (["e\u0301x", "home", "right"], "e\u0301|x"),
         (["e\u0301x", "home", "delete"], "|x"),
+        (["ไก่", "backspace"], "ไก|"),
+        (["น้ำ", "backspace"], "น้|"),
+        (["क्षि", "backspace", "backspace"], "क्|"),
+        (["கொ", "backspace"], "க|"),
+        (["بَ", "backspace"], "ب|"),
+        (["कि", "home", "delete"], "|"),
+        (["ae\u0323\u0302", "backspace"], "a|"),
+        (["a1\ufe0f\u20e3", "backspace"], "a|"),
+        (["a\u1112\u1161\u11ab", "backspace"], "a|"),
+        ([Paste(f"a{WALES}b")], f"a{WALES}b|"),
+        ([WALES, "a", WALES, "backspace"], f"{WALES}a|"),
+        ([Burst(WALES[:3]), Burst(WALES[3:] + "a")], f"{WALES}a|"),
+        ([Paste(f"a{WALES[1:]}{WALES}{WALES[1:]}"), WALES[1:]], f"a{WALES}|"),
+        ([Paste(WALES[:-1] + WALES[1:])], "🏴|"),
         (["one two/three", "ctrl+w"], "one |"),
         (["one two/three", "alt+backspace"], "one two/|"),
         (["one two", "alt+b", "alt+b", "alt+d", "end", "ctrl+y"], " twoone|"),

@@ -1,0 +1,1 @@
+"""Vim's keys for a draft. Nothing here is loaded until they are turned on."""
