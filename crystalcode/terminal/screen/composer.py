@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from display.composer.picker import Picker
 
 _MOST_OFFERS = 8
+_REMEMBERED_COMMANDS = 20
 
 
 class Composer:
@@ -23,10 +25,43 @@ class Composer:
         self.draft = self.field.draft
         self.history = History()
         self.complete: Callable[[str, int], Completion | None] = lambda text, caret: None
-        self._offered_for: tuple[str, int] | None = None
+        self._commands: deque[str] = deque(maxlen=_REMEMBERED_COMMANDS)  # Those that were typed.
+        self._offered_for: tuple[str, int, bool] | None = None
         self._offer: tuple[Completion, Picker] | None = None
         self._seen = False  # The picker has been on screen.
         self._moved = False  # The operator has moved in it, or closed it.
+
+    def use_vim(self, wanted: bool) -> None:
+        if not wanted:
+            self.field.vim = None
+        elif not self.field.vim:
+            from display.composer.vim.modes import Vim
+
+            self.field.vim = Vim(self.field, lambda older: self.history.step(self.draft, older))
+
+    @property
+    def is_in_normal_mode(self) -> bool:
+        return bool(self.field.vim and self.field.vim.is_normal)
+
+    @property
+    def is_empty(self) -> bool:
+        """A command that came back, and has not been touched since, is in no key's way."""
+        return not self.draft.text or self.field.is_selected
+
+    def take(self) -> str:
+        """Empties the draft, to send it."""
+        message = self.draft.take()
+        if message.lstrip().startswith("/"):
+            self._commands.append(message.strip())
+        if self.field.vim:
+            self.field.vim.begin_draft()
+        return message
+
+    def return_command(self, line: str) -> None:
+        """Puts a typed command that failed back, to be mended. Behind a newer draft, the history has it."""
+        if line in self._commands and not self.draft.text:
+            self.restore(line)
+            self.field.select_all()
 
     def restore(self, message: str) -> None:
         """Puts a message back in the draft, with its images still attached."""
@@ -40,7 +75,7 @@ class Composer:
 
     def prepend(self, message: str) -> None:
         """Puts a message back ahead of what has been typed since."""
-        self.restore("\n".join(filter(None, (message, self.draft.whole))))
+        self.restore("\n".join(filter(None, (message, "" if self.is_empty else self.draft.whole))))
 
     def reconsider(self) -> None:
         """What can be offered has changed, though the draft has not."""
@@ -48,9 +83,12 @@ class Composer:
             self._offered_for = None
 
     def _current(self) -> tuple[Completion, Picker] | None:
-        state = (self.draft.text, self.draft.caret)
+        draft = self.draft
+        state = (draft.text, draft.caret, self.is_in_normal_mode or self.field.is_selected)
         if state != self._offered_for:
-            offer = None if self.history.is_showing(self.draft) else self.complete(*state)
+            offer = (
+                None if state[2] or self.history.is_showing(draft) else self.complete(draft.text, draft.caret)
+            )
             self._offered_for, self._offer = state, None
             if offer:
                 from display.composer.picker import Item, Picker

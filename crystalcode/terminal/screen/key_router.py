@@ -10,6 +10,7 @@ from display.composer.field import Field
 from display.input.events import Event, Key
 
 if TYPE_CHECKING:
+    from crystalcode.terminal.screen.keymap import Keymap
     from crystalcode.terminal.screen.overlays.overlay import Overlay
 
 
@@ -17,6 +18,8 @@ class KeyRouter:
     def __init__(self, field: Field) -> None:
         self.seconds = 0.4
         self.typed_at = 0.0
+        self.keymap: Keymap | None = None  # None while the keys are the usual ones.
+        self.pressed = ""  # The latest key.
         self._field = field
         self._shown: Overlay | None = None  # The one in full view.
         self._shown_at = 0.0
@@ -71,7 +74,7 @@ class KeyRouter:
 
     def _to_draft(self, event: Event) -> bool:
         draft = self._field.draft
-        if event == Key("enter"):
+        if event == Key("enter") and "enter" not in self._field.edits:
             self._owes_line = draft.text or None
             return True
         if self._owes_line == draft.text and isinstance(event, Key) and event.is_text:

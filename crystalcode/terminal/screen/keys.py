@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import UserError
-from crystalcode.base.record import Record
-from display.composer.field import EDITING, NEWLINE_KEYS
+from crystalcode.terminal.screen.keymap import Binding, Keymap, spelled
+from display.composer.field import EDITING, NEW_LINE
 
 if TYPE_CHECKING:
     from crystalcode.terminal.screen.state import ScreenState
 
 
-class Binding(Record):
-    keys: tuple[str, ...]
-    meaning: str
-    action: Callable[[ScreenState], object]
-    on_empty: bool = False  # With a draft, the key edits it.
-    anywhere: bool = False  # Even under an overlay.
-
-
 def _enter(state: ScreenState) -> None:
-    draft = state.composer.draft
-    if draft.text[: draft.caret].endswith("\\"):
+    composer, draft = state.composer, state.composer.draft
+    if draft.text[: draft.caret].endswith("\\") and not composer.is_in_normal_mode:
         draft.replace(draft.caret - 1, draft.caret, "\n")
-    elif not state.composer.accept_partial():
-        state.submit(draft.take())
+    elif not composer.accept_partial():
+        state.submit(composer.take())
 
 
 def _escape(state: ScreenState) -> None:
@@ -39,25 +32,29 @@ def _escape(state: ScreenState) -> None:
         state.view.follow()
         if state.controller and state.controller.in_mid_turn:
             state.controller.interrupt(may_retract=True)
-    state.composer.draft.set("")
+    elif not state.composer.field.vim:  # There Esc is pressed out of habit.
+        state.composer.draft.set("")
+
+
+def _leave(state: ScreenState) -> None:
+    state.leave_on_second_press(spelled(state.router.pressed))
 
 
 def _interrupt(state: ScreenState) -> None:
-    draft = state.composer.draft
+    is_empty = state.composer.is_empty
     if state.overlay and not state.overlay.stops_the_turn:
         state.overlay.dismiss()
-    elif state.queue and not draft.text and not state.overlay:
+    elif state.queue and is_empty and not state.overlay:
         state.composer.restore(state.take_back())
     elif state.controller and state.is_busy:
-        state.controller.interrupt(may_retract=not draft.text)
-    elif draft.text:
-        draft.set("")
+        state.controller.interrupt(may_retract=is_empty)
     else:
-        state.leave_on_second_press("Ctrl+C")
+        state.composer.draft.set("")
+        if is_empty:
+            _leave(state)
 
 
 def _history(state: ScreenState) -> None:
-
     entries = list(dict.fromkeys(reversed(state.composer.history.entries)))
 
     def recall(index: int | None) -> None:
@@ -102,81 +99,117 @@ def _page(direction: int) -> Callable[[ScreenState], object]:
 
 
 BINDINGS = (
-    Binding(("enter",), "Send; while busy, queue. On empty, send the queue now", _enter),
+    Binding("send", ("enter",), "Send; while busy, queue. On empty, send the queue now", _enter),
     Binding(
-        ("ctrl+c",), "Take back a queued message, interrupt, clear, or twice exit", _interrupt, anywhere=True
+        "interrupt",
+        ("ctrl+c",),
+        "Take back a queued message, interrupt, clear, or twice exit",
+        _interrupt,
+        anywhere=True,
     ),
     Binding(
+        "exit",
         ("ctrl+d",),
         "On empty, twice: exit",
-        lambda state: state.leave_on_second_press("Ctrl+D"),
+        _leave,
         on_empty=True,
     ),
-    Binding(("escape",), "Close a list, clear the draft, or else interrupt", _escape),
-    Binding(("tab",), "Complete, or go to the next mode", _tab),
-    Binding(("shift+tab",), "Next mode", _next_mode),
+    Binding("escape", ("escape",), "Close a list, clear the draft, or else interrupt", _escape),
+    Binding("complete", ("tab",), "Complete, or go to the next mode", _tab),
+    Binding("next-mode", ("shift+tab",), "Next mode", _next_mode),
     Binding(
-        ("up", "ctrl+p"), "A row up, or an earlier message", lambda state: state.composer.step(older=True)
+        "up",
+        ("up", "ctrl+p"),
+        "A row up, or an earlier message",
+        lambda state: state.composer.step(older=True),
     ),
     Binding(
-        ("down", "ctrl+n"), "A row down, or a later message", lambda state: state.composer.step(older=False)
+        "down",
+        ("down", "ctrl+n"),
+        "A row down, or a later message",
+        lambda state: state.composer.step(older=False),
     ),
-    Binding(("ctrl+r",), "Search earlier messages", _history),
+    Binding("search-history", ("ctrl+r",), "Search earlier messages", _history),
     Binding(
+        "paste-image",
         ("ctrl+v",),
         "Attach the clipboard's image",
         _paste_image,
     ),
-    Binding(("f6",), "Quick prompts", lambda state: state.run_command("/quick")),
-    Binding(("f7",), "Child agents", lambda state: state.run_command("/child")),
-    Binding(("f8",), "Write in your editor", _edit),
+    Binding("quick-prompts", ("f6",), "Quick prompts", lambda state: state.run_command("/quick")),
+    Binding("child-agents", ("f7",), "Child agents", lambda state: state.run_command("/child")),
+    Binding("editor", ("f8",), "Write in your editor", _edit),
     Binding(
-        ("f9",), "The evidence of a pursuit", lambda state: state.run_command("/pursue evidence", quiet=False)
+        "evidence",
+        ("f9",),
+        "The evidence of a pursuit",
+        lambda state: state.run_command("/pursue evidence", quiet=False),
     ),
-    Binding(("pageup",), "Scroll back", _page(-1), anywhere=True),
-    Binding(("pagedown",), "Scroll on", _page(1), anywhere=True),
-    Binding(("ctrl+up",), "Scroll a line back", lambda state: state.view.scroll(-1), anywhere=True),
-    Binding(("ctrl+down",), "Scroll a line on", lambda state: state.view.scroll(1), anywhere=True),
-    Binding(("ctrl+home",), "To the start", lambda state: state.view.to_start(), anywhere=True),
-    Binding(("ctrl+end",), "To the end", lambda state: state.view.follow(), anywhere=True),
+    Binding("page-up", ("pageup",), "Scroll back", _page(-1), anywhere=True),
+    Binding("page-down", ("pagedown",), "Scroll on", _page(1), anywhere=True),
+    Binding("folds", ("ctrl+t",), "On empty: open or close what is folded, as a click does", lambda state: state.browse_folds(state.router.pressed), on_empty=True),
     Binding(
-        ("ctrl+t",),
-        "On empty: open or close what is folded, as a click does",
-        lambda state: state.browse_folds("ctrl+t"),
-        on_empty=True,
+        "scroll-up", ("ctrl+up",), "Scroll a line back", lambda state: state.view.scroll(-1), anywhere=True
     ),
-    Binding(("ctrl+f",), "On empty: search the conversation", lambda state: state.find(""), on_empty=True),
     Binding(
+        "scroll-down", ("ctrl+down",), "Scroll a line on", lambda state: state.view.scroll(1), anywhere=True
+    ),
+    Binding(
+        "scroll-to-start", ("ctrl+home",), "To the start", lambda state: state.view.to_start(), anywhere=True
+    ),
+    Binding("scroll-to-end", ("ctrl+end",), "To the end", lambda state: state.view.follow(), anywhere=True),
+    Binding(
+        "find", ("ctrl+f",), "On empty: search the conversation", lambda state: state.find(""), on_empty=True
+    ),
+    Binding(
+        "background",
         ("ctrl+b",),
         "On empty: send the running command to the background",
         lambda state: state.run_command("/background"),
         on_empty=True,
     ),
     Binding(
+        "show-reads",
         ("ctrl+o",),
         "On empty: show or hide what all reads found",
         lambda state: state.run_command("/verbose tools"),
         on_empty=True,
     ),
     Binding(
+        "show-commands",
         ("ctrl+g",),
         "On empty: show or hide the end of all commands' output",
         lambda state: state.run_command("/verbose commands"),
         on_empty=True,
     ),
     Binding(
-        ("?",), "On empty: this help", lambda state: state.run_command("/help", quiet=False), on_empty=True
+        "help",
+        ("?",),
+        "On empty: this help",
+        lambda state: state.run_command("/help", quiet=False),
+        on_empty=True,
     ),
-    Binding(("ctrl+l",), "Repaint the screen", lambda state: state.screen.repair(), anywhere=True),
-    Binding(("ctrl+z",), "Suspend", lambda state: state.screen.suspend(), anywhere=True),
+    Binding("repaint", ("ctrl+l",), "Repaint the screen", lambda state: state.screen.repair(), anywhere=True),
+    Binding("suspend", ("ctrl+z",), "Suspend", lambda state: state.screen.suspend(), anywhere=True),
 )
-BY_KEY = {key: binding for binding in BINDINGS for key in binding.keys}
+DEFAULT_KEYMAP = Keymap((BINDINGS[0], NEW_LINE, *BINDINGS[1:], *EDITING[1:]))
 
 
-def help_rows() -> list[tuple[str, ...]]:
-    def spelled(keys: tuple[str, ...]) -> str:
-        return ", ".join(key.title().replace("Escape", "Esc").replace("Page", "Page ") for key in keys[:2])
+def in_force(state: ScreenState) -> Keymap:
+    return state.router.keymap or DEFAULT_KEYMAP
 
-    rows: list[tuple[str, ...]] = [(spelled(binding.keys), binding.meaning) for binding in BINDINGS]
-    rows.insert(1, (f"{spelled(NEWLINE_KEYS)}, \\ Enter", "New line"))
-    return rows + [(spelled(keys), meaning) for keys, meaning, _ in EDITING if meaning]
+
+def binding_of(state: ScreenState, key: str) -> Binding | None:
+    state.router.pressed, vim = key, state.composer.field.vim
+    return None if vim and vim.claims(key) else in_force(state).bindings.get(key)
+
+
+def rebind(state: ScreenState, home: str) -> list[str]:
+    """Takes up the file of bindings in the data directory, and says what is wrong with it."""
+    if not os.path.lexists(path := os.path.join(home, "keys.json")):
+        return []
+    from crystalcode.terminal.screen import keymap_file
+
+    keymap, problems = keymap_file.load(path, DEFAULT_KEYMAP)
+    state.router.keymap, state.composer.field.edits = keymap, keymap.edits
+    return problems
