@@ -32,7 +32,14 @@ def tables():
             ("Field", "Default", "Meaning"),
             *((f"`{'.'.join(s.path)}`", default(s), s.meaning) for s in settings.TABLE if s.meaning),
         ],
-        "keys": [("Key", "Effect"), *keys.help_rows()],
+        "keys": [("Key", "Effect"), *keys.DEFAULT_KEYMAP.help_rows()],
+        "actions": [
+            ("Action", "Keys", "Effect"),
+            *(
+                (f"`{name}`", ", ".join(f"`{key}`" for key in action.keys), action.meaning)
+                for name, action in keys.DEFAULT_KEYMAP.actions.items()
+            ),
+        ],
         "commands": [commands.headers, *((f"`{usage}`", effect) for usage, effect in commands.rows)],
         **catalogue.tables(),
     }

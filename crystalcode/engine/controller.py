@@ -192,7 +192,7 @@ class Controller:
 
     def submit(self, message: str) -> None:
         """Takes a message, a slash command or a `!` line. An empty one sends the queue now."""
-        if _is_command(message) and (self.in_mid_turn or self._held):
+        if (self.in_mid_turn or self._held) and self._is_command(message):
             self.command(message)
             return
         if message:
@@ -218,6 +218,7 @@ class Controller:
             self._start(*find(self.commands(line), line), line, quiet)
         except Exception as error:
             self._answer(error, quiet)
+            self._front_end.command_failed(line)
 
     def next_mode(self) -> None:
         modes = list(self._session.library.modes)
@@ -343,7 +344,7 @@ class Controller:
     def _advance(self) -> None:
         while self._queue and self.is_open and not (self.job or self._held or self._front_end.is_leaving()):
             message = self._queue.pop(0)
-            if _is_command(message):
+            if self._is_command(message):
                 self.command(message)
             elif message.startswith("!") and message[1:].strip() and not isinstance(message, Verbatim):
                 self._begin("shell", partial(self._shell, message[1:].strip()))
@@ -369,6 +370,9 @@ class Controller:
 
     # Slash commands.
 
+    def _is_command(self, message: str) -> bool:
+        return not isinstance(message, Verbatim) and is_command(message, partial(self.commands, message))
+
     def _subject_of(self, command: Command) -> Session | Snapshot:
         return self._session if command in _own_commands() else self.snapshot
 
@@ -377,7 +381,11 @@ class Controller:
         unasked = partial(command.run, Call(subject, None, words, Cancel()))
 
         def work(cancel: Cancel) -> Output:
-            output = command.run(Call(subject, self._front_end.dialogue(cancel), words, cancel))
+            try:
+                output = command.run(Call(subject, self._front_end.dialogue(cancel), words, cancel))
+            except UserError:
+                self._jobs.post(partial(self._front_end.command_failed, line))
+                raise
             return None if quiet else output.make() if isinstance(output, Later) else output
 
         def list_instead() -> None:
@@ -392,7 +400,7 @@ class Controller:
         if self._compacting and not is_harmless:
             raise UserError("That cannot run during compaction. Wait, or press Ctrl+C.")
         if command.replaces and (self.is_working or self._held):
-            self._queue, self._held = [*filter(_is_command, self._queue)], False
+            self._queue, self._held = [*filter(self._is_command, self._queue)], False
         if command.slow and job:
             self._jobs.aside(unasked, self._report)
         elif is_harmless and not command.slow and self._front_end.post:
@@ -436,10 +444,6 @@ class Controller:
             self._images.append(marker)
             return f"{unmarked(marker)} goes with your next message."
         return None
-
-
-def _is_command(message: str) -> bool:
-    return not isinstance(message, Verbatim) and is_command(message)
 
 
 def _own_commands() -> Sequence[Command]:

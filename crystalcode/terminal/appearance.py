@@ -125,6 +125,13 @@ def commands(save: Save) -> tuple[Command, ...]:
             tree(SWITCH),
         ),
         Command(
+            ("vim",),
+            "[on|off]",
+            "Edit the draft with Vim's keys, on the full screen",
+            lambda call: f"Vim keys: {_flip(save, call, Settings.vim_keys)}",
+            tree(SWITCH),
+        ),
+        Command(
             ("statusline",),
             "[on|off|reset|field...]",
             "Show or choose the status bar's fields",

@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from display.input.decoder import Decoder, guessed_paste
+from display.input.bursts import Bursts
+from display.input.decoder import Decoder
 from display.input.events import Event, Report, Signal
 from display.paint import text, theme
 from display.paint.glyphs import Charset
@@ -41,6 +42,7 @@ class Screen:
     ) -> None:
         self.escape_seconds = 0.1
         self.guess_paste = False
+        self._bursts = Bursts()
         self._job = job or Job()
         self._title = title
         self._theme: tuple[str, Mapping[str, str]] = ("default", {})
@@ -361,7 +363,7 @@ class Screen:
         for report in (event for event in events if isinstance(event, Report)):
             self._on_report(report)
         events = [event for event in events if not isinstance(event, Report)]
-        self._events += guessed_paste(events) if self.guess_paste else events
+        self._events += self._bursts.gather(events, self.guess_paste, quiet)
 
     def _on_report(self, report: Report) -> None:
         if report.topic == "alternate scroll" and report.topic in self.reports:

@@ -260,7 +260,7 @@ UNLISTED = {
         engine.extensions.plugins.status_fields:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
         engine.completion:MAX_COMPLETED_CHARACTERS engine.agent.side_question:MAX_REMEMBERED_QUESTIONS
-        run.answer:_MAX_MISFITS_NAMED engine.completion:_MAX_CANDIDATES engine.completion:_MAX_OFFERED
+        run.answer:_MAX_MISFITS_NAMED engine.workspace.path_index engine.completion:_MAX_OFFERED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS

@@ -234,6 +234,7 @@ class Settings:
         "How long a lone Esc waits for the rest of a sequence",
     )
     guess_paste = Setting("guessPaste", False, values.switch, "Take keys that arrive together for a paste")
+    vim_keys = Setting("vimKeys", False, values.switch, "Edit the draft with Vim's keys")
     todo_bar = Setting("todoBar", True, values.switch, "Show unfinished todos above the status bar")
     todo_rows = Setting("todoBarRows", 4, values.count(MIN_TODO_ROWS, MAX_TODO_ROWS), "How many")
     verbose_calls = Setting("verboseCalls", True, values.switch, "Show tool calls")

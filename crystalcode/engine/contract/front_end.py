@@ -85,6 +85,9 @@ class FrontEnd:
     def report(self, outcome: Output | Exception, at_once: bool = False) -> None:
         """Shows what a command gave, or what a job failed with. `at_once` if the command needed no job."""
 
+    def command_failed(self, line: str) -> None:
+        """A slash command was unknown, refused or wrong. `report` gives the reason."""
+
     def hint(self, text: str) -> None:
         """Shows in passing what a command that a key stands for gave."""
 

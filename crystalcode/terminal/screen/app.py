@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from crystalcode.terminal.attach.attachment import Attachment
     from crystalcode.terminal.attach.link import Link
     from crystalcode.terminal.screen.front_end import ScreenFrontEnd
-    from crystalcode.terminal.screen.keys import Binding
+    from crystalcode.terminal.screen.keymap import Binding
 
 _LAUNCH_POLL_SECONDS = 0.002
 _WHEEL_LINES = 3
@@ -156,7 +156,7 @@ class App:
 
     def _handle(self, event: Event) -> None:
         state = self.state
-        binding = _binding_of(event.name) if isinstance(event, Key) else None
+        binding = _binding_of(state, event.name) if isinstance(event, Key) else None
         is_letter = isinstance(event, Key) and event.is_text and not binding
         self._stale |= not is_letter or bool(state.hint or state.overlay)
         if isinstance(event, Signal):
@@ -191,19 +191,19 @@ class App:
 
     def _press(self, event: Event, binding: Binding | None) -> None:
         state = self.state
-        name, overlay = event.name if isinstance(event, Key) else "", state.overlay
-        if name not in ("ctrl+c", "ctrl+d"):
+        overlay = state.overlay
+        if not (binding and binding.name in ("interrupt", "exit")):
             state.hint = ""
         if overlay:
             if not state.router.route(overlay, event) and binding and binding.anywhere:
                 binding.action(state)
-        elif binding and not (binding.on_empty and state.composer.draft.text):
+        elif binding and (state.composer.is_empty or not binding.on_empty):
             binding.action(state)
         else:
             state.composer.field.handle(event)
 
 
-def _binding_of(key: str) -> Binding | None:
-    from crystalcode.terminal.screen.keys import BY_KEY  # The first frame need not wait for it.
+def _binding_of(state: ScreenState, key: str) -> Binding | None:
+    from crystalcode.terminal.screen.keys import binding_of  # The first frame need not wait for it.
 
-    return BY_KEY.get(key)
+    return binding_of(state, key)

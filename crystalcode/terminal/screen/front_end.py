@@ -80,6 +80,9 @@ class ScreenFrontEnd(FrontEnd):
         if at_once and outcome:
             self._state.own_view.show_last_entry(from_its_start=not self.controller.is_working)
 
+    def command_failed(self, line: str) -> None:
+        self._state.composer.return_command(line)
+
     def hint(self, text: str) -> None:
         self._state.tell(text)
 

@@ -147,7 +147,13 @@ BINDINGS = (
     ),
     Binding("page-up", ("pageup",), "Scroll back", _page(-1), anywhere=True),
     Binding("page-down", ("pagedown",), "Scroll on", _page(1), anywhere=True),
-    Binding("folds", ("ctrl+t",), "On empty: open or close what is folded, as a click does", lambda state: state.browse_folds(state.router.pressed), on_empty=True),
+    Binding(
+        "folds",
+        ("ctrl+t",),
+        "On empty: open or close what is folded, as a click does",
+        lambda state: state.browse_folds(state.router.pressed),
+        on_empty=True,
+    ),
     Binding(
         "scroll-up", ("ctrl+up",), "Scroll a line back", lambda state: state.view.scroll(-1), anywhere=True
     ),

@@ -12,7 +12,7 @@ from crystalcode.engine.contract import events
 from crystalcode.engine.contract.commands import Output, Page, Prefill
 from crystalcode.engine.contract.events import Event
 from crystalcode.terminal import status, themes
-from crystalcode.terminal.screen import cards, chrome
+from crystalcode.terminal.screen import cards, chrome, keys
 from crystalcode.terminal.screen.child_views import ChildViews
 from crystalcode.terminal.screen.feed import Feed
 from crystalcode.terminal.screen.overlays.panels import Reader
@@ -54,6 +54,9 @@ class Mirror:
         state.router.seconds = settings.approval_delay / 1000
         screen.escape_seconds, screen.guess_paste = settings.escape_delay / 1000, settings.guess_paste
         screen.set_mouse(settings.mouse)
+        state.composer.use_vim(settings.vim_keys)
+        for problem in () if earlier else keys.rebind(state, settings.home.root):
+            self._feed.add(cards.note(problem))
         state.own_view.log.rebuild()
         try:
             screen.set_theme(*themes.load(settings.home.root, settings.theme))

@@ -41,7 +41,7 @@ class ScreenSurface:
         self._state.attachment.detach()
 
     def keys(self) -> list[str | Table]:
-        return [Table(("Key", "Effect"), keys.help_rows()), _TIPS]
+        return [Table(("Key", "Effect"), keys.in_force(self._state).help_rows()), _TIPS]
 
     def copy(self, text: str, bare: bool) -> Output:
         screen, text = self._state.screen, plain_text.clean(text)

@@ -92,7 +92,9 @@ def test_processes_on_one_home_lose_nothing_of_each_other_s(product, server):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda name: product.command(stdin=f"{name}\na\ny\n/verbose {name}\n"), switches))
     assert {grant["fingerprint"][2:] for grant in product.load("permissions.json")["grants"]} == set(switches)
-    assert [product.load("config.json")[f"verbose{name.capitalize()}"] for name in switches] == [False] * 5 + [True]
+    assert [product.load("config.json")[f"verbose{name.capitalize()}"] for name in switches] == [
+        False
+    ] * 5 + [True]
     assert len(listing.sessions(Home())) == 6
 
 

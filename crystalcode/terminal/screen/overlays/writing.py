@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, key_hints
-from display.composer.field import Field
+from display.composer.field import NEW_LINE, Field
 from display.input.events import Event, Key
 
 _ROW_STEPS = {"up": -1, "down": 1}
@@ -15,7 +15,7 @@ class Writer(Overlay):
     def __init__(self, composer: Field) -> None:
         super().__init__()
         self._field = Field(multiline=True)
-        self._field.draft = composer.draft
+        self._field.draft, self._field.edits = composer.draft, {**composer.edits, "enter": NEW_LINE}
 
     def handle(self, event: Event) -> bool:
         name = event.name if isinstance(event, Key) else ""
@@ -24,7 +24,7 @@ class Writer(Overlay):
         elif name in _ROW_STEPS:
             self._field.move_by_row(_ROW_STEPS[name])
         else:
-            return self._field.handle(Key("ctrl+j") if name == "enter" else event)
+            return self._field.handle(event)
         return True
 
     def draw(self, columns: int, height: int) -> Drawn:
