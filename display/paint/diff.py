@@ -12,6 +12,8 @@ from display.paint.rows import Row
 from display.paint.widgets import MIN_INNER_COLUMNS, Text, Widget
 
 _HUNK = r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@"  # `int` refuses endless digits.
+_TOTALS = r"(?m)^\\ (.* more lines; \+(\d{1,18}) -(\d{1,18}) in all.*)\Z"
+_NONE = "/dev/null"
 _SIDES = {"+": "added", "-": "removed"}
 _MOST_PAIRED_LINES = 60  # More than that is a rewrite, where marks would only be noise.
 _ROWS_SHOWN_WHOLE = 3
@@ -81,7 +83,8 @@ def _wrapped(line: Row, room: int) -> list[Row]:
 
 class Diff:
     def __init__(self, unified: str) -> None:
-        self.files: list[str] = []
+        self.names: list[tuple[str, str]] = []  # Each file's before and after; empty where it has none.
+        self.cut = ""  # What a diff that was cut short says of the rest.
         self._parts: list[_Line | tuple[str, str]] = []  # Besides lines, a "file" or a "note" with its text.
         old = new = old_left = new_left = 0
         before, language, block = "", "", _Block()
@@ -102,9 +105,9 @@ class Diff:
             elif line.startswith("--- "):
                 before = line[4:]
             elif line.startswith("+++ "):
-                self.files.append(_title(before, line[4:]))
-                self._parts.append(("file", self.files[-1]))
-                language = highlight.language_of(before if line[4:] == "/dev/null" else line[4:])
+                self.names.append((before * (before != _NONE), line[4:] * (line[4:] != _NONE)))
+                self._parts.append(("file", _title(*self.names[-1])))
+                language = highlight.language_of(before if line[4:] == _NONE else line[4:])
             elif line:
                 if not line.startswith("\\ No newline"):
                     old_left = new_left = 0
@@ -112,6 +115,12 @@ class Diff:
         self._lines = [part for part in self._parts if isinstance(part, _Line)]
         signs = [line.sign for line in self._lines]
         self.added, self.removed = signs.count("+"), signs.count("-")
+        if totals := re.search(_TOTALS, unified):
+            self.cut, self.added, self.removed = totals[1], int(totals[2]), int(totals[3])
+
+    @property
+    def files(self) -> list[str]:
+        return [_title(*names) for names in self.names]
 
     @property
     def counts(self) -> Row:
@@ -129,7 +138,7 @@ class Diff:
                 line.digits, line.is_brief = digits, context is not None
             elif part[0] == "note" and not (context == 0 and part[1] == "…"):
                 widgets.append(Text(("muted", f"{part[1]:>{digits}}")))
-            elif part[0] == "file" and (name_one_file or len(self.files) > 1):
+            elif part[0] == "file" and (name_one_file or len(self.names) > 1):
                 widgets.append(Text(("heading", part[1]), words=False))
         return widgets
 
@@ -154,6 +163,6 @@ def _sign_of(part: _Line | tuple[str, str]) -> str:
 
 
 def _title(before: str, after: str) -> str:
-    if "/dev/null" in (before, after):
-        return f"{after} (new)" if before == "/dev/null" else f"{before} (deleted)"
+    if not (before and after):
+        return f"{after} (new)" if after else f"{before} (deleted)"
     return after if before == after else f"{before} → {after}"

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
 Spans = list[tuple[int, int]]  # Character offsets. An empty one marks where the other side has more.
 _WORD = r"[^\W\u2e80-\ua4cf]+|\s+|."  # Chinese and Japanese have no spaces, so each sign counts as a word.
-_WORDWISE_CHARACTERS = 400  # Comparing words takes quadratic time.
+_NEAR_CHARACTERS = 400
+_MOST_EQUAL_PAIRS = 600  # Comparing words takes cubic time where many are the same.
 _ANCHOR_CHARACTERS = 24
 _MOST_SPANS = 50
 _MOST_COMPARED = 8  # Lines of the other side, for each line.
@@ -19,9 +21,9 @@ _LEAST_LIKENESS = 0.5
 
 def between(old: str, new: str) -> tuple[Spans, Spans]:
     """The changed parts of each."""
-    if max(len(old), len(new)) > _WORDWISE_CHARACTERS:
+    words = re.findall(_WORD, old[:_NEAR_CHARACTERS]), re.findall(_WORD, new[:_NEAR_CHARACTERS])
+    if max(len(old), len(new)) > _NEAR_CHARACTERS or _pairs_of_equal(*words) > _MOST_EQUAL_PAIRS:
         return _of_long_lines(old, new)
-    words = re.findall(_WORD, old), re.findall(_WORD, new)
     starts = [[0, *accumulate(map(len, side))] for side in words]
     found: tuple[Spans, Spans] = [], []
     for tag, *ends in SequenceMatcher(None, *words, autojunk=False).get_opcodes():
@@ -33,6 +35,10 @@ def between(old: str, new: str) -> tuple[Spans, Spans]:
                 start = found[side].pop()[0]
             found[side].append((start, end))
     return found
+
+
+def _pairs_of_equal(old: list[str], new: list[str]) -> int:
+    return sum(map(Counter(new).__getitem__, old))
 
 
 def _shared(old: str, new: str) -> int:
@@ -50,11 +56,11 @@ def _of_long_lines(old: str, new: str) -> tuple[Spans, Spans]:
         left, right = left + same, right + same
         tail = min(tail, len(old) - left, len(new) - right)
         ends = len(old) - tail, len(new) - tail
-        for skipped in range(0, _WORDWISE_CHARACTERS * (len(found[0]) < _MOST_SPANS), 2):
+        for skipped in range(0, _NEAR_CHARACTERS * (len(found[0]) < _MOST_SPANS), 2):
             if left + skipped + _ANCHOR_CHARACTERS > ends[0]:
                 break
             anchor = old[left + skipped : left + skipped + _ANCHOR_CHARACTERS]
-            if (at := new.find(anchor, right, min(ends[1], right + _WORDWISE_CHARACTERS))) >= 0:
+            if (at := new.find(anchor, right, min(ends[1], right + _NEAR_CHARACTERS))) >= 0:
                 ends = left + skipped, at
                 break
         found[0].append((left, ends[0]))
@@ -80,7 +86,7 @@ def paired(removed: Sequence[str], added: Sequence[str]) -> tuple[dict[int, Span
             )
             if likeness >= (best[0] + 0.1 if best else _LEAST_LIKENESS):
                 best = likeness, other, spans
-            if likeness > 0.8 or len(old) > _WORDWISE_CHARACTERS:
+            if likeness > 0.8:
                 break
         if best:
             _, other, (found[0][index], spans_of_new) = best

@@ -28,4 +28,10 @@ class Fold:
         label = f"  {self._label} " if self._label and columns >= _LABELLED_COLUMNS else " "
         end: Row = (("muted", label + ("▾" if self.is_open else "▸")),)
         head = tuple((style, text.flat(piece)) for style, piece in self._head)
+        if (excess := rows.width(head + end) - columns) > 0:  # A long command must not push its outcome out.
+            at = max(range(len(head)), key=lambda at: len(head[at][1]))
+            run = head[at : at + 1]
+            head = (
+                head[:at] + rows.clip(run, max(columns // 2 - 2, rows.width(run) - excess)) + head[at + 1 :]
+            )
         return [rows.clip(rows.clip(head, columns - rows.width(end)) + end, columns)]

@@ -1,13 +1,20 @@
 """A window onto a log. It is anchored at a widget's row, so the total height is never needed."""
 
 from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from display.paint import rows
 from display.paint.rows import Row
-from display.transcript.fold import Fold
 from display.transcript.log import Log, Place
+
+if TYPE_CHECKING:
+    from display.transcript.fold import Fold
+
+
+def _is_fold(widget: object) -> "TypeGuard[Fold]":
+    """By its shape, so that the first frame need not wait for that module."""
+    return hasattr(widget, "toggle")
 
 
 class Anchor(NamedTuple):
@@ -71,9 +78,9 @@ class Viewport:
         shown = [rows.marked(row, self.highlight, "match") for row in shown] if self.highlight else shown
         return shown + [()] * (height - len(shown))
 
-    def _fold_at(self, place: Place | None) -> Fold | None:
+    def _fold_at(self, place: Place | None) -> "Fold | None":
         found, widget = next(self.log.forward(place), (None, None)) if place else (None, None)
-        return widget if found == place and isinstance(widget, Fold) else None
+        return widget if found == place and _is_fold(widget) else None
 
     @property
     def shows_a_fold(self) -> bool:
@@ -98,7 +105,7 @@ class Viewport:
         entry, index = self.selected or (self._page[-1].place if self._page and self._top else self.log.end)
         after = entry, index + 1
         candidates = self.log.backward(self.selected or after) if older else self.log.forward(after)
-        if not (place := next((place for place, widget in candidates if isinstance(widget, Fold)), None)):
+        if not (place := next((place for place, widget in candidates if _is_fold(widget)), None)):
             return False
         self.selected = place
         if all(anchor.place != place for anchor in self._page):
@@ -138,7 +145,7 @@ class Viewport:
 
         A fold that holds the match is opened. It closes again if a new search starts before `end_search`.
         """
-        for place in () if again else sorted(self._opened, reverse=True):
+        for place in () if again else reversed(self._opened):
             if (fold := self._fold_at(place)) and fold.is_open:
                 self._flip(place, fold)
         self._opened = self._opened if again else []
@@ -151,37 +158,30 @@ class Viewport:
                 return True
             self._flip(*found)
             self._opened.append(place := found[0])
-            if older and place[0] == start.place[0]:  # What follows it in its entry has moved on.
-                start = self._moved_on(start, place)
+            start = self._moved_on(place) if older else Anchor(place)
         return False
 
-    def _moved_on(self, start: Anchor, opened: Place) -> Anchor:
-        later = (
-            place
-            for place, widget in self.log.forward((opened[0], opened[1] + 1))
-            if isinstance(widget, Fold)
+    def _moved_on(self, opened: Place) -> Anchor:
+        """Just past what a fold has opened. In its entry, all that follows has moved."""
+        following = takewhile(
+            lambda each: each[0][0] == opened[0], self.log.forward((opened[0], opened[1] + 1))
         )
-        return Anchor(min(next(later, self.log.end), (opened[0] + 1, 0)))
+        return Anchor(next((place for place, widget in following if _is_fold(widget)), (opened[0] + 1, 0)))
 
     def end_search(self) -> None:
         self.highlight, self._opened = "", []
 
-    def _flip(self, place: Place, fold: Fold) -> None:
+    def _flip(self, place: Place, fold: "Fold") -> None:
         fold.toggle()
         self.log.entries[place[0]].changed()
 
-    def _next_match(self, wanted: str, start: Anchor, older: bool) -> Anchor | tuple[Place, Fold] | None:
+    def _next_match(self, wanted: str, start: Anchor, older: bool) -> "Anchor | tuple[Place, Fold] | None":
         entry, index = start.place
         for place, widget in (
             self.log.backward((entry, index + 1)) if older else self.log.forward(start.place)
         ):
             is_before = place != start.place or not older
-            if (
-                isinstance(widget, Fold)
-                and not widget.is_open
-                and is_before
-                and wanted in widget.folded().lower()
-            ):
+            if _is_fold(widget) and not widget.is_open and is_before and wanted in widget.folded().lower():
                 return place, widget
             if wanted not in widget.source.lower():
                 continue

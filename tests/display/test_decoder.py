@@ -90,7 +90,7 @@ def test_i8_a_pause_inside_a_character_loses_nothing():
 
 
 def test_an_answer_inside_a_character_loses_nothing():
-    assert decode(b"\xe4\xb8\x1b[3;9R\xad") == [Report("cursor"), Key("中")]
+    assert decode(b"\xe4\xb8\x1b[3;9R\xad") == [Report("cursor", "9"), Key("中")]
 
 
 def test_i2_a_paste_is_one_event_however_large_or_split(monkeypatch):

@@ -38,3 +38,15 @@ def test_a_line_is_paired_with_the_one_that_it_became():
 def test_distant_changes_in_a_long_line_are_marked_apart():
     filler = "".join(f"v{n};" for n in range(3000))
     assert [len(spans) for spans in differences.between(f"OLD{filler}OLD.", f"NEWER{filler}NEWER.")] == [2, 2]
+
+
+def test_lines_of_one_word_repeated_are_not_compared_word_by_word(monkeypatch):
+    monkeypatch.setattr(differences, "SequenceMatcher", None)
+    differences.paired(*([",".join(digit * 190)] * 8 for digit in "01"))
+
+
+def test_a_long_line_is_paired_past_a_new_one():
+    same = "a=1;" * 900
+    assert differences.paired([f"{same}OLD{same}"], ["// note", f"{same}KIWI{same}"])[1] == {
+        1: [(3600, 3604)]
+    }

@@ -17,7 +17,7 @@ def offer_for(context: ToolContext, assessment: Assessment, edits_files: bool) -
         return Offer(
             "edits",
             both if is_sandboxed else "All edits this session",
-            "Edits+sandboxed" if is_sandboxed else "All edits",
+            "All edits and commands" if is_sandboxed else "All edits",
         )
     if assessment.sandbox != "off" or is_sandboxed or assessment.is_typing:
         return None
@@ -26,5 +26,5 @@ def offer_for(context: ToolContext, assessment: Assessment, edits_files: bool) -
     if not probe.support().abi or reach.holds_data_directory(context.fence):
         return None
     if mode == "default":
-        return Offer("sandbox", "Sandbox on: edits and commands run unasked", "Sandbox+edits")
-    return Offer("sandbox", "Sandbox on: commands run unasked", "Sandbox on")
+        return Offer("sandbox", "Sandbox on: edits and commands run unasked", "Sandbox, stop asking")
+    return Offer("sandbox", "Sandbox on: commands run unasked", "Sandbox, stop asking")

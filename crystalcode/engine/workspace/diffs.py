@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from crystalcode.base.record import Record
+from crystalcode.base.wording import some
 from crystalcode.engine.workspace import lines
 
 MAX_DIFF_LINES = 400
@@ -150,8 +151,20 @@ def shortened(diff: str) -> str:
         for side, other in ((run[:added], run[added:]), (run[added:], run[:added])):
             kept += [_cut(row, other[at] if at < len(other) else "") for at, row in enumerate(side)]
     if len(rows) > MAX_DIFF_LINES:
-        kept.append(f"\\ {len(rows) - MAX_DIFF_LINES:,} more lines")
+        kept.append(f"\\ {len(rows) - MAX_DIFF_LINES:,} more lines; {_totals(rows)}")
     return "\n".join(kept)
+
+
+def _totals(rows: list[str]) -> str:
+    """The true counts of a diff that is cut, and the files of which nothing is left."""
+    heads = [at for at in range(len(rows) - 1) if (rows[at][:4], rows[at + 1][:4]) == ("--- ", "+++ ")]
+    added, removed = (sum(row[:1] == sign for row in rows) - len(heads) for sign in "+-")
+    names = [
+        f"{rows[at][4:]} (deleted)" if rows[at + 1] == "+++ /dev/null" else rows[at + 1][4:]
+        for at in heads
+        if at + 1 >= MAX_DIFF_LINES
+    ]
+    return f"+{added} -{removed} in all" + f", also in {some(names, 20)}" * bool(names)
 
 
 def _range(start: int, end: int) -> str:

@@ -27,7 +27,7 @@ _INDENT: Row = (("", "  "),)
 # How much is shown while a call is folded.
 _FOUND_LINES = 4
 _PRINTED_LINES = 8
-_FAILURE_LINES = 6
+_FAILURE_LINES, _FAILURE_CHARACTERS = 6, 1500
 _LIVE_LINES = 5
 _DIFF_LINES = 12
 _LINES_WITH_CONTEXT = 4  # A larger change is its own context.
@@ -143,12 +143,14 @@ class ToolCard:
             return _wrapped(self.head(settings, ("error", f" · {refusal}"))), []
         status, output = outcomes.of_command(result.text) if self.kind == "command" else ("", "")
         head = self.head(settings, *[("error", f" · {status}")] * bool(status))
-        lines = outcomes.telling_lines(output) if status else self.text.split("\n")[:_FAILURE_LINES]
-        shown = _barred([Text(("" if status else "error", line[:1000]), words=not status) for line in lines])
+        lines = (
+            outcomes.telling_lines(output)
+            if status
+            else self.text[:_FAILURE_CHARACTERS].split("\n")[:_FAILURE_LINES]
+        )
+        shown = _barred([Text(("" if status else "error", line), words=not status) for line in lines])
         if "\n".join(lines).split() == self.text.split():
             return _wrapped(head), shown
-        if status and len(self.summary) > 30:  # A long command must not push its outcome out of the row.
-            head = (head[0], ("error", f"{status} · "), *self.head(settings)[1:])
         shown = _barred([Text(("", "\n".join(lines)), clipped=True)]) if status else shown
         return self._fold(folding, head), whole(self.text) if folding.is_open else shown
 
@@ -161,10 +163,14 @@ class ToolCard:
             else []
         )
         if len(brief) > _DIFF_LINES:
-            brief = [*brief[:_DIFF_LINES], *_more(len(brief) - _DIFF_LINES)]
+            brief = [
+                *brief[:_DIFF_LINES],
+                Text(("muted", f"… {diff.cut or counted(len(brief) - _DIFF_LINES, 'more line')}")),
+            ]
         shown = lines() if folding.is_open else brief
         unified = self._ended.diff if self._ended else ""
-        return folding.fold(head, lambda: unified), [beside(widget, _INDENT) for widget in shown]
+        fold = folding.fold(head, lambda: "\n".join(widget.source for widget in Diff(unified).widgets(False)))
+        return fold, [beside(widget, _INDENT) for widget in shown]
 
     def _success(
         self, settings: Settings, folding: Folding, result: ToolResult
@@ -175,16 +181,9 @@ class ToolCard:
         if not is_shown:
             shown = list[str]()
         elif self.kind in ("command", "background") and not (settings.verbose_commands or self.rule == "own"):
-            shown, facts = (
-                [],
-                [
-                    ("muted", f" · {last}")
-                    for last in [outcomes.last_line(outcomes.of_command(result.text)[1])]
-                    if last
-                ],
-            )
-            if not settings.verbose_calls:
-                shown = lines[-1:]
+            last = outcomes.last_line(outcomes.of_command(result.text)[1])
+            facts += [("muted", f" · {last}")] * bool(last)
+            shown = [] if settings.verbose_calls else lines[-1:]
         else:
             shown = lines[-_PRINTED_LINES:] if self.kind == "command" else lines[:_FOUND_LINES]
         if self.count:
@@ -259,7 +258,3 @@ def whole(text: str) -> list[Widget]:
 
 def _clipped(lines: Sequence[str]) -> list[Widget]:
     return _barred([Text(("muted", "\n".join(line[:1000] for line in lines)), clipped=True)] if lines else ())
-
-
-def _more(count: int) -> list[Widget]:
-    return [Text(("muted", f"… {counted(count, 'more line')}"))]

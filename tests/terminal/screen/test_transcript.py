@@ -1,5 +1,6 @@
 """The transcript is quiet, and all that it folds can be opened. Cards show the change, and end the asking."""
 
+import json
 import re
 
 import pytest
@@ -118,6 +119,8 @@ def test_a_search_finds_each_match_in_saved_folds_once(product):
         assert "No earlier" not in terminal.text
         terminal.type("enter")
         terminal.wait_for("No earlier match")
+        terminal.type("ctrl+u", "zzz")
+        terminal.wait_until(lambda: "No match" in terminal.text and "│ Kiwi" not in terminal.text)
 
 
 def test_a_running_command_shows_its_last_lines_and_escape_interrupts(product):
@@ -247,3 +250,60 @@ def test_the_lines_that_matter(errors):
         *errors,
         "end",
     ]
+
+
+def patch(*sections):
+    return call("apply_patch", patchText="\n".join(["*** Begin Patch", *sections, "*** End Patch"]))
+
+
+def test_a_deletion_behind_a_long_change_is_on_the_card_and_in_the_row(product):
+    product.configure(approvalDelayMilliseconds=0)
+    product.write("b.txt", "gone\n")
+    (long := patch("*** Add File: big.txt", *["+x"] * 3000, "*** Delete File: b.txt")).step = 9999
+    product.server.script[:] = long, Say("Made.")
+    with open_screen(product, size=(40, 12)) as terminal:
+        say(terminal, "go", KEYS_SHOWN)
+        assert "2 files, deleting 1" in terminal.text
+        terminal.type("y")
+        terminal.resize(100, 40)
+        terminal.wait_for("also in b.txt (deleted)")
+        assert "b.txt  +3000 -1" in terminal.text
+
+
+@pytest.mark.parametrize(
+    "change, title",
+    [
+        (patch("*** Update File: n (new)", "*** Move to: z", "@@", " old"), "Move n (new) → z"),
+        (call("edit", path="n (new)", old_string="old", new_string="x"), "Edit n (new)"),
+        (patch("*** Delete File: n (new)"), "Delete n (new)"),
+    ],
+)
+def test_the_title_has_the_right_verb(product, change, title):
+    product.write("n (new)", "old\n")
+    product.server.script[:] = [change]
+    with open_screen(product) as terminal:
+        say(terminal, "go", KEYS_SHOWN)
+        assert f"─ {title} " in terminal.text
+
+
+def test_a_reviewers_long_reason_can_be_read_to_its_end(product):
+    product.configure(approvalDelayMilliseconds=0)
+    verdict = {
+        "outcome": "ask",
+        "risk_level": "high",
+        "user_authorization": "low",
+        "rationale": "word " * 120 + "DROPS",
+    }
+    product.server.script[:] = call("bash", command="touch a"), Say(json.dumps(verdict), step=999)
+    with open_screen(product, "--approval", "audit", size=(80, 30)) as terminal:
+        say(terminal, "go", KEYS_SHOWN)
+        assert " …" in terminal.text and "DROPS" not in terminal.text
+        terminal.type("?")
+        terminal.wait_for("DROPS")
+
+
+def test_a_long_command_keeps_its_outcome_in_its_row(product):
+    product.server.script[:] = call("bash", command=f": {'x' * 200}; seq 41 42"), Say("Done.")
+    with open_screen(product, *FULL) as terminal:
+        say(terminal, "go", "Done.")
+        assert "x… · 42" in terminal.text

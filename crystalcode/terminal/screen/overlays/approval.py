@@ -22,7 +22,7 @@ _UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
 _HOW_LONG = {"S": "this session", "A": "always"}
 _MORE_STYLE = "warning bold"
 _MIN_PADDING_CHARACTERS = 80
-_REASON_ROWS = 3
+_FACT_ROWS = 6
 _ROOMY_ROWS = 12  # With that many, a change has unchanged lines around it.
 _MIN_CALL_ROWS = 3  # What is asked for keeps these before the facts or the wider choices get any.
 
@@ -48,13 +48,15 @@ def _style_of(assessment: Assessment) -> str:
 def _title(proposal: Proposal, diff: Diff) -> Row:
     """What will happen."""
     assessment = proposal.assessment
-    if len(diff.files) == 1:
-        name, verb = diff.files[0], "Edit"
-        for ending, other in ((" (new)", "Create"), (" (deleted)", "Delete")):
-            name, verb = (name.removesuffix(ending), other) if name.endswith(ending) else (name, verb)
+    if len(diff.names) == 1:
+        before, after = diff.names[0]
+        verb = "Create" if not before else "Delete" if not after else "Edit" if before == after else "Move"
+        name = diff.files[0] if verb == "Move" else before or after
         return (("bold", f"{verb} {name}"), ("", " "), *diff.counts)
-    if diff.files:
-        return (("bold", f"Change {len(diff.files)} files"), ("", " "), *diff.counts)
+    if diff.names:
+        gone = sum(not after for _, after in diff.names)
+        deleting = f", deleting {gone}" * bool(gone)
+        return (("bold", f"Change {len(diff.names)} files{deleting}"), ("", " "), *diff.counts)
     if assessment.sandbox and not assessment.is_typing:
         where = {"outside": " outside the sandbox", "off": ""}.get(assessment.sandbox, " in the sandbox")
         return (("bold", f"{'Start' if proposal.call.name.endswith('start') else 'Run'} a command{where}"),)
@@ -78,12 +80,14 @@ class Approval(Overlay):
         self._shows_more = False
         self._style = _style_of(proposal.assessment) if coloured else "border"
         self._diff = Diff(text.reveal(proposal.diff.replace("\r\n", "\n")))
-        self._pane, self._layout = Pane(()), (-1, False)
+        self._pane, self._layout = Pane(()), (-1, False, False)
 
     def _widgets(self, context: int, names_the_file: bool) -> Iterator[Widget]:
         proposal, diff = self._proposal, self._diff
         if not diff.files:
             yield from paragraphs("bold", _without_padding(text.reveal(proposal.summary)), words=False)
+        elif diff.names[1:] and context:
+            yield Text(("muted", ", ".join(diff.files)))
         yield from diff.widgets(names_the_file, context)
 
     def dismiss(self) -> None:
@@ -175,7 +179,7 @@ class Approval(Overlay):
         self._wider = choices if box.height - len(shown) > _MIN_CALL_ROWS else ()
         return shown if self._wider and self._confirming != "always" else []
 
-    def _facts(self, columns: int) -> list[Row]:
+    def _facts(self) -> list[Widget]:
         """Who asks and why. An ordinary call needs no reason."""
         proposal, assessment = self._proposal, self._proposal.assessment
         is_plain = assessment.ordinary and not assessment.secret and not assessment.is_typing
@@ -192,28 +196,35 @@ class Approval(Overlay):
             said.append((("warning", f"Reviewer: {verdict.outcome}. "), ("", verdict.rationale)))
         if self._shows_more:
             said.append((("muted", phrases.classification(assessment)),))
-        return [row for runs in said for row in Text(*runs).rows(columns)[:_REASON_ROWS]]
+        return [Text(*runs) for runs in said]
 
     def draw(self, columns: int, height: int) -> Drawn:
         box, assessment = Box(columns, height), self._proposal.assessment
         footer, caret = self._footer(box)
-        every_fact = self._facts(box.columns)
-        facts = every_fact[: max(0, box.height - len(footer) - _MIN_CALL_ROWS + 1)]
+        every_fact = [row for fact in self._facts() for row in fact.rows(box.columns)]
+        facts = every_fact[: max(0, min(_FACT_ROWS, box.height - len(footer) - _MIN_CALL_ROWS + 1))]
+        is_cut = len(facts) < len(every_fact)
+        if is_cut and self._shows_more:  # They are then read whole, by scrolling.
+            facts = []
+        elif is_cut and facts:
+            facts[-1] = (*rows.clip(facts[-1], box.columns - 2), ("muted", " …"))
         title = _title(self._proposal, self._diff)
-        if len(facts) < len(every_fact) and not assessment.ordinary:  # A small window must not hide this.
+        if is_cut and not assessment.ordinary:  # A small window must not hide this.
             worst = assessment.risk if assessment.risk > Risk.WRITE else assessment.authority
             title = (("bold", f"{wording.title(worst.name)}: "), *title)
         room = max(1, box.height - len(footer) - len(facts))
         wanted = (
             2 * (room >= _ROOMY_ROWS),
             rows.width(title[: -len(self._diff.counts) or None]) > box.columns - 2,
+            is_cut and self._shows_more,
         )
         if wanted != self._layout:
-            self._pane, self._layout = Pane(list(self._widgets(*wanted))), wanted
+            self._pane, self._layout = Pane([*self._facts() * wanted[2], *self._widgets(*wanted[:2])]), wanted
         shown = self._pane.rows(box.columns, room)
         more = self._pane.more(_MORE_STYLE)
         if more and not box.framed and self.armed and not caret:
-            footer = [rows.clip((*more, ("", " "), *footer[0]), box.columns), *footer[1:]]
+            footer = [rows.clip(first := (*more, ("", " "), *footer[0]), box.columns), *footer[1:]]
+            self._offered = self._offered if rows.width(first) <= box.columns else ()
         gap: list[Row] = [()] * (room - len(shown) > 0 and box.height >= _ROOMY_ROWS)
         body = [*shown, *facts, *gap, *footer]
         return box.around(title, body, layout.moved(caret, down=len(body) - 1), more, self._style)
