@@ -10,6 +10,7 @@ from tests.support.dialects import Say
 
 def test_p5_a_thousand_turns_hold_no_old_tool_output(product, open_agent, server):
     product.define_model(contextWindow=64_000)
+    product.configure(undo=False)  # Its one look at the workspace starts on a timer, so in any turn.
     product.write("big", "a line of output that nobody will look at again\n" * 400)
     reads = Say(calls=[("read", {"path": "big"})], tokens=None, step=99)
 
