@@ -118,7 +118,8 @@ def test_killed_at_25_points_a_session_resumes_whole_and_repeats_no_tool(product
         ) as process:
             session_id = json.loads(process.stdout.readline())["sessionID"]
             wait_until((product.home / f"sessions/{session_id}.jsonl").exists)
-            seen = len(server.requests)
+            # On a slow machine, a kill after the first request comes before any command.
+            seen = len(server.requests) + chance.randrange(2)
             wait_until(lambda seen=seen: len(server.requests) > seen)
             time.sleep(chance.uniform(0, 0.09))
             process.kill()
