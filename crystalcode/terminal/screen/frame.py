@@ -28,7 +28,7 @@ _TALL_DRAFT_LINES_WITH_OVERLAY = 20
 _LEGIBLE_COLUMNS, _LEGIBLE_ROWS = 10, 2  # Of an overlay.
 _ROOMY_ROWS, _SPARED_ROWS = 17, 4  # With that much room, an overlay leaves some to the transcript.
 _GAPPED_ROWS = 6  # A transcript this tall ends in a blank row.
-_PLACEHOLDER = "Ask anything. / commands, @ files, ! shell, ? help"
+_PLACEHOLDER = "Ask anything. ? help"
 
 
 def _queue(waiting: Sequence[str], columns: int, height: int) -> list[Row]:

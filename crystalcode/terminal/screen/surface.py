@@ -20,10 +20,8 @@ if TYPE_CHECKING:
     from crystalcode.terminal.screen.state import ScreenState
 
 _PRINTING_SECONDS = 30  # For a slow link to take the text of `/copy print`.
-_TIPS = (
-    "Start a message with ! to run a command yourself; type @ to name a file. While the wheel scrolls, "
-    "hold Shift to select text, or turn that off with /mouse."
-)
+_PREFIXES = "Type / for commands, @ to name a file, or ! to run a shell command yourself."
+_SELECTING = "While the wheel scrolls, hold Shift to select text, or turn that off with /mouse."
 
 
 class ScreenSurface:
@@ -41,7 +39,7 @@ class ScreenSurface:
         self._state.attachment.detach()
 
     def keys(self) -> list[str | Table]:
-        return [Table(("Key", "Effect"), keys.in_force(self._state).help_rows()), _TIPS]
+        return [_PREFIXES, Table(("Key", "Effect"), keys.in_force(self._state).help_rows()), _SELECTING]
 
     def copy(self, text: str, bare: bool) -> Output:
         screen, text = self._state.screen, plain_text.clean(text)

@@ -118,7 +118,7 @@ print(modes.count("eval"))
 def test_bytes_of_the_first_frame(product):
     with watched(product) as terminal:
         first = frames(terminal)[0]
-    assert b"Ask anything" in first and len(first) <= 512  # With the modes that are set before it.
+    assert b"Ask anything" in first and len(first) <= 480  # With the modes that are set before it.
 
 
 def test_a_letter_is_one_byte_and_rebuilds_nothing_above_the_draft(product, server):

@@ -555,3 +555,11 @@ def test_doctor(product):
         )
     product.env["CRYSTAL_COLORS"] = "many"
     assert "CRYSTAL_COLORS must be one of" in product.command("doctor").err
+
+
+def test_the_smallest_screen_points_to_help_which_starts_with_the_prefixes(product):
+    with open_screen(product, size=(40, 12)) as terminal:
+        terminal.wait_for("? help")
+        terminal.send("?")
+        for hint in ("/ for commands", "@ to name", "! to run"):
+            terminal.wait_for(hint)
