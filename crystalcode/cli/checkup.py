@@ -130,7 +130,7 @@ def _keys(setup: _Setup) -> Findings:
 
 def _workspace(setup: _Setup) -> Findings:
     root = trust.trust_root(setup.home, setup.workspace)
-    if trust.is_trusted(setup.home, root):
+    if trust.is_trusted(setup.home, setup.workspace):
         yield "ok", f"{root} is trusted"
     else:
         yield "note", f"{root} is not trusted yet. Start crystal there, or give run --workspace-trust."

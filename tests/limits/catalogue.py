@@ -274,7 +274,7 @@ UNLISTED = {
         display.screen.pacing:_MAX_UNANSWERED_QUERIES engine.mcp.streamable:_MAX_LINGERING
         engine.mcp.streamable:_MAX_DOUBLINGS engine.mcp.web:_MAX_IDLE_LINKS
         engine.library.instructions:_MAX_FILE_BYTES engine.shell.sandbox.guard:_MAX_PASSES
-        engine.workspace.repository:_MAX_INDEX_BYTES engine.workspace.search.prefilter:_MAX_COUNT
+        base.repository:_MAX_INDEX_BYTES engine.workspace.search.prefilter:_MAX_COUNT
         engine.workspace.search.prefilter:_MAX_MEMBERS base.record:_MAX_FIELDS cli.attach:_MAX_ANSWER_BYTES
         terminal.plain.prompts:_MAX_NUMBER_DIGITS engine.web.markdown engine.web.visible_html
         engine.agent.turn_loop:MAX_READS_AT_ONCE engine.agent.overview:MAX_WAIT_SECONDS engine.editing.syntax

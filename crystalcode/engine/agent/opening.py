@@ -52,7 +52,7 @@ def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, l
     home = session.settings.home
     root = trust.trust_root(home, workspace)
     is_checked = session.settings.workspace_trust and not session.services.terms.restricted
-    if not is_checked or root in session.services.vouched or trust.is_trusted(home, root):
+    if not is_checked or root in session.services.vouched or trust.is_trusted(home, workspace):
         return
     if dialogue is None:
         advice = "Start `crystal` there on a terminal once and trust it"
@@ -62,7 +62,7 @@ def require_trust(session: Session, workspace: str, dialogue: Dialogue | None, l
     if dialogue.confirm(_TRUST._replace(subject=root)) != "y":
         raise Untrusted(f"{root} was not trusted, so nothing was opened there.", leaving)
     try:
-        trust.set_trusted(home, root, True)
+        trust.set_trusted(home, workspace, True)
     except UserError as error:
         session.services.vouched.add(root)
         session.note(f"{error} You will be asked again next time.")

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import repository
+from crystalcode.base import repository
+from crystalcode.base.repository import git_root
 
 MAX_WAIT_SECONDS = 0.2
 _GIT_SECONDS = 5  # While the user types, Git may take longer.

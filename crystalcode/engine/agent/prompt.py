@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from crystalcode.base.repository import git_root
 from crystalcode.conversation import well_formed
-from crystalcode.engine.config.trust import git_root
 
 if TYPE_CHECKING:
     from crystalcode.engine.agent.agent import Agent

@@ -63,9 +63,7 @@ class Services:
         """Has the files that define prompts, skills, modes and agents read again."""
         self.shell.check()
         home, terms = self.settings.home, self.terms
-        restricted = terms.restricted and not trust.is_trusted(
-            home, trust.trust_root(home, self.fence.workspace)
-        )
+        restricted = terms.restricted and not trust.is_trusted(home, self.fence.workspace)
         writes = {name: tool.writes for name, tool in self.toolbox.built_in.items()}
         self.library = Library(self.fence, self.settings, terms.prompts, restricted, writes, self._note)
 

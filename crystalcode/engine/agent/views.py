@@ -19,6 +19,7 @@ def snapshot(session: Session, context_estimate: int | None) -> Snapshot:
     state, selection, prompt_set = thread.state, model.selection, session.library.texts.set
     return Snapshot(
         id=thread.log.id,
+        title=state.title or thread.log.first_words,
         workspace=session.fence.workspace,
         home=home.root,
         home_problem=home.problem,

@@ -83,14 +83,15 @@ def _trust(call: Call[Session]) -> Output:
     root = trust.trust_root(home, session.fence.workspace)
     action = call.word(values.one_of(*_TRUST_ACTIONS)) if call.words else ""
     if action == "forget":
-        trust.set_trusted(home, root, False)
+        trust.set_trusted(home, session.fence.workspace, False)
         projects.forget(home, root)
     elif action:
         save(session, {Settings.workspace_trust: action == "on"})
     if action == "on":
         opening.require_trust(session, session.fence.workspace, call.dialogue, leaving=True)
     checks = "on" if session.settings.workspace_trust else "off"
-    return f"Trust checks are {checks}. {root} is {'' if trust.is_trusted(home, root) else 'not '}trusted."
+    is_trusted = trust.is_trusted(home, session.fence.workspace)
+    return f"Trust checks are {checks}. {root} is {'' if is_trusted else 'not '}trusted."
 
 
 COMMANDS = (

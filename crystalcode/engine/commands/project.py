@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from crystalcode.base.errors import UserError, reason
+from crystalcode.base.repository import git_root
 from crystalcode.base.wording import some
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.contract.commands import Call, Command, Output, Submit
 from crystalcode.engine.library import texts
 

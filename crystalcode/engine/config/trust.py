@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import os
 
-from crystalcode.base import values
+from crystalcode.base import repository, values
 from crystalcode.base.document import Node
 from crystalcode.base.filesystem import folded, on_disk
 from crystalcode.engine.config.home import Home
-
-
-def git_root(folder: str) -> str | None:
-    while not os.path.exists(os.path.join(folder, ".git")):
-        folder, name = os.path.split(folder)
-        if not name:
-            return None
-    return folder
 
 
 def is_space(home: Home, folder: str) -> bool:
     return folder == os.path.realpath(home.path("space"))
 
 
+def project_root(home: Home, workspace: str) -> str:
+    """Where the project's own files begin: the top of this work tree."""
+    return workspace if is_space(home, workspace) else repository.git_root(workspace) or workspace
+
+
 def trust_root(home: Home, workspace: str) -> str:
-    return workspace if is_space(home, workspace) else git_root(workspace) or workspace
+    """What trust and saved rights belong to: the repository, whichever of its work trees this is."""
+    return repository.main_root(project_root(home, workspace))
 
 
 def _listed(root: Node) -> list[str]:
@@ -40,14 +38,23 @@ def _same(entry: str, root: str) -> bool:
     )
 
 
-def is_trusted(home: Home, root: str) -> bool:
-    listed = _listed(home.load("trusted.json"))
-    return is_space(home, root) or root in listed or any(_same(entry, root) for entry in listed)
+def is_trusted(home: Home, workspace: str) -> bool:
+    """An entry may name the repository, or just one of its work trees."""
+    listed, roots = (
+        _listed(home.load("trusted.json")),
+        {project_root(home, workspace), trust_root(home, workspace)},
+    )
+    return any(
+        is_space(home, root) or root in listed or any(_same(entry, root) for entry in listed)
+        for root in roots
+    )
 
 
-def set_trusted(home: Home, root: str, trusted: bool) -> None:
+def set_trusted(home: Home, workspace: str, trusted: bool) -> None:
+    root, own = trust_root(home, workspace), project_root(home, workspace)
+
     def change(stored: Node) -> dict[tuple[str, ...], list[str]]:
-        others = [entry for entry in _listed(stored) if not _same(entry, root)]
+        others = [entry for entry in _listed(stored) if not (_same(entry, root) or _same(entry, own))]
         return {("directories",): [*others, root] if trusted else others}
 
     home.update("trusted.json", change)

@@ -17,6 +17,7 @@ class Snapshot(Record):
     """The session at one moment."""
 
     id: str
+    title: str  # The name that the user gave it, or else its first words.
     workspace: str
     home: str  # The data directory.
     home_problem: str  # Why nothing can be saved there, if that is so.

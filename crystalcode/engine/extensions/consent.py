@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from crystalcode.base import disk, values
+from crystalcode.base import disk, repository, values
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
@@ -127,14 +127,15 @@ def digest(entry: ManifestEntry, workspace: str) -> str:
     return whole.hexdigest()
 
 
-def _key(kind: Kind, entry: ManifestEntry, root: str, workspace: str) -> str:
-    return os.path.relpath(os.path.join(workspace, ".crystal", kind.folder, entry.name.lower()), root)
+def _key(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> str:
+    place = os.path.join(workspace, ".crystal", kind.folder, entry.name.lower())
+    return os.path.relpath(place, trust.project_root(home, workspace))
 
 
-def _present(home: Home, root: str, workspace: str) -> list[Code]:
+def _present(home: Home, workspace: str) -> list[Code]:
     """What would run. What is off or broken runs nothing, and is asked about once it would."""
     return [
-        Code(kind, entry, _key(kind, entry, root, workspace), digest(entry, workspace))
+        Code(kind, entry, _key(kind, entry, home, workspace), digest(entry, workspace))
         for kind in _KINDS
         for entry in (
             servers.scan(home, workspace)
@@ -156,11 +157,11 @@ def switched(kind: Kind, home: Home, workspace: str, entry: ManifestEntry) -> No
     """Enabling one by name is agreeing to it, and disabling it takes that back."""
     root = trust.trust_root(home, workspace)
     if projects.entry(home, root)["code"].present:
-        key = _key(kind, entry, root, workspace)
+        key = _key(kind, entry, home, workspace)
         _record(
             home,
             root,
-            {key: None} | {c.key: c.digest for c in _present(home, root, workspace) if c.key == key},
+            {key: None} | {c.key: c.digest for c in _present(home, workspace) if c.key == key},
         )
 
 
@@ -178,7 +179,7 @@ def review(host: Host, kinds: Collection[str], dialogue: Dialogue | None) -> tup
     """Parts the project's code of these kinds into what may run as it is, and what may not."""
     home, workspace = host.settings.home, host.fence.workspace
     root = trust.trust_root(home, workspace)
-    present = _present(home, root, workspace)
+    present = _present(home, workspace)
     wanted = [code for code in present if code.kind.folder in kinds]
     try:
         saved = projects.entry(home, root)
@@ -186,7 +187,8 @@ def review(host: Host, kinds: Collection[str], dialogue: Dialogue | None) -> tup
             return [], []
         agreed = {key: node.value for key, node in saved["code"].members()}
         if not saved["code"].present:  # Trusting a folder is agreeing to what it holds at the time.
-            agreed = {code.key: code.digest for code in (*present, *_present(home, root, root))}
+            held = (*_present(home, repository.in_main(workspace)), *_present(home, root))
+            agreed = {code.key: code.digest for code in held}
             with suppress(UserError):  # Then neither could an answer be saved.
                 _record(home, root, {**agreed})
     except UserError:  # The launch has said what is wrong with the file.

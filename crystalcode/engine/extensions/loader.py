@@ -79,18 +79,19 @@ class Extensions:
         if "tools" in kinds:
             self._agreed = {}
         place = manifests.places(settings.home, host.library.project).get("project")
-        root = trust.trust_root(settings.home, host.fence.workspace)
+        root = trust.project_root(settings.home, host.fence.workspace)
         if not (place and settings.workspace_trust) or trust.is_space(settings.home, root):
             return
+        repository = trust.trust_root(settings.home, root)
         names = (
             name
-            for each in {place, f"{root}/.crystal"} - {settings.home.root}
+            for each in {place, f"{root}/.crystal", f"{repository}/.crystal"} - {settings.home.root}
             for name in manifests.listing(each)
         )
         if {*KINDS, "mcp.json"}.isdisjoint(map(str.lower, names)):
             with suppress(UserError):  # That it held no code is what tells later code from the first.
-                if not projects.entry(settings.home, root)["code"].present:
-                    projects.change(settings.home, root, code=lambda node: node.value or {})
+                if not projects.entry(settings.home, repository)["code"].present:
+                    projects.change(settings.home, repository, code=lambda node: node.value or {})
             return
         from crystalcode.engine.extensions import consent
 

@@ -9,7 +9,7 @@ from crystalcode.base import disk
 from crystalcode.base.errors import reason
 from crystalcode.engine.config.home import user_configuration, user_directory
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.config.trust import trust_root
+from crystalcode.engine.config.trust import project_root
 from crystalcode.engine.workspace.fence import Fence, inside
 
 MAX_RULE_CHARACTERS = 32_768
@@ -19,7 +19,7 @@ _PROJECT_RULES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 def gather(fence: Fence, settings: Settings, restricted: bool, note: Callable[[str], None]) -> str:
     workspace, home = fence.workspace, settings.home
-    root = trust_root(home, workspace)
+    root = project_root(home, workspace)
     seen: set[str] = set()
 
     def first(*candidates: str, project: bool = False) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from crystalcode.base import disk
 from crystalcode.base.errors import reason
 from crystalcode.base.record import Record
 from crystalcode.engine.config.home import user_configuration, user_directory
-from crystalcode.engine.config.trust import trust_root
+from crystalcode.engine.config.trust import project_root
 from crystalcode.engine.library.manifests import SLUG, listing
 from crystalcode.engine.workspace.fence import Fence, inside
 
@@ -68,7 +68,7 @@ def _folders(fence: Fence, with_project: bool) -> list[tuple[str, str | None]]:
     ]
     if not with_project:
         return found
-    root, folder = trust_root(fence.home, fence.workspace), fence.workspace
+    root, folder = project_root(fence.home, fence.workspace), fence.workspace
     while True:
         found += [(each, root) for each in under(folder, f"{folder}/.opencode", f"{folder}/.crystal")]
         if folder == root:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from crystalcode.base.record import Record
+from crystalcode.base.repository import git_root
 from crystalcode.base.wording import one_line
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.shell import hazards, line, prefixes, secret_lines
 from crystalcode.engine.shell.line import Part

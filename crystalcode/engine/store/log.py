@@ -81,6 +81,7 @@ class Log:
         self._descriptor: int | None = None
         self._begun = self._created = False
         self.listed_under = workspace
+        self.first_words = ""  # Of the first message, on one line.
         self._pending = bytearray()  # What a failed write left; the next write carries on from there.
         self._failing = False
         self._inode = self._size_bytes = 0  # Of the file, as far as this log has written it.
@@ -150,6 +151,7 @@ class Log:
             raise
         self._begun = True
         self.listed_under = moved_to(self._home, self.id) or str(first.get("workspace", ""))
+        self.first_words = str(first.get("title", ""))
         if not tail.endswith(b"\n"):
             self._write(b"\n")
         return saved
@@ -162,6 +164,7 @@ class Log:
         if not self._begun:
             title = items[0].text if isinstance(items[0], Message) else ""
             lines = [header(self.id, self.workspace, title), context(state)]
+            self.first_words = lines[0]["title"]
             self.listed_under, self._begun, self._created = self.workspace, True, True
         lines += [{"type": "turn", "number": state.user_turns, "place": self.place}] * opens_turn
         lines += map(records.from_item, items)

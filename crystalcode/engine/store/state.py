@@ -17,7 +17,7 @@ _COUNTS = {
     "toolCalls": "tool_calls",
     "contextCount": "context_count",
 }
-_PLAIN: dict[str, Any] = {"mode": str, "cost": int | float, "access": dict}  # With their types.
+_PLAIN: dict[str, Any] = {"mode": str, "title": str, "cost": int | float, "access": dict}  # With their types.
 _USAGES = {"usage": "last_usage", "cumulativeUsage": "total_usage"}
 _MAPS = {
     "files": ("stamps", str),
@@ -30,6 +30,7 @@ _MAPS = {
 class State:
     def __init__(self) -> None:
         self.mode = "work"
+        self.title = ""  # As the user named the session.
         self.todos: tuple[Todo, ...] = ()
         self.user_turns = self.model_calls = self.tool_calls = 0
         # The server's, for the latest request; 0 once the context or the model changes.
@@ -62,6 +63,7 @@ class State:
         """The fields that differ from the last time this was called."""
         fields: Json = {"mode": self.mode, "todos": [todo._asdict() for todo in self.todos]}
         fields |= {
+            "title": self.title,
             "cost": self.cost,
             "model": self.model,
             "surroundings": self.surroundings,

@@ -9,9 +9,10 @@ from bisect import bisect_left
 from collections.abc import Collection
 from contextlib import suppress
 
+from crystalcode.base import repository
+from crystalcode.base.repository import git_root
 from crystalcode.conversation import Cancel
-from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import repository, walk
+from crystalcode.engine.workspace import walk
 from crystalcode.engine.workspace.fence import Fence, user_homes
 from crystalcode.engine.workspace.secrets.files import has_secret_name
 

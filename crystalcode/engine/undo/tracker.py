@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 
-from crystalcode.base import filesystem
+from crystalcode.base import filesystem, repository
 from crystalcode.base.errors import UserError, reason
+from crystalcode.base.repository import git_root
 from crystalcode.base.wording import one_line
 from crystalcode.conversation import Cancel, Cancelled, unmarked
-from crystalcode.engine.config.trust import git_root
 from crystalcode.engine.shell.runner import Shell
 from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.undo import attribution, content, recovery, shared_edits, upkeep
@@ -23,7 +23,6 @@ from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
 from crystalcode.engine.undo.coverage import CACHE, CLOSED
 from crystalcode.engine.undo.store import EVERYTHING, Span, Store
 from crystalcode.engine.undo.tree import HELD, KIND, MODE, Uncoverable
-from crystalcode.engine.workspace import repository
 from crystalcode.engine.workspace.fence import Fence
 
 CHECKOUT, BACKGROUND = "which branch or commit is checked out", "what a command wrote in the background"

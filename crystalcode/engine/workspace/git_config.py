@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 
-from crystalcode.engine.workspace import repository
+from crystalcode.base import repository
 
 # A name such as `core.excludesfile`, in lower case but for its subsection, and the value.
 Setting = tuple[str, str]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 
+from crystalcode.base import repository
+from crystalcode.base.repository import git_root
 from crystalcode.base.wording import one_line
-from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import repository
 
 _CHANGES = {
     "folder": "The workspace is now {now}, not {then}. Earlier paths may not hold.",

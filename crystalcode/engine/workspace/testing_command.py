@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection
 
-from crystalcode.engine.workspace.repository import contents
+from crystalcode.base.repository import contents
 
 _LOOKED_AT_BYTES = 1 << 17
 _HAS_SCRIPT = r'"test"\s*:\s*"(?!echo \\"Error)'

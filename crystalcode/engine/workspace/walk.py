@@ -6,11 +6,11 @@ import os
 from collections.abc import Container, Iterator
 from functools import lru_cache
 
-from crystalcode.base import disk
+from crystalcode.base import disk, repository
 from crystalcode.base.record import Record
+from crystalcode.base.repository import git_root
 from crystalcode.conversation import Cancel
-from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import git_config, repository
+from crystalcode.engine.workspace import git_config
 from crystalcode.engine.workspace.fence import Fence, inside
 from crystalcode.engine.workspace.globs import IgnoreRules, Matcher
 from crystalcode.engine.workspace.omissions import IGNORED, LINKED, Omissions

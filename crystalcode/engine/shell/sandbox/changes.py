@@ -7,11 +7,11 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from crystalcode.base import repository
 from crystalcode.base.errors import reason
 from crystalcode.base.record import Record
 from crystalcode.engine.shell.sandbox import git
 from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Seen
-from crystalcode.engine.workspace import repository
 from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS, inside
 
 

@@ -7,12 +7,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from crystalcode.base import disk
+from crystalcode.base import disk, repository
 from crystalcode.base.record import Record
+from crystalcode.base.repository import contents, git_root
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.trust import git_root
-from crystalcode.engine.workspace import git_config, repository
-from crystalcode.engine.workspace.repository import contents
+from crystalcode.engine.workspace import git_config
 from crystalcode.engine.workspace.secrets import files
 
 # A config as `git init` writes it, which can run nothing.

@@ -7,10 +7,10 @@ import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from crystalcode.base import repository
 from crystalcode.base.filesystem import is_settled
 from crystalcode.base.record import Record
 from crystalcode.engine.shell.sandbox import git
-from crystalcode.engine.workspace import repository
 from crystalcode.engine.workspace.fence import inside
 
 MAX_FILE_BYTES = 64 << 20

@@ -25,6 +25,15 @@ def contents(path: str, limit_bytes: int = 1 << 20) -> bytes:
         return b""
 
 
+def git_root(folder: str) -> str | None:
+    """The top of the work tree that holds a folder."""
+    while not os.path.exists(os.path.join(folder, ".git")):
+        folder, name = os.path.split(folder)
+        if not name:
+            return None
+    return folder
+
+
 def pointed_at(pointer: bytes, base: str) -> str:
     """Where a `.git` file or a `commondir` leads."""
     target = os.fsdecode(pointer.removeprefix(b"gitdir:").strip().replace(b"\0", b""))
@@ -35,6 +44,29 @@ def directories(root: str) -> tuple[str, str]:
     """A work tree's own Git directory, and the one that it shares with other work trees."""
     own = pointed_at(text, root) if (text := contents(f"{root}/.git")) else os.path.realpath(f"{root}/.git")
     return own, pointed_at(text, own) if (text := contents(f"{own}/commondir")) else own
+
+
+def main_root(root: str) -> str:
+    """The checkout, or the bare repository, that lists `root` as a linked work tree. Otherwise `root`.
+
+    Anyone can write a `.git` file, so it counts only if the repository's own record points back.
+    """
+    own, common = directories(root)
+    if os.path.dirname(own) != f"{common}/worktrees" or not (back := contents(f"{own}/gitdir")):
+        return root
+    try:  # The record outlives a removed tree, whose place in /tmp another user could take.
+        has_one_owner = os.lstat(f"{root}/.git").st_uid == os.stat(own).st_uid
+    except OSError:
+        return root
+    if not has_one_owner or os.path.dirname(pointed_at(back, own)) != root:
+        return root
+    return common.removesuffix("/.git") or "/"
+
+
+def in_main(folder: str) -> str:
+    """The same folder of the main checkout, under which rights are saved for all work trees."""
+    root = git_root(folder)
+    return main_root(root) + folder[len(root) :] if root else folder
 
 
 def branch(root: str) -> str:
