@@ -43,6 +43,7 @@ _CHOICE = (_PROVIDER, Flag("--model", "id", "The model.", "-m"), *_SERVER)
 _SESSION = (
     *_CHOICE,
     _WORKSPACE,
+    Flag("--worktree", "name", "Work in a Git work tree on that branch, made if need be."),
     _HOME,
     Flag("--approval", "mode", "What runs unasked: default, edit, review, audit or full."),
     Flag(

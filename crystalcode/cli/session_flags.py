@@ -157,4 +157,5 @@ def launch_of(given: dict[str, Any]) -> Launch:
         terms=_terms(given),
         rules=[(path, right) for right in ("read", "write") for path in given.get(f"--allow-{right}", ())],
         in_space="--space" in given,
+        work_tree=value_of(given, "--worktree", filled),
     )

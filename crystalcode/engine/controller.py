@@ -64,7 +64,8 @@ class Controller:
         self._images: list[str] = []  # Markers, for the next message.
         self._estimate: int | None = None
         self._held = False  # The queue waits, because the last turn did not end well.
-        self._compacting = self._has_shown = False
+        self._compacting = self._has_shown = self._is_closed = False
+        self._may_wake = False  # A child has ended since the last look. A resume alone starts no turn.
         self._has_replied = False  # To the operator the turn looks over, though it is still being saved.
 
     @property
@@ -105,6 +106,11 @@ class Controller:
     @property
     def in_mid_turn(self) -> bool:
         return self.is_working or self._compacting
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a turn runs, or a child in the background."""
+        return self.in_mid_turn or (self.is_open and self.snapshot.children_at_work > 0)
 
     @property
     def queue(self) -> tuple[str, ...]:
@@ -169,8 +175,9 @@ class Controller:
 
         def work(cancel: Cancel) -> None:
             asked = launch()
+            terms = asked.terms._replace(unattended=not front_end.is_attended, can_wake=bool(front_end.post))
             self._opened = open_session(
-                asked._replace(terms=asked.terms._replace(unattended=not front_end.is_attended)),
+                asked._replace(terms=terms),
                 jobs.emit,
                 front_end.dialogue(cancel),
                 lambda settings: jobs.post(partial(front_end.adopt, settings)),
@@ -180,13 +187,18 @@ class Controller:
 
         self._begin("launch", work)
 
-    def close(self, draft: str = "") -> None:
-        """Stops the work and saves. The history keeps `draft`, but not its images."""
+    def close(self, draft: str = "") -> list[str]:
+        """Stops the work, saves, and says what became of each work tree. The history keeps `draft`."""
+        if self._is_closed:
+            return []
+        self._is_closed = True
         self._jobs.stop()
-        if session := self._opened:
-            self.remember(re.sub(MARKER, "", draft).strip(), is_draft=True)
-            session.close()
-            self.is_open, self._snapshot = True, None
+        if not (session := self._opened):
+            return []
+        self.remember(re.sub(MARKER, "", draft).strip(), is_draft=True)
+        session.close()
+        self.is_open, self._snapshot = True, None
+        return session.leave_work_trees()
 
     # What the operator does.
 
@@ -232,6 +244,14 @@ class Controller:
         """Stops the job. With `may_retract`, a message of which nothing has come yet is taken back too."""
         if self.job:
             self.job.cancel.set(RETRACT if may_retract and not self._has_shown else "interrupted")
+
+    def steer_child(self, child_id: str, text: str) -> None:
+        """Gives a child at work a message, which it reads before its next request. Raises UserError."""
+        self._session.services.crew.steer(child_id, unmarked(text))
+
+    def stop_child(self, child_id: str) -> None:
+        """Stops one child, and nothing else. Raises UserError."""
+        self._session.services.crew.stop(child_id)
 
     def pursue(self, objective: str, command: str = "") -> None:
         """Has the next turn go on until the command passes, or with none until a model finds it done."""
@@ -295,7 +315,7 @@ class Controller:
     # Jobs.
 
     def _show(self, event: Event) -> None:
-        self._has_shown |= not isinstance(event, _SILENT)
+        self._has_shown |= not isinstance(event, _SILENT) or event == events.TurnStarted("")
         if isinstance(event, events.RoundStarted):
             self._estimate = event.context_tokens
         elif isinstance(event, events.RoundFinished):
@@ -314,6 +334,10 @@ class Controller:
         if not isinstance(event, Delta):
             self._snapshot = None
         self._front_end.show(event)
+        if isinstance(event, events.ChildEvent) and isinstance(event.event, events.TurnFinished):
+            self._may_wake = bool(self._front_end.post)
+            if not (self.job or self._is_closed):
+                self._advance()
 
     def _begin(self, kind: JobKind, work: Callable[[Cancel], Output]) -> None:
         job = Job(kind, Cancel(), time.monotonic())
@@ -327,7 +351,7 @@ class Controller:
         self._held |= job.kind in ("turn", "shell") and job.cancel.reason not in ("", _FOR_THE_NEXT)
         self.is_open, self._snapshot, thread = True, None, self._session.thread
         if thread.log.id != self._session_id:
-            self._session_id, self._images = thread.log.id, []
+            self._session_id, self._images, self._may_wake = thread.log.id, [], False
             # A saved count may be from before a compaction.
             first = thread.items[0] if thread.items else None
             self._estimate = (
@@ -353,6 +377,10 @@ class Controller:
                 self._begin(
                     "turn", partial(self._review if isinstance(message, ReviewRequest) else self._turn, text)
                 )
+        is_free = self.is_open and not (self.job or self._held or self._front_end.is_leaving())
+        if is_free and self._may_wake and self._session.services.crew.has_news(self._session.thread):
+            self._may_wake = False
+            self._begin("turn", partial(self._turn, ""))
 
     def _turn(self, text: str, cancel: Cancel) -> None:
         def has_follow_up() -> bool:

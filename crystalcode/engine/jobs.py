@@ -30,6 +30,7 @@ class Jobs:
         self._thread: threading.Thread | None = None
         self._words: list[str] | None = None  # Posted, and still open to more.
         self._words_lock = threading.Lock()
+        self._showing = threading.RLock()  # With no `post`, a child's thread shows its own events.
 
     def post(self, errand: Callable[[], object]) -> None:
         """Has the controller's thread run an errand, or with no `post` runs it at once. For any thread."""
@@ -41,7 +42,8 @@ class Jobs:
     def emit(self, event: Event) -> None:
         """Passes an event on, from any thread. Words that come close together are shown as one piece."""
         if not self._front_end.post:
-            self._show(event)
+            with self._showing:
+                self._show(event)
             return
         with self._words_lock:
             if not isinstance(event, TextDelta):

@@ -110,7 +110,7 @@ class _Run(FrontEnd):
             self._trace.show(Failure(unexpected(outcome)))
             self._trace.crashed()
 
-    def perform(self, controller: Controller, task: str) -> int:
+    def perform(self, controller: Controller, task: str, has_tree: bool) -> int:
         style = self._style
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
@@ -133,6 +133,9 @@ class _Run(FrontEnd):
         controller.submit(Verbatim(task))
         if style.keeps_running and self._stop != "interrupted":
             controller.keep_commands_running()
+        if has_tree:  # What becomes of it is known only once all else has ended.
+            for said in controller.close():
+                trace.show(Note(said))
         self._trace, answer = None, self._answer
         status: str | None = self._stop
         if self._stop == "completed":
@@ -156,6 +159,7 @@ def run(launch: Launch, task: str, style: Style) -> int:
     controller = Controller(front_end := _Run(style))
     controller.open(lambda: launch)
     try:
-        return front_end.perform(controller, task)
+        return front_end.perform(controller, task, bool(launch.work_tree))
     finally:
-        controller.close()
+        for said in controller.close():
+            tell(said)

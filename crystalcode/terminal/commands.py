@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
@@ -22,7 +23,7 @@ from crystalcode.engine.contract.commands import (
     tree,
 )
 from crystalcode.engine.contract.operator import Menu
-from crystalcode.engine.contract.snapshot import PastCall, Snapshot
+from crystalcode.engine.contract.snapshot import ChildSummary, PastCall, Snapshot
 from crystalcode.terminal import appearance
 
 
@@ -74,18 +75,42 @@ def _show(surface: Surface, call: Call[Snapshot]) -> Output:
     )
 
 
-def _child(surface: Surface, call: Call[Snapshot]) -> Output:
-    prefix, known = "".join(call.words).lower(), [child.id for child in surface.controller.children()]
-    if prefix == "parent":
-        return surface.child(prefix)
-    if not known:
-        raise UserError("This session has no children.")
-    if not prefix:
-        return surface.child("")
-    found = [child for child in known if child.startswith(prefix)]
+def _child_named(children: Sequence[ChildSummary], prefix: str) -> ChildSummary:
+    found = [child for child in children if child.id.startswith(prefix.lower())]
     if len(found) != 1:
         raise UserError(f"{len(found) or 'No'} children have an id that starts so. /child lists them.")
-    return surface.child(found[0])
+    return found[0]
+
+
+def _child(surface: Surface, call: Call[Snapshot]) -> Output:
+    controller, known = surface.controller, surface.controller.children()
+    verb, name, text = [*"".join(call.words).split(None, 2), "", "", ""][:3]
+    if (verb := verb.lower()) == "parent":
+        return surface.child(verb)
+    if not known:
+        raise UserError("This session has no children.")
+    if verb == "tell":
+        if not text:
+            raise UserError("Say to whom and what: /child tell <id> <message>")
+        controller.steer_child((child := _child_named(known, name)).id, text)
+        return f"{child.label} reads that before its next step."
+    if verb == "stop":
+        at_work = [child for child in known if child.status == "running"]
+        if not at_work or (not name and at_work[1:]):
+            raise UserError("Say which: /child stop <id>, or all." if at_work else "No child is at work.")
+        stopped = at_work if name.lower() in ("", "all") else [_child_named(known, name)]
+        for child in stopped:
+            controller.stop_child(child.id)
+        return f"Stopping {', '.join(child.label for child in stopped)}."
+    return surface.child(verb and _child_named(known, verb).id)
+
+
+def _child_words(surface: Surface, session: Snapshot, words: list[str]) -> list[str]:
+    known = surface.controller.children()
+    at_work = [child.id[:8] for child in known if child.status == "running"]
+    if words:
+        return at_work if words in (["tell"], ["stop"]) else []
+    return [*(child.id[:8] for child in known), "parent", *["tell", "stop"] * bool(at_work)]
 
 
 def table(surface: Surface) -> tuple[Command, ...]:
@@ -123,12 +148,11 @@ def table(surface: Surface) -> tuple[Command, ...]:
         Command(("quick", "shortcuts"), "", "Choose a quick prompt", lambda _: surface.quick()),
         Command(
             ("child",),
-            "[id|parent]",
-            "Look at a child agent's conversation",
+            "[id | parent | tell <id> <text> | stop [id|all]]",
+            "Look at a child agent's conversation, steer it or stop it",
             partial(_child, surface),
-            lambda session, words: (
-                () if words else [*(child.id[:8] for child in surface.controller.children()), "parent"]
-            ),
+            partial(_child_words, surface),
+            raw=True,
         ),
         Command(
             ("edit",),

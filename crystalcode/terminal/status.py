@@ -86,6 +86,9 @@ FIELDS: dict[str, Callable[[Now], str]] = {
     "workspace": _workspace,
     "activity": lambda now: now.activity,
     "tools": lambda now: counted(count, "Tool") if (count := now.session.tool_calls) else "",
+    "children": lambda now: (
+        f"{counted(count, 'Agent')} (F7)" if (count := now.session.children_at_work) else ""
+    ),
     "elapsed": lambda now: "" if now.seconds is None else duration(now.seconds),
     "queued": lambda now: f"{now.queued} Queued" if now.queued else "",
     "context-used": _context(lambda used, window: f"CTX ~{100 * used // window}%"),
@@ -123,6 +126,7 @@ _RIGHT = {
     "session-total": 0,
     "tools": 1,
     "elapsed": 5,
+    "children": 11,
     "queued": 11,
 }
 _KEPT = 1000  # The rank of a field that is never dropped.

@@ -54,6 +54,7 @@ AREAS = {
         "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": ("Its description", "Cut"),
         "engine.library.shortcuts:MAX_SHORTCUTS": ("Quick prompts", "The rest are skipped"),
         "engine.library.shortcuts:MAX_SHORTCUT_BYTES": ("One quick prompt", "Refused"),
+        "engine.work_trees:MAX_NAME_BYTES": ("A work tree's name", "Refused"),
         "engine.workspace.walk:MAX_IGNORE_FILE_BYTES": ("An ignore file", "Cut"),
     },
     "servers": {

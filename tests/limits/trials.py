@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tests.limits.capped import FAR_BYTES, sparse
 from tests.support.dialects import Say, call, sse
 from tests.support.product import PNG, png
+from tests.support.repositories import make_repository
 from tests.support.screen import idle, say
 from tests.support.server import Raw, document
 
@@ -52,6 +53,11 @@ def many_files(c, count, tool):
     for number in range(count):
         (c.workspace / f"f{number}").touch()
     return c.call(tool, **({"files": True} if tool == "tree" else {}))
+
+
+def work_tree(c, n):
+    make_repository(c.product)
+    return c.run(flags=["--worktree", "a" * n])
 
 
 def prompt_set(c, **fields):
@@ -392,6 +398,7 @@ TRIALS = {
         r"^(?=.{1,30000}\Z).*\.txt\]",
         200 * MIB,
     ),
+    "engine.work_trees:MAX_NAME_BYTES": Trial(work_tree, "may have 200 bytes", 100_000),
     "engine.workspace.fence:MAX_PATH_CHARACTERS": Trial(
         lambda c, n: c.call("read", path="a" * n), "over 4,096", 10 * MIB
     ),

@@ -20,6 +20,7 @@ from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.outputs import Outputs
 from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.tool import Tool
+from crystalcode.engine.workspace import access
 from crystalcode.engine.workspace.fence import Fence
 from crystalcode.providers.target import Request
 
@@ -36,6 +37,7 @@ class Agent:
         self.settings: Settings = services.settings
         self.shell = services.shell
         self.parent = parent
+        self.own_fence: Fence | None = None  # Of a child in a work tree of its own.
         self.thread: Thread = Thread(services.settings.home, log, self.note, self._prompt, self._model_record)
         self.model: ActiveModel = ActiveModel(services.models, self.thread)
         self.emit = emit
@@ -44,7 +46,7 @@ class Agent:
 
     @property
     def fence(self) -> Fence:
-        return self.services.fence
+        return self.own_fence or self.services.fence
 
     @property
     def library(self) -> Library:
@@ -80,8 +82,13 @@ class Agent:
 
     def refresh(self) -> None:
         """Has the prompt built again, after a change to something that it or the tool list is made of."""
-        self.fence.rules = self.root.thread.state.access
+        rules = self.root.thread.state.access
+        if self.own_fence:
+            rules = access.in_tree(rules, self.root.fence.workspace, self.own_fence.workspace)
+        self.fence.rules = rules
         self.thread.drop_prompt()
+        for member in () if self.parent else self.services.crew.in_background:
+            member.refresh()
 
     def disabled_tools(self) -> set[str]:
         root, terms = self.root, self.services.terms

@@ -18,6 +18,7 @@ from crystalcode.engine.contract.operator import Operator, Proposal, Relay
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
 from crystalcode.engine.tool import ECHO_CHARACTERS, Reassessed, Tool, ToolContext, harmless
+from crystalcode.engine.workspace.fence import inside
 from crystalcode.providers import wire
 
 if TYPE_CHECKING:
@@ -187,12 +188,15 @@ def _run_as(
     if isinstance(plan, ToolError):
         raise plan
     context = context._replace(approved=assessment)
-    if tool.assess is not harmless and not os.path.isdir(workspace := context.fence.workspace):
+    workspace = context.fence.workspace
+    if tool.assess is not harmless and not os.path.isdir(workspace):
         raise ToolError(
             f"The workspace {workspace} was renamed or removed, so nothing ran. Do not make it again. "
             "Tell the user, who can move there with /cd."
         )
-    tracker = agent.services.undo.tracker() if may_write else None
+    # A child's own work tree has its branch for a record.
+    is_apart = agent.own_fence and all(inside(path, workspace) for path in (plan.outcome if plan else ()))
+    tracker = agent.services.undo.tracker() if may_write and not is_apart else None
     if plan:
         from crystalcode.engine.editing import changes
         from crystalcode.engine.workspace import diffs
@@ -200,7 +204,9 @@ def _run_as(
         changes.commit(context, plan, tracker.edit(plan.outcome) if tracker else nullcontext())
         return unmarked(plan.report), diffs.shortened(agent.masker.masked(diff))
     at_work = (
-        agent.shell.at_work(context.fence.workspace) if may_write and tool.kind != "task" else nullcontext()
+        agent.shell.at_work(workspace)
+        if may_write and not is_apart and tool.kind != "task"
+        else nullcontext()
     )
     with tracker.command(context.cancel) if tracker else nullcontext(), at_work:
         if tracker:  # What is saved while a card waits in the middle of a call is the user's, not the call's.

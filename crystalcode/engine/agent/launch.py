@@ -51,6 +51,7 @@ class Launch(Record):
     terms: Terms = Terms()
     rules: Sequence[tuple[str, str]] = ()  # Directories as given, each with its mode.
     in_space: bool = False
+    work_tree: str | None = None  # Its branch.
     picked: opening.Picked | None = None
 
 
@@ -107,16 +108,20 @@ def open_session(
     session.model.take(selection)
     try:
         _check_tools(session)
+        if launch.work_tree:
+            opening.require_trust(session, workspace, dialogue)
+            session.enter(workspace := session.work_tree(workspace, launch.work_tree))
         if launch.resume is None:
             session.rights.settle()
         else:
-            fixed = workspace if launch.workspace or launch.in_space else None
+            fixed = workspace if launch.workspace or launch.in_space or launch.work_tree else None
             wanted = Wanted(select_for_resumed, launch.choice, Settings.thinking not in launch.overrides)
             if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted):
                 raise UserError("No session was chosen.")
         _prepare(session, launch, dialogue)
     except BaseException:
         session.close()
+        session.leave_work_trees()
         raise
     return session
 

@@ -21,6 +21,7 @@ from crystalcode.engine.store import log
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
 from crystalcode.engine.workspace import access, surroundings
+from crystalcode.engine.workspace.fence import inside
 
 if TYPE_CHECKING:
     from crystalcode.engine.store.listing import Summary
@@ -158,9 +159,15 @@ def fork(
     default_rules(session)
 
 
-def _own_folder(session: Session, saved: str) -> str:
+def _own_folder(session: Session, saved: str, dialogue: Dialogue | None) -> str:
     """The present workspace stands in for one that was renamed or removed."""
     with suppress(UserError):
+        if inside(saved, session.settings.home.work_trees) and not os.path.isdir(saved):
+            from crystalcode.engine.work_trees import origin_of
+
+            if origin := origin_of(session.settings.home, saved):  # The user's checkout is no place for it.
+                require_trust(session, origin[0], dialogue)
+                return session.work_tree(*origin)
         if os.path.isabs(saved):
             return workspace_at(saved)
     if saved:
@@ -195,7 +202,7 @@ def resume(
     if (session_id := log.checked_id(session_id)) == session.thread.log.id:
         raise UserError("That is the session you are in.")
     copies.adopt(home, session_id)
-    workspace = fixed or _own_folder(session, header.workspace_of(home, session_id))
+    workspace = fixed or _own_folder(session, header.workspace_of(home, session_id), dialogue)
     try:
         _load(session, dialogue, session_id, workspace, wanted)
     except InUse:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from crystalcode.base.record import Record
+from crystalcode.engine.agent.crew import Crew
 from crystalcode.engine.agent.toolbox import Toolbox
 from crystalcode.engine.approvals.grants import Grants
 from crystalcode.engine.config import credentials, trust
@@ -29,6 +30,7 @@ class Terms(Record):
     restricted: bool = False  # An untrusted workspace is entered, but its own configuration is not read.
     unattended: bool = False  # Nobody is there to answer.
     overrides: Mapping[Setting[Any], Any] = {}
+    can_wake: bool = False  # A turn can begin with no message, so children may work on between turns.
 
 
 class Services:
@@ -49,6 +51,7 @@ class Services:
         self.outputs = Outputs(self.settings.home)
         self.undo = Undo(self.settings, self.shell, note)
         self.grants = Grants(self.settings.home, note)
+        self.crew = Crew()
         self.asking = threading.Lock()  # Children that run side by side put one card at a time.
         self.vouched: set[str] = set()  # Workspaces that are trusted, though that could not be saved.
         self._note = note

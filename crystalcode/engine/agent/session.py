@@ -23,9 +23,11 @@ from crystalcode.engine.models.clients import Models
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
 from crystalcode.engine.tool import Tool
+from crystalcode.engine.workspace.fence import inside
 
 if TYPE_CHECKING:
     from crystalcode.engine.extensions.python_runner import PythonRunner
+    from crystalcode.engine.work_trees import WorkTree
 
 
 class Session(Agent):
@@ -45,6 +47,7 @@ class Session(Agent):
         super().__init__(services, Log(models.settings.home, workspace, self.note), emit)
         self.rights = Rights(self, terms.overrides)
         self._divert = divert
+        self._trees: list[WorkTree] = []  # Those of ours that it has worked in.
         self._settle()
 
     @cached_property
@@ -62,10 +65,31 @@ class Session(Agent):
         self.outputs.turn_to(self.thread.log.id)
         self.fence.outputs_folder = self.outputs.folder
         self.refresh()
+        workspace, home = self.fence.workspace, self.settings.home
+        if inside(workspace, home.work_trees) and not any(inside(workspace, t.root) for t in self._trees):
+            from crystalcode.engine import work_trees
+
+            self._trees += filter(None, [work_trees.holding(home, workspace, self.shell.environment)])
+
+    def work_tree(self, workspace: str, name: str) -> str:
+        """That folder in the work tree of a branch, which is held until the session closes."""
+        from crystalcode.engine import work_trees
+
+        there, tree = work_trees.open_tree(self.settings.home, workspace, name, self.shell.environment)
+        is_held = any(inside(there, each.root) for each in self._trees)
+        self._trees += filter(None, [tree])
+        remark = ""
+        if tree and tree.made_at:
+            remark = " It holds only what is committed."
+        elif tree and tree.is_shared and not is_held:
+            remark = " Another session is working there too."
+        self.note(f"Working on the branch {name} in {there}.{remark}")
+        return there
 
     def begin(self, log: Log, items: list[Item], state: State) -> None:
         """Takes up another conversation."""
         thread = self.thread
+        self.services.crew.stop_all()
         self.services.forget_conversation()
         thread.log.close()
         if thread.items and not thread.log.saved:
@@ -74,6 +98,7 @@ class Session(Agent):
         self._settle()
 
     def enter(self, workspace: str) -> None:
+        self.services.crew.stop_all()
         self.services.enter(workspace)
         self.thread.log.workspace = workspace
         self._settle()
@@ -129,6 +154,13 @@ class Session(Agent):
             self.refresh()
 
     def close(self) -> None:
+        self.services.crew.stop_all()
         self.thread.log.close()
         self.services.close()
         super().close()
+
+    def leave_work_trees(self) -> list[str]:
+        """Once it has closed, removes those with no change. Says what became of each."""
+        trees, self._trees = self._trees, []
+        said = {tree.root: tree.leave(self.shell.has_released) for tree in reversed(trees)}
+        return [*filter(None, said.values())]

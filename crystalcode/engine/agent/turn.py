@@ -25,6 +25,16 @@ from crystalcode.engine.contract.operator import Operator
 from crystalcode.engine.store import reminders
 
 
+def _news(agent: Agent) -> Message | None:
+    """Tells of the commands and children that have ended in the background."""
+    told = [agent.services.crew.news(agent.thread)]
+    if agent.shell.tasks:
+        from crystalcode.engine.running import tasks
+
+        told.append(tasks.news(agent))
+    return reminders.message("\n\n".join(filter(None, told))) if any(told) else None
+
+
 def run_turn(
     agent: Agent,
     text: str,
@@ -35,7 +45,8 @@ def run_turn(
 ) -> TurnFinished:
     """Runs one turn. While `follow_up` says that a message waits, it ends after the current calls.
 
-    When the model is done, a plugin, a pursuit or text from `correction` may send it back to work.
+    When the model is done, a plugin, a pursuit or text from `correction` may send it back to work. With
+    empty `text`, the turn begins with the reports of children that have ended.
     """
     pursuit = agent.thread.state.pursuit
     is_pursued = bool(pursuit and not pursuit.reason_code)
@@ -45,8 +56,17 @@ def run_turn(
     if budget.seconds:
         timer.start()
     agent.thread.cancel, hooks, text = cancel, agent.services.extensions.hooks, well_formed(text)
+    crew = agent.services.crew
     stop: Stop = "failed"
-    goads: list[Callable[[], str]] = [partial(hooks.stopped, count(), cancel)] if hooks else []
+    is_typed = bool(text) or not crew.has_news(agent.thread)
+    text = text if is_typed else reminders.message(crew.news(agent.thread)).text
+    # A pursuit's checker must see their work, and some front ends cannot go on between turns.
+    awaits_children = is_pursued or not agent.services.terms.can_wake
+
+    def reports() -> str:
+        return crew.awaited_news(agent.thread, cancel, lambda: not awaits_children or is_to_end())
+
+    goads: list[Callable[[], str]] = [reports, *([partial(hooks.stopped, count(), cancel)] if hooks else [])]
     run = None
     if is_pursued:
         from crystalcode.engine.pursuit.loop import Run
@@ -55,7 +75,7 @@ def run_turn(
         goads.append(run.next_message)
 
     def attach() -> None:
-        if "@" in text:
+        if "@" in text and is_typed:
             from crystalcode.engine.agent import mentions
 
             mentions.attach(agent, text, operator, cancel, budget)
@@ -72,12 +92,15 @@ def run_turn(
 
     try:
         if hooks:
-            text = hooks.user_message(text, cancel)
+            text = hooks.user_message(text, cancel) if is_typed else text
             hooks.turn_started(text, cancel)
         agent.thread.request_text = text
-        stop = TurnLoop(agent, text, operator, cancel, budget, is_to_end).run(attach, next_message)
+        loop = TurnLoop(agent, text, operator, cancel, budget, is_to_end, partial(_news, agent))
+        stop = loop.run(attach, next_message)
     finally:
         timer.cancel()
+        if not agent.services.terms.can_wake or cancel.reason == "duration":
+            crew.stop_all()
         agent.thread.cancel = Cancel()
         if run:
             run.finish(stop)

@@ -25,6 +25,7 @@ from crystalcode.conversation import (
 )
 from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.agent import Agent
+from crystalcode.engine.agent.crew import Member
 from crystalcode.engine.agent.repeats import MAX_REPEATED_CALLS, Repeats
 from crystalcode.engine.agent.rounds import Round
 from crystalcode.engine.compaction import cuts
@@ -83,13 +84,18 @@ _WRITTEN_CALL = _Lapse(
 )
 
 
-def run_child(agent: Agent, text: str, operator: Operator, cancel: Cancel, budget: Budget) -> TurnFinished:
+def run_child(agent: Agent, member: Member, text: str, operator: Operator, budget: Budget) -> TurnFinished:
     """Runs a child's turn on the parent's budget. The counts returned are the child's own."""
-    agent.thread.cancel = cancel
-    turn = TurnLoop(agent, unmarked(text), operator, cancel, budget, follow_up=lambda: False)
-    finished = TurnFinished(turn.run(), turn.model_calls, turn.tool_calls, turn.usage)
-    agent.emit(finished)
-    return finished
+    agent.thread.cancel = member.cancel
+
+    def steering(is_last: bool = False) -> Message | None:
+        if told := unmarked("\n\n".join(member.take(is_last))):
+            agent.emit(TurnStarted(told))
+        return Message("user", told) if told else None
+
+    turn = TurnLoop(agent, unmarked(text), operator, member.cancel, budget, lambda: False, steering)
+    stop = turn.run(next_message=partial(steering, is_last=True))
+    return TurnFinished(stop, turn.model_calls, turn.tool_calls, turn.usage)
 
 
 @contextmanager
@@ -121,13 +127,16 @@ class TurnLoop:
         cancel: Cancel,
         budget: Budget,
         follow_up: Callable[[], object],
+        news: Callable[[], Message | None],
     ) -> None:
+        """`news` gives what the model should read before its next request."""
         self.agent, self.thread, self.model = agent, agent.thread, agent.model
         self.message = Message("user", text)
         self.operator = operator
         self.cancel = cancel
         self.budget = budget
         self.follow_up = follow_up
+        self.news = news
         self.model_calls = self.tool_calls = self.pauses = self.reminders = 0
         self.repeats = Repeats()
         self.usage: Usage | None = None
@@ -137,7 +146,7 @@ class TurnLoop:
         attach: Callable[[], object] = lambda: None,
         next_message: Callable[[], Message | None] = lambda: None,
     ) -> Stop:
-        self.agent.emit(TurnStarted(self.message.text))
+        self.agent.emit(TurnStarted("" if reminders.text_in(self.message) else self.message.text))
         stop: Stop | None = None
         try:
             if not self.agent.parent:
@@ -148,7 +157,7 @@ class TurnLoop:
             self._require_fit(self.thread.prefix_tokens() + model_context.tokens(self.message))
             if not self.agent.parent:
                 self._tell_of_surroundings()
-                self._tell_of_tasks()
+                self._tell_news()
             self.thread.state.user_turns += 1
             self.thread.record([self.message], opens_turn=True)
             attach()
@@ -181,19 +190,16 @@ class TurnLoop:
         if changes and self.thread.items:
             self.thread.record([reminders.message(changes)])
 
-    def _tell_of_tasks(self) -> None:
-        if self.agent.shell.tasks and not self.agent.parent:
-            from crystalcode.engine.running import tasks
-
-            if news := tasks.news(self.agent):
-                self.thread.record([reminders.message(news)])
+    def _tell_news(self) -> None:
+        if message := self.news():
+            self.thread.record([message])
 
     def _round(self) -> Stop | None:
         """One request and the calls that it brings. None if the turn goes on."""
         self.cancel.check()
         if not self.budget.take(model_calls=1):
             return "model_call_limit_reached"
-        self._tell_of_tasks()
+        self._tell_news()
         hooks = None if self.agent.parent else self.agent.services.extensions.hooks
         if hooks and (added := hooks.added_message(self.cancel)):
             self.thread.record([reminders.message(added)])
@@ -293,8 +299,9 @@ class TurnLoop:
         self.budget.spend(usage)
         state = self.thread.state
         state.last_usage, state.context_count = usage, usage.input if usage else 0
-        state.total_usage = add_usage(state.total_usage, usage)
-        self.model.spend(usage)
+        with self.thread.lock:  # A child in the background adds to the same totals.
+            state.total_usage = add_usage(state.total_usage, usage)
+            self.model.spend(usage)
         self.thread.record(items)
         if usage and usage.input:
             # A server that has overflowed before its own count said so is not believed when it counts less.

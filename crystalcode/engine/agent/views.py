@@ -42,6 +42,7 @@ def snapshot(session: Session, context_estimate: int | None) -> Snapshot:
         total_usage=state.total_usage,
         cost=state.cost,
         tool_calls=state.tool_calls,
+        children_at_work=len(session.services.crew.members),
         todos=state.todos,
         pursuit=state.pursuit,
         plugin_fields=session.services.extensions.status_fields,

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
+from crystalcode.base import repository
 from crystalcode.base.disk import PRIVATE
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
@@ -59,6 +61,11 @@ class Grants:
         self._session: dict[Grant, None] = {}  # In the order in which they were given.
         self._numbers: dict[Held, int] = {}
         self._complaint = ""
+        self._in_main = cache(repository.in_main)
+
+    def _holds_in(self, grant: Grant, workspace: str) -> bool:
+        """A grant is saved for the main checkout, and holds in all its work trees."""
+        return grant.workspace in (workspace, self._in_main(workspace))
 
     def covers(self, grant: Grant, sandbox: str = "") -> bool:
         workspace, tool, fingerprint = grant
@@ -69,7 +76,7 @@ class Grants:
         return [
             grant.fingerprint
             for grant in (*self._session, *self._saved())
-            if grant.workspace == workspace and grant.tool in names and isinstance(grant.fingerprint, str)
+            if grant.tool in names and self._holds_in(grant, workspace) and isinstance(grant.fingerprint, str)
         ]
 
     def _saved(self) -> list[Grant]:
@@ -83,6 +90,8 @@ class Grants:
             return []
 
     def add(self, grant: Grant, always: bool) -> None:
+        grant = grant._replace(workspace=self._in_main(grant.workspace))
+
         def append(root: Node) -> Changes:
             if grant in _stored(root):
                 return {}
@@ -102,7 +111,7 @@ class Grants:
             Held(grant, is_saved)
             for grants, is_saved in ((list(self._session), False), (self._saved(), True))
             for grant in grants
-            if grant.workspace == workspace and all(isinstance(field, str) for field in grant)
+            if self._holds_in(grant, workspace) and all(isinstance(field, str) for field in grant)
         ]
 
     def number(self, held: Held) -> int:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import counted, one_line
-from crystalcode.conversation import unmarked
+from crystalcode.conversation import Message, unmarked
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Patch, Prefill, Table
 from crystalcode.engine.contract.operator import Menu, Option
+from crystalcode.engine.store import reminders
 
 if TYPE_CHECKING:
     from crystalcode.engine.undo.history import Done, History
@@ -37,6 +37,15 @@ def _history(call: Call[Session]) -> History:
     return History(tracker.open())
 
 
+def _still_history(call: Call[Session]) -> History:
+    """The history, while no child can add to it."""
+    for member in call.session.services.crew.in_background:
+        if member.agent.fence is call.session.fence and not member.agent.only_plans:
+            name = member.agent.thread.log.id[:8]
+            raise UserError(f"A child is still changing files here. Wait, or end it: /child stop {name}")
+    return _history(call)
+
+
 def _agreed(call: Call[Session], preview: str, action: str) -> bool:
     """A script that types commands has nobody to ask."""
     if call.dialogue is None:
@@ -46,9 +55,7 @@ def _agreed(call: Call[Session], preview: str, action: str) -> bool:
 
 
 def _stepped(call: Call[Session], history: History, turn: Turn, forward: bool) -> Done:
-    """The sandbox's guard must not take the operator's own step for a background command's."""
-    guard = call.session.shell.guard
-    with guard.running(confined=False) if guard else nullcontext():
+    with call.session.shell.own_change():
         return history.step(turn, forward)
 
 
@@ -101,7 +108,7 @@ def _changes(call: Call[Session]) -> Output:
 def _step(forward: bool, call: Call[Session]) -> Output:
     if call.words:
         raise UserError("It takes no argument, and goes one turn at a time.")
-    history = _history(call)
+    history = _still_history(call)
     turn = history.next(forward)
     if not _agreed(call, history.preview(turn, forward), "Redo" if forward else "Undo"):
         return "Nothing was changed."
@@ -113,7 +120,7 @@ def _step(forward: bool, call: Call[Session]) -> Output:
 def _rewind(call: Call[Session]) -> Output:
     from crystalcode.engine.agent import rewind
 
-    session, history = call.session, _history(call)
+    session, history = call.session, _still_history(call)
     points = rewind.points(session)
     if not (points and session.thread.log.saved):
         raise UserError("There is no saved turn to go back before.")
@@ -137,7 +144,10 @@ def _rewind(call: Call[Session]) -> Output:
     steps = [_stepped(call, history, turn, forward=False) for turn in turns]
     reports = [*(done.report for done in steps), *warning]
     rewind.go_back(session, point, reports)
-    return Prefill(point.text, "\n".join([*reports, f"Rewound to before turn {point.number}."]))
+    return Prefill(
+        point.text * (not reminders.text_in(Message("user", point.text))),
+        "\n".join([*reports, f"Rewound to before turn {point.number}."]),
+    )
 
 
 def _rewind_menu(session: Session, words: list[str]) -> Menu | None:

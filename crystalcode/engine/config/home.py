@@ -39,6 +39,15 @@ class Home:
         """Whether a start without --home would use it."""
         return self.root == Home().root
 
+    @cached_property
+    def work_trees(self) -> str:
+        return os.path.realpath(self.path("worktrees"))
+
+    @cached_property
+    def workplaces(self) -> tuple[str, str]:
+        """The folders in it that hold the user's work, and are not guarded as the rest is."""
+        return self.path("space"), self.work_trees
+
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)
 

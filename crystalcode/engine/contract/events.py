@@ -60,6 +60,8 @@ class StatusChanged(Record):
 
 
 class TurnStarted(Record):
+    """Its text is empty where a child's report begins the turn. Steering a child sends one too."""
+
     text: str
 
 
@@ -167,6 +169,7 @@ class Child(Record):
     agent: str
     label: str
     saved_bytes: int  # Of its log before this call.
+    in_background: bool = False
 
 
 class ChildEvent(Record):

@@ -40,6 +40,7 @@ class Snapshot(Record):
     total_usage: Usage | None
     cost: float
     tool_calls: int
+    children_at_work: int
     todos: tuple[Todo, ...]
     pursuit: Pursuit | None
     plugin_fields: Mapping[str, StatusField]

@@ -7,7 +7,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,7 @@ class Shell:
         self._lock = threading.Lock()
         self._sandbox: Sandbox | None = None
         self._periods: deque[tuple[int, int]] = deque(maxlen=_KEPT_PERIODS)
+        self.has_released = False  # Some commands are to outlive the session.
         self._waits: set[threading.Event] = set()
 
     def sandbox(self, fence: Fence) -> Sandbox:
@@ -70,6 +71,10 @@ class Shell:
         """Takes back a confined command's changes to protected files. Call it before reading `.crystal/`."""
         if self.guard:
             self.guard.check()
+
+    def own_change(self) -> AbstractContextManager[None]:
+        """The guard must not take what we or the operator change in the block for a confined command's."""
+        return self.guard.running(confined=False) if self.guard else nullcontext()
 
     def start(
         self, command: str, fence: Fence, approved: Assessment | None = None, has_terminal: bool = False
@@ -176,8 +181,7 @@ class Shell:
     def release(self, process: Process) -> None:
         """Has closing leave a command running."""
         self.started.remove(process)
-        if self._sandbox:
-            self._sandbox.has_released = True
+        self.has_released = True
 
     def close(self) -> None:
         killers = []  # Side by side, since each command gets a second to end.
@@ -193,7 +197,7 @@ class Shell:
         self.started = []
         self.tasks.clear()
         if self._sandbox:
-            self._sandbox.close()
+            self._sandbox.close(self.has_released)
 
 
 def program_on_path(name: str, *first_folders: str) -> str | None:

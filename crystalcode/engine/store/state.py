@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -51,10 +52,12 @@ class State:
         self.tool_counts: dict[str, int] = {}
         self._new: dict[str, Json] = {}
         self._recorded: Json = {}
+        self._lock = threading.Lock()  # A child in the background saves while its parent works.
 
     def put(self, field: str, key: str, value: Any) -> None:
         """Sets an entry of one of the growing maps."""
-        getattr(self, _MAPS[field][0])[key] = self._new.setdefault(field, {})[key] = value
+        with self._lock:
+            getattr(self, _MAPS[field][0])[key] = self._new.setdefault(field, {})[key] = value
 
     def saw(self, path: str, stamp: str) -> None:
         self.put("files", path, stamp)
@@ -77,9 +80,11 @@ class State:
             counts = zip(_USAGE_FIELDS, getattr(self, name) or (), strict=False)
             fields[field] = {key: count for key, count in counts if count is not None}
         changed = {k: v for k, v in fields.items() if everything or self._recorded.get(k) != v}
-        maps = {field: getattr(self, name) for field, (name, _) in _MAPS.items()} if everything else self._new
-        changed |= {field: dict(entries) for field, entries in maps.items() if entries}
-        self._recorded, self._new = fields, {}
+        with self._lock:
+            whole = {field: getattr(self, name) for field, (name, _) in _MAPS.items()}
+            maps = whole if everything else self._new
+            changed |= {field: dict(entries) for field, entries in maps.items() if entries}
+            self._recorded, self._new = fields, {}
         return changed
 
     def apply(self, fields: Json) -> None:

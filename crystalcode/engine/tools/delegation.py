@@ -14,7 +14,7 @@ from crystalcode.engine.library import skills
 from crystalcode.engine.library.manifests import listing
 from crystalcode.engine.library.roles import Role
 from crystalcode.engine.store.reading import Exchange
-from crystalcode.engine.tool import STRING, AgentView, Past, Tool, ToolContext, harmless, schema
+from crystalcode.engine.tool import BOOLEAN, STRING, AgentView, Past, Tool, ToolContext, harmless, schema
 from crystalcode.providers import wire
 
 MAX_SKILL_FILES_NAMED = 50
@@ -85,8 +85,14 @@ TOOLS = (
         ToolSpec(
             "task",
             "Give a self-contained task to a child agent, which sees none of this conversation and returns "
-            "its report. Adjacent task calls run side by side. sessionId continues an earlier child. Agents:",
-            schema({"agent": STRING, "label": STRING, "prompt": STRING}, sessionId=STRING),
+            "its report. Adjacent task calls run side by side. sessionId continues a child. background: go "
+            "on meanwhile. worktree: it works on a Git branch of its own, from HEAD. Agents:",
+            schema(
+                {"agent": STRING, "label": STRING, "prompt": STRING},
+                sessionId=STRING,
+                background=BOOLEAN,
+                worktree=BOOLEAN,
+            ),
         ),
         lambda arguments: f"{arguments['agent']}: {arguments['label']}",
         harmless,

@@ -323,16 +323,21 @@ class Tracker:
         if not self._has_written:
             return
         with self._lock if self._spans else nullcontext(), self._saving(bool(self._spans)):
-            if self._spans and self._baseline and self._baseline.watcher.descriptor >= 0:
-                self._record_the_unnoticed(self._baseline)
+            if is_running := self._running > 0:  # A background child's command goes on, as a span of its own.
+                self._end()
+            spans, self._spans = self._spans, []
+            self._edited, self._has_written = {}, is_running
+            if spans and self._baseline and self._baseline.watcher.descriptor >= 0:
+                self._record_the_unnoticed(self._baseline, spans)
             with self.store.transaction():
                 self.store.trim()
+            if is_running:
+                self._begin(Cancel())
         if not self._has_evicted:
             self._has_evicted = True
             upkeep.evict(self.store)
-        self._edited, self._spans, self._has_written = {}, [], False
 
-    def _record_the_unnoticed(self, baseline: Baseline) -> None:
+    def _record_the_unnoticed(self, baseline: Baseline, spans: list[Span]) -> None:
         """Notices are only hints. What gave none is the turn's if it changed while a command ran."""
         try:
             baseline.differences(Cancel())
@@ -340,9 +345,9 @@ class Tracker:
         except Uncoverable as limit:
             self._give_up(limit)
             return
-        own = [each for each in found if attribution.is_within(baseline.tree.top + each[0], self._spans)]
+        own = [each for each in found if attribution.is_within(baseline.tree.top + each[0], spans)]
         with self.store.transaction():
-            recovery.record(self.store, baseline, own, self._spans, self._spans[0].start_ns)
+            recovery.record(self.store, baseline, own, spans, spans[0].start_ns)
             baseline.save()
 
     def close(self) -> None:

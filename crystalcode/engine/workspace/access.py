@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from crystalcode.base import filesystem, values
+from crystalcode.base import filesystem, repository, values
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.conversation import Json
 from crystalcode.engine.config.home import Changes
-from crystalcode.engine.workspace.fence import Fence
+from crystalcode.engine.workspace.fence import Fence, inside
 
 MODES = ("read", "write")
 _FILE = "access.json"
@@ -40,7 +40,22 @@ def merged(rules: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _own(fence: Fence, entry: Node) -> bool:
-    return filesystem.real(entry["path"].require(values.text)) == fence.workspace
+    saved = filesystem.real(entry["path"].require(values.text))
+    return saved in (fence.workspace, repository.in_main(fence.workspace))
+
+
+def in_tree(rules: Mapping[str, str], source: str, workspace: str) -> dict[str, str]:
+    """Rules that were made in one work tree, for another. One about a folder of the project goes along."""
+    old, new = repository.git_root(source), repository.git_root(workspace)
+    if not (old and new) or old == new:
+        return dict(rules)
+
+    def moved(path: str) -> str:
+        twin = new + path[len(old) :]
+        is_twin = inside(path, old) and os.path.isdir(twin) and os.path.realpath(twin) == twin
+        return twin if is_twin else path
+
+    return {moved(path): mode for path, mode in rules.items()}
 
 
 def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
@@ -53,7 +68,7 @@ def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
                     rules.append(rule(fence, node["path"].require(values.text), node["mode"].value))
                 except UserError as error:
                     note(f"Skipped a rule in {node.source.path}: {error}")
-        return merged(rules)
+        return in_tree(merged(rules), repository.in_main(fence.workspace), fence.workspace)
     except UserError as error:
         note(f"{error} Until then {_FILE} gives no rules.")
         return {}
@@ -61,7 +76,8 @@ def defaults(fence: Fence, note: Callable[[str], None]) -> dict[str, str]:
 
 def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
     """Saves a rule, or with no mode removes it by its real or entered path. Returns the paths replaced."""
-    real = filesystem.real(fence.absolute(given))
+    real, main = filesystem.real(fence.absolute(given)), repository.in_main(fence.workspace)
+    (real,) = in_tree({real: ""}, fence.workspace, main)
     replaced: list[str] = []
 
     def change(root: Node) -> Changes:
@@ -76,7 +92,7 @@ def save_default(fence: Fence, given: str, mode: str | None) -> list[str]:
             kept.append({"path": real, "mode": mode, **({"sourcePath": given} if given != real else {})})
         workspaces = [entry.value for entry in entries if entry not in own]
         if kept:
-            workspaces.append({"path": fence.workspace, "directories": kept})
+            workspaces.append({"path": main, "directories": kept})
         return {("workspaces",): workspaces}
 
     fence.home.update(_FILE, change)

@@ -30,8 +30,8 @@ def inside(path: str, root: str) -> bool:
 
 
 def in_data_directory(path: str, home: Home) -> bool:
-    """Whether a path is in the data directory. Its `space/` does not count, which is a workspace."""
-    return inside(path, home.root) and not inside(path, home.path("space"))
+    """Whether a path is in the data directory. The workspaces in it do not count."""
+    return inside(folded(path), folded(home.root)) and not any(inside(path, each) for each in home.workplaces)
 
 
 def user_homes(others_too: bool = True) -> set[str]:
@@ -63,6 +63,13 @@ class Fence:
         self.outputs_folder = ""  # Where this session keeps long results.
         self.granted_folders: list[str] = []  # They may be read for the rest of the session.
         self.key_files = tuple(key_files)
+
+    def moved(self, workspace: str) -> Fence:
+        """The same fence around another workspace."""
+        other = Fence(workspace, self.home, self.key_files)
+        other.skill_folders, other.outputs_folder = self.skill_folders, self.outputs_folder
+        other.granted_folders = self.granted_folders
+        return other
 
     @property
     def own_folders(self) -> list[str]:
@@ -157,7 +164,7 @@ class Fence:
         if risk > Risk.READ and any(map(self._grants_power, (real, os.path.normpath(self.absolute(given))))):
             reason = f"Writes {self.shown(real)}, where files can run code or grant rights"
             return Assessment(Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, reason)
-        if self._in_home(real):  # Provider files may hold keys, and sessions anything.
+        if in_data_directory(real, self.home):  # Provider files may hold keys, and sessions anything.
             return Assessment(risk, Authority.OUTSIDE_WORKSPACE, f"{verb} in the data directory: {real}")
         if nearest:
             return Assessment(risk, Authority.WORKSPACE, f"{verb} in the workspace")
@@ -170,9 +177,7 @@ class Fence:
             risk, Authority.OUTSIDE_WORKSPACE, reason, folder=folder * (risk == Risk.READ and not is_broad)
         )
 
-    def _in_home(self, path: str) -> bool:
-        return inside(folded(path), folded(self.home.root)) and not inside(path, self.home.path("space"))
-
     def _grants_power(self, path: str) -> bool:
-        below_space = path.removeprefix(self.home.path("space", ""))
-        return self._in_home(path) or not POWERFUL_FOLDERS.isdisjoint(folded(below_space).split("/"))
+        top = next((each for each in self.home.workplaces if inside(path, each)), "")
+        names = folded(path.removeprefix(top)).split("/")
+        return in_data_directory(path, self.home) or not POWERFUL_FOLDERS.isdisjoint(names)

@@ -8,9 +8,10 @@ import select
 import signal
 import sys
 import termios
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from crystalcode.base.streams import Out, real
 from crystalcode.conversation import Cancel
@@ -35,6 +36,7 @@ def _line_limit(descriptor: int) -> int:
 class Console:
     def __init__(self, out: Out, charset: Charset) -> None:
         self.interactive = os.isatty(0)
+        self._asking = threading.RLock()  # A child in the background asks on a thread of its own.
         self.on_input: Callable[[], object] = lambda: None
         self._out = out
         self.charset = charset
@@ -91,9 +93,11 @@ class Console:
     @contextmanager
     def fresh_input(self) -> Iterator[None]:
         """Sets aside what a person typed before a question was put, so that it answers nothing."""
-        if not self.interactive:
+        with self._asking, self._set_aside() if self.interactive else nullcontext():
             yield
-            return
+
+    @contextmanager
+    def _set_aside(self) -> Iterator[None]:
         while select.select([real(0)], [], [], 0)[0] and self._fill():
             pass
         with suppress(termios.error):

@@ -180,7 +180,8 @@ class Conversation(FrontEnd):
                     self._recall()
                 gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
         finally:
-            controller.close()
+            for said in controller.close():
+                self._console.line(said)
         if not controller.snapshot.is_empty:
             self._console.line(event_text.resume_hint(controller.snapshot.id, controller.is_saved))
         return 0

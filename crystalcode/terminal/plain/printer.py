@@ -20,7 +20,10 @@ class Printer:
 
     def show(self, event: Event) -> None:
         console = self._console
-        if isinstance(event, events.StatusChanged):
+        is_a_childs_step = isinstance(event, events.ChildEvent) and not isinstance(
+            event.event, events.TurnFinished
+        )
+        if isinstance(event, events.StatusChanged) or is_a_childs_step:
             return
         if isinstance(event, ReasoningDelta) and not self.settings.verbose_thinking:
             return

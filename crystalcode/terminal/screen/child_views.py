@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from crystalcode.engine import Controller, Settings
     from crystalcode.terminal.screen.state import ScreenState
 
+_HINTS_COLUMNS = 70
+
 
 class _Child(Record):
     view: Viewport
@@ -35,6 +37,14 @@ class ChildViews:
         self._controller = controller
         self._settings = settings
         self._views: dict[str, _Child] = {}
+        state.steered = self._steered
+
+    def _at_work(self) -> list[str]:
+        return [child.id for child in self._controller.children() if child.status == "running"]
+
+    def _steered(self) -> str:
+        is_in_view = self._state.view is not self._state.own_view
+        return self._shown if is_in_view and self._shown in self._at_work() else ""
 
     def _view(self, child_id: str, saved_bytes: int | None = None) -> _Child:
         if child_id not in self._views:
@@ -53,9 +63,12 @@ class ChildViews:
         self._state.view = self._view(child_id).view if child_id else self._state.own_view
 
     def release(self) -> None:
-        """Drops the transcripts that are not in view, while no child runs. Their files still have them."""
+        """Drops the transcripts of ended children that are not in view. Their files still have them."""
+        at_work = self._at_work() if self._views else []
         self._views = {
-            child_id: view for child_id, view in self._views.items() if view.view is self._state.view
+            child_id: view
+            for child_id, view in self._views.items()
+            if view.view is self._state.view or child_id in at_work
         }
 
     def pick(self) -> None:
@@ -70,7 +83,10 @@ class ChildViews:
     def status(self, columns: int) -> Row:
         shown = next((child for child in self._controller.children() if child.id == self._shown), None)
         label, facts = map(text.flat, _item(shown) if shown else ("", ""))
-        return rule((("accent bold", label), ("muted", f" · {facts}")), (("muted", "Esc returns"),), columns)
+        keys = "Enter steers · Ctrl+C stops it · " * bool(self._steered() and columns >= _HINTS_COLUMNS)
+        return rule(
+            (("accent bold", label), ("muted", f" · {facts}")), (("muted", f"{keys}Esc returns"),), columns
+        )
 
 
 def _item(child: ChildSummary) -> Item:

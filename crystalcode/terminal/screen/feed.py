@@ -52,7 +52,16 @@ class Feed:
         if isinstance(event, TextDelta | ReasoningDelta):
             self._delta(event)
         elif isinstance(event, events.TurnStarted):
-            self._message, self._retracted = self._log.add(partial(cards.user, event.text, Folding())), False
+            self._message = self._log.add(partial(cards.user, event.text, Folding())) if event.text else None
+            self._retracted = False
+        elif isinstance(event, events.ChildEvent) and event.child.in_background:
+            if isinstance(ended := event.event, events.TurnFinished):
+                how = (
+                    "has finished"
+                    if ended.stop == "completed"
+                    else f"has stopped ({ended.stop.replace('_', ' ')})"
+                )
+                self.add(cards.note(f"{event.child.agent}: {event.child.label} {how}. F7 shows it."))
         elif isinstance(event, events.TurnRetracted) and self._message:
             self._log.remove(self._message)
             self._retracted = True

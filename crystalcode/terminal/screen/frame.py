@@ -43,7 +43,8 @@ def _queue(waiting: Sequence[str], columns: int, height: int) -> list[Row]:
 
 def _tip(state: ScreenState) -> str:
     """Only beside the progress, since scripts take an empty row for the end of a turn."""
-    if state.overlay or not (state.controller and state.controller.in_mid_turn):
+    is_own = state.view is state.own_view  # In a child's, Esc returns.
+    if state.overlay or not (is_own and state.controller and state.controller.in_mid_turn):
         return ""
     return "Ctrl+T opens ▸ · " * state.view.shows_a_fold + "Esc interrupts"
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from crystalcode.base.streams import Out, divert
+from crystalcode.base.wording import printable
 from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine import Controller, Settings, warm_up
 from crystalcode.engine.contract import event_text
@@ -105,7 +106,7 @@ class ScreenFrontEnd(FrontEnd):
     def close(self) -> None:
         """Stops the work, saves, and leaves the last answer and the way back, on the restored terminal."""
         state, controller, out = self._state, self.controller, Out(in_a_hurry=lambda: True)
-        controller.close(state.composer.draft.whole)
+        work_trees = controller.close(state.composer.draft.whole)
         if not controller.is_open:
             return
         if self._performing:
@@ -119,6 +120,8 @@ class ScreenFrontEnd(FrontEnd):
                     + "\n"
                 )
             out.write(event_text.resume_hint(controller.snapshot.id, controller.is_saved) + "\n")
+        for said in () if state.screen.tty.gone else work_trees:
+            out.write(f"{printable(said)}\n")
 
     def exit_code(self) -> int:
         """The code to exit with. Raises what the launch failed with."""

@@ -19,7 +19,11 @@ def _enter(state: ScreenState) -> None:
     if draft.text[: draft.caret].endswith("\\") and not composer.is_in_normal_mode:
         draft.replace(draft.caret - 1, draft.caret, "\n")
     elif not composer.accept_partial():
-        state.submit(composer.take())
+        message = composer.take()
+        if (child := state.steered()) and message.strip()[:1] not in ("", "/", "!"):
+            state.run_command(f"/child tell {child} {message}")
+        else:
+            state.submit(message)
 
 
 def _escape(state: ScreenState) -> None:
@@ -42,8 +46,10 @@ def _leave(state: ScreenState) -> None:
 
 def _interrupt(state: ScreenState) -> None:
     is_empty = state.composer.is_empty
-    if state.overlay and not state.overlay.stops_the_turn:
+    if state.overlay and not (state.overlay.stops_the_turn and state.is_busy):
         state.overlay.dismiss()
+    elif is_empty and not state.overlay and (child := state.steered()):
+        state.run_command(f"/child stop {child}")
     elif state.queue and is_empty and not state.overlay:
         state.composer.restore(state.take_back())
     elif state.controller and state.is_busy:

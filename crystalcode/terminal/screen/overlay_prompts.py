@@ -32,20 +32,21 @@ class OverlayPrompts:
         self._coloured = coloured
         self._caption = caption
 
-    def _put(self, overlay: Overlay) -> Any:
-        state, answers = self._state, SimpleQueue[Any]()
+    def _put(self, overlay: Overlay, cancel: Cancel | None = None) -> Any:
+        """A child has a `cancel` of its own, and may outlast the job."""
+        state, answers, cancel = self._state, SimpleQueue[Any](), cancel or self.cancel
         state.post(lambda: state.open(overlay, answers.put))
-        with self.cancel.waking(lambda: answers.put(None)):
+        with cancel.waking(lambda: answers.put(None)):
             answer = answers.get()
         state.post(lambda: state.close(overlay))
-        self.cancel.check()
+        cancel.check()
         return answer
 
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
-        return Decision(*self._put(Approval(proposal, self._coloured())))
+        return Decision(*self._put(Approval(proposal, self._coloured()), cancel))
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
-        answers: list[list[str]] | None = self._put(Questions(questions))
+        answers: list[list[str]] | None = self._put(Questions(questions), cancel)
         return answers
 
     def confirm(self, confirmation: Confirmation) -> str | None:

@@ -57,6 +57,8 @@ class Progress:
             self.set("Waiting For Model")
             self._since = time.monotonic()
             self._retry_at, self._attempt = self._since + event.delay_seconds, event.attempt
+        elif isinstance(event, events.ChildEvent) and event.child.in_background:
+            return
         elif isinstance(event, events.ChildEvent) and isinstance(event.event, events.Reviewing):
             self.follow(event.event)
         elif isinstance(event, events.ChildEvent) and isinstance(event.event, _REVIEW_ENDS):

@@ -49,6 +49,7 @@ class ScreenState:
         self.environment: Mapping[str, str] = os.environ  # As the present terminal has it.
         self.own_view = Viewport(Log())
         self.view = self.own_view  # Or a child agent's.
+        self.steered: Callable[[], str] = lambda: ""  # The id of the child in view, while it is at work.
         self.view.log.add(lambda: [Text(("accent bold", "Crystal Code"))])
         self.composer = Composer()
         self.router = KeyRouter(self.composer.field)

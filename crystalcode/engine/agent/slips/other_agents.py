@@ -248,7 +248,9 @@ def _task(agent: Agent, given: Json) -> Call:
         and "general-purpose" not in agent.library.agents
     ):
         given["agent"] = "general"
-    return "task", {n: v for n, v in given.items() if n != "run_in_background" or v}
+    if given.get("isolation") == "worktree":
+        given["worktree"] = bool(given.pop("isolation"))
+    return "task", _renamed(given, {"background": "run_in_background"}, {"background": {}})
 
 
 def _webfetch(agent: Agent, given: Json) -> Call:

@@ -54,7 +54,6 @@ class Sandbox:
         self.guard = FileGuard(home, os.get_exec_path(environment), note)
         self.reach = reach.Reach(environment)
         self.no_namespaces = ""  # Why there are none, once the helper has been tried.
-        self.has_released = False  # Some of its commands are to outlive the session.
         self.told: set[str] = set()  # The refusals that the user has heard of.
         self._environment = environment
         self._has_given_up = False
@@ -182,15 +181,16 @@ class Sandbox:
         helper = self.helper(fence, network=False)
         return Forwarder(port, helper.new_socket) if helper else None
 
-    def close(self) -> None:
+    def close(self, has_released: bool = False) -> None:
+        """With `has_released`, some of its commands are to outlive the session."""
         with self._helpers_lock:
             while self._helpers:
-                self._helpers.popitem()[1].close(self.has_released)
+                self._helpers.popitem()[1].close(has_released)
         with self.guard.lock:
             self.guard.close()
             while self._rulesets:
                 self._rulesets.popitem()[1].close()
-            if self._temporary and not self.has_released:
+            if self._temporary and not has_released:
                 _remove(self._temporary)
 
 

@@ -127,9 +127,9 @@ class Reach:
 
     def _closed(self, marks: Marks, fence: Fence, found: Iterable[str]) -> Marks:
         """A closed path in a readable folder can still be listed, or that folder could not be."""
-        home, space = fence.home.root, fence.home.path("space")
-        spared = {path: may for path, may in marks.items() if inside(path, space)}
-        spared[space] = access_to(marks, space)
+        home, places = fence.home.root, fence.home.workplaces
+        spared = {path: may for path, may in marks.items() if any(inside(path, each) for each in places)}
+        spared |= {each: access_to(marks, each) for each in places}
         marks = {path: may for path, may in marks.items() if not inside(path, home)}
         marks |= {home: min(access_to(marks, home), Access.LIST), **spared}
         for folder in fence.own_folders:
