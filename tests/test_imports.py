@@ -31,7 +31,8 @@ PACKAGES = {
     "orjson": {"providers", "query"},
     "docopt": {"cli"},
     **{name: {"xtal"} for name in ("ase", "gemmi", "numpy", "PIL", "scipy", "spglib")},
-    **{name: {"display"} for name in ("wcwidth", "markdown_it", "pygments", "pyte")},
+    **{name: {"display"} for name in ("wcwidth", "pyte")},
+    **{name: {"display", "engine"} for name in ("markdown_it", "pygments")},  # The engine, for a web page.
 }
 SOURCES = [path for package in ("crystalcode", "display") for path in (ROOT / package).rglob("*.py")]
 

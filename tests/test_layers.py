@@ -9,7 +9,7 @@ from tests.support.product import ROOT
 ENGINE = "crystalcode.engine"
 # Each imports only those before it.
 LAYERS = """
-    config contract store workspace models library shell undo work_trees arguments tool outside_tools editing
+    config contract workspace store models library shell undo work_trees arguments tool outside_tools editing
     web approvals running pursuit compaction tools mcp extensions agent commands completion notifier jobs
     controller
 """.split()  # noqa: SIM905

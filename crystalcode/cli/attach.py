@@ -11,17 +11,15 @@ from typing import Any
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
-from crystalcode.terminal import detect
+from crystalcode.terminal import detect, standing
 from crystalcode.terminal.attach import attach_socket, split
 from crystalcode.terminal.attach.front import Front
 from crystalcode.terminal.attach.registry import FOLDER, PARKED, Registry, SessionRecord
 
 _ENDING_SECONDS = 5.0
 _POLL_SECONDS = 0.05
-_TITLE_CHARACTERS = 60
 _QUOTED_CHARACTERS = 40
 _MAX_ANSWER_BYTES = 4096
-_ACTIVITIES = {"waiting": "waiting for an answer"}
 
 
 class Found(Record):
@@ -35,10 +33,12 @@ def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], in
     found = _candidates(home, registry, prefix)
     if not detect.has_screen():
         raise UserError(
-            f"{_table(home, found)}Attaching needs a terminal that can show the full screen. "
+            f"{_table(found)}Attaching needs a terminal that can show the full screen. "
             "Line by line, a session that has ended opens with crystal --resume <id>."
         )
-    name, record = found[0] if len(found) == 1 else _choose(home, found)
+    running = [each for each in found if each.record.activity != PARKED]
+    is_obvious = len(running) == 1 and not (prefix or running[0].record.attached)
+    name, record = found[0] if is_obvious or len(found) == 1 else _choose(found)
     if registry and record.activity != PARKED:
         is_elsewhere = record.host != os.uname().nodename  # A shared home.
         if is_elsewhere and not attach_socket.is_open(registry.address(name)):
@@ -51,6 +51,18 @@ def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], in
     with suppress(OSError):
         os.chdir(record.directory or record.workspace)
     return converse({**record.flags, "--home": home.root, "--workspace": record.workspace}, record.draft)
+
+
+def listed(home: Home, prefix: str) -> str:
+    """The table of the sessions that run or are parked; with a prefix, of those that `attach` would offer."""
+    registry, prefix = _registry(home), prefix.strip().lower()
+    found = _candidates(home, registry, prefix) if prefix else _registered(registry, "")
+    return _table(found) if found else f"{_none_running()}\n"
+
+
+def _none_running() -> str:
+    why = f" None can detach here: {split.obstacle()}." if split.obstacle() else ""
+    return f"No session is detached or running.{why} For a saved one: crystal --resume all"
 
 
 def _registry(home: Home) -> Registry | None:
@@ -72,17 +84,18 @@ def _has_ended(registry: Registry, name: str) -> bool:
     return True
 
 
-def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Found]:
+def _registered(registry: Registry | None, prefix: str) -> list[Found]:
+    """Those that run come first."""
     records = registry.records() if registry else {}
     found = [Found(name, record) for name, record in records.items() if record.id.startswith(prefix)]
-    running = [each for each in found if each.record.activity != PARKED]
-    if len(running) == 1 and not (prefix or running[0].record.attached):
-        return running
-    if found:
-        return sorted(found, key=lambda each: each.record.activity == PARKED)
+    return sorted(found, key=lambda each: each.record.activity == PARKED)
+
+
+def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Found]:
+    if found := _registered(registry, prefix):
+        return found
     if not prefix:
-        why = f" None can detach here: {split.obstacle()}." if split.obstacle() else ""
-        raise UserError(f"No session is detached or running.{why} For a saved one: crystal --resume all")
+        raise UserError(_none_running())
     from crystalcode.engine.store import listing
 
     saved = [each for each in listing.sessions(home) if each.id.startswith(prefix)]
@@ -90,35 +103,25 @@ def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Foun
         start = prefix[:_QUOTED_CHARACTERS]
         raise UserError(f"No session has an id that starts with '{start}'. Try crystal attach alone.")
     return [
-        Found("", SessionRecord(each.id, each.workspace, PARKED, flags={"--resume": each.id}))
+        Found(
+            "", SessionRecord(each.id, each.workspace, PARKED, title=each.title, flags={"--resume": each.id})
+        )
         for each in saved
     ]
 
 
-def _title(home: Home, record: SessionRecord) -> str:
-    from crystalcode.engine.store import header
+def _table(found: list[Found]) -> str:
+    def row(record: SessionRecord) -> tuple[str, ...]:
+        name, place = standing.name(record.title), "on a terminal" if record.attached else "detached"
+        state = PARKED if record.activity == PARKED else f"{standing.word(record.activity, name)}, {place}"
+        return record.id[:8], state, name, record.workspace
 
-    with suppress(OSError, ValueError), open(home.path("sessions", f"{record.id}.jsonl"), "rb") as file:
-        return str(header.read(file.fileno()).get("title", ""))[:_TITLE_CHARACTERS]
-    return ""
-
-
-def _table(home: Home, found: list[Found]) -> str:
-    def state(record: SessionRecord) -> str:
-        if record.activity == PARKED:
-            return PARKED
-        place = "on a terminal" if record.attached else "detached"
-        return f"{place}, {_ACTIVITIES.get(record.activity, record.activity)}"
-
-    rows = [
-        (str(number), record.id[:8], state(record), record.workspace, _title(home, record))
-        for number, (_, record) in enumerate(found, 1)
-    ]
-    return detect.table_text(("", "Session", "State", "Workspace", "Title"), rows)
+    rows = [(str(number), *row(record)) for number, (_, record) in enumerate(found, 1)]
+    return detect.table_text(("", "Session", "State", "Name", "Workspace"), rows)
 
 
-def _choose(home: Home, found: list[Found]) -> Found:
-    print(_table(home, found), end="")
+def _choose(found: list[Found]) -> Found:
+    print(_table(found), end="")
     while True:
         print(f"Attach to which? (1-{len(found)}) ", end="", flush=True)
         # Unbuffered, so that keys typed after it reach the session.

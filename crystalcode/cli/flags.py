@@ -107,6 +107,7 @@ _INTERACTIVE = (
     ),
     Flag("--plain", "", "Go line by line, for dumb terminals and screen readers."),
 )
+MESSAGE = "[--] [<message>]"
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
 SHELLS = "(bash | zsh | fish)"
 _LISTING = (
@@ -119,9 +120,9 @@ _OVERLAID = (
     Flag("--source", "place", "home or project.", choices=("home", "project")),
 )
 COMMANDS = {
-    "": Usage("", "Talk with the agent.", _INTERACTIVE),
+    "": Usage(MESSAGE, "Talk with the agent.", _INTERACTIVE),
     "space": Usage(
-        "",
+        MESSAGE,
         "The same, in a workspace of your own in the data directory.",
         tuple(f for f in _INTERACTIVE if f is not _WORKSPACE),
     ),
@@ -151,7 +152,11 @@ COMMANDS = {
             ),
         ),
     ),
-    "attach": Usage("[<id>]", "Bring a detached or running session to this terminal.", (_HOME,)),
+    "attach": Usage(
+        "[<id>]",
+        "Bring a detached or running session to this terminal.",
+        (_HOME, Flag("--list", "", "Only list the sessions, with name and state.")),
+    ),
     "undo": Usage("<session-id>", "Take back the file changes of that session's last turn.", (_HOME,)),
     "tools": Usage(MANAGING, "Manage the tool sets.", _OVERLAID),
     "plugins": Usage(MANAGING, "Manage the plugins.", _OVERLAID),

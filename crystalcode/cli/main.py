@@ -41,8 +41,13 @@ def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
 def _converse(given: dict[str, Any], draft: str = "") -> int:
     from crystalcode.terminal import detect
 
+    message = ""
+    if "<message>" in given:
+        from crystalcode.cli import first_message
+
+        message = first_message.of(given)
     if not detect.has_screen() or "--plain" in given:
-        return _line_by_line(given)
+        return _line_by_line(given, message)
     from crystalcode.terminal.screen.app import App
 
     def launch() -> Launch:
@@ -59,29 +64,47 @@ def _converse(given: dict[str, Any], draft: str = "") -> int:
     app = App(launch, "Plan" if "--plan" in given else "Work", flags=given)
     if draft:
         app.state.composer.draft.set(draft)
+    app.send(message)
     if picker := _early_picker(given):
         picker.open(app.state)
     code = _reported(show)
+    _hand_back(app.unsent)
     if app.state.link:
         _flush()
         app.state.link.finish(code)
     return code
 
 
-def _line_by_line(given: dict[str, Any]) -> int:
+def _line_by_line(given: dict[str, Any], message: str) -> int:
     from crystalcode.cli.session_flags import launch_of
     from crystalcode.terminal.plain.conversation import Conversation
 
-    try:
-        return Conversation().run(launch_of(given))
-    except WantsDemo:
-        return _demo({})
+    def talk() -> int:
+        try:
+            return conversation.run(launch_of(given), message)
+        except WantsDemo:
+            return _demo({})
+
+    conversation = Conversation()
+    code = _reported(talk)
+    _hand_back([] if conversation.controller.is_open else [message])
+    return code
+
+
+def _hand_back(unsent: list[str]) -> None:
+    from crystalcode.base.streams import tell
+
+    for message in filter(None, unsent):
+        tell(f"Not sent: {message}")
 
 
 def _attach(given: dict[str, Any]) -> int:
     from crystalcode.cli import attach
     from crystalcode.engine.config.home import Home
 
+    if "--list" in given:
+        print(attach.listed(Home(given.get("--home")), given.get("<id>", "")), end="")
+        return 0
     return attach.attach(Home(given.get("--home")), given.get("<id>", ""), _converse)
 
 

@@ -5,6 +5,8 @@ The checks here name the word at fault, where docopt would answer with the usage
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,12 +28,15 @@ def parse(argv: list[str]) -> Parsed:
     if argv[0] == "xtal":  # Its flags are its verbs' parameters, which only it knows.
         return Parsed("xtal", {"<words>": argv[1:]})
     words, named, operands = _sorted(argv)
-    command = operands[0] if operands and operands[0] in flags.COMMANDS else ""
+    bare = operands[: len(operands) - len(words[words.index("--") + 1 :])] if "--" in words else operands
+    command = bare[0] if bare and bare[0] in flags.COMMANDS else ""
     if command == "xtal":
         raise UserError(f"Put xtal first, and its flags after the verb. {_see_help(command)}")
     if flags.HELP.name in named:
         return Parsed(command, {flags.HELP.name: True})
     _check_flags(command, named)
+    if bare and not command:
+        _check_first_word(bare[0], is_alone=len(operands) == 1)
     _check_operands(command, operands[1:] if command else operands)
     from docopt import DocoptExit, docopt
 
@@ -85,6 +90,27 @@ def _check_flags(command: str, named: list[str]) -> None:
             raise UserError(f"{name} is given twice. Give it once.")
 
 
+def _check_first_word(word: str, is_alone: bool) -> None:
+    """Refuses what was more likely meant as a command, a flag or a folder than as a message."""
+    if word in ("server", "bridge"):
+        raise UserError(f"Only the .NET product has crystal {word}. For scripts, see crystal run --help.")
+    if not re.fullmatch(r"[\w./~-]+", word):
+        return
+    if f"--{word}" in (flag.name for flag in (flags.HELP, *flags.COMMANDS[""].flags)):
+        hint = f" Did you mean --{word}?"
+    elif os.path.isdir(word):
+        hint = f" To work in that folder, use --workspace {word}." * is_alone
+    else:
+        hint = "" if word.startswith("/") else _closest(word.lower(), flags.COMMANDS)
+    if hint or word == "-":
+        way = (
+            f"To send it as a message: crystal -- {word}"
+            if is_alone
+            else 'Put a message in quotes: crystal "fix the build"'
+        )
+        raise UserError(f"crystal has no command '{word}'.{hint} {way}")
+
+
 def _check_operands(command: str, operands: list[str]) -> None:
     if command == "run" and operands[1:] not in ([], ["-"]):
         raise UserError('The task must be one argument. Put it in quotes: crystal run "fix the test"')
@@ -98,10 +124,11 @@ def _check_operands(command: str, operands: list[str]) -> None:
     elif form.lstrip("[").startswith("<"):  # One operand, optional in brackets.
         if operands[1:] or not (operands or form.startswith("[")):
             raise UserError(f"Use {_spelled(command)} {form}. {_see_help(command)}")
-    elif not command and operands[:1] in (["server"], ["bridge"]):
-        raise UserError(
-            f"Only the .NET product has crystal {operands[0]}. For scripts, see crystal run --help."
-        )
+    elif form == flags.MESSAGE:
+        if operands[1:]:
+            raise UserError(
+                f'The message must be one argument. Put it in quotes: {_spelled(command)} "fix the build"'
+            )
     elif command != "run" and operands:
         hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
         word = operands[0][:_QUOTED_CHARACTERS]

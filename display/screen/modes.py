@@ -21,6 +21,11 @@ _ALT_QUERY = "\x1b[?1036$p"
 _BELOW_THE_SCREEN = 999  # A line that the terminal takes for its last.
 
 
+def titled(title: str) -> str:
+    """The sequence that names the window. The title must be clean."""
+    return f"\x1b]2;{title}\x07"
+
+
 class Modes:
     def __init__(self) -> None:
         self._undoings: dict[str, str] = {}
@@ -53,7 +58,7 @@ class Modes:
         if not can.hardware:
             opening += self._set(_BRACKETED_PASTE)
         if can.takes_title:  # The old title goes on the terminal's stack. With no stack, ours is blanked.
-            opening += self._set((f"\x1b[22;0t\x1b]2;{title}\x07", "\x1b]2;\x07\x1b[23;0t"))
+            opening += self._set((f"\x1b[22;0t{titled(title)}", "\x1b]2;\x07\x1b[23;0t"))
         if can.takes_key_modes:
             opening += self._set(_OTHER_KEYS)
         if can.xterm and can.queries:

@@ -44,7 +44,7 @@ class Screen:
         self.guess_paste = False
         self._bursts = Bursts()
         self._job = job or Job()
-        self._title = title
+        self._title = text.flat(title)
         self._theme: tuple[str, Mapping[str, str]] = ("default", {})
         self._mouse: bool | None = None
         self._events: list[Event] = []
@@ -131,7 +131,7 @@ class Screen:
             os.write(self._waker, b"\0")
 
     def _send(self, sequence: str) -> None:
-        self.tty.write(sequence.encode())
+        self.tty.write(sequence.encode(self.capabilities.encoding, "replace"))
 
     def _take_over(self) -> None:
         if self.tty.closed or not self._job.in_foreground(self.tty):
@@ -141,7 +141,7 @@ class Screen:
         self.active, self.size = True, self.tty.size()
         if can.queries:  # Before anything else, so that its answer gives the bare round trip.
             self._query(b"")
-        opening = self._modes.opening(can, self.size[1], self._title)
+        opening = self._modes.opening(can, self.size[1], self.charset.spell(self._title))
         self._job.changed(self._modes.undo(), self.tty.cooked)
         self._send(opening)
         if can.queries and can.xterm and can.glyphs == "unicode" and can.ambiguous_width is None:
@@ -243,6 +243,12 @@ class Screen:
         if self.active and self.capabilities.xterm and (sequence := self._modes.switch(mode, wanted)):
             self._send(sequence)
             self._job.changed(self._modes.undo(), self.tty.cooked)
+
+    def set_title(self, title: str) -> None:
+        """Names the window, now or when we next have a terminal. Only a change is sent."""
+        earlier, self._title = self._title, text.flat(title)
+        if self._title != earlier and self.active and self.capabilities.takes_title:
+            self._send(modes.titled(self.charset.spell(self._title)))
 
     def set_theme(self, base: str, looks: Mapping[str, str]) -> None:
         self._theme = (base, looks)

@@ -57,13 +57,15 @@ class Attachment:
     def _detached(self) -> bool:
         return self._state.screen.tty.closed
 
-    def tick(self) -> None:
+    def tick(self, has_changed: bool) -> None:
+        """`has_changed` is false if nothing has happened but to the draft."""
         if not (session := self._session):
             return
         self.open()
         while self._arrivals:
             self._take(session, self._arrivals.popleft())
-        self._publish(session)
+        if has_changed:
+            self._publish(session)
         if self._descendants and time.monotonic() >= self._descendants.due:
             self._descendants.reap()
         if time.monotonic() >= self._gives_up_at:
@@ -95,12 +97,8 @@ class Attachment:
         return f"This session cannot detach: {self._problem}. {advice}"
 
     def _describe(self, session: Snapshot) -> SessionRecord:
-        state = self._state
-        asking = state.is_asking or (state.overlay and state.controller and not state.controller.in_mid_turn)
-        activity = "idle"
-        if state.is_busy:
-            activity = "waiting" if asking else "working"
-        return SessionRecord(session.id, session.workspace, activity, not self._detached, os.uname().nodename)
+        activity, host = self._state.activity, os.uname().nodename
+        return SessionRecord(session.id, session.workspace, activity, not self._detached, host, session.title)
 
     def _publish(self, session: Snapshot) -> None:
         old, new = self._record, self._describe(session)
@@ -132,7 +130,7 @@ class Attachment:
             return False
         self.open()
         unseen = self._record is not None and not self._record.attached
-        stays = unseen or self._arrivals or self._wants_to_stay(session, controller.in_mid_turn)
+        stays = unseen or self._arrivals or self._wants_to_stay(session, controller.has_work)
         if not (self._socket and stays):
             return False
         self._leave(session, "Detached by a hang-up")
@@ -178,6 +176,7 @@ class Attachment:
         state.screen.adopt(arrival.streams[0], arrival.capabilities)
         for stream in arrival.streams:
             os.close(stream)
+        self._publish(session)
 
     # The end.
 

@@ -52,4 +52,12 @@ def record(
     directory = ""
     with suppress(OSError):
         directory = os.getcwd()  # Where a relative path in a flag starts.
-    return SessionRecord(session.id, session.workspace, PARKED, draft=draft, directory=directory, flags=again)
+    return SessionRecord(
+        session.id,
+        session.workspace,
+        PARKED,
+        title=session.title,
+        draft=draft,
+        directory=directory,
+        flags=again,
+    )

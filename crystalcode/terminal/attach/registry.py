@@ -16,6 +16,7 @@ from crystalcode.base.record import Record
 
 FOLDER = "attach"
 PARKED = "saved"
+_TEXTS = ("id", "workspace", "activity", "host", "title", "draft", "directory")
 _PARKED_SECONDS = 14 * 86400
 
 
@@ -25,6 +26,7 @@ class SessionRecord(Record):
     activity: str  # "working", "waiting", "idle", or PARKED once it has exited by itself.
     attached: bool = False
     host: str = ""
+    title: str = ""
     # What a parked session starts again with.
     draft: str = ""
     directory: str = ""
@@ -113,5 +115,5 @@ def _parsed(data: bytes) -> SessionRecord | None:
         )
     except (ValueError, TypeError, AttributeError):
         return None
-    texts = (record.id, record.workspace, record.activity, record.host, record.draft, record.directory)
+    texts = [getattr(record, name) for name in _TEXTS]
     return record if all(isinstance(text, str) for text in texts) and isinstance(record.flags, dict) else None

@@ -22,6 +22,7 @@ from crystalcode.terminal.plain.console import Console
 from crystalcode.terminal.plain.printer import Printer
 from crystalcode.terminal.plain.prompts import PlainPrompts
 from display.paint.glyphs import Charset
+from display.paint.text import clean
 
 _RECALLED_MESSAGES = 6
 _FOUND_LINES = 40
@@ -154,7 +155,8 @@ class Conversation(FrontEnd):
 
     # The loop.
 
-    def run(self, launch: Launch) -> int:
+    def run(self, launch: Launch, first: str = "") -> int:
+        """`first` is sent before anything is read, as if it had been typed."""
         signal.signal(signal.SIGINT, lambda *_: self._cancel.set())
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:
@@ -171,20 +173,27 @@ class Conversation(FrontEnd):
             self._console.line(f"Crystal Code: {now.provider} {now.model_label} in {now.workspace}")
             self._console.line("/help lists the commands. End a line with \\ to continue it. Ctrl+D exits.")
             self._recall()
+            if first := clean(first).strip():
+                self._console.line(f"\n{now.mode_title}> {first}")
+                self._send(first)
             while (line := self._next_line()) is not None:
-                message, before = unmarked(line.strip()), controller.snapshot.id
-                if self._console.interactive:
-                    controller.remember(message)
-                controller.submit(message)
-                if controller.snapshot.id != before:
-                    self._recall()
-                gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
+                self._send(unmarked(line.strip()))
         finally:
             for said in controller.close():
                 self._console.line(said)
         if not controller.snapshot.is_empty:
             self._console.line(event_text.resume_hint(controller.snapshot.id, controller.is_saved))
         return 0
+
+    def _send(self, message: str) -> None:
+        controller = self.controller
+        before = controller.snapshot.id
+        if self._console.interactive:
+            controller.remember(message)
+        controller.submit(message)
+        if controller.snapshot.id != before:
+            self._recall()
+        gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
 
     def _recall(self) -> None:
         for message in self.controller.messages()[-_RECALLED_MESSAGES:]:

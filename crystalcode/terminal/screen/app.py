@@ -16,6 +16,7 @@ from crystalcode.terminal.screen import frame
 from crystalcode.terminal.screen.state import ScreenState
 from display.input.decoder import MAX_PASTE_BYTES
 from display.input.events import Click, Event, Key, Paste, Signal, Wheel
+from display.paint import text
 from display.screen.screen import FRAME_SECONDS
 
 if TYPE_CHECKING:
@@ -82,6 +83,15 @@ class App:
             raise self._error
         return self._front_end.exit_code() if self._front_end else 0
 
+    def send(self, message: str) -> None:
+        """Queues a message as if it had been typed, to go once the session is open."""
+        self.state.submit(text.clean(message))
+
+    @property
+    def unsent(self) -> list[str]:
+        """What was waiting for a session that never opened."""
+        return [] if self.state.opened else [*self.state.queue, self.state.composer.draft.whole]
+
     def perform(self, task: str) -> int:
         """Runs one task in view, then leaves its transcript in the terminal's history."""
         self.state.early.append(task)
@@ -138,14 +148,16 @@ class App:
         for event in events:
             if not state.leaving:
                 self._handle(event)
-        if self._attachment and not state.leaving:
-            self._attachment.tick()
         now = time.monotonic()
         self._stale |= now >= due
         if state.hint and now >= state.hint_until:
             state.hint, self._stale = "", True
         if state.overlay and not events:
             self._stale |= state.router.tick(state.overlay)
+        if self._attachment and not state.leaving:
+            self._attachment.tick(self._stale)
+        if self._stale:
+            state.retitle()
         if events or ((self._stale or self.screen.behind) and not self.screen.frame_delay()):
             self.screen.draw(self._stack.build() if self._stale else self._stack.retyped())
             self._stale = False

@@ -38,19 +38,20 @@ if TYPE_CHECKING:
 
 
 _IMAGE_MARK = "\u2063"  # `conversation.MARK`, whose module the first frame does not wait for.
+_PRODUCT = "Crystal Code"
 _HINT_SECONDS = 2.0
 _COMPLAINT_SECONDS = 6.0
 
 
 class ScreenState:
     def __init__(self, first_mode: str, link: Link | None) -> None:
-        self.screen = Screen(0, detect.capabilities(), "Crystal Code", link)
+        self.screen = Screen(0, detect.capabilities(), _PRODUCT, link)
         self.link = link
         self.environment: Mapping[str, str] = os.environ  # As the present terminal has it.
         self.own_view = Viewport(Log())
         self.view = self.own_view  # Or a child agent's.
         self.steered: Callable[[], str] = lambda: ""  # The id of the child in view, while it is at work.
-        self.view.log.add(lambda: [Text(("accent bold", "Crystal Code"))])
+        self.view.log.add(lambda: [Text(("accent bold", _PRODUCT))])
         self.composer = Composer()
         self.router = KeyRouter(self.composer.field)
         self.first_mode = first_mode
@@ -87,6 +88,23 @@ class ScreenState:
     def is_asking(self) -> bool:
         """Whether an approval or a question is open, even under something else."""
         return any(overlay.guarded for overlay in self._overlays)
+
+    @property
+    def activity(self) -> str:
+        """Whether the session is "waiting" for the operator, "working" or "idle"."""
+        controller = self.controller
+        if self.is_asking or (self.overlay and controller and controller.job and not controller.in_mid_turn):
+            return "waiting"
+        return "working" if self.opened and (self.is_busy or self.opened.has_work) else "idle"
+
+    def retitle(self) -> None:
+        """The state comes first in the window's title, since a tab shows only its start."""
+        if self.controller:
+            from crystalcode.terminal import standing  # The first frame need not wait for it.
+
+            name = standing.name(self.opened.snapshot.title) if self.opened else ""
+            word, rest = standing.word(self.activity, name), f"{name} - {_PRODUCT}" if name else _PRODUCT
+            self.screen.set_title(rest if word == "idle" else f"{word}: {rest}")
 
     def disarm(self) -> None:
         """No card may take a key until it has been seen again."""

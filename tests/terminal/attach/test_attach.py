@@ -230,7 +230,7 @@ def test_several_sessions_are_listed_and_an_id_follows_clear(product, server):
     with open_screen(product, "attach", size=(200, 24), ready="") as terminal:
         terminal.wait_for("Attach to which?")
         row = next(row for row in terminal.rows if new[:8] in row)
-        assert "detached, idle" in row and "second task" in row
+        assert "done, detached" in row and "second task" in row
         say(terminal, row.split()[0], "Two.")
     assert wake_ups(quiet) == before
 

@@ -1,0 +1,84 @@
+"""What an export holds, read from a session's log and those of its children."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from crystalcode.base import disk
+from crystalcode.base.errors import UserError, reason
+from crystalcode.base.record import Record
+from crystalcode.conversation import Image, Item, Message
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.store import copies, header, log, media, reading
+from crystalcode.engine.store.state import State
+
+
+class Archive(Record):
+    home: Home
+    id: str
+    workspace: str
+    created: str  # As the log has it; empty if it does not say.
+    items: list[Item]  # Everything that was ever said, with each summary where it was made.
+    state: State
+    children: tuple[Child, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """The name that the user gave it, or else all of its first message."""
+        asked = (item.text for item in self.items if isinstance(item, Message) and item.role == "user")
+        return self.state.title or next(asked, "")
+
+    def image(self, number: int | str) -> Image | None:
+        return media.load(self.home, self.state, number)
+
+
+class Child(Record):
+    agent: str
+    label: str
+    status: str
+    archive: Archive
+
+
+def of(home: Home, session_id: str, workspace: str, data: bytes, state: State) -> Archive:
+    """The archive of a session whose log holds `data`. Raises OSError."""
+    created = str(header.fields(data[: header.MAX_BYTES]).get("createdUtc", ""))
+    children = tuple(_children(home, session_id, workspace, state))
+    return Archive(home, session_id, workspace, created, reading.archived(data), state, children)
+
+
+def saved(home: Home, session_id: str) -> Archive:
+    """Raises UserError."""
+    copies.adopt(home, session_id := log.checked_id(session_id))
+    path = log.path_of(home, session_id)
+    try:
+        archive = of(home, session_id, header.workspace_of(home, session_id), *_read(path))
+    except FileNotFoundError:
+        raise UserError(
+            f"There is no session {session_id} in {os.path.dirname(path)}. Check the id."
+        ) from None
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename or path}: {reason(error)}.") from None
+    if not archive.items:
+        raise UserError(f"Session {session_id} is empty, so there is nothing to export.")
+    return archive
+
+
+def _read(path: str) -> tuple[bytes, State]:
+    with disk.open_regular(path) as file:
+        version = header.read(file.fileno()).get("version", log.VERSION)
+        if not isinstance(version, int) or version > log.VERSION:
+            raise UserError(f"{path} was saved by a newer release. Upgrade Crystal Code to export it.")
+        return reading.rest(file), reading.replayed(reading.tail(file.fileno())).state
+
+
+def _children(home: Home, parent_id: str, workspace: str, state: State) -> Iterator[Child]:
+    for child_id, known in list(state.children.items()):
+        if not log.is_id(child_id):  # It is about to become a file's name.
+            continue
+        data, own = b"", State()
+        with suppress(FileNotFoundError):  # The parent's log still has its task and its report.
+            data, own = _read(log.path_of(home, child_id, parent_id))
+        agent, label, status = (str(known.get(name, "")) for name in ("agent", "label", "status"))
+        yield Child(agent, label, status, Archive(home, child_id, workspace, "", reading.archived(data), own))
