@@ -10,13 +10,15 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Literal
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.base.wording import printable
-from crystalcode.engine.config import credentials, trust
+from crystalcode.engine.agent.project_choices import usable_file
+from crystalcode.engine.config import credentials, project_file, trust
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import Home
@@ -26,7 +28,7 @@ from crystalcode.engine.extensions.plugins import plugin
 from crystalcode.engine.extensions.tool_sets import set_manifest
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.mcp import servers
-from crystalcode.engine.models import selector
+from crystalcode.engine.models import project_model, selector
 from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.engine.shell.sandbox import levels, probe
 from crystalcode.engine.undo.service import require_sqlite
@@ -55,7 +57,7 @@ class _Setup:
     def __init__(self, home: Home, workspace: str, choice: selector.Choice, online: bool) -> None:
         self.home = home
         self.workspace = workspace
-        self.choice = selector.with_environment(choice)
+        self.asked = selector.with_environment(choice)
         self.online = online
 
     @cached_property
@@ -65,6 +67,14 @@ class _Setup:
     @cached_property
     def catalog(self) -> Catalog:
         return Catalog(self.home, self.settings.root)
+
+    @cached_property
+    def choice(self) -> selector.Choice:
+        file = usable_file(self.settings, self.workspace, restricted=False)
+        if not any(self.asked) and file.values.keys() & {Settings.provider, Settings.model}:
+            with suppress(UserError):  # The check of the project says why not.
+                return project_model.choice(file, self.catalog, self.settings)
+        return self.asked
 
     @cached_property
     def located(self) -> tuple[list[Endpoint], str | None]:
@@ -134,6 +144,21 @@ def _workspace(setup: _Setup) -> Findings:
         yield "ok", f"{root} is trusted"
     else:
         yield "note", f"{root} is not trusted yet. Start crystal there, or give run --workspace-trust."
+
+
+def _project(setup: _Setup) -> Findings:
+    if not (file := project_file.read(setup.home, setup.workspace)).path:
+        return
+    yield "ok", f"{file.path} asks for {project_file.described(file.values) or 'nothing'}"
+    if not usable_file(setup.settings, setup.workspace, restricted=False).path:
+        yield "note", "It is not used until the workspace is trusted."
+    yield from (("note", note) for note in file.notes)
+    yield from (("note", note) for note in project_file.tightened(file, setup.settings.values)[1])
+    if file.values.keys() & {Settings.provider, Settings.model}:
+        try:
+            project_model.choice(file, setup.catalog, setup.settings)
+        except UserError as error:
+            yield "note", f"Its model cannot be used. {error}"
 
 
 def _programs(setup: _Setup) -> Findings:
@@ -216,6 +241,7 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Provider": _provider,
     "Keys": _keys,
     "Workspace": _workspace,
+    "Project": _project,
     "Programs": _programs,
     "Tool sets": partial(_extensions, INVENTORIES["tools"]),
     "Plugins": partial(_extensions, INVENTORIES["plugins"]),

@@ -66,6 +66,8 @@ class AgentView(Protocol):
         """Whether its role, or its parent's, may only read."""
 
     @property
+    def is_attended(self) -> bool: ...
+    @property
     def role(self) -> Role: ...
     @property
     def root(self) -> AgentView:
@@ -144,6 +146,7 @@ class Tool(Record):
     origin: str = ""  # The extension that it comes from.
     is_bundled: bool = False  # That extension is one of our own.
     waits: Callable[[AgentView, Json], bool] = lambda agent, arguments: False  # Repeating it is then no loop.
+    ends_turn: Callable[[str], bool] = lambda result: False  # After that result, the user speaks next.
     only_reads: bool = False  # Whatever it is approved as, undo need not watch it.
     overlaps: bool = False  # Calls of it that only read may run side by side.
     # For results that work depends on. They are never dropped, and a summary carries these entries for them.

@@ -15,7 +15,7 @@ from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event, Failure, Note, Stop, TurnFinished
 from crystalcode.engine.contract.front_end import FrontEnd, Job, Verbatim
-from crystalcode.engine.contract.operator import Decision, Operator, Proposal, Question
+from crystalcode.engine.contract.operator import Decision, Operator, PlanAnswer, PlanCard, Proposal, Question
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.text import TextTrace
 
@@ -68,6 +68,9 @@ class _Nobody:
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         self.was_needed = True
         raise ToolError("This run is unattended: no operator can answer. Choose for yourself, and say what.")
+
+    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer:
+        return PlanAnswer("keep planning")
 
 
 class _Run(FrontEnd):

@@ -11,6 +11,7 @@ from crystalcode.base.record import Record
 from crystalcode.base.wording import counted, one_line
 from crystalcode.conversation import Message
 from crystalcode.engine import Controller
+from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Call, Output, Table, parts_of
 from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.contract.snapshot import PastCall, Snapshot
@@ -39,6 +40,8 @@ def _pieces(controller: Controller) -> Iterator[_Piece]:
         if isinstance(said, Message) and said.role == "assistant":
             yield _Piece("reply", said.text.strip(), number)
             yield from (_Piece("code", code, number) for _, code in code_blocks(said.text))
+        elif isinstance(said, PastCall) and said.kind == "plan" and said.summary:
+            yield _Piece("reply", event_text.plan_in(said.summary, said.result), number)
         elif isinstance(said, PastCall) and said.kind == "command" and said.summary:
             yield _Piece("command", said.summary, number)
 

@@ -14,5 +14,5 @@ SWITCHES = {
 
 
 def shows_result(settings: Settings, kind: ToolKind, result: ToolResult) -> bool:
-    always = kind in ("command", "background", "edit", "patch", "task", "question")
+    always = kind in ("command", "background", "edit", "patch", "task", "question", "plan")
     return not result.ok or (settings.verbose_results and (always or settings.verbose_tools))

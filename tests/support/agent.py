@@ -16,7 +16,7 @@ from crystalcode.engine.contract import events
 from crystalcode.engine.contract.budget import Budget
 from crystalcode.engine.contract.commands import Call, find, parts_of
 from crystalcode.engine.contract.front_end import Reserved
-from crystalcode.engine.contract.operator import Decision
+from crystalcode.engine.contract.operator import Decision, PlanAnswer
 from crystalcode.terminal import commands, status
 
 
@@ -27,6 +27,7 @@ class Agent:
         self.proposals = []
         self.decisions = []  # An answer, or a function that gives one; with none left, the call is denied.
         self.answers = None
+        self.plan_cards, self.plan_answers = [], []
         self.cancel = Cancel()
         self._numbers = count(1)
         verbs = {name for command in (*commands.table(None), *COMMANDS) for name in command.names}
@@ -43,6 +44,10 @@ class Agent:
     def answer(self, questions, cancel):
         self.questions = questions
         return self.answers
+
+    def review_plan(self, card, cancel):
+        self.plan_cards.append(card)
+        return PlanAnswer(*self.plan_answers.pop(0))
 
     def call(self, name, /, text=None, **arguments):
         """One tool call, through checking and approval."""

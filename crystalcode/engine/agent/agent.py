@@ -69,6 +69,10 @@ class Agent:
         return self.role.reads_only or self.root.role.reads_only
 
     @property
+    def is_attended(self) -> bool:
+        return not self.services.terms.unattended
+
+    @property
     def root(self) -> Agent:
         return self.parent or self
 

@@ -8,7 +8,7 @@ from typing import Any
 from crystalcode.base.errors import NoProtocol, UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Json
-from crystalcode.engine.agent import opening
+from crystalcode.engine.agent import opening, project_choices
 from crystalcode.engine.agent.services import Terms
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.catalog import Catalog
@@ -102,10 +102,16 @@ def open_session(
         session.model.shared.general_key_at = chosen.place
         return chosen
 
-    selection = select(launch.choice) if launch.resume is None else selector.UNDECIDED
+    flagged, first = project_choices.flagged(launch.choice, launch.overrides, launch.mode), None
+    if launch.resume is None and Settings.model not in flagged:
+        file = project_choices.usable_file(settings, workspace, launch.trust == "restricted")
+        first = project_choices.first_model(file, catalog, settings, note)
+    selection = first or (select(launch.choice) if launch.resume is None else selector.UNDECIDED)
+    place = selector.usual_place(catalog, settings) if first else selection.place
     terms = launch.terms._replace(restricted=launch.trust == "restricted", overrides=launch.overrides)
-    session = Session(Models(settings, catalog, selection.place), terms, workspace, emit, reserved, divert)
+    session = Session(Models(settings, catalog, place), terms, workspace, emit, reserved, divert)
     session.model.take(selection)
+    session.choices.outranked |= flagged
     try:
         _check_tools(session)
         if launch.work_tree:
@@ -118,7 +124,7 @@ def open_session(
             wanted = Wanted(select_for_resumed, launch.choice, Settings.thinking not in launch.overrides)
             if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted):
                 raise UserError("No session was chosen.")
-        _prepare(session, launch, dialogue)
+        _prepare(session, launch, dialogue, first)
     except BaseException:
         session.close()
         session.leave_work_trees()
@@ -126,7 +132,7 @@ def open_session(
     return session
 
 
-def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> None:
+def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None, first: Selection | None) -> None:
     _apply_model_flags(launch, session.model.selection, session.settings)
     try:
         _check_models(session, launch)
@@ -137,6 +143,9 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None) -> Non
         _check_sandbox(session)
     session.services.undo.check()
     opening.require_trust(session, session.fence.workspace, dialogue)
+    if dialogue and session.choices.is_unread:  # The folder has only now been trusted.
+        session.rights.settle()
+    session.choices.take_up(dialogue, first)
     if launch.terms.unattended:  # Its message comes at once.
         session.look_around()
     if launch.rules:

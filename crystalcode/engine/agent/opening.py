@@ -11,6 +11,7 @@ from crystalcode.base import filesystem
 from crystalcode.base.errors import InUse, Untrusted, UserError, reason
 from crystalcode.base.wording import counted
 from crystalcode.conversation import Cancel
+from crystalcode.engine.agent.project_choices import CHOICES
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config import trust
 from crystalcode.engine.config.settings import Settings
@@ -86,6 +87,7 @@ def enter(session: Session, workspace: str, dialogue: Dialogue | None) -> None:
     with session.services.extensions.changing(dialogue):
         session.enter(workspace)
         session.rights.settle()
+    session.choices.take_up(dialogue)
     default_rules(session)
     settle_mode(session)
 
@@ -136,6 +138,7 @@ def _load(
         if state.model and wanted.keeps_thinking:
             session.settings.values[Settings.thinking] = state.model["thinking"]
         session.model.take(selection)
+        session.choices.outranked.update(CHOICES)
         session.begin(opened, items, state)
         if workspace != session.fence.workspace:
             session.enter(workspace)

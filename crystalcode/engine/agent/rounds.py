@@ -58,7 +58,12 @@ class Round:
                 error.message = f"{error.message} {self._repairs.problem}".rstrip()
             raise
         self._keep(first, trial)
-        return reply._replace(items=tuple(map(self._tidied, reply.items)))
+        items = tuple(map(self._tidied, reply.items))
+        if not self._agent.is_attended and any(isinstance(item, ToolCall) for item in items):
+            from crystalcode.engine.agent.slips.correction import with_plan_as_answer
+
+            items = with_plan_as_answer(self._agent, items)
+        return reply._replace(items=items)
 
     def _save_what_there_is(self) -> None:
         repairs = self._repairs

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from crystalcode.conversation import Item
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.overview import Overview
+from crystalcode.engine.agent.project_choices import ProjectChoices
 from crystalcode.engine.agent.prompt import RESERVED_SLOTS
 from crystalcode.engine.agent.rights import Rights
 from crystalcode.engine.agent.services import Services, Terms
@@ -45,7 +46,8 @@ class Session(Agent):
         extensions = Extensions(self, reserved._replace(placeholders=RESERVED_SLOTS))
         services = Services(models, terms, workspace, self.note, extensions)
         super().__init__(services, Log(models.settings.home, workspace, self.note), emit)
-        self.rights = Rights(self, terms.overrides)
+        self.choices = ProjectChoices(self)
+        self.rights = Rights(self, terms.overrides, self.choices)
         self._divert = divert
         self._trees: list[WorkTree] = []  # Those of ours that it has worked in.
         self._settle()

@@ -315,6 +315,7 @@ class TurnLoop:
         room, self.reminders = self.model.tail_tokens() - model_context.size(batch), 0
         self.repeats.next_round()
         denials: list[str] = []
+        is_last = False
         while left and not (self.cancel.reason or self.repeats.is_endless):
             group = self._next_group(left)
             # A call may take twice an equal share, since most results need far less than theirs.
@@ -332,6 +333,9 @@ class TurnLoop:
                 result = self.repeats.remarked(call, result, partial(calls.is_waiting, self.agent, call))
                 room -= model_context.tokens(result)
                 calls.finish(self.agent, call, result)
+                is_last |= bool(
+                    (tool := self.agent.known_tools.get(call.name)) and tool.ends_turn(result.text)
+                )
         if left:
             self.budget.take(tool_calls=-len(left))
             self.thread.record([ToolResult(call.id, calls.NOT_RUN, ok=False) for call in left])
@@ -344,7 +348,7 @@ class TurnLoop:
                 )
             )
             return "repeated_call"
-        return "completed" if self.follow_up() else None
+        return "completed" if is_last or self.follow_up() else None
 
     def _next_group(self, left: list[ToolCall]) -> list[ToolCall]:
         """The calls that start together."""

@@ -1,4 +1,4 @@
-"""Commands for the models beside the session's: reviewers, the summarizer, and child agents."""
+"""Commands for the models beside the session's: reviewers and child agents, and how any is chosen."""
 
 from __future__ import annotations
 
@@ -126,33 +126,6 @@ def _extended(call: Call[Session]) -> str:
     return choose(call, Settings.second_reviewer, "second reviewer")
 
 
-_COMPACT_SWITCHES = {
-    "summary": (Settings.show_summary, "Show manual summaries"),
-    "auto": (Settings.show_automatic_summary, "Show automatic summaries"),
-    "automatic": (Settings.show_automatic_summary, "Show automatic summaries"),
-    "micro": (Settings.micro, "Microcompaction"),
-}
-
-
-def _compact(call: Call[Session]) -> Output:
-    from crystalcode.engine.compaction.compact import compact
-
-    verb, rest = call.split()
-    if verb == "model":
-        return choose(rest, Settings.summarizer, "summarizer")
-    if verb == "thinking":
-        return tune(rest, Settings.summarizer, "summarizer", verb)
-    if verb in _COMPACT_SWITCHES:
-        setting, caption = _COMPACT_SWITCHES[verb]
-        return f"{caption}: {flip(rest, setting)}"
-    if verb not in ("", "full") or rest.words:
-        raise UserError("Use /compact alone, or with full, model, thinking, summary, auto or micro.")
-    if not call.session.thread.items:
-        raise UserError("Nothing earlier to compact.")
-    compact(call.session, "full" if verb else "manual", call.cancel)
-    return None
-
-
 def _agents(call: Call[Session]) -> Output:
     session, (verb, rest) = call.session, call.split()
     if verb in SWITCH:
@@ -206,7 +179,7 @@ def _configure_agent(field: str, name: str, call: Call[Session]) -> None:
         save(session, changes)
 
 
-def _side_words(session: Session, words: list[str]) -> Sequence[str]:
+def side_words(session: Session, words: list[str]) -> Sequence[str]:
     return model_names(session, words) if words else [*SWITCH, *model_names(session, words)]
 
 
@@ -221,27 +194,12 @@ COMMANDS = (
         tree(
             {
                 **dict.fromkeys(rights.APPROVALS, rights.SCOPES),
-                "model": _side_words,
+                "model": side_words,
                 **_TUNING_WORDS,
                 "extended": _EXTENDED,
             }
         ),
         busy_forms="(?!(model|extended) |thinking|tier|speed).*",  # All but the choice of a reviewer.
-    ),
-    Command(
-        ("compact", "summarize"),
-        "[full | model ... | micro ...]",
-        "Summarize the earlier conversation, or set how",
-        _compact,
-        tree(
-            {
-                "full": (),
-                "model": _side_words,
-                "thinking": (),
-                **dict.fromkeys(("summary", "auto", "micro"), SWITCH),
-            }
-        ),
-        busy_forms="model|(summary|auto|automatic)( on| off)?",
     ),
     Command(
         ("agents",),

@@ -102,7 +102,8 @@ def _model(call: Call[Session]) -> Output:
     if not chosen.endpoint.ad_hoc:
         save(session, {Settings.provider: chosen.endpoint.provider, Settings.model: chosen.name})
     session.thread.record()
-    return f"Model: {session.model.selection.endpoint.provider} {session.model.selection.label}"
+    remark = session.choices.overrule(Settings.model, " ".join(_in_use(session)))
+    return f"Model: {chosen.endpoint.provider} {chosen.label}{remark}"
 
 
 def meant(session: Session, words: list[str]) -> Choice:
@@ -146,7 +147,7 @@ def _thinking(call: Call[Session]) -> Output:
     gear = call.word(values.gear) if call.words else following(gears, session.model.target.thinking)
     selector.require_listed(session.model.selection, "thinking gear", gear, gears)
     _retune(session, Settings.thinking, gear)
-    return f"Thinking: {gear}"
+    return f"Thinking: {gear}{session.choices.overrule(Settings.thinking, gear)}"
 
 
 def _context(call: Call[Session]) -> Output:

@@ -1,13 +1,17 @@
-"""`/init` and `/review`: two requests that people make of every project."""
+"""`/init`, `/remember` and `/review`: requests that people make of every project."""
 
 from __future__ import annotations
 
+import os
+import re
+
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.repository import git_root
-from crystalcode.base.wording import some
+from crystalcode.base.wording import printable, some
+from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.contract.commands import Call, Command, Output, Submit
-from crystalcode.engine.library import texts
+from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Submit, tree
+from crystalcode.engine.library import instructions, texts
 
 _GIT_SECONDS = 60
 _NAMED_NEW_FILES = 50
@@ -17,6 +21,31 @@ def _init(call: Call[Session]) -> Output:
     if call.session.only_plans:
         raise UserError("/init writes a file, which this mode cannot. Switch to Work with /plan first.")
     return Submit("\n\n".join([texts.built_in("commands/init"), *call.words]))
+
+
+def _remember(call: Call[Session]) -> Output:
+    from crystalcode.engine.library import remembering
+
+    session, fence = call.session, call.session.fence
+    text, is_project = printable(well_formed(unmarked("".join(call.words)))).strip(), True
+    if flag := re.match(r"(?i)--(user|project)(\s+|$)", text):
+        text, is_project = text[flag.end() :], flag[1].lower() == "project"
+    slots = instructions.read(fence, session.settings, not session.library.project, lambda _: None)
+    slot = remembering.target(slots, is_project)
+    if not text:
+        own = remembering.target(slots, is_project=False).path
+        here = f"/remember <text> adds a line to {fence.shown(slot.path)}, for this project.\n" * is_project
+        return f"{here}/remember --user <text> adds one to {own}, for all your projects."
+    if path := remembering.holder(slots, text, is_project):
+        return f"{fence.shown(path)} says that already."
+    is_new = not os.path.exists(slot.path)
+    if (guard := session.shell.guard) and "/.crystal/" in slot.path:  # It would blame a running command.
+        guard.excuse([os.path.realpath(slot.path)])
+    remembering.add(fence, session.settings, slots, slot, text)
+    session.library.forget_instructions()
+    session.services.toolbox.rights_revision += 1  # Every agent then builds its prompt again, also in a turn.
+    scope = "this project. /remember --user is for all of yours" if is_project else "all your projects"
+    return f"Added to {'the new file ' * is_new}{fence.shown(slot.path)}, for {scope}."
 
 
 def _review(call: Call[Session]) -> Output:
@@ -67,5 +96,14 @@ def _review(call: Call[Session]) -> Output:
 
 COMMANDS = (
     Command(("init",), "[wishes]", "Have the agent draft an AGENTS.md for this project", _init, raw=True),
+    Command(
+        ("remember",),
+        "[--user] <text>",
+        "Add a line to the project's instructions, or to your own",
+        _remember,
+        tree(("--user", "--project")),
+        busy_forms=ANY,
+        raw=True,
+    ),
     Command(("review",), "[base]", "Review the uncommitted changes, or all since a base branch", _review),
 )

@@ -16,6 +16,7 @@ from crystalcode.base.wording import dollars
 from crystalcode.conversation import Usage, add_usage
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.auxiliary_models import describe
+from crystalcode.engine.config import project_file
 from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Table, tree
@@ -74,6 +75,8 @@ def _status(call: Call[Session]) -> Output:
                 ("Mode", session.role.title),
                 ("Approval", settings.approval),
                 ("Sandbox", settings.sandbox),
+                ("Project file", session.choices.file.path),
+                ("It asks for", project_file.described(session.choices.file.values)),
                 *((f"May {mode}", path) for path, mode in state.access.items()),
             ],
         ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from crystalcode.engine.commands import (
     auxiliary_models,
     changes,
+    compacting,
     conversations,
     export,
     extensions,
@@ -24,6 +25,7 @@ COMMANDS = (
     *images.COMMANDS,
     *preferences.COMMANDS,
     *auxiliary_models.COMMANDS,
+    *compacting.COMMANDS,
     *modes.COMMANDS,
     *prompts.COMMANDS,
     *rights.COMMANDS,

@@ -26,12 +26,15 @@ class Compaction(Record):
     summary: Message | None = None  # None if dropping or cutting results was enough.
 
 
-def compact(agent: Compactable, cause: Cause, cancel: Cancel, request: str = "") -> None:
-    """Compacts the context, keeping the running turn's `request`. On a UserError, nothing has changed."""
+def compact(agent: Compactable, cause: Cause, cancel: Cancel, request: str = "", wish: str = "") -> None:
+    """Compacts the context, keeping the running turn's `request`. On a UserError, nothing has changed.
+
+    `wish` is what the user wants the summary to keep.
+    """
     manual, before, text = cause in ("manual", "full"), agent.thread.context_tokens(), ""
     agent.emit(Compacting(manual))
     try:
-        made = planned(agent, agent.thread.items, cause, cancel, request)
+        made = planned(agent, agent.thread.items, cause, cancel, request, wish)
         agent.thread.replace(*made)
         text = text_of(made.summary)
     finally:
@@ -50,7 +53,7 @@ def text_of(item: Item | None) -> str:
 
 
 def planned(
-    agent: Compactable, items: Sequence[Item], cause: Cause, cancel: Cancel, request: str
+    agent: Compactable, items: Sequence[Item], cause: Cause, cancel: Cancel, request: str, wish: str = ""
 ) -> Compaction:
     """The smaller context, which is not yet the session's. Raises UserError."""
     limits, manual = agent.model.limits, cause in ("manual", "full")
@@ -69,7 +72,7 @@ def planned(
     if not older:
         raise UserError("Nothing earlier to compact.")
     try:
-        text = summary.write(agent, older, earlier, cancel)
+        text = summary.write(agent, older, earlier, cancel, wish)
     except ProviderError as error:
         raise UserError(f"Compaction failed, so the conversation is as it was. {error.message}") from None
     # A paraphrase of the task drifts a little at every pass.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from crystalcode.base import wording
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.todos import todo_list
@@ -22,6 +23,11 @@ _TEMPLATE = """### Goal
 ### Done
 ### Remaining, with the very next step
 ### Files that matter"""
+# It follows the prompt instead of filling a slot, so that it also works with a user's own prompt file.
+_WISH = (
+    "\n\nThe user says what matters most in this summary. Follow that, also for what an earlier summary "
+    "holds, and shorten the rest first:\n"
+)
 
 
 class Compactable(AgentView, Protocol):
@@ -39,7 +45,7 @@ def _line(item: Item) -> str:
     return ""
 
 
-def write(agent: Compactable, items: Sequence[Item], earlier: str, cancel: Cancel) -> str:
+def write(agent: Compactable, items: Sequence[Item], earlier: str, cancel: Cancel, wish: str = "") -> str:
     """Has a model summarize the items. Raises ProviderError or UserError."""
     writer = auxiliary.configured(agent.model, Settings.summarizer, "summarizer") or auxiliary.own(
         agent.model, thinking=False
@@ -58,24 +64,35 @@ def write(agent: Compactable, items: Sequence[Item], earlier: str, cancel: Cance
     left, summary = "\n".join(filter(None, map(_line, items))), earlier
     # Three bytes a token is cautious; if the server counts otherwise, the pieces get smaller.
     piece_bytes = max(_MIN_PIECE_BYTES, 3 * (window - cap - _PROMPT_TOKENS))
+    if len(wish.encode()) > piece_bytes // 2:
+        raise UserError("That text leaves the summarizer too little room. Say what to keep in fewer words.")
+    wish = wish and _WISH + wish
     while left:
-        room = max(_MIN_PIECE_BYTES, piece_bytes - len(summary.encode()))
+        room = max(_MIN_PIECE_BYTES, piece_bytes - len((summary + wish).encode()))
         piece = left[:room].encode()[:room].decode("utf-8", "ignore")
         if piece != left and (line_end := piece.rfind("\n", len(piece) // 2)) >= 0:
             piece = piece[: line_end + 1]
         try:
-            summary = _fold(agent, writer, summary, piece, cap, cancel)
+            summary = _fold(agent, writer, summary, piece, wish, cap, cancel)
             left = left[len(piece) :]
         except ProviderError as error:
             if not error.refused or len(piece.encode()) <= _MIN_PIECE_BYTES:
                 raise
             # A refusal in other words may not be about size at all, so it gets fewer tries.
-            piece_bytes = min(piece_bytes, len((summary + piece).encode())) // (2 if error.overflow else 6)
+            piece_bytes = min(piece_bytes, len((summary + piece + wish).encode())) // (
+                2 if error.overflow else 6
+            )
     return agent.reworded("summary", summary, cancel)
 
 
 def _fold(
-    agent: Compactable, writer: auxiliary.AuxiliaryModel, earlier: str, piece: str, cap: int, cancel: Cancel
+    agent: Compactable,
+    writer: auxiliary.AuxiliaryModel,
+    earlier: str,
+    piece: str,
+    wish: str,
+    cap: int,
+    cancel: Cancel,
 ) -> str:
     task = "Update the earlier summary with" if earlier else "Summarize"
     slots = {
@@ -88,7 +105,7 @@ def _fold(
         else "",
     }
     text, question = (agent.render(f"compaction.{part}", slots) for part in ("system", "user"))
-    question = agent.reworded("prompt", question, cancel)
+    question = agent.reworded("prompt", question + wish, cancel)
     reply = retry.retried(
         lambda: auxiliary.ask(agent.model, writer, "summary", text, [Message("user", question)], cancel),
         agent.settings,

@@ -35,6 +35,8 @@ def settled(child: Child, finished: TurnFinished) -> str:
 
 def excerpt(kind: ToolKind, result: ToolResult) -> list[str]:
     """The part of a result that a reader of the trace needs."""
+    if kind == "plan" and result.ok:
+        return [f"({plan_outcome(result)})"]
     text = printable(unmarked(result.text)).rstrip("\n")
     lines = text.split("\n") if text else []
     if kind in ("command", "background"):
@@ -74,6 +76,29 @@ ANSWERS = "User answers: "
 def answers_in(result: str) -> list[list[str]]:
     """The answers in a question's result. There are none if the text was cut short."""
     return list(wire.arguments_object(result.removeprefix(ANSWERS)).get("answers", ()))
+
+
+# A plan's result begins with one of the first three. The plan as the user edited it comes last.
+PLAN_APPROVED = "The user approved the plan. You are in Work mode now: carry it out."
+PLAN_SET_ASIDE = "The user has not approved the plan. Stay in Plan mode; their next message says more."
+PLAN_TO_CHANGE = "The user has not approved the plan. Revise it and propose it again. They say: "
+PLAN_EDITED = "\n\nThe user edited the plan. This version replaces yours:\n\n"
+
+
+def plan_in(proposed: str, result: ToolResult) -> str:
+    """The plan as the user left it."""
+    return result.text.partition(PLAN_EDITED)[2] or proposed
+
+
+def plan_outcome(result: ToolResult) -> str:
+    said, edited, _ = result.text.partition(PLAN_EDITED)
+    if said.startswith(PLAN_APPROVED):
+        outcome = "approved"
+    elif said.startswith(PLAN_TO_CHANGE):
+        outcome = f"to be changed: {one_line(said.removeprefix(PLAN_TO_CHANGE))}"
+    else:
+        outcome = "not approved"
+    return "edited, " * bool(edited) + outcome
 
 
 def of_pursuit(event: PursuitChecked | PursuitEnded) -> str:

@@ -35,6 +35,7 @@ ToolKind = Literal[
     "patch",
     "task",
     "question",
+    "plan",
     "todos",
     "skill",
 ]

@@ -86,6 +86,20 @@ class Confirmation(Record):
     on_enter: str = ""  # The key that Enter stands for, if any.
 
 
+class PlanCard(Record):
+    """A plan that waits for the operator. It is put again after an edit or a save."""
+
+    plan: str  # Markdown.
+    file_name: str  # A free one, to offer for saving.
+    remark: str = ""  # What came of the last answer. It is empty only the first time.
+    has_failed: bool = False  # The remark is a complaint.
+
+
+class PlanAnswer(Record):
+    action: Literal["approve", "edit", "save", "keep planning"]
+    text: str = ""  # The edited plan, the file's path, or what to change.
+
+
 class Operator(Protocol):
     """The person at a running turn."""
 
@@ -93,6 +107,8 @@ class Operator(Protocol):
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         """The answers to each question; None if they were dismissed."""
+
+    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer: ...
 
 
 class Dialogue(Protocol):
@@ -131,3 +147,8 @@ class Relay:
         with self._around():
             cancel.check()
             return self._operator.answer(questions, cancel)
+
+    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer:
+        with self._around():
+            cancel.check()
+            return self._operator.review_plan(card, cancel)

@@ -35,6 +35,9 @@ class Library:
     def instructions(self) -> str:
         return instructions.gather(self._fence, self._settings, not self.project, self._note)
 
+    def forget_instructions(self) -> None:
+        vars(self).pop("instructions", None)
+
     @cached_property
     def texts(self) -> Texts:
         return Texts(self._settings.home, self.project, self._forced, self._note)

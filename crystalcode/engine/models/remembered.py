@@ -70,13 +70,7 @@ def _general_key_at(model: ActiveModel, saved: Json) -> str:
     """Where that key went before, or else where a run with no flags would send it."""
     if saved.get("generalKey"):
         return selector.place_of(saved["provider"], saved["address"])
-    try:
-        (usual, *_), _ = selector.locate(
-            selector.with_environment(Choice()), model.shared.catalog, model.shared.settings
-        )
-    except UserError:
-        return ""
-    return selector.place_of(usual.provider, usual.base_url)
+    return selector.usual_place(model.shared.catalog, model.shared.settings)
 
 
 def selection_for(model: ActiveModel, saved: Json, wanted: Wanted, dialogue: Dialogue | None) -> Selection:

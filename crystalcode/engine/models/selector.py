@@ -125,6 +125,15 @@ def place_of(provider: str, address: str) -> str:
     return f"{provider} {network.origin(address)}"
 
 
+def usual_place(catalog: Catalog, settings: Settings) -> str:
+    """Where a run with no flags would go; empty if nowhere."""
+    try:
+        (usual, *_), _ = locate(with_environment(Choice()), catalog, settings)
+    except UserError:
+        return ""
+    return place_of(usual.provider, usual.base_url)
+
+
 def select(
     choice: Choice,
     catalog: Catalog,

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from crystalcode.base import wording
 from crystalcode.base.errors import UserError, explained
-from crystalcode.base.streams import Out, divert, real
+from crystalcode.base.streams import Out, divert
 from crystalcode.conversation import Cancel, Cancelled, Message, unmarked
 from crystalcode.engine import Controller, Launch, Settings
 from crystalcode.engine.contract import event_text, events
@@ -20,7 +20,7 @@ from crystalcode.engine.contract.snapshot import PastCall, Said
 from crystalcode.terminal import commands, detect, phrases, status
 from crystalcode.terminal.plain.console import Console
 from crystalcode.terminal.plain.printer import Printer
-from crystalcode.terminal.plain.prompts import PlainPrompts
+from crystalcode.terminal.plain.prompts import PlainPrompts, edited
 from display.paint.glyphs import Charset
 from display.paint.text import clean
 
@@ -101,13 +101,7 @@ class Conversation(FrontEnd):
         return text
 
     def edit(self) -> None:
-        from display.composer import editor
-
-        try:
-            streams = [*map(real, range(3))]
-            message = editor.edit("", lambda argv: editor.run(argv, lambda: self._leaving, streams)).strip()
-        except editor.EditorError as error:
-            raise UserError(str(error)) from None
+        message = edited("", self.is_leaving).strip()
         self._console.line(message)
         answer = message and self._console.read("Send it? (y/n) ", self._cancel)
         if answer and answer.strip().lower() in ("y", "yes"):
@@ -196,6 +190,11 @@ class Conversation(FrontEnd):
         gc.collect()  # The collector seldom runs by itself, and a failed request is a large cycle.
 
     def _recall(self) -> None:
+        recent = self.controller.latest()[:_RECALLED_MESSAGES]
+        if plan := next(
+            (each for each in recent if isinstance(each, PastCall) and each.kind == "plan"), None
+        ):
+            self._console.line("\n".join(_lines_of(plan)))
         for message in self.controller.messages()[-_RECALLED_MESSAGES:]:
             self._console.line(f"[{'You' if message.role == 'user' else 'Assistant'}] {message.text.strip()}")
 
@@ -221,6 +220,9 @@ class Conversation(FrontEnd):
 
 
 def _lines_of(entry: Said) -> list[str]:
+    if isinstance(entry, PastCall) and entry.kind == "plan":
+        plan = event_text.plan_in(entry.summary, entry.result)
+        return [f"[Plan] ({event_text.plan_outcome(entry.result)})", *plan.split("\n")]
     if isinstance(entry, PastCall):
         return [event_text.heading(entry.call, entry.summary), *event_text.excerpt(entry.kind, entry.result)]
     return (entry.message if isinstance(entry, events.Note) else entry.text).split("\n")

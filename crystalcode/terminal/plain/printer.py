@@ -36,7 +36,7 @@ class Printer:
             console.write(text)
             return
         self._label = ""
-        if isinstance(event, events.ToolStarted) and self.settings.verbose_calls:
+        if isinstance(event, events.ToolStarted) and self.settings.verbose_calls and event.kind != "plan":
             console.line(event_text.heading(event.call, event.summary))
         elif isinstance(event, events.ToolFinished):
             for line in self._lines_of(event):

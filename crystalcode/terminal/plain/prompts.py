@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from crystalcode.base import wording
+from crystalcode.base.errors import UserError
+from crystalcode.base.streams import real
 from crystalcode.conversation import Cancel
-from crystalcode.engine.contract.operator import Confirmation, Decision, Option, Proposal, Question
+from crystalcode.engine.contract.operator import (
+    Confirmation,
+    Decision,
+    Option,
+    PlanAnswer,
+    PlanCard,
+    Proposal,
+    Question,
+)
 from crystalcode.terminal import phrases
 from crystalcode.terminal.plain.console import Console
 from display.paint.text import reveal
@@ -14,6 +24,9 @@ from display.paint.text import reveal
 _PAGE = 20  # Options listed at a time.
 _BAR_COLUMNS = 40
 _MAX_NUMBER_DIGITS = 8
+_PLAN_CHOICES = (
+    "1. Approve and work (y)  2. Edit (e)  3. Save (s [file])  4. Keep planning (n [what to change])"
+)
 
 
 class PlainPrompts:
@@ -23,6 +36,7 @@ class PlainPrompts:
         self._console = console
         self._current_cancel = current_cancel
         self._progress = ("", 0)
+        self._shown_plan = ""
         self.call: Callable[[str], object] = lambda event: None  # Tells the operator that they are needed.
 
     @property
@@ -91,6 +105,39 @@ class PlainPrompts:
                 return [typed]
         return None
 
+    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer:
+        console = self._console
+        if not card.remark:
+            self.call("question")
+        with console.fresh_input():
+            if not card.remark or card.plan != self._shown_plan:
+                console.line(f"[Plan]\n{card.plan}")
+            self._shown_plan = card.plan
+            console.line(f"{card.remark}\n{_PLAN_CHOICES}")
+            while (typed := console.read("Go on with this plan? ", cancel)) is not None:
+                try:
+                    if answer := self._plan_answer(card, typed, cancel):
+                        return answer
+                    console.line("Type one of the numbers or letters.")
+                except UserError as error:
+                    console.line(f"[Error] {error}")
+        return PlanAnswer("keep planning")
+
+    def _plan_answer(self, card: PlanCard, typed: str, cancel: Cancel) -> PlanAnswer | None:
+        word, _, rest = typed.strip().partition(" ")
+        word, read = word.lower(), self._console.read
+        if word in ("1", "y", "yes") and not rest:
+            return PlanAnswer("approve")
+        if word in ("2", "e", "edit") and not rest:
+            return PlanAnswer("edit", edited(f"{card.plan}\n", lambda: bool(cancel.reason)))
+        if word in ("3", "s", "save"):
+            return PlanAnswer("save", rest or read(f"Save as ({card.file_name}): ", cancel) or "")
+        if word in ("4", "n", "no"):
+            return PlanAnswer(
+                "keep planning", rest or read("What should change, if anything? ", cancel) or ""
+            )
+        return None
+
     def _list(self, options: Sequence[Option], start: int, count: int) -> None:
         for number, option in enumerate(options[start : start + count], start + 1):
             about = f" - {option.description}" if option.description else ""
@@ -139,6 +186,16 @@ class PlainPrompts:
         if marks > drawn:
             console.write("#" * (marks - drawn) + ("] 100%\n" if marks == _BAR_COLUMNS else ""))
         self._progress = (caption, max(marks, drawn))
+
+
+def edited(text: str, must_stop: Callable[[], bool]) -> str:
+    """The text after the operator's editor has had it. Raises UserError."""
+    from display.composer import editor
+
+    try:
+        return editor.edit(text, lambda argv: editor.run(argv, must_stop, [*map(real, range(3))]))
+    except editor.EditorError as error:
+        raise UserError(str(error)) from None
 
 
 def _numbered(choices: Sequence[phrases.ApprovalChoice]) -> str:

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.conversation import Cancel
-from crystalcode.engine.contract.operator import Confirmation, Decision, Option, Proposal, Question
+from crystalcode.engine.contract.operator import (
+    Confirmation,
+    Decision,
+    Option,
+    PlanAnswer,
+    PlanCard,
+    Proposal,
+    Question,
+)
 from crystalcode.terminal.screen import chrome
 from crystalcode.terminal.screen.overlays.approval import Approval, Confirm
 from crystalcode.terminal.screen.overlays.choosing import Asker, Chooser
@@ -48,6 +57,13 @@ class OverlayPrompts:
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         answers: list[list[str]] | None = self._put(Questions(questions), cancel)
         return answers
+
+    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer:
+        from crystalcode.terminal.screen.external_editor import edit_plan
+        from crystalcode.terminal.screen.overlays.plan import PlanReview
+
+        answer: PlanAnswer = self._put(PlanReview(card, partial(edit_plan, self._state)))
+        return answer
 
     def confirm(self, confirmation: Confirmation) -> str | None:
         key: str | None = self._put(Confirm(confirmation))

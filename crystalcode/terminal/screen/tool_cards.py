@@ -19,6 +19,7 @@ from crystalcode.terminal.screen import chrome
 from display.paint import links, rows
 from display.paint.diff import Diff
 from display.paint.rows import Row, Run
+from display.paint.stream import MarkdownStream
 from display.paint.widgets import Hanging, Text, Widget, beside, paragraphs
 from display.transcript.fold import Fold
 
@@ -62,6 +63,7 @@ class ToolCard:
         self._ended: ToolResult | None = None  # Without its text, which is kept packed: few are ever opened.
         self._packed = b""
         self._whole_summary = summary[:_KEPT_CHARACTERS] * (kind == "command" and summary != self.summary)
+        self._plan = summary * (kind == "plan")
         self._began = self._seconds = 0.0
 
     def approve(self, rule: str, rationale: str) -> None:
@@ -120,6 +122,8 @@ class ToolCard:
 
     def widgets(self, settings: Settings, folding: Folding) -> list[Widget]:
         result = self.result
+        if self._plan:
+            return self._proposal(result)
         reviewed = self.rule == "review" and settings.verbose_review
         why = _barred([Text(("muted", f"Reviewer: {self.rationale}"))] * reviewed)
         if result is None:
@@ -132,6 +136,15 @@ class ToolCard:
         else:
             head, body = self._success(settings, folding, result)
         return [head, *why, *body] if settings.verbose_calls or self.has_failed else [*why, *body]
+
+    def _proposal(self, result: ToolResult | None) -> list[Widget]:
+        """A plan is never folded or hidden. Until it is answered, its card shows it."""
+        if result is None:
+            return [Text(_mark([self]), ("bold", "Plan"))]
+        mark = _mark([self]) if result.text.startswith(event_text.PLAN_APPROVED) else ("muted", "○ ")
+        head = _wrapped((mark, ("bold", "Plan"), ("muted", f" · {event_text.plan_outcome(result)}")))
+        plan = event_text.plan_in(self._plan, result)
+        return MarkdownStream(plan, [head], lambda widget: beside(widget, _BAR)).widgets
 
     def _fold(self, folding: Folding, head: Row) -> Fold:
         return folding.fold(head, lambda: self.text, self.text.count("\n") + 1)

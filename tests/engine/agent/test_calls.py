@@ -35,7 +35,7 @@ def test_an_unknown_or_unavailable_tool_lists_the_real_ones(agent):
     offered = " ".join(tool.name for tool in agent.session.request().tools)
     assert (
         offered.replace(" bash", "")
-        == "read list tree glob grep search todowrite todoread question webfetch query"
+        == "read list tree glob grep search todowrite todoread question propose_plan webfetch query"
     )
     assert "not available in plan mode" in agent.fails("bash_start", command="true")
 

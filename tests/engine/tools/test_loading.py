@@ -6,7 +6,7 @@ from tests.test_imports import loaded
 # What every run needs, to tell the model of its tools.
 DECLARING = {
     *("background", "delegation", "edit", "finding", "images", "listing"),
-    *("patch", "planning", "read", "shell", "table", "web"),
+    *("patch", "planning", "proposing", "read", "shell", "table", "web"),
 }
 
 

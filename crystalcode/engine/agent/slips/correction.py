@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from crystalcode.conversation import Json, ToolCall, ToolSpec
+from crystalcode.conversation import Item, Json, Message, ToolCall, ToolSpec
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.slips import lookalikes, names, other_agents, values
 from crystalcode.providers import wire
@@ -31,6 +31,16 @@ def corrected(agent: Agent, call: ToolCall) -> ToolCall:
     text = wire.arguments_text(given)
     is_unchanged = text == wire.arguments_text(written) and (written or not call.arguments.strip())
     return call._replace(name=name, arguments=call.arguments if is_unchanged else text)
+
+
+def with_plan_as_answer(agent: Agent, items: tuple[Item, ...]) -> tuple[Item, ...]:
+    """With nobody to approve it, a plan that a model proposes out of habit is its answer."""
+    call, *others = (item for item in items if isinstance(item, ToolCall))
+    tool, plan = agent.known_tools.get(call.name), wire.arguments_object(call.arguments).get("plan")
+    if others or not (tool and tool.kind == "plan" and agent.only_plans and isinstance(plan, str)):
+        return items
+    gap = "\n\n" * any(isinstance(item, Message) for item in items)
+    return (*(item for item in items if item is not call), Message("assistant", gap + plan))
 
 
 def _read(spec: ToolSpec, text: str) -> Any:

@@ -24,6 +24,7 @@ _OTHER_NAMES = {
     "bash_stop": "kill_shell kill_bash task_stop",
     "todowrite": "write_todos update_plan",
     "question": "ask_user ask_user_question request_user_input",
+    "propose_plan": "exit_plan_mode plan_exit",
     "webfetch": "fetch fetch_url",
     "task": "agent",
     "skill": "activate_skill",

@@ -54,6 +54,7 @@ _NEEDLESS = {
     "bash_logs": "block timeout",
     "bash_write": "yield_time_ms max_output_tokens",
     "view_image": "detail",
+    "propose_plan": "allowedPrompts",
     "webfetch": "prompt format timeout maxCharacters max_length",
 }
 _MOST_SECONDS_MEANT = 14_400

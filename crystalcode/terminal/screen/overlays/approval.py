@@ -18,9 +18,9 @@ from display.paint.rows import Row
 from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
 
-_UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
+UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
 _HOW_LONG = {"S": "this session", "A": "always"}
-_MORE_STYLE = "warning bold"
+MORE_STYLE = "warning bold"
 _MIN_PADDING_CHARACTERS = 80
 _FACT_ROWS = 6
 _ROOMY_ROWS = 12  # With that many, a change has unchanged lines around it.
@@ -133,7 +133,7 @@ class Approval(Overlay):
 
     def _footer(self, box: Box) -> Drawn:
         if not self.armed:
-            return [_UNARMED], None
+            return [UNARMED], None
         if self._reason:
             return self._reason.rows(
                 (("warning", "Deny because: "),), box.columns, 1, "Enter sends, Esc goes back"
@@ -221,7 +221,7 @@ class Approval(Overlay):
         if wanted != self._layout:
             self._pane, self._layout = Pane([*self._facts() * wanted[2], *self._widgets(*wanted[:2])]), wanted
         shown = self._pane.rows(box.columns, room)
-        more = self._pane.more(_MORE_STYLE)
+        more = self._pane.more(MORE_STYLE)
         if more and not box.framed and self.armed and not caret:
             footer = [rows.clip(first := (*more, ("", " "), *footer[0]), box.columns), *footer[1:]]
             self._offered = self._offered if rows.width(first) <= box.columns else ()
@@ -269,7 +269,7 @@ class Confirm(Overlay):
 
     def draw(self, columns: int, height: int) -> Drawn:
         box, hints = Box(columns, height), [(each.key.upper(), each.word) for each in self._asked.responses]
-        footer = key_hints(hints, box.columns) if self.armed else [_UNARMED]
+        footer = key_hints(hints, box.columns) if self.armed else [UNARMED]
         room = max(1, box.height - 1)
         body = [*self._pane.rows(box.columns, room), ()][:room]
-        return box.around(self._asked.title, [*body, *footer], None, self._pane.more(_MORE_STYLE), "warning")
+        return box.around(self._asked.title, [*body, *footer], None, self._pane.more(MORE_STYLE), "warning")

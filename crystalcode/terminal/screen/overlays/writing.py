@@ -12,8 +12,9 @@ _ROW_STEPS = {"up": -1, "down": 1}
 class Writer(Overlay):
     fills_the_screen = True
 
-    def __init__(self, composer: Field) -> None:
+    def __init__(self, composer: Field, title: str = "Message") -> None:
         super().__init__()
+        self._title = title
         self._field = Field(multiline=True)
         self._field.draft, self._field.edits = composer.draft, {**composer.edits, "enter": NEW_LINE}
 
@@ -31,4 +32,4 @@ class Writer(Overlay):
         box = Box(columns, height)
         body, caret = self._field.rows((), box.columns, max(1, box.height - 1))
         body += [()] * (box.height - 1 - len(body))
-        return box.around("Message", [*body, *key_hints([("Esc", "Done")], box.columns)], caret)
+        return box.around(self._title, [*body, *key_hints([("Esc", "Done")], box.columns)], caret)
