@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import random
 import subprocess
 import sys
 import time
@@ -9,16 +11,19 @@ import venv
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from bench.figures import Figure, interleaved_ms, staged
 from bench.screen import key_delays_ms, prose
 from crystalcode.conversation import Item, Message, ToolCall, ToolResult
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.store import index
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
+from crystalcode.engine.workspace import surroundings
 from tests.support.dialects import Say
-from tests.support.product import Product
+from tests.support.product import CRYSTAL, ROOT, Product
 from tests.support.screen import open_screen, say
 
 TURNS_A_WINDOW = 250  # Of these turns, what fills four fifths of a 128,000-token window.
@@ -94,6 +99,77 @@ def _many(product: Product) -> Iterator[Figure]:
     yield Figure("Launch until the picker shows 2,000 sessions, against that", picker / bare, "times", 10)
 
 
+def _fill(product: Product, count: int) -> None:
+    """Sessions of 1 to 30 turns, each turn with a few calls. The text is this project's docs and source."""
+    docs, source = (
+        "".join(path.read_text() for path in sorted(ROOT.glob(pattern)))
+        for pattern in ("docs/*.md", "crystalcode/engine/**/*.py")
+    )
+    chance = random.Random(0)
+    subprocess.run(["git", "init", "-q", product.workspace], check=True)
+
+    def some(text: str, mean_characters: int) -> str:
+        start = chance.randrange(len(text))
+        return text[start : start + 20 + int(chance.expovariate(1 / mean_characters))]
+
+    for number in range(count):
+        state = State()
+        state.surroundings = surroundings.present(str(product.workspace))
+        state.model = {"provider": "my-openai", "model": "m", "thinking": "default", "address": ""}
+        with closing(_log(product)) as log:
+            for turn in range(min(30, 1 + int(chance.expovariate(1 / 5)))):
+                rare = " Mind the quokka, or Квокка." * (number % 500 == turn == 0)
+                log.append([Message("user", f"Task {number}. {some(docs, 200)}{rare}")], state, True)
+                for _ in range(chance.randint(1, 8)):
+                    state.tool_calls += 1
+                    call = ToolCall(f"c{state.tool_calls}", "read", '{"path": "cache.py"}')
+                    log.append([Message("assistant", some(docs, 80)), call], state)
+                    log.append([ToolResult(call.id, some(source, 3000), True)], state)
+                log.append([Message("assistant", f"Done — {some(docs, 800)}")], state)
+
+
+def _finding(product: Product) -> Iterator[Figure]:
+    home = Home(str(product.home))
+    with staged() as few:
+        _fill(few, 50)
+        _fill(product, 5000)
+        os.sync()
+        sizes = [path.stat().st_size for path in Path(home.path("sessions")).iterdir()]
+        yield Figure("5,000 sessions on disk", sum(sizes) / 1e6, "MB")
+        yield Figure("The picker's first start with them, which makes the index", _picker(product), "ms")
+        yield Figure("That index", os.path.getsize(index.path_of(home)) / 1e6, "MB")
+        _picker(few)
+        short, long = map(median, zip(*[(_picker(few), _picker(product)) for _ in range(RUNS)], strict=True))
+    yield Figure("Launch until the picker shows 50 sessions", short, "ms")
+    yield Figure("With 5,000, against that", long / short, "times", 2)
+
+    def run(*command: str) -> None:
+        # Not to /dev/null, where grep stops at its first match.
+        subprocess.run(command, env=product.env, stdout=subprocess.PIPE, check=True)
+
+    for kind, word, limit in (
+        ("a rare word", "quokka", 2),
+        ("a common word", "session", 2),
+        # Where the rest is English, grep need only look for the word's first byte.
+        ("a Cyrillic word", "Квокка", None),
+    ):
+        grep, any_case, ours = interleaved_ms(
+            3,
+            partial(run, "grep", "-r", word, home.path("sessions")),
+            partial(run, "grep", "-ri", word, home.path("sessions")),
+            partial(run, CRYSTAL, "sessions", "search", word),
+        )
+        yield Figure(f"grep -r for {kind}", grep, "ms")
+        yield Figure("A search for it, against that", ours / grep, "times", limit)
+        yield Figure("Against grep -ri, which also takes any letter case", ours / any_case, "times")
+
+
+def _picker(product: Product) -> float:
+    """As after a day's work, the newest session has changed since the last listing."""
+    os.utime(max(os.scandir(product.home / "sessions"), key=lambda entry: entry.stat().st_mtime))
+    return _until_usable(product, "› Task", "-r")
+
+
 def _all_day(product: Product) -> Iterator[Figure]:
     with open_screen(product, size=(100, 30)) as terminal:
         for n in range(1000):
@@ -105,6 +181,6 @@ def _all_day(product: Product) -> Iterator[Figure]:
 
 
 def measure() -> Iterator[Figure]:
-    for part in (_long, _many, _all_day):
+    for part in (_long, _many, _finding, _all_day):
         with staged() as product:
             yield from part(product)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+import zlib
 from collections.abc import Iterator
 
 GITLINK = b"\0\0\xe0\0"  # The mode of a nested repository in an index.
@@ -18,7 +19,10 @@ _SHORT_HASH = 12
 def contents(path: str, limit_bytes: int = 1 << 20) -> bytes:
     """A file's bytes, or none for anything but a readable file: a pipe in its place must not block us."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+        # With an opener, `open` closes the descriptor when it refuses a directory.
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOCTTY)
+        ) as file:
             found = os.fstat(file.fileno())
             return file.read(min(found.st_size, limit_bytes)) if stat.S_ISREG(found.st_mode) else b""
     except OSError:
@@ -67,6 +71,38 @@ def in_main(folder: str) -> str:
     """The same folder of the main checkout, under which rights are saved for all work trees."""
     root = git_root(folder)
     return main_root(root) + folder[len(root) :] if root else folder
+
+
+def work_trees(root: str) -> set[str]:
+    """The tops of the main checkout and of the linked work trees on record, also of those that are gone."""
+    main = main_root(root)
+    records = f"{directories(root)[1]}/worktrees"
+    try:
+        owns = [f"{records}/{name}" for name in os.listdir(records)]
+    except OSError:
+        owns = []
+    linked = (pointed_at(back, own) for own in owns if (back := contents(f"{own}/gitdir")))
+    return {root, main, *map(os.path.dirname, linked)}
+
+
+def identity(root: str) -> str:
+    """A name that a repository's work trees share and that outlasts a rename. Empty if there is none.
+
+    An inode alone would be given to the next repository, so it goes with the time of something that Git
+    writes once: its `description`, or without templates the first line of the log of HEAD.
+    """
+    common = directories(root)[1]
+    try:
+        if os.path.isfile(description := f"{common}/description"):
+            return f"{os.stat(common).st_ino}-{os.stat(description).st_mtime_ns}"
+        first = contents(f"{common}/logs/HEAD", 4096).partition(b"\n")[0]
+        return f"{os.stat(common).st_ino}-{zlib.crc32(first)}" if first else ""
+    except OSError:
+        return ""
+
+
+def identity_at(folder: str) -> str:
+    return identity(root) if (root := git_root(folder)) else ""
 
 
 def branch(root: str) -> str:

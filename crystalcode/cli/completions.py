@@ -43,7 +43,10 @@ def _branch(path: str, form: str, own: tuple[Flag, ...]) -> dict[str, Menu]:
     choices = re.findall(r"[(|] ?([a-z]+)([^|)]*)", form)
     return {
         path: Menu(own, {word: "" for word, _ in choices}, "FILE" in form),
-        **{f"{path} {word}": Menu(own, takes_files="DIR" in rest) for word, rest in choices},
+        **{
+            f"{path} {word}": Menu(own, takes_files="DIR" in rest or "<file>" in rest)
+            for word, rest in choices
+        },
     }
 
 

@@ -96,9 +96,11 @@ _SESSION = (
     ),
     Flag("--pursue-limit", "name=value", "A limit of a pursuit, such as stalls=3. Repeatable.", repeats=True),
 )
+_CONTINUE = Flag("--continue", "", "Continue this workspace's latest session.", "-c")
 _INTERACTIVE = (
     *_SESSION,
     Flag("--resume", "which", "A session id, a directory or all; alone, pick from this workspace.", "-r"),
+    _CONTINUE,
     Flag(
         "--theme",
         "name",
@@ -109,6 +111,7 @@ _INTERACTIVE = (
 )
 MESSAGE = "[--] [<message>]"
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
+SESSIONS = "[(list | search [--] <word>... | show <id> | export <id> [<file>] | delete <id>...)]"
 SHELLS = "(bash | zsh | fish)"
 _LISTING = (
     _HOME,
@@ -132,6 +135,7 @@ COMMANDS = {
         (
             *_SESSION,
             Flag("--resume", "id", "Continue a saved session.", "-r"),
+            _CONTINUE,
             Flag(
                 "--format",
                 "format",
@@ -156,6 +160,23 @@ COMMANDS = {
         "[<id>]",
         "Bring a detached or running session to this terminal.",
         (_HOME, Flag("--list", "", "Only list the sessions, with name and state.")),
+    ),
+    "sessions": Usage(
+        SESSIONS,
+        "List, search, show, export or delete saved sessions.",
+        (
+            Flag("--all", "", "List those of every folder, as a search does."),
+            Flag("--workspace", "dir", "List or search those of that folder's repository.", "-w"),
+            Flag("--scripted", "", "Include scripted runs."),
+            Flag("--limit", "count", "The most to print; as text, 20 if not given."),
+            Flag(
+                "--format",
+                "format",
+                "text or json; an export may also be markdown or html.",
+                choices=("text", "json", "markdown", "html"),
+            ),
+            _HOME,
+        ),
     ),
     "undo": Usage("<session-id>", "Take back the file changes of that session's last turn.", (_HOME,)),
     "tools": Usage(MANAGING, "Manage the tool sets.", _OVERLAID),

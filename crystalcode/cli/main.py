@@ -22,7 +22,7 @@ USAGE_ERROR, PARTLY_UNDONE, UNTRUSTED, INTERRUPTED = 1, 3, 4, 5
 
 def _early_picker(given: dict[str, Any]) -> EarlyPicker | None:
     """The picker for `--resume`, or None where the launch has something to check or refuse first."""
-    if given.get("--resume") not in ("", "all"):
+    if given.get("--resume") not in ("", "all") or "--continue" in given:
         return None
     from crystalcode.cli.early_picker import EarlyPicker
     from crystalcode.engine.config.home import Home
@@ -57,7 +57,7 @@ def _converse(given: dict[str, Any], draft: str = "") -> int:
 
     def show() -> int:
         try:
-            return app.run(check_first="--resume" in given and not picker)
+            return app.run(check_first=("--resume" in given or "--continue" in given) and not picker)
         except WantsDemo:
             return _demo({}, app.state.link)
 
@@ -183,14 +183,22 @@ def _version(given: dict[str, Any]) -> int:
 def _undo(given: dict[str, Any]) -> int:
     from crystalcode.base.wording import printable
     from crystalcode.engine.config.home import Home
+    from crystalcode.engine.store.listing import full_id
     from crystalcode.engine.undo.service import require_sqlite
 
     require_sqlite()
     from crystalcode.engine.undo import offline
 
-    report, whole = offline.undo(Home(given.get("--home")), given["<session-id>"])
+    home = Home(given.get("--home"))
+    report, whole = offline.undo(home, full_id(home, given["<session-id>"]))
     print(printable(report))
     return 0 if whole else PARTLY_UNDONE
+
+
+def _sessions(given: dict[str, Any]) -> int:
+    from crystalcode.cli import sessions
+
+    return sessions.run(given)
 
 
 def _manage(command: str, given: dict[str, Any]) -> int:
@@ -216,6 +224,7 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "space": lambda given: _converse({**given, "--space": True}),
     "run": _run,
     "attach": _attach,
+    "sessions": _sessions,
     "undo": _undo,
     "xtal": _xtal,
     "demo": _demo,

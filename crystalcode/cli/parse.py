@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,14 @@ from crystalcode.base.record import Record
 from crystalcode.cli import flags
 
 _QUOTED_CHARACTERS = 60  # Of the word at fault.
+# What each takes: in words, and as the fewest and the most operands.
+_SESSION_ACTIONS = {
+    "list": ("only flags", 0, 0),
+    "search": ("the words to look for", 1, sys.maxsize),
+    "show": ("one id", 1, 1),
+    "export": ("an id, and perhaps a file", 1, 2),
+    "delete": ("one id or more", 1, sys.maxsize),
+}
 
 
 class Parsed(Record):
@@ -118,6 +127,15 @@ def _check_operands(command: str, operands: list[str]) -> None:
     if form == flags.MANAGING:
         if operands != ["list"] and not (len(operands) == 2 and operands[0] in ("show", "enable", "disable")):
             raise UserError(f"{_spelled(command)} takes {flags.MANAGING}.")
+    elif form == flags.SESSIONS:
+        action, *rest = operands or ["list"]
+        if action not in _SESSION_ACTIONS:
+            hint = _closest(action, _SESSION_ACTIONS) or " To look for words: crystal sessions search WORDS."
+            word = action[:_QUOTED_CHARACTERS]
+            raise UserError(f"{_spelled(command)} does not take '{word}'.{hint} {_see_help(command)}")
+        takes, fewest, most = _SESSION_ACTIONS[action]
+        if not fewest <= len(rest) <= most:
+            raise UserError(f"{_spelled(command)} {action} takes {takes}. {_see_help(command)}")
     elif form == flags.SHELLS:
         if len(operands) != 1 or operands[0] not in form.strip("()").split(" | "):
             raise UserError(f"Name one shell: {_spelled(command)} {form}.")

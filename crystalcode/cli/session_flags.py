@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.launch import Launch
+from crystalcode.engine.agent.opening import LATEST
 from crystalcode.engine.agent.services import Terms
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import PURSUE_LIMITS, Settings
@@ -60,6 +61,7 @@ _EXCLUSIVE = (
     ("--speed", "--fast"),
     ("--space", "--workspace"),
     ("--until", "--pursue"),
+    ("--resume", "--continue"),
 )
 
 
@@ -149,7 +151,7 @@ def launch_of(given: dict[str, Any]) -> Launch:
         home=value_of(given, "--home", filled),
         workspace=value_of(given, "--workspace", filled),
         mode=mode,
-        resume=given.get("--resume"),
+        resume=LATEST if "--continue" in given else given.get("--resume"),
         context=value_of(given, "--context", values.token_count),
         tier=value_of(given, "--tier", values.token),
         speed=value_of(given, "--speed", values.token) or value_of(given, "--fast", values.token),

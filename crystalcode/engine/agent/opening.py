@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from crystalcode.base import filesystem
+from crystalcode.base import filesystem, repository
 from crystalcode.base.errors import InUse, Untrusted, UserError, reason
 from crystalcode.base.wording import counted
 from crystalcode.conversation import Cancel
@@ -25,8 +25,9 @@ from crystalcode.engine.workspace import access, surroundings
 from crystalcode.engine.workspace.fence import inside
 
 if TYPE_CHECKING:
-    from crystalcode.engine.store.listing import Summary
+    from crystalcode.engine.contract.saved_sessions import Summary
 
+LATEST = "--continue"  # In place of an id: the newest session of the workspace.
 # Waits for the answer to a picker that the front end has put up already.
 Picked = Callable[[Callable[[str], None], Cancel], "Summary | None"]
 _TRUST = Confirmation(
@@ -160,6 +161,8 @@ def fork(
     _load(session, dialogue, copies.fork(session.settings.home, session_id, workspace), workspace, wanted)
     session.thread.state.pursuit = None
     default_rules(session)
+    session.thread.state.driven(by_script=session.services.terms.unattended)
+    session.thread.record()
 
 
 def _own_folder(session: Session, saved: str, dialogue: Dialogue | None) -> str:
@@ -178,6 +181,20 @@ def _own_folder(session: Session, saved: str, dialogue: Dialogue | None) -> str:
     return session.fence.workspace
 
 
+def _saved_folder(session: Session, session_id: str) -> str:
+    """Where the session worked, unless its repository has moved here and something else is in that place."""
+    from crystalcode.engine.store import header, listing
+
+    home, here = session.settings.home, session.fence.workspace
+    folder = header.workspace_of(home, session_id)
+    if folder != here and os.path.isdir(folder) and listing.is_replaced(folder, here):
+        saved = listing.summary_of(home, session_id)
+        if saved and saved.repository and saved.repository == repository.identity_at(here):
+            session.note(f"This session's repository is no longer in {folder}, so it opens in {here}.")
+            return here
+    return folder
+
+
 def resume(
     session: Session,
     value: str,
@@ -186,11 +203,11 @@ def resume(
     picked: Picked | None = None,
     wanted: Wanted | None = None,
 ) -> bool:
-    """Opens a saved session, by id or from a list (a folder, `all` or empty). False if none was chosen.
+    """Opens a saved session, by id, as `LATEST` or from a list (a folder, `all` or empty).
 
-    `fixed` is the workspace that a flag has named.
+    False if none was chosen. `fixed` is the workspace that a flag has named.
     """
-    from crystalcode.engine.store import copies, header
+    from crystalcode.engine.store import copies, listing
 
     home, session_id = session.settings.home, value
     is_folder = bool(value) and os.path.isdir(
@@ -198,14 +215,16 @@ def resume(
     )
     if log.is_id(value.lower()) and is_folder:
         raise UserError(f"{value} is both a session id and a directory. For the directory, write ./{value}")
-    if value in ("", "all") or is_folder:
+    if value == LATEST:
+        session_id = _latest(session)
+    elif value in ("", "all") or is_folder:
         if not (session_id := _pick(session, value, dialogue, fixed, picked)):
             return False
         fixed = None  # The list showed each session's folder, or held those of one folder.
-    if (session_id := log.checked_id(session_id)) == session.thread.log.id:
+    if (session_id := listing.full_id(home, session_id)) == session.thread.log.id:
         raise UserError("That is the session you are in.")
     copies.adopt(home, session_id)
-    workspace = fixed or _own_folder(session, header.workspace_of(home, session_id), dialogue)
+    workspace = fixed or _own_folder(session, _saved_folder(session, session_id), dialogue)
     try:
         _load(session, dialogue, session_id, workspace, wanted)
     except InUse:
@@ -219,6 +238,23 @@ def resume(
             return False
         fork(session, dialogue, session_id, workspace, wanted)
     return True
+
+
+def _none_saved(folder: str | None) -> UserError:
+    if folder is None:
+        return UserError("There is no saved session to resume.")
+    return UserError(
+        f"There is no saved session for {folder} to resume. For other folders: crystal --resume all"
+    )
+
+
+def _latest(session: Session) -> str:
+    from crystalcode.engine.store import listing
+
+    folder, is_person = session.fence.workspace, not session.services.terms.unattended
+    if not (saved := listing.latest(session.settings.home, folder, is_person, session.note)):
+        raise _none_saved(folder)
+    return saved.id
 
 
 def _pick(
@@ -242,6 +278,5 @@ def _choose(session: Session, folder: str | None, dialogue: Dialogue) -> Summary
     every = listing.sessions(session.settings.home, folder, session.note)
     found = [saved for saved in every if saved.id != session.thread.log.id]
     if not found:
-        raise UserError(f"There is no saved session{f' for {folder}' if folder else ''} to resume.")
-    index = dialogue.choose(listing.PICKER_TITLE, [Option(*saved.option(not folder)) for saved in found])
-    return None if index is None else found[index]
+        raise _none_saved(folder)
+    return dialogue.pick_session(found, folder or "")

@@ -156,6 +156,7 @@ class TurnLoop:
             # No compaction could make room for it, and once recorded it would block every later turn.
             self._require_fit(self.thread.prefix_tokens() + model_context.tokens(self.message))
             if not self.agent.parent:
+                self.thread.state.driven(by_script=self.agent.services.terms.unattended)
                 self._tell_of_surroundings()
                 self._tell_news()
             self.thread.state.user_turns += 1

@@ -7,16 +7,20 @@ from collections.abc import Sequence
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
-from crystalcode.base.wording import one_line
+from crystalcode.base.wording import one_line, printable
+from crystalcode.conversation import unmarked
 from crystalcode.engine.agent import opening
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import ANY, BARE, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.saved_sessions import shown
 from crystalcode.engine.store import listing
 
 _TITLE_CHARACTERS = 32
+_NO_TITLE = "--clear"
+_LIST_WORDS = ("all", "scripted")
 _TRUST_ACTIONS = ("on", "off", "forget")
 
 
@@ -35,7 +39,8 @@ def _fork(call: Call[Session]) -> Output:
     session = call.session
     if not (call.words or session.thread.log.saved):
         raise UserError("There is nothing saved to fork.")
-    opening.fork(session, call.dialogue, " ".join(call.words) or session.thread.log.id)
+    source = listing.full_id(session.settings.home, " ".join(call.words) or session.thread.log.id)
+    opening.fork(session, call.dialogue, source)
     opening.settle_mode(session)
     return f"Forked as {session.thread.log.id}"
 
@@ -44,20 +49,38 @@ def _space(call: Call[Session]) -> Output:
     return _cd(call.with_words([call.session.settings.home.space()]))
 
 
+def _title(call: Call[Session]) -> Output:
+    thread = call.session.thread
+    if given := one_line(printable(unmarked(" ".join(call.words)))):
+        with thread.lock:
+            thread.state.title = "" if given == _NO_TITLE else given
+            thread.state.driven(by_script=call.session.services.terms.unattended)
+            thread.record()
+    if thread.state.title:
+        return f"Title: {thread.state.title}"
+    return "This session has no title, so lists show its first words. Give it one with /title <text>."
+
+
 def _sessions(call: Call[Session]) -> Output:
-    session = call.session
-    if call.words not in ([], ["all"]):
-        raise UserError("Use /sessions, or /sessions all.")
-    found = listing.sessions(
-        session.settings.home, None if call.words else session.fence.workspace, session.note
-    )
-    rows = []
-    for saved in found:
-        mark = "*" if saved.id == session.thread.log.id else ""
-        place = [saved.workspace] if call.words else []
-        rows.append((mark, saved.id, saved.when, *place, one_line(saved.title, _TITLE_CHARACTERS)))
-    headers = ("", "Session", "Updated", *(["Workspace"] if call.words else []), "First message")
-    return Table(headers, rows) if rows else "No saved sessions."
+    session, words = call.session, [word.lower() for word in call.words]
+    if not set(words) <= set(_LIST_WORDS):
+        raise UserError("Use /sessions [all] [scripted].")
+    folder = None if "all" in words else session.fence.workspace
+    found = shown(listing.sessions(session.settings.home, folder, session.note), "scripted" in words)
+    if not found.sessions:
+        return "No saved sessions."
+    columns = {
+        "Session": [saved.id for saved in found.sessions],
+        "Updated": [saved.age for saved in found.sessions],
+        "Title": [one_line(saved.title, _TITLE_CHARACTERS) for saved in found.sessions],
+        "Branch": [saved.branch * (folder is not None) for saved in found.sessions],
+        "Workspace": [saved.workspace * (folder is None) for saved in found.sessions],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    marks = ["*" * (saved.id == session.thread.log.id) for saved in found.sessions]
+    table = Table(("", *columns), [*zip(marks, *columns.values(), strict=True)])
+    hint = f"{found.hidden_text}; {' '.join(['/sessions', *words, 'scripted'])} shows all."
+    return [table, hint] if found.hidden else table
 
 
 def _cd(call: Call[Session]) -> Output:
@@ -106,7 +129,17 @@ COMMANDS = (
         tree(("all",)),
         replaces=True,
     ),
-    Command(("sessions",), "[all]", "List the saved sessions", _sessions, tree(("all",)), busy_forms=ANY),
+    Command(
+        ("sessions",),
+        "[all] [scripted]",
+        "List the saved sessions",
+        _sessions,
+        tree({"all": ("scripted",), "scripted": ("all",)}),
+        busy_forms=ANY,
+    ),
+    Command(
+        ("title",), "[text|--clear]", "Show or set this session's title", _title, busy_forms=ANY, raw=True
+    ),
     Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, busy_forms=BARE),
     Command(("trust",), "[on|off|forget]", "Show or change workspace trust", _trust, tree(_TRUST_ACTIONS)),
 )

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, ToolCall
 from crystalcode.engine.contract.risk import Assessment
+
+if TYPE_CHECKING:
+    from crystalcode.engine.contract.saved_sessions import Summary
 
 
 class Verdict(Record):
@@ -122,6 +125,9 @@ class Dialogue(Protocol):
         """The key of the answer."""
 
     def choose(self, title: str, options: Sequence[Option]) -> int | None: ...
+
+    def pick_session(self, sessions: Sequence[Summary], here: str) -> Summary | None:
+        """`here` is the folder that need not be named."""
 
     def ask(self, prompt: str, secret: bool = False) -> str | None: ...
 

@@ -103,6 +103,14 @@ def _objects(value: Any) -> list[Json]:
     return [_object(entry) for entry in value] if isinstance(value, list) else []
 
 
+def original_items(saved: Json) -> list[Item]:
+    return _items(saved.get("archive") or saved.get("items"), set())
+
+
+def first_words(items: list[Item]) -> str:
+    return next((item.text for item in items if isinstance(item, Message) and item.role == "user"), "")
+
+
 def original_state(saved: Json) -> State:
     def usage(field: str) -> Json:
         counts = _object(saved.get(field))
@@ -114,6 +122,7 @@ def original_state(saved: Json) -> State:
     state.apply(
         {
             **fields,
+            "title": saved.get("topic"),
             "mode": saved.get("mode") or ("plan" if saved.get("planmode") else "work"),
             "todos": _objects(saved.get("todos")),
             "usage": usage("usage"),
@@ -122,7 +131,7 @@ def original_state(saved: Json) -> State:
             "access": {str(rule.get("path")): rule.get("mode") for rule in _objects(saved.get("access"))},
         }
     )
-    for item in _items(saved.get("archive") or saved.get("items"), set()):
+    for item in original_items(saved):
         if isinstance(item, ToolCall):
             state.tool_counts[item.name] = state.tool_counts.get(item.name, 0) + 1
     for child in _objects(saved.get("children")):
@@ -146,7 +155,7 @@ def _converted(home: Home, session_id: str, saved: Json) -> bytes:
     untagged = set() if saved.get("imagemarkerstagged") else set(state.images)
     items = _items(saved.get("items"), untagged)
     archive = _items(saved.get("archive"), untagged) or items
-    title = next((item.text for item in archive if isinstance(item, Message) and item.role == "user"), "")
+    title = first_words(archive)
     header = log.header(session_id, str(saved.get("workspace", "")), title, str(saved.get("createdutc", "")))
     return log.encoded([header, *map(records.from_item, archive), log.context(state, records.paired(items))])
 

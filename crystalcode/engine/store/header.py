@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 
@@ -25,6 +26,11 @@ def fields(data: bytes) -> Json:
     if b"\\u" not in data:
         return value
     return {name: well_formed(v) if isinstance(v, str) else v for name, v in value.items()}
+
+
+def lines(data: bytes, starts: tuple[bytes, ...]) -> list[bytes]:
+    """The lines that begin in one of those ways. `BytesIO` finds line ends many times faster than `split`."""
+    return [line for line in io.BytesIO(data) if line.startswith(starts)]
 
 
 def read(descriptor: int) -> Json:

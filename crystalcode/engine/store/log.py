@@ -123,7 +123,7 @@ class Log:
 
     def _opened(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        _lock(descriptor, self.id)
+        lock(descriptor, self.id)
         found = os.fstat(descriptor)
         self._inode, self._size_bytes, self.changed_at = found.st_ino, found.st_size, found.st_mtime
 
@@ -133,6 +133,7 @@ class Log:
         try:
             flags = os.O_RDONLY if self._home.problem else os.O_RDWR | os.O_APPEND
             self._opened(descriptor := os.open(self.path, flags | os.O_NONBLOCK))
+            os.stat(self.path)  # It may have been deleted while we waited for the lock.
             disk.make_private(descriptor)
             first = read_header(descriptor)
             if not isinstance(version := first.get("version", VERSION), int) or version > VERSION:
@@ -236,7 +237,7 @@ class Log:
             self._descriptor = None
 
 
-def _lock(descriptor: int, session_id: str) -> None:
+def lock(descriptor: int, session_id: str) -> None:
     """Waits a little: a command that a killed process was just starting holds the lock until it has begun."""
     for _ in range(_LOCK_TRIES):
         try:

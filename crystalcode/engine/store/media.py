@@ -32,7 +32,9 @@ def store(home: Home, data: bytes) -> str:
 
     digest = hashlib.sha256(data).hexdigest()
     try:
-        if not os.path.exists(home.path("media", digest)):
+        if os.path.exists(home.path("media", digest)):
+            os.utime(home.path("media", digest))  # Deleting the session that had it first then spares it.
+        else:
             os.makedirs(home.path("media"), 0o700, exist_ok=True)
             disk.write_bytes(home.path("media", digest), data, PRIVATE)
     except OSError:

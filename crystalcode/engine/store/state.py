@@ -18,7 +18,8 @@ _COUNTS = {
     "toolCalls": "tool_calls",
     "contextCount": "context_count",
 }
-_PLAIN: dict[str, Any] = {"mode": str, "title": str, "cost": int | float, "access": dict}  # With their types.
+# With their types.
+_PLAIN: dict[str, Any] = {"mode": str, "title": str, "scripted": bool, "cost": int | float, "access": dict}
 _USAGES = {"usage": "last_usage", "cumulativeUsage": "total_usage"}
 _MAPS = {
     "files": ("stamps", str),
@@ -32,6 +33,7 @@ class State:
     def __init__(self) -> None:
         self.mode = "work"
         self.title = ""  # As the user named the session.
+        self.scripted = False  # A script began it, and no person has taken part since.
         self.todos: tuple[Todo, ...] = ()
         self.user_turns = self.model_calls = self.tool_calls = 0
         # The server's, for the latest request; 0 once the context or the model changes.
@@ -59,6 +61,10 @@ class State:
         with self._lock:
             getattr(self, _MAPS[field][0])[key] = self._new.setdefault(field, {})[key] = value
 
+    def driven(self, by_script: bool) -> None:
+        """Notes who is about to add to the session. Once a person has, it stays theirs."""
+        self.scripted = by_script and (self.scripted or not self.user_turns)
+
     def saw(self, path: str, stamp: str) -> None:
         self.put("files", path, stamp)
 
@@ -67,6 +73,7 @@ class State:
         fields: Json = {"mode": self.mode, "todos": [todo._asdict() for todo in self.todos]}
         fields |= {
             "title": self.title,
+            "scripted": self.scripted,
             "cost": self.cost,
             "model": self.model,
             "surroundings": self.surroundings,

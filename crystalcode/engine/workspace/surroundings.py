@@ -21,7 +21,8 @@ def date_of(seconds: float | None = None) -> str:
 
 def present(workspace: str) -> dict[str, str]:
     branch = one_line(repository.branch(root)) if (root := git_root(workspace)) else ""
-    return {"folder": workspace, "branch": branch, "date": date_of()}
+    identity = repository.identity(root) if root else ""  # For the lists of sessions, not for the model.
+    return {"folder": workspace, "branch": branch, "date": date_of(), "repository": identity}
 
 
 def changes(then: dict[str, str], now: dict[str, str]) -> str:

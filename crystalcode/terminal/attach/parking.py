@@ -14,6 +14,7 @@ from crystalcode.terminal.attach.registry import PARKED, SessionRecord
 
 _IN_THE_LOG = (
     "--resume",
+    "--continue",
     "--workspace",
     "--space",
     "--plan",

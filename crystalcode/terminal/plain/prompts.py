@@ -17,7 +17,9 @@ from crystalcode.engine.contract.operator import (
     Proposal,
     Question,
 )
+from crystalcode.engine.contract.saved_sessions import Summary
 from crystalcode.terminal import phrases
+from crystalcode.terminal.plain import session_list
 from crystalcode.terminal.plain.console import Console
 from display.paint.text import reveal
 
@@ -170,6 +172,10 @@ class PlainPrompts:
                 if typed.lower() == "m":
                     self._list(options, shown, _PAGE)
                     shown += _PAGE
+
+    def pick_session(self, sessions: Sequence[Summary], here: str) -> Summary | None:
+        with self._console.fresh_input():
+            return session_list.pick(self._console, sessions, here, self.cancel)
 
     def ask(self, prompt: str, secret: bool = False) -> str | None:
         hidden = " (it will not show)" if secret else ""

@@ -25,6 +25,7 @@ from crystalcode.terminal.screen.overlays.question import Questions
 from display.composer.picker import Item
 
 if TYPE_CHECKING:
+    from crystalcode.engine.contract.saved_sessions import Summary
     from crystalcode.terminal.screen.state import ScreenState
 
 
@@ -76,6 +77,13 @@ class OverlayPrompts:
             Chooser(title, [Item(option.label, option.description) for option in options], guarded)
         )
         return index
+
+    def pick_session(self, sessions: Sequence[Summary], here: str) -> Summary | None:
+        from crystalcode.terminal.screen.overlays.session_picker import SessionPicker
+
+        guarded = bool(self._state.composer.draft.text) and self._state.router.is_typing
+        chosen: Summary | None = self._put(SessionPicker(sessions, here, guarded))
+        return chosen
 
     def ask(self, prompt: str, secret: bool = False) -> str | None:
         typed: str | None = self._put(Asker(prompt, secret))

@@ -24,7 +24,7 @@ def test_a_session_of_the_original_resumes_and_its_file_stays(product, open_agen
     text = (ROOT / "fixtures/original-session.json").read_text()
     product.save(f"sessions/{ORIGINAL}.json", f"\ufeff{text}")
     product.define_model(imageInput=True)
-    assert listing.sessions(Home())[0][1:] == (ORIGINAL, "/src/shop", "café [Image #1] [Image #9]")
+    assert listing.sessions(Home())[0][1:4] == (ORIGINAL, "/src/shop", "hello")
     agent = open_agent(resume=ORIGINAL, choice=Choice(f"my-{protocol}", "m"))
     state = agent.session.thread.state
     assert (state.mode, state.user_turns, state.todos[0].content, state.last_usage[:2]) == (

@@ -119,6 +119,9 @@ def test_a_pipe_drives_it_too_and_commands_save_no_flag(product, server):
 def test_resuming_by_picker_recalls_the_conversation(product):
     product.run(Say("First answer."), task="first task")
     with plain(product, "--resume") as terminal:
+        terminal.expect("1. first task")
+        terminal.expect("Agent: First answer.", "kiwi\r")
+        terminal.expect("Nothing matches.", "FIRST answer\r")
         terminal.expect("1. first task", "1\r")
         terminal.expect("[You] first task\n[Assistant] First answer.")
 
@@ -135,7 +138,9 @@ def test_a_session_is_listed_where_it_moved_to(product, server):
     product.write(".git/HEAD", "")
     product.write("sub/f", "")
     server.script += [Say("a"), Say("b")]
-    assert "First message" in product.command(stdin="one\n/cd sub\ntwo\n/sessions\n").out
+    assert "Title" in product.command(stdin="one\n/cd sub\ntwo\n/sessions\n").out
+    assert "Title" in product.command(stdin="/sessions\n").out  # It is still in the repository.
+    (product.workspace / ".git").rename(product.workspace / "git")
     assert "No saved sessions" in product.command(stdin="/sessions\n").out
 
 

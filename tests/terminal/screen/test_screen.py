@@ -517,7 +517,7 @@ def test_every_form_of_resume(product, server):
     for value, task in (([], "here"), ([str(other)], "there")):
         with open_screen(product, "-r", *value, ready="") as terminal:
             terminal.wait_for(f"› task {task}")
-            assert terminal.text.count("task ") == 1
+            assert terminal.text.count("task ") == 2  # Its row, and its last message.
             terminal.type("enter")
             terminal.wait_for(f"Answer {task}.")
     with open_screen(product, "--resume", "0" * 32, ready="") as terminal:
