@@ -13,6 +13,10 @@ class Untrusted(UserError):
         self.leaving = leaving  # It is the workspace of the open session.
 
 
+class Refused(UserError):
+    """A hook has refused a message."""
+
+
 class InUse(UserError):
     """The session is open in another process."""
 

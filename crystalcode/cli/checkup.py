@@ -161,6 +161,12 @@ def _project(setup: _Setup) -> Findings:
             yield "note", f"Its model cannot be used. {error}"
 
 
+def _rules(setup: _Setup) -> Findings:
+    from crystalcode.cli import foreign_checkup
+
+    return foreign_checkup.findings(setup.home, setup.workspace)
+
+
 def _programs(setup: _Setup) -> Findings:
     if found := [name for name in ("sh", *_OPTIONAL_PROGRAMS) if shutil.which(name)]:
         yield "ok", ", ".join(found)
@@ -242,6 +248,7 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Keys": _keys,
     "Workspace": _workspace,
     "Project": _project,
+    "Rules": _rules,
     "Programs": _programs,
     "Tool sets": partial(_extensions, INVENTORIES["tools"]),
     "Plugins": partial(_extensions, INVENTORIES["plugins"]),

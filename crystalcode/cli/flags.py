@@ -66,6 +66,13 @@ _SESSION = (
     Flag("--tool-calls", "count", "Tool calls allowed in a turn, or unlimited."),
     Flag("--duration", "seconds", "Time allowed for a turn, or unlimited."),
     Flag("--bash-timeout", "seconds", "Time allowed for a command, or unlimited."),
+    Flag("--allow", "rule", "Run such calls unasked: 'Bash(npm test *)'. Repeatable.", repeats=True),
+    Flag("--deny", "rule", "Refuse such calls: 'Read(./.env)'. Repeatable.", repeats=True),
+    Flag(
+        "--claude-config",
+        "on|off",
+        "Use Claude Code's hooks, allow rules and .mcp.json unasked, or not at all.",
+    ),
     Flag("--allow-read", "dir", "Let it read there unasked. Repeatable.", repeats=True),
     Flag("--allow-write", "dir", "Count that directory as workspace. Repeatable.", repeats=True),
     Flag("--disable-tool", "name", "Hide a tool: bash, or in one mode plan:tree. Repeatable.", repeats=True),

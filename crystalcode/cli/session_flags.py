@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
@@ -14,6 +15,9 @@ from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import PURSUE_LIMITS, Settings
 from crystalcode.engine.library.texts import Forced
 from crystalcode.engine.models.selector import Choice
+
+if TYPE_CHECKING:
+    from crystalcode.engine.config.rules import Effect, Rule
 
 T = TypeVar("T")
 # Each side model's switch, what its other flags start with, and its settings.
@@ -123,13 +127,28 @@ def _overrides(given: dict[str, Any]) -> dict[Setting[Any], Any]:
     )
 
 
+def _permission_rules(effect: Effect, given: list[str]) -> list[Rule]:
+    from crystalcode.engine.approvals.rule_lists import checked
+    from crystalcode.engine.config.rules import listed
+
+    return [checked(text, effect, f"--{effect}", "/") for each in given for text in listed(each) or [""]]
+
+
 def _terms(given: dict[str, Any]) -> Terms:
     attach = value_of(given, "--prompt-attachments", values.switch) is not False
     names = tuple(dict.fromkeys(name.strip().lower() for name in given.get("--prompt-attachment", ())))
     if names and not attach:
         raise UserError("--prompt-attachments off and --prompt-attachment cannot go together. Give one.")
     prompts = Forced(value_of(given, "--prompt-set", lambda name: filled(name).lower()), attach, names)
-    return Terms(prompts, value_of(given, "--disable-tool", _disabled_tools) or {})
+    return Terms(
+        prompts,
+        value_of(given, "--disable-tool", _disabled_tools) or {},
+        rules=[
+            *(value_of(given, "--deny", partial(_permission_rules, "deny")) or ()),
+            *(value_of(given, "--allow", partial(_permission_rules, "allow")) or ()),
+        ],
+        claude_config=value_of(given, "--claude-config", values.switch),
+    )
 
 
 def choice_of(given: dict[str, Any]) -> Choice:

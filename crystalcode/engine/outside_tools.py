@@ -125,7 +125,7 @@ def with_paths(
         return floor
     found = context.fence.assess(paths, risk)
     made = raised(floor, found.risk, found.authority, found.reason)._replace(
-        barred=found.barred, folder=found.folder
+        barred=found.barred, folder=found.folder, paths=found.paths
     )
     if found.secret:  # A grant for the tool as a whole does not reach it.
         return made._replace(secret=True, reason=found.reason, fingerprint=found.fingerprint)

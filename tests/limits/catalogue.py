@@ -54,6 +54,18 @@ AREAS = {
         "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": ("Its description", "Cut"),
         "engine.library.shortcuts:MAX_SHORTCUTS": ("Quick prompts", "The rest are skipped"),
         "engine.library.shortcuts:MAX_SHORTCUT_BYTES": ("One quick prompt", "Refused"),
+        "engine.config.rules:MAX_PERMISSION_RULE_CHARACTERS": (
+            "A permission rule",
+            "Taken as one that cannot be read",
+        ),
+        "engine.extensions.command_hooks.answers:MAX_HOOK_TEXT_CHARACTERS": (
+            "What a command hook says",
+            "Cut",
+        ),
+        "engine.extensions.command_hooks.hooks:MAX_STOP_HOOKS_IN_A_ROW": (
+            "Times that a `Stop` hook sends the model back",
+            "The turn ends",
+        ),
         "engine.work_trees:MAX_NAME_BYTES": ("A work tree's name", "Refused"),
         "engine.workspace.walk:MAX_IGNORE_FILE_BYTES": ("An ignore file", "Cut"),
     },

@@ -60,6 +60,17 @@ def work_tree(c, n):
     return c.run(flags=["--worktree", "a" * n])
 
 
+def wordy_hook(c, n):
+    c.product.configure(hooks={"UserPromptSubmit": [{"command": f"yes abcdefg | head -c {n}"}]})
+    c.run()
+    return c.product.server.requests[-1].said[-1]
+
+
+def insistent_hook(c, n):
+    c.product.configure(hooks={"Stop": [{"command": f"echo >>n; [ $(wc -l <n) -gt {n} ] || exit 2"}]})
+    return c.run(*[Say("Finished.")] * 20)
+
+
 def prompt_set(c, **fields):
     c.product.extend("promptsets/own", {"prompt.json": {"enabled": True, **fields}, "work.md": "p"})
     return c.run()
@@ -397,6 +408,15 @@ TRIALS = {
         lambda c, n: c.call("bash", command=f"yes | head -c {n + 1}"),
         r"^(?=.{1,30000}\Z).*\.txt\]",
         200 * MIB,
+    ),
+    "engine.config.rules:MAX_PERMISSION_RULE_CHARACTERS": Trial(
+        lambda c, n: c.run(flags=["--deny", f"Bash({'a' * (n - 6)})"]), "at most 10,000", 100_000
+    ),
+    "engine.extensions.command_hooks.answers:MAX_HOOK_TEXT_CHARACTERS": Trial(
+        wordy_hook, "characters", 100 * MIB
+    ),
+    "engine.extensions.command_hooks.hooks:MAX_STOP_HOOKS_IN_A_ROW": Trial(
+        insistent_hook, "back 8 times", 1000
     ),
     "engine.work_trees:MAX_NAME_BYTES": Trial(work_tree, "may have 200 bytes", 100_000),
     "engine.workspace.fence:MAX_PATH_CHARACTERS": Trial(

@@ -106,6 +106,7 @@ class Agent:
             name: tool
             for name, tool in self.known_tools.items()
             if name not in hidden
+            and not self.services.rules.hides(name)
             and (tool.for_children or not self.parent)
             and all(self._allows(role, tool) for role in (self.role, self.root.role))
             and tool.offered(self)

@@ -32,7 +32,7 @@ _OWN_NOTICE_CHARACTERS = 500  # A tool that pages its results fills its room, an
 def hooked(agent: Agent, call: ToolCall, cancel: Cancel) -> ToolCall:
     """What the plugins make of a call, with their slips corrected as a model's are."""
     hooks = agent.services.extensions.hooks
-    changed = hooks.tool_call(call, cancel) if hooks else call
+    changed = hooks.tool_call(agent, call, cancel) if hooks else call
     if changed == call:
         return call
     from crystalcode.engine.agent.slips.correction import corrected
@@ -65,7 +65,7 @@ def context_of(
     """The result may take `share` tokens, or a quarter of the window."""
     tokens = min(agent.model.window // 4, agent.model.tail_tokens() if share is None else share)
     characters = max(MIN_RESULT_CHARACTERS, tokens * CHARACTERS_PER_TOKEN)
-    delegate, approve = partial(_delegate, agent), partial(_approve, agent)
+    delegate, approve = partial(_delegate, agent), partial(_approve_step, agent)
     return ToolContext(agent, call.id, operator, cancel, budget, characters, [], delegate, approve)
 
 
@@ -158,7 +158,7 @@ def _run(agent: Agent, context: ToolContext, call: ToolCall) -> tuple[str, str]:
     """The result's text, and the diff of what a file tool changed."""
     tool = _tool(agent, call.name)
     given = tool.parse(tool.spec, call.arguments)
-    if (hooks := agent.services.extensions.hooks) and (refusal := hooks.refusal(call, context.cancel)):
+    if (hooks := agent.services.extensions.hooks) and (refusal := hooks.refusal(agent, call, context.cancel)):
         context.cancel.check()
         context.denials.append(call.name)
         raise ToolError(refusal)
@@ -174,6 +174,7 @@ def _run_as(
     agent: Agent, context: ToolContext, call: ToolCall, tool: Tool, given: Json, assessment: Assessment
 ) -> tuple[str, str]:
     may_write = assessment.risk > Risk.READ and not tool.only_reads
+    assessment = _ruled(agent, context, call, assessment)
     if context.denials and (may_write or tool.kind == "task"):
         raise ToolError(
             f"Not run: the {context.denials[0]} call before it was denied, and this one may depend on that. "
@@ -215,9 +216,22 @@ def _run_as(
     return text if tool.shows_images else unmarked(text), ""
 
 
+def _ruled(agent: Agent, context: ToolContext, call: ToolCall, assessment: Assessment) -> Assessment:
+    if not (rules := agent.services.rules.rules):
+        return assessment
+    from crystalcode.engine.approvals import rulings
+
+    return rulings.applied(context, rules, call, assessment)
+
+
+def _approve_step(agent: Agent, context: ToolContext, proposal: Proposal) -> None:
+    ruled = _ruled(agent, context, proposal.call, proposal.assessment)
+    _approve(agent, context, proposal._replace(assessment=ruled))
+
+
 def _approve(agent: Agent, context: ToolContext, proposal: Proposal, edits_files: bool = False) -> None:
     if hooks := agent.services.extensions.hooks:
-        proposal = hooks.approval(proposal, context.cancel)
+        proposal = hooks.approval(agent, proposal, context.cancel)
     context.cancel.check()
     if taken := policy.approve(context, agent.services.grants, proposal, edits_files):
         agent.root.take_offer(taken)
@@ -243,6 +257,8 @@ def _tool(agent: Agent, name: str) -> Tool:
     if name in offered:
         return agent.known_tools[name]
     problem = f"is not available in {agent.role.name} mode" if name in agent.known_tools else "is no tool"
+    if rule := agent.services.rules.hides(name):
+        problem = f"is denied by {rule.cited}"
     raise ToolError(f"'{name[:ECHO_CHARACTERS]}' {problem}. Use one of: {', '.join(offered)}.")
 
 

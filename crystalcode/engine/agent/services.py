@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crystalcode.base.record import Record
 from crystalcode.engine.agent.crew import Crew
 from crystalcode.engine.agent.toolbox import Toolbox
 from crystalcode.engine.approvals.grants import Grants
+from crystalcode.engine.approvals.rulebook import Rulebook
 from crystalcode.engine.config import credentials, trust
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.extensions.loader import Extensions
@@ -21,6 +22,9 @@ from crystalcode.engine.store.outputs import Outputs
 from crystalcode.engine.undo.service import Undo
 from crystalcode.engine.workspace.fence import Fence
 
+if TYPE_CHECKING:
+    from crystalcode.engine.config.rules import Rule
+
 
 class Terms(Record):
     """What flags have fixed for this process."""
@@ -30,6 +34,8 @@ class Terms(Record):
     restricted: bool = False  # An untrusted workspace is entered, but its own configuration is not read.
     unattended: bool = False  # Nobody is there to answer.
     overrides: Mapping[Setting[Any], Any] = {}
+    rules: Sequence[Rule] = ()
+    claude_config: bool | None = None  # Answers for the code in Claude Code's files. None asks.
     can_wake: bool = False  # A turn can begin with no message, so children may work on between turns.
 
 
@@ -60,6 +66,7 @@ class Services:
     def enter(self, workspace: str) -> None:
         home = self.settings.home
         self.fence = Fence(workspace, home, credentials.key_files(home, self.models.catalog.endpoints))
+        self.rules = Rulebook(self.fence, self.terms.rules, self._note)
         self.reload()
 
     def reload(self) -> None:

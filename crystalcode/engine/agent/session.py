@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Item
+from crystalcode.conversation import Cancel, Item
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.overview import Overview
 from crystalcode.engine.agent.project_choices import ProjectChoices
 from crystalcode.engine.agent.prompt import RESERVED_SLOTS
 from crystalcode.engine.agent.rights import Rights
 from crystalcode.engine.agent.services import Services, Terms
+from crystalcode.engine.approvals.rulebook import Rulebook
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.events import Emit
 from crystalcode.engine.contract.front_end import Divert, Reserved
@@ -23,7 +24,7 @@ from crystalcode.engine.library.roles import Role
 from crystalcode.engine.models.clients import Models
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
-from crystalcode.engine.tool import Tool
+from crystalcode.engine.tool import AgentView, Tool
 from crystalcode.engine.workspace.fence import inside
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Session(Agent):
         reserved: Reserved,
         divert: Divert | None,
     ) -> None:
+        self.emit = emit  # The services may have something to say as they are made.
         extensions = Extensions(self, reserved._replace(placeholders=RESERVED_SLOTS))
         services = Services(models, terms, workspace, self.note, extensions)
         super().__init__(services, Log(models.settings.home, workspace, self.note), emit)
@@ -57,6 +59,20 @@ class Session(Agent):
         from crystalcode.engine.extensions.python_runner import PythonRunner
 
         return PythonRunner(self.settings.home, self.note, self._divert)
+
+    @property
+    def rules(self) -> Rulebook:
+        return self.services.rules
+
+    @property
+    def claude_config(self) -> bool | None:
+        return self.services.terms.claude_config
+
+    @contextmanager
+    def running_hooks(self, agent: AgentView, cancel: Cancel) -> Iterator[None]:
+        recording = self.services.undo.going_on(cancel) if agent.fence is self.fence else nullcontext()
+        with recording, self.shell.at_work(agent.fence.workspace):
+            yield
 
     def offer(self, tools: Sequence[Tool]) -> list[Tool]:
         return self.services.toolbox.extend(tools)

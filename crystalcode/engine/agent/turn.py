@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 
+from crystalcode.base.errors import Refused
 from crystalcode.conversation import (
     Cancel,
     Message,
@@ -15,11 +15,13 @@ from crystalcode.conversation import (
 )
 from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.agent import Agent
-from crystalcode.engine.agent.turn_loop import TurnLoop
+from crystalcode.engine.agent.turn_loop import TurnLoop, hooks_goad
 from crystalcode.engine.contract.budget import Budget
 from crystalcode.engine.contract.events import (
+    Failure,
     Stop,
     TurnFinished,
+    TurnStarted,
 )
 from crystalcode.engine.contract.operator import Operator
 from crystalcode.engine.store import reminders
@@ -48,6 +50,8 @@ def run_turn(
     When the model is done, a plugin, a pursuit or text from `correction` may send it back to work. With
     empty `text`, the turn begins with the reports of children that have ended.
     """
+    if agent.services.rules.refresh():
+        agent.thread.drop_prompt(keeps_count=True)
     pursuit = agent.thread.state.pursuit
     is_pursued = bool(pursuit and not pursuit.reason_code)
     budget = Budget(agent.settings, is_pursued)
@@ -66,7 +70,7 @@ def run_turn(
     def reports() -> str:
         return crew.awaited_news(agent.thread, cancel, lambda: not awaits_children or is_to_end())
 
-    goads: list[Callable[[], str]] = [reports, *([partial(hooks.stopped, count(), cancel)] if hooks else [])]
+    goads: list[Callable[[], str]] = [reports, hooks_goad(agent, cancel)]
     run = None
     if is_pursued:
         from crystalcode.engine.pursuit.loop import Run
@@ -81,7 +85,7 @@ def run_turn(
             mentions.attach(agent, text, operator, cancel, budget)
 
     def is_to_end() -> object:
-        return follow_up() or (run and run.is_called_off)
+        return follow_up() or (run and run.is_called_off) or (hooks and hooks.has_ended_turn)
 
     def next_message() -> Message | None:
         if told := next(filter(None, (goad() for goad in goads if not is_to_end())), ""):
@@ -97,6 +101,9 @@ def run_turn(
         agent.thread.request_text = text
         loop = TurnLoop(agent, text, operator, cancel, budget, is_to_end, partial(_news, agent))
         stop = loop.run(attach, next_message)
+    except Refused as error:
+        agent.emit(TurnStarted(text))
+        agent.emit(Failure(str(error)))
     finally:
         timer.cancel()
         if not agent.services.terms.can_wake or cancel.reason == "duration":
@@ -105,6 +112,7 @@ def run_turn(
         if run:
             run.finish(stop)
         agent.services.undo.turn_ended()
+        agent.services.rules.turn_ended()
         if hooks:
             hooks.turn_finished(text, stop, cancel)
     finished = TurnFinished(stop, budget.model_calls, budget.tool_calls, budget.usage)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import takewhile
+from itertools import count, takewhile
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
@@ -84,6 +84,12 @@ _WRITTEN_CALL = _Lapse(
 )
 
 
+def hooks_goad(agent: Agent, cancel: Cancel) -> Callable[[], str]:
+    """Gives, each time that the model stops, what the hooks send it back to work with."""
+    hooks, stops = agent.services.extensions.hooks, count()
+    return lambda: hooks.stopped(agent, next(stops), cancel) if hooks else ""
+
+
 def run_child(agent: Agent, member: Member, text: str, operator: Operator, budget: Budget) -> TurnFinished:
     """Runs a child's turn on the parent's budget. The counts returned are the child's own."""
     agent.thread.cancel = member.cancel
@@ -93,8 +99,15 @@ def run_child(agent: Agent, member: Member, text: str, operator: Operator, budge
             agent.emit(TurnStarted(told))
         return Message("user", told) if told else None
 
-    turn = TurnLoop(agent, unmarked(text), operator, member.cancel, budget, lambda: False, steering)
-    stop = turn.run(next_message=partial(steering, is_last=True))
+    def next_message() -> Message | None:
+        return reminders.message(told) if (told := goad()) else steering(is_last=True)
+
+    def is_to_end() -> object:
+        return (hooks := agent.services.extensions.hooks) and hooks.has_ended_turn
+
+    goad = hooks_goad(agent, member.cancel)
+    turn = TurnLoop(agent, unmarked(text), operator, member.cancel, budget, is_to_end, steering)
+    stop = turn.run(next_message=next_message)
     return TurnFinished(stop, turn.model_calls, turn.tool_calls, turn.usage)
 
 

@@ -17,13 +17,20 @@ def _standing_rule(
     context: ToolContext, grants: Grants, assessment: Assessment, edits_files: bool, grant: Grant
 ) -> str | None:
     mode = context.settings.approval
-    if assessment.ordinary and assessment.risk == Risk.READ and not assessment.secret:
+    if (
+        assessment.ordinary
+        and assessment.risk == Risk.READ
+        and not (assessment.secret or assessment.is_demanded)
+    ):
         return "reading"
     if mode == "full" and not assessment.asks_in_every_mode:
         return "mode"
     if assessment.barred:
         raise ToolError(f"Refused: {assessment.reason}. {DO_NOT_REPEAT}")
-    if not assessment.can_be_granted:
+    is_grave = assessment.must_ask or assessment.asks_in_every_mode or assessment.risk == Risk.FORBIDDEN
+    if assessment.is_allowed and not is_grave:
+        return "rule"
+    if assessment.is_demanded or not assessment.can_be_granted:
         return None
     if assessment.secret or assessment.host:
         return "grant" if grants.covers(grant, assessment.confinement) else None

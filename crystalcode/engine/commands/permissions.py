@@ -1,12 +1,13 @@
-"""`/permissions`: lists what the operator has allowed beyond one call, and takes it back."""
+"""`/permissions` and `/hooks`: the grants, rules and command hooks in force."""
 
 from __future__ import annotations
 
+from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import abridged, counted, one_line
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.approvals.grants import Grant, Held, tool_parts
-from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import ANY, BARE, Call, Command, Output, Table, tree
 from crystalcode.engine.contract.operator import Menu, Option
 
 _FOLDER = "(folder)"  # In place of a tool's name, for a folder that every tool may read.
@@ -55,10 +56,17 @@ def _holds(session: Session, held: Held) -> str:
 
 
 def _listed(session: Session, numbered: dict[int, Held]) -> Output:
+    rules = [
+        (r.effect, _spelled(session, r.text), session.fence.shown(r.source)) for r in session.rules.rules
+    ]
+    ruled: list[str | Table] = [Table(("Rule", "About", "From"), rules)] if rules else []
     if not numbered:
-        return "Nothing is granted in this workspace. Approvals that last beyond one call are listed here."
+        return [
+            *ruled,
+            "Nothing is granted in this workspace. Approvals that last beyond one call are listed here.",
+        ]
     rows = [(str(n), _allowed(session, held.grant), _holds(session, held)) for n, held in numbered.items()]
-    return [Table(("#", "Allowed without asking", "Holds"), rows), _USAGE]
+    return [*ruled, Table(("#", "Allowed without asking", "Holds"), rows), _USAGE]
 
 
 def _named(numbered: dict[int, Held], words: list[str]) -> list[Held]:
@@ -93,6 +101,18 @@ def _permissions(call: Call[Session]) -> Output:
     return f"Revoked {what}"
 
 
+def _hooks(call: Call[Session]) -> Output:
+    session, extensions = call.session, call.session.services.extensions
+    if call.words:
+        call.word(values.one_of("reload"))
+        extensions.load(
+            call.cancel, call.dialogue, ("hooks", *["mcp"] * bool(extensions.withheld.get("mcp")))
+        )
+    found = extensions.command_hooks.handlers if extensions.command_hooks else ()
+    rows = [(h.event, h.matcher, _spelled(session, h.line), session.fence.shown(h.file.path)) for h in found]
+    return Table(("Event", "For", "Command", "From"), rows) if rows else "No command hook is in use."
+
+
 def _menu(session: Session, words: list[str]) -> Menu | None:
     if [word.lower() for word in words] != ["revoke"] or not (numbered := _numbered(session)):
         return None
@@ -105,6 +125,14 @@ def _menu(session: Session, words: list[str]) -> Menu | None:
 
 
 COMMANDS = (
+    Command(
+        ("hooks",),
+        "[reload]",
+        "List the command hooks, or read them again",
+        _hooks,
+        tree(("reload",)),
+        busy_forms=BARE,
+    ),
     Command(
         ("permissions",),
         "[revoke [<number>...|all]]",

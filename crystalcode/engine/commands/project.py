@@ -50,6 +50,7 @@ def _remember(call: Call[Session]) -> Output:
 
 def _review(call: Call[Session]) -> Output:
     from crystalcode.engine.shell.inert_git import DIFF, InertGit
+    from crystalcode.engine.shell.ruled_lines import closed_in_git
     from crystalcode.engine.shell.sandbox.git import attributes_with_secrets
     from crystalcode.engine.store.outputs import MAX_FILE_BYTES
     from crystalcode.engine.workspace.secrets import project
@@ -68,7 +69,17 @@ def _review(call: Call[Session]) -> Output:
     if not base:
         start = git.run("rev-parse", "--verify", "HEAD") or "--cached"
     hiding = f"core.attributesFile={attributes_with_secrets(session.settings.home, environment)}"
-    diff = git.run("-c", hiding, "-C", workspace, *DIFF, "--relative", (start or "").strip(), "--")
+    diff = git.run(
+        "-c",
+        hiding,
+        "-C",
+        workspace,
+        *DIFF,
+        "--relative",
+        (start or "").strip(),
+        "--",
+        *closed_in_git(session.fence),
+    )
     new = [path for state, path in changes if state == "??"]
     what = f"the changes since this branch left {base}" if base else "the uncommitted changes"
     if diff is None:

@@ -51,14 +51,17 @@ def is_within(setting: Setting[Any], value: Any, other: Any) -> bool:
     return value == other or value in STRICTER[setting][other]
 
 
+def is_a_projects(home: Home, path: str) -> bool:
+    """Whether a config.json is there. The user's own is no project's, also while --home names another."""
+    if not os.path.lexists(path):
+        return False
+    homes = (home.root, Home().root, f"{user_directory()}/.crystal")
+    return os.path.realpath(path) not in {os.path.realpath(f"{each}/config.json") for each in homes}
+
+
 def _path(home: Home, workspace: str) -> str:
-    """The user's own file is no project's, also while --home names another."""
-    for folder in dict.fromkeys((workspace, trust.project_root(home, workspace))):
-        if os.path.lexists(path := os.path.join(folder, ".crystal", "config.json")):
-            homes = (home.root, Home().root, f"{user_directory()}/.crystal")
-            if os.path.realpath(path) not in {os.path.realpath(f"{each}/config.json") for each in homes}:
-                return path
-    return ""
+    paths = (f"{folder}/.crystal/config.json" for folder in (workspace, trust.project_root(home, workspace)))
+    return next((path for path in paths if is_a_projects(home, path)), "")
 
 
 def read(home: Home, workspace: str) -> ProjectFile:
@@ -72,7 +75,7 @@ def read(home: Home, workspace: str) -> ProjectFile:
     found, notes, ignored = {}, [], []
     for name, member in members:
         if (setting := _FIELDS.get(name.lower())) is None:
-            ignored.append(name)
+            ignored += [name] * (name.lower() != "permissions")  # Those are read with all other rules.
         elif member.value is not None:
             try:
                 found[setting] = member.require(setting.read)
@@ -81,7 +84,7 @@ def read(home: Home, workspace: str) -> ProjectFile:
     if ignored:
         names = some([one_line(printable(name), _NAME_CHARACTERS) for name in ignored], _NAMED_FIELDS)
         allowed = ", ".join(setting.path[0] for setting in _ALLOWED)
-        notes.append(f"Ignored in {path}: {names}. A project may set only {allowed}.")
+        notes.append(f"Ignored in {path}: {names}. A project may set only {allowed}, permissions.")
     return ProjectFile(path, found, tuple(notes))
 
 

@@ -41,6 +41,7 @@ MIN_TODO_ROWS, MAX_TODO_ROWS = 3, 10
 SECONDS = values.or_unlimited(values.count(1, MAX_TIMEOUT_SECONDS))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
 _FOREIGN = "providers promptSet promptAttachments server bridge topicModel resourceTrim"
+_READ_ELSEWHERE = ("permissions", "hooks", "disableAllHooks")
 _APPROVER = values.one_of("author", "host")
 
 
@@ -257,7 +258,9 @@ class Settings:
             s: s.find(self.root) if s.path[0].lower() in given else s.default for s in TABLE
         }
         self.flagged: Collection[Setting[Any]] = ()
-        self.notes = self.root.misspellings([*{setting.path[0] for setting in TABLE}, *_FOREIGN.split()])
+        self.notes = self.root.misspellings(
+            [*{setting.path[0] for setting in TABLE}, *_FOREIGN.split(), *_READ_ELSEWHERE]
+        )
         for group in {
             setting.path[0] for setting in TABLE if setting.path[1:] and setting.path[0].lower() in given
         }:

@@ -98,9 +98,8 @@ class Reviewing(Record):
 
 class ToolApproved(Record):
     call: ToolCall
-    rule: (
-        str  # "reading", "mode", "sandbox", "author", "grant", "review", "operator", or for a `!` line "own"
-    )
+    # "reading", "mode", "sandbox", "author", "grant", "rule", "review", "operator", or for a `!` line "own".
+    rule: str
     rationale: str = ""  # The reviewer's.
 
 

@@ -51,7 +51,12 @@ class Assessment(Record):
     )
     paths: tuple[str, ...] = ()  # Those that were judged, as they were given.
     screened: Screened | None = None  # For a shell command that would come across secret files.
+    is_demanded: bool = False  # A rule or a hook of the user's wants it asked about.
+    is_allowed: bool = False  # One lets it run unasked.
     host: Literal["", "public", "private"] = ""  # For a fetch, the kind of host that the fingerprint names.
+
+    def asked_for_by(self, who: str) -> Assessment:
+        return self._replace(must_ask=True, is_demanded=True, reason=f"{self.reason}. Asked because of {who}")
 
     @property
     def is_confined(self) -> bool:
@@ -85,4 +90,4 @@ class Assessment(Record):
     @property
     def asks_in_every_mode(self) -> bool:
         """Otherwise the model could drop the sandbox, and a web page could call a private server."""
-        return self.loosens_sandbox or (self.host == "private" and self.must_ask)
+        return self.is_demanded or self.loosens_sandbox or (self.host == "private" and self.must_ask)

@@ -1,18 +1,14 @@
-"""Which of a project's plugins, tool sets and servers the operator has agreed to, as they are now."""
+"""Which code the operator has agreed to, as it is now: a project's extensions, and other agents' files."""
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
-import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
-from crystalcode.base import disk, repository, values
+from crystalcode.base import repository, values
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
@@ -20,20 +16,14 @@ from crystalcode.base.wording import some
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.operator import Confirmation, Dialogue, Response
-from crystalcode.engine.extensions import discovery
+from crystalcode.engine.extensions import digests, discovery
 from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
 from crystalcode.engine.mcp import servers
-from crystalcode.engine.workspace.fence import inside
 
 _KINDS = (discovery.PLUGINS, discovery.TOOL_SETS, servers.SERVERS)
 _DECLINED = "declined "  # Before a digest.
-_RUNNING_FIELDS = ("module", "command", "args", "env", "url", "headers")
-_SCRIPT = r".*\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|jar|lua)"
-_NOT_CODE = r"(?i).*\.(md|log|db|sqlite3?)(-\w+)?|\.DS_Store"  # A tool may well write these beside itself.
-_INSTALLED = r"/(node_modules|site-packages)/"
-_HASHED_BYTES = 4 * 1024 * 1024
 _RESPONSES = (
     Response("y", "Run it", "Yes, until it changes"),
     Response("n", "Not now", "Not now"),
@@ -43,99 +33,39 @@ _RESPONSES = (
 
 
 class Code(Record):
-    kind: Kind
-    entry: ManifestEntry
+    kind: str  # The folder of an extension's kind, or "settings" or "commands".
+    noun: str
+    name: str
+    place: str  # Its folder or its file.
     key: str  # Its place in the repository.
     digest: str
+    runs: str  # For the card.
+    owner: str  # The repository, or for the user's own file its folder, under which the answer is saved.
+    is_foreign: bool = False  # Trusting a folder is no consent to it.
 
 
-def _members(value: Any) -> Iterator[tuple[str, Any]]:
-    """The members of a manifest that say what runs, at any depth."""
-    for name, member in (
-        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    ):
-        if str(name).lower() in _RUNNING_FIELDS:
-            yield str(name).lower(), member
-        elif str(name).lower() != "schema":
-            yield from _members(member)
-
-
-def _words(value: Any) -> list[str]:
-    return (
-        [*map(str, value)]
-        if isinstance(value, list)
-        else [value if isinstance(value, str) else json.dumps(value)]
-    )
-
-
-def _files(root: Node, workspace: str) -> Iterator[str]:
-    """The files in an extension's folder, and the scripts of the workspace that its commands name."""
-    seen = set()
-    for folder, folders, names in (
-        os.walk(os.path.dirname(root.source.path), followlinks=True) if not root.path else ()
-    ):
-        is_new = (real := os.path.realpath(folder)) not in seen  # Links may lead round in a circle.
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if is_new and name not in ("__pycache__", ".git"))
-        yield from (f"{folder}/{name}" for name in sorted(names) if not re.fullmatch(_NOT_CODE, name))
-    yield from _scripts(root, workspace)
-
-
-def _scripts(root: Node, workspace: str) -> Iterator[str]:
-    whole = [word for _, value in _members(root.value) for word in _words(value)]
-    words = dict.fromkeys(
-        word.replace("${PWD}", ".").replace("\0", "") for each in whole for word in (each, *each.split())
-    )
-    folders = [workspace, *(path for word in words if os.path.isdir(path := os.path.join(workspace, word)))]
-    modules = [
-        f"{word.replace('.', '/')}{end}"
-        for before, word in pairwise(words)
-        if before == "-m"
-        for end in (".py", "/__main__.py", "/__init__.py")
-    ]
-    for path in dict.fromkeys(
-        os.path.normpath(os.path.join(folder, word)) for folder in folders for word in (*words, *modules)
-    ):
-        is_own = (
-            inside(path, workspace)
-            and os.path.isfile(path)
-            and not re.search(r"/\.?venv/", path.removeprefix(workspace))
-        )
-        if is_own and (re.fullmatch(_SCRIPT, path) or os.access(path, os.X_OK)):
-            yield path
-            if (
-                folder := os.path.dirname(path)
-            ) == f"{workspace}/.crystal":  # What lies there is there to be run.
-                yield from (
-                    f"{folder}/{name}" for name in manifests.listing(folder) if re.fullmatch(_SCRIPT, name)
-                )
-
-
-def digest(entry: ManifestEntry, workspace: str) -> str:
-    """Installed packages and very large files count by their size and time, which costs no reading."""
+def _of_entry(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> Code:
     assert entry.root
-    whole = hashlib.sha256(json.dumps(entry.root.value, sort_keys=True).encode())
-    for path in _files(entry.root, workspace):
-        content = b""
-        with suppress(OSError):
-            found = os.stat(path)
-            if found.st_size > _HASHED_BYTES or re.search(_INSTALLED, path.removeprefix(workspace)):
-                content = f"{found.st_size} {found.st_mtime_ns}".encode()
-            elif path != entry.root.source.path:
-                content = disk.read_bytes(path, _HASHED_BYTES)
-        whole.update(os.fsencode(path.removeprefix(workspace)) + b"\0" + hashlib.sha256(content).digest())
-    return whole.hexdigest()
+    root, is_foreign = (
+        trust.project_root(home, workspace),
+        os.path.basename(entry.folder).lower() == ".mcp.json",
+    )
+    folder = entry.folder if is_foreign else os.path.join(workspace, ".crystal", kind.folder)
+    runs = " ".join(
+        shlex.join(digests.words_of(value))
+        if name in ("command", "args")
+        else f"{name} {digests.words_of(value)[0] if value else ''}"
+        for name, value in digests.members(entry.root.value)
+    )
+    key = os.path.relpath(os.path.join(folder, entry.name.lower()), root)
+    digest, owner = digests.of_entry(entry, root if is_foreign else workspace), repository.main_root(root)
+    return Code(kind.folder, kind.noun, entry.name, entry.folder, key, digest, f" {runs}", owner, is_foreign)
 
 
-def _key(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> str:
-    place = os.path.join(workspace, ".crystal", kind.folder, entry.name.lower())
-    return os.path.relpath(place, trust.project_root(home, workspace))
-
-
-def _present(home: Home, workspace: str) -> list[Code]:
+def extensions_in(home: Home, workspace: str) -> list[Code]:
     """What would run. What is off or broken runs nothing, and is asked about once it would."""
     return [
-        Code(kind, entry, _key(kind, entry, home, workspace), digest(entry, workspace))
+        _of_entry(kind, entry, home, workspace)
         for kind in _KINDS
         for entry in (
             servers.scan(home, workspace)
@@ -146,84 +76,88 @@ def _present(home: Home, workspace: str) -> list[Code]:
     ]
 
 
-def _record(home: Home, root: str, digests: dict[str, str | None]) -> None:
+def _record(home: Home, owner: str, answers: dict[str, str | None]) -> None:
     def merged(node: Node) -> dict[str, str]:
-        return {key: value for key, value in ((node.value or {}) | digests).items() if value}
+        return {key: value for key, value in ((node.value or {}) | answers).items() if value}
 
-    projects.change(home, root, code=merged)
+    projects.change(home, owner, code=merged)
+
+
+def take_as_trusted(home: Home, workspace: str) -> None:
+    """Trusting a folder is agreeing to what its `.crystal/` holds at the time. Call it before `review`."""
+    with suppress(UserError):  # The launch has said what is wrong with the file.
+        if not projects.entry(home, root := trust.trust_root(home, workspace))["code"].present:
+            held = (*extensions_in(home, repository.in_main(workspace)), *extensions_in(home, root))
+            _record(home, root, {code.key: code.digest for code in held if not code.is_foreign})
 
 
 def switched(kind: Kind, home: Home, workspace: str, entry: ManifestEntry) -> None:
     """Enabling one by name is agreeing to it, and disabling it takes that back."""
-    root = trust.trust_root(home, workspace)
-    if projects.entry(home, root)["code"].present:
-        key = _key(kind, entry, home, workspace)
+    if entry.root and trust.is_trusted(home, workspace):
+        take_as_trusted(home, workspace)
+    if entry.root and projects.entry(home, root := trust.trust_root(home, workspace))["code"].present:
+        key = _of_entry(kind, entry, home, workspace).key
         _record(
             home,
             root,
-            {key: None} | {c.key: c.digest for c in _present(home, workspace) if c.key == key},
+            {key: None} | {c.key: c.digest for c in extensions_in(home, workspace) if c.key == key},
         )
 
 
-def _shown(code: Code, is_new: bool) -> str:
-    assert code.entry.root
-    runs = " ".join(
-        f"{name} " * (name not in ("command", "args"))
-        + (shlex.join(_words(value)) if name in ("command", "args") else _words(value)[0] if value else "")
-        for name, value in _members(code.entry.root.value)
-    )
-    return f"{'New' if is_new else 'Changed'} {code.kind.noun} {code.entry.name}: {runs}"
+def saved_answer(home: Home, code: Code) -> Any:
+    """Its digest if it may run as it is; otherwise what was last saved for it, if anything."""
+    with suppress(UserError):
+        saved = projects.entry(home, code.owner)
+        answers = {key: node.value for key, node in saved["code"].members()}
+        return code.digest if saved["anyCode"].get(values.switch, False) else answers.get(code.key)
+    return None
 
 
-def review(host: Host, kinds: Collection[str], dialogue: Dialogue | None) -> tuple[list[Code], list[Code]]:
-    """Parts the project's code of these kinds into what may run as it is, and what may not."""
-    home, workspace = host.settings.home, host.fence.workspace
-    root = trust.trust_root(home, workspace)
-    present = _present(home, workspace)
-    wanted = [code for code in present if code.kind.folder in kinds]
-    try:
-        saved = projects.entry(home, root)
-        if saved["anyCode"].get(values.switch, False):
-            return [], []
-        agreed = {key: node.value for key, node in saved["code"].members()}
-        if not saved["code"].present:  # Trusting a folder is agreeing to what it holds at the time.
-            held = (*_present(home, repository.in_main(workspace)), *_present(home, root))
-            agreed = {code.key: code.digest for code in held}
-            with suppress(UserError):  # Then neither could an answer be saved.
-                _record(home, root, {**agreed})
-    except UserError:  # The launch has said what is wrong with the file.
-        agreed = {}
-    unknown = [c for c in wanted if str(agreed.get(c.key)).removeprefix(_DECLINED) != c.digest]
-    answer = _ask(host, root, unknown, agreed, dialogue) if unknown else None
-    if answer == "a":
-        return [], []
-    agreed |= {code.key: code.digest for code in unknown if answer == "y"}
-    allowed = [code for code in wanted if agreed.get(code.key) == code.digest]
-    return allowed, [code for code in wanted if code not in allowed]
+def review(host: Host, wanted: Sequence[Code], dialogue: Dialogue | None) -> list[Code]:
+    """Those that may run. One card asks about all that are new or have changed."""
+    home = host.settings.home
+    saved = {code: saved_answer(home, code) for code in wanted}
+    unknown = [code for code in wanted if str(saved[code]).removeprefix(_DECLINED) != code.digest]
+    is_agreed = bool(unknown) and _ask(host, unknown, [code for code in unknown if saved[code]], dialogue)
+    return [code for code in wanted if saved[code] == code.digest or (is_agreed and code in unknown)]
 
 
-def _ask(
-    host: Host, root: str, unknown: list[Code], agreed: dict[str, Any], dialogue: Dialogue | None
-) -> str | None:
-    home, subject = host.settings.home, "\n".join(_shown(code, code.key not in agreed) for code in unknown)
-    warning = "It is in .crystal/, and is not what you last agreed to. It would run with your rights."
+def _ask(host: Host, unknown: list[Code], changed: Collection[Code], dialogue: Dialogue | None) -> bool:
+    home = host.settings.home
+    subject = "\n".join(f"{'Changed' if c in changed else 'New'} {c.noun} {c.name}:{c.runs}" for c in unknown)
+    warning = "You have not agreed to it as it is now. It would run with your rights."
     answer = dialogue and dialogue.confirm(
         Confirmation("Run this project's code?", subject, warning, _RESPONSES)
     )
     try:
         if answer == "a":
-            projects.change(home, root, anyCode=True)
-        elif answer in ("y", "d"):
-            _record(home, root, {code.key: _DECLINED * (answer == "d") + code.digest for code in unknown})
+            projects.change(home, trust.trust_root(home, host.fence.workspace), anyCode=True)
+        for owner in dict.fromkeys(code.owner for code in unknown if answer in ("y", "a", "d")):
+            own = (code for code in unknown if code.owner == owner)
+            _record(home, owner, {code.key: _DECLINED * (answer == "d") + code.digest for code in own})
     except UserError as error:
         host.note(f"{error} You will be asked again next time.")
-    if answer not in ("y", "a"):
-        first, names = unknown[0], some([f"{code.kind.noun} {code.entry.name}" for code in unknown])
-        enable = f"{first.kind.folder} enable {first.entry.name}"
+    if answer in ("y", "a"):
+        return True
+    if own_kind := [code for code in unknown if not code.is_foreign]:
+        enable = f"{own_kind[0].kind} enable {own_kind[0].name}"
         way = (
             f"/{enable}"
             if dialogue
             else f"`crystal {enable}`, or pass --workspace-trust off to `crystal run`"
         )
-        host.note(f"Left out the project's new or changed {names}. To agree to one, use {way}.")
-    return answer or None
+        host.note(f"Left out the project's new or changed {_names(own_kind)}. To agree to one, use {way}.")
+    if foreign := [code for code in unknown if code.is_foreign]:
+        way = (
+            "/hooks reload asks again"
+            if dialogue
+            else "Pass --claude-config on to use them, or off to hide this note"
+        )
+        host.note(
+            f"Left out what runs code or grants rights in {_names(foreign)}. Deny and ask rules hold. {way}."
+        )
+    return False
+
+
+def _names(codes: list[Code]) -> str:
+    return some([f"{code.noun} {code.name}" for code in codes])

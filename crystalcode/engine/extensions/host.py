@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
+from crystalcode.conversation import Cancel
+from crystalcode.engine.approvals.rulebook import Rulebook
 from crystalcode.engine.tool import AgentView, Tool
 
 if TYPE_CHECKING:
@@ -12,10 +15,20 @@ if TYPE_CHECKING:
 
 
 class Host(AgentView, Protocol):
-    """What a tool sees of the main agent, and three things more."""
+    """What a tool sees of the main agent, and a few things more."""
 
     @property
     def runner(self) -> PythonRunner: ...
+
+    @property
+    def rules(self) -> Rulebook: ...
+
+    @property
+    def claude_config(self) -> bool | None:
+        """What a flag has answered for the code in other agents' files."""
+
+    def running_hooks(self, agent: AgentView, cancel: Cancel) -> AbstractContextManager[None]:
+        """What commands change in the block, as a formatter does, is the turn's own."""
 
     def offer(self, tools: Sequence[Tool]) -> list[Tool]:
         """Replaces all but the built-in tools. Returns those whose names were taken."""

@@ -5,6 +5,7 @@ The modules for tool sets, plugins and MCP are imported only where there is one 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -20,14 +21,23 @@ from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
 
 if TYPE_CHECKING:
+    from crystalcode.engine.config.rule_files import RuleFile
     from crystalcode.engine.contract.commands import Command
     from crystalcode.engine.contract.front_end import Reserved
+    from crystalcode.engine.extensions.command_hooks.hooks import CommandHooks
+    from crystalcode.engine.extensions.consent import Code
     from crystalcode.engine.extensions.host import Host
     from crystalcode.engine.extensions.plugins.hooks import Hooks
     from crystalcode.engine.extensions.plugins.lifecycle import Plugins
     from crystalcode.engine.mcp.connections import Connections
 
-KINDS = ("plugins", "tools", "mcp")  # In the order of loading.
+KINDS = ("plugins", "tools", "mcp", "hooks")  # In the order of loading.
+# Whose `disableAllHooks` stops a file's hooks. A project cannot turn off the user's guards.
+_SILENCED_BY = {"own": ("own",), "personal": ("own", "personal"), "project": ("own", "personal", "project")}
+
+
+def _has_server_list(*folders: str) -> bool:
+    return any(os.path.lexists(f"{folder}/.mcp.json") for folder in folders)
 
 
 class Extensions:
@@ -37,14 +47,16 @@ class Extensions:
         self.sets: list[ToolSet] = []
         self.servers: Connections | None = None
         self.withheld: dict[str, set[str]] = {}  # By kind, the project's that the operator has not agreed to.
-        self._agreed: dict[str, str] = {}  # By folder, the digest that a project's entry had as it loaded.
+        self.command_hooks: CommandHooks | None = None
+        self._agreed: list[Code] = []  # As it was when it loaded.
+        self._hooked: list[RuleFile] = []
         self._host = host
         self._workspace: str | None = None  # None until it has been trusted.
         self._omitted: set[str] = set()
 
     @property
     def hooks(self) -> Hooks | None:
-        return self.plugins.hooks if self.plugins else None
+        return self.command_hooks or (self.plugins.hooks if self.plugins else None)
 
     @property
     def status_fields(self) -> Mapping[str, StatusField]:
@@ -69,48 +81,105 @@ class Extensions:
             self.sets = self._tool_sets(cancel)
         if "mcp" in kinds:
             self._connect()
+        if "hooks" in kinds:
+            self._take_up_settings()
         self._compose()
         if self.plugins:
             self.plugins.attach(self.sets, cancel)
+        self._load_command_hooks(cancel)
 
-    def _review(self, kinds: Collection[str], dialogue: Dialogue | None) -> None:
+    def _own_code(self, kinds: Collection[str]) -> list[Code]:
+        """The project's extensions, those of `.mcp.json` among them."""
         host, settings = self._host, self._host.settings
-        self.withheld |= {kind: set() for kind in kinds}
-        if "tools" in kinds:
-            self._agreed = {}
-        place = manifests.places(settings.home, host.library.project).get("project")
-        root = trust.project_root(settings.home, host.fence.workspace)
-        if not (place and settings.workspace_trust) or trust.is_space(settings.home, root):
-            return
-        repository = trust.trust_root(settings.home, root)
-        names = (
-            name
-            for each in {place, f"{root}/.crystal", f"{repository}/.crystal"} - {settings.home.root}
-            for name in manifests.listing(each)
-        )
-        if {*KINDS, "mcp.json"}.isdisjoint(map(str.lower, names)):
+        if not (workspace := host.library.project):
+            return []
+        home, root = settings.home, trust.project_root(settings.home, workspace)
+        is_checked = settings.workspace_trust and not trust.is_space(home, root)
+        folders = {f"{each}/.crystal" for each in (workspace, root, trust.trust_root(home, root))} - {
+            home.root
+        }
+        names = (name.lower() for each in folders for name in manifests.listing(each))
+        if (not is_checked or {*KINDS, "mcp.json"}.isdisjoint(names)) and not _has_server_list(
+            root, workspace
+        ):
             with suppress(UserError):  # That it held no code is what tells later code from the first.
-                if not projects.entry(settings.home, repository)["code"].present:
-                    projects.change(settings.home, repository, code=lambda node: node.value or {})
-            return
+                if (
+                    is_checked
+                    and not projects.entry(home, owner := trust.trust_root(home, root))["code"].present
+                ):
+                    projects.change(home, owner, code=lambda node: node.value or {})
+            return []
         from crystalcode.engine.extensions import consent
 
+        if is_checked:
+            consent.take_as_trusted(home, workspace)
         switches = {"plugins": settings.plugins, "tools": settings.tool_sets, "mcp": settings.mcp}
-        allowed, refused = consent.review(host, [kind for kind in kinds if switches[kind]], dialogue)
-        self._agreed |= {code.entry.folder: code.digest for code in allowed}
-        for code in refused:
-            self.withheld[code.kind.folder].add(code.entry.name)
+        found = (code for code in consent.extensions_in(home, workspace) if is_checked or code.is_foreign)
+        return [code for code in found if code.kind in kinds and switches[code.kind]]
+
+    def _foreign_code(self) -> list[Code]:
+        host = self._host
+        files = [file for file in host.rules.files if file.scope == "personal" or host.library.project]
+        if not any(file.is_foreign for file in files):
+            return []
+        from crystalcode.engine.extensions import foreign_code
+
+        return [*foreign_code.in_settings(host.settings.home, files)]
+
+    def _review(self, kinds: Collection[str], dialogue: Dialogue | None) -> None:
+        """Finds out which code may run, with at most one card."""
+        host, flag = self._host, self._host.claude_config
+        host.rules.refresh()
+        present = [*self._own_code(kinds), *(self._foreign_code() if "hooks" in kinds else ())]
+        allowed = [code for code in present if code.is_foreign and flag]
+        if wanted := [code for code in present if not code.is_foreign or flag is None]:
+            from crystalcode.engine.extensions import consent
+
+            allowed += consent.review(host, wanted, dialogue)
+        reviewed = {*kinds, *("settings", "commands") * ("hooks" in kinds)}
+        self._agreed = [*(code for code in self._agreed if code.kind not in reviewed), *allowed]
+        self.withheld |= {
+            kind: {c.name for c in present if c.kind == kind and c not in allowed} for kind in kinds
+        }
+
+    def _digest_agreed(self, place: str) -> str:
+        return next((code.digest for code in self._agreed if code.place == place), "")
+
+    def is_agreed(self, path: str) -> bool:
+        """Whether the operator has agreed to the code in one of another agent's files."""
+        return bool(self._digest_agreed(path))
 
     def _require_unchanged(self, entry: ManifestEntry) -> None:
         """Raises ToolError if a set of programs, which are read anew at each call, has changed."""
-        if agreed := self._agreed.get(entry.folder):
-            from crystalcode.engine.extensions import consent
+        if agreed := self._digest_agreed(entry.folder):
+            from crystalcode.engine.extensions import digests
 
-            if consent.digest(entry, self._host.fence.workspace) != agreed:
+            if digests.of_entry(entry, self._host.fence.workspace) != agreed:
                 raise ToolError(
                     f"Nothing ran: the tool set {entry.name} has changed since the user agreed to it. "
                     "Ask them to type /tools reload."
                 )
+
+    def _take_up_settings(self) -> None:
+        """Takes up the allow rules and the command hooks that may be used."""
+        files = [file for file in self._host.rules.files if file.root and file.scope != "tightening"]
+        self._host.rules.agree_to([file.path for file in files if self.is_agreed(file.path)])
+        off = {file.scope for file in files if file.root and file.root["disableAllHooks"].value is True}
+        self._hooked = [
+            file
+            for file in files
+            if file.root and file.root["hooks"].present and (file.scope == "own" or self.is_agreed(file.path))
+            if off.isdisjoint(_SILENCED_BY[file.scope])
+        ]
+
+    def _load_command_hooks(self, cancel: Cancel) -> None:
+        earlier, self.command_hooks = self.command_hooks, None
+        if self._hooked:
+            from crystalcode.engine.extensions.command_hooks import hooks
+
+            plugins = self.plugins.hooks if self.plugins else None
+            self.command_hooks = hooks.load(self._host, plugins, self._hooked, self._digest_agreed)
+            self.command_hooks.begin(cancel, earlier)
 
     def _scan(self, kind: Kind) -> list[ManifestEntry]:
         host = self._host
@@ -173,8 +242,8 @@ class Extensions:
     def changing(self, dialogue: Dialogue | None) -> Iterator[None]:
         """Tells the extensions of a change of conversation or workspace that the block makes."""
         cancel = dialogue.cancel if dialogue else Cancel()
-        if self.hooks:
-            self.hooks.session_ended()
+        if self.plugins:
+            self.plugins.hooks.session_ended()
         try:
             yield
         finally:
@@ -183,8 +252,12 @@ class Extensions:
             elif self.plugins:
                 self.plugins.keep_current(self.sets, cancel)
                 self.plugins.hooks.session_started(cancel)
+            if self.command_hooks:
+                self.command_hooks.begin(cancel)
 
     def close(self) -> None:
+        if self.command_hooks:
+            self.command_hooks.end()
         plugins, servers, self.plugins, self.servers = self.plugins, self.servers, None, None
         if plugins:
             plugins.close()

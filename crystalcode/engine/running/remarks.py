@@ -10,6 +10,7 @@ from crystalcode.engine.contract.risk import Assessment
 from crystalcode.engine.shell.output import Output
 from crystalcode.engine.tool import AgentView, ToolContext
 from crystalcode.engine.workspace.secrets import project
+from crystalcode.engine.workspace.secrets.files import has_secret_name
 from crystalcode.engine.workspace.secrets.masking import Masker
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def output_for(agent: AgentView, approved: Assessment | None) -> Output:
 
 def left_out(assessment: Assessment) -> str:
     names = assessment.screened.left_out if assessment.screened else ()
-    return f"\n[Not searched, secret: {some(names)}]" if names else ""
+    why = "secret" if all(map(has_secret_name, names)) else "secret or closed by a rule"
+    return f"\n[Not searched, {why}: {some(names)}]" if names else ""
 
 
 def refusal_in(context: ToolContext, assessment: Assessment, output: str, failed: bool) -> Refusal | None:

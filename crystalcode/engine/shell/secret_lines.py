@@ -23,7 +23,7 @@ from crystalcode.engine.shell.sandbox import git
 from crystalcode.engine.workspace.fence import Fence
 from crystalcode.engine.workspace.secrets import files
 
-_SHOW_NO_CONTENT = {
+SHOW_NO_CONTENT = {
     *readers.PRINTERS,
     "cd",
     "command",
@@ -38,13 +38,13 @@ _SHOW_NO_CONTENT = {
     "wc",
 }
 _VIEWERS = {
-    *(readers.PROGRAMS - _SHOW_NO_CONTENT - {"git"}),
+    *(readers.PROGRAMS - SHOW_NO_CONTENT - {"git"}),
     *("awk", "gawk", "less", "more", "bat", "strings", "base64", "xxd", "hexdump", "jq", "yq"),
 }
 _GIT_DIFFS = ("diff", "diff-tree", "grep", "log", "reflog", "show", "stash")
 _GIT_OVERRULES_ATTRIBUTES = r"-[a-zA-Z]{,3}a[a-zA-Z]{,3}|--text?|--bin(a|ar|ary)?"
 _EXCLUDES = {**dict.fromkeys((*GREPS, "diff"), "--exclude={}"), "rg": "--glob=!{}"}
-_NOT_THE_PROJECTS = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+NOT_THE_PROJECTS = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
 
 
 class Exposed(Exception):
@@ -78,7 +78,7 @@ def screened(
             attributes = git.attributes_with_secrets(fence.home, environment)
             insertions.append((part.ends[0], ["-c", f"core.attributesFile={attributes}"]))
         elif not (program == "diff" and is_patch) and (found := _passed(part, operands, fence)):
-            insertions.append(_exclusions(part, found, fence))
+            insertions.append(exclusions(part, found, fence))
             left_out.update(map(fence.shown, found))
         is_patch |= program == "patch" or git_verb(part.texts) in ("apply", "am")
     for at, words in insertions:  # From the end of the line, so that each offset still holds.
@@ -115,7 +115,7 @@ def _may_diff(part: Part) -> bool:
 
 def _named(part: Part, operands: Operands, fence: Fence) -> Iterator[str]:
     program, verb = part.texts[0], git_verb(part.texts)
-    words = [] if program in _SHOW_NO_CONTENT else readers.possible_paths(part.words)
+    words = [] if program in SHOW_NO_CONTENT else readers.possible_paths(part.words)
     if program == "git":  # It can show a file that is no longer there, as in HEAD~3:.env.
         stored = [text.rpartition(":")[2] for text in part.texts if re.match(r"[^:]+:|:\d?:?[\w.]", text)]
         stored += [word.text for word in words if verb == "blame"]
@@ -128,39 +128,55 @@ def _named(part: Part, operands: Operands, fence: Fence) -> Iterator[str]:
         yield from map(fence.secret_at, operands.paths(word))
 
 
+def _operands(part: Part, operands: Operands) -> list[str]:
+    paths = (path for word in readers.possible_paths(part.words) for path in operands.paths(word))
+    return [*filter(os.path.exists, paths)]
+
+
+def is_recursive(part: Part) -> bool:
+    """Whether it is a search or a diff that goes through folders."""
+    if part.texts[0] not in _EXCLUDES or _has(part, "--files"):
+        return False
+    return part.texts[0] in ("rg", "diff") or _has(part, r"-\w*[rRd].*|--(rec|dir|der).*")
+
+
+def searched(part: Part, operands: Operands) -> Iterable[str]:
+    """The folders that a recursive one goes through."""
+    named = _operands(part, operands)
+    searches_here = not named and part.texts[0] != "diff" and not part.inputs
+    return operands.folders if searches_here else filter(os.path.isdir, named)
+
+
 def _passed(part: Part, operands: Operands, fence: Fence) -> list[str]:
     """The secret files that a search or a diff would go through."""
     program = part.texts[0]
     if program not in _EXCLUDES or _has(part, "--files"):
         return []
-    paths = (path for word in readers.possible_paths(part.words) for path in operands.paths(word))
-    named = [*filter(os.path.exists, paths)]
-    matched = [path for path in named if fence.secret_at(path)]
-    if program not in ("rg", "diff") and not _has(part, r"-\w*[rRd].*|--(rec|dir|der).*"):
+    matched = [path for path in _operands(part, operands) if fence.secret_at(path)]
+    if not is_recursive(part):
         return matched
-    searches_here = not named and program != "diff" and not part.inputs
     # Ripgrep passes over hidden files by itself, and most secret ones are.
     sees_hidden = program != "rg" or _has(part, r"-\w*[ug.t].*|--(hidden|unrestricted|i?glob|type).*")
-    return matched + _secrets_under(
-        operands.folders if searches_here else filter(os.path.isdir, named), sees_hidden
-    )
+    return matched + _secrets_under(searched(part, operands), sees_hidden)
 
 
 def _secrets_under(roots: Iterable[str], sees_hidden: bool) -> list[str]:
     found = []
     for root in dict.fromkeys(map(os.path.realpath, roots)):
         for folder, folders, names in os.walk(root):
-            folders[:] = [n for n in folders if n not in _NOT_THE_PROJECTS and (sees_hidden or n[0] != ".")]
+            folders[:] = [n for n in folders if n not in NOT_THE_PROJECTS and (sees_hidden or n[0] != ".")]
             found += [
                 f"{folder}/{name}" for name in files.among(folder, names) if sees_hidden or name[0] != "."
             ]
     return found
 
 
-def _exclusions(part: Part, found: list[str], fence: Fence) -> tuple[int, list[str]]:
+def exclusions(part: Part, found: list[str], fence: Fence) -> tuple[int, list[str]]:
     """They go after the other options, since the last filter that matches a file decides."""
     if os.path.realpath(which(part.texts[0]) or "").endswith(("busybox", "toybox")):  # It has no such option.
         raise Exposed(fence.shown(found[0]))
     last = part.texts.index("--") - 1 if "--" in part.texts else -1
     names = sorted({re.sub(r"[][*?\\{}]", "?", os.path.basename(path)) for path in found})
-    return part.ends[last], [_EXCLUDES[part.texts[0]].format(name) for name in names]
+    has_folders = part.texts[0] in GREPS[:3] and any(map(os.path.isdir, found))
+    options = [_EXCLUDES[part.texts[0]], *["--exclude-dir={}"] * has_folders]
+    return part.ends[last], [option.format(name) for option in options for name in names]

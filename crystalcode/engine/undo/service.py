@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import UserError
+from crystalcode.conversation import Cancel
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.shell.runner import Shell
 from crystalcode.engine.store.thread import Thread
@@ -87,6 +88,15 @@ class Undo:
             self._looker.daemon = True
             with suppress(RuntimeError):  # The system allows no more threads.
                 self._looker.start()
+
+    def going_on(self, cancel: Cancel) -> AbstractContextManager[None]:
+        """Records the block as a command, if the turn has changed anything so far."""
+        tracker = self._tracker
+        return (
+            tracker.command(cancel)
+            if tracker and tracker.has_written and not cancel.reason
+            else nullcontext()
+        )
 
     def turn_ended(self) -> None:
         if self._looker:

@@ -50,7 +50,7 @@ class Tracker:
         self._checkout: object = None
         self._edited: dict[str, Content] = {}  # By this turn's file tools, each as last seen.
         self._said: set[str] = set()
-        self._is_open = self._has_evicted = self._has_written = False
+        self._is_open = self._has_evicted = self.has_written = False
 
     def _note(self, message: str) -> None:
         if message not in self._said:
@@ -85,7 +85,7 @@ class Tracker:
         self._baseline = self._span = self._looked_in = None
 
     def _turn(self) -> int:
-        self._has_written, thread = True, self._thread
+        self.has_written, thread = True, self._thread
         return self.store.begin_turn(thread.state.user_turns, one_line(unmarked(thread.request_text[:1000])))
 
     # Looking.
@@ -244,7 +244,7 @@ class Tracker:
     @contextmanager
     def command(self, cancel: Cancel) -> Iterator[None]:
         """Records a call that could change anything."""
-        shell, self._has_written = self._shell, True
+        shell, self.has_written = self._shell, True
         earlier = shell.started
         self._enter(cancel)
         try:
@@ -320,13 +320,13 @@ class Tracker:
         return made
 
     def turn_ended(self) -> None:
-        if not self._has_written:
+        if not self.has_written:
             return
         with self._lock if self._spans else nullcontext(), self._saving(bool(self._spans)):
             if is_running := self._running > 0:  # A background child's command goes on, as a span of its own.
                 self._end()
             spans, self._spans = self._spans, []
-            self._edited, self._has_written = {}, is_running
+            self._edited, self.has_written = {}, is_running
             if spans and self._baseline and self._baseline.watcher.descriptor >= 0:
                 self._record_the_unnoticed(self._baseline, spans)
             with self.store.transaction():

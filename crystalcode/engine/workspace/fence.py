@@ -7,12 +7,17 @@ import pwd
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.filesystem import folded, on_disk
 from crystalcode.engine.config.home import Home, user_directory
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.workspace.secrets import files
+
+if TYPE_CHECKING:
+    from crystalcode.engine.config.rules import Rule
+    from crystalcode.engine.workspace.path_rules import PathRules
 
 SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
 # In a user's home.
@@ -22,6 +27,8 @@ _CREDENTIAL_STORES = """.ssh .gnupg .crystal/credentials.json .aws .azure .kube 
 .codex/auth.json"""
 _MOST_OTHER_HOMES = 50
 POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
+RULE_FILES = ("/.claude/settings.json", "/.claude/settings.local.json")
+_CLOSING = ("deny", "ask")
 MAX_PATH_CHARACTERS = 4096  # No system opens a longer one, and resolving it takes quadratic time.
 
 
@@ -63,12 +70,36 @@ class Fence:
         self.outputs_folder = ""  # Where this session keeps long results.
         self.granted_folders: list[str] = []  # They may be read for the rest of the session.
         self.key_files = tuple(key_files)
+        self.path_rules: PathRules | None = None
+
+    def take_rules(self, rules: Sequence[Rule]) -> None:
+        """Takes the permission rules that have a pattern of paths."""
+        if rules:
+            from crystalcode.engine.workspace.path_rules import PathRules
+        self.path_rules = PathRules(rules, self.workspace) if rules else None
+
+    def rule_for(self, given: str, subject: str) -> Rule | None:
+        """The rule that denies or asks about a path, by its name or where it leads, for "read" or "edit"."""
+        if not self.path_rules:
+            return None
+        path = self.absolute(given)
+        return self.path_rules.first(
+            [os.path.normpath(path), _without_links(path) or path], [subject], _CLOSING
+        )
+
+    def closed_among(self, folder: str, names: Iterable[str], approved: Rule | None = None) -> list[str]:
+        """The names in a real folder that a rule keeps from a search, unless that rule was `approved`."""
+        if not (rules := self.path_rules) or not rules.closes_reading:
+            return []
+        start = folder.rstrip("/")
+        return [n for n in names if rules.first([f"{start}/{n}"], ["read"], _CLOSING) not in (None, approved)]
 
     def moved(self, workspace: str) -> Fence:
         """The same fence around another workspace."""
         other = Fence(workspace, self.home, self.key_files)
         other.skill_folders, other.outputs_folder = self.skill_folders, self.outputs_folder
         other.granted_folders = self.granted_folders
+        other.take_rules(self.path_rules.rules if self.path_rules else ())
         return other
 
     @property
@@ -180,4 +211,5 @@ class Fence:
     def _grants_power(self, path: str) -> bool:
         top = next((each for each in self.home.workplaces if inside(path, each)), "")
         names = folded(path.removeprefix(top)).split("/")
-        return in_data_directory(path, self.home) or not POWERFUL_FOLDERS.isdisjoint(names)
+        is_rule_file = folded(path).endswith(RULE_FILES)
+        return is_rule_file or in_data_directory(path, self.home) or not POWERFUL_FOLDERS.isdisjoint(names)

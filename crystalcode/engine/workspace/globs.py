@@ -67,13 +67,13 @@ def translate(glob: str) -> str:
     return pattern + (".+" if segments[-1] == "**" else _segment(segments[-1]))
 
 
-def _expanded(glob: str) -> Iterator[str]:
+def expanded(glob: str) -> Iterator[str]:
     match = re.search(r"\{([^{}]*,[^{}]*)\}", glob)
     if not match:
         yield glob
         return
     for choice in match[1].split(","):
-        yield from _expanded(glob[: match.start()] + choice + glob[match.end() :])
+        yield from expanded(glob[: match.start()] + choice + glob[match.end() :])
 
 
 class _Sieve:
@@ -118,7 +118,7 @@ def matcher(glob: str, root: str) -> Matcher:
     if len(glob) > MAX_GLOB_CHARACTERS:
         raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
     choices = list(
-        islice(_expanded(f"/{glob[2:]}" if glob.startswith("./") else glob), MAX_GLOB_ALTERNATIVES + 1)
+        islice(expanded(f"/{glob[2:]}" if glob.startswith("./") else glob), MAX_GLOB_ALTERNATIVES + 1)
     )
     if len(choices) > MAX_GLOB_ALTERNATIVES:
         raise re.error("too many alternatives")

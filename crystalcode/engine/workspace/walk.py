@@ -40,6 +40,7 @@ class Walker:
         self.omissions = Omissions(fence)
         self._fence = fence
         self._cancel = cancel
+        self._approved = fence.rule_for(root, "read")  # The call has passed it.
         self._limit = fence.workspace if inside(root, fence.workspace) else root
 
     def relative(self, folder: Folder) -> str:
@@ -111,6 +112,11 @@ class Walker:
                     hidden.add(name)
         if hidden:
             self.omissions.add(IGNORED, (path + name + "/" * (name in folders) for name in hidden - {".git"}))
+        if closed := self._fence.closed_among(path, names, self._approved):
+            self.omissions.add(
+                "closed by a permission rule", (path + name for name in closed if name not in hidden)
+            )
+            hidden.update(closed)
         if not self._fence.suspect_names.isdisjoint(map(str.casefold, names)):
             hidden.update(name for name in names if self._fence.hides(path + name))
         return hidden

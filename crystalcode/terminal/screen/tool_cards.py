@@ -35,7 +35,7 @@ _LINES_WITH_CONTEXT = 4  # A larger change is its own context.
 _NAMED = 4  # Of each kind in a run.
 _SUMMARY_CHARACTERS = 300
 _KEPT_CHARACTERS = 100_000
-_RULES = {"mode": "auto", "author": "auto", "grant": "granted", "sandbox": "sandboxed"}
+_RULES = {"mode": "auto", "author": "auto", "grant": "granted", "rule": "allowed", "sandbox": "sandboxed"}
 _VERBS: dict[ToolKind, str] = {"read": "Read", "list": "Listed", "search": "Searched", "todos": "Todos"}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import requests
 from crystalcode.engine.extensions.plugins.plugin import Illegal, Loaded
 from crystalcode.engine.store.thread import Thread
-from crystalcode.engine.tool import MAX_OUTPUT_CHARACTERS, ToolContext
+from crystalcode.engine.tool import MAX_OUTPUT_CHARACTERS, AgentView, ToolContext
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Request
 
@@ -64,6 +64,7 @@ def _appended(before: str, given: Any) -> str:
 class Hooks:
     def __init__(self, host: Host, plugins: Sequence[Loaded]) -> None:
         self._host = host
+        self.has_ended_turn = False  # A hook wants the turn to end after the present calls.
         self._started: api.SessionInfo | None = None
         self._hooks: dict[str, list[tuple[Loaded, Callable[..., Any]]]] = {}
         for loaded in plugins:
@@ -110,6 +111,7 @@ class Hooks:
         self._observe("on_turn_started", cancel, api.Turn(text, session_info(self._host).mode))
 
     def turn_finished(self, text: str, stop: str, cancel: Cancel) -> None:
+        self.has_ended_turn = False
         self._observe("on_turn_finished", cancel, api.Turn(text, session_info(self._host).mode, stop))
 
     def user_message(self, text: str, cancel: Cancel) -> str:
@@ -164,7 +166,7 @@ class Hooks:
         self._observe("on_model_response", cancel, purpose, reply)
         return reply
 
-    def tool_call(self, call: ToolCall, cancel: Cancel) -> ToolCall:
+    def tool_call(self, agent: AgentView, call: ToolCall, cancel: Cancel) -> ToolCall:
         def accept(before: ToolCall, given: Any) -> ToolCall:
             if not (isinstance(given, ToolCall) and given.id == before.id):
                 raise Illegal("returned no ToolCall with the same id")
@@ -174,7 +176,7 @@ class Hooks:
 
         return self._chain("on_tool_call", cancel, call, lambda call: [call], accept)
 
-    def refusal(self, call: ToolCall, cancel: Cancel) -> str:
+    def refusal(self, agent: AgentView, call: ToolCall, cancel: Cancel) -> str:
         """A plugin's reason against a call. One that cannot say is taken to be against it."""
         for loaded, hook in self._hooks.get("refuse_call", ()):
             said = loaded.attempt("refuse_call", partial(_said, hook, call), cancel)
@@ -194,11 +196,11 @@ class Hooks:
     def added_message(self, cancel: Cancel) -> str:
         return self._messages("add_message", cancel)
 
-    def stopped(self, stops: Iterator[int], cancel: Cancel) -> str:
-        """What sends the model back to work. `stops` counts the times that it has stopped in this turn."""
-        if "on_stop" not in self._hooks:
+    def stopped(self, agent: AgentView, earlier: int, cancel: Cancel) -> str:
+        """What sends the model back to work. `earlier` counts the times that it has stopped in this turn."""
+        if "on_stop" not in self._hooks or agent is not self._host:
             return ""
-        last, earlier = self._host.thread.items[-1], next(stops)
+        last = self._host.thread.items[-1]
         said = self._messages("on_stop", cancel, last.text if isinstance(last, Message) else "", earlier)
         if said and earlier >= MAX_SENT_BACK:
             self._host.thread.note(
@@ -209,7 +211,7 @@ class Hooks:
             self._host.thread.note(f"A plugin sent the model back to work: {one_line(said)}")
         return said
 
-    def approval(self, proposal: Proposal, cancel: Cancel) -> Proposal:
+    def approval(self, agent: AgentView, proposal: Proposal, cancel: Cancel) -> Proposal:
         def shown(now: Proposal) -> list[object]:
             found: Any = now.assessment
             levels = found.risk.name.lower(), found.authority.name.lower()

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from crystalcode.base.filesystem import is_settled
 from crystalcode.base.record import Record
-from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS, SECRET_FOLDERS
+from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS, RULE_FILES, SECRET_FOLDERS
 
 MAX_FOLDERS = 200  # For each tree, nearest first. Every one costs a `stat` before and after a command.
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
@@ -60,6 +60,7 @@ class Survey:
                     if name == ".crystal" and not os.path.islink(keys := f"{entry.path}/credentials.json"):
                         self.secrets.add(keys)
                 elif name not in _SKIPPED and entry.is_dir(follow_symlinks=False):
+                    self.powerful.update(path + each for each in RULE_FILES if name == ".claude")
                     children.append(entry.path)
         if "head" in names and ("commondir" in names or {"objects", "refs"} <= names):
             self.powerful.add(path)  # Git takes it for a bare repository.

@@ -1,0 +1,1 @@
+"""Hooks that are commands, in the form that Claude Code gives them."""

@@ -1,0 +1,120 @@
+"""Reads the `hooks` of a settings file. One that cannot be used is named, and the rest are kept."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from crystalcode.base import values
+from crystalcode.base.document import Node
+from crystalcode.base.errors import UserError
+from crystalcode.base.record import Record
+from crystalcode.engine.config import rules
+from crystalcode.engine.config.rule_files import RuleFile
+from crystalcode.engine.config.rules import Rule
+
+# Each with its time limit in seconds, unless a handler has its own.
+EVENTS = {
+    "SessionStart": 600,
+    "UserPromptSubmit": 30,
+    "PreToolUse": 600,
+    "PostToolUse": 600,
+    "PostToolUseFailure": 600,
+    "Stop": 600,
+    "SubagentStop": 600,
+    "SessionEnd": 2,
+}
+_SPELT = {name.lower(): name for name in EVENTS}
+
+
+class Handler(Record):
+    event: str
+    matcher: str
+    command: str
+    arguments: tuple[str, ...] | None  # With these, no shell is used.
+    seconds: float
+    condition: Rule | None
+    is_async: bool
+    file: RuleFile
+
+    @property
+    def line(self) -> str:
+        return self.command if self.arguments is None else shlex.join([self.command, *self.arguments])
+
+    def matches(self, names: Sequence[str]) -> bool:
+        if self.matcher in ("", "*") or not names:
+            return True
+        if re.fullmatch(r"[\w ,|-]+", self.matcher):
+            return not set(re.split(r"\s*[,|]\s*", self.matcher.strip())).isdisjoint(names)
+        return any(re.search(self.matcher, name) for name in names)
+
+
+class Found(Record):
+    handlers: list[Handler]
+    problems: list[str]
+    unsupported: list[str]
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
+        raise ValueError("a number of seconds above 0")
+    return value
+
+
+def _matcher(value: object) -> str:
+    try:
+        return text if (text := values.verbatim(value)) == "*" else re.compile(text).pattern
+    except (re.error, RecursionError, OverflowError):
+        raise ValueError("names parted by |, or a regular expression") from None
+
+
+def _word(value: object) -> str:
+    if "\0" in (text := values.verbatim(value)):
+        raise ValueError("text with no NUL character")
+    return text
+
+
+def _handler(file: RuleFile, event: str, group: Node, node: Node) -> Handler:
+    return Handler(
+        event,
+        group["matcher"].get(_matcher, ""),
+        node["command"].require(lambda value: values.name(_word(value))),
+        node["args"].get(values.list_of(_word), None),
+        node["timeout"].get(_seconds, EVENTS[event]),
+        node["if"].get(lambda value: rules.parse(values.verbatim(value), "ask", file.path), None),
+        node["async"].get(values.switch, False),
+        file,
+    )
+
+
+def _listed(groups: Node) -> Iterator[tuple[Node, Node]]:
+    """People often leave out the inner list."""
+    for group in groups.elements():
+        yield from (
+            (group, node) for node in (group["hooks"].elements() if group["hooks"].present else [group])
+        )
+
+
+def read(file: RuleFile) -> Found:
+    found = Found([], [], [])
+    try:
+        events = file.root["hooks"].members() if file.root and file.scope != "tightening" else []
+    except UserError as error:
+        return Found([], [f"{error} Until then its hooks do not run."], [])
+    for name, groups in events:
+        if (event := _SPELT.get(name.lower())) is None:
+            found.unsupported.append(f"{name} hooks")
+            continue
+        try:
+            for group, node in _listed(groups):
+                try:
+                    if (kind := node["type"].get(values.name, "command").lower()) == "command":
+                        found.handlers.append(_handler(file, event, group, node))
+                    else:
+                        found.unsupported.append(f"{event} hooks of type {kind}")
+                except UserError as error:
+                    found.problems.append(f"{error} That hook is skipped.")
+        except UserError as error:
+            found.problems.append(f"{error} Those hooks are skipped.")
+    return found

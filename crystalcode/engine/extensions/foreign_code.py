@@ -1,0 +1,70 @@
+"""What in other agents' files runs code or grants rights, and so needs consent."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from crystalcode.base import repository
+from crystalcode.base.document import Node
+from crystalcode.base.wording import one_line
+from crystalcode.engine.approvals import rule_lists
+from crystalcode.engine.config import trust
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.rule_files import RuleFile
+from crystalcode.engine.extensions import digests
+from crystalcode.engine.extensions.command_hooks import handlers
+from crystalcode.engine.extensions.consent import Code
+from crystalcode.engine.library import manifests
+
+_FOLDER_VARIABLE = r"\$\{?(CLAUDE|CRYSTAL)_PROJECT_DIR(:-[^}]*)?\}?|\$\(git rev-parse --show-toplevel\)"
+
+
+def digest(file: RuleFile) -> str:
+    """Of its hooks and its allow rules, and for a project's file of the scripts that those run."""
+    assert file.root
+    lines = [
+        re.sub(r"""["']""", "", re.sub(_FOLDER_VARIABLE, ".", each.line))
+        for each in handlers.read(file).handlers
+    ]
+    scripts: list[str] = []
+    if lines and file.scope == "project":
+        named = Node(
+            file.root.source,
+            (),
+            {"command": [word for line in lines for word in re.split(r"[;&|<>()]", line)]},
+        )
+        folder = f"{file.folder}/.claude/hooks"  # A script there may load its neighbours.
+        beside = (f"{folder}/{name}" for name in manifests.listing(folder))
+        scripts = [*digests.scripts(named, file.folder), *filter(digests.is_script, beside)]
+    allowed = [rule.text for rule in rule_lists.read(file, file.folder).allowing]
+    return digests.of([file.root["hooks"].value, allowed], scripts, file.folder)
+
+
+def in_settings(home: Home, files: Sequence[RuleFile]) -> Iterator[Code]:
+    for file in (file for file in files if file.is_foreign and file.root):
+        found = handlers.read(file).handlers
+        runs = [
+            f"{each.event} hook{f' for {each.matcher}' * bool(each.matcher)}: {each.line}" for each in found
+        ]
+        if allowed := [rule.text for rule in rule_lists.read(file, file.folder).allowing]:
+            runs.append(f"allows {', '.join(allowed)}")
+        if not runs:
+            continue
+        name, owner = os.path.basename(file.path), os.path.dirname(file.path)
+        if file.scope == "project":
+            place = os.path.relpath(f"{file.folder}/.claude/{name}", trust.project_root(home, file.folder))
+            name, owner = place, repository.main_root(trust.project_root(home, file.folder))
+        shown = name if file.scope == "project" else one_line(file.path, 200)
+        yield Code(
+            "settings",
+            "settings",
+            shown,
+            file.path,
+            name,
+            digest(file),
+            "".join(f"\n  {each}" for each in runs),
+            owner,
+            True,
+        )

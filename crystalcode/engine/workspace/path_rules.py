@@ -1,0 +1,71 @@
+"""The `Read(...)` and `Edit(...)` rules, as patterns of absolute paths."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from crystalcode.base import repository
+from crystalcode.engine.config.rules import EFFECTS, Rule
+from crystalcode.engine.workspace import globs
+
+
+def _bases(rule: Rule, workspace: str) -> tuple[Iterable[str], str]:
+    """Where a pattern starts, and the rest of it. A restriction holds in each folder that may be meant."""
+    pattern, root = rule.pattern, repository.git_root(workspace) or workspace
+    if pattern.startswith("//"):
+        return ["/"], pattern[1:]
+    if pattern == "~" or pattern.startswith("~/"):
+        return [os.path.expanduser("~")], pattern[1:] or "/"
+    is_rooted = pattern.startswith("/")
+    own = os.path.dirname(os.path.dirname(rule.source))
+    if rule.effect == "allow":
+        return [workspace if not is_rooted or own == workspace else root], pattern
+    folders = [workspace, root]
+    # People also write a whole path with one slash.
+    whole = ["/"] * (is_rooted and pattern.startswith((f"{root}/", f"{repository.in_main(root)}/")))
+    beside = [os.path.dirname(rule.source)] * (is_rooted and os.path.isabs(rule.source))
+    return dict.fromkeys([*folders, *map(repository.in_main, folders), *whole, *beside]), pattern
+
+
+def _expressions(rule: Rule, workspace: str) -> Iterator[str]:
+    """Raises re.error."""
+    bases, whole = _bases(rule, workspace)
+    for pattern in islice(globs.expanded(whole), globs.MAX_GLOB_ALTERNATIVES):
+        is_anchored = "/" in pattern.rstrip("/") or pattern in (".", "./", "/")
+        # A folder stands for all that is in it, and all that is in it for the folder.
+        names = [*filter(None, pattern.removesuffix("/**").split("/"))]
+        fixed = (
+            next((n for n, name in enumerate(names) if re.search(r"[*?[\\]", name)), len(names)) * is_anchored
+        )
+        rest = f"/{globs.translate('/' * is_anchored + '/'.join(names[fixed:]))}" if names[fixed:] else ""
+        for base in bases:
+            start = os.path.normpath(os.path.join(base, *names[:fixed]))
+            starts = [os.path.realpath(base), *names[:fixed]]
+            linked = [os.path.realpath(start)] * (
+                rule.effect != "allow"
+            )  # A link must not widen what is allowed.
+            for each in dict.fromkeys([start, os.path.normpath(os.path.join(*starts)), *linked]):
+                yield f"{re.escape(each.rstrip('/'))}{rest}(?:/|\\Z)"
+
+
+def compiled(rule: Rule, workspace: str) -> list[re.Pattern[str]]:
+    """Each matches the start of a path. A restriction holds in any letter case. Raises re.error."""
+    flags = re.S | (0 if rule.effect == "allow" else re.I)
+    return [re.compile(each, flags) for each in dict.fromkeys(_expressions(rule, workspace))]
+
+
+class PathRules:
+    def __init__(self, rules: Sequence[Rule], workspace: str) -> None:
+        self.rules = rules
+        ordered = sorted(rules, key=lambda rule: EFFECTS.index(rule.effect))
+        self._compiled = [(rule, each) for rule in ordered for each in compiled(rule, workspace)]
+        self.closes_reading = any(rule.subject == "read" and rule.effect != "allow" for rule in rules)
+
+    def first(self, paths: Sequence[str], subjects: Sequence[str], effects: Sequence[str]) -> Rule | None:
+        for rule, pattern in self._compiled:
+            if rule.effect in effects and rule.subject in subjects and any(map(pattern.match, paths)):
+                return rule
+        return None
