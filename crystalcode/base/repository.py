@@ -64,7 +64,13 @@ def main_root(root: str) -> str:
         return root
     if not has_one_owner or os.path.dirname(pointed_at(back, own)) != root:
         return root
-    return common.removesuffix("/.git") or "/"
+    if common.endswith("/.git"):
+        return common.removesuffix("/.git") or "/"
+    # A submodule's repository lies apart from its checkout, and names it. That one must point back too.
+    for named in re.findall(rb"(?im)^\s*worktree\s*=\s*\"?([^\"\n]+)", contents(f"{common}/config")):
+        if directories(checkout := pointed_at(named, common))[0] == common:
+            return checkout
+    return common
 
 
 def in_main(folder: str) -> str:

@@ -192,6 +192,8 @@ class Controller:
         if self._is_closed:
             return []
         self._is_closed = True
+        if self._opened:  # Those were shown. Nothing is shown of the children that stop from here on.
+            self._opened.services.crew.kept_trees.clear()
         self._jobs.stop()
         if not (session := self._opened):
             return []

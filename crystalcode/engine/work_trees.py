@@ -23,6 +23,7 @@ from crystalcode.engine.workspace.fence import inside
 MAX_NAME_BYTES = 200
 _ORIGIN = ".repository"  # Beside a repository's trees. No branch's name starts with a dot.
 _GIT_SECONDS = 120
+_SUBMODULE = "160000"  # Its mode in the index.
 # These would turn Git to another repository or index, as they do in a hook.
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 # A project can keep its hooks among its own files, where an agent may have changed them.
@@ -50,6 +51,7 @@ class WorkTree:
         self.root = root
         self.made_at = ""  # The commit, if this holder has made the tree.
         self.made_branch = ""
+        self.source = ""  # The checkout from which it was asked for, which is where to merge it.
         self._environment = _own_environment(environment)
         self._folder, name = os.path.split(root)
         self._hold = open(f"{self._folder}/.{name}.held", "a+b")  # noqa: SIM115
@@ -70,6 +72,7 @@ class WorkTree:
                 is_there = os.path.isdir(self.root)
                 return f"The work tree {self.root} stays. Its repository has moved or is gone." * is_there
             branch = repository.branch(self.root)
+            main = self.source if os.path.isdir(self.source) else _checkout(main, self._folder)
             git, at_home = (InertGit(place, self._environment, _GIT_SECONDS) for place in (self.root, main))
             head = (git.run("rev-parse", "HEAD") or "").strip()
             ahead = at_home.run("rev-list", "--count", head, "--not", "HEAD") if head else None
@@ -100,15 +103,36 @@ class WorkTree:
             "-unormal",
             "--ignore-submodules=all",
         )
-        if listed is None or (index := git.run("ls-files", "-v", "-z")) is None:
+        if listed is None or (index := git.run("ls-files", "-v", "--stage", "-z")) is None:
             return None
         rows = [row for row in listed.split("\0") if row]
-        # Git can be told to overlook a tracked file's changes.
-        overlooked = (row[2:] for row in index.split("\0") if row and (row[0] == "S" or row[0].islower()))
+        entries = [(row[0], row[2:8], row.partition("\t")[2]) for row in index.split("\0") if row]
+        # Git can be told to overlook a tracked file's changes, and never looks into a submodule's folder.
+        overlooked = (
+            path
+            for tag, mode, path in entries
+            if (_is_filled(f"{self.root}/{path}") if mode == _SUBMODULE else tag == "S" or tag.islower())
+        )
         return [row[3:] for row in rows if row[0] != "!"], [
             *(row[3:] for row in rows if row[0] == "!" and not is_cache(row[3:])),
             *(path for path in overlooked if os.path.lexists(f"{self.root}/{path}")),
         ]
+
+
+def _is_filled(folder: str) -> bool:
+    try:
+        return bool(os.listdir(folder))
+    except OSError:
+        return True
+
+
+def _checkout(main: str, trees: str) -> str:
+    """Where the user works. For a bare repository that is a tree outside `trees`, best that of its HEAD."""
+    if os.path.lexists(f"{main}/.git"):
+        return main
+    listed, head = _listed(main), os.fsdecode(repository.contents(f"{main}/HEAD"))
+    theirs = sorted(path for path in listed if os.path.isdir(path) and not inside(path, trees))
+    return min(theirs, key=lambda path: listed[path] != head, default=main)
 
 
 def _holds_this_process(root: str) -> bool:
@@ -155,14 +179,22 @@ def holding(home: Home, workspace: str, environment: Mapping[str, str]) -> WorkT
     return None
 
 
-def origin_of(home: Home, workspace: str) -> tuple[str, str] | None:
-    """For a workspace in a tree that was removed: the same folder of its repository, and the branch."""
-    if not (root := _root_around(home, workspace)) or os.path.lexists(root):
+def origin_of(home: Home, workspace: str, known: str = "") -> tuple[str, str] | None:
+    """For a workspace in a tree that is gone or has lost its repository: that folder there, and the branch.
+
+    `known` is a folder of the repository, which may have moved since the tree was made.
+    """
+    if not (root := _root_around(home, workspace)):
         return None
-    main = os.fsdecode(repository.contents(f"{os.path.dirname(root)}/{_ORIGIN}"))
-    folder = main + workspace[len(root) :]
+    if repository.main_root(root) != root:  # The tree is whole, so only a folder of it can be gone.
+        return root, repository.branch(root)
+    recorded = os.fsdecode(repository.contents(f"{os.path.dirname(root)}/{_ORIGIN}"))
+    if not (main := repository.main_root(repository.git_root(known) or known) if known else recorded):
+        return None
+    checkout = _checkout(main, home.work_trees)
+    folder = checkout + workspace[len(root) :]
     branch = os.path.basename(root).replace("~", "/")
-    return (folder if os.path.isdir(folder) else main, branch) if main else None
+    return (folder if os.path.isdir(folder) else checkout, branch) if os.path.isdir(checkout) else None
 
 
 class _Git:
@@ -250,6 +282,8 @@ def open_tree(
         raise UserError(
             f"Cannot make a work tree in {folder}: {reason(error)}. --home names another place."
         ) from None
+    if tree and start != root:
+        tree.source = start
     same = root + workspace[len(start) :]
     return same if os.path.isdir(same) and os.path.realpath(same) == same else root, tree
 

@@ -139,6 +139,43 @@ def test_a_session_whose_tree_was_removed_resumes_in_a_new_one(product, checkout
     assert Path(linked_trees(checkout)[0], "a").read_text() == "2\n"
 
 
+def test_after_a_rename_sessions_resume_in_their_trees_and_not_in_the_checkout(product, checkout):
+    kept, removed = in_tree(product, "echo 2 >a", "kept").session, in_tree(product, "true", "gone").session
+    product.workspace = checkout.rename(checkout.with_name("renamed"))
+    product.save("trusted.json", {"directories": [str(product.workspace)]})
+    for session, expected in ((kept, "kept\n M a\n"), (removed, "gone\n")):
+        look = call("bash", command="git branch --show-current; git status -s")
+        outcome = product.run(look, Say("Done."), flags=[*FULL, "--resume", session[:8]])
+        assert outcome.of("tool_use")[0]["output"].endswith(expected)
+
+
+def test_continuing_in_one_tree_never_takes_another_s_session(product, checkout):
+    session = in_tree(product, "true", "one").session
+    assert "no saved session" in product.run(flags=["--worktree", "two", "--continue"]).err
+    assert in_tree(product, "true", "one", [*FULL, "--continue"]).session == session
+
+
+def test_a_submodule_s_folder_is_kept_and_its_own_trees_share_its_trust(product, checkout):
+    git(checkout, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(checkout), "lib")
+    git(checkout, "commit", "-qm", "lib")
+    assert "Removed" in parting(in_tree(product, "true"))
+    assert "stays" in parting(in_tree(product, "echo work >lib/new"))
+    product.workspace = checkout / "lib"
+    product.save("trusted.json", {"directories": [str(product.workspace)]})
+    assert f"-C {product.workspace} merge" in parting(in_tree(product, "echo 2 >a"))
+
+
+def test_with_a_bare_repository_the_user_s_tree_is_merged_into_and_left_alone(product, checkout):
+    git(checkout, "clone", "-q", "--bare", ".", bare := checkout.with_name("bare.git"))
+    product.workspace = mine = checkout.with_name("mine")
+    git(bare, "worktree", "add", "-q", mine, "main")
+    product.save("trusted.json", {"directories": [str(bare)]})
+    flags = [*FULL, "--resume", in_tree(product, "true").session]
+    product.workspace = product.user
+    outcome = product.run(call("bash", command="echo 2 >a"), Say("Done."), flags=flags)
+    assert f"-C {mine} merge fix" in outcome.err and (mine / "a").read_text() == "1\n"
+
+
 def test_it_starts_in_the_same_subfolder_runs_no_hook_and_edits_like_any_workspace(product, checkout):
     hook = product.write(".git/hooks/post-checkout", f"#!/bin/sh\ntouch {checkout}/ran\n")
     hook.chmod(0o755)
@@ -189,6 +226,17 @@ def test_the_screen_says_where_the_work_is_when_it_has_closed(product, server, c
         say(terminal, "go", "Done.")
         terminal.type("/quit", "enter")
         terminal.wait_for("merge fix")
+
+
+def test_a_session_from_the_picker_works_in_the_tree_that_was_named(product, server, checkout):
+    product.run(Say("Earlier."))
+    server.script[:] = [call("bash", command="echo 2 >a"), Say("Done.")]
+    with open_screen(product, *FULL, "--worktree", "fix", "--resume", ready="") as terminal:
+        terminal.wait_for("Enter to choose")
+        terminal.type("enter")
+        terminal.wait_until(lambda: "Enter to choose" not in terminal.text and "CTX" in terminal.text)
+        say(terminal, "go", "Done.")
+    assert (checkout / "a").read_text() == "1\n" and Path(linked_trees(checkout)[0], "a").read_text() == "2\n"
 
 
 # Rights.

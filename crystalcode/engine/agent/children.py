@@ -193,6 +193,7 @@ class _Errand:
             with parent.shell.own_change():
                 fate = self._tree.leave()
             parent.note(fate)
+            parent.services.crew.kept_trees += [fate] * os.path.isdir(self._tree.root)
         return "\n\n".join(filter(None, [said, *heard, fate, f"[sessionId: {self.id}]"]))
 
 

@@ -46,6 +46,7 @@ class Member:
 class Crew:
     def __init__(self) -> None:
         self.members: dict[str, Member] = {}
+        self.kept_trees: list[str] = []  # What was said of each work tree that a child left behind.
 
     @property
     def in_background(self) -> list[Member]:

@@ -122,7 +122,8 @@ def open_session(
         else:
             fixed = workspace if launch.workspace or launch.in_space or launch.work_tree else None
             wanted = Wanted(select_for_resumed, launch.choice, Settings.thinking not in launch.overrides)
-            if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted):
+            stays = bool(launch.work_tree)
+            if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted, stays):
                 raise UserError("No session was chosen.")
         _prepare(session, launch, dialogue, first)
     except BaseException:

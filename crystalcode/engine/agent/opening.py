@@ -165,34 +165,32 @@ def fork(
     session.thread.record()
 
 
-def _own_folder(session: Session, saved: str, dialogue: Dialogue | None) -> str:
-    """The present workspace stands in for one that was renamed or removed."""
-    with suppress(UserError):
-        if inside(saved, session.settings.home.work_trees) and not os.path.isdir(saved):
-            from crystalcode.engine.work_trees import origin_of
-
-            if origin := origin_of(session.settings.home, saved):  # The user's checkout is no place for it.
-                require_trust(session, origin[0], dialogue)
-                return session.work_tree(*origin)
-        if os.path.isabs(saved):
-            return workspace_at(saved)
-    if saved:
-        session.note(f"This session's folder {saved} is gone, so it opens in {session.fence.workspace}.")
-    return session.fence.workspace
-
-
-def _saved_folder(session: Session, session_id: str) -> str:
-    """Where the session worked, unless its repository has moved here and something else is in that place."""
+def _own_folder(session: Session, session_id: str, dialogue: Dialogue | None) -> str:
+    """Where the session worked. The present workspace stands in for one that was renamed or removed."""
     from crystalcode.engine.store import header, listing
 
     home, here = session.settings.home, session.fence.workspace
     folder = header.workspace_of(home, session_id)
-    if folder != here and os.path.isdir(folder) and listing.is_replaced(folder, here):
+    is_there, has_moved_here = os.path.isdir(folder), False
+    if not is_there or listing.is_replaced(folder, here):
         saved = listing.summary_of(home, session_id)
-        if saved and saved.repository and saved.repository == repository.identity_at(here):
-            session.note(f"This session's repository is no longer in {folder}, so it opens in {here}.")
-            return here
-    return folder
+        has_moved_here = bool(saved and saved.repository and saved.repository == repository.identity_at(here))
+    if inside(folder, home.work_trees) and (has_moved_here or not is_there):
+        from crystalcode.engine.work_trees import origin_of
+
+        if origin := origin_of(home, folder, here * has_moved_here):  # The checkout is no place for it.
+            require_trust(session, origin[0], dialogue)
+            with suppress(UserError):
+                return session.work_tree(*origin)
+    if is_there and has_moved_here:
+        session.note(f"This session's repository is no longer in {folder}, so it opens in {here}.")
+        return here
+    with suppress(UserError):
+        if os.path.isabs(folder):
+            return workspace_at(folder)
+    if folder:
+        session.note(f"This session's folder {folder} is gone, so it opens in {here}.")
+    return here
 
 
 def resume(
@@ -202,10 +200,12 @@ def resume(
     fixed: str | None = None,
     picked: Picked | None = None,
     wanted: Wanted | None = None,
+    stays: bool = False,
 ) -> bool:
     """Opens a saved session, by id, as `LATEST` or from a list (a folder, `all` or empty).
 
-    False if none was chosen. `fixed` is the workspace that a flag has named.
+    False if none was chosen. `fixed` is the workspace that a flag has named. With `stays`, it holds
+    also for a session from a list.
     """
     from crystalcode.engine.store import copies, listing
 
@@ -220,11 +220,12 @@ def resume(
     elif value in ("", "all") or is_folder:
         if not (session_id := _pick(session, value, dialogue, fixed, picked)):
             return False
-        fixed = None  # The list showed each session's folder, or held those of one folder.
+        # The list showed each session's folder, or held those of one folder.
+        fixed = fixed if stays else None
     if (session_id := listing.full_id(home, session_id)) == session.thread.log.id:
         raise UserError("That is the session you are in.")
     copies.adopt(home, session_id)
-    workspace = fixed or _own_folder(session, _saved_folder(session, session_id), dialogue)
+    workspace = fixed or _own_folder(session, session_id, dialogue)
     try:
         _load(session, dialogue, session_id, workspace, wanted)
     except InUse:

@@ -180,5 +180,7 @@ class Session(Agent):
     def leave_work_trees(self) -> list[str]:
         """Once it has closed, removes those with no change. Says what became of each."""
         trees, self._trees = self._trees, []
-        said = {tree.root: tree.leave(self.shell.has_released) for tree in reversed(trees)}
-        return [*filter(None, said.values())]
+        of_children = self.services.crew.kept_trees  # Those are to be merged into ours.
+        is_wanted = self.shell.has_released or bool(of_children)
+        said = {tree.root: tree.leave(is_wanted) for tree in reversed(trees)}
+        return [*filter(None, [*of_children, *said.values()])]

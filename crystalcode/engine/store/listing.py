@@ -109,6 +109,9 @@ def latest(home: Home, workspace: str, prefers_own: bool, note: Callable[[str], 
     found = sessions(home, workspace, note)
     here = [each for each in found if each.workspace == workspace]
     is_there = cache(lambda folder: os.path.isdir(folder) and not is_replaced(folder, workspace))
+    if (root := repository.git_root(workspace)) and repository.main_root(root) != root:
+        branch = repository.branch(root)  # A linked tree is for one task, and takes over no other's session.
+        found = [each for each in found if each.branch == branch]
     here += [each for each in found if not is_there(each.workspace)]
     return min(here, key=lambda each: each.scripted and prefers_own, default=None)
 

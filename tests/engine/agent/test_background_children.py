@@ -7,7 +7,7 @@ from crystalcode.engine.shell.sandbox import probe
 from tests.support.dialects import Say, call
 from tests.support.product import wait_until
 from tests.support.repositories import git, linked_trees, make_repository
-from tests.support.screen import idle, open_screen, say
+from tests.support.screen import KEYS_SHOWN, idle, open_screen, say
 from tests.support.server import HANG
 
 ON = ["--agents", "on", "--approval", "full"]
@@ -129,6 +129,22 @@ def test_a_child_in_a_work_tree_leaves_the_checkout_alone_and_goes_on_there(prod
     assert outcome.code == 0 and "took back" not in outcome.out.lower()
 
 
+def test_quitting_says_where_a_child_s_work_is_and_to_merge_it_into_the_session_s_tree(product, server):
+    checkout = make_repository(product)
+    Scripts(
+        server,
+        parent=[task("a", background=True, worktree=True), after(server.hanging, Say("I wait."))],
+        a=[call("write", path="new", contents="2"), HANG],
+    )
+    with open_screen(product, *ON, "--worktree", "own", size=(300, 30)) as terminal:
+        say(terminal, "go", "I wait.")
+        idle(terminal)
+        terminal.type("/quit", "enter")
+        terminal.wait_for_exit()
+        (own,) = (tree for tree in linked_trees(checkout) if tree.endswith("/own"))
+        assert f"git -C {own} merge agent-a-" in terminal.text
+
+
 def test_a_work_tree_that_cannot_be_made_fails_the_call_alone(product, server):
     outcome = product.run(task("a", worktree=True), Say("End."), flags=ON)
     assert outcome.code == 0 and "needs a Git repository" in server.requests[-1].results[0]
@@ -152,6 +168,7 @@ def test_on_the_screen_a_child_outlasts_the_turn_asks_and_wakes_its_parent(produ
         say(terminal, "hello", "Chatting.")
         go.set()
         terminal.wait_for("touch made")
+        terminal.wait_for(KEYS_SHOWN)
         terminal.type("y")
         terminal.wait_for("Heard it.")
         idle(terminal)

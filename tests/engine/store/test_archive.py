@@ -152,3 +152,13 @@ def test_what_cannot_be_exported_says_why(product, log, problem):
         product.save(f"sessions/{'a' * 32}.jsonl", log)
     with pytest.raises(UserError, match=problem):
         archive.render(Home(), "a" * 32, "html")
+
+
+@pytest.mark.parametrize("name", ["propose_plan", "ExitPlanMode"])
+def test_a_plan_reads_as_the_user_left_it(open_agent, name):
+    agent = open_agent(mode="plan")
+    agent.plan_answers = [("edit", f"1. Write `b`.\n2. Use {KEY}."), ("approve",)]
+    agent.turn(call(name, plan="Draft."), Say("Done."))
+    text, page = saved(agent, "markdown").decode(), Page(saved(agent, "html"))
+    assert "## Plan (edited, approved)\n\n1. Write `b`.\n" in text and "Draft." not in text + page.text
+    assert "<code>b</code>" in page.source and "Plan (edited, approved)" in page.text and KEY not in page.text

@@ -9,10 +9,12 @@ from contextlib import suppress
 from crystalcode.base import disk
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
-from crystalcode.conversation import Image, Item, Message
+from crystalcode.conversation import Image, Item, Message, ToolCall, ToolResult
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.contract import event_text
 from crystalcode.engine.store import copies, header, log, media, reading
 from crystalcode.engine.store.state import State
+from crystalcode.providers import wire
 
 
 class Archive(Record):
@@ -39,6 +41,26 @@ class Child(Record):
     label: str
     status: str
     archive: Archive
+
+
+class Plan(Record):
+    text: str  # As the user left it.
+    outcome: str
+
+
+def with_plans(items: list[Item]) -> list[Item | Plan]:
+    """The items, with a plan in place of each proposal that the user answered, and of its result."""
+    shown: list[Item | Plan] = []
+    proposals: dict[str, tuple[int, str]] = {}
+    for item in items:
+        if isinstance(item, ToolResult) and (proposal := proposals.pop(item.call_id, None)) and item.ok:
+            at, proposed = proposal
+            shown[at] = Plan(event_text.plan_in(proposed, item), event_text.plan_outcome(item))
+            continue
+        if isinstance(item, ToolCall) and item.name == "propose_plan":
+            proposals[item.id] = len(shown), str(wire.arguments_object(item.arguments).get("plan", ""))
+        shown.append(item)
+    return shown
 
 
 def of(home: Home, session_id: str, workspace: str, data: bytes, state: State) -> Archive:

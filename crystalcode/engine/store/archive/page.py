@@ -17,7 +17,7 @@ from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.store import own_commands, reminders, undo_notices
 from crystalcode.engine.store.archive import markup
-from crystalcode.engine.store.archive.contents import Archive, Child
+from crystalcode.engine.store.archive.contents import Archive, Child, Plan, with_plans
 from crystalcode.engine.store.archive.texts import plain
 from crystalcode.engine.workspace.secrets import masking, project
 from crystalcode.providers import wire
@@ -130,9 +130,12 @@ class _Writer:
         return "\n".join([*filter(None, said), *map(self._child, self._unplaced.values()), self._todos()])
 
     def _entries(self) -> Iterator[str]:
-        items, results = self._archive.items, _results(self._archive.items)
+        results = _results(items := with_plans(self._archive.items))
         for at, item in enumerate(items):
-            if isinstance(item, ToolCall):
+            if isinstance(item, Plan):
+                head = f"<h2>Plan ({escape(self._safe(item.outcome))})</h2>"
+                yield f'<section class="plan">{head}{self._prose(item.text)}</section>'
+            elif isinstance(item, ToolCall):
                 yield self._call(item, results.get(at))
             elif isinstance(item, Reasoning) and item.text.strip():
                 yield _fold("aside", "Thinking", self._prose(item.text))
@@ -190,7 +193,7 @@ class _Writer:
         return rows and f'<section class="todos"><h2>Todos</h2><ul>{rows}</ul></section>'
 
 
-def _results(items: list[Item]) -> dict[int, ToolResult]:
+def _results(items: list[Item | Plan]) -> dict[int, ToolResult]:
     """Each result, under the place of its call. A model may use one id again in a later round."""
     places: dict[str, int] = {}
     found = {}

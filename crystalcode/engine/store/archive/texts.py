@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from crystalcode.base.wording import fenced, one_line, printable
 from crystalcode.conversation import Item, Json, Message, Reasoning, ToolCall, unmarked
 from crystalcode.engine.store import records
-from crystalcode.engine.store.archive.contents import Archive
+from crystalcode.engine.store.archive.contents import Archive, Plan, with_plans
 
 _DIRECTION_MARKS = "\u061c\u200e\u200f"
 # What `json` leaves raw: DEL, C1, the separators of lines and paragraphs, and the bidirectional controls.
@@ -26,7 +26,9 @@ def _block(text: str) -> str:
     return fenced(plain(unmarked(text)))  # In this order, since a removal can bring backticks together.
 
 
-def _section(item: Item) -> str:
+def _section(item: Item | Plan) -> str:
+    if isinstance(item, Plan):
+        return f"## Plan ({item.outcome})\n\n{item.text}"
     if isinstance(item, Message):
         return item.text if item.role == "summary" else f"## {item.role.capitalize()}\n\n{item.text}"
     if isinstance(item, Reasoning):
@@ -42,7 +44,7 @@ def _sections(archive: Archive) -> Iterator[str]:
     if archive.state.title:
         yield f"Title: {one_line(archive.state.title)}"
     yield f"Workspace: {archive.workspace}"
-    yield from map(_section, archive.items)
+    yield from map(_section, with_plans(archive.items))
     for child in archive.children:
         yield f"# Child {child.archive.id}"
         yield one_line(f"{child.agent}: {child.label} ({child.status})", 400)
