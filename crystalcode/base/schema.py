@@ -48,10 +48,15 @@ def is_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
-def regex(pattern: str) -> re.Pattern[str]:
-    """Compiles a pattern as JavaScript would: `$` allows no line break after it, and classes are ASCII."""
-    strict = re.sub(r"\\.|\[(?:\\.|[^]\\])*]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
-    return re.compile(strict, re.ASCII)
+def is_before_2019(root: Any) -> bool:
+    """Whether it is of a draft in which a `$ref` stands for its whole schema, whatever is beside it."""
+    return isinstance(root, dict) and "json-schema.org/draft-0" in str(root.get("$schema"))
+
+
+def _matches(pattern: str, text: str) -> bool:
+    from crystalcode.base.patterns import regex
+
+    return bool(regex(pattern).search(text))
 
 
 def _type_of(value: Any) -> str:
@@ -93,8 +98,11 @@ def unmet(rule: dict[str, Any], value: Any, bare: bool = False) -> Iterator[str]
         yield f"be {_shown(rule['const'])}"
     if is_number(value):
         for keyword, (holds, words) in _BOUNDS.items():
-            if keyword in rule and not holds(value, rule[keyword]):
-                yield f"be {words} {rule[keyword]}"
+            bound = rule.get(keyword)
+            if bound is True:  # In draft-04, it makes the plain bound exclusive.
+                bound = rule.get(keyword.removeprefix("exclusive").lower())
+            if bound is not None and bound is not False and not holds(value, bound):
+                yield f"be {words} {bound}"
         if "multipleOf" in rule and not _is_multiple(value, rule["multipleOf"]):
             yield f"be a multiple of {rule['multipleOf']}"
     if type(value) in _SIZES:
@@ -107,19 +115,54 @@ def unmet(rule: dict[str, Any], value: Any, bare: bool = False) -> Iterator[str]
         yield "have no item twice"
 
 
-def _of_members(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
-    if isinstance(value, list):
-        first = rule.get("prefixItems", ())
-        for index, item in enumerate(value):
-            own = first[index] if index < len(first) else rule.get("items", True)
-            yield from _misfits(schema, own, item, f"{place}[{index}]")
-    elif isinstance(value, dict):
-        yield from (f"{_member(place, n)} is missing" for n in rule.get("required", ()) if n not in value)
-        for name, member in value.items():
-            others = "patternProperties" in rule or rule.get("additionalProperties", True)
-            own = rule.get("properties", {}).get(name, others)
-            where = _member(place, name)
-            yield from _misfits(schema, rule.get("propertyNames", True), name, f"the name of {where}")
+def _fits(schema: _Schema, rule: Any, value: Any) -> bool:
+    return not any(_misfits(schema, rule, value, "$"))
+
+
+def _is_sure(schema: _Schema, rule: Any) -> bool:
+    """Whether a fit is certain. One that passed over a pattern must not be held against the value."""
+    if schema.checks_patterns:
+        return True
+    text = json.dumps(rule)
+    return not re.search(
+        r'"pattern": "|"patternProperties"', json.dumps(schema.root) if "$ref" in text else text
+    )
+
+
+def _item_rules(rule: dict[str, Any]) -> tuple[list[Any], Any]:
+    """Those of the first items, and that of the rest or None. Before 2020, `items` could list the first."""
+    if isinstance(rule.get("items"), list):
+        return rule["items"], rule.get("additionalItems")
+    return rule.get("prefixItems", []), rule.get("items")
+
+
+def _member_rules(schema: _Schema, rule: dict[str, Any], name: str) -> list[Any]:
+    own = [rule["properties"][name]] if name in rule.get("properties", ()) else []
+    if by_pattern := rule.get("patternProperties"):
+        if not schema.checks_patterns:
+            return own
+        own += [each for pattern, each in by_pattern.items() if _matches(pattern, name)]
+    return own or ([rule["additionalProperties"]] if "additionalProperties" in rule else [])
+
+
+def _of_items(schema: _Schema, rule: dict[str, Any], value: list[Any], place: str) -> Iterator[str]:
+    first, rest = _item_rules(rule)
+    for index, item in enumerate(value[: len(first)] if rest is None else value):
+        yield from _misfits(schema, first[index] if index < len(first) else rest, item, f"{place}[{index}]")
+    if "contains" in rule:
+        count = sum(_fits(schema, rule["contains"], item) for item in value)
+        if count < (least := rule.get("minContains", 1)):
+            yield f"{place} must have at least {least} items that fit {_shown(rule['contains'])}"
+        if count > (most := rule.get("maxContains", count)) and _is_sure(schema, rule["contains"]):
+            yield f"{place} must have at most {most} items that fit {_shown(rule['contains'])}"
+
+
+def _of_members(schema: _Schema, rule: dict[str, Any], value: dict[str, Any], place: str) -> Iterator[str]:
+    yield from (f"{_member(place, n)} is missing" for n in rule.get("required", ()) if n not in value)
+    for name, member in value.items():
+        where = _member(place, name)
+        yield from _misfits(schema, rule.get("propertyNames", True), name, f"the name of {where}")
+        for own in _member_rules(schema, rule, name):
             if own is False and schema.of_arguments:
                 yield f"there is no argument {where}; there are {', '.join(rule['properties']) or 'none'}"
             else:
@@ -127,17 +170,55 @@ def _of_members(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -
 
 
 def _of_alternatives(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
-    def first_misfit(option: Any) -> str:
-        return next(_misfits(schema, option, value, place), "")
-
     for keyword in ("anyOf", "oneOf"):
-        found = [first_misfit(option) for option in rule.get(keyword, ())]
+        found = [next(_misfits(schema, option, value, place), "") for option in rule.get(keyword, ())]
         if found and all(found):
             yield f"{place} fits no option of {keyword} ({'; or '.join(found)[:_OPTIONS_CHARACTERS]})"
-        elif keyword == "oneOf" and found.count("") > 1:
+        elif keyword == "oneOf" and found.count("") > 1 and _is_sure(schema, rule[keyword]):
             yield f"{place} fits several options of oneOf, and must fit one alone"
-    if "not" in rule and not first_misfit(rule["not"]):
+    if "not" in rule and _fits(schema, rule["not"], value) and _is_sure(schema, rule["not"]):
         yield f"{place} must not fit {_shown(rule['not'])}"
+
+
+def _further_rules(schema: _Schema, rule: dict[str, Any], value: Any) -> Iterator[Any]:
+    """The other rules that the same value must fit."""
+    yield from rule.get("allOf", ())
+    if "$ref" in rule:
+        from urllib.parse import unquote
+
+        yield referenced(schema.root, unquote(rule["$ref"]))
+    if "if" in rule and _is_sure(schema, rule["if"]):
+        yield rule.get("then" if _fits(schema, rule["if"], value) else "else", True)
+    for keyword in ("dependentRequired", "dependentSchemas", "dependencies"):
+        for name, needed in rule.get(keyword, {}).items() if isinstance(value, dict) else ():
+            if name in value:
+                yield {"required": needed} if isinstance(needed, list) else needed
+
+
+def _evaluated(schema: _Schema, rule: Any, members: dict[Any, Any], value: Any, closer: str) -> Iterator[Any]:
+    """The names or indexes that a rule has looked at, itself or through others. `closer` looks at all."""
+    if isinstance(rule, bool):
+        return
+    if isinstance(value, dict):
+        yield from (name for name in value if _member_rules(schema, rule, name))
+    else:
+        first, rest = _item_rules(rule)
+        yield from range(len(first if rest is None else value))
+        yield from (at for at in members if _fits(schema, rule.get("contains", False), value[at]))
+    options = (*rule.get("anyOf", ()), *rule.get("oneOf", ()), rule.get("if", False))
+    for part in (*_further_rules(schema, rule, value), *(o for o in options if _fits(schema, o, value))):
+        is_closed = isinstance(part, dict) and closer in part
+        yield from members if is_closed else _evaluated(schema, part, members, value, closer)
+
+
+def _of_unevaluated(schema: _Schema, rule: dict[str, Any], value: Any, place: str) -> Iterator[str]:
+    closer = "unevaluatedProperties" if isinstance(value, dict) else "unevaluatedItems"
+    if closer in rule and isinstance(value, dict | list) and _is_sure(schema, rule):
+        members: dict[Any, Any] = value if isinstance(value, dict) else dict(enumerate(value))
+        seen = set(_evaluated(schema, rule, members, value, closer))
+        for key in (key for key in members if key not in seen):
+            where = _member(place, key) if isinstance(key, str) else f"{place}[{key}]"
+            yield from _misfits(schema, rule[closer], members[key], where)
 
 
 def _misfits(schema: _Schema, rule: Any, value: Any, place: str) -> Iterator[str]:
@@ -145,6 +226,10 @@ def _misfits(schema: _Schema, rule: Any, value: Any, place: str) -> Iterator[str
         if not rule:
             yield f"{place} is not allowed"
         return
+    if value is None and rule.get("nullable") is True:  # OpenAPI's word, which zod can write.
+        return
+    if "$ref" in rule and is_before_2019(schema.root):
+        rule = {"$ref": rule["$ref"]}
     if "type" in rule:
         wanted = [rule["type"]] if isinstance(rule["type"], str) else rule["type"]
         found = (
@@ -158,16 +243,16 @@ def _misfits(schema: _Schema, rule: Any, value: Any, place: str) -> Iterator[str
             return
     yield from (f"{place} must {demand}" for demand in unmet(rule, value, schema.of_arguments))
     pattern = schema.checks_patterns and isinstance(value, str) and rule.get("pattern")
-    if pattern and not regex(pattern).search(value):
+    if pattern and not _matches(pattern, value):
         yield f"{place} must match {_shown(pattern)}"
-    yield from _of_members(schema, rule, value, place)
+    if isinstance(value, list):
+        yield from _of_items(schema, rule, value, place)
+    elif isinstance(value, dict):
+        yield from _of_members(schema, rule, value, place)
     yield from _of_alternatives(schema, rule, value, place)
-    for part in rule.get("allOf", ()):
+    for part in _further_rules(schema, rule, value):
         yield from _misfits(schema, part, value, place)
-    if "$ref" in rule:
-        from urllib.parse import unquote
-
-        yield from _misfits(schema, referenced(schema.root, unquote(rule["$ref"])), value, place)
+    yield from _of_unevaluated(schema, rule, value, place)
 
 
 def misfits(root: Any, value: Any, checks_patterns: bool = True) -> Iterator[str]:

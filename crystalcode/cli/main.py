@@ -114,15 +114,18 @@ def _run(given: dict[str, Any]) -> int:
     from crystalcode.run import task, unattended
 
     launch = launch_of(given)
-    as_json = value_of(given, "--format", one_of("default", "json")) == "json"
+    form = value_of(given, "--format", one_of("default", "json", "answer")) or "default"
     until = "" if "--pursue" in given else value_of(given, "--until", filled)
     style = unattended.Style(
-        as_json, "--show-thinking" in given, until=until, keeps_running="--keep-running" in given
+        form, "--show-thinking" in given, until=until, keeps_running="--keep-running" in given
     )
     if path := value_of(given, "--output-schema", filled):
+        from crystalcode.base.streams import tell
         from crystalcode.run import schema
 
-        style = style._replace(schema=schema.load(path))
+        style = style._replace(schema=(loaded := schema.load(path)))
+        if loaded.note:
+            tell(loaded.note)
     asked = task.read_task(given.get("<task>"), "-" in given)
     return unattended.run(launch._replace(trust=launch.trust or "on"), asked, style)
 

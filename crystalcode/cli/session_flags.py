@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
+from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.agent.launch import Launch
 from crystalcode.engine.agent.opening import LATEST
 from crystalcode.engine.agent.services import Terms
@@ -51,6 +54,9 @@ _OVERRIDES: dict[str, Any] = {
     "--mcp": Settings.mcp,
     "--agents": Settings.agents,
     "--agents-concurrency": Settings.agents_at_once,
+    "--agents-model-calls": Settings.child_model_calls,
+    "--agents-tool-calls": Settings.child_tool_calls,
+    "--agents-duration": Settings.child_duration,
     "--extended-approval-trigger": Settings.second_review_trigger,
     "--extended-approval-primary": Settings.second_review_primed,
     **{switch: group.enabled for switch, _, group in _SIDES},
@@ -80,6 +86,13 @@ def filled(value: str) -> str:
     if not value.strip():
         raise ValueError("given a value, and it is empty")
     return value
+
+
+def _dollars(value: str) -> float:
+    amount = value.strip().removeprefix("$")
+    if not (re.fullmatch(r"\d*\.?\d+([eE]-\d+)?", amount) and float(amount)):
+        raise ValueError("an amount of dollars above 0, such as 0.50")
+    return float(amount)
 
 
 def _rules(value: str) -> dict[Setting[Any], bool]:
@@ -140,6 +153,7 @@ def _terms(given: dict[str, Any]) -> Terms:
     if names and not attach:
         raise UserError("--prompt-attachments off and --prompt-attachment cannot go together. Give one.")
     prompts = Forced(value_of(given, "--prompt-set", lambda name: filled(name).lower()), attach, names)
+    appended = well_formed(unmarked("\n\n".join(given.get("--append-prompt", ())).strip()))
     return Terms(
         prompts,
         value_of(given, "--disable-tool", _disabled_tools) or {},
@@ -148,6 +162,7 @@ def _terms(given: dict[str, Any]) -> Terms:
             *(value_of(given, "--allow", partial(_permission_rules, "allow")) or ()),
         ],
         claude_config=value_of(given, "--claude-config", values.switch),
+        appended_prompt=appended,
     )
 
 
@@ -178,5 +193,7 @@ def launch_of(given: dict[str, Any]) -> Launch:
         terms=_terms(given),
         rules=[(path, right) for right in ("read", "write") for path in given.get(f"--allow-{right}", ())],
         in_space="--space" in given,
+        images=[os.path.abspath(os.path.expanduser(path)) for path in given.get("--image", ())],
+        max_cost=value_of(given, "--max-cost", _dollars),
         work_tree=value_of(given, "--worktree", filled),
     )

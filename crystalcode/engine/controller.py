@@ -173,8 +173,8 @@ class Controller:
             typed = (*front_end.commands, *_own_commands()) if front_end.is_attended else ()
             return {name for command in typed for name in command.names}
 
-        def work(cancel: Cancel) -> None:
-            asked = launch()
+        def work(cancel: Cancel) -> Output:
+            asked, markers = launch(), list[str]()
             terms = asked.terms._replace(unattended=not front_end.is_attended, can_wake=bool(front_end.post))
             self._opened = open_session(
                 asked._replace(terms=terms),
@@ -183,7 +183,9 @@ class Controller:
                 lambda settings: jobs.post(partial(front_end.adopt, settings)),
                 Reserved(verbs, front_end.status_fields),
                 front_end.divert,
+                markers.append,
             )
+            return Attach(" ".join(markers)) if markers else None
 
         self._begin("launch", work)
 
@@ -470,7 +472,7 @@ class Controller:
     def _attach(self, marker: str) -> Output:
         if self._queue and not self.job:  # The command was typed ahead, with its message behind it.
             self._queue[0] += f" {marker}"
-        elif not self._front_end.hold_image(marker):
+        elif not all(self._front_end.hold_image(each[0]) for each in re.finditer(MARKER, marker)):
             self._images.append(marker)
             return f"{unmarked(marker)} goes with your next message."
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import threading
 from collections.abc import Callable
@@ -9,6 +10,12 @@ from contextlib import suppress
 
 from crystalcode.base.errors import reason
 from crystalcode.engine.agent.session import Session
+
+_TEXTS = {
+    "approval": "A call waits for approval.",
+    "question": "A question waits.",
+    "turn": "The turn has ended.",
+}
 
 
 class Notifier:
@@ -42,6 +49,9 @@ class Notifier:
             return
         facts = {
             "CRYSTAL_EVENT": event,
+            "CRYSTAL_NOTIFY_EVENT": event,
+            "CRYSTAL_NOTIFY_TITLE": "Crystal Code",
+            "CRYSTAL_NOTIFY_TEXT": _TEXTS[event],
             "CRYSTAL_WORKSPACE": session.fence.workspace,
             "CRYSTAL_SESSION": session.thread.log.id,
         }
@@ -51,12 +61,13 @@ class Notifier:
                 [os.path.expanduser(program), *words],
                 env=session.shell.environment | facts,
                 cwd="/",  # A relative name must not find a program in the project.
-                stdin=quiet,
+                stdin=subprocess.PIPE,
                 stdout=quiet,
                 stderr=quiet,
                 start_new_session=True,
             )
-            if code := child.wait(settings.notify_timeout):
+            child.communicate(json.dumps(facts).encode(), settings.notify_timeout)
+            if code := child.returncode:
                 session.note(f"The operatorNotify command ended with code {code}.")
         except subprocess.TimeoutExpired:
             with suppress(OSError):

@@ -78,10 +78,10 @@ class Answer:
         return problems
 
     def _misfits(self, value: Any, text: str) -> list[str]:
-        if not re.search(r'"(pattern|\$ref)":', self._schema.text):  # Only those can take without end.
+        if not re.search(r'"(pattern|unevaluated|\$ref)', self._schema.text):  # Only those can run away.
             return list(islice(misfits(self._schema.root, value), _MAX_MISFITS_NAMED))
         code, found = isolated.run(
-            timed_misfits, self._schema.text, text, _MAX_MISFITS_NAMED, MAX_CHECK_SECONDS
+            timed_misfits, json.dumps(self._schema.root), text, _MAX_MISFITS_NAMED, MAX_CHECK_SECONDS
         )
         if code:
             return [f"checking it took over {MAX_CHECK_SECONDS:g} s, as a pattern that backtracks can"]

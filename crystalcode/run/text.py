@@ -77,3 +77,18 @@ class TextTrace:
             self._block(f"[Stopped] {status}")
         if hint:
             self._block(hint)
+
+
+class QuietTrace(TextTrace):
+    """For `--format answer`: only notes and failures. It keeps the latest reply for its caller to print."""
+
+    reply = ""
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, events.RoundFinished):
+            self.reply = wording.printable(said(event.items)[1]).lstrip("\n")
+        elif isinstance(event, events.Note | events.Failure | events.Retrying | events.PursuitEnded):
+            super().show(event)
+
+    def finish(self, status: str | None, hint: str | None) -> None:
+        super().finish(status, status and hint)

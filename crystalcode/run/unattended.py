@@ -17,7 +17,7 @@ from crystalcode.engine.contract.events import Event, Failure, Note, Stop, TurnF
 from crystalcode.engine.contract.front_end import FrontEnd, Job, Verbatim
 from crystalcode.engine.contract.operator import Decision, Operator, PlanAnswer, PlanCard, Proposal, Question
 from crystalcode.run.records import JsonTrace
-from crystalcode.run.text import TextTrace
+from crystalcode.run.text import QuietTrace, TextTrace
 
 if TYPE_CHECKING:
     from crystalcode.engine import Launch
@@ -32,6 +32,7 @@ EXIT_CODES = {
     "model_call_limit_reached": 3,
     "tool_call_limit_reached": 3,
     "duration_limit_reached": 3,
+    "cost_limit_reached": 3,
     "context_overflow": 3,
     "output_truncated": 3,
     "repeated_call": 3,
@@ -45,7 +46,7 @@ EXIT_CODES = {
 
 
 class Style(Record):
-    json: bool = False
+    format: str = "default"  # Or "json", or "answer".
     show_thinking: bool = False
     bare: bool = False  # Without launch notes and the resume hint.
     schema: Schema | None = None  # What the final reply must fit.
@@ -120,11 +121,12 @@ class _Run(FrontEnd):
                 signal.signal(number, lambda *_: self._cancel.set())
         out = Out(gone=lambda: self._cancel.set(), in_a_hurry=lambda: self._cancel.reason)
         # An answer has standard output to itself, so that it can be piped.
-        prose = Out(in_a_hurry=lambda: self._cancel.reason, descriptor=2) if style.schema else out
+        is_quiet = style.format == "answer"
+        prose = Out(in_a_hurry=lambda: self._cancel.reason, descriptor=2) if style.schema or is_quiet else out
         trace = self._trace = (
             JsonTrace(out, style.show_thinking, lambda: controller.snapshot)
-            if style.json
-            else TextTrace(prose, style.show_thinking)
+            if style.format == "json"
+            else (QuietTrace if is_quiet else TextTrace)(prose, style.show_thinking)
         )
         if style.until is not None:
             controller.pursue(task, style.until)
@@ -153,6 +155,8 @@ class _Run(FrontEnd):
                 trace.answer(answer.text)
             elif answer:
                 out.write(f"{answer.text}\n")
+            elif isinstance(trace, QuietTrace) and status in (None, DENIED):
+                out.write(f"{trace.reply}\n")
         hint = event_text.resume_hint(controller.snapshot.id, controller.is_saved)
         trace.finish(status, None if style.bare else hint)
         return EXIT_CODES["interrupted" if out.failed else status or "completed"]

@@ -14,6 +14,7 @@ STOPS: dict[Stop, str] = {
     "model_call_limit_reached": "The turn reached its limit of model calls. Say continue to go on.",
     "tool_call_limit_reached": "The turn reached its limit of tool calls. Say continue to go on.",
     "duration_limit_reached": "The turn reached its time limit. Say continue to go on.",
+    "cost_limit_reached": "The turn stopped at the cost limit.",
 }
 
 

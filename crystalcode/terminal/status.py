@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from crystalcode.base.record import Record
-from crystalcode.base.wording import counted, dollars, short_count
+from crystalcode.base.wording import counted, dollars, one_line, short_count
 from crystalcode.conversation import Usage
 from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.snapshot import Snapshot
@@ -19,6 +19,7 @@ from display.paint.widgets import rule
 from display.screen import layout
 
 _PATH_CHARACTERS = 28
+_TOPIC_CHARACTERS = 40
 _RULE_COLUMNS = 6  # The ends of the line, and the spaces around a label.
 
 
@@ -83,6 +84,7 @@ FIELDS: dict[str, Callable[[Now], str]] = {
     "provider": lambda now: now.session.provider,
     "model": lambda now: now.session.model_label,
     "session-id": lambda now: now.session.id,
+    "topic": lambda now: one_line(now.session.title, _TOPIC_CHARACTERS),
     "workspace": _workspace,
     "activity": lambda now: now.activity,
     "tools": lambda now: counted(count, "Tool") if (count := now.session.tool_calls) else "",

@@ -23,7 +23,7 @@ from tests.support.dialects import Say
         ("run --plan=yes x", "must not have an argument"),
         ("run --plan --work x", "cannot go together"),
         ("run --approval some x", "--approval must be default, edit"),
-        ("run --format xml x", "--format must be default or json"),
+        ("run --format xml x", "--format must be default, json or answer"),
         ("run --model-calls 0 x", "--model-calls must be a whole number"),
         ("run --duration -1 x", "--duration must be a number"),
         ("run --thinking 9! x", "--thinking must be one word"),

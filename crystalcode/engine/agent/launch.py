@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from crystalcode.base.errors import NoProtocol, UserError
+from crystalcode.base.errors import NoProtocol, ToolError, UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.agent import opening, project_choices
@@ -14,7 +14,7 @@ from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.credentials import MissingKey
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.setting import Setting
+from crystalcode.engine.config.setting import NEAREST_TOOLS, Setting
 from crystalcode.engine.config.settings import STARTER, Settings
 from crystalcode.engine.contract.events import Emit, Note
 from crystalcode.engine.contract.front_end import Divert, Reserved
@@ -23,6 +23,7 @@ from crystalcode.engine.models import auxiliary, remembered, selector
 from crystalcode.engine.models.clients import Models
 from crystalcode.engine.models.remembered import Wanted
 from crystalcode.engine.models.selector import Choice, Selection
+from crystalcode.engine.tools import images
 from crystalcode.engine.workspace import access
 
 _SIDES = {
@@ -53,6 +54,8 @@ class Launch(Record):
     in_space: bool = False
     work_tree: str | None = None  # Its branch.
     picked: opening.Picked | None = None
+    images: Sequence[str] = ()  # Full paths, for the first message.
+    max_cost: float | None = None  # In dollars.
 
 
 def open_session(
@@ -62,10 +65,11 @@ def open_session(
     adopt: Callable[[Settings], object] = lambda settings: None,
     reserved: Reserved = Reserved(),  # noqa: B008
     divert: Divert | None = None,
+    hold_image: Callable[[str], object] = lambda marker: None,
 ) -> Session:
     """Opens the session that was asked for. Without a dialogue, whatever needs a person is an error.
 
-    `adopt` gets the settings before anything is asked.
+    `adopt` gets the settings before anything is asked, and `hold_image` the marker of each of the images.
     """
 
     def note(message: str) -> None:
@@ -111,6 +115,10 @@ def open_session(
     terms = launch.terms._replace(restricted=launch.trust == "restricted", overrides=launch.overrides)
     session = Session(Models(settings, catalog, place), terms, workspace, emit, reserved, divert)
     session.model.take(selection)
+    if launch.max_cost:
+        from crystalcode.engine.models.spending import Spending
+
+        session.model.shared.spending = Spending(launch.max_cost, session.note)
     session.choices.outranked |= flagged
     try:
         _check_tools(session)
@@ -126,6 +134,8 @@ def open_session(
             if not opening.resume(session, launch.resume, dialogue, fixed, launch.picked, wanted, stays):
                 raise UserError("No session was chosen.")
         _prepare(session, launch, dialogue, first)
+        for path in launch.images:
+            hold_image(_attached(session, path))
     except BaseException:
         session.close()
         session.leave_work_trees()
@@ -163,6 +173,15 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None, first:
     if needs_plugin:
         _check_models(session, launch)
     session.request()  # A broken prompt file is named now, and a forced one that is missing stops us.
+
+
+def _attached(session: Session, path: str) -> str:
+    if not (selection := session.model.selection).model.images:
+        raise UserError(f"{selection.name} takes no images. Drop --image, or choose a model with imageInput.")
+    try:
+        return images.attach(session, path)
+    except ToolError as error:
+        raise UserError(f"--image: {error}") from None
 
 
 def _check_sandbox(session: Session) -> None:
@@ -218,17 +237,20 @@ def _check_models(session: Session, launch: Launch) -> None:
 
 
 def _check_tools(session: Session) -> None:
+    """A name that we lack is a slip in a flag, but in the file it may be another release's tool."""
     built_in = session.services.toolbox.built_in
 
-    def problem(lists: Mapping[str, Sequence[str]]) -> str:
-        unknown = [name for names in lists.values() for name in names if name not in built_in]
-        return (
-            f"names {unknown[0]}, which is no built-in tool. They are {', '.join(built_in)}"
-            if unknown
-            else ""
-        )
+    def lacking(lists: Mapping[str, Sequence[str]]) -> list[str]:
+        return sorted({name for names in lists.values() for name in names} - built_in.keys())
 
-    if found := problem(session.services.terms.disabled_tools):
-        raise UserError(f"--disable-tool {found}.")
-    if found := problem(session.settings.disabled_tools):
-        raise session.settings.root["disabledBuiltInTools"].error(found)
+    flagged = lacking(session.services.terms.disabled_tools)
+    for name in sorted({*flagged, *lacking(session.settings.disabled_tools)}):
+        problem = f"names {name}, which is no built-in tool. They are {', '.join(built_in)}"
+        if name in NEAREST_TOOLS:
+            problem = (
+                f"names {name}, which is no tool here. Disabling it does not disable {NEAREST_TOOLS[name]}"
+            )
+        elif name in flagged:
+            raise UserError(f"--disable-tool {problem}.")
+        in_file = session.settings.root["disabledBuiltInTools"]
+        session.note(f"--disable-tool {problem}." if name in flagged else in_file.remark(problem))

@@ -137,6 +137,8 @@ def render(agent: Agent, name: str, slots: Mapping[str, str] | None = None) -> s
 
 def build(agent: Agent) -> str:
     text, hooks = _body(agent), agent.services.extensions.hooks
+    if not agent.parent and (appended := agent.services.terms.appended_prompt):
+        text += f"\n\n{appended}"
     return hooks.prompt(agent.role.base, text, agent.thread.cancel) if hooks else text
 
 

@@ -37,6 +37,7 @@ class Terms(Record):
     rules: Sequence[Rule] = ()
     claude_config: bool | None = None  # Answers for the code in Claude Code's files. None asks.
     can_wake: bool = False  # A turn can begin with no message, so children may work on between turns.
+    appended_prompt: str = ""  # For the main agent. It is plain text, with no placeholders.
 
 
 class Services:

@@ -31,12 +31,11 @@ def ask(agent: Agent, question: str, emit: Callable[[Delta], None], cancel: Canc
         items += (Message("user", _FRAME + asked), Message("assistant", answered))
     items.append(Message("user", _FRAME + question))
     model = auxiliary.own(agent.model)
-    uncounted = model._replace(
-        selection=model.selection._replace(model=model.selection.model._replace(prices=None))
-    )
+    if not agent.model.shared.can_spend:
+        raise UserError("The limit of --max-cost is reached, so nothing was asked.")
     try:
         reply = retry.retried(
-            lambda: auxiliary.ask(agent.model, uncounted, "aside", system, items, cancel, emit),
+            lambda: auxiliary.ask(agent.model, model, "aside", system, items, cancel, emit),
             agent.settings,
             Settings.retry,
             cancel,

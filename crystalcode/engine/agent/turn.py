@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
@@ -55,10 +54,7 @@ def run_turn(
     pursuit = agent.thread.state.pursuit
     is_pursued = bool(pursuit and not pursuit.reason_code)
     budget = Budget(agent.settings, is_pursued)
-    timer = threading.Timer(budget.seconds or 0, cancel.set, ["duration"])
-    timer.daemon = True
-    if budget.seconds:
-        timer.start()
+    timer = budget.time(cancel)
     agent.thread.cancel, hooks, text = cancel, agent.services.extensions.hooks, well_formed(text)
     crew = agent.services.crew
     stop: Stop = "failed"

@@ -29,7 +29,7 @@ from crystalcode.engine.agent.crew import Member
 from crystalcode.engine.agent.repeats import MAX_REPEATED_CALLS, Repeats
 from crystalcode.engine.agent.rounds import Round
 from crystalcode.engine.compaction import cuts
-from crystalcode.engine.contract.budget import Budget
+from crystalcode.engine.contract.budget import LIMIT_STOPS, Budget, ChildBudget
 from crystalcode.engine.contract.events import (
     Failure,
     RoundFinished,
@@ -106,8 +106,13 @@ def run_child(agent: Agent, member: Member, text: str, operator: Operator, budge
         return (hooks := agent.services.extensions.hooks) and hooks.has_ended_turn
 
     goad = hooks_goad(agent, member.cancel)
-    turn = TurnLoop(agent, unmarked(text), operator, member.cancel, budget, is_to_end, steering)
-    stop = turn.run(next_message=next_message)
+    own = ChildBudget(agent.settings, budget)
+    turn = TurnLoop(agent, unmarked(text), operator, member.cancel, own, is_to_end, steering)
+    timer = own.time(member.cancel)
+    try:
+        stop = turn.run(next_message=next_message)
+    finally:
+        timer.cancel()
     return TurnFinished(stop, turn.model_calls, turn.tool_calls, turn.usage)
 
 
@@ -186,7 +191,7 @@ class TurnLoop:
             if stop == "completed" and not self.agent.parent:
                 self._tidy_up()
         except Cancelled:
-            stop = stop or ("duration_limit_reached" if self.cancel.reason == "duration" else "interrupted")
+            stop = stop or LIMIT_STOPS.get(self.cancel.reason, "interrupted")
             if self.cancel.reason == RETRACT and self.thread.items[-1:] == [self.message]:
                 self.thread.retract()
                 self.agent.emit(TurnRetracted(self.message.text))
@@ -219,6 +224,7 @@ class TurnLoop:
             self.thread.record([reminders.message(added)])
         try:
             self._make_room()
+            self.model.shared.admit(self.model.selection, self.cancel)
         except (ProviderError, Cancelled):
             self.budget.take(model_calls=-1)
             raise
@@ -291,7 +297,7 @@ class TurnLoop:
 
     def _tidy_up(self) -> None:
         """Compacts a full context now, rather than when the operator is waiting for the next answer."""
-        if self.thread.context_tokens() > self.model.limits.ceiling:
+        if self.thread.context_tokens() > self.model.limits.ceiling and self.model.shared.can_spend:
             try:
                 self._compact("")
             except UserError as error:
@@ -315,7 +321,7 @@ class TurnLoop:
         state.last_usage, state.context_count = usage, usage.input if usage else 0
         with self.thread.lock:  # A child in the background adds to the same totals.
             state.total_usage = add_usage(state.total_usage, usage)
-            self.model.spend(usage)
+            self.model.spend(usage, reply.items)
         self.thread.record(items)
         if usage and usage.input:
             # A server that has overflowed before its own count said so is not believed when it counts less.

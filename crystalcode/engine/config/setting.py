@@ -20,6 +20,8 @@ MAX_FIRST_DELAY_SECONDS = 3600
 MAX_BACKOFF_FACTOR = 100
 MAX_DELAY_SECONDS = 86_400
 ToolLists = dict[str, list[str]]
+# The original's tools for several files at once, and ours that do their job for one file.
+NEAREST_TOOLS = {"multi_read": "read", "multi_edit": "edit"}
 
 
 class Setting(Generic[T]):
@@ -39,15 +41,30 @@ class Setting(Generic[T]):
     def __get__(self, settings: Any, owner: type) -> Any:
         return self if settings is None else settings.values[self]
 
+    def path_in(self, root: Node) -> tuple[str, ...]:
+        """Where this file has it, or would get it."""
+        return self.path
+
     def find(self, node: Node) -> Any:
-        for name in self.path:
+        for name in self.path_in(node):
             if self.limit and isinstance(node.value, str) and node.value.lower() == "unlimited":
                 return None
             node = node[name]
         return node.require(self.read) if self.limit and node.present else node.get(self.read, self.default)
 
 
-def limit(field: str, default: int, read: Callable[[Any], Any], meaning: str) -> Setting[Any]:
+class ThemeSetting(Setting[T]):
+    """One that the original's newer releases keep inside `theme`, which is then an object."""
+
+    def path_in(self, root: Node) -> tuple[str, ...]:
+        if not isinstance(root["theme"].value, dict):
+            return self.path
+        if self.path == ("theme",):
+            return "theme", "name"
+        return ("theme", *self.path) if root["theme"][self.path[0]].present else self.path
+
+
+def limit(field: str, default: int | None, read: Callable[[Any], Any], meaning: str) -> Setting[Any]:
     return Setting(field, default, read, meaning, limit=True)
 
 

@@ -15,6 +15,7 @@ from crystalcode.engine.config.setting import (
     LEVELS,
     Selections,
     Setting,
+    ThemeSetting,
     ToolLists,
     agent_settings,
     auxiliary_settings,
@@ -40,7 +41,8 @@ MAX_ESCAPE_MILLISECONDS = 5000
 MIN_TODO_ROWS, MAX_TODO_ROWS = 3, 10
 SECONDS = values.or_unlimited(values.count(1, MAX_TIMEOUT_SECONDS))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
-_FOREIGN = "providers promptSet promptAttachments server bridge topicModel resourceTrim"
+_FOREIGN = "providers promptSet promptAttachments server bridge topicModel resourceTrim audioModel videoModel"
+NOTIFY_EVENTS = ("approval", "question", "turn")
 _READ_ELSEWHERE = ("permissions", "hooks", "disableAllHooks")
 _APPROVER = values.one_of("author", "host")
 
@@ -138,6 +140,7 @@ class Settings:
     )
     pursue_limits = pursue_limits()
     describer = auxiliary_settings("imageModel", "model behind describe_image")
+    uses_describer = Setting("imageModel.enabled", True, values.switch, "Use it, if it is named")
     compaction_threshold = Setting(
         "compactionThreshold", 0.8, values.number(0.0001, 1), "The share of the window at which to compact"
     )
@@ -181,6 +184,11 @@ class Settings:
     agents_at_once = Setting(
         "agents.maxConcurrent", 4, values.count(1, MAX_AGENTS_AT_ONCE), "How many run side by side"
     )
+    child_model_calls = limit(
+        "agents.limits.maximumModelCalls", None, model_calls.read, "Requests of each child"
+    )
+    child_tool_calls = limit("agents.limits.maximumToolCalls", None, tool_calls.read, "Its tool calls")
+    child_duration = limit("agents.limits.maximumDurationSeconds", None, duration.read, "Its time")
     general_agent = agent_settings("agents.general.")
     explore_agent = agent_settings("agents.explore.")
     work_agent = agent_settings("agents.work.")
@@ -188,14 +196,16 @@ class Settings:
         "disabledBuiltInTools", {}, tool_lists, 'Hidden tools: a list, or `{"plan": [...], "work": [...]}`'
     )
     export_directory = Setting("exportDirectory", "home", export_place, "`home`, `workspace` or a full path")
-    notify = Setting("operatorNotify.enabled", False, values.switch, "Run a command when you are needed")
+    notify: Setting[bool | None] = Setting(
+        "operatorNotify.enabled", None, values.switch, "Run a command when you are needed; on once it has one"
+    )
     notify_command: Setting[tuple[str, ...]] = Setting(
         "operatorNotify.command", (), values.list_of(values.text), "The program and its arguments"
     )
     notify_events: Setting[tuple[str, ...]] = Setting(
         "operatorNotify.events",
         ("approval", "question"),
-        values.list_of(values.one_of("approval", "question", "turn")),
+        values.list_of(values.token),
         "Also `turn`, for its end",
     )
     notify_delay = Setting(
@@ -219,9 +229,11 @@ class Settings:
     status_drop: Setting[tuple[str, ...]] = Setting(
         "statusLineDrop", (), values.list_of(values.token), "The fields that give way first"
     )
-    theme = Setting("theme", "default", values.name, "`default`, `dark`, `light` or a theme file's name")
+    theme = ThemeSetting("theme", "default", values.name, "`default`, `dark`, `light` or a theme file's name")
     mouse = Setting("mouse", True, values.switch, "Scroll with the wheel; selecting text then needs Shift")
-    approval_colours = Setting("approvalColors", True, values.switch, "Colour an approval card by its risk")
+    approval_colours = ThemeSetting(
+        "approvalColors", True, values.switch, "Colour an approval card by its risk"
+    )
     approval_delay = Setting(
         "approvalDelayMilliseconds",
         400,
@@ -254,6 +266,8 @@ class Settings:
         self.home = home
         self.root = home.load("config.json")
         given = {name.lower() for name, _ in self.root.members()}
+        if "theme" in given:
+            given.add("approvalcolors")
         self.values: dict[Setting[Any], Any] = {
             s: s.find(self.root) if s.path[0].lower() in given else s.default for s in TABLE
         }
@@ -266,6 +280,13 @@ class Settings:
         }:
             if isinstance(self.root[group].value, dict):
                 self.notes += self.root[group].misspellings(s.path[1] for s in TABLE if s.path[0] == group)
+        if self.notify is None:
+            self.values[Settings.notify] = bool(self.notify_command)
+        if not self.uses_describer:
+            self.values[Settings.describer.model] = None
+        for event in (event for event in self.notify_events if event not in NOTIFY_EVENTS):
+            problem = f"names {event}, which never comes. There are {', '.join(NOTIFY_EVENTS)}"
+            self.notes.append(self.root["operatorNotify"]["events"].remark(problem))
 
     def __getitem__(self, setting: Setting[T]) -> T:
         """The value of a setting that is a member of a group."""
@@ -296,8 +317,9 @@ class Settings:
             for setting, change in changes.items():
                 value = change(setting.find(root)) if callable(change) else change
                 value = "unlimited" if value is None and setting.limit else value
-                optional = setting.path not in STARTER
-                stored[setting.path] = None if optional and value == setting.default else value
+                path = setting.path_in(root)
+                optional = path == setting.path and path not in STARTER
+                stored[path] = None if optional and value == setting.default else value
             return stored
 
         self.home.update("config.json", members)

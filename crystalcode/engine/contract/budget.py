@@ -5,9 +5,14 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from crystalcode.conversation import Usage, add_usage
+from crystalcode.conversation import Cancel, Usage, add_usage
 from crystalcode.engine.config.setting import Setting
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.events import Stop
+
+# The reasons with which a limit cancels work, and how the turn then ends.
+DURATION, COST = "duration", "cost"
+LIMIT_STOPS: dict[str, Stop] = {DURATION: "duration_limit_reached", COST: "cost_limit_reached"}
 
 
 class Budget:
@@ -40,3 +45,32 @@ class Budget:
     def spend(self, usage: Usage | None) -> None:
         with self._lock:
             self.usage = add_usage(self.usage, usage)
+
+    def time(self, cancel: Cancel) -> threading.Timer:
+        """Starts the clock, if time is limited. Cancel the timer when the work is done."""
+        timer = threading.Timer(self.seconds or 0, cancel.set, [DURATION])
+        timer.daemon = True
+        if self.seconds:
+            timer.start()
+        return timer
+
+
+class ChildBudget(Budget):
+    """The limits of one child's errand. What it takes is also taken from its parent's budget."""
+
+    def __init__(self, settings: Settings, parent: Budget) -> None:
+        super().__init__(settings)
+        self.seconds = settings.child_duration
+        self._model_limit, self._tool_limit = settings.child_model_calls, settings.child_tool_calls
+        self._parent = parent
+
+    def take(self, model_calls: int = 0, tool_calls: int = 0) -> bool:
+        if not super().take(model_calls, tool_calls):
+            return False
+        if not (is_granted := self._parent.take(model_calls, tool_calls)):
+            super().take(-model_calls, -tool_calls)
+        return is_granted
+
+    def spend(self, usage: Usage | None) -> None:
+        super().spend(usage)
+        self._parent.spend(usage)

@@ -16,6 +16,7 @@ Stop = Literal[
     "model_call_limit_reached",
     "tool_call_limit_reached",
     "duration_limit_reached",
+    "cost_limit_reached",
     "context_overflow",
     "output_truncated",
     "repeated_call",

@@ -19,6 +19,7 @@ REASONS = {
     "model_limit": "it reached its limit of model calls",
     "tool_limit": "it reached its limit of tool calls",
     "duration_limit": "it reached its time limit",
+    "cost_limit": "it reached the limit of --max-cost",
     "continuation_limit": "it reached its limit of continuations",
     "wait_timeout": "the tasks that it waited for did not end in time",
     "review_failed": "the checker could not be asked",

@@ -10,7 +10,7 @@ from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.config.setting import AuxiliarySettings, Setting, agent_settings
+from crystalcode.engine.config.setting import NEAREST_TOOLS, AuxiliarySettings, Setting, agent_settings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import AGENTS, Kind, ManifestEntry
@@ -61,7 +61,9 @@ BUILT_IN_AGENTS = {
 }
 
 
-def _role(kind: Kind, entry: ManifestEntry, tool_writes: Mapping[str, bool]) -> Role:
+def _role(
+    kind: Kind, entry: ManifestEntry, tool_writes: Mapping[str, bool], note: Callable[[str], None]
+) -> Role:
     assert entry.root
     found = manifests.text_in(entry.folder, "prompt")
     if found is None:
@@ -70,9 +72,11 @@ def _role(kind: Kind, entry: ManifestEntry, tool_writes: Mapping[str, bool]) -> 
     if kind is AGENTS and os.path.islink(path):
         raise UserError("An agent's prompt may not be a symbolic link.")
     tools = entry.root["tools"].get(values.list_of(values.token), None)
-    for name in tools or ():
-        if name not in tool_writes:
-            raise entry.root["tools"].error(f"names {name}, which is no built-in tool")
+    if tools:
+        named = dict.fromkeys(NEAREST_TOOLS.get(name, name) for name in tools)
+        tools = tuple(name for name in named if name in tool_writes)
+        for name in (name for name in named if name not in tools):
+            note(entry.root["tools"].remark(f"names {name}, which is no built-in tool and is left out"))
     for setting in filter(None, AGENT_FIELDS) if kind is AGENTS else ():
         setting.find(entry.root)  # A bad value is reported now, not when the agent is called.
     # A mode that lists no tools gets those that can do no harm.
@@ -88,7 +92,7 @@ def load(
     for entry in manifests.usable(kind, manifests.scan(kind, home, project), note):
         try:
             if entry.enabled:
-                roles[entry.name.lower()] = _role(kind, entry, tool_writes)
+                roles[entry.name.lower()] = _role(kind, entry, tool_writes, note)
         except UserError as error:
             note(f"Skipped the {kind.noun} {entry.name}. {error}")
     return roles

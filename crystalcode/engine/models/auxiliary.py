@@ -8,12 +8,13 @@ from typing import Any
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
-from crystalcode.conversation import Cancel, Delta, Item, Message, Reply
+from crystalcode.conversation import Cancel, Delta, Item, Message, Reply, Usage
 from crystalcode.engine.config.setting import AuxiliarySettings
 from crystalcode.engine.models import ladder, selector
 from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.models.ladder import Trial
 from crystalcode.engine.models.selector import Choice, Selection, Tuning
+from crystalcode.engine.store import model_context
 from crystalcode.providers.salvage import Salvager
 from crystalcode.providers.target import Request, Target
 
@@ -40,6 +41,7 @@ def select(model: ActiveModel, provider: str | None, name: str | None, what: str
     if (provider, name) not in model.shared.selections:
         try:
             found = model.shared.select(Choice(provider, name), lambda _: None)
+            model.shared.require_prices(found)
         except UserError as error:
             raise UserError(f"The {what} cannot be used. {error}") from None
         listed = model.shared.catalog.models(provider)
@@ -97,6 +99,7 @@ def ask(
     emit: Callable[[Delta], None] = lambda delta: None,
 ) -> Reply:
     """Sends one request without tools or retries, and counts its cost. Raises ProviderError or Cancelled."""
+    model.shared.admit(helper.selection, cancel)
     request = Request(system, (), items, model.thread.image if helper.selection.model.images else None)
 
     def attempt(trial: Trial) -> Reply:
@@ -116,7 +119,14 @@ def ask(
             helper.target, model.shared.lessons_of(helper.target)._replace(changes=trial.lessons.changes)
         )
         model.thread.note(trial.account())
-    if reply.usage and helper.selection.model.prices:
+    if spending := model.shared.spending:
+        sent = [Message("user", system), *items]
+        spending.add(
+            helper.selection,
+            reply.usage,
+            lambda: Usage(model_context.size(sent), model_context.size(reply.items)),
+        )
+    if reply.usage and helper.selection.model.prices and purpose != "aside":  # That leaves no trace.
         model.thread.state.cost += helper.selection.model.prices.of(reply.usage)
     return reply
 

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Cancel, Reply, Usage
+from crystalcode.conversation import Cancel, Item, Reply, Usage
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.ladder import Lessons
 from crystalcode.engine.models.selector import Choice, Limits, Selection, Tuning
+from crystalcode.engine.store import model_context
 from crystalcode.providers.client import HttpClient
 from crystalcode.providers.protocols import PROTOCOLS
 from crystalcode.providers.target import Client, ClientFactory, Request, Target
 
 if TYPE_CHECKING:
+    from crystalcode.engine.models.spending import Spending
     from crystalcode.engine.store.thread import Thread
     from crystalcode.engine.workspace.secrets.masking import Masker
 
@@ -65,7 +67,22 @@ class Models:
         self.scripts = _Clients(self.protocols)  # One script is read by all, in the order that they ask.
         # Set while there are plugins, whose hooks see each request and may change it.
         self.intercept: Callable[[Thread, str, Request, Send, Cancel], Reply] | None = None
+        self.spending: Spending | None = None  # Set if the cost is limited.
         self._masker: Masker | None = None
+
+    @property
+    def can_spend(self) -> bool:
+        return not (self.spending and self.spending.is_used_up)
+
+    def require_prices(self, selection: Selection) -> None:
+        """Raises UserError for a model that a limit on the cost could not count."""
+        if self.spending:
+            self.spending.require_prices(selection)
+
+    def admit(self, selection: Selection, cancel: Cancel) -> None:
+        """Raises Cancelled if a limit on the cost allows no further request."""
+        if self.spending:
+            self.spending.admit(selection, cancel)
 
     @property
     def masker(self) -> Masker:
@@ -110,6 +127,7 @@ class ActiveModel:
 
     def use(self, selection: Selection, tuning: Tuning | None = None) -> None:
         """Takes up a model, or new settings for it. If that fails, nothing changes."""
+        self.shared.require_prices(selection)
         target = self._target_of(selection, tuning)
         self.client_for("turn", self.shared.lessons_of(target).applied(target))
         if selection[:2] != self.selection[:2]:  # Another model counts in its own way.
@@ -152,7 +170,12 @@ class ActiveModel:
         intercept = self.shared.intercept
         return intercept(self.thread, purpose, request, send, cancel) if intercept else send(request)
 
-    def spend(self, usage: Usage | None) -> None:
+    def spend(self, usage: Usage | None, said: Sequence[Item] = ()) -> None:
+        """Counts the cost of a reply, before that is recorded."""
+        if spending := self.shared.spending:
+            spending.add(
+                self.selection, usage, lambda: Usage(self.thread.context_tokens(), model_context.size(said))
+            )
         if usage and (prices := self.selection.model.prices):
             self.thread.state.cost += prices.of(usage)
 

@@ -20,6 +20,7 @@ _OF_A_STOP: dict[Stop, str] = {
     "model_call_limit_reached": "model_limit",
     "tool_call_limit_reached": "tool_limit",
     "duration_limit_reached": "duration_limit",
+    "cost_limit_reached": "cost_limit",
     "context_overflow": "context_overflow",
     "output_truncated": "context_overflow",
     "repeated_call": "stalled",

@@ -22,6 +22,7 @@ _IN_THE_LOG = (
     "--mode",
     "--allow-read",
     "--allow-write",
+    "--image",
 )
 _OF_THE_MODEL = (
     "--provider",

@@ -17,6 +17,8 @@ def corrected(agent: Agent, call: ToolCall) -> ToolCall:
     """A call that needs nothing keeps its arguments as they were written."""
     tools = agent.known_tools
     name = names.tool_meant(call.name, tools)
+    if name != call.name and names.key(call.name) in map(names.key, agent.disabled_tools() - tools.keys()):
+        name = call.name  # The user has disabled it, so it must not run as one of ours.
     if name not in tools:
         return call._replace(name=names.well_formed(name))
     written = wire.arguments_object(call.arguments)
