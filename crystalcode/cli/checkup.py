@@ -27,7 +27,7 @@ from crystalcode.engine.extensions.inventory import INVENTORIES, Inventory
 from crystalcode.engine.extensions.plugins import plugin
 from crystalcode.engine.extensions.tool_sets import set_manifest
 from crystalcode.engine.library.manifests import ManifestEntry
-from crystalcode.engine.mcp import servers
+from crystalcode.engine.mcp import servers, variables
 from crystalcode.engine.models import project_model, selector
 from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.engine.shell.sandbox import levels, probe
@@ -177,17 +177,21 @@ def _programs(setup: _Setup) -> Findings:
             yield "note", f"{name} is not on PATH, so {loss}."
 
 
-def _obstacle(inventory: Inventory, entry: ManifestEntry, workspace: str) -> str:
+def _obstacle(inventory: Inventory, entry: ManifestEntry, setup: _Setup) -> str:
     """What would stop it loading, as far as its manifest tells."""
     if problem := inventory.problem(entry):
         return problem
     if inventory.kind is servers.SERVERS and entry.root:
         try:
-            address = servers.expanded(servers.read(entry.root).address, os.environ, workspace)
+            keys = credentials.key_variables(setup.catalog.endpoints)
+            inherited = {name: value for name, value in os.environ.items() if name not in keys}
+            address = variables.address_of(entry, inherited, setup.workspace)
         except UserError as error:
             return str(error)
         if address.kind == "stdio":
-            program = os.path.join(workspace, address.argv[0]) if "/" in address.argv[0] else address.argv[0]
+            program = (
+                os.path.join(address.folder, address.argv[0]) if "/" in address.argv[0] else address.argv[0]
+            )
             if not shutil.which(program, path=address.environment.get("PATH")):
                 return "Its command was not found. Install it, or give its full path."
     elif inventory is INVENTORIES["tools"] and not set_manifest.can_load(entry):
@@ -203,7 +207,7 @@ def _extensions(inventory: Inventory, setup: _Setup) -> Findings:
         return
     entries = inventory.scan(setup.home, setup.workspace)
     wanted = [entry for entry in entries if entry.effective and (entry.enabled or entry.problem)]
-    obstacles = {entry.name: _obstacle(inventory, entry, setup.workspace) for entry in wanted}
+    obstacles = {entry.name: _obstacle(inventory, entry, setup) for entry in wanted}
     if (sound := [name for name, obstacle in obstacles.items() if not obstacle]) or not wanted:
         yield "ok", f"{', '.join(sound)}; not started" if sound else "None"
     yield from (("problem", f"{name}: {obstacle}") for name, obstacle in obstacles.items() if obstacle)

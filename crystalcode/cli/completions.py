@@ -40,7 +40,7 @@ def _flag_of(parameter: Parameter) -> Flag:
 def _branch(path: str, form: str, own: tuple[Flag, ...]) -> dict[str, Menu]:
     """The menus of a command. In its usage `form`, `(list | show <name>)` offers list and show."""
     own = (*own, flags.HELP)
-    choices = re.findall(r"[(|] ?([a-z]+)([^|)]*)", form)
+    choices = re.findall(r"[(|] ?([a-z-]+)([^|)]*)", form)
     return {
         path: Menu(own, {word: "" for word, _ in choices}, "FILE" in form),
         **{

@@ -124,6 +124,7 @@ _INTERACTIVE = (
 )
 MESSAGE = "[--] [<message>]"
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
+MCP = f"{MANAGING[:-1]} | add <word>... | add-json <name> <json> | remove <name>)"
 SESSIONS = "[(list | search [--] <word>... | show <id> | export <id> [<file>] | delete <id>...)]"
 SHELLS = "(bash | zsh | fish)"
 _LISTING = (
@@ -134,6 +135,22 @@ _OVERLAID = (
     *_LISTING,
     _WORKSPACE,
     Flag("--source", "place", "home or project.", choices=("home", "project")),
+)
+MCP_ADDING = (
+    Flag("--transport", "stdio|http|sse", "For add NAME -- COMMAND... or add NAME URL: its type.", "-t"),
+    Flag("--env", "name=value", "A variable for the command. Repeatable.", "-e", repeats=True),
+    Flag("--url", "url", "Another way to give the address."),
+    Flag("--header", "text", "A header for the address, as 'Name: value'. Repeatable.", "-H", repeats=True),
+    Flag("--bearer-token-env-var", "name", "The variable that holds its token."),
+    Flag("--client-id", "id", "Your OAuth client's id there."),
+    Flag("--callback-port", "port", "The port that this client is registered with."),
+)
+_SCOPE = Flag(
+    "--scope",
+    "place",
+    "Where to add or remove: user, project or .mcp.json; user if not given.",
+    "-s",
+    choices=("user", "project", ".mcp.json"),
 )
 COMMANDS = {
     "": Usage(MESSAGE, "Talk with the agent.", _INTERACTIVE),
@@ -194,7 +211,7 @@ COMMANDS = {
     "undo": Usage("<session-id>", "Take back the file changes of that session's last turn.", (_HOME,)),
     "tools": Usage(MANAGING, "Manage the tool sets.", _OVERLAID),
     "plugins": Usage(MANAGING, "Manage the plugins.", _OVERLAID),
-    "mcp": Usage(MANAGING, "Manage the MCP servers.", _OVERLAID),
+    "mcp": Usage(MCP, "Manage the MCP servers.", (*_OVERLAID, _SCOPE, *MCP_ADDING)),
     "promptsets": Usage(MANAGING, "Manage the prompt sets.", _LISTING),
     "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
     "xtal": Usage("<verb> ...", "Work on crystal structures. Needs the xtal extra."),

@@ -229,6 +229,7 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "attach": _attach,
     "sessions": _sessions,
     "undo": _undo,
+    "mcp": partial(_manage, "mcp"),
     "xtal": _xtal,
     "demo": _demo,
     "models": _models,

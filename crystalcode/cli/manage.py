@@ -34,6 +34,16 @@ def _row(entry: ManifestEntry) -> tuple[str, ...]:
 
 
 def run(command: str, given: dict[str, Any]) -> str:
+    if command == "mcp":
+        from crystalcode.cli import mcp_entries
+        from crystalcode.engine.config.tool_names import name_here
+
+        if "add" in given or "add-json" in given:
+            return mcp_entries.add(given)
+        if "remove" in given:
+            return mcp_entries.remove(given)
+        if "<name>" in given:
+            given = given | {"<name>": name_here(given["<name>"])}
     ruled = value_of(given, "--format", values.one_of("table", "text")) != "text"
     source = value_of(given, "--source", values.one_of("home", "project"))
     manage = _prompts if command.startswith("prompt") else _extensions

@@ -24,6 +24,12 @@ _SESSION_ACTIONS = {
     "export": ("an id, and perhaps a file", 1, 2),
     "delete": ("one id or more", 1, sys.maxsize),
 }
+_MCP_ACTIONS = {
+    "list": ("only flags", 0, 0),
+    **dict.fromkeys(("show", "enable", "disable", "remove"), ("one name", 1, 1)),
+    "add": ("a name, and then -- and a command, or an address", 1, sys.maxsize),
+    "add-json": ("a name and an entry in JSON", 2, 2),
+}
 
 
 class Parsed(Record):
@@ -43,6 +49,8 @@ def parse(argv: list[str]) -> Parsed:
         raise UserError(f"Put xtal first, and its flags after the verb. {_see_help(command)}")
     if flags.HELP.name in named:
         return Parsed(command, {flags.HELP.name: True})
+    if command == "mcp":
+        _check_mcp_flags(operands[1] if operands[1:] else "", named)
     _check_flags(command, named)
     if bare and not command:
         _check_first_word(bare[0], is_alone=len(operands) == 1)
@@ -99,6 +107,20 @@ def _check_flags(command: str, named: list[str]) -> None:
             raise UserError(f"{name} is given twice. Give it once.")
 
 
+def _check_mcp_flags(action: str, named: list[str]) -> None:
+    own, adding = ([flag.name for flag in each] for each in (flags.COMMANDS["mcp"].flags, flags.MCP_ADDING))
+    for name in named:
+        if action == "add" and name not in own:
+            raise UserError(
+                f"{name[:_QUOTED_CHARACTERS]} is not a flag of crystal mcp add.{_closest(name, own)} "
+                "If it is the server's, put -- before its command: crystal mcp add NAME -- COMMAND..."
+            )
+        if name in adding and action != "add":
+            raise UserError(f"{name} is only for crystal mcp add.")
+        if name == "--scope" and action not in ("add", "add-json", "remove"):
+            raise UserError("--scope is only for crystal mcp add and remove. Use --source.")
+
+
 def _check_first_word(word: str, is_alone: bool) -> None:
     """Refuses what was more likely meant as a command, a flag or a folder than as a message."""
     if word in ("server", "bridge"):
@@ -128,14 +150,12 @@ def _check_operands(command: str, operands: list[str]) -> None:
         if operands != ["list"] and not (len(operands) == 2 and operands[0] in ("show", "enable", "disable")):
             raise UserError(f"{_spelled(command)} takes {flags.MANAGING}.")
     elif form == flags.SESSIONS:
-        action, *rest = operands or ["list"]
-        if action not in _SESSION_ACTIONS:
-            hint = _closest(action, _SESSION_ACTIONS) or " To look for words: crystal sessions search WORDS."
-            word = action[:_QUOTED_CHARACTERS]
-            raise UserError(f"{_spelled(command)} does not take '{word}'.{hint} {_see_help(command)}")
-        takes, fewest, most = _SESSION_ACTIONS[action]
-        if not fewest <= len(rest) <= most:
-            raise UserError(f"{_spelled(command)} {action} takes {takes}. {_see_help(command)}")
+        advice = " To look for words: crystal sessions search WORDS."
+        _check_action(command, operands or ["list"], _SESSION_ACTIONS, advice)
+    elif form == flags.MCP:
+        if not operands:
+            raise UserError(f"{_spelled(command)} takes {form}.")
+        _check_action(command, operands, _MCP_ACTIONS, f" It takes {', '.join(_MCP_ACTIONS)}.")
     elif form == flags.SHELLS:
         if len(operands) != 1 or operands[0] not in form.strip("()").split(" | "):
             raise UserError(f"Name one shell: {_spelled(command)} {form}.")
@@ -151,6 +171,18 @@ def _check_operands(command: str, operands: list[str]) -> None:
         hint = _closest(operands[0], flags.COMMANDS) or ' For a task, use: crystal run "the task".'
         word = operands[0][:_QUOTED_CHARACTERS]
         raise UserError(f"{_spelled(command)} does not take '{word}'.{hint} {_see_help(command)}")
+
+
+def _check_action(
+    command: str, operands: list[str], actions: dict[str, tuple[str, int, int]], advice: str
+) -> None:
+    action, *rest = operands
+    if action not in actions:
+        word, hint = action[:_QUOTED_CHARACTERS], _closest(action, actions) or advice
+        raise UserError(f"{_spelled(command)} does not take '{word}'.{hint} {_see_help(command)}")
+    takes, fewest, most = actions[action]
+    if not fewest <= len(rest) <= most:
+        raise UserError(f"{_spelled(command)} {action} takes {takes}. {_see_help(command)}")
 
 
 def _closest(word: str, choices: Iterable[str]) -> str:

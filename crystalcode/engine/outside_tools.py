@@ -71,14 +71,14 @@ def parse(spec: ToolSpec, text: str) -> Json:
             takes = ", ".join(dict.fromkeys([*spec.parameters["properties"], name]))
             raise ToolError(f"Nothing ran: {name} is missing. {spec.name} takes: {takes}.")
     if not spec.parameters.keys().isdisjoint(schemas.ROOT_RULES) and (
-        problem := _misfit(spec.parameters, given)
+        problem := misfit(spec.parameters, given)
     ):
         raise ToolError(f"Nothing ran: {problem}. Send arguments that fit.")
     return given
 
 
-def _misfit(parameters: Json, given: Json) -> str:
-    """The model was shown a looser schema, since providers refuse rules at the root. This is the real one."""
+def misfit(parameters: Json, given: Json) -> str:
+    """What the real schema objects to. The model may have been shown a looser one, or none."""
     try:
         return next(misfits(parameters, given, checks_patterns=False), "")
     except (AttributeError, TypeError, ValueError, ArithmeticError, RecursionError):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol
 
 from crystalcode.base.record import Record
@@ -31,6 +31,7 @@ MAX_OUTPUT_CHARACTERS = 30_000  # A longer result goes to a file.
 MAX_WHOLE_CHARACTERS = 4_000_000  # Of such a result.
 NOTICE_CHARACTERS = 100  # Kept free in a result, to say that it was cut.
 ECHO_CHARACTERS = 80  # Of a wrong name that an error repeats.
+_FEW, _MANY, _MANY_BYTES = 10, 30, 24_000
 WORK = ("work",)
 STRING: Json = {"type": "string"}
 BOOLEAN: Json = {"type": "boolean"}
@@ -76,6 +77,9 @@ class AgentView(Protocol):
     @property
     def known_tools(self) -> Mapping[str, Tool]:
         """Every tool by its name, whether or not this agent is offered it."""
+
+    def tools(self) -> Mapping[str, Tool]:
+        """Those that this agent may call."""
 
     def disabled_tools(self) -> set[str]: ...
     def note(self, message: str) -> None: ...
@@ -151,6 +155,10 @@ class Tool(Record):
     overlaps: bool = False  # Calls of it that only read may run side by side.
     # For results that work depends on. They are never dropped, and a summary carries these entries for them.
     carry: Callable[[AgentView, Past], Iterable[str]] | None = None
+    carrier: str = ""  # Among many such, the model gets only its name, and calls it through that tool.
+    spec_bytes: int = 0  # What that saves.
+    serves_carried: bool = False  # It is listed only in their place.
+    unpack: Callable[[AgentView, Json], tuple[str, str] | None] | None = None  # A carrier's inner call.
 
     def shown(self, agent: AgentView) -> ToolSpec:
         """As the model is told of it. That a count starts at 1 is not worth its bytes in every request."""
@@ -162,6 +170,18 @@ class Tool(Record):
             for name, member in spec.parameters["properties"].items()
         }
         return spec._replace(parameters={**spec.parameters, "properties": members})
+
+
+def are_many(tools: Collection[Tool]) -> bool:
+    """Whether their schemas cost more than the round in which the model looks one up."""
+    return len(tools) > _MANY or (len(tools) > _FEW and sum(t.spec_bytes for t in tools) > _MANY_BYTES)
+
+
+def listed(tools: Collection[Tool]) -> list[Tool]:
+    """Those of an agent's tools that a request describes."""
+    if are_many([tool for tool in tools if tool.carrier]):
+        return [tool for tool in tools if not tool.carrier]
+    return [tool for tool in tools if not tool.serves_carried]
 
 
 def schema(required: Json | None = None, **optional: Json) -> Json:
@@ -183,6 +203,3 @@ def writes_path(context: ToolContext, arguments: Json) -> Assessment:
 
 def path_of(arguments: Json) -> str:
     return str(arguments.get("path") or ".")
-
-
-MAX_TOOL_NAME_CHARACTERS = 64

@@ -33,6 +33,8 @@ CASES = {
     "-m qwen:7b run --format j\t": "-m qwen:7b run --format json",
     "--resume --plai\t": "--resume --plain",
     "mcp list --format te\t": "mcp list --format text",
+    "mcp add-j\t": "mcp add-json",
+    "mcp add x --tr\t h\t -s pr\t": "mcp add x --transport http -s project",
     "run --model sch\t": "run --model sch",
     "run sch\t": "run sch",
     "completions z\t": "completions zsh",

@@ -48,6 +48,7 @@ def test_bad_usage_exits_1_with_the_cause_on_stderr(product, arguments, message)
 def test_every_flag_in_the_table_parses():
     for command, usage in flags.COMMANDS.items():
         operands = ["list"] * ("list" in usage.operands or usage.operands.startswith("<"))
+        operands = ["add", "name"] if command == "mcp" else operands
         for flag in usage.flags:
             for name in filter(None, (flag.name, flag.short)):
                 parsed = parse([name, *["v"] * bool(flag.value), *command.split(), *operands])

@@ -86,7 +86,7 @@ AREAS = {
             "The same call with the same result in a row",
             "The turn stops",
         ),
-        "engine.tool:MAX_TOOL_NAME_CHARACTERS": ("The name in a tool call", "Cut"),
+        "engine.config.tool_names:MAX_TOOL_NAME_CHARACTERS": ("The name in a tool call", "Cut"),
     },
     "tools": {
         "engine.tool:MAX_OUTPUT_CHARACTERS": (
@@ -172,12 +172,17 @@ AREAS = {
         "engine.extensions.plugins.status_fields:MAX_CHARACTERS": ("A plugin's status field", "Cut"),
         "engine.extensions.plugins.plugin:_MAX_NOTES": ("Notes about one plugin", "The rest are not shown"),
         "engine.mcp.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
-        "engine.mcp.servers:MAX_SERVER_NAME_CHARACTERS": (
+        "engine.config.tool_names:MAX_SERVER_NAME_CHARACTERS": (
             "An MCP server's name",
-            "Skipped, with a note",
+            "Cut, and ended with a checksum",
         ),
         "engine.mcp.connections:CONNECT_SECONDS": ("Connecting to it", "Skipped, with a note"),
         "engine.mcp.messages:MAX_MESSAGE_BYTES": ("A message from it", "Refused"),
+        "engine.mcp.connections:MAX_RESTARTS": ("Its restarts in ten minutes", "It stays down, with a note"),
+        "engine.mcp.lookup:MAX_NAMES_BYTES": (
+            "The names of many tools in a request",
+            "The rest are looked up",
+        ),
         "engine.mcp.connections:MAX_ENTRIES": ("Its tools, or its prompts", "The rest are skipped"),
         "engine.mcp.server_tools:MAX_DESCRIPTION_CHARACTERS": ("A tool's description", "Cut"),
         "engine.mcp.server_tools:MAX_RESOURCES": ("Resources listed", "Cut"),

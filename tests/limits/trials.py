@@ -7,6 +7,7 @@ from collections.abc import Callable
 from itertools import chain, repeat
 from typing import NamedTuple
 
+from tests.engine.mcp.harness import scripted
 from tests.limits.capped import FAR_BYTES, sparse
 from tests.support.dialects import Say, call, sse
 from tests.support.product import PNG, png
@@ -167,6 +168,16 @@ def server_tools(c, count, description="d"):
     ]
     c.serve({"tools/list": {"tools": tools}})
     return c.run()
+
+
+def tool_names(c, n):
+    c.serve({"tools/list": {"tools": [{"name": f"t{k:039}"} for k in range(n // 40)]}})
+    return c.run()
+
+
+def restarts(c, n):
+    c.product.save("mcp.json", {"s": scripted(c.product)})
+    return c.run(*(call("mcp__s__t", end="exit", n=k) for k in range(n + 1)))
 
 
 def server(c, *command, **options):
@@ -403,7 +414,7 @@ TRIALS = {
     "providers.images:MAX_CLAUDE_SIDE_PIXELS": Trial(
         lambda c, n: image_for_claude(c, png(n)), "8,000 pixels", 10**7
     ),
-    "engine.tool:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
+    "engine.config.tool_names:MAX_TOOL_NAME_CHARACTERS": Trial(lambda c, n: c.call("q" * n), cut_to(64), MIB),
     "engine.tool:MAX_OUTPUT_CHARACTERS": Trial(
         lambda c, n: c.call("bash", command=f"yes | head -c {n + 1}"),
         r"^(?=.{1,30000}\Z).*\.txt\]",
@@ -512,8 +523,8 @@ TRIALS = {
     ),
     "engine.outside_tools:MAX_IMAGES": Trial(images, "more than 8 images", 100_000),
     "engine.mcp.servers:MAX_BYTES": Trial(home_file("mcp.json"), f"{LARGER}.*Finished", FAR_BYTES),
-    "engine.mcp.servers:MAX_SERVER_NAME_CHARACTERS": Trial(
-        lambda c, n: server(c, "true", name="a" * n), "up to 31 letters.*Finished", 100_000
+    "engine.config.tool_names:MAX_SERVER_NAME_CHARACTERS": Trial(
+        lambda c, n: server(c, "true", name="a" * n), "'a{27}-[0-9a-f]{4}'.*Finished", 100_000
     ),
     "engine.mcp.connections:CONNECT_SECONDS": Trial(
         lambda c, n: server(c, "sleep", "45"), "30 s.*Finished", None, True
@@ -523,6 +534,8 @@ TRIALS = {
         "more than 16 MiB.*Finished",
         FAR_BYTES,
     ),
+    "engine.mcp.connections:MAX_RESTARTS": Trial(restarts, "after 3 restarts.*Finished", 20, True),
+    "engine.mcp.lookup:MAX_NAMES_BYTES": Trial(tool_names, "in all; look up", 40_000, True),
     "engine.mcp.connections:MAX_ENTRIES": Trial(server_tools, "first 1,000 tools.*Finished", 100_000),
     "engine.mcp.server_tools:MAX_DESCRIPTION_CHARACTERS": Trial(
         lambda c, n: server_tools(c, 1, "q" * n), cut_to(8000), 10 * MIB

@@ -19,7 +19,7 @@ from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.outputs import Outputs
 from crystalcode.engine.store.thread import Thread
-from crystalcode.engine.tool import Tool
+from crystalcode.engine.tool import Tool, listed
 from crystalcode.engine.workspace import access
 from crystalcode.engine.workspace.fence import Fence
 from crystalcode.providers.target import Request
@@ -118,7 +118,7 @@ class Agent:
             return False
         if role.tools is None or (tool.origin and role is not self._role):
             return role.base in tool.modes
-        return tool.spec.name in role.tools
+        return tool.spec.name in role.tools or tool.serves_carried
 
     def render(self, name: str, slots: Mapping[str, str] | None = None) -> str:
         return prompt.render(self, name, slots)
@@ -129,7 +129,7 @@ class Agent:
 
     def _prompt(self) -> Request:
         revision = self.services.toolbox.rights_revision
-        specs = tuple(tool.shown(self) for tool in self.tools().values())
+        specs = tuple(tool.shown(self) for tool in listed(self.tools().values()))
         built = Request(prompt.build(self), specs, (), cache_key=self.thread.log.id)
         self._prompt_revision = revision
         return built

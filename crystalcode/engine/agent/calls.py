@@ -254,7 +254,7 @@ def _refuse_masks(arguments: str) -> None:
 
 def _tool(agent: Agent, name: str) -> Tool:
     offered = [spec.name for spec in agent.request().tools]
-    if name in offered:
+    if name in offered or (name in (allowed := agent.tools()) and allowed[name].carrier):
         return agent.known_tools[name]
     problem = f"is not available in {agent.role.name} mode" if name in agent.known_tools else "is no tool"
     if rule := agent.services.rules.hides(name):

@@ -171,7 +171,9 @@ class Round:
     def _tool_meant(self, name: str) -> str:
         from crystalcode.engine.agent.slips import names
 
-        return names.tool_meant(name, self._agent.known_tools)
+        meant = names.tool_meant(name, tools := self._agent.known_tools)
+        listed = {spec.name for spec in self._agent.request().tools}
+        return tools[meant].carrier if meant in tools and meant not in listed else meant
 
     def _tidied(self, item: Item) -> Item:
         """Gives a call an id of its own, and corrects its slips."""

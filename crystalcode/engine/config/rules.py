@@ -47,8 +47,6 @@ def _plain(name: str) -> str:
 
 
 def _tools(name: str) -> tuple[str, ...]:
-    if name.startswith("mcp__") and name.count("__") == 1 and "*" not in name:
-        return (f"{name}__*",)
     tools = tool_names.ours(name)
     return _WIDER.get(tools[0], tools)
 

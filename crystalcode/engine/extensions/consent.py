@@ -44,7 +44,7 @@ class Code(Record):
     is_foreign: bool = False  # Trusting a folder is no consent to it.
 
 
-def _of_entry(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> Code:
+def of_entry(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> Code:
     assert entry.root
     root, is_foreign = (
         trust.project_root(home, workspace),
@@ -65,7 +65,7 @@ def _of_entry(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> C
 def extensions_in(home: Home, workspace: str) -> list[Code]:
     """What would run. What is off or broken runs nothing, and is asked about once it would."""
     return [
-        _of_entry(kind, entry, home, workspace)
+        of_entry(kind, entry, home, workspace)
         for kind in _KINDS
         for entry in (
             servers.scan(home, workspace)
@@ -96,7 +96,7 @@ def switched(kind: Kind, home: Home, workspace: str, entry: ManifestEntry) -> No
     if entry.root and trust.is_trusted(home, workspace):
         take_as_trusted(home, workspace)
     if entry.root and projects.entry(home, root := trust.trust_root(home, workspace))["code"].present:
-        key = _of_entry(kind, entry, home, workspace).key
+        key = of_entry(kind, entry, home, workspace).key
         _record(
             home,
             root,

@@ -15,9 +15,12 @@ from crystalcode.base import disk
 from crystalcode.base.document import Node
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import ManifestEntry
+from crystalcode.engine.mcp import fields, variables
 from crystalcode.engine.workspace.fence import inside
 
-_RUNNING_FIELDS = ("module", "command", "args", "env", "url", "headers")
+_RUNNING_FIELDS = ("module", *fields.RUNNING)
+_FOLDER_NAMES = "|".join((*variables.FOLDER_NAMES, "CRYSTAL_PROJECT_DIR"))
+_FOLDER = rf"\$\{{?({_FOLDER_NAMES})\b(:-[^}}]*)?\}}?"
 _SCRIPT = r".*\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|jar|lua)"
 _NOT_CODE = r"(?i).*\.(md|log|db|sqlite3?)(-\w+)?|\.DS_Store"  # A tool may well write these beside itself.
 _INSTALLED = r"/(node_modules|site-packages)/"
@@ -59,7 +62,7 @@ def _files(root: Node, workspace: str) -> Iterator[str]:
 def scripts(root: Node, workspace: str) -> Iterator[str]:
     whole = [word for _, value in members(root.value) for word in words_of(value)]
     words = dict.fromkeys(
-        word.replace("${PWD}", ".").replace("\0", "") for each in whole for word in (each, *each.split())
+        re.sub(_FOLDER, ".", word).replace("\0", "") for each in whole for word in (each, *each.split())
     )
     folders = [workspace, *(path for word in words if os.path.isdir(path := os.path.join(workspace, word)))]
     modules = [

@@ -18,16 +18,13 @@ from crystalcode.engine.extensions.command_hooks import handlers
 from crystalcode.engine.extensions.consent import Code
 from crystalcode.engine.library import manifests
 
-_FOLDER_VARIABLE = r"\$\{?(CLAUDE|CRYSTAL)_PROJECT_DIR(:-[^}]*)?\}?|\$\(git rev-parse --show-toplevel\)"
+_TOP = "$(git rev-parse --show-toplevel)"
 
 
 def digest(file: RuleFile) -> str:
     """Of its hooks and its allow rules, and for a project's file of the scripts that those run."""
     assert file.root
-    lines = [
-        re.sub(r"""["']""", "", re.sub(_FOLDER_VARIABLE, ".", each.line))
-        for each in handlers.read(file).handlers
-    ]
+    lines = [re.sub(r"""["']""", "", each.line.replace(_TOP, ".")) for each in handlers.read(file).handlers]
     scripts: list[str] = []
     if lines and file.scope == "project":
         named = Node(

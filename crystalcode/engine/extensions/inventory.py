@@ -63,7 +63,10 @@ class Inventory(Record):
         )
         if problem := self.problem(entry):
             raise UserError(f"{entry.name} was left as it is. {problem}")
-        discovery.switch(self.kind, settings.home, entry, enabled)
+        if self.kind is servers.SERVERS:
+            servers.switch(settings.home, project, entry, enabled)
+        else:
+            discovery.switch(self.kind, settings.home, entry, enabled)
         if project and entry.source == "project":
             consent.switched(self.kind, settings.home, project, entry)
         said = f"{'Enabled' if enabled else 'Disabled'} the {noun} {entry.name}."

@@ -5,11 +5,11 @@ The modules for tool sets, plugins and MCP are imported only where there is one 
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from crystalcode.base import disk
 from crystalcode.base.errors import ToolError, UserError
 from crystalcode.conversation import Cancel
 from crystalcode.engine.config import projects, trust
@@ -36,8 +36,8 @@ KINDS = ("plugins", "tools", "mcp", "hooks")  # In the order of loading.
 _SILENCED_BY = {"own": ("own",), "personal": ("own", "personal"), "project": ("own", "personal", "project")}
 
 
-def _has_server_list(*folders: str) -> bool:
-    return any(os.path.lexists(f"{folder}/.mcp.json") for folder in folders)
+def _has_server_list(root: str) -> bool:
+    return bool(disk.spelled(f"{root}/.mcp.json"))
 
 
 class Extensions:
@@ -99,9 +99,7 @@ class Extensions:
             home.root
         }
         names = (name.lower() for each in folders for name in manifests.listing(each))
-        if (not is_checked or {*KINDS, "mcp.json"}.isdisjoint(names)) and not _has_server_list(
-            root, workspace
-        ):
+        if (not is_checked or {*KINDS, "mcp.json"}.isdisjoint(names)) and not _has_server_list(root):
             with suppress(UserError):  # That it held no code is what tells later code from the first.
                 if (
                     is_checked
@@ -212,10 +210,25 @@ class Extensions:
             old.close()
         places = manifests.places(host.settings.home, host.library.project).values()
         names = (name.lower() for place in places for name in manifests.listing(place))
-        if host.settings.mcp and not {"mcp", "mcp.json"}.isdisjoint(names):
+        root = host.library.project and trust.project_root(host.settings.home, host.library.project)
+        is_shared = root and _has_server_list(root)
+        if host.settings.mcp and (is_shared or not {"mcp", "mcp.json"}.isdisjoint(names)):
             from crystalcode.engine.mcp.connections import Connections
 
-            self.servers = Connections(host, self.withheld["mcp"])
+            self.servers = Connections(host, self.withheld["mcp"], self._digest)
+
+    def _digest(self, entry: ManifestEntry) -> str:
+        """Empty for what needs no consent."""
+        if entry.source != "project" or not (
+            self._host.settings.workspace_trust or self.is_agreed(entry.folder)
+        ):
+            return ""
+        from crystalcode.engine.extensions import consent
+        from crystalcode.engine.mcp import servers
+
+        return consent.of_entry(
+            servers.SERVERS, entry, self._host.settings.home, self._host.fence.workspace
+        ).digest
 
     def _compose(self) -> None:
         host = self._host

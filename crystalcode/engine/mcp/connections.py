@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Container
+from collections import deque
+from collections.abc import Callable, Container
 from queue import SimpleQueue
-from typing import Literal
+from typing import Literal, TypeVar
 
 from crystalcode.base.errors import UserError, explained
 from crystalcode.base.record import Record
@@ -14,15 +15,21 @@ from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine.contract.commands import Command
 from crystalcode.engine.contract.events import Loading, StatusChanged
 from crystalcode.engine.library.manifests import ManifestEntry
-from crystalcode.engine.mcp import server_prompts, server_tools, servers
+from crystalcode.engine.mcp import lookup, server_prompts, server_tools, servers, variables
 from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.mcp.client import Client
+from crystalcode.engine.mcp.messages import Unsent
+from crystalcode.engine.mcp.peer import CLOSED
 from crystalcode.engine.tool import AgentView, Tool
 
 CONNECT_SECONDS = LIST_SECONDS = 30
 MAX_ENTRIES = 1000
+MAX_RESTARTS = 3
+_RESTARTS_COUNT_SECONDS = 600  # A server that leaves whenever it is idle is not thereby used up.
 _RELIST_SECONDS = 0.2
 _MAX_NOTES = 200
+T = TypeVar("T")
+Digest = Callable[[ManifestEntry], str]  # Of the code that the operator had to agree to, if any.
 
 
 class Offer(Record):
@@ -33,7 +40,7 @@ class Offer(Record):
 class Connection:
     """One server, whose lists a thread fetches at the start and whenever it says that they changed."""
 
-    def __init__(self, agent: AgentView, entry: ManifestEntry) -> None:
+    def __init__(self, agent: AgentView, entry: ManifestEntry, digest: Digest) -> None:
         """Begins to connect. Raises UserError for a faulty entry."""
         assert entry.root
         self.entry = entry
@@ -47,10 +54,62 @@ class Connection:
         self._lock = threading.Lock()
         self._stale = self.is_busy = False
         self._waiters: list[SimpleQueue[None]] = []
-        workspace = agent.fence.workspace
-        address = servers.expanded(self.server.address, agent.shell.environment, workspace)
-        self.client = Client(address, workspace, self._changed, self.note)
+        self._workspace = agent.fence.workspace
+        self._address = variables.address_of(entry, agent.shell.environment, self._workspace)
+        self._digest, self._agreed = digest, digest(entry)
+        self._restarts: deque[float] = deque(maxlen=MAX_RESTARTS)
+        self._restarting = threading.Lock()
+        self.client = self._new_client()
+        for remark in servers.remarks(entry.root):
+            self.note(remark)
         self._changed()
+
+    def _new_client(self) -> Client:
+        return Client(self._address, self._workspace, self._changed, self.note)
+
+    def use(self, work: Callable[[Client], T], cancel: Cancel) -> T:
+        """Does one request, first starting the server again if it has died. None is delivered twice."""
+        client = self._living(cancel)
+        try:
+            return work(client)
+        except Unsent:
+            if client.alive:
+                raise
+        return work(self._living(cancel))  # It had died unnoticed.
+
+    def _living(self, cancel: Cancel) -> Client:
+        while not self._restarting.acquire(timeout=0.02):
+            cancel.check()
+        try:
+            if not self.client.alive:
+                self._restart(cancel)
+            return self.client
+        finally:
+            self._restarting.release()
+
+    def _restart(self, cancel: Cancel) -> None:
+        """Raises Unsent or Cancelled."""
+        now = time.monotonic()
+        if len(self._restarts) == MAX_RESTARTS and now - self._restarts[0] < _RESTARTS_COUNT_SECONDS:
+            raise self._stays_down(f"It has stopped again after {MAX_RESTARTS} restarts")
+        if self._digest(self.entry) != self._agreed:
+            raise self._stays_down("It has stopped, and its code has changed since it was agreed to")
+        self.client.close()  # The old process may still hold a port or a lock.
+        with self._lock:
+            if self._closing.reason:
+                raise Unsent(CLOSED)
+            self.client = self._new_client()
+        self._restarts.append(now)
+        try:
+            self.client.connect(CONNECT_SECONDS, cancel)
+        except McpError as error:
+            raise Unsent(f"Nothing ran: it had stopped, and did not start again. {error}") from None
+        self._agent.note(f"{self.who} had stopped, and was started again.")
+        self._changed()  # It may have come back as another version.
+
+    def _stays_down(self, why: str) -> Unsent:
+        self.note(message := f"{why}, so it stays down until /mcp reload.")
+        return Unsent(f"Nothing ran. {message}")
 
     def note(self, message: str) -> None:
         """Tells the operator, once: a list may be read again without end, with the same faults in it."""
@@ -94,7 +153,8 @@ class Connection:
                 self._fetch()
             except Exception as error:
                 message = str(error) if isinstance(error, McpError | Cancelled) else explained(error)
-                self.note(message)
+                if self.offer is None or self.client.alive:  # Its death has been told.
+                    self.note(message)
                 if self.offer is None:
                     self.problem = message
                     self.client.close()
@@ -120,12 +180,13 @@ class Connection:
         cancel.check()
 
     def close(self) -> None:
-        self._closing.set()
+        with self._lock:
+            self._closing.set()
         self.client.close()
 
 
 class Connections:
-    def __init__(self, agent: AgentView, withheld: Container[str]) -> None:
+    def __init__(self, agent: AgentView, withheld: Container[str], digest: Digest) -> None:
         self.open: list[Connection] = []
         self.skipped: dict[str, str] = {}
         self._agent = agent
@@ -136,7 +197,7 @@ class Connections:
                 if entry.effective and entry.problem:
                     raise UserError(entry.problem)
                 if entry.effective and entry.enabled:
-                    self.open.append(Connection(agent, entry))
+                    self.open.append(Connection(agent, entry, digest))
             except UserError as error:
                 self.skipped[entry.name] = str(error)
                 agent.note(f"Skipped the MCP server {entry.name}. {error}")
@@ -161,7 +222,7 @@ class Connections:
         self._offered = [each.offer for each in self.open]
         ready = [(each, offer) for each, offer in zip(self.open, self._offered, strict=True) if offer]
         own = [tool for each, offer in ready for tool in server_tools.of(each, offer.tools)]
-        return own + server_tools.for_resources(
+        return lookup.with_lookup(own) + server_tools.for_resources(
             [each for each, _ in ready if "resources" in each.client.capabilities]
         )
 

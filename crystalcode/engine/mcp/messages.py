@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any, Protocol
 
 from crystalcode.conversation import Json
@@ -34,6 +35,10 @@ class Expired(McpError):
     """The server has forgotten the session and did not run the request, so it can be sent again."""
 
 
+class Unsent(McpError):
+    """The request never reached the server."""
+
+
 class Receiver(Protocol):
     """Called on a transport's threads. `number` is the id of one of our requests."""
 
@@ -45,7 +50,8 @@ class Receiver(Protocol):
 
     def stray(self, line: bytes) -> None: ...
 
-    def end(self, why: str) -> None: ...
+    def end(self, why: str, unsent: Container[int | None] = ()) -> None:
+        """The connection is over. The server never got the requests that are `unsent`."""
 
 
 class Channel(Protocol):
@@ -68,9 +74,9 @@ def encode(message: Json) -> bytes:
     try:
         data = wire.dumps({"jsonrpc": "2.0", **message})
     except (TypeError, ValueError, RecursionError):
-        raise McpError("The request cannot be written as JSON. Send simpler arguments.") from None
+        raise Unsent("The request cannot be written as JSON. Send simpler arguments.") from None
     if len(data) > MAX_MESSAGE_BYTES:
-        raise McpError(f"The request is larger than {MAX_MESSAGE_BYTES >> 20} MiB. Send less at a time.")
+        raise Unsent(f"The request is larger than {MAX_MESSAGE_BYTES >> 20} MiB. Send less at a time.")
     return data
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 
@@ -14,7 +14,7 @@ from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.clock import Clock
-from crystalcode.engine.mcp.messages import Channel, Receiver, Refusal, member
+from crystalcode.engine.mcp.messages import Channel, Receiver, Refusal, Unsent, member
 from crystalcode.engine.mcp.quoting import quoted
 
 Elicit = Callable[[Json], Json]
@@ -81,7 +81,7 @@ class Peer:
         call = _Call(method, caller, SimpleQueue())
         with self._lock:
             if self.ending:
-                raise McpError(self.ending)
+                raise Unsent(self.ending)
             number = next(self._numbers)
             self._calls[str(number)] = call
         sent = answered = False
@@ -151,12 +151,13 @@ class Peer:
     def _reply(self, request: Json, **outcome: Json) -> None:
         self.tell({"id": request["id"], **outcome})
 
-    def _finish(self, why: str) -> bool:
+    def _finish(self, why: str, unsent: Container[int | None] = ()) -> bool:
         with self._lock:
             if self.ending:
                 return False
             self.ending = why
-        self.fail(None, McpError(why))
+            for key, call in self._calls.items():
+                call.inbox.put(Unsent(why) if int(key) in unsent else McpError(why))
         return True
 
     # The transport's side.
@@ -191,8 +192,8 @@ class Peer:
     def stray(self, line: bytes) -> None:
         self._watchers.stray(quoted(line[:4096], self._address, 100))
 
-    def end(self, why: str) -> None:
-        if self._finish(why):
+    def end(self, why: str, unsent: Container[int | None] = ()) -> None:
+        if self._finish(why, unsent):
             self._watchers.ended(why)
 
     def _outcome(self, method: str, message: Json, status: int) -> Json | McpError:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Json, unmarked
+from crystalcode.engine.config.tool_names import full_name
 from crystalcode.engine.contract.commands import Call, Command, Output, Submit, find
 from crystalcode.engine.mcp.address import McpError
-from crystalcode.engine.mcp.server_tools import full_name, text_of
+from crystalcode.engine.mcp.results import text_of
 
 if TYPE_CHECKING:
     from crystalcode.engine.mcp.connections import Connection, Connections
@@ -41,8 +42,9 @@ def _run(
     connection: Connection, name: str, wanted: dict[str, bool], usage: str, call: Call[object]
 ) -> Output:
     params = {"name": name, "arguments": _arguments(" ".join(call.words), wanted, usage)}
+    seconds, cancel = connection.server.seconds, call.cancel
     try:
-        result = connection.client.request("prompts/get", params, connection.server.seconds, call.cancel)
+        result = connection.use(lambda client: client.request("prompts/get", params, seconds, cancel), cancel)
     except McpError as error:
         raise UserError(f"{connection.who}: {error}") from None
     messages = result["messages"] if isinstance(result.get("messages"), list) else []

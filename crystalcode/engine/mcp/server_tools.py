@@ -2,60 +2,43 @@
 
 from __future__ import annotations
 
-import re
-import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from operator import methodcaller
+from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import ToolError
 from crystalcode.base.wording import one_line
 from crystalcode.conversation import Cancelled, Json, ToolSpec
 from crystalcode.engine import outside_tools
 from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.config.tool_names import full_name
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
-from crystalcode.engine.mcp import elicitation
+from crystalcode.engine.mcp import elicitation, results
 from crystalcode.engine.mcp.address import McpError
-from crystalcode.engine.tool import MAX_TOOL_NAME_CHARACTERS, STRING, Tool, ToolContext, harmless, schema
-from crystalcode.providers import wire
+from crystalcode.engine.mcp.messages import Expired, Refusal, Unsent
+from crystalcode.engine.tool import STRING, Tool, ToolContext, harmless, schema
 
 if TYPE_CHECKING:
     from crystalcode.engine.mcp.connections import Connection
 
 MAX_RESOURCES = 200
 MAX_DESCRIPTION_CHARACTERS = 8000
-
-
-def full_name(server: str, name: str) -> str:
-    """The name that the model sees. A checksum keeps apart those that are too long for providers."""
-    whole = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{name}")
-    if len(whole) <= MAX_TOOL_NAME_CHARACTERS:
-        return whole
-    checksum = f"_{zlib.crc32(whole.encode()):08x}"
-    return whole[: MAX_TOOL_NAME_CHARACTERS - len(checksum)] + checksum
-
-
-def text_of(content: Any) -> str:
-    """A result's content as text. Anything but text is only named."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, (text_of(part) for part in content if isinstance(part, dict))))
-    if not isinstance(content, dict):
-        return ""
-    inner = content["resource"] if isinstance(content.get("resource"), dict) else content
-    if isinstance(inner.get("text"), str):
-        return str(inner["text"])
-    facts = ", ".join(str(inner[field])[:300] for field in ("uri", "mimeType") if inner.get(field))
-    return f"[{str(content.get('type', 'binary resource'))[:40]}{': ' if facts else ''}{facts}]"
+_UNSETTLED = (
+    "\nThe call may or may not have had its effect, and was not repeated. Check before you send it again."
+)
 
 
 def _request(connection: Connection, context: ToolContext, method: str, params: Json) -> Json:
     ask = partial(elicitation.answer, connection.entry.name, context)
+    seconds, cancel = connection.server.seconds, context.cancel
     try:
-        return connection.client.request(method, params, connection.server.seconds, context.cancel, ask)
+        return connection.use(lambda client: client.request(method, params, seconds, cancel, ask), cancel)
     except Cancelled:
         raise ToolError(outside_tools.INTERRUPTED) from None
     except McpError as error:
-        raise ToolError(f"{connection.who}: {error}") from None
+        is_settled = method != "tools/call" or isinstance(error, Refusal | Expired | Unsent)
+        raise ToolError(f"{connection.who}: {error}{'' if is_settled else _UNSETTLED}") from None
 
 
 def _assess(connection: Connection, reads_only: bool, context: ToolContext, arguments: Json) -> Assessment:
@@ -69,16 +52,17 @@ def _assess(connection: Connection, reads_only: bool, context: ToolContext, argu
 
 def _call(connection: Connection, name: str, context: ToolContext, arguments: Json) -> str:
     result = _request(connection, context, "tools/call", {"name": name, "arguments": arguments})
-    text = text_of(result.get("content")) or wire.arguments_text(result.get("structuredContent"))
     if result.get("isError") is True:
-        raise ToolError(text or "The tool failed, and gave no reason.")
-    return text or outside_tools.NO_OUTPUT
+        raise ToolError(results.failure(result) or "The tool failed, and gave no reason.")
+    return results.shown(context, result) or outside_tools.NO_OUTPUT
 
 
 def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Tool]:
-    server = connection.entry.name
+    server, included = connection.entry.name, connection.server.included
     for entry in listed:
         name, hints = entry.get("name"), entry.get("annotations")
+        if name in connection.server.excluded or (included is not None and name not in included):
+            continue
         try:
             if not (isinstance(name, str) and name):
                 raise ValueError("given with a name")
@@ -95,6 +79,7 @@ def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Tool]:
             modes=connection.server.catalogs,
             parse=outside_tools.parse,
             origin=f"MCP server {server}",
+            shows_images=True,
             overlaps=True,
         )
 
@@ -113,8 +98,9 @@ def _list(connections: Sequence[Connection], context: ToolContext, arguments: Js
     lines = []
     for each in _offering(connections, context, arguments.get("server")):
         seconds = each.server.seconds or outside_tools.DEFAULT_SECONDS
+        listing = methodcaller("list", "resources", seconds, context.cancel, MAX_RESOURCES + 1)
         try:
-            found = each.client.list("resources", seconds, context.cancel, MAX_RESOURCES + 1)
+            found = each.use(listing, context.cancel)
         except McpError as error:
             raise ToolError(f"{each.who}: {error}") from None
         for entry in found:
@@ -136,7 +122,7 @@ def for_resources(connections: Sequence[Connection]) -> list[Tool]:
     def read(context: ToolContext, arguments: Json) -> str:
         found = _offering(connections, context, arguments["server"])[0]
         result = _request(found, context, "resources/read", {"uri": arguments["uri"]})
-        return text_of(result.get("contents")) or "(Empty.)"
+        return results.shown(context, {"content": result.get("contents")}) or "(Empty.)"
 
     names = ", ".join(each.entry.name for each in connections)
     modes = tuple(
@@ -151,5 +137,5 @@ def for_resources(connections: Sequence[Connection]) -> list[Tool]:
     tool = partial(Tool, summarize=outside_tools.summarize, modes=modes, origin="MCP servers")
     return [
         tool(listing, assess=harmless, run=partial(_list, connections)),
-        tool(reading, assess=assess, run=read),
+        tool(reading, assess=assess, run=read, shows_images=True),
     ]

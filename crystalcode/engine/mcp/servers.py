@@ -1,142 +1,211 @@
-"""The MCP servers that mcp.json and mcp/<name>/server.json define."""
+"""The MCP servers that mcp.json, mcp/<name>/server.json and a project's .mcp.json define."""
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
 
 from crystalcode.base import disk, document, values
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.engine import outside_tools
+from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import SECONDS
+from crystalcode.engine.config.tool_names import name_here
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
+from crystalcode.engine.mcp import fields, server_lists
 from crystalcode.engine.mcp.address import Address
+from crystalcode.engine.mcp.fields import field
+from crystalcode.engine.mcp.server_lists import SHARED_FILE
 
 MAX_BYTES = 256 * 1024
-MAX_SERVER_NAME_CHARACTERS = 32
-_NAME = rf"(?!.*__)[A-Za-z][A-Za-z0-9_-]{{0,{MAX_SERVER_NAME_CHARACTERS - 1}}}"
-SERVERS = Kind("mcp", "server.json", "MCP server", _NAME, is_extension=True)
-_LOCAL, _REMOTE = ("command", "args", "env"), ("url", "headers")
-_FIELDS = (*_LOCAL, *_REMOTE, "type", "catalogs", "toolTimeoutSeconds", "enabled")
-_TYPES = values.one_of(
-    "stdio", "http", "sse", aliases=dict.fromkeys(("streamable-http", "streamablehttp"), "http")
+FILE = "mcp.json"
+SERVERS = Kind("mcp", "server.json", "MCP server", r"[A-Za-z0-9_-]+", is_extension=True)
+_SWITCHES = "mcpSwitches"  # In projects.json: the operator's own word on the servers of a .mcp.json.
+_TRANSPORTS = values.one_of(
+    "stdio",
+    "http",
+    "sse",
+    aliases={"local": "stdio", "command": "stdio"}
+    | dict.fromkeys(("streamablehttp", "httpstream", "streamable", "remote", "url", "https"), "http"),
 )
+_MILLISECONDS_FROM = 1000  # Of `timeout`, which Cline counts in seconds and Gemini CLI in milliseconds.
 
 
 class Server(Record):
     address: Address  # With its variables as written.
     catalogs: tuple[str, ...]
     seconds: float | None
+    variables_file: str
+    included: tuple[str, ...] | None  # Its tools that may be offered. None is all.
+    excluded: tuple[str, ...]
+
+
+def transport(value: Any) -> str:
+    return _TRANSPORTS(re.sub(r"[-_ ]", "", value) if isinstance(value, str) else value)
+
+
+def _word(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, int | float) else values.verbatim(value)
+
+
+def _pairs(node: Node) -> dict[str, str]:
+    return {name: each.require(_word) for name, each in node.members(unique=True) if each.value is not None}
+
+
+def _command(value: Any) -> tuple[str, ...]:
+    program, *words = value if isinstance(value, list) and value else [value]
+    return (values.name(program), *map(_word, words))
+
+
+def _address(node: Node) -> Address:
+    command, url, named = field(node, "command"), field(node, "url"), field(node, "type")
+    kind = named.get(transport, "http" if url.present else "stdio")
+    own, other = (command, url) if kind == "stdio" else (url, command)
+    if other.present and not (own.present and named.present):
+        raise other.error(f"has no place in a server of type {kind}. Give either command or url")
+    if kind == "stdio":
+        argv = (*command.require(_command), *field(node, "args").get(values.list_of(_word), ()))
+        return Address(kind, argv, _pairs(field(node, "env")), field(node, "cwd").get(values.name, ""))
+    headers = _pairs(field(node, "headers"))
+    if variable := field(node, "bearerVariable").get(values.name, ""):
+        headers["Authorization"] = f"Bearer ${{{variable}}}"
+    return Address(kind, url=url.require(values.name), headers=headers)
+
+
+def _seconds(node: Node) -> float | None:
+    """Another client's `timeout` only lengthens the time, since some mean it for connecting alone."""
+    seconds: float = outside_tools.DEFAULT_SECONDS
+    with suppress(ValueError):
+        theirs = values.number(0, values.MAX_COUNT)(node["timeout"].value)
+        seconds = max(seconds, theirs / 1000 if theirs >= _MILLISECONDS_FROM else theirs)
+    return field(node, "toolTimeoutSeconds").get(SECONDS, seconds)
 
 
 def read(node: Node) -> Server:
     """The server that an entry describes. Raises UserError."""
-    names = [name.lower() for name, _ in node.members(unique=True)]
-    for name, member in node.members():
-        if name.lower() not in map(str.lower, _FIELDS):
-            raise member.error(f"is not a field of a server. They are {', '.join(_FIELDS)}")
-        if names.count(name.lower()) > 1:
-            raise member.error("is defined twice. Keep one")
-    kind = node["type"].get(_TYPES, "stdio" if node["url"].value is None else "http")
-    for name in _REMOTE if kind == "stdio" else _LOCAL:
-        if node[name].value is not None:
-            raise node[name].error(f"has no place in a server of type {kind}. Give either command or url")
-    pairs = {
-        name: member.require(values.verbatim)
-        for name, member in node["env" if kind == "stdio" else "headers"].members(unique=True)
-    }
-    if kind == "stdio":
-        command = node["command"].require(values.name)
-        address = Address(kind, (command, *node["args"].get(values.list_of(values.verbatim), ())), pairs)
-    else:
-        address = Address(kind, url=node["url"].require(values.name), headers=pairs)
+    counts = Counter(name.lower() for name, _ in node.members())
+    counts.update(name.lower() for name in getattr(node.value, "repeated", ()))
+    for name in fields.KNOWN:
+        if counts[name.lower()] > 1:
+            raise node[name].error("is defined twice. Keep one")
+    names = values.list_of(values.name)
     return Server(
-        address,
+        _address(node),
         node["catalogs"].get(outside_tools.catalogs, ("work",)),
-        node["toolTimeoutSeconds"].get(SECONDS, outside_tools.DEFAULT_SECONDS),
+        _seconds(node),
+        field(node, "envFile").get(values.name, ""),
+        field(node, "includeTools").get(names, None) or None,
+        field(node, "excludeTools").get(names, ()),
     )
 
 
-def expanded(address: Address, environment: Mapping[str, str], workspace: str) -> Address:
-    """Fills in its variables, over the inherited `environment`. Raises UserError, which names no value."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise UserError(f"It needs the variable {match[1]}, which is not set. Set it, and start again.")
-        return os.environ[match[1]]
-
-    def filled(text: str) -> str:
-        return re.sub(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}", variable, text)
-
-    if address.kind == "stdio":
-        program, *words = map(filled, address.argv)
-        own = {name: filled(value) for name, value in address.environment.items()}
-        argv = (os.path.expanduser(program), *words)
-        return Address("stdio", argv, {**environment, "PWD": workspace, **own}, workspace)
-    try:
-        url = values.http_url(filled(address.url))
-    except ValueError as error:
-        raise UserError(f"Its url must be {error}.") from None
-    return address._replace(url=url, headers={name: filled(value) for name, value in address.headers.items()})
+def remarks(node: Node) -> list[str]:
+    """The ignored fields that were probably meant to matter. The rest are other clients' business."""
+    helper = node["headersHelper"]
+    unrun = [helper.remark("is not run. Put what it prints in headers")] if helper.value else []
+    return node.misspellings(fields.KNOWN) + unrun
 
 
-def _entry(name: str, source: str, node: Node) -> ManifestEntry:
+def _is_on(node: Node) -> bool:
+    return node["enabled"].get(values.switch, True) and not node["disabled"].get(values.switch, False)
+
+
+def _entry(name: str, source: str, node: Node, switched: bool | None = None) -> ManifestEntry:
     entry = ManifestEntry(name, source, node.source.path, None)
     try:
-        if not re.fullmatch(SERVERS.names, name):
-            raise UserError(
-                f"Its name must be a letter, then up to {MAX_SERVER_NAME_CHARACTERS - 1} letters, digits, "
-                "- or _, with no __."
-            )
-        read(node)
-        return entry._replace(root=node, enabled=node["enabled"].get(values.switch, True))
+        if enabled := (_is_on(node) if switched is None else switched):  # What is off need not work here.
+            read(node)
+        return entry._replace(root=node, enabled=enabled)
     except UserError as error:
         return entry._replace(problem=str(error))
 
 
+def _listed(source: str, path: str, switches: Node | None = None) -> list[ManifestEntry]:
+    try:
+        return [
+            _entry(name, source, node, switches[name].get(values.switch, None) if switches else None)
+            for name, node in server_lists.servers_in(document.load(path, MAX_BYTES))
+        ]
+    except UserError as error:
+        return [ManifestEntry(os.path.basename(path).lower(), source, path, None, str(error))]
+
+
 def _found(source: str, place: str) -> Iterator[ManifestEntry]:
-    if path := disk.spelled(os.path.join(place, "mcp.json")):
-        try:
-            root = document.load(path, MAX_BYTES)
-            listed = root["mcpServers"]
-            if not listed.present and any(name != "$schema" for name, _ in root.members()):
-                raise listed.error('is missing. Put the servers in it: {"mcpServers": {"name": {...}}}')
-            entries = [_entry(name, source, node) for name, node in listed.members()]
-            yield from entries
-            # The parser keeps one member of a repeated name, and `scan` must see two.
-            yield from (entry for entry in entries if entry.name in getattr(listed.value, "repeated", ()))
-        except UserError as error:
-            yield ManifestEntry("mcp.json", source, path, None, str(error))
+    if path := disk.spelled(os.path.join(place, FILE)):
+        yield from _listed(source, path)
     for name in manifests.listing(folder := os.path.join(place, SERVERS.folder)):
         try:
             if path := disk.spelled(os.path.join(folder, name, SERVERS.manifest)):
-                yield _entry(name, source, document.load(path, MAX_BYTES))
+                yield _entry(name_here(name), source, document.load(path, MAX_BYTES))
             elif os.path.isdir(os.path.join(folder, name)):
                 raise UserError(f"It has no {SERVERS.manifest}.")
         except UserError as error:
             yield ManifestEntry(name, source, path or os.path.join(folder, name), None, str(error))
 
 
+def shared_path(home: Home, project: str) -> str:
+    path = os.path.join(trust.project_root(home, project), SHARED_FILE)
+    return disk.spelled(path) or path
+
+
+def _shared(home: Home, project: str) -> list[ManifestEntry]:
+    if not os.path.lexists(path := shared_path(home, project)):
+        return []
+    try:
+        switches = projects.entry(home, trust.trust_root(home, project))[_SWITCHES]
+    except UserError as error:  # Nobody knows what it switched off.
+        return [ManifestEntry(SHARED_FILE, "project", path, None, str(error))]
+    return _listed("project", path, switches)
+
+
+def _by_name(entries: Iterable[ManifestEntry], where: str) -> dict[str, ManifestEntry]:
+    found: dict[str, ManifestEntry] = {}
+    twice = f"It is defined twice {where}. Keep one."
+    for entry in entries:
+        is_second = entry.name.lower() in found
+        found[entry.name.lower()] = (
+            entry._replace(root=None, enabled=False, problem=twice) if is_second else entry
+        )
+    return found
+
+
 def scan(home: Home, project: str | None, withheld: Container[str] = ()) -> list[ManifestEntry]:
     """The servers of the home and the project, by name. An entry's `folder` is its file."""
-    entries: list[ManifestEntry] = []
-    for source, place in manifests.places(home, project).items():
-        found = list(_found(source, place))
-        counts = Counter(entry.name.lower() for entry in found)
-        twice = f"It is defined twice under {place}. Keep one."
-        kept = (
-            e._replace(root=None, enabled=False, problem=twice) if counts[e.name.lower()] > 1 else e
-            for e in found
-        )
-        entries += {entry.name.lower(): entry for entry in kept}.values()
+    found = {
+        source: _by_name(_found(source, place), f"under {place}")
+        for source, place in manifests.places(home, project).items()
+    }
+    if project:
+        found["project"] = _by_name(_shared(home, project), f"in {SHARED_FILE}") | found.get("project", {})
+    entries = [entry for named in found.values() for entry in named.values()]
     # A broken file is reported even where the project's is broken too.
     return [
-        e._replace(effective=e.effective or e.name == "mcp.json")
-        for e in manifests.overlaid(entries, withheld)
+        e._replace(effective=e.effective or e.name == FILE) for e in manifests.overlaid(entries, withheld)
     ]
+
+
+def switch(home: Home, project: str | None, entry: ManifestEntry, enabled: bool) -> None:
+    """Switches an entry in its file. A .mcp.json is the team's, so that choice is kept in the home."""
+    assert entry.root
+    if project and server_lists.is_shared(entry.folder):
+        own = {} if enabled == _is_on(entry.root) else {entry.name.lower(): enabled}
+
+        def changed(saved: Node) -> dict[str, bool] | None:
+            return {
+                name: on.value for name, on in saved.members() if name != entry.name.lower()
+            } | own or None
+
+        projects.change(home, trust.trust_root(home, project), **{_SWITCHES: changed})
+        return
+    written = {"enabled": enabled, "disabled": not enabled}
+    present = {name: value for name, value in written.items() if entry.root[name].present}
+    manifests.change(home, entry, **(present or {"enabled": enabled}))

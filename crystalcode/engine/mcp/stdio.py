@@ -19,7 +19,7 @@ from crystalcode.base.errors import reason, unexpected
 from crystalcode.conversation import Json
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
-from crystalcode.engine.mcp.messages import Receiver
+from crystalcode.engine.mcp.messages import Receiver, Unsent
 from crystalcode.engine.mcp.quoting import MAX_QUOTE_CHARACTERS, cleaned, quoted
 from crystalcode.engine.shell.processes import Group
 from crystalcode.providers.errors import ProviderError
@@ -61,6 +61,7 @@ class Stdio:
         self._receiver = receiver
         self._unsent: deque[tuple[int | None, bytes]] = deque()
         self._sending = memoryview(b"")
+        self._sending_number: int | None = None
         self._lines: Lines | None = Lines()  # None within a line that is too long.
         self._tail = b""
         self._closing = False
@@ -87,7 +88,7 @@ class Stdio:
         line = messages.encode(message) + b"\n"
         with self._lock:
             if len(self._unsent) >= _MAX_UNSENT_MESSAGES:
-                raise McpError("The server has stopped reading its input. Restart it with /mcp reload.")
+                raise Unsent("The server has stopped reading its input. Restart it with /mcp reload.")
             self._unsent.append((messages.request_number(message), line))
         self._wake()
 
@@ -177,7 +178,8 @@ class Stdio:
                 with self._lock:
                     if not self._unsent:
                         return False
-                    self._sending = memoryview(self._unsent.popleft()[1])
+                    self._sending_number, line = self._unsent.popleft()
+                    self._sending = memoryview(line)
             try:
                 self._sending = self._sending[os.write(self._server.stdin.fileno(), self._sending) :]
             except BlockingIOError:
@@ -226,7 +228,12 @@ class Stdio:
         code = self._server.child.poll()
         how = "closed its input or output" if code is None else f"exited with code {code}"
         how = f"was ended by signal {-code}" if code and code < 0 else how
-        self._receiver.end(f"The server {how}. Check its command, then use /mcp reload.{self.evidence()}")
+        with self._lock:
+            unsent = {number for number, _ in self._unsent} | {
+                self._sending_number if self._sending else None
+            }
+        advice = "If that goes on, check its command and use /mcp reload."
+        self._receiver.end(f"The server {how}. {advice}{self.evidence()}", unsent)
 
     def _end_process(self) -> None:
         server = self._server

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from crystalcode.engine.config import rules
+from crystalcode.engine.config import rules, tool_names
 from crystalcode.engine.shell import loose_line, ruled_lines
 from crystalcode.engine.shell.sandbox import probe
 from tests.support.dialects import Say, call
@@ -327,3 +327,10 @@ def test_any_line_can_be_looked_through_and_any_rule_is_read_or_refused(tmp_path
         assert "".join(rules.listed(text)).replace(" ", "").replace("\n", "") == text.replace(
             " ", ""
         ).replace("\n", "")
+
+
+def test_a_rule_reaches_a_server_or_a_tool_whose_name_we_had_to_change():
+    for server, tool in (("s" * 40, "t"), ("my.server", "t" * 70)):
+        ours = tool_names.full_name(tool_names.name_here(server), tool)
+        for text in (f"mcp__{server}", f"mcp__{server}__*", f"mcp__{server}__{tool}", ours, "mcp__*"):
+            assert rules.parse(text, "deny", "").is_about(ours)

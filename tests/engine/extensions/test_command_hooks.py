@@ -209,3 +209,27 @@ def test_a_project_cannot_turn_off_the_user_s_hooks(product, foreign):
     product.configure(hooks={"Stop": hook("touch own")})
     product.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     assert foreign("--claude-config", "on")[0] == {"allowed", "personal", "own"}
+
+
+@pytest.mark.parametrize("name", [".mcp.json", ".MCP.json"])
+def test_a_shared_server_list_needs_consent_though_the_folder_is_trusted(product, name):
+    product.save("mcp.json", {"mcpServers": {}})
+    product.write(name, json.dumps({"mcpServers": {"s": {"command": "touch", "args": ["started"]}}}))
+    for flags in ([], ["--workspace-trust", "off"]):
+        assert "MCP server s" in product.run(Say("Hi."), flags=flags).err
+    assert not (product.workspace / "started").exists()
+    product.run(Say("Hi."), flags=["--claude-config", "on"])
+    assert (product.workspace / "started").exists()
+
+
+def test_the_doctor_says_what_is_in_use_what_waits_and_what_is_not_supported(product, foreign):
+    own = {
+        "permissions": {"deny": ["Read(x)"], "defaultMode": "plan"},
+        "hooks": {"PreCompact": []},
+        "env": {},
+    }
+    product.write(".claude/settings.local.json", json.dumps(own))
+    said = product.command("doctor").out
+    assert "settings.local.json: 1 deny or ask rule, in use" in said
+    assert "settings.json: 1 allow rule and 1 hook, not in use until you agree" in said
+    assert "not supported: PreCompact hooks, env, permissions.defaultMode" in said

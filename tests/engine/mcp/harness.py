@@ -1,5 +1,6 @@
 """What the tests of the MCP client share."""
 
+import json
 import os
 import sys
 import threading
@@ -13,6 +14,7 @@ from crystalcode.engine.mcp.client import Client
 
 OFFICIAL = (sys.executable, str(Path(__file__).with_name("official_server.py")))
 ROGUE = (sys.executable, "-S", str(Path(__file__).with_name("rogue_server.py")))
+SCRIPTED = Path(__file__).with_name("scripted_server.py")
 ROOT = "/some/work space"
 PATIENCE = 30
 
@@ -59,3 +61,21 @@ def leaving_nothing():
     yield
     assert held() <= threads
     assert eventually(lambda: len(os.listdir("/dev/fd")) <= descriptors)
+
+
+def scripted(product, tools=({"name": "t"},), name="s"):
+    """The entry of a scripted server with these tools."""
+    listed = product.user / f"{name}.json"
+    listed.write_text(json.dumps(tools))
+    return {"command": sys.executable, "args": ["-S", str(SCRIPTED), str(listed)]}
+
+
+def served(product, kind):
+    """What the scripted servers have recorded of one kind: `start` or `call`."""
+    lines = (product.workspace / "events").read_text().splitlines()
+    return [line.split()[1] for line in lines if line.startswith(kind)]
+
+
+def settled(agent):
+    agent.session.services.extensions.settle(Cancel())
+    return agent

@@ -9,9 +9,9 @@ import threading
 import pytest
 
 from crystalcode.conversation import Cancel
+from crystalcode.engine.config.tool_names import full_name
 from crystalcode.engine.contract.commands import Call, Submit, find
 from crystalcode.engine.mcp import connections
-from crystalcode.engine.mcp.server_tools import full_name
 from tests.engine.mcp.harness import OFFICIAL, ROGUE
 from tests.support.dialects import Say, call
 from tests.support.product import is_running, wait_until
@@ -48,17 +48,18 @@ def test_a_process_gets_the_workspace_and_its_variables_but_no_key(product, serv
     product.env |= {"MY_OPENAI_API_KEY": "secret-key-1", "TOKEN": "t0k", "EMPTY": ""}
     define(product, own={**STDIO, "env": {"GIVEN": "<${TOKEN}${EMPTY}>"}})
     asked = [("mcp__own__variable", {"name": name}) for name in ("GIVEN", "MY_OPENAI_API_KEY")]
-    asked += [(f"mcp__own__{name}", {}) for name in ("roots", "picture", "fail", "crash", "echo")]
+    asked += [(f"mcp__own__{name}", {}) for name in ("roots", "picture", "fail", "crash", "roots")]
     outcome = product.run(Say(calls=asked), Say("Done."), flags=FULL)
     *results, crashed, after = [(r["status"], r["output"]) for r in outcome.of("tool_use")]
     assert outcome.code == 0 and results == [
         ("success", "<t0k>"),
         ("success", "unset"),
         ("success", product.workspace.as_uri()),
-        ("success", "A picture.\n[image: image/png]"),
+        ("success", "A picture.\n[image: image/png] Not shown: m takes no images."),
         ("failure", "It went wrong."),
     ]
-    assert "MCP server 'own'" in crashed[1] and "Out of cheese." in crashed[1] and "/mcp reload" in after[1]
+    assert "MCP server 'own'" in crashed[1] and "Out of cheese." in crashed[1]
+    assert after == ("success", product.workspace.as_uri())
     names = server.requests[0].tool_names
     assert names[names.index("query") + 1] == "mcp__own__echo"
     assert names[-3:] == ["mcp__own__crash", "list_mcp_resources", "read_mcp_resource"]
@@ -76,9 +77,10 @@ def test_the_example_server(product, server):
 @pytest.mark.parametrize(
     ("name", "entry", "cause"),
     [
-        ("a__b", STALLED, "no __"),
-        ("x" * 33, STALLED, "up to 31"),
-        ("bad", {**STALLED, "cwd": "/"}, "cwd is not a field"),
+        ("bad", {"type": "ws", "url": "ws://127.0.0.1:1/hidden"}, "type must be stdio, http or sse"),
+        ("bad", {**STALLED, "disabled": "perhaps"}, "disabled must be"),
+        ("bad", {**STALLED, "args": [["hidden"]]}, "args must be"),
+        ("bad", {**STALLED, "envFile": "none"}, "Cannot read its envFile"),
         ("bad", {**STALLED, "Command": "sh"}, "defined twice"),
         ("bad", {**STALLED, "url": "http://127.0.0.1:1/"}, "either command or url"),
         ("bad", {"type": "sse", **STALLED}, "either command or url"),
@@ -102,7 +104,7 @@ def test_a_bad_entry_is_skipped_and_named(product, open_agent, url, name, entry,
     ("files", "cause"),
     [
         ({"mcp.json": "{"}, "not valid JSON"),
-        ({"mcp.json": {"servers": {"a": STALLED}}}, "mcpServers is missing"),
+        ({"mcp.json": {"mcpServer": {"a": STALLED}}}, "mcpServers is missing"),
         ({"mcp.json": "x" * 300_000}, "larger than the limit"),
         ({"mcp.json": '{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}'}, "defined twice"),
         ({"mcp.json": {"mcpServers": {"a": STALLED}}, "mcp/A/server.json": STALLED}, "defined twice"),

@@ -25,6 +25,8 @@ def corrected(agent: Agent, call: ToolCall) -> ToolCall:
     given = _unwrapped(tools[name].spec, written or _read(tools[name].spec, call.arguments))
     if given is None:
         return call._replace(name=name)
+    if (unpack := tools[name].unpack) and (inner := unpack(agent, given)):
+        return corrected(agent, call._replace(name=inner[0], arguments=inner[1]))
     if not tools[name].origin:
         name, given = other_agents.translated(agent, name, given)
     given = values.fitted(tools[name].spec.parameters, given, is_own=not tools[name].origin)

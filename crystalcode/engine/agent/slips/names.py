@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from crystalcode.engine.tool import MAX_TOOL_NAME_CHARACTERS
+from crystalcode.engine.config.tool_names import MAX_TOOL_NAME_CHARACTERS
 
 # A prefix that means no more than "a tool". Any other, as in `docker.exec`, may say where it is to run.
 _NAMESPACE = r"(?i)func|tool|api|builtin|default|namespace|repo_browser|container|assistant|crystal"
