@@ -167,6 +167,19 @@ def _rules(setup: _Setup) -> Findings:
     return foreign_checkup.findings(setup.home, setup.workspace)
 
 
+def _library(setup: _Setup) -> Findings:
+    from crystalcode.engine.commands.table import COMMANDS
+    from crystalcode.engine.library import survey
+    from crystalcode.engine.tools.table import TOOLS
+    from crystalcode.engine.workspace.fence import Fence
+
+    tools, verbs = (
+        ["query", *(tool.spec.name for tool in TOOLS)],
+        [n for each in COMMANDS for n in each.names],
+    )
+    return survey.findings(Fence(setup.workspace, setup.home, ()), setup.settings, tools, verbs)
+
+
 def _programs(setup: _Setup) -> Findings:
     if found := [name for name in ("sh", *_OPTIONAL_PROGRAMS) if shutil.which(name)]:
         yield "ok", ", ".join(found)
@@ -252,6 +265,7 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Keys": _keys,
     "Workspace": _workspace,
     "Project": _project,
+    "Library": _library,
     "Rules": _rules,
     "Programs": _programs,
     "Tool sets": partial(_extensions, INVENTORIES["tools"]),

@@ -36,8 +36,8 @@ def _for_command(
     if not space:
         found = [c for c in commands if any(name.startswith(verb) for name in c.names)]
         found.sort(key=lambda c: (verb not in c.names, not c.names[0].startswith(verb), c.names[0]))
-        items = [Option(f"/{c.names[0]}", c.summary) for c in found]
-        words = [f"/{c.names[0]} " if c.arguments else f"/{c.names[0]}" for c in found]
+        items = [Option(f"/{c.names[0]}", f"{c.arguments * c.is_file} {c.summary}".strip()) for c in found]
+        words = [f"/{c.names[0]} " if c.arguments or c.is_file else f"/{c.names[0]}" for c in found]
         return Completion(0, items, words, verb in found[0].names) if found else None
     command = next((command for command in commands if verb in command.names), None)
     before, _, word = rest.rpartition(" ")

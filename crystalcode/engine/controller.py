@@ -34,7 +34,15 @@ from crystalcode.engine.contract.commands import (
     is_command,
 )
 from crystalcode.engine.contract.events import Event
-from crystalcode.engine.contract.front_end import FrontEnd, Job, JobKind, Reserved, ReviewRequest, Verbatim
+from crystalcode.engine.contract.front_end import (
+    FrontEnd,
+    Invocation,
+    Job,
+    JobKind,
+    Reserved,
+    ReviewRequest,
+    Verbatim,
+)
 from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.snapshot import ChildSummary, Completion, LogFile, Said, Shortcut, Snapshot
 from crystalcode.engine.jobs import Jobs, Outcome, outcome_of
@@ -142,11 +150,21 @@ class Controller:
 
     def commands(self, line: str = "") -> list[Command]:
         """Every slash command. `line` may name the prompt of a server that is still connecting."""
-        return [
-            *self._front_end.commands,
-            *_own_commands(),
-            *self._session.services.extensions.commands(line),
-        ]
+        from crystalcode.engine.commands import from_files
+
+        own = [*self._front_end.commands, *_own_commands(), *self._session.services.extensions.commands(line)]
+        return [*own, *from_files.commands(self._session.library, own)]
+
+    def invocation(self, line: str) -> Invocation | None:
+        """What to submit if a line starts a skill or a command file; None if it is no command at all.
+
+        It is for a front end that has no other commands, and raises UserError for those.
+        """
+        if not self._is_command(line):
+            return None
+        from crystalcode.engine.commands import from_files
+
+        return from_files.invocation(self.commands(), line)
 
     def complete(self, text: str, caret: int) -> Completion | None:
         """What the word at the caret could become. A StatusChanged event says that there may be more now."""
@@ -378,20 +396,21 @@ class Controller:
                 self._begin("shell", partial(self._shell, message[1:].strip()))
             else:
                 text, self._images = " ".join([message, *self._images]), []
+                turn = partial(self._turn, command=message.line if isinstance(message, Invocation) else "")
                 self._begin(
-                    "turn", partial(self._review if isinstance(message, ReviewRequest) else self._turn, text)
+                    "turn", partial(self._review if isinstance(message, ReviewRequest) else turn, text)
                 )
         is_free = self.is_open and not (self.job or self._held or self._front_end.is_leaving())
         if is_free and self._may_wake and self._session.services.crew.has_news(self._session.thread):
             self._may_wake = False
             self._begin("turn", partial(self._turn, ""))
 
-    def _turn(self, text: str, cancel: Cancel) -> None:
+    def _turn(self, text: str, cancel: Cancel, command: str = "") -> None:
         def has_follow_up() -> bool:
             return any(not isinstance(waiting, Verbatim) for waiting in self.queue)
 
-        front_end = self._front_end
-        run_turn(self._session, text, front_end.operator(cancel), cancel, has_follow_up, front_end.correction)
+        operator, correction = self._front_end.operator(cancel), self._front_end.correction
+        run_turn(self._session, text, operator, cancel, has_follow_up, correction, command)
 
     def _review(self, text: str, cancel: Cancel) -> None:
         with self._session.acting_as(roles.REVIEW):
@@ -461,7 +480,10 @@ class Controller:
 
     def _report(self, outcome: Outcome, at_once: bool = False) -> None:
         if isinstance(outcome, Submit):
-            self._queue.insert(0, (ReviewRequest if outcome.is_review else Verbatim)(outcome.text))
+            kind = ReviewRequest if outcome.is_review else Verbatim
+            self._queue.insert(
+                0, outcome.text if isinstance(outcome.text, Invocation) else kind(outcome.text)
+            )
             self._held = False
         elif isinstance(outcome, Attach):
             outcome = self._attach(outcome.marker)

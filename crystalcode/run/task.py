@@ -10,10 +10,10 @@ from crystalcode.base.encoding import text_of
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.streams import read_all, tell
 from crystalcode.conversation import unmarked
-from crystalcode.engine.contract.commands import is_command
 from crystalcode.run import piped
 
 MAX_TASK_BYTES = 8 * 1024 * 1024
+PIPED = "\n\nFrom standard input:\n"
 _FEEDER_SECONDS = 2.0  # How long we wait for input that a parent holds open.
 _WHOSE_INPUT = (
     "Data waits on standard input, and may not be meant for this run, so nothing was sent. To send it with "
@@ -55,10 +55,8 @@ def read_task(argument: str | None, asks_for_input: bool = False) -> str:
     task, given = (argument or "").strip(), ""
     if task == "-" or not (task or os.isatty(0)):
         task = _standard_input().strip()
-    elif task and not is_command(task):
+    elif task:
         given = (_standard_input() if asks_for_input else _beside_the_task()).strip("\n")
     if not task:
         raise UserError('There is no task. Give one: crystal run "fix the failing test", or pipe it in.')
-    if is_command(task):
-        raise UserError("Slash commands work only in a conversation. Use a flag (crystal run --help).")
-    return unmarked(f"{task}\n\nFrom standard input:\n{wording.fenced(given)}" if given.strip() else task)
+    return unmarked(f"{task}{PIPED}{wording.fenced(given)}" if given.strip() else task)

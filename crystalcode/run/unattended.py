@@ -14,9 +14,10 @@ from crystalcode.engine import Controller
 from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event, Failure, Note, Stop, TurnFinished
-from crystalcode.engine.contract.front_end import FrontEnd, Job, Verbatim
+from crystalcode.engine.contract.front_end import FrontEnd, Invocation, Job, Verbatim
 from crystalcode.engine.contract.operator import Decision, Operator, PlanAnswer, PlanCard, Proposal, Question
 from crystalcode.run.records import JsonTrace
+from crystalcode.run.task import PIPED
 from crystalcode.run.text import QuietTrace, TextTrace
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class _Run(FrontEnd):
             self._trace.crashed()
 
     def perform(self, controller: Controller, task: str, has_tree: bool) -> int:
-        style = self._style
+        style, started = self._style, controller.invocation(task.partition(PIPED)[0])
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                 signal.signal(number, lambda *_: self._cancel.set())
@@ -135,7 +136,7 @@ class _Run(FrontEnd):
 
             self._answer = Answer(style.schema, trace.show)
             task = self._answer.asked_for(task)
-        controller.submit(Verbatim(task))
+        controller.submit(Invocation.of(started.line, task) if started else Verbatim(task))
         if style.keeps_running and self._stop != "interrupted":
             controller.keep_commands_running()
         if has_tree:  # What becomes of it is known only once all else has ended.

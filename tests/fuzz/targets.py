@@ -14,7 +14,7 @@ from crystalcode.base import jsonc
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import ToolCall, ToolResult
 from crystalcode.engine.editing import patch_format
-from crystalcode.engine.library.skills import front_matter
+from crystalcode.engine.library import front_matter
 from crystalcode.engine.shell import hazards, line, readers
 from crystalcode.engine.store import header, reading, records
 from crystalcode.providers import wire
@@ -116,11 +116,14 @@ def selectors(data):
 
 def skills(data):
     try:
-        fields, body = front_matter(_text(data))
+        fields, body = front_matter.split(_text(data))
     except ValueError as error:
         assert "front matter" in str(error)
     else:
-        assert _text(data).rstrip().endswith(body) and all(fields)
+        assert _text(data).rstrip().endswith(body)
+        for key in fields.written:
+            assert isinstance(fields.text(key), str) and all(fields.items(key) or ())
+            assert all(fields.nested(key).written.values())
 
 
 def comments(data):

@@ -50,7 +50,7 @@ AREAS = {
         ),
         "engine.library.manifests:MAX_DESCRIPTION_CHARACTERS": ("Its description", "Skipped, with a note"),
         "engine.library.skills:MAX_SKILL_BYTES": ("A skill", "Cut, with the path of the rest"),
-        "engine.library.skills:MAX_FRONT_MATTER_BYTES": ("Its front matter", "Skipped, with a note"),
+        "engine.library.front_matter:MAX_FRONT_MATTER_BYTES": ("Its front matter", "Skipped, with a note"),
         "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": ("Its description", "Cut"),
         "engine.library.shortcuts:MAX_SHORTCUTS": ("Quick prompts", "The rest are skipped"),
         "engine.library.shortcuts:MAX_SHORTCUT_BYTES": ("One quick prompt", "Refused"),
@@ -266,6 +266,8 @@ UNLISTED = {
     "Stated on its own page, and tried in that feature's tests": """
         engine.store.outputs:MAX_TOTAL_BYTES engine.store.outputs:MAX_FILES
         engine.store.outputs:MAX_AGE_SECONDS engine.extensions.plugins.hooks:MAX_SENT_BACK
+        engine.library.instructions:MAX_IMPORT_HOPS engine.library.instructions:MAX_IMPORTS
+        engine.library.sources:MAX_FOLDER_ENTRIES
     """,
     "The range of a setting or a field, which its error states": """
         engine.config.catalog engine.config.setting engine.config.settings base.values engine.models.script

@@ -376,7 +376,7 @@ TRIALS = {
     "engine.library.skills:MAX_SKILL_BYTES": Trial(
         lambda c, n: skill(c, "d", n), "Cut for length", FAR_BYTES
     ),
-    "engine.library.skills:MAX_FRONT_MATTER_BYTES": Trial(
+    "engine.library.front_matter:MAX_FRONT_MATTER_BYTES": Trial(
         lambda c, n: skill(c, "q" * n), "Skipped.*Finished", 10 * MIB
     ),
     "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": Trial(

@@ -11,6 +11,7 @@ from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.launch import Launch, open_session
 from crystalcode.engine.agent.slips.correction import corrected
 from crystalcode.engine.agent.turn import run_turn
+from crystalcode.engine.commands import from_files
 from crystalcode.engine.commands.table import COMMANDS
 from crystalcode.engine.contract import events
 from crystalcode.engine.contract.budget import Budget
@@ -72,6 +73,12 @@ class Agent:
     def turn(self, *script, text="do it"):
         self.server.script[:] = script
         return run_turn(self.session, text, self, self.cancel)
+
+    def invoke(self, line, *script):
+        """A turn that a skill or a command file begins."""
+        started = from_files.invocation([*from_files.commands(self.session.library, COMMANDS)], line)
+        self.server.script[:] = script
+        return run_turn(self.session, started, self, self.cancel, command=started.line)
 
     def _output(self, line):
         command, words = find([*COMMANDS, *self.session.services.extensions.commands(line)], line)

@@ -41,6 +41,7 @@ class Agent:
         self.thread: Thread = Thread(services.settings.home, log, self.note, self._prompt, self._model_record)
         self.model: ActiveModel = ActiveModel(services.models, self.thread)
         self.emit = emit
+        self.reached: list[str] = []  # The paths that calls have worked on since the last request.
         self._role = role
         self._prompt_revision = services.toolbox.rights_revision
 
@@ -116,6 +117,10 @@ class Agent:
         """A mode's list chooses only among the built-in tools; an agent's is all that it gets."""
         if role is roles.REVIEW and tool.origin and not tool.only_reads:  # Plan's catalog proves nothing.
             return False
+        if role.file:
+            name = tool.spec.name
+            is_listed = role.tools is None or roles.is_named(name, role.tools)
+            return is_listed and role.base in tool.modes and not roles.is_named(name, role.file.denied)
         if role.tools is None or (tool.origin and role is not self._role):
             return role.base in tool.modes
         return tool.spec.name in role.tools or tool.serves_carried
@@ -143,6 +148,14 @@ class Agent:
             self.thread.drop_prompt(keeps_count=True)
         image = self.thread.image if self.model.selection.model.images else None
         return self.thread.prompt()._replace(items=self.thread.items, image=image)
+
+    def take_instructions(self) -> None:
+        """Tells the model of the instructions for the paths that it has reached, unless it has them."""
+        if self.reached:
+            from crystalcode.engine.agent import nested_instructions
+
+            reached, self.reached = self.reached, []
+            nested_instructions.tell(self, reached)
 
     def take_offer(self, offer: Offer) -> None:
         """Only the main agent has modes to change."""

@@ -186,6 +186,7 @@ def _run_as(
     diff = "" if plan is None or isinstance(plan, ToolError) else plan.diff
     _approve(agent, context, Proposal(call, tool.summarize(given), assessment, diff), bool(tool.plan))
     context.on_approved()
+    agent.reached.extend(filter(None, (*assessment.paths, assessment.workdir)))
     if isinstance(plan, ToolError):
         raise plan
     context = context._replace(approved=assessment)
@@ -217,6 +218,10 @@ def _run_as(
 
 
 def _ruled(agent: Agent, context: ToolContext, call: ToolCall, assessment: Assessment) -> Assessment:
+    if (file := agent.role.file) and (file.only or file.never):
+        from crystalcode.engine.agent import narrowed_tools
+
+        narrowed_tools.require_within(context, file, call, assessment)
     if not (rules := agent.services.rules.rules):
         return assessment
     from crystalcode.engine.approvals import rulings

@@ -47,11 +47,24 @@ _IN_A_TREE = (
 )
 
 
+def _listed_model(parent: Agent, wanted: str) -> str | None:
+    """Another model of the session's provider, by its id or by an alias such as `haiku`, if there is one."""
+    own = parent.model.selection
+    names = [own.name, *parent.services.models.catalog.models(own.endpoint.provider)]
+    aliased = (name for name in names if f"claude-{wanted.lower()}-" in name)
+    found = wanted if wanted in names else next(aliased, None)
+    return None if found == own.name else found
+
+
 def _model_for(parent: Agent, role: Role) -> Json:
     """The agent's own choices over the parent's. Another model does not inherit the parent's tuning."""
     read, target = partial(role.stored, settings=parent.settings), parent.model.target
     parents = {"provider": target.provider, "model": target.model}
     name, own = read(role.model.model), auxiliary.tuning_of(role.model, read)._asdict()
+    if role.file:
+        name = _listed_model(parent, role.file.model)
+        if name or role.file.effort in parent.model.selection.gears:
+            own["thinking"] = role.file.effort or None
     named = {"provider": read(role.model.provider) or (name and target.provider), "model": name}
     if any(named.values()) and named != parents:
         return named | own
@@ -84,7 +97,8 @@ def _claim(parent: Agent, role: Role, arguments: Json) -> tuple[str, Json]:
         raise ToolError("As many children as are allowed are at work in the background. Wait for a report.")
     label = arguments["label"][:MAX_LABEL_CHARACTERS]
     claimed = {"model": _model_for(parent, role), **(record or {}), "agent": role.name, "label": label}
-    if arguments.get("worktree") and not record:
+    is_isolated = role.file and role.file.has_work_tree and not parent.only_plans
+    if (arguments.get("worktree") or is_isolated) and not record:
         if parent.only_plans:
             raise ToolError("Nothing changes in this mode, so no work tree is made. Leave worktree out.")
         words = re.findall(r"[a-z0-9]+", label.lower()[:_BRANCH_CHARACTERS])

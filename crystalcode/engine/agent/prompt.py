@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import ToolError
 from crystalcode.base.repository import git_root
 from crystalcode.conversation import well_formed
+from crystalcode.engine.tools import delegation
 
 if TYPE_CHECKING:
     from crystalcode.engine.agent.agent import Agent
@@ -39,7 +41,8 @@ def _environment(agent: Agent) -> str:
 
 
 def _skills(agent: Agent) -> str:
-    skills = agent.library.skills.values() if any(t.kind == "skill" for t in agent.tools().values()) else ()
+    has_tool = any(tool.kind == "skill" for tool in agent.tools().values())
+    skills = agent.library.skills_for_model.values() if has_tool else ()
     listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in skills)
     return _section(
         "Skills", listed and f"When a task fits one, load it with the skill tool before you start.{listed}"
@@ -47,7 +50,7 @@ def _skills(agent: Agent) -> str:
 
 
 def _instructions(agent: Agent) -> str:
-    text = agent.library.instructions
+    text = agent.library.instructions.text
     order = "Follow these. Later files outrank earlier ones, and the user's messages outrank all."
     return _section("Workspace instructions", text and f"{order}\n\n{text}")
 
@@ -76,7 +79,7 @@ SLOTS: dict[str, Callable[[Agent], str]] = {
     ),
     "skills": _skills,
     "instructions_section": _instructions,
-    "instructions": lambda agent: agent.library.instructions,
+    "instructions": lambda agent: agent.library.instructions.text,
     "directories": _directories,
     "disabled_tools": _disabled,
     "model_info": lambda agent: (
@@ -142,8 +145,19 @@ def build(agent: Agent) -> str:
     return hooks.prompt(agent.role.base, text, agent.thread.cancel) if hooks else text
 
 
+def _preloaded(agent: Agent, names: Sequence[str]) -> Iterator[str]:
+    for name in names:
+        try:
+            yield agent.masker.masked(delegation.skill_text(agent, name))
+        except (ToolError, OSError):
+            agent.note(f"The agent {agent.role.name} goes without the skill {name}, which it cannot load.")
+
+
 def _body(agent: Agent) -> str:
     role = agent.role
+    if role.file:  # It was not written for us, so its braces are no placeholders.
+        blocks = _filled(agent, "\n\n".join("{{" + name + "}}" for name in _CUSTOM_BLOCKS), {})
+        return well_formed("\n\n".join([role.prompt, *_preloaded(agent, role.file.skills), blocks]))
     if role.entry is None:
         return render(agent, role.prompt)
     named = set(re.findall(r"\{\{ *(\w+) *\}\}", role.prompt.lower()))

@@ -43,11 +43,13 @@ def run_turn(
     cancel: Cancel,
     follow_up: Callable[[], object] = lambda: False,
     correction: Callable[[], str] = lambda: "",
+    command: str = "",
 ) -> TurnFinished:
     """Runs one turn. While `follow_up` says that a message waits, it ends after the current calls.
 
     When the model is done, a plugin, a pursuit or text from `correction` may send it back to work. With
-    empty `text`, the turn begins with the reports of children that have ended.
+    empty `text`, the turn begins with the reports of children that have ended. `command` is the line
+    with which `text` starts a skill or a command file.
     """
     if agent.services.rules.refresh():
         agent.thread.drop_prompt(keeps_count=True)
@@ -75,7 +77,11 @@ def run_turn(
         goads.append(run.next_message)
 
     def attach() -> None:
-        if "@" in text and is_typed:
+        if command:
+            from crystalcode.engine.agent import invocation
+
+            invocation.attach(agent, command, operator, cancel, budget)
+        elif "@" in text and is_typed:
             from crystalcode.engine.agent import mentions
 
             mentions.attach(agent, text, operator, cancel, budget)
@@ -94,7 +100,7 @@ def run_turn(
         if hooks:
             text = hooks.user_message(text, cancel) if is_typed else text
             hooks.turn_started(text, cancel)
-        agent.thread.request_text = text
+        agent.thread.request_text, agent.thread.command_text = text, ""
         loop = TurnLoop(agent, text, operator, cancel, budget, is_to_end, partial(_news, agent))
         stop = loop.run(attach, next_message)
     except Refused as error:

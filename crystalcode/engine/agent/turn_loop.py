@@ -216,8 +216,10 @@ class TurnLoop:
     def _round(self) -> Stop | None:
         """One request and the calls that it brings. None if the turn goes on."""
         self.cancel.check()
-        if not self.budget.take(model_calls=1):
+        file = self.agent.role.file
+        if (file and self.model_calls == file.max_turns) or not self.budget.take(model_calls=1):
             return "model_call_limit_reached"
+        self.agent.take_instructions()
         self._tell_news()
         hooks = None if self.agent.parent else self.agent.services.extensions.hooks
         if hooks and (added := hooks.added_message(self.cancel)):

@@ -32,7 +32,7 @@ class Deed(Record):
     name: str = ""  # Of an agent or a skill.
 
 
-def _deed(tool: Tool, call: ToolCall, assessment: Assessment) -> Deed:
+def deed_of(tool: Tool, call: ToolCall, assessment: Assessment) -> Deed:
     given, command = wire.arguments_object(call.arguments), ""
     if (
         assessment.sandbox
@@ -139,7 +139,7 @@ def _is_allowed(
 def applied(context: ToolContext, rules: Sequence[Rule], call: ToolCall, found: Assessment) -> Assessment:
     """The assessment, marked with what a rule demands or allows. Raises ToolError if one denies the call."""
     tool, fence = context.agent.known_tools[call.name], context.fence
-    deed = _deed(tool, call, found)
+    deed = deed_of(tool, call, found)
     holding = [*filter(None, _restrictions(rules, fence, deed))]
     if deed.command and not found.is_typing and fence.path_rules and fence.path_rules.closes_reading:
         try:

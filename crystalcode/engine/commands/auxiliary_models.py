@@ -129,7 +129,7 @@ def _extended(call: Call[Session]) -> str:
 def _agents(call: Call[Session]) -> Output:
     session, (verb, rest) = call.session, call.split()
     if verb in SWITCH:
-        flip(call, Settings.agents)
+        save(session, {Settings.agents: call.word(values.switch)})
     elif verb == "concurrency":
         save(session, {Settings.agents_at_once: rest.word(Settings.agents_at_once.read)})
     elif verb in ("model", *_TUNINGS):
@@ -141,11 +141,13 @@ def _agents(call: Call[Session]) -> Output:
     rows = []
     for agent in session.library.agents.values():
         chosen = [agent.stored(setting, session.settings) for setting in filter(None, agent.model)]
-        if not agent.stored(agent.model.model, session.settings):
+        if agent.file and agent.file.model not in ("", "inherit"):
+            chosen.insert(0, f"{agent.file.model} if listed")
+        elif not agent.stored(agent.model.model, session.settings):
             chosen.insert(0, "the session's")
         rows.append((agent.name, " ".join(map(str, filter(None, chosen))), agent.description))
-    settings = session.settings
-    state = f"Agents are {'on' if settings.agents else 'off'}; {settings.agents_at_once} run at once."
+    settings, are_on = session.settings, session.library.offers_agents
+    state = f"Agents are {'on' if are_on else 'off'}; {settings.agents_at_once} run at once."
     return [state, Table(("Agent", "Model", "For"), rows)]
 
 
@@ -153,6 +155,8 @@ def _configure_agent(field: str, name: str, call: Call[Session]) -> None:
     session = call.session
     if (agent := session.library.agents.get(name)) is None:
         raise UserError(f"Name an agent: {', '.join(session.library.agents)}.")
+    if agent.file:
+        raise UserError(f"Set that agent's model and effort in {session.fence.shown(agent.file.path)}.")
     group = agent.model
     changes: dict[Setting[Any], Any]
     if field == "model":

@@ -105,6 +105,7 @@ def _hooks(call: Call[Session]) -> Output:
     session, extensions = call.session, call.session.services.extensions
     if call.words:
         call.word(values.one_of("reload"))
+        session.reload()
         extensions.load(
             call.cancel, call.dialogue, ("hooks", *["mcp"] * bool(extensions.withheld.get("mcp")))
         )

@@ -11,7 +11,7 @@ from crystalcode.base.wording import printable, some
 from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Submit, tree
-from crystalcode.engine.library import instructions, texts
+from crystalcode.engine.library import texts
 
 _GIT_SECONDS = 60
 _NAMED_NEW_FILES = 50
@@ -30,7 +30,7 @@ def _remember(call: Call[Session]) -> Output:
     text, is_project = printable(well_formed(unmarked("".join(call.words)))).strip(), True
     if flag := re.match(r"(?i)--(user|project)(\s+|$)", text):
         text, is_project = text[flag.end() :], flag[1].lower() == "project"
-    slots = instructions.read(fence, session.settings, not session.library.project, lambda _: None)
+    slots = session.library.slots_now()
     slot = remembering.target(slots, is_project)
     if not text:
         own = remembering.target(slots, is_project=False).path

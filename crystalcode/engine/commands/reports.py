@@ -109,7 +109,7 @@ def _status(call: Call[Session]) -> Output:
                 ("Tool sets", settings.tool_sets and sum(bool(each.tools) for each in host.sets)),
                 ("Plugins", settings.plugins and len(host.plugins.loaded if host.plugins else ())),
                 ("MCP servers", settings.mcp and len(host.servers.open if host.servers else ())),
-                ("Agents", settings.agents),
+                ("Agents", session.library.offers_agents),
                 ("Microcompaction", settings.micro),
                 ("Theme", settings.theme),
             ],

@@ -32,6 +32,7 @@ def compact(agent: Compactable, cause: Cause, cancel: Cancel, request: str = "",
     `wish` is what the user wants the summary to keep.
     """
     manual, before, text = cause in ("manual", "full"), agent.thread.context_tokens(), ""
+    request = request and f"{request}\n\n{agent.thread.command_text}".removesuffix("\n\n")
     agent.emit(Compacting(manual))
     try:
         made = planned(agent, agent.thread.items, cause, cancel, request, wish)

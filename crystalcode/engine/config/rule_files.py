@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Literal
 
 from crystalcode.base import document, repository
@@ -54,8 +55,11 @@ def places(home: Home, workspace: str) -> list[RuleFile]:
 
 def loaded(file: RuleFile) -> RuleFile:
     try:
-        is_blank = not repository.contents(file.path, 64).strip() and os.path.getsize(file.path) < 64
-        return file._replace(root=document.load(os.devnull + "/" if is_blank else file.path))
+        data = repository.contents(file.path).replace(b"\0", b"")  # UTF-16 has one in each letter.
+        is_whole = len(data) * 2 >= os.path.getsize(file.path)
+        # A project's own config is mostly about other things, and its reader names its faults.
+        has_rules = re.search(rb"(?i)permission|deny|ask|\\u" if file.scope == "tightening" else rb"\S", data)
+        return file._replace(root=document.load(file.path if has_rules or not is_whole else f"{os.devnull}/"))
     except UserError as error:
         return file._replace(problem=str(error))
     except OSError:

@@ -180,7 +180,9 @@ class Settings:
     project_mcp_approval = Setting(
         "mcpToolApproval.project", "host", _APPROVER, "The same for a project's servers"
     )
-    agents = Setting("agents.enabled", False, values.switch, "Offer child agents")
+    agents: Setting[bool | None] = Setting(
+        "agents.enabled", None, values.switch, "Offer child agents; unset, only if there are Markdown agents"
+    )
     agents_at_once = Setting(
         "agents.maxConcurrent", 4, values.count(1, MAX_AGENTS_AT_ONCE), "How many run side by side"
     )

@@ -111,6 +111,7 @@ class Command(Record):
     replaces: bool = False  # It opens another conversation, so it stops a turn instead of being refused.
     raw: bool = False  # Its one word is all that follows the verb, with its quotes and spacing.
     menu: Callable[[Any, list[str]], Menu | None] | None = None  # A picker in place of those words' output.
+    is_file: bool = False  # It is a skill or a command file, whose arguments only its hint explains.
 
     def words_in(self, text: str) -> list[str]:
         """Where its arguments name a path or a dir, words are read as terminals quote a dropped file."""
@@ -127,9 +128,10 @@ class Command(Record):
 
 def is_command(line: str, commands: Callable[[], Sequence[Command]] = tuple) -> bool:
     """A message may well start with a path: /usr/bin/env, or /tmp if that exists and names no command."""
-    if not (match := re.match(r"/([A-Za-z][\w-]*)(?:\s+(\S)|\s*$)", line.lstrip())):
+    if not (match := re.match(r"/(\w[\w.:-]*)(?:\s+(\S)|\s*$)", line.lstrip())):
         return False
-    is_about_a_path = match[2] and os.path.lexists(f"/{match[1]}")
+    is_usual = re.fullmatch(r"[A-Za-z][\w-]*(:[\w-]+)*", match[1])
+    is_about_a_path = not is_usual or (match[2] and os.path.lexists(f"/{match[1]}"))
     return not is_about_a_path or any(match[1].lower() in command.names for command in commands())
 
 

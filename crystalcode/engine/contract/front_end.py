@@ -32,6 +32,18 @@ class ReviewRequest(Verbatim):
     """One whose turn has only the tools that read."""
 
 
+class Invocation(Verbatim):
+    """One that starts a skill or a command file."""
+
+    line: str  # The command and its arguments, without what a front end has added after them.
+
+    @classmethod
+    def of(cls, line: str, message: str = "") -> Invocation:
+        made = cls(message or line)
+        made.line = line
+        return made
+
+
 JobKind = Literal["launch", "turn", "shell", "command"]
 
 

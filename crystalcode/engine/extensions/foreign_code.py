@@ -17,6 +17,7 @@ from crystalcode.engine.extensions import digests
 from crystalcode.engine.extensions.command_hooks import handlers
 from crystalcode.engine.extensions.consent import Code
 from crystalcode.engine.library import manifests
+from crystalcode.engine.library.skills import Skill
 
 _TOP = "$(git rev-parse --show-toplevel)"
 
@@ -64,4 +65,21 @@ def in_settings(home: Home, files: Sequence[RuleFile]) -> Iterator[Code]:
             "".join(f"\n  {each}" for each in runs),
             owner,
             True,
+        )
+
+
+def command_digest(command: Skill) -> str:
+    """Consent is to a file's inline commands and its allowed tools, so its prose may change."""
+    return digests.of([command.inline, command.allowed_tools], (), "")
+
+
+def in_commands(home: Home, workspace: str, commands: Sequence[Skill]) -> Iterator[Code]:
+    root = trust.project_root(home, workspace)
+    owner = repository.main_root(root)
+    for each in commands:
+        runs = [f"runs {line}" for line in each.inline]
+        runs += [f"allows {', '.join(each.allowed_tools)}"] * bool(each.allowed_tools)
+        key, said = os.path.relpath(each.path, root), "".join(f"\n  {line}" for line in runs)
+        yield Code(
+            "commands", "command", f"/{each.name}", each.path, key, command_digest(each), said, owner, True
         )

@@ -118,11 +118,20 @@ class Extensions:
     def _foreign_code(self) -> list[Code]:
         host = self._host
         files = [file for file in host.rules.files if file.scope == "personal" or host.library.project]
-        if not any(file.is_foreign for file in files):
+        commands = [
+            each
+            for each in host.library.commands.values()
+            if each.is_project and (each.inline or each.allowed_tools)
+        ]
+        if not (commands or any(file.is_foreign for file in files)):
             return []
         from crystalcode.engine.extensions import foreign_code
 
-        return [*foreign_code.in_settings(host.settings.home, files)]
+        home = host.settings.home
+        return [
+            *foreign_code.in_settings(home, files),
+            *foreign_code.in_commands(home, host.fence.workspace, commands),
+        ]
 
     def _review(self, kinds: Collection[str], dialogue: Dialogue | None) -> None:
         """Finds out which code may run, with at most one card."""
@@ -140,16 +149,16 @@ class Extensions:
             kind: {c.name for c in present if c.kind == kind and c not in allowed} for kind in kinds
         }
 
-    def _digest_agreed(self, place: str) -> str:
+    def digest_agreed(self, place: str) -> str:
         return next((code.digest for code in self._agreed if code.place == place), "")
 
-    def is_agreed(self, path: str) -> bool:
+    def _is_agreed(self, path: str) -> bool:
         """Whether the operator has agreed to the code in one of another agent's files."""
-        return bool(self._digest_agreed(path))
+        return bool(self.digest_agreed(path))
 
     def _require_unchanged(self, entry: ManifestEntry) -> None:
         """Raises ToolError if a set of programs, which are read anew at each call, has changed."""
-        if agreed := self._digest_agreed(entry.folder):
+        if agreed := self.digest_agreed(entry.folder):
             from crystalcode.engine.extensions import digests
 
             if digests.of_entry(entry, self._host.fence.workspace) != agreed:
@@ -161,12 +170,14 @@ class Extensions:
     def _take_up_settings(self) -> None:
         """Takes up the allow rules and the command hooks that may be used."""
         files = [file for file in self._host.rules.files if file.root and file.scope != "tightening"]
-        self._host.rules.agree_to([file.path for file in files if self.is_agreed(file.path)])
+        self._host.rules.agree_to([file.path for file in files if self._is_agreed(file.path)])
         off = {file.scope for file in files if file.root and file.root["disableAllHooks"].value is True}
         self._hooked = [
             file
             for file in files
-            if file.root and file.root["hooks"].present and (file.scope == "own" or self.is_agreed(file.path))
+            if file.root
+            and file.root["hooks"].present
+            and (file.scope == "own" or self._is_agreed(file.path))
             if off.isdisjoint(_SILENCED_BY[file.scope])
         ]
 
@@ -176,7 +187,7 @@ class Extensions:
             from crystalcode.engine.extensions.command_hooks import hooks
 
             plugins = self.plugins.hooks if self.plugins else None
-            self.command_hooks = hooks.load(self._host, plugins, self._hooked, self._digest_agreed)
+            self.command_hooks = hooks.load(self._host, plugins, self._hooked, self.digest_agreed)
             self.command_hooks.begin(cancel, earlier)
 
     def _scan(self, kind: Kind) -> list[ManifestEntry]:
@@ -220,7 +231,7 @@ class Extensions:
     def _digest(self, entry: ManifestEntry) -> str:
         """Empty for what needs no consent."""
         if entry.source != "project" or not (
-            self._host.settings.workspace_trust or self.is_agreed(entry.folder)
+            self._host.settings.workspace_trust or self._is_agreed(entry.folder)
         ):
             return ""
         from crystalcode.engine.extensions import consent

@@ -10,7 +10,8 @@ from crystalcode.base.encoding import detect
 from crystalcode.base.errors import UserError, reason
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.config.trust import project_root
-from crystalcode.engine.library.instructions import MAX_RULE_CHARACTERS, Slot, is_prose
+from crystalcode.engine.library.instructions import MAX_RULE_CHARACTERS, Slot
+from crystalcode.engine.library.sources import is_prose
 from crystalcode.engine.workspace.fence import Fence, inside
 
 _BULLET = r"[-*+]\s+"
@@ -31,7 +32,9 @@ def holder(slots: list[Slot], text: str, is_project: bool) -> str:
 def target(slots: list[Slot], is_project: bool) -> Slot:
     """The project's nearest file that is read, or the user's first. With none, the one to begin."""
     own = [slot for slot in slots if slot.is_project == is_project]
-    if found := [slot for slot in own if slot.path]:
+    read = [slot for slot in own if slot.path]
+    shared = [slot for slot in read if slot.path.endswith("/.claude/CLAUDE.md")]
+    if found := [slot for slot in read if not slot.is_extra] or shared:
         return found[-1] if is_project else found[0]
     if not own:
         raise UserError("This run reads no instructions of the project. Use /remember --user.")
@@ -47,7 +50,11 @@ def add(fence: Fence, settings: Settings, slots: list[Slot], slot: Slot, text: s
     if leaves or not is_prose(real) or fence.is_credential(real):
         raise UserError(f"{name} links to {real}, so nothing was added. Edit that file yourself.")
     point = "- " * (not re.match(_BULLET, text)) + re.sub(r"\n(?=.)", "\n  ", text)
-    used = sum(len(each.text) for each in slots if each.is_rule) if slot.is_rule else len(slot.text)
+    used = (
+        sum(len(each.text) for each in slots if each.is_rule and not each.globs)
+        if slot.is_rule
+        else len(slot.text)
+    )
     if used + len(point) + 2 > MAX_RULE_CHARACTERS:
         raise UserError(
             f"Instructions are cut at {MAX_RULE_CHARACTERS:,} characters, so nothing was added. "

@@ -18,6 +18,31 @@ from crystalcode.engine.library.manifests import AGENTS, Kind, ManifestEntry
 AGENT_FIELDS = agent_settings("")  # As they stand in an agent.json.
 
 
+class AgentFile(Record):
+    """What a Markdown agent says besides its prompt and its tools."""
+
+    path: str
+    denied: tuple[str, ...]  # Tools.
+    only: tuple[str, ...]  # If its list narrows a tool, as `Bash(git *)` does: that list, as rules.
+    never: tuple[str, ...]  # Rules for calls that it may not make.
+    model: str
+    effort: str
+    max_turns: int | None
+    skills: tuple[str, ...]
+    has_work_tree: bool
+    unsupported: tuple[str, ...]  # Its fields that have no effect.
+
+
+def is_named(tool: str, names: tuple[str, ...]) -> bool:
+    """A name may end in `*`, and that of an MCP server stands for all its tools."""
+    return any(
+        tool == name
+        or (name.endswith("*") and tool.startswith(name[:-1]))
+        or (name.startswith("mcp__") and name.count("__") == 1 and tool.startswith(f"{name}__"))
+        for name in names
+    )
+
+
 class Role(Record):
     name: str
     description: str
@@ -26,10 +51,11 @@ class Role(Record):
     entry: ManifestEntry | None = None
     model: AuxiliarySettings = AGENT_FIELDS
     reads_only: bool = False
+    file: AgentFile | None = None
 
     @property
     def title(self) -> str:
-        return self.name if self.entry else self.name.capitalize()
+        return self.name if self.entry or self.file else self.name.capitalize()
 
     @property
     def base(self) -> str:
@@ -38,7 +64,7 @@ class Role(Record):
 
     def stored(self, setting: Setting[Any] | None, settings: Settings) -> Any:
         """A member of `model`: from a custom agent's manifest, or for a built-in one from config.json."""
-        if setting is None:
+        if setting is None or self.file:
             return None
         return setting.find(self.entry.root) if self.entry and self.entry.root else settings[setting]
 
@@ -84,12 +110,19 @@ def _role(
     return Role(entry.name, entry.description, prompt, tools, entry, reads_only=not writes)
 
 
+def _is_ours(entry: ManifestEntry) -> bool:
+    """A folder with neither of our two files may only group Markdown agents."""
+    names = {name.lower() for name in manifests.listing(entry.folder)} if entry.problem else set()
+    is_group = "/agents/" in entry.folder and any(name.endswith(".md") for name in names)
+    return not is_group or not names.isdisjoint((AGENTS.manifest, "prompt.md"))
+
+
 def load(
     kind: Kind, home: Home, project: str | None, tool_writes: Mapping[str, bool], note: Callable[[str], None]
 ) -> dict[str, Role]:
     """The built-in ones, then the enabled custom ones, by lower-case name."""
     roles = dict(BUILT_IN_AGENTS if kind is AGENTS else MODES)
-    for entry in manifests.usable(kind, manifests.scan(kind, home, project), note):
+    for entry in manifests.usable(kind, [*filter(_is_ours, manifests.scan(kind, home, project))], note):
         try:
             if entry.enabled:
                 roles[entry.name.lower()] = _role(kind, entry, tool_writes, note)

@@ -34,6 +34,7 @@ class Thread:
         self.lock = threading.RLock()
         self.cancel = Cancel()  # The running turn's.
         self.request_text = ""  # The running turn's message.
+        self.command_text = ""  # What that stands for, if it starts a skill or a command file.
         self._home = home
         self._build_prompt = build_prompt
         self._describe_model = describe_model

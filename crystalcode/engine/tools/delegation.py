@@ -7,19 +7,22 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from crystalcode.base import disk
 from crystalcode.base.errors import ToolError
+from crystalcode.base.wording import one_line
 from crystalcode.conversation import Json, ToolSpec
+from crystalcode.engine.config.trust import project_root
 from crystalcode.engine.library import skills
 from crystalcode.engine.library.manifests import listing
 from crystalcode.engine.library.roles import Role
+from crystalcode.engine.library.skills import Skill
 from crystalcode.engine.store.reading import Exchange
 from crystalcode.engine.tool import BOOLEAN, STRING, AgentView, Past, Tool, ToolContext, harmless, schema
 from crystalcode.providers import wire
 
 MAX_SKILL_FILES_NAMED = 50
 _CARRIED = "- Skill in use: "
-
+_NOT_RUN = "\nIts commands, written as !`command`, have not run. Run those whose output you need."
+_DESCRIPTIONS_CHARACTERS, _LEAST_DESCRIPTION_CHARACTERS = 16_000, 60
 _SKILL_CHARACTERS = 100_000  # Instructions are of no use in part.
 
 
@@ -28,15 +31,25 @@ def agents_for(parent: AgentView) -> dict[str, Role]:
     return {name: role for name, role in roles.items() if name != "work" or parent.role.base == "work"}
 
 
-def _skill_text(agent: AgentView, name: str) -> str:
-    """A skill as the model is given it. Raises ToolError or OSError."""
-    known = agent.library.skills
-    if (skill := known.get(name.strip().lower())) is None:
-        raise ToolError(f"There is no such skill. Use one of: {', '.join(known)}.")
-    try:
-        _, body = skills.front_matter(disk.read_text(skill.path, skills.MAX_SKILL_BYTES))
-    except ValueError as error:
-        raise ToolError(f"The skill cannot be loaded: {error}.") from None
+def _agents_listed(parent: AgentView) -> str:
+    """However many agents there are, their descriptions share one budget."""
+    roles = agents_for(parent)
+    room = max(_LEAST_DESCRIPTION_CHARACTERS, _DESCRIPTIONS_CHARACTERS // len(roles))
+    return "".join(
+        f"\n{name}: {one_line(role.description, room) if role.file else role.description}"
+        for name, role in roles.items()
+    )
+
+
+def variables_for(agent: AgentView, skill: Skill) -> dict[str, str]:
+    return {
+        "CLAUDE_SKILL_DIR": os.path.dirname(skill.path),
+        "CLAUDE_PROJECT_DIR": project_root(agent.settings.home, agent.fence.workspace),
+        "CLAUDE_SESSION_ID": agent.root.thread.log.id,
+    }
+
+
+def whereabouts(skill: Skill) -> str:
     folder = os.path.dirname(skill.path)
     names = [
         f"{name}/" if os.path.isdir(f"{folder}/{name}") else name
@@ -44,11 +57,26 @@ def _skill_text(agent: AgentView, name: str) -> str:
         if name.lower() != "skill.md"
     ]
     beside = f"\nBeside it: {', '.join(names[:MAX_SKILL_FILES_NAMED])}" if names else ""
-    return f"Skill {skill.name}. Its paths are relative to {folder}{beside}\n\n{body}"
+    return f"Skill {skill.name}. Its paths are relative to {folder}{beside}"
+
+
+def skill_text(agent: AgentView, name: str) -> str:
+    """A skill as the model is given it. Raises ToolError or OSError."""
+    from crystalcode.engine.library.expansion import Expansion
+
+    known = agent.library.skills_for_model
+    if (skill := known.get(name.strip().lower())) is None:
+        raise ToolError(f"There is no such skill. Use one of: {', '.join(known)}.")
+    try:
+        skill = skill.as_it_is_now(agent.root.fence)
+        body = Expansion(skill, None, variables_for(agent, skill)).text(skill.body)
+    except ValueError as error:
+        raise ToolError(f"The skill cannot be loaded: {error}.") from None
+    return f"{whereabouts(skill)}{_NOT_RUN * bool(skill.inline)}\n\n{body}"
 
 
 def _skill(context: ToolContext, arguments: Json) -> str:
-    text = _skill_text(context.agent, arguments["name"])
+    text = skill_text(context.agent, arguments["name"])
     skill = context.agent.library.skills[arguments["name"].strip().lower()]
     room = context.room(_SKILL_CHARACTERS)
     if len(text) <= room and os.path.getsize(skill.path) <= skills.MAX_SKILL_BYTES:
@@ -72,7 +100,7 @@ def _skills_in_use(agent: AgentView, past: Past) -> Iterator[str]:
     for name in (name for name in dict.fromkeys(names) if name not in _names(past.staying)):
         body = ""
         with suppress(ToolError, OSError):
-            body = agent.masker.masked(_skill_text(agent, name))
+            body = agent.masker.masked(skill_text(agent, name))
         if body and len(body) <= room:
             room -= len(body)
             yield f"{_CARRIED}{name} (below)\n{body}"
@@ -99,10 +127,8 @@ TOOLS = (
         lambda context, arguments: context.delegate(context, arguments),
         kind="task",
         for_children=False,
-        offered=lambda agent: agent.settings.agents and bool(agents_for(agent)),
-        more=lambda agent: "".join(
-            f"\n{name}: {role.description}" for name, role in agents_for(agent).items()
-        ),
+        offered=lambda agent: agent.library.offers_agents,
+        more=_agents_listed,
     ),
     Tool(
         ToolSpec("skill", "Load a listed skill's instructions.", schema({"name": STRING})),
@@ -112,6 +138,6 @@ TOOLS = (
         kind="skill",
         own_room=_SKILL_CHARACTERS,
         carry=_skills_in_use,
-        offered=lambda agent: agent.settings.skills and bool(agent.library.skills),
+        offered=lambda agent: agent.settings.skills and bool(agent.library.skills_for_model),
     ),
 )

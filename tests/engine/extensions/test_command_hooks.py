@@ -233,3 +233,14 @@ def test_the_doctor_says_what_is_in_use_what_waits_and_what_is_not_supported(pro
     assert "settings.local.json: 1 deny or ask rule, in use" in said
     assert "settings.json: 1 allow rule and 1 hook, not in use until you agree" in said
     assert "not supported: PreCompact hooks, env, permissions.defaultMode" in said
+
+
+def test_a_command_file_that_changes_in_a_session_loses_its_consent(product, server):
+    product.write(".claude/commands/go.md", "Do !`touch agreed`")
+    server.otherwise = Say("Fine.")
+    with open_screen(product, *FULL, "--claude-config", "on") as terminal:
+        say(terminal, "/go", "Fine.")
+        product.write(".claude/commands/go.md", "Do !`touch changed`")
+        say(terminal, "/clear", "New session")
+        say(terminal, "/go", "have not agreed")
+    assert [path.name for path in product.workspace.glob("[a-z]*")] == ["agreed"]

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from crystalcode.engine.library import shortcuts, skills
+from crystalcode.engine.library import shortcuts
 from tests.support.dialects import Say
 
 
@@ -13,24 +13,6 @@ def skill(description, name="x"):
 
 def system(agent):
     return agent.session.request().system
-
-
-@pytest.mark.parametrize(
-    "written",
-    [
-        "Use it: well",
-        '"Use it: well" # c',
-        "'Use it: well'",
-        ">-\n  Use it:\n  well",
-        "|\n  Use it:\n\n  well",
-        "Use it:\n  well",
-    ],
-)
-def test_front_matter_scalars(written):
-    fields, body = skills.front_matter(
-        f"---\nmeta:\n  description: no\nDescription: {written}\nname: a\n--- \nText"
-    )
-    assert (fields["description"].split(), fields["name"], body) == (["Use", "it:", "well"], "a", "Text")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +38,7 @@ def test_skills_come_from_every_folder_and_a_broken_one_is_named(product, open_a
         for name in (f"s{number}", "shared"):
             (folder / name).mkdir(parents=True)
             (folder / name / "SKILL.md").write_text(skill(f"from {number}"))
-    product.save("skill/broken/SKILL.md", "no front matter")
+    product.save("skill/broken/SKILL.md", "---\nname: never closed")
     product.save("skill/s4/notes.txt", "more")
     (product.workspace / ".agents").symlink_to(product.user / ".agents")
     agent = open_agent("default")
@@ -64,7 +46,7 @@ def test_skills_come_from_every_folder_and_a_broken_one_is_named(product, open_a
         *"01234567",
         "7",
     ] and "Body of" not in system(agent)
-    assert "broken/SKILL.md: it does not start" in agent.notes and "it links to" in agent.notes
+    assert "broken/SKILL.md: no line of ---" in agent.notes and "it links to" in agent.notes
     assert "Beside it: notes.txt" in agent.succeeds("skill", name="s4")
     agent.succeeds("read", path="~/.crystal/skill/s4/notes.txt")
     product.configure(skills=False)
@@ -213,7 +195,7 @@ def test_a_custom_mode_gets_background_commands(product, server):
 
 def test_a_broken_project_skill_still_replaces_the_homes(product, open_agent):
     product.save("skills/tidy/SKILL.md", skill("Home's"))
-    product.write(".crystal/skills/tidy/SKILL.md", "No front matter.")
+    product.write(".crystal/skills/tidy/SKILL.md", "---\nNo end.")
     agent = open_agent()
     assert "Home's" not in system(agent) and "Skipped the skill" in agent.notes
 
