@@ -124,7 +124,10 @@ _INTERACTIVE = (
 )
 MESSAGE = "[--] [<message>]"
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
-MCP = f"{MANAGING[:-1]} | add <word>... | add-json <name> <json> | remove <name>)"
+MCP = (
+    f"{MANAGING[:-1]} | add <word>... | add-json <name> <json> | remove <name>"
+    " | login <name> | logout <name>)"
+)
 SESSIONS = "[(list | search [--] <word>... | show <id> | export <id> [<file>] | delete <id>...)]"
 SHELLS = "(bash | zsh | fish)"
 _LISTING = (
@@ -145,6 +148,7 @@ MCP_ADDING = (
     Flag("--client-id", "id", "Your OAuth client's id there."),
     Flag("--callback-port", "port", "The port that this client is registered with."),
 )
+_NO_BROWSER = Flag("--no-browser", "", "For login: only show the address to open.")
 _SCOPE = Flag(
     "--scope",
     "place",
@@ -211,7 +215,7 @@ COMMANDS = {
     "undo": Usage("<session-id>", "Take back the file changes of that session's last turn.", (_HOME,)),
     "tools": Usage(MANAGING, "Manage the tool sets.", _OVERLAID),
     "plugins": Usage(MANAGING, "Manage the plugins.", _OVERLAID),
-    "mcp": Usage(MCP, "Manage the MCP servers.", (*_OVERLAID, _SCOPE, *MCP_ADDING)),
+    "mcp": Usage(MCP, "Manage the MCP servers.", (*_OVERLAID, _SCOPE, *MCP_ADDING, _NO_BROWSER)),
     "promptsets": Usage(MANAGING, "Manage the prompt sets.", _LISTING),
     "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
     "xtal": Usage("<verb> ...", "Work on crystal structures. Needs the xtal extra."),

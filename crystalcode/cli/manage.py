@@ -40,6 +40,11 @@ def run(command: str, given: dict[str, Any]) -> str:
 
         if "add" in given or "add-json" in given:
             return mcp_entries.add(given)
+        if "login" in given or "logout" in given:
+            from crystalcode.cli import sign_in
+
+            sign_in.run(given)
+            return ""
         if "remove" in given:
             return mcp_entries.remove(given)
         if "<name>" in given:

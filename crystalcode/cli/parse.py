@@ -26,7 +26,7 @@ _SESSION_ACTIONS = {
 }
 _MCP_ACTIONS = {
     "list": ("only flags", 0, 0),
-    **dict.fromkeys(("show", "enable", "disable", "remove"), ("one name", 1, 1)),
+    **dict.fromkeys(("show", "enable", "disable", "remove", "login", "logout"), ("one name", 1, 1)),
     "add": ("a name, and then -- and a command, or an address", 1, sys.maxsize),
     "add-json": ("a name and an entry in JSON", 2, 2),
 }

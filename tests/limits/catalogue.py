@@ -201,6 +201,7 @@ AREAS = {
             "Addresses in a chain of its redirects, the first included",
             "The request fails",
         ),
+        "engine.mcp.oauth.browser:MAX_SIGN_IN_SECONDS": ("Signing in to it", "Given up"),
         "engine.mcp.streamable:_MAX_FAILED_RESUMES": (
             "Failed tries in a row to resume its stream",
             "The call fails",
@@ -293,6 +294,7 @@ UNLISTED = {
         display.paint.widgets:_MAX_PIECE_CHARACTERS display.paint.widgets:_MAX_PIECE_LINES
         display.screen.pacing:_MAX_UNANSWERED_QUERIES engine.mcp.streamable:_MAX_LINGERING
         engine.mcp.streamable:_MAX_DOUBLINGS engine.mcp.web:_MAX_IDLE_LINKS
+        engine.mcp.oauth.guard engine.mcp.oauth.store
         engine.library.instructions:_MAX_FILE_BYTES engine.shell.sandbox.guard:_MAX_PASSES
         base.repository:_MAX_INDEX_BYTES engine.workspace.search.prefilter:_MAX_COUNT
         engine.workspace.search.prefilter:_MAX_MEMBERS base.record:_MAX_FIELDS cli.attach:_MAX_ANSWER_BYTES

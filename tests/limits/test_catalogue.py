@@ -13,6 +13,7 @@ UNTRIED = {
     "It needs a host that drops packets, or a stalled disk": """
         providers.transport:CONNECT_SECONDS engine.undo.look:MAX_WALK_SECONDS
     """,
+    "It takes ten minutes, so test_oauth.py shortens it": "engine.mcp.oauth.browser:MAX_SIGN_IN_SECONDS",
     "It needs over 2 GiB of real changes, in several turns": "engine.undo.store:MAX_BYTES",
 }
 

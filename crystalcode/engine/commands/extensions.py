@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crystalcode.engine.extensions.inventory import Inventory
 
 _SOURCES, _ACTIONS, _APPROVERS = ("home", "project"), ("enable", "disable", "show"), ("author", "host")
+_SIGNINGS = ("login", "logout")
 _APPROVALS = {
     "tools": (Settings.home_tool_approval, Settings.project_tool_approval),
     "mcp": (Settings.home_mcp_approval, Settings.project_mcp_approval),
@@ -29,7 +30,7 @@ _FORM = "on|off|reload | [home|project] enable|disable|show <name>"
 _MORE_FORMS = {
     "tools": " | home|project author|host | builtin ...",
     "plugins": "",
-    "mcp": " | approval home|project author|host",
+    "mcp": " | approval home|project author|host | login <name> [--no-browser] | logout <name>",
 }
 
 
@@ -110,12 +111,46 @@ def _reloaded(verb: str, call: Call[Session]) -> list[str | Table]:
     return _listing(verb, call.session)
 
 
+def _sign(action: str, call: Call[Session]) -> Output:
+    """Signs in to a server or out of it, and connects to that one afresh."""
+    from crystalcode.engine.mcp.oauth import login
+    from crystalcode.engine.mcp.server_lists import name_here
+
+    session, extensions = call.session, call.session.services.extensions
+    names = [word for word in call.words if action == "logout" or word.lower() != "--no-browser"]
+    if len(names) != 1:
+        raise UserError(f"Use /mcp {action} <name>{' [--no-browser]' * (action == 'login')}.")
+    name, servers = name_here(names[0]), extensions.servers
+    started = servers.open if servers else ()  # Only these have been agreed to.
+    server = next((each for each in started if each.entry.name.lower() == name.lower()), None)
+    if not (servers and server):
+        entry = manifests.find(_inventory("mcp").kind, _entries("mcp", session), name)
+        if action == "login":
+            state, detail = _live("mcp", session, entry)
+            raise UserError(f"The MCP server {entry.name} is {state}. {detail or 'See /mcp.'}")
+        return login.sign_out(
+            login.address_of(entry, session.settings.home, session.fence.workspace), call.cancel
+        )
+    if action == "logout":
+        said = login.sign_out(server.address, call.cancel)
+    elif call.dialogue:
+        desktop = session.shell.environment if names == call.words else None
+        said = login.sign_in(server.address, call.dialogue.visit, desktop, call.cancel)
+    else:
+        raise UserError(f"Nobody can be asked here. Run `crystal mcp login {name}` on a terminal.")
+    servers.reconnect(server)
+    extensions.settle(call.cancel)
+    return [said, _listing("mcp", session)[0]]
+
+
 def _manage(verb: str, call: Call[Session]) -> Output:
     session, inventory, words = call.session, _inventory(verb), [word.lower() for word in call.words]
     if verb == "tools" and words[:1] == ["builtin"]:
         return built_in_tools.run(call.with_words(call.words[1:]))
     if not words:
         return _listing(verb, session)
+    if verb == "mcp" and words[0] in _SIGNINGS:
+        return _sign(*call.split())
     if words in (["on"], ["off"], ["reload"]):
         if words != ["reload"]:
             save(session, {inventory.switch: values.switch(words[0])})
@@ -156,6 +191,7 @@ def _command(verb: str, summary: str) -> Command:
         choices["builtin"] = built_in_tools.CHOICES
     elif verb == "mcp":
         choices["approval"] = dict.fromkeys(_SOURCES, approvers)
+        choices |= dict.fromkeys(_SIGNINGS, partial(_names, verb))
     reports = "(((home|project) )?show .*|approval|builtin( session)?( plan| work)?( show( .*)?)?)?"
     return Command(
         (verb,),
@@ -170,5 +206,5 @@ def _command(verb: str, summary: str) -> Command:
 COMMANDS = (
     _command("tools", "List or switch the tool sets; with builtin, the built-in tools"),
     _command("plugins", "List or switch the plugins"),
-    _command("mcp", "List or switch the MCP servers"),
+    _command("mcp", "List or switch the MCP servers; with login or logout, sign in or out"),
 )

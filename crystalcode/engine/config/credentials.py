@@ -15,6 +15,7 @@ from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.home import Home
 
 FALLBACK_VARIABLE = "CRYSTAL_API_KEY"
+SIGN_INS = "mcp-sign-ins"  # The folder of the tokens for MCP servers.
 MAX_KEY_FILE_BYTES = 64 * 1024
 _REFERENCE = r"(?i)\{(env|file):([^{}]+)\}"
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
@@ -143,7 +144,27 @@ def key_variables(endpoints: Sequence[Endpoint]) -> set[str]:
 
 
 def key_files(home: Home, endpoints: Iterable[Endpoint]) -> list[str]:
-    return [home.path(os.path.expanduser(name)) for name in ("credentials.json", *_named(endpoints, "file"))]
+    names = ("credentials.json", SIGN_INS, *_named(endpoints, "file"))
+    return [home.path(os.path.expanduser(name)) for name in names]
+
+
+def sign_in_stamps(home: Home) -> list[tuple[str, int, int]]:
+    """The file of each sign-in, with what changes when it does."""
+    stamps = []
+    with suppress(OSError), os.scandir(home.path(SIGN_INS)) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if entry.name.endswith(".json"):
+                    stamps.append((entry.path, entry.stat().st_ino, entry.stat().st_mtime_ns))
+    return stamps
+
+
+def sign_in_secrets(home: Home) -> Iterator[tuple[str, str]]:
+    for path, *_ in sign_in_stamps(home):
+        with suppress(UserError):
+            saved = home.load(path)
+            for field in ("accessToken", "refreshToken", "clientSecret"):
+                yield "mcp-token", saved[field].get(values.text, "")
 
 
 def every_key(home: Home, endpoints: Sequence[Endpoint]) -> Iterator[tuple[str, str]]:
@@ -156,9 +177,10 @@ def every_key(home: Home, endpoints: Sequence[Endpoint]) -> Iterator[tuple[str, 
         for written in filter(None, (endpoint.key, *secret_headers)):
             if not re.search(_REFERENCE, written):
                 yield "api-key", written.rpartition(" ")[2]  # Without a scheme such as Bearer.
-    for path in key_files(home, endpoints)[1:]:
+    for name in _named(endpoints, "file"):
         with suppress(OSError):
-            yield "api-key", disk.read_text(path, MAX_KEY_FILE_BYTES)
+            yield "api-key", disk.read_text(home.path(os.path.expanduser(name)), MAX_KEY_FILE_BYTES)
+    yield from sign_in_secrets(home)
     with suppress(UserError):
         for _, entry in home.load("credentials.json").members():
             yield "api-key", entry["apiKey"].get(values.text, "")

@@ -131,6 +131,9 @@ class Dialogue(Protocol):
 
     def ask(self, prompt: str, secret: bool = False) -> str | None: ...
 
+    def visit(self, url: str, remark: str, cancel: Cancel) -> str | None:
+        """Shows an address to open, and takes the one that the browser ends on, until `cancel` is set."""
+
     def progress(self, caption: str, done: int, total: int) -> None: ...
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from crystalcode.base.record import Record
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.mcp.oauth.options import Options
 
 
 class Address(Record):
@@ -14,6 +16,11 @@ class Address(Record):
     folder: str = ""
     url: str = ""
     headers: Mapping[str, str] = {}
+    oauth: Options = Options()
+
+    def kept_in(self, home: Home, name: str) -> Address:
+        """The same, using the sign-ins of that data directory."""
+        return self._replace(oauth=self.oauth._replace(home=home, server=name))
 
     def __repr__(self) -> str:
         return f"Address({self.kind!r}, ...)"  # Any other field may hold a secret.

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import builtins
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -20,6 +20,7 @@ from crystalcode.engine.mcp import messages, stateless
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.clock import Clock
 from crystalcode.engine.mcp.messages import Channel, Expired, Receiver, Refusal, member
+from crystalcode.engine.mcp.oauth.challenge import SignInNeeded
 from crystalcode.engine.mcp.peer import CLOSED, Caller, Elicit, Peer, Watchers
 from crystalcode.engine.mcp.quoting import quoted
 
@@ -45,6 +46,16 @@ def _channel(kind: str, address: Address, receiver: Receiver) -> Channel:
     from crystalcode.engine.mcp.streamable import Streamable
 
     return Streamable(address, receiver)
+
+
+@contextmanager
+def _only_a_try() -> Iterator[None]:
+    """Ignores a failure, unless it shows that this way would work after a sign-in."""
+    try:
+        yield
+    except McpError as error:
+        if isinstance(error, SignInNeeded):
+            raise
 
 
 class Client:
@@ -162,11 +173,11 @@ class Client:
             refusal = error
         # Whatever else fails, the first refusal says most about a wrong address or a broken server.
         if self._address.kind != "sse":
-            with suppress(McpError):
+            with _only_a_try():
                 if self._discover(peer, caller):
                     return None
         if self._address.kind == "http" and refusal.status and refusal.code != messages.UNSUPPORTED_REVISION:
-            with suppress(McpError):
+            with _only_a_try():
                 return self._shake_hands(self._open("sse"), caller)
         raise refusal
 

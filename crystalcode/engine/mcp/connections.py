@@ -55,7 +55,8 @@ class Connection:
         self._stale = self.is_busy = False
         self._waiters: list[SimpleQueue[None]] = []
         self._workspace = agent.fence.workspace
-        self._address = variables.address_of(entry, agent.shell.environment, self._workspace)
+        address = variables.address_of(entry, agent.shell.environment, self._workspace)
+        self.address = address.kept_in(agent.settings.home, entry.name)
         self._digest, self._agreed = digest, digest(entry)
         self._restarts: deque[float] = deque(maxlen=MAX_RESTARTS)
         self._restarting = threading.Lock()
@@ -65,7 +66,7 @@ class Connection:
         self._changed()
 
     def _new_client(self) -> Client:
-        return Client(self._address, self._workspace, self._changed, self.note)
+        return Client(self.address, self._workspace, self._changed, self.note)
 
     def use(self, work: Callable[[Client], T], cancel: Cancel) -> T:
         """Does one request, first starting the server again if it has died. None is delivered twice."""
@@ -190,6 +191,7 @@ class Connections:
         self.open: list[Connection] = []
         self.skipped: dict[str, str] = {}
         self._agent = agent
+        self._digest = digest
         self._offered: list[Offer | None] = []
         self._patient = True
         for entry in servers.scan(agent.settings.home, agent.library.project, withheld):
@@ -201,6 +203,12 @@ class Connections:
             except UserError as error:
                 self.skipped[entry.name] = str(error)
                 agent.note(f"Skipped the MCP server {entry.name}. {error}")
+
+    def reconnect(self, old: Connection) -> None:
+        """Connects to one server afresh, and leaves the others alone."""
+        old.close()
+        self.open[self.open.index(old)] = Connection(self._agent, old.entry, self._digest)
+        self._patient = True
 
     def wait(self, cancel: Cancel) -> None:
         """Waits for the busy servers. Once a wait was cut short, a server joins whenever it is ready."""

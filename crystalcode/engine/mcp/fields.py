@@ -14,6 +14,7 @@ SPELLINGS = {
     "url": ("url", "httpUrl", "serverUrl", "baseUrl", "uri", "endpoint"),
     "headers": ("headers", "httpHeaders", "http_headers"),
     "bearerVariable": ("bearer_token_env_var",),
+    "oauth": ("oauth",),
     "type": ("type", "transport", "transportType"),
     "toolTimeoutSeconds": ("toolTimeoutSeconds", "tool_timeout_sec"),
     "includeTools": ("includeTools", "enabledTools", "enabled_tools"),
@@ -21,12 +22,12 @@ SPELLINGS = {
 }
 KNOWN = (
     *(name for names in SPELLINGS.values() for name in names),
-    *("catalogs", "enabled", "disabled", "timeout", "oauth"),
+    *("catalogs", "enabled", "disabled", "timeout"),
 )
 # Those that say what runs and what is sent where, in lower case. Whoever agrees to a server must see them.
 RUNNING = tuple(
     name.lower()
-    for field in ("command", "args", "env", "envFile", "cwd", "url", "headers", "bearerVariable")
+    for field in ("command", "args", "env", "envFile", "cwd", "url", "headers", "bearerVariable", "oauth")
     for name in SPELLINGS[field]
 )
 _GROUPS = ("transport", "requestInit")  # Some clients put fields one level down.

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus, urlsplit
 
+from crystalcode.engine.config.credentials import sign_in_secrets
 from crystalcode.engine.mcp.address import Address
 from crystalcode.providers.network import basic_credentials
 
@@ -21,6 +22,8 @@ def _secrets(address: Address) -> list[str]:
     found = [value for name, value in address.environment.items() if _SECRET_NAME.search(name)]
     for value in map(str.strip, address.headers.values()):
         found += [value, value.rpartition(" ")[2]]
+    if address.oauth.home:
+        found += [secret for _, secret in sign_in_secrets(address.oauth.home)]
     with suppress(ValueError):
         parts = urlsplit(address.url)
         written = [parts.query, parts.password or ""]

@@ -35,14 +35,36 @@ def _marked(schema: Json, arguments: Json) -> Iterator[tuple[str, Any]]:
             yield f"Mcp-Param-{label}", value
 
 
+def _is_routable(schema: Json) -> bool:
+    """Whether each marked argument is of a plain type, and has a header name of its own."""
+    seen, pending = set(), [schema]
+    while pending:
+        properties = member(pending.pop(), "properties")
+        for described in (member(properties, name) for name in properties):
+            pending.append(described)
+            if (label := described.get("x-mcp-header")) is None:
+                continue
+            if not (isinstance(label, str) and HEADER_NAME.fullmatch(label)) or label.lower() in seen:
+                return False
+            if described.get("type") in ("object", "array", "null", "number"):
+                return False
+            seen.add(label.lower())
+    return True
+
+
 class Routing:
     def __init__(self) -> None:
         self._schemas: dict[str, Json] = {}
 
     def learn(self, page: Json) -> None:
-        """Keeps each listed tool's schema, which says which of its arguments are repeated."""
-        tools = page.get("tools")
-        for tool in tools if isinstance(tools, list) else ():
+        """Keeps each listed tool's schema, which says which of its arguments are repeated.
+
+        A tool that marks them wrongly is taken out of the page, as the protocol demands.
+        """
+        if not isinstance(tools := page.get("tools"), list):
+            return
+        tools[:] = [tool for tool in tools if _is_routable(member(tool, "inputSchema"))]
+        for tool in tools:
             if isinstance(tool, dict) and isinstance(tool.get("name"), str):
                 self._schemas[tool["name"]] = member(tool, "inputSchema")
 

@@ -24,6 +24,7 @@ from crystalcode.engine.library.manifests import Kind, ManifestEntry
 from crystalcode.engine.mcp import fields, server_lists
 from crystalcode.engine.mcp.address import Address
 from crystalcode.engine.mcp.fields import field
+from crystalcode.engine.mcp.oauth import options
 from crystalcode.engine.mcp.server_lists import SHARED_FILE
 
 MAX_BYTES = 256 * 1024
@@ -78,7 +79,7 @@ def _address(node: Node) -> Address:
     headers = _pairs(field(node, "headers"))
     if variable := field(node, "bearerVariable").get(values.name, ""):
         headers["Authorization"] = f"Bearer ${{{variable}}}"
-    return Address(kind, url=url.require(values.name), headers=headers)
+    return Address(kind, url=url.require(values.name), headers=headers, oauth=options.read(node["oauth"]))
 
 
 def _seconds(node: Node) -> float | None:

@@ -10,6 +10,7 @@ from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.mcp import messages, web
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.messages import Receiver
+from crystalcode.engine.mcp.oauth.challenge import SignInNeeded
 from crystalcode.providers.framing import Framer
 
 _GREETING_SECONDS = 5
@@ -20,6 +21,7 @@ class Sse:
         self._web = web.Web(address)
         self._receiver = receiver
         self._endpoint = ""
+        self._demand: SignInNeeded | None = None
         self._named = threading.Event()
         self._greeted = threading.Event()
         self._posts: dict[int, Cancel] = {}
@@ -32,6 +34,8 @@ class Sse:
 
         def post(stop: Cancel) -> None:
             self._named.wait()
+            if self._demand:
+                raise self._demand
             if number is not None and message["method"] != "initialize":
                 self._greeted.wait(_GREETING_SECONDS)  # Each post has its own thread, and could overtake.
             try:
@@ -60,6 +64,10 @@ class Sse:
         self._web.close()
 
     def _end(self, error: McpError) -> None:
+        if isinstance(error, SignInNeeded):  # It goes to the caller as it is, who can tell it from a fault.
+            self._demand = error
+            self._named.set()
+            return
         self._receiver.end(f"{error} Reconnect with /mcp reload." if self._endpoint else str(error))
         self.close()
 

@@ -104,4 +104,5 @@ def address_of(entry: ManifestEntry, environment: Mapping[str, str], workspace: 
         url = values.http_url(filled(address.url))
     except ValueError as error:
         raise UserError(f"Its url must be {error}.") from None
-    return address._replace(url=url, headers={name: filled(value) for name, value in address.headers.items()})
+    headers = {name: filled(value) for name, value in address.headers.items()}
+    return address._replace(url=url, headers=headers, oauth=address.oauth.filled(filled))

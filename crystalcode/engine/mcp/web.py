@@ -14,6 +14,9 @@ from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.messages import Refusal
+from crystalcode.engine.mcp.oauth import challenge
+from crystalcode.engine.mcp.oauth.bearer import Bearer
+from crystalcode.engine.mcp.oauth.store import Store
 from crystalcode.engine.mcp.quoting import quoted
 from crystalcode.providers import network
 from crystalcode.providers.errors import ProviderError
@@ -27,8 +30,8 @@ _MAX_REDIRECTS = 5
 _MAX_IDLE_LINKS = 4
 _MAX_JOBS = 256  # A flood of pings must not become a flood of threads.
 _ADVICE = {
-    401: "Put a valid token in its `headers`, as in Authorization: Bearer <token>; OAuth is not supported.",
-    403: "Check that the token in its `headers` has the rights for this.",
+    401: "Put a valid token in its `headers`, as in Authorization: Bearer <token>.",
+    403: "Check that your account, or the token in its `headers`, has the rights for this.",
     404: "Check the path of its url.",
     405: "Check its url and type.",
     429: "Try again later.",
@@ -38,6 +41,12 @@ _ADVICE = {
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def uses_oauth(address: Address) -> bool:
+    """An entry that brings an Authorization of its own gets no other."""
+    has_own = "authorization" in map(str.lower, address.headers) or network.basic_credentials(address.url)
+    return address.oauth.is_on and not has_own
 
 
 def is_stream(response: Response) -> bool:
@@ -90,6 +99,8 @@ class Web:
                 raise McpError(f"The header {name} holds a line break or a non-ASCII character. Remove it.")
             self._headers[name.title()] = value.strip()
         self._address = address
+        home = address.oauth.home
+        self._bearer = Bearer(Store(home, address), address) if home and uses_oauth(address) else None
         self._proxy = network.proxy_for(self.url, os.environ)
         self._idle: list[Link] = []
         self._jobs: dict[threading.Thread, Cancel] = {}
@@ -135,7 +146,34 @@ class Web:
     def open(
         self, method: str, url: str, headers: Mapping[str, str], content: bytes | None, stop: Cancel
     ) -> Iterator[Response]:
-        """Sends a request. Raises only McpError or Cancelled, also for faults in reading the response."""
+        """Sends a request. Raises only McpError or Cancelled, also for faults in reading the response.
+
+        One that is refused for its token has not run, so it is sent once more if there is a newer token.
+        """
+        if not (bearer := self._bearer):
+            with self._open(method, url, headers, content, stop) as response:
+                yield response
+            return
+        sign_in = bearer.current(stop)
+        for is_last in (False, True):
+            token = {"Authorization": f"Bearer {sign_in.access_token}"} if sign_in.access_token else {}
+            with self._open(method, url, {**headers, **token}, content, stop) as response:
+                status = response.status_code
+                demand = challenge.parse(response.headers.get("www-authenticate", ""))
+                if not (status == 401 or (status == 403 and demand and (demand.wants_scope or not token))):
+                    yield response
+                    return
+            if is_last or status == 403:
+                break
+            stale, sign_in = sign_in, bearer.renewed(sign_in, stop)
+            if sign_in == stale or not sign_in.access_token:
+                break
+        raise bearer.refusal(sign_in, status, demand, stop)
+
+    @contextmanager
+    def _open(
+        self, method: str, url: str, headers: Mapping[str, str], content: bytes | None, stop: Cancel
+    ) -> Iterator[Response]:
         merged = self._headers | {name.title(): value for name, value in headers.items()}
         redirects = (301, 302, 303, 307, 308) if method == "GET" else (307, 308)
         try:
@@ -186,6 +224,8 @@ class Web:
             stop.set()
         for link in idle:
             link.close()
+        if self._bearer:
+            self._bearer.finish()
         deadline = time.monotonic() + 0.5  # Looking a name up and connecting cannot be cut.
         for thread in jobs.keys() - {threading.current_thread()}:
             thread.join(max(0, deadline - time.monotonic()))

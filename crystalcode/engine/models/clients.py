@@ -69,6 +69,7 @@ class Models:
         self.intercept: Callable[[Thread, str, Request, Send, Cancel], Reply] | None = None
         self.spending: Spending | None = None  # Set if the cost is limited.
         self._masker: Masker | None = None
+        self._sign_ins: object = None  # Their stamps, as the masker knows them.
 
     @property
     def can_spend(self) -> bool:
@@ -86,12 +87,16 @@ class Models:
 
     @property
     def masker(self) -> Masker:
-        """Hides the providers' keys and the environment's secrets in a text."""
+        """Hides the providers' keys, the tokens of MCP servers and the environment's secrets in a text."""
+        stamps = credentials.sign_in_stamps(self.settings.home)
         if (masker := self._masker) is None:
             from crystalcode.engine.workspace.secrets import masking
 
             keys = credentials.every_key(self.settings.home, self.catalog.endpoints)
             masker = self._masker = masking.Masker([*keys, *masking.in_environment(os.environ)])
+        elif stamps != self._sign_ins:  # Any process may have renewed one.
+            masker = self._masker = masker.with_more([*credentials.sign_in_secrets(self.settings.home)])
+        self._sign_ins = stamps
         return masker
 
     def select(self, choice: Choice, note: Callable[[str], None]) -> Selection:

@@ -51,7 +51,7 @@ def _pipes_download_to_shell(parts: list[list[str]]) -> bool:
 
 
 def _names_credentials(parts: list[list[str]]) -> bool:
-    pattern = r"(?<![\w.])\.(ssh|gnupg)\b|\.crystal/credentials\.json"
+    pattern = r"(?<![\w.])\.(ssh|gnupg)\b|\.crystal/(credentials\.json|mcp-sign-ins)"
     return any(re.search(pattern, " ".join(part).lower()) for part in parts)
 
 

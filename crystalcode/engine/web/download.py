@@ -1,4 +1,4 @@
-"""One GET, sent to an address that was checked, within a size and a time.
+"""One request, sent to an address that was checked, within a size and a time.
 
 A thread does the blocking work, so that neither a name lookup nor a silent server delays a cancel.
 """
@@ -12,6 +12,7 @@ import re
 import socket
 import threading
 import zlib
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from queue import Empty, SimpleQueue
 
@@ -42,10 +43,29 @@ class Reply(Record):
     is_cut: bool = False
 
 
-def get(url: Url, seconds: float, cancel: Cancel) -> Reply | None:
+def _require_public(url: Url, found: list[str]) -> None:
+    """An address that the URL itself states has been approved as such."""
+    for address in () if url.stated_addresses else found:
+        if addresses.reach(address) != "public":
+            raise ToolError(
+                f"Refused: {url.host} resolves to {address}, which is not a public address. "
+                "Do not work around this; tell the user."
+            )
+
+
+class Request(Record):
+    headers: Mapping[str, str]
+    content: bytes | None  # With content, it is a POST.
+    check: Callable[[Url, list[str]], None]  # Raises ToolError unless the host's addresses may be used.
+
+
+_PAGE = Request({}, None, _require_public)
+
+
+def send(url: Url, seconds: float, cancel: Cancel, request: Request = _PAGE) -> Reply | None:
     """The server's reply, or None if it was not whole in time. Raises ToolError or Cancelled."""
     cancel.check()
-    download = _Download(url)
+    download = _Download(url, request)
     threading.Thread(target=download.run, daemon=True).start()
     try:
         with cancel.waking(lambda: download.outcome.put(Cancelled())):
@@ -59,7 +79,7 @@ def get(url: Url, seconds: float, cancel: Cancel) -> Reply | None:
     return outcome
 
 
-def _checked_addresses(url: Url, has_proxy: bool) -> list[str]:
+def _addresses_of(url: Url, has_proxy: bool) -> list[str]:
     if url.stated_addresses:
         return url.stated_addresses
     try:
@@ -71,19 +91,14 @@ def _checked_addresses(url: Url, has_proxy: bool) -> list[str]:
         if has_proxy and not re.fullmatch(_INTERNAL_NAME, url.host.removesuffix(".")):
             return []
         raise ToolError(f"Cannot find {url.host}: {error.strerror}. Check the name.") from None
-    for address in found:
-        if addresses.reach(address) != "public":
-            raise ToolError(
-                f"Refused: {url.host} resolves to {address}, which is not a public address. "
-                "Do not work around this; tell the user."
-            )
     return list(dict.fromkeys(found))
 
 
 class _Download:
-    def __init__(self, url: Url) -> None:
+    def __init__(self, url: Url, request: Request) -> None:
         self.outcome: SimpleQueue[Reply | Exception] = SimpleQueue()
         self._url = url
+        self._request = request
         self._proxy = network.proxy_for(url.whole, os.environ)
         self._link: transport.Link | None = None
         self._is_abandoned = False
@@ -104,7 +119,8 @@ class _Download:
             self.outcome.put(ToolError(content.cleaned(error.message)))
 
     def _from_any_address(self) -> Reply:
-        checked = _checked_addresses(self._url, bool(self._proxy))
+        checked = _addresses_of(self._url, bool(self._proxy))
+        self._request.check(self._url, checked)
         # A proxy is given the name, because its rules go by names.
         *earlier, last = [self._url.host] if self._proxy else checked
         for address in earlier:
@@ -121,8 +137,9 @@ class _Download:
             self._link = link
             if self._is_abandoned:
                 raise Cancelled
-            headers = {**_HEADERS, "Host": url.authority}
-            request = link.request("GET", url._replace(host=address).whole, headers, None)
+            headers = {**_HEADERS, **self._request.headers, "Host": url.authority}
+            method = "GET" if self._request.content is None else "POST"
+            request = link.request(method, url._replace(host=address).whole, headers, self._request.content)
             request.extensions["timeout"] = {"connect": connect_seconds}
             if not self._proxy:  # It would be taken for the name of a proxy that speaks TLS.
                 request.extensions["sni_hostname"] = url.host.removesuffix(".")

@@ -69,7 +69,7 @@ def _follow(context: ToolContext, tool: str, url: Url) -> tuple[Url, download.Re
         if url.origin == f"http://{url.host}":  # The same host with TLS is no other host.
             approved.add(f"https://{url.host}")
         started = time.monotonic()
-        reply = download.get(url, seconds, context.cancel)
+        reply = download.send(url, seconds, context.cancel)
         seconds -= time.monotonic() - started
         if reply is None:
             raise ToolError(

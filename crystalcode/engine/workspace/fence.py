@@ -24,7 +24,7 @@ SECRET_FOLDERS = frozenset({".ssh", ".gnupg"})
 _CREDENTIAL_STORES = """.ssh .gnupg .crystal/credentials.json .aws .azure .kube .netrc .pypirc
 .git-credentials .config/git/credentials .config/gh .config/gcloud .docker/config.json .pgpass .vault-token
 .password-store .local/share/keyrings .terraform.d/credentials.tfrc.json .claude/.credentials.json
-.codex/auth.json"""
+.codex/auth.json .crystal/mcp-sign-ins"""
 _MOST_OTHER_HOMES = 50
 POWERFUL_FOLDERS = frozenset({".git", ".crystal"})
 RULE_FILES = ("/.claude/settings.json", "/.claude/settings.local.json")
@@ -150,6 +150,7 @@ class Fence:
         return (
             path.startswith(self._closed)
             or path.endswith("/.crystal/credentials.json/")
+            or "/.crystal/mcp-sign-ins/" in path
             or not SECRET_FOLDERS.isdisjoint(path.split("/"))
         )
 

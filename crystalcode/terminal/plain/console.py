@@ -15,6 +15,7 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from crystalcode.base.streams import Out, real
 from crystalcode.conversation import Cancel
+from crystalcode.terminal import detect
 from display.paint.glyphs import Charset
 from display.paint.text import clean
 
@@ -34,7 +35,9 @@ def _line_limit(descriptor: int) -> int:
 
 
 class Console:
-    def __init__(self, out: Out, charset: Charset) -> None:
+    def __init__(self, out: Out) -> None:
+        can = detect.capabilities()
+        charset = Charset(can.encoding, can.glyphs)
         self.interactive = os.isatty(0)
         self._asking = threading.RLock()  # A child in the background asks on a thread of its own.
         self.on_input: Callable[[], object] = lambda: None

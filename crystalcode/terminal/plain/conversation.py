@@ -17,11 +17,10 @@ from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.front_end import FrontEnd, Job, Verbatim
 from crystalcode.engine.contract.operator import Dialogue, Operator, Option
 from crystalcode.engine.contract.snapshot import PastCall, Said
-from crystalcode.terminal import commands, detect, phrases, status
+from crystalcode.terminal import commands, phrases, status
 from crystalcode.terminal.plain.console import Console
 from crystalcode.terminal.plain.printer import Printer
 from crystalcode.terminal.plain.prompts import PlainPrompts, edited
-from display.paint.glyphs import Charset
 from display.paint.text import clean
 
 _RECALLED_MESSAGES = 6
@@ -33,8 +32,8 @@ class Conversation(FrontEnd):
     """The line-by-line front end, which is also the surface of its commands."""
 
     def __init__(self) -> None:
-        can, self._out = detect.capabilities(), Out(gone=self.leave, in_a_hurry=self.is_leaving)
-        self._console = Console(self._out, Charset(can.encoding, can.glyphs))
+        self._out = Out(gone=self.leave, in_a_hurry=self.is_leaving)
+        self._console = Console(self._out)
         self._printer = Printer(self._console)
         self._cancel = Cancel()  # Of the job, or between jobs of the prompt.
         self._prompts = PlainPrompts(self._console, lambda: self._cancel)

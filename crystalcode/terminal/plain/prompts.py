@@ -181,6 +181,10 @@ class PlainPrompts:
         hidden = " (it will not show)" if secret else ""
         return self._console.read(f"{prompt}{hidden}: ", self.cancel, echo=not secret)
 
+    def visit(self, url: str, remark: str, cancel: Cancel) -> str | None:
+        self._console.line(f"{remark}\n\n{url}\n")
+        return self._console.read("If the browser ends on an error page, paste its address here: ", cancel)
+
     def progress(self, caption: str, done: int, total: int) -> None:
         """A bar that only grows, because this output cannot go back."""
         console, (earlier, drawn) = self._console, self._progress

@@ -89,5 +89,17 @@ class OverlayPrompts:
         typed: str | None = self._put(Asker(prompt, secret))
         return typed
 
+    def visit(self, url: str, remark: str, cancel: Cancel) -> str | None:
+        from crystalcode.terminal.screen import clipboard
+        from crystalcode.terminal.screen.overlays.visit import Visit
+
+        def copy(text: str) -> str:
+            screen = self._state.screen
+            send = screen.tty.write if screen.capabilities.xterm else None
+            return clipboard.copy(text, self._state.environment, send)
+
+        pasted: str | None = self._put(Visit(url, remark, copy), cancel)
+        return pasted
+
     def progress(self, caption: str, done: int, total: int) -> None:
         self._state.post(lambda: self._caption(chrome.download(caption, done, total)))

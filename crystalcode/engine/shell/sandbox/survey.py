@@ -57,8 +57,9 @@ class Survey:
                         self.secrets.add(entry.path)
                 elif name in POWERFUL_FOLDERS:
                     self.powerful.add(entry.path)
-                    if name == ".crystal" and not os.path.islink(keys := f"{entry.path}/credentials.json"):
-                        self.secrets.add(keys)
+                    if name == ".crystal":
+                        keys = (f"{entry.path}/{each}" for each in ("credentials.json", "mcp-sign-ins"))
+                        self.secrets.update(path for path in keys if not os.path.islink(path))
                 elif name not in _SKIPPED and entry.is_dir(follow_symlinks=False):
                     self.powerful.update(path + each for each in RULE_FILES if name == ".claude")
                     children.append(entry.path)

@@ -1,0 +1,1 @@
+"""Signing in to a remote MCP server with OAuth, and keeping that sign-in alive."""
