@@ -14,12 +14,12 @@ from crystalcode.cli.session_flags import value_of
 from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine.agent.opening import workspace_at
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.tool_names import name_here
 from crystalcode.engine.contract.operator import Confirmation, Response
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.mcp import servers
 from crystalcode.engine.mcp.oauth import browser, login
-from crystalcode.engine.mcp.server_lists import name_here
 from crystalcode.terminal.plain.console import Console
 from crystalcode.terminal.plain.prompts import PlainPrompts
 

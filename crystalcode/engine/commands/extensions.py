@@ -113,8 +113,8 @@ def _reloaded(verb: str, call: Call[Session]) -> list[str | Table]:
 
 def _sign(action: str, call: Call[Session]) -> Output:
     """Signs in to a server or out of it, and connects to that one afresh."""
+    from crystalcode.engine.config.tool_names import name_here
     from crystalcode.engine.mcp.oauth import login
-    from crystalcode.engine.mcp.server_lists import name_here
 
     session, extensions = call.session, call.session.services.extensions
     names = [word for word in call.words if action == "logout" or word.lower() != "--no-browser"]
