@@ -19,6 +19,7 @@ BELOW = {
     "providers": {"base", "conversation"},
     "engine": {"base", "conversation", "api", "providers"},
     "run": {"base", "conversation", "providers", "engine"},
+    "sdk": {"base", "conversation", "api", "providers", "engine"},
     "terminal": {"base", "conversation", "engine", "display"},
     "cli": {"base", "conversation", "providers", "engine", "run", "terminal", "xtal"},
     "__main__": {"cli"},
@@ -62,7 +63,9 @@ def test_imports_point_one_way():
                 allowed = allowed and (own, top) != ("display", "crystalcode")
             else:
                 allowed = top in sys.stdlib_module_names or own in PACKAGES.get(top, ())
-            if not allowed or top in ("asyncio", "curses"):
+            if (
+                not allowed or top == "curses" or (top == "asyncio" and own != "sdk")
+            ):  # Its caller may use it.
                 wrong.append(f"{path.relative_to(ROOT)} imports {name}")
     assert len(SOURCES) > 50
     assert not wrong

@@ -120,10 +120,10 @@ def _run(given: dict[str, Any]) -> int:
         form, "--show-thinking" in given, until=until, keeps_running="--keep-running" in given
     )
     if path := value_of(given, "--output-schema", filled):
+        from crystalcode.base import schema_file
         from crystalcode.base.streams import tell
-        from crystalcode.run import schema
 
-        style = style._replace(schema=(loaded := schema.load(path)))
+        style = style._replace(schema=(loaded := schema_file.load(path)))
         if loaded.note:
             tell(loaded.note)
     asked = task.read_task(given.get("<task>"), "-" in given)

@@ -141,10 +141,9 @@ def _overrides(given: dict[str, Any]) -> dict[Setting[Any], Any]:
 
 
 def _permission_rules(effect: Effect, given: list[str]) -> list[Rule]:
-    from crystalcode.engine.approvals.rule_lists import checked
-    from crystalcode.engine.config.rules import listed
+    from crystalcode.engine import rules_of
 
-    return [checked(text, effect, f"--{effect}", "/") for each in given for text in listed(each) or [""]]
+    return rules_of(effect, f"--{effect}", given)
 
 
 def _terms(given: dict[str, Any]) -> Terms:

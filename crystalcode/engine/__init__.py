@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crystalcode.engine.agent.launch import Launch as Launch
+    from crystalcode.engine.approvals.rule_lists import rules_of as rules_of
     from crystalcode.engine.config.setting import Setting as Setting
     from crystalcode.engine.config.settings import Settings as Settings
     from crystalcode.engine.controller import Controller as Controller
@@ -19,6 +20,7 @@ else:
         "Launch": "agent.launch",
         "Setting": "config.setting",
         "Settings": "config.settings",
+        "rules_of": "approvals.rule_lists",
         "warm_up": "controller",
     }
 

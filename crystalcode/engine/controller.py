@@ -144,6 +144,10 @@ class Controller:
     def log_file(self, child_id: str = "") -> LogFile:
         return views.log_file(self._session, child_id)
 
+    def changed_files(self, after_turn: int) -> list[str] | None:
+        """The files that the later turns have changed, or None where undo does not record that."""
+        return self._session.services.undo.changed_files(after_turn)
+
     def transcript(self, path: str, span: tuple[int, int] | None = None) -> list[Said]:
         """Everything that a log holds, compacted or not, or that between two offsets. Raises UserError."""
         return views.transcript(self._session, path, span)
@@ -296,6 +300,12 @@ class Controller:
         from crystalcode.engine.commands import images
 
         return images.paste(self._session, read)
+
+    def attach_image(self, path: str) -> str:
+        """Gives the marker for an image file. Raises UserError."""
+        from crystalcode.engine.commands import images
+
+        return images.of_file(self._session, path)
 
     def ask_aside(self, question: str, hear: Callable[[Delta], None], cancel: Cancel) -> str:
         """Answers a side question, beside any job. It blocks, and any thread may call it."""

@@ -13,7 +13,6 @@ from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.providers import wire
-from crystalcode.run.text import said
 
 # Legal in JSON, but a terminal obeys the first kind and some line readers break at the rest.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -100,7 +99,7 @@ class JsonTrace:
     def _shared(self, event: Event) -> Iterator[tuple[str, Json]]:
         """The records that a child has too."""
         if isinstance(event, events.RoundFinished):
-            reasoning, reply = said(event.items)
+            reasoning, reply = event_text.said(event.items)
             if reasoning and self._show_thinking:
                 yield "reasoning", {"text": reasoning}
             if reply:

@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from crystalcode.base import wording
 from crystalcode.base.streams import Out
-from crystalcode.conversation import Item, Message, Reasoning
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.events import Event
-
-
-def said(items: tuple[Item, ...]) -> tuple[str, str]:
-    """A round's reasoning and its reply."""
-    reasoning = "\n\n".join(item.text.strip() for item in items if isinstance(item, Reasoning))
-    return reasoning.strip(), "".join(item.text for item in items if isinstance(item, Message)).rstrip()
 
 
 class TextTrace:
@@ -33,7 +26,7 @@ class TextTrace:
 
     def show(self, event: Event) -> None:
         if isinstance(event, events.RoundFinished):
-            reasoning, reply = said(event.items)
+            reasoning, reply = event_text.said(event.items)
             if reasoning and self._show_thinking:
                 self._block(f"[Thinking]\n{reasoning}")
             if reply:
@@ -86,7 +79,7 @@ class QuietTrace(TextTrace):
 
     def show(self, event: Event) -> None:
         if isinstance(event, events.RoundFinished):
-            self.reply = wording.printable(said(event.items)[1]).lstrip("\n")
+            self.reply = wording.printable(event_text.said(event.items)[1]).lstrip("\n")
         elif isinstance(event, events.Note | events.Failure | events.Retrying | events.PursuitEnded):
             super().show(event)
 

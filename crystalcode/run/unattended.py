@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from crystalcode.base.errors import ToolError, unexpected
+from crystalcode.base.errors import unexpected
 from crystalcode.base.record import Record
 from crystalcode.base.streams import Out, divert, tell
 from crystalcode.conversation import Cancel
@@ -15,15 +14,15 @@ from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event, Failure, Note, Stop, TurnFinished
 from crystalcode.engine.contract.front_end import FrontEnd, Invocation, Job, Verbatim
-from crystalcode.engine.contract.operator import Decision, Operator, PlanAnswer, PlanCard, Proposal, Question
+from crystalcode.engine.contract.operator import Nobody, Operator
 from crystalcode.run.records import JsonTrace
 from crystalcode.run.task import PIPED
 from crystalcode.run.text import QuietTrace, TextTrace
 
 if TYPE_CHECKING:
+    from crystalcode.base.schema_file import Schema
     from crystalcode.engine import Launch
-    from crystalcode.run.answer import Answer
-    from crystalcode.run.schema import Schema
+    from crystalcode.engine.contract.answer import Answer
 
 DENIED, MISFIT = "operator prompt denied", "output_schema_mismatch"
 EXIT_CODES = {
@@ -55,33 +54,13 @@ class Style(Record):
     keeps_running: bool = False
 
 
-class _Nobody:
-    def __init__(self) -> None:
-        self.was_needed = False
-
-    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
-        self.was_needed = True
-        if proposal.verdict and proposal.verdict.outcome == "failed":
-            raise ToolError(
-                "Approval for this action could not be processed, so it did not run. Do not repeat it."
-            )
-        return Decision("deny", "This run is unattended, so nobody can approve it.")
-
-    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
-        self.was_needed = True
-        raise ToolError("This run is unattended: no operator can answer. Choose for yourself, and say what.")
-
-    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer:
-        return PlanAnswer("keep planning")
-
-
 class _Run(FrontEnd):
     is_attended = False
 
     def __init__(self, style: Style) -> None:
         self.divert = divert
         self._style = style
-        self._nobody = _Nobody()
+        self._nobody = Nobody()
         self._cancel = Cancel()
         self._stop: Stop = "failed"
         self._trace: JsonTrace | TextTrace | None = (
@@ -132,7 +111,7 @@ class _Run(FrontEnd):
         if style.until is not None:
             controller.pursue(task, style.until)
         if style.schema:
-            from crystalcode.run.answer import Answer
+            from crystalcode.engine.contract.answer import Answer
 
             self._answer = Answer(style.schema, trace.show)
             task = self._answer.asked_for(task)

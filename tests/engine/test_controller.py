@@ -6,12 +6,12 @@ from queue import SimpleQueue
 
 import pytest
 
+from crystalcode.base import schema_file as schema
 from crystalcode.conversation import Message
 from crystalcode.engine import Controller, Launch, Settings
-from crystalcode.engine.contract import events
+from crystalcode.engine.contract import answer, events
 from crystalcode.engine.contract.front_end import FrontEnd
 from crystalcode.engine.contract.operator import Decision
-from crystalcode.run import answer, schema
 from tests.support.dialects import Say, call
 
 PATIENCE = 20

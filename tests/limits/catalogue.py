@@ -8,10 +8,13 @@ from crystalcode.xtal import _limits
 AREAS = {
     "input": {
         "run.task:MAX_TASK_BYTES": ("A task on standard input", "Refused"),
-        "run.schema:MAX_SCHEMA_BYTES": ("An output schema", "Refused"),
-        "run.schema:MAX_SCHEMA_DEPTH": ("Its nesting", "Refused"),
-        "run.answer:MAX_CORRECTIONS": ("Corrections of an answer that does not fit it", "The run fails"),
-        "run.answer:MAX_CHECK_SECONDS": ("Checking one answer", "Counts as not fitting"),
+        "base.schema_file:MAX_SCHEMA_BYTES": ("An output schema", "Refused"),
+        "base.schema_file:MAX_SCHEMA_DEPTH": ("Its nesting", "Refused"),
+        "engine.contract.answer:MAX_CORRECTIONS": (
+            "Corrections of an answer that does not fit it",
+            "The run fails",
+        ),
+        "engine.contract.answer:MAX_CHECK_SECONDS": ("Checking one answer", "Counts as not fitting"),
         "display.input.decoder:MAX_PASTE_BYTES": ("A paste", "Refused"),
         "terminal.plain.console:MAX_LINE_BYTES": ("A line in plain mode", "The input ends"),
         "display.composer.editor:MAX_BYTES": ("Text from your editor", "Refused"),
@@ -281,7 +284,7 @@ UNLISTED = {
         engine.extensions.plugins.status_fields:MAX_DESCRIPTION_CHARACTERS
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
         engine.completion:MAX_COMPLETED_CHARACTERS engine.agent.side_question:MAX_REMEMBERED_QUESTIONS
-        run.answer:_MAX_MISFITS_NAMED engine.workspace.path_index engine.completion:_MAX_OFFERED
+        engine.contract.answer:_MAX_MISFITS_NAMED engine.workspace.path_index engine.completion:_MAX_OFFERED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS

@@ -336,16 +336,16 @@ TRIALS = {
         "at most 8 MiB",
         FAR_BYTES,
     ),
-    "run.schema:MAX_SCHEMA_BYTES": Trial(
+    "base.schema_file:MAX_SCHEMA_BYTES": Trial(
         lambda c, n: c.run(flags=["--output-schema", filled(c.workspace / "a", n)]), LARGER, FAR_BYTES
     ),
-    "run.schema:MAX_SCHEMA_DEPTH": Trial(
+    "base.schema_file:MAX_SCHEMA_DEPTH": Trial(
         lambda c, n: schema(c, '{"items":' * n + "{}" + "}" * n), "too deeply", 25_000
     ),
-    "run.answer:MAX_CORRECTIONS": Trial(
+    "engine.contract.answer:MAX_CORRECTIONS": Trial(
         lambda c, n: schema(c, '{"type":"object"}', *[Say("no")] * n), "after 3 tries", 1000
     ),
-    "run.answer:MAX_CHECK_SECONDS": Trial(
+    "engine.contract.answer:MAX_CHECK_SECONDS": Trial(
         lambda c, n: schema(c, '{"type":"string","pattern":"^(a+)+$"}', Say(f'"{"a" * 60}b"'), Say('"a"')),
         "took over 5 s",
         None,

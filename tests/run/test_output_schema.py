@@ -8,11 +8,12 @@ from typing import Annotated, Literal
 
 import pytest
 
+from crystalcode.base import schema_file as schema
 from crystalcode.base.errors import UserError
 from crystalcode.base.schema import misfits
 from crystalcode.conversation import Message
+from crystalcode.engine.contract import answer
 from crystalcode.engine.contract.events import RoundFinished
-from crystalcode.run import answer, schema
 from tests.support.dialects import PROTOCOLS, Say, call
 
 COUNT = {

@@ -168,6 +168,7 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None, first:
         session.thread.state.mode = mode_named(session, launch.mode)
     opening.settle_mode(session)
     cancel = dialogue.cancel if dialogue else Cancel()
+    session.services.extensions.give(launch.terms.tools)
     session.services.extensions.load(cancel, dialogue)
     cancel.check()
     if needs_plugin:

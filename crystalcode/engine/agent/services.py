@@ -23,6 +23,7 @@ from crystalcode.engine.undo.service import Undo
 from crystalcode.engine.workspace.fence import Fence
 
 if TYPE_CHECKING:
+    from crystalcode import api
     from crystalcode.engine.config.rules import Rule
 
 
@@ -36,6 +37,7 @@ class Terms(Record):
     overrides: Mapping[Setting[Any], Any] = {}
     rules: Sequence[Rule] = ()
     claude_config: bool | None = None  # Answers for the code in Claude Code's files. None asks.
+    tools: Sequence[api.Tool] = ()  # Those of a program that embeds the agent.
     can_wake: bool = False  # A turn can begin with no message, so children may work on between turns.
     appended_prompt: str = ""  # For the main agent. It is plain text, with no placeholders.
 

@@ -175,6 +175,11 @@ class Session(Agent):
         self.services.crew.stop_all()
         self.thread.log.close()
         self.services.close()
+        if "runner" in vars(self):
+            from crystalcode.engine.extensions import modules
+
+            for package in self.runner.packages.values():
+                modules.forget(package)
         super().close()
 
     def leave_work_trees(self) -> list[str]:

@@ -41,6 +41,7 @@ def snapshot(session: Session, context_estimate: int | None) -> Snapshot:
         last_usage=state.last_usage,
         total_usage=state.total_usage,
         cost=state.cost,
+        turns=state.user_turns,
         tool_calls=state.tool_calls,
         children_at_work=len(session.services.crew.members),
         todos=state.todos,

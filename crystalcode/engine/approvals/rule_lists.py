@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
@@ -75,3 +76,8 @@ def read(file: RuleFile, workspace: str) -> Found:
         )
         found.allowing.clear()
     return found
+
+
+def rules_of(effect: Effect, source: str, given: Iterable[str]) -> list[Rule]:
+    """The rules that a flag or a program gives, each text perhaps a list. Raises ValueError."""
+    return [checked(text, effect, source, "/") for each in given for text in rules.listed(each) or [""]]

@@ -19,9 +19,13 @@ def require_images(session: Session) -> None:
 def _attach(call: Call[Session]) -> Output:
     if not call.words:
         raise UserError("Name an image: /attach <path>")
-    require_images(call.session)
+    return Attach(of_file(call.session, " ".join(call.words)))
+
+
+def of_file(session: Session, path: str) -> str:
+    require_images(session)
     try:
-        return Attach(images.attach(call.session, " ".join(call.words)))
+        return images.attach(session, path)
     except ToolError as error:
         raise UserError(str(error)) from None
 

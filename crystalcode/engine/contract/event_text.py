@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from crystalcode.base.wording import counted, one_line, printable, title
-from crystalcode.conversation import ToolCall, ToolResult, unmarked
+from crystalcode.conversation import Item, Message, Reasoning, ToolCall, ToolResult, unmarked
 from crystalcode.engine.contract.events import (
     Child,
     Compacted,
@@ -25,6 +25,12 @@ _FAILED_COMMAND_LINES = 32
 def compacted(event: Compacted) -> str:
     sizes = f"Compacted the context from about {event.tokens_before:,} to {event.tokens_after:,} tokens."
     return f"{event.cause} {sizes}".lstrip()
+
+
+def said(items: tuple[Item, ...]) -> tuple[str, str]:
+    """A round's reasoning and its reply."""
+    reasoning = "\n\n".join(item.text.strip() for item in items if isinstance(item, Reasoning))
+    return reasoning.strip(), "".join(item.text for item in items if isinstance(item, Message)).rstrip()
 
 
 def settled(child: Child, finished: TurnFinished) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from crystalcode.base.errors import ToolError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, ToolCall
 from crystalcode.engine.contract.risk import Assessment
@@ -135,6 +136,28 @@ class Dialogue(Protocol):
         """Shows an address to open, and takes the one that the browser ends on, until `cancel` is set."""
 
     def progress(self, caption: str, done: int, total: int) -> None: ...
+
+
+class Nobody:
+    """The operator of an unattended turn."""
+
+    def __init__(self) -> None:
+        self.was_needed = False
+
+    def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
+        self.was_needed = True
+        if proposal.verdict and proposal.verdict.outcome == "failed":
+            raise ToolError(
+                "Approval for this action could not be processed, so it did not run. Do not repeat it."
+            )
+        return Decision("deny", "This run is unattended, so nobody can approve it.")
+
+    def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
+        self.was_needed = True
+        raise ToolError("This run is unattended: no operator can answer. Choose for yourself, and say what.")
+
+    def review_plan(self, card: PlanCard, cancel: Cancel) -> PlanAnswer:
+        return PlanAnswer("keep planning")
 
 
 class Relay:

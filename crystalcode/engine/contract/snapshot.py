@@ -39,6 +39,7 @@ class Snapshot(Record):
     last_usage: Usage | None
     total_usage: Usage | None
     cost: float
+    turns: int
     tool_calls: int
     children_at_work: int
     todos: tuple[Todo, ...]

@@ -5,7 +5,7 @@ The modules for tool sets, plugins and MCP are imported only where there is one 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
 
 if TYPE_CHECKING:
+    from crystalcode import api
     from crystalcode.engine.config.rule_files import RuleFile
     from crystalcode.engine.contract.commands import Command
     from crystalcode.engine.contract.front_end import Reserved
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from crystalcode.engine.extensions.plugins.hooks import Hooks
     from crystalcode.engine.extensions.plugins.lifecycle import Plugins
     from crystalcode.engine.mcp.connections import Connections
+    from crystalcode.engine.tool import Tool
 
 KINDS = ("plugins", "tools", "mcp", "hooks")  # In the order of loading.
 # Whose `disableAllHooks` stops a file's hooks. A project cannot turn off the user's guards.
@@ -49,6 +51,7 @@ class Extensions:
         self.withheld: dict[str, set[str]] = {}  # By kind, the project's that the operator has not agreed to.
         self.command_hooks: CommandHooks | None = None
         self._agreed: list[Code] = []  # As it was when it loaded.
+        self._given: list[Tool] = []
         self._hooked: list[RuleFile] = []
         self._host = host
         self._workspace: str | None = None  # None until it has been trusted.
@@ -69,6 +72,13 @@ class Extensions:
             *(self.plugins.accepted.commands if self.plugins else ()),
             *(self.servers.commands(line) if self.servers else ()),
         ]
+
+    def give(self, tools: Sequence[api.Tool]) -> None:
+        """Takes the tools of a program that embeds the agent. Raises UserError."""
+        if tools:
+            from crystalcode.engine.extensions import program_tools
+
+            self._given = program_tools.load(self._host, tools)
 
     def load(self, cancel: Cancel, dialogue: Dialogue | None, kinds: Collection[str] = KINDS) -> None:
         """Loads afresh, from the workspace as it is now, which must have been trusted."""
@@ -244,6 +254,7 @@ class Extensions:
     def _compose(self) -> None:
         host = self._host
         tools = [
+            *self._given,
             *(self.plugins.accepted.tools if self.plugins else ()),
             *(tool for each in self.sets for tool in each.tools),
             *(self.servers.tools() if self.servers else ()),

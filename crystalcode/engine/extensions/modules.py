@@ -17,7 +17,6 @@ from crystalcode.engine.workspace.fence import inside
 
 _PREFIX = "_crystal_extension_"
 _numbers = count(1)
-_packages: dict[str, str] = {}  # The latest of each folder.
 
 
 class _FromSource(machinery.SourceFileLoader):
@@ -59,14 +58,17 @@ def named(entry: ManifestEntry) -> str:
     return ".".join(parts)
 
 
-def prepare(entry: ManifestEntry, module: str) -> str:
-    """The full name under which to import it afresh."""
+def forget(package: str | None) -> None:
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] == package]:
+        sys.modules.pop(name, None)
+
+
+def prepare(entry: ManifestEntry, module: str, packages: dict[str, str]) -> str:
+    """The full name under which to import it afresh. `packages` has one session's latest of each folder."""
     if entry.source in BUILT_IN_SOURCES:
         return module
-    old = _packages.get(entry.folder)
-    for name in [name for name in list(sys.modules) if name.partition(".")[0] == old]:
-        del sys.modules[name]
-    name = _packages[entry.folder] = f"{_PREFIX}{next(_numbers)}"
+    forget(packages.get(entry.folder))
+    name = packages[entry.folder] = f"{_PREFIX}{next(_numbers)}"
     package = sys.modules[name] = ModuleType(name)
     package.__path__ = [entry.folder]
     if _Finder not in sys.meta_path:

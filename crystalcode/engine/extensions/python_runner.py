@@ -41,6 +41,7 @@ def _described(error: BaseException) -> str:
 class PythonRunner:
     def __init__(self, home: Home, note: Callable[[str], None], divert: Divert | None) -> None:
         self.owners: dict[str, str] = {}  # Whose each top-level module is.
+        self.packages: dict[str, str] = {}  # The top-level module of each extension's folder.
         self._home = home
         self._note = note
         self._divert = divert

@@ -98,6 +98,13 @@ class Undo:
             else nullcontext()
         )
 
+    def changed_files(self, after_turn: int) -> list[str] | None:
+        is_on = self._settings.undo and self._has_sqlite and not self._settings.home.problem
+        try:
+            return self._tracker.changed_files(after_turn) if self._tracker else [] if is_on else None
+        except UserError:
+            return None
+
     def turn_ended(self) -> None:
         if self._looker:
             self._looker.cancel()

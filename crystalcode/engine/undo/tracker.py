@@ -319,6 +319,20 @@ class Tracker:
         self._edited |= {path: found for path, found in made.items() if is_made and found.kind != "folder"}
         return made
 
+    def changed_files(self, after_turn: int) -> list[str] | None:
+        """None if some of those turns' calls could not be watched. Raises UserError."""
+        if not self.store.exists:
+            return []
+        with self.store.transaction():
+            turns = [turn for turn in self.store.turns() if turn.number > after_turn]
+            changes = [change for turn in turns for change in self.store.changes(turn.id)]
+        if any(EVERYTHING in turn.uncovered for turn in turns):
+            return None
+        kept = (
+            c for c in changes if c.before != c.after and {c.before.kind, c.after.kind} - {"folder", "absent"}
+        )
+        return sorted({change.path for change in kept})
+
     def turn_ended(self) -> None:
         if not self.has_written:
             return

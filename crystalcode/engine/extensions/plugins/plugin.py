@@ -180,7 +180,7 @@ def load(host: Host, entry: ManifestEntry, cancel: Cancel) -> Loaded:
     manifest, runner = read(entry), host.runner
     if not manifest.module:
         raise UserError("It names a .NET assembly, and only a Python module can load here.")
-    module = modules.prepare(entry, manifest.module)
+    module = modules.prepare(entry, manifest.module, host.runner.packages)
     runner.expect_strangers()
     who = runner.owners[module.partition(".")[0]] = f"Plugin '{entry.name}'"
 

@@ -79,7 +79,7 @@ def _run_program(
 
 def _python_tools(host: Host, entry: ManifestEntry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
     owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds, host.runner)
-    runner, module = host.runner, modules.prepare(entry, manifest.module)
+    runner, module = host.runner, modules.prepare(entry, manifest.module, host.runner.packages)
     if entry.source != "bundled":
         host.emit(Loading(entry.name))
         runner.expect_strangers()

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, urljoin
 
 from crystalcode.base import document, wording
 from crystalcode.base.document import Node
+from crystalcode.base.encoding import Encoding
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.base.schema import is_before_2019, is_number
@@ -211,6 +212,18 @@ def load(path: str) -> Schema:
     if not root.source.text.strip():
         problem = "is empty" if root.present else "does not exist"
         raise UserError(f"{path} {problem}. Give --output-schema a file that holds a JSON Schema.")
+    return _checked(root)
+
+
+def of(text: str) -> Schema:
+    """A schema that a program has made."""
+    if len(text.encode(errors="replace")) > MAX_SCHEMA_BYTES:
+        raise UserError(f"The schema is larger than {MAX_SCHEMA_BYTES >> 10} KiB. Shorten it.")
+    return _checked(Node(document.Source("The schema", text, Encoding()), (), json.loads(text)))
+
+
+def _checked(root: Node) -> Schema:
+    path = root.source.path
     try:
         survey = _Survey(root)
         text = json.dumps(root.value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))

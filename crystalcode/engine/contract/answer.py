@@ -1,4 +1,4 @@
-"""`--output-schema`: asks for JSON, and sends a reply back until it fits.
+"""An output schema: asks for JSON, and sends a reply back until it fits.
 
 It takes only messages, so it works alike on every protocol, and beside tools.
 """
@@ -12,10 +12,10 @@ from typing import Any
 
 from crystalcode.base import isolated
 from crystalcode.base.schema import misfits, timed_misfits
+from crystalcode.base.schema_file import Schema
 from crystalcode.conversation import unmarked, well_formed
+from crystalcode.engine.contract.event_text import said
 from crystalcode.engine.contract.events import Emit, Event, Failure, Note, RoundFinished
-from crystalcode.run.schema import Schema
-from crystalcode.run.text import said
 
 MAX_CORRECTIONS = 2
 MAX_CHECK_SECONDS = 5.0
