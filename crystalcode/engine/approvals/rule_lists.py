@@ -53,7 +53,9 @@ def read(file: RuleFile, workspace: str) -> Found:
         if not file.root:
             raise UserError(file.problem)
         entries = _lists(file.root)
-        found.problems.extend(file.root["permissions"].misspellings(EFFECTS))
+        found.problems.extend(
+            file.root["permissions"].misspellings((*EFFECTS, "defaultMode", "additionalDirectories"))
+        )
     except UserError as error:
         return Found([], [], [rules.in_doubt("", file.path)], [f"{error} {_ASKS}"])
     for effect, node in entries:
