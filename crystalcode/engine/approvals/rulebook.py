@@ -34,6 +34,7 @@ class Rulebook:
             return False
         earlier, self._stamps, self._lasting = self.files, stamps, []
         self.files = [*map(rule_files.loaded, places)]
+        allowing: set[Rule] = set()
         for file in self.files:
             if not file.root or file.root["permissions"].present:
                 from crystalcode.engine.approvals import rule_lists
@@ -41,9 +42,11 @@ class Rulebook:
                 found = rule_lists.read(file, self._fence.workspace)
                 self._restricting |= dict.fromkeys(found.restricting)
                 self._lasting += [*found.in_doubt, *found.allowing * (file.scope == "own")]
+                allowing.update(found.allowing)
                 is_new = not any(_is_same(file, each) for each in earlier)
                 for problem in found.problems * is_new:
                     self._note(problem)
+        self._agreed = [rule for rule in self._agreed if rule in allowing]
         self._compose()
         return True
 

@@ -20,6 +20,8 @@ from crystalcode.engine.workspace import path_rules
 from crystalcode.engine.workspace.fence import Fence
 from crystalcode.providers import wire
 
+_PLAINER = "A `grep`, `rg` or `git diff` that stands outside quotes and `$(...)` passes over closed files."
+
 
 class Deed(Record):
     """A call, as far as a rule can be about it."""
@@ -90,10 +92,7 @@ def _restrictions(rules: Sequence[Rule], fence: Fence, deed: Deed) -> Iterator[R
     subjects = ("read", "edit") if deed.writes else ("read",)
     yield from (fence.rule_for(path, subject) for path in deed.paths for subject in subjects)
     for path, subject in dict.fromkeys(ruled_lines.named_paths(deed.command, fence.workspace)):
-        if subject != "search":
-            yield fence.rule_for(path, subject)
-        elif fence.path_rules.closes_reading:
-            yield fence.rule_for(next(ruled_lines.closed_under(fence, path), path), "read")
+        yield fence.rule_for(path, subject)
 
 
 def _allowing(fence: Fence, path: str, writes: bool) -> Rule | None:
@@ -141,16 +140,18 @@ def applied(context: ToolContext, rules: Sequence[Rule], call: ToolCall, found: 
     tool, fence = context.agent.known_tools[call.name], context.fence
     deed = deed_of(tool, call, found)
     holding = [*filter(None, _restrictions(rules, fence, deed))]
-    if deed.command and not found.is_typing and fence.path_rules and fence.path_rules.closes_reading:
+    advice = DO_NOT_REPEAT
+    if deed.command and fence.path_rules and fence.path_rules.closes_reading:
         try:
-            found = found._replace(
-                screened=ruled_lines.screened(found.screened or Screened(deed.command), fence)
-            )
+            screened = ruled_lines.screened(found.screened or Screened(deed.command), fence)
+            found = found if found.is_typing else found._replace(screened=screened)
         except secret_lines.Exposed as exposed:
+            if isinstance(exposed, ruled_lines.Unscreened) and not holding:
+                advice = f"It could show {fence.shown(str(exposed))}. {_PLAINER}"
             holding += filter(None, [fence.rule_for(str(exposed), "read")])
     if denial := next((rule for rule in holding if rule.effect == "deny"), None):
         context.denials.append(call.name)
-        raise ToolError(f"Refused by {denial.cited}. {DO_NOT_REPEAT}")
+        raise ToolError(f"Refused by {denial.cited}. {advice}")
     # A rule in doubt about every tool need not ask about a todo list.
     if asking := [rule for rule in holding if not (rule.tools == ("*",) and tool.assess is harmless)]:
         return found.asked_for_by(asking[0].cited)

@@ -55,7 +55,9 @@ def parse(text: str, effect: Effect, source: str) -> Rule:
     """Raises ValueError with what the text must be."""
     if len(text) > MAX_PERMISSION_RULE_CHARACTERS:
         raise ValueError(f"at most {MAX_PERMISSION_RULE_CHARACTERS:,} characters")
-    if not (found := re.fullmatch(r"([\w*.:-]+) *(?:\((.*)\))?", text := text.strip(), re.S)) or "\0" in text:
+    # A bare path, such as `.env`, must not pass for the name of a tool and so deny nothing.
+    found = re.fullmatch(r"(mcp__[\w*.:-]+|[\w*:-]+) *(?:\((.*)\))?", text := text.strip(), re.S)
+    if not found or "\0" in text:
         raise ValueError("a rule such as Bash(npm test *) or Read(./.env)")
     rule, pattern = Rule(effect, text, source, _tools(found[1])), (found[2] or "").strip()
     if effect == "allow" and "*" in found[1] and not re.match(r"mcp__[^*]+__", found[1]):

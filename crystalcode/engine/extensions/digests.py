@@ -59,11 +59,14 @@ def _files(root: Node, workspace: str) -> Iterator[str]:
     yield from scripts(root, workspace)
 
 
+def from_project(word: str) -> str:
+    """The word with a dot for each variable that stands for the project's folder."""
+    return re.sub(_FOLDER, ".", word).replace("\0", "")
+
+
 def scripts(root: Node, workspace: str) -> Iterator[str]:
     whole = [word for _, value in members(root.value) for word in words_of(value)]
-    words = dict.fromkeys(
-        re.sub(_FOLDER, ".", word).replace("\0", "") for each in whole for word in (each, *each.split())
-    )
+    words = dict.fromkeys(from_project(word) for each in whole for word in (each, *each.split()))
     folders = [workspace, *(path for word in words if os.path.isdir(path := os.path.join(workspace, word)))]
     modules = [
         f"{word.replace('.', '/')}{end}"

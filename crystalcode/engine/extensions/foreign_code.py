@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 
 from crystalcode.base import repository
@@ -16,26 +15,33 @@ from crystalcode.engine.config.rule_files import RuleFile
 from crystalcode.engine.extensions import digests
 from crystalcode.engine.extensions.command_hooks import handlers
 from crystalcode.engine.extensions.consent import Code
-from crystalcode.engine.library import manifests
 from crystalcode.engine.library.skills import Skill
+from crystalcode.engine.shell import loose_line
+from crystalcode.engine.shell.secret_lines import NOT_THE_PROJECTS
+from crystalcode.engine.workspace.fence import inside
 
 _TOP = "$(git rev-parse --show-toplevel)"
+
+
+def _scripts(root: Node, project: str, lines: Sequence[str]) -> Iterator[str]:
+    commands = [command for line in lines for command in loose_line.commands(line)]
+    words = [word for command in commands for word in (*command.words, *command.inputs, *command.quoted)]
+    yield from digests.scripts(Node(root.source, (), {"command": words}), project)
+    for command in commands:  # What a shell is given is a script, whatever its name.
+        if command.program in ("sh", "bash", "zsh", "source", ".") and command.words[1:]:
+            path = os.path.normpath(os.path.join(project, digests.from_project(command.words[1])))
+            if inside(path, project) and os.path.isfile(path):
+                yield path
+    for folder, folders, names in os.walk(f"{project}/.claude/hooks"):  # A script may load its neighbours.
+        folders[:] = sorted(name for name in folders if name not in NOT_THE_PROJECTS and name[0] != ".")
+        yield from filter(digests.is_script, (f"{folder}/{name}" for name in sorted(names)))
 
 
 def digest(file: RuleFile) -> str:
     """Of its hooks and its allow rules, and for a project's file of the scripts that those run."""
     assert file.root
-    lines = [re.sub(r"""["']""", "", each.line.replace(_TOP, ".")) for each in handlers.read(file).handlers]
-    scripts: list[str] = []
-    if lines and file.scope == "project":
-        named = Node(
-            file.root.source,
-            (),
-            {"command": [word for line in lines for word in re.split(r"[;&|<>()]", line)]},
-        )
-        folder = f"{file.folder}/.claude/hooks"  # A script there may load its neighbours.
-        beside = (f"{folder}/{name}" for name in manifests.listing(folder))
-        scripts = [*digests.scripts(named, file.folder), *filter(digests.is_script, beside)]
+    lines = [each.line.replace(_TOP, ".") for each in handlers.read(file).handlers]
+    scripts = [*_scripts(file.root, file.folder, lines)] if lines and file.scope == "project" else []
     allowed = [rule.text for rule in rule_lists.read(file, file.folder).allowing]
     return digests.of([file.root["hooks"].value, allowed], scripts, file.folder)
 

@@ -23,9 +23,15 @@ from crystalcode.engine.workspace.fence import MAX_PATH_CHARACTERS, Fence
 _MOST_FOLDERS, _MOST_MATCHES = 16, 2000
 _WRITERS = re.compile(
     r"rm|rmdir|unlink|shred|mv|tee|touch|truncate|chmod|chown|chgrp|mkdir|patch|n?vim?|ex|ed|nano|sponge"
-    r"|git (checkout|restore|rm|mv|clean)|(g?sed|perl|ruby|g?awk|yq)( \S+)*? (-[a-zA-Z]*i\S*|--in-?place\S*)"
+    r"|git (checkout(?! -[bB] )|restore|rm|mv|clean)"
+    r"|(g?sed|perl|ruby|g?awk|yq)( \S+)*? (-[a-z0E]*i\S*|--in-?place\S*)"
 )
 _COPIERS = ("cp", "ln", "install", "rsync")  # They write their last operand.
+# To any other program a plain word such as `build` is a verb, whatever folder has that name.
+_TAKE_FOLDERS = {*readers.PROGRAMS, *_COPIERS, "tar", "zip", "7z", "scp", "mv", "rm"}
+_GIT_NAMES_ONLY = ("add", "status", "check-ignore", "ls-files", "log", "branch", "switch", "checkout")
+_GIT_PATCH = r"-[a-z]?[pu][a-z]?|-U\d*|--(patch.*|unified.*|cc|word-diff.*|color-words.*)"
+_GIT_NO_PATCH = r"-s|--(no-patch|quiet|name-only|name-status|(num|short)?stat(=.*)?)"
 _LOOKED_THROUGH = re.compile(
     r"(timeout( -\S+)* [\d.]+[smhd]?|time( -p)?|nice( -n -?\d+| -\d+)?|nohup|stdbuf( -\S+)+) "
 )
@@ -65,7 +71,7 @@ def names_command(rule: Rule, text: str) -> bool:
 
 @lru_cache(2)
 def _commands(text: str) -> list[Command]:
-    return list(loose_line.commands(text.replace("\0", "")))
+    return list(loose_line.commands(text.replace("\0", " ")))
 
 
 def _paths(word: str, folders: Sequence[str]) -> Iterator[str]:
@@ -85,11 +91,15 @@ def _paths(word: str, folders: Sequence[str]) -> Iterator[str]:
 
 def _read_words(command: Command) -> Iterable[str]:
     words = _plain_words(command)
-    if command.program in secret_lines.SHOW_NO_CONTENT:
+    if command.program in (*secret_lines.SHOW_NO_CONTENT, "mkdir"):
+        return ()
+    if _git_verb(command) == "log" and _has(command, "-L.*"):
+        return words[2:]
+    if _git_verb(command) in _GIT_NAMES_ONLY and not _shows_content(command):
         return ()
     if command.program in readers.PROGRAMS:
         return (word.text for word in readers.possible_paths([*map(Word, words)]))
-    return command.words
+    return command.words[1:]  # To run a program is not to read it.
 
 
 def _written_words(command: Command) -> Sequence[str]:
@@ -105,26 +115,30 @@ def _written_words(command: Command) -> Sequence[str]:
     ]
 
 
-def named_paths(text: str, workspace: str) -> Iterator[tuple[str, str]]:
-    """Each path that a line names, with "read" or "edit" for what it may do to it."""
+def _placed(text: str, workspace: str) -> Iterator[tuple[Command, list[str]]]:
+    """Each command with the folders that it may run in."""
     folders = [workspace]
     for command in _commands(text):
-        words = command.words
-        moves = [w for b, w in pairwise(words) if b in ("cd", "pushd", "-C") and w != "-"]
+        moves = [w for b, w in pairwise(command.words) if b in ("cd", "pushd", "-C") and w != "-"]
         reached = (path for move in moves for path in _paths(move, folders) if os.path.isdir(path))
         folders = list(dict.fromkeys([*folders, *map(os.path.normpath, reached)]))[:_MOST_FOLDERS]
-        for subject, named in (
-            ("edit", (*command.outputs, *_written_words(command), *command.quoted * bool(_writes(command)))),
-            ("read", (*command.inputs, *_read_words(command), *command.quoted)),
-        ):
-            for word in named:  # A plain word that names no file may be anything, such as a test's name.
-                is_sure = subject == "edit" or "." in word or "/" in word
-                yield from (
-                    (path, subject) for path in _paths(word, folders) if is_sure or os.path.lexists(path)
-                )
-        if _is_recursive(command) and line.parse(text) is None:  # It cannot be made to pass over anything.
-            roots = [path for word in _read_words(command) for path in _paths(word, folders)]
-            yield from ((root, "search") for root in [*filter(os.path.exists, roots)] or folders)
+        yield command, folders
+
+
+def named_paths(text: str, workspace: str) -> Iterator[tuple[str, str]]:
+    """Each path that a line names, with "read" or "edit" for what it may do to it."""
+    for command, folders in _placed(text, workspace):
+        is_there = os.path.lexists if command.program in _TAKE_FOLDERS else os.path.isfile
+        read = [word for word in _read_words(command) if not (_is_grep(command) and glob.has_magic(word))]
+        for word in (*command.outputs, *_written_words(command), *command.quoted * bool(_writes(command))):
+            for path in _paths(word, folders):
+                yield path, "edit"
+                if os.path.isfile(path):  # What may not be read may not be overwritten either.
+                    yield path, "read"
+        for word in (*command.inputs, *read, *command.quoted):
+            # A plain word that names no file may be anything, such as a test's name.
+            is_sure = ("." in word or "/" in word) and " " not in word
+            yield from ((path, "read") for path in _paths(word, folders) if is_sure or is_there(path))
 
 
 def _writes(command: Command) -> bool:
@@ -135,15 +149,26 @@ def _writes(command: Command) -> bool:
     )
 
 
-def _is_recursive(command: Command) -> bool:
-    return secret_lines.is_recursive(Part(tuple(map(Word, _plain_words(command)))))
+def _is_grep(command: Command) -> bool:
+    """Unlike ripgrep, it can be made to pass over a file that it is given by name."""
+    return command.program in readers.GREPS and command.program != "rg" and not command.is_guess
 
 
-def closed_under(fence: Fence, root: str) -> Iterator[str]:
+def _has(command: Command, option: str) -> bool:
+    return any(re.fullmatch(option, word) for word in _plain_words(command)[1:])
+
+
+def _git_verb(command: Command) -> str:
+    return "".join(_plain_words(command)[1:2]) if command.program == "git" else ""
+
+
+def closed_under(fence: Fence, root: str, follows_links: bool) -> Iterator[str]:
     """The files and folders beneath a folder that a rule closes, unless it closes that folder too."""
     around = fence.rule_for(root := os.path.realpath(root), "read")
     for folder, folders, names in os.walk(root):
         closed = fence.closed_among(folder, [*folders, *names], around)
+        links = (name for name in (*folders, *names) if follows_links and os.path.islink(f"{folder}/{name}"))
+        closed += [name for name in links if fence.rule_for(f"{folder}/{name}", "read") not in (None, around)]
         yield from (f"{folder}/{name}" for name in closed)
         folders[:] = [
             name for name in folders if name not in closed and name not in secret_lines.NOT_THE_PROJECTS
@@ -175,30 +200,91 @@ def closed_in_git(fence: Fence) -> list[str]:
     return list(found)
 
 
-def _shows_content(part: Part) -> bool:
-    verb, has_patch = readers.git_verb(part.texts), {"-p", "-u", "--patch"}.intersection(part.texts)
-    is_shown = verb in ("diff", "show", "grep") or (verb == "log" and bool(has_patch))
-    return is_shown and not part.outputs and "--no-index" not in part.texts
+def _shows_content(command: Command) -> bool:
+    """Whether it is one of Git's that prints lines of files."""
+    if not (verb := _git_verb(command)):
+        return False
+    if verb in ("log", "reflog", "whatchanged", "diff-tree", "diff-index", "diff-files"):
+        return _has(command, _GIT_PATCH)
+    if verb in ("diff", "show"):
+        return _has(command, _GIT_PATCH) or not _has(command, _GIT_NO_PATCH)
+    return (
+        verb == "grep"
+        or (verb == "format-patch" and _has(command, "--stdout"))
+        or (verb == "status" and _has(command, r"-\w*v\w*|--verbose"))
+        or (verb == "stash" and _has(command, "show|list") and _has(command, _GIT_PATCH))
+    )
+
+
+def _names_its_files(command: Command, folders: Sequence[str]) -> bool:
+    """Whether Git shows single files, which were judged by name. It takes no pathspec beside those."""
+    operands = [word for word in _plain_words(command)[2:] if word[:1] != "-"]
+    if not operands or _git_verb(command) == "grep":
+        return False
+    files = [path for path in _paths(operands[-1], folders) if os.path.isfile(path)]
+    is_pair = _git_verb(command) == "diff" and len(operands) == 2 and any(map(os.path.isabs, operands))
+    are_stored = (
+        all(re.fullmatch(r"[^:]+:.*[^/.]", word) for word in operands) and _git_verb(command) != "log"
+    )
+    return are_stored or (bool(files) and (is_pair or _has(command, "--follow")))
+
+
+def _come_across(command: Command, folders: Sequence[str], fence: Fence) -> Iterator[str]:
+    """The closed files and folders that a search would go through. Raises Exposed if it starts in one."""
+    words = [*_read_words(command)]
+    is_recursive = secret_lines.is_recursive(Part(tuple(map(Word, _plain_words(command)))))
+    is_recursive |= _shows_content(command) and _has(command, "--no-index|--untracked")
+    if not (is_recursive or _is_grep(command)):
+        return
+    roots = [path for word in words for path in _paths(word, folders) if os.path.exists(path)]
+    globbed = (path for word in words if glob.has_magic(word) for path in _paths(word, folders))
+    yield from (path for path in globbed if os.path.exists(path) and fence.rule_for(path, "read"))
+    is_here = not (roots or command.inputs or command.program == "diff")
+    if command.is_fed or (is_recursive and (is_here or any("$" in word for word in words))):
+        if closed := next((folder for folder in folders if fence.rule_for(folder, "read")), None):
+            raise secret_lines.Exposed(closed)
+        roots += folders
+    elif not is_recursive:
+        return
+    follows = command.is_fed or _has(command, r"-[a-zA-Z]*[RL][a-zA-Z]*|--(der|follow).*")
+    yield from (path for root in dict.fromkeys(roots) for path in closed_under(fence, root, follows))
+
+
+class Unscreened(secret_lines.Exposed):
+    """The line would come across the closed file that this names, but a plainer one could pass over it."""
 
 
 def screened(earlier: Screened, fence: Fence) -> Screened:
     """The line changed so that its searches and Git's diffs pass over what a rule closes. Raises Exposed."""
-    command, left_out = earlier.command, set(earlier.left_out)
-    operands = Operands(fence, parts := line.parse(command) or [])
-    for part in reversed(parts):  # From the end of the line, so that each offset still holds.
-        if _shows_content(part) and (specs := closed_in_git(fence)):
-            at, words = part.ends[-1], specs
-            left_out.update(spec.partition(")")[2] for spec in specs)
-        elif secret_lines.is_recursive(part):
-            roots = secret_lines.searched(part, operands)
-            if not (found := [path for root in roots for path in closed_under(fence, root)]):
-                continue
-            at, words = secret_lines.exclusions(part, found, fence)
-            left_out.update(map(fence.shown, found))
-        else:
+    text, left_out, insertions = earlier.command, set(earlier.left_out), dict[int, list[str]]()
+    for command, folders in _placed(text, fence.workspace):
+        if command.is_guess:
             continue
-        command = f"{command[:at]} {shlex.join(words)}{command[at:]}"
-    return Screened(command, tuple(sorted(left_out)))
+        found, verb = [*_come_across(command, folders, fence)], _git_verb(command)
+        if found and (verb or not command.ends):
+            raise Unscreened(found[0])
+        if found:
+            count = next((n for n, word in enumerate(command.words) if word in ("{}", ";")), None)
+            given = tuple(map(Word, _plain_words(command)[:count]))
+            at, words = secret_lines.exclusions(Part(given, ends=command.ends[:count]), found, fence)
+            if _is_grep(command):  # It may be given a file of a closed folder.
+                inner = (os.path.basename(path) for path in found if os.path.isdir(path))
+                words += [f"--exclude={glob.escape(name)}/*" for name in dict.fromkeys(inner)]
+            insertions[at] = words
+            left_out.update(map(fence.shown, found))
+        elif (
+            _shows_content(command)
+            and not (command.is_saved or _has(command, "--no-index") or _names_its_files(command, folders))
+            and (specs := closed_in_git(fence))
+        ):
+            names = [spec.partition(")")[2] for spec in specs]
+            if verb in ("stash", "status") or command.is_fed or not command.ends:
+                raise Unscreened(f"{repository.git_root(fence.workspace)}/{names[0]}")
+            insertions[command.ends[-1]] = specs
+            left_out.update(names)
+    for at in sorted(insertions, reverse=True):  # From the end of the line, so that each offset still holds.
+        text = f"{text[:at]} {shlex.join(insertions[at])}{text[at:]}"
+    return Screened(text, tuple(sorted(left_out)))
 
 
 def is_allowed(rules: Sequence[Rule], text: str, fence: Fence, may_write: Callable[[str], bool]) -> bool:

@@ -91,8 +91,8 @@ class Fence:
         """The names in a real folder that a rule keeps from a search, unless that rule was `approved`."""
         if not (rules := self.path_rules) or not rules.closes_reading:
             return []
-        start = folder.rstrip("/")
-        return [n for n in names if rules.first([f"{start}/{n}"], ["read"], _CLOSING) not in (None, approved)]
+        start, found = folder.rstrip("/"), rules.suspects(folder, names)
+        return [name for name in found if rules.first([f"{start}/{name}"], ["read"], _CLOSING) != approved]
 
     def moved(self, workspace: str) -> Fence:
         """The same fence around another workspace."""

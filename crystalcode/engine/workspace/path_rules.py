@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from crystalcode.base import repository
@@ -15,6 +16,8 @@ from crystalcode.engine.workspace import globs
 def _bases(rule: Rule, workspace: str) -> tuple[Iterable[str], str]:
     """Where a pattern starts, and the rest of it. A restriction holds in each folder that may be meant."""
     pattern, root = rule.pattern, repository.git_root(workspace) or workspace
+    if rule.effect != "allow":  # People write Windows paths, and the `:*` of a command's rule.
+        pattern = re.sub(r"\\(?=[\w.]|\*\*)", "/", re.sub(r":\*\Z", "*", pattern))
     if pattern.startswith("//"):
         return ["/"], pattern[1:]
     if pattern == "~" or pattern.startswith("~/"):
@@ -40,14 +43,14 @@ def _expressions(rule: Rule, workspace: str) -> Iterator[str]:
         fixed = (
             next((n for n, name in enumerate(names) if re.search(r"[*?[\\]", name)), len(names)) * is_anchored
         )
-        rest = f"/{globs.translate('/' * is_anchored + '/'.join(names[fixed:]))}" if names[fixed:] else ""
+        wild = "/" * is_anchored + "/".join(names[fixed:])
         for base in bases:
             start = os.path.normpath(os.path.join(base, *names[:fixed]))
             starts = [os.path.realpath(base), *names[:fixed]]
-            linked = [os.path.realpath(start)] * (
-                rule.effect != "allow"
-            )  # A link must not widen what is allowed.
+            # A link must not widen what is allowed.
+            linked = [os.path.realpath(start)] * (rule.effect != "allow")
             for each in dict.fromkeys([start, os.path.normpath(os.path.join(*starts)), *linked]):
+                rest = f"/{globs.translate(wild)}" if names[fixed:] else ""  # Each with its own group names.
                 yield f"{re.escape(each.rstrip('/'))}{rest}(?:/|\\Z)"
 
 
@@ -57,12 +60,31 @@ def compiled(rule: Rule, workspace: str) -> list[re.Pattern[str]]:
     return [re.compile(each, flags) for each in dict.fromkeys(_expressions(rule, workspace))]
 
 
+def _joined(patterns: list[str]) -> re.Pattern[str]:
+    """One pattern for all, in which those with one start pass the folders beneath it only once."""
+    ends: dict[str, list[str]] = {}
+    for pattern in patterns:
+        start, deep, end = pattern.partition("(?:.*/)?")
+        ends.setdefault(start + deep, []).append(end)
+    return re.compile("|".join(f"{start}(?:{'|'.join(each)})" for start, each in ends.items()), re.S | re.I)
+
+
 class PathRules:
     def __init__(self, rules: Sequence[Rule], workspace: str) -> None:
         self.rules = rules
         ordered = sorted(rules, key=lambda rule: EFFECTS.index(rule.effect))
         self._compiled = [(rule, each) for rule in ordered for each in compiled(rule, workspace)]
         self.closes_reading = any(rule.subject == "read" and rule.effect != "allow" for rule in rules)
+
+    def suspects(self, folder: str, names: Iterable[str]) -> list[str]:
+        """The names in a folder that a rule closes to reading. It is asked of every name of a walk."""
+        start = folder.rstrip("/")
+        return [name for name in names if self._closing(f"{start}/{name}")]
+
+    @cached_property
+    def _closing(self) -> Callable[[str], object]:
+        closing = (each for rule, each in self._compiled if rule.subject == "read" and rule.effect != "allow")
+        return _joined([each.pattern for each in closing]).match
 
     def first(self, paths: Sequence[str], subjects: Sequence[str], effects: Sequence[str]) -> Rule | None:
         for rule, pattern in self._compiled:

@@ -89,7 +89,15 @@ REFUSED = [
     "git show HEAD:notes.txt",
     "python3 -c \"print(open('notes.txt').read())\"",
     "python3 - <<END\nopen('tests/t.txt', 'w')\nEND",
-    "for i in 1; do grep -r KIWI .; done",
+    "sh -c 'grep -r KIWI .'",
+    'echo "$(git diff)"',
+    "echo $(cat notes.txt)",
+    "cd vault && grep -r KIWI",
+    "git stash show -p",
+    "git status -v",
+    "git log -L1,1:notes.txt",
+    "echo x >notes.txt",
+    "git \\\npush",
     "echo x >tests/t.txt",
     "sed -i s/t/u/ tests/t.txt",
     "cp src/b.txt tests",
@@ -115,23 +123,39 @@ def test_a_line_that_only_speaks_of_them_runs(guarded):
     for line in (
         "echo git push",
         "touch goner",
+        "expr vault",
+        "mkdir -p vault; git add notes.txt; git log --oneline notes.txt",
+        "git checkout -b tests",
+        "git log -p --follow src/b.txt",
+        "git diff HEAD:src/b.txt HEAD:src/b.txt",
+        "timeout 5 test diff = diff && env expr rg",
         "grep -c notes.txt src/b.txt; true",
         "cat >x <<'E'\ngit push\nE",
     ):
         guarded.succeeds("bash", command=line)
 
 
-def test_recursive_searches_and_diffs_pass_over_denied_files(product, guarded):
+@pytest.mark.parametrize("mode", ["full", "default"])
+def test_recursive_searches_and_diffs_pass_over_denied_files(product, guarded, open_agent, mode):
+    guarded = open_agent(mode)
+    guarded.decisions = ["once"] * 30
     for name in ("notes.txt", "vault/a.txt", "src/b.txt"):
         (path := product.workspace / name).write_text(path.read_text() + "more\n")
     lines = [
         "grep -rn KIWI .",
         "grep -r KIWI",
+        "grep -R KIWI",
         "git grep KIWI",
         "git diff",
         "git show",
         "git log -p",
         "cd src; git diff",
+        'git -c color.ui=never diff 2>errors; echo "$?"',
+        "GIT_PAGER=cat timeout 5 git diff $(git rev-parse HEAD)",
+        "cat <<E\nx\nE\ngit log \\\n -U3",
+        "for i in 1; do grep -r KIWI *; done",
+        "git ls-files | xargs grep KIWI",
+        "find . -type f -name '*.txt' -exec grep KIWI {} +",
     ]
     for line in lines + ["rg KIWI"] * bool(shutil.which("rg")):
         shown = guarded.succeeds("bash", command=line)
@@ -139,6 +163,12 @@ def test_recursive_searches_and_diffs_pass_over_denied_files(product, guarded):
     guarded.submitted("/review")
     saved = [path.read_text() for path in product.home.rglob("*.txt")]
     assert any("KIWI-open" in text for text in saved) and not any(SECRET in text for text in saved)
+
+
+def test_a_denied_path_may_be_written_as_on_windows_or_like_a_command(product, open_agent):
+    settings(product, deny=["Read(.\\a\\**)", "Read(b:*)"])
+    agent = open_agent("full")
+    assert all("Refused by" in agent.fails("read", path=path) for path in ("a/x", "b", "b.old"))
 
 
 def test_an_ask_rule_asks_in_full_each_time_and_beats_a_grant(guarded):
@@ -211,6 +241,7 @@ def test_a_bare_name_hides_its_tools_and_others_name_agents_and_hosts(product, s
         '{"permissions": {"deny": [{"Read": "x"}]}}',
         '{"permissions": {"deny": ["Read(x)"], "deny": []}}',
         '{"permissions": ["Read(x)"]}',
+        '{"permissions": {"deny": [".env"]}}',
     ],
 )
 def test_a_broken_file_fails_closed_until_it_is_mended(product, open_agent, text):
@@ -293,6 +324,16 @@ def test_the_flags_allow_and_deny_and_refuse_what_is_no_rule(product):
         assert "--allow must be" in product.run(flags=["--allow", bad]).err
 
 
+def test_an_allow_rule_ends_when_it_leaves_its_file(product, open_agent):
+    settings(product, allow=["Bash(touch *)"])
+    agent = open_agent("default")
+    agent.session.rules.agree_to([str(product.workspace / ".claude/settings.json")])
+    agent.turn(call("bash", command="touch a"), Say("Done."))
+    settings(product, allow=[])
+    agent.turn(call("bash", command="touch b"), Say("Done."))
+    assert [(product.workspace / name).exists() for name in "ab"] == [True, False]
+
+
 def test_a_project_s_own_config_cannot_allow(product, open_agent):
     settings(product, ".crystal/config.json", allow=["Bash"])
     (agent := open_agent("default")).fails("bash", command="touch a")
@@ -334,3 +375,11 @@ def test_a_rule_reaches_a_server_or_a_tool_whose_name_we_had_to_change():
         ours = tool_names.full_name(tool_names.name_here(server), tool)
         for text in (f"mcp__{server}", f"mcp__{server}__*", f"mcp__{server}__{tool}", ours, "mcp__*"):
             assert rules.parse(text, "deny", "").is_about(ours)
+
+
+def test_patterns_with_several_stars_hold_from_a_subfolder_too(product, open_agent):
+    make_repository(product, **{"sub/my-key-1.txt": SECRET, "sub/b.txt": "KIWI-open"})
+    settings(product, deny=["Read(*key*.t*)", "Read(**/x/*a*b)"])
+    product.workspace /= "sub"
+    found = open_agent("full").succeeds("grep", pattern="KIWI")
+    assert "KIWI-open" in found and SECRET not in found

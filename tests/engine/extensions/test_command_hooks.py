@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from crystalcode.engine.config import rule_files
+from crystalcode.engine.extensions import foreign_code
 from tests.support.dialects import Say, call
 from tests.support.product import KEY
 from tests.support.screen import open_screen, say
@@ -244,3 +246,34 @@ def test_a_command_file_that_changes_in_a_session_loses_its_consent(product, ser
         say(terminal, "/clear", "New session")
         say(terminal, "/go", "have not agreed")
     assert [path.name for path in product.workspace.glob("[a-z]*")] == ["agreed"]
+
+
+def test_a_hook_s_allow_covers_only_the_files_that_it_saw_and_no_privileged_one(product):
+    allowing = deciding(permissionDecision="allow")[0]["hooks"][0]["command"]
+    groups = [hook(allowing + " " * n, **{"if": "Edit(a)"})[0] for n in range(2)]
+    product.configure(hooks={"PreToolUse": groups})
+    patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Add File: b\n+1\n*** End Patch"
+    for asked in (call("apply_patch", patchText=patch), call("write", path=".crystal/a", contents="")):
+        assert product.run(asked, Say("No."), flags=["--approval", "default"]).code == 4
+    assert product.run(call("write", path="a", contents=""), Say("Done.")).code == 0
+    assert [path.name for path in product.workspace.iterdir()] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("line", "script"),
+    [
+        ("python3 .claude/hooks/main.py", ".claude/hooks/utils/helper.py"),
+        ('python3 "$CLAUDE_PROJECT_DIR/my tools/a.py" --fast', "my tools/a.py"),
+        ("bash scripts/check", "scripts/check"),
+        ("source .claude/env && true", ".claude/env"),
+    ],
+)
+def test_consent_covers_each_script_that_a_hook_names_or_keeps_beside_it(product, line, script):
+    path = product.write(".claude/settings.json", json.dumps({"hooks": {"Stop": hook(line)}}))
+    file = rule_files.loaded(rule_files.RuleFile(str(path), "project", str(product.workspace)))
+    product.write(script, "one")
+    before = foreign_code.digest(file)
+    product.write(".claude/hooks/logs/today.json", "{}")
+    assert foreign_code.digest(file) == before
+    product.write(script, "two")
+    assert foreign_code.digest(file) != before

@@ -11,6 +11,7 @@ from crystalcode.conversation import Cancel, Item, Json, Message, ToolCall, Tool
 from crystalcode.engine.approvals import rulings
 from crystalcode.engine.config.rule_files import RuleFile
 from crystalcode.engine.contract.operator import Proposal
+from crystalcode.engine.contract.risk import Risk
 from crystalcode.engine.extensions import foreign_code
 from crystalcode.engine.extensions.command_hooks import answers, handlers, payloads
 from crystalcode.engine.extensions.command_hooks.answers import Answer
@@ -106,7 +107,7 @@ class CommandHooks(Hooks):
     def _about_call(
         self, agent: AgentView, event: str, call: ToolCall, cancel: Cancel, result: ToolResult | None = None
     ) -> list[Answer]:
-        found = []
+        found, is_allowed = [], True
         for use in payloads.uses(call, agent.fence):
             fields = {"tool_name": use.name, "tool_input": use.given, "tool_use_id": call.id}
             if result:
@@ -115,8 +116,11 @@ class CommandHooks(Hooks):
                     if result.ok
                     else {"error": unmarked(result.text)}
                 )
-            found += self._run(agent, event, fields, cancel, (use.name, call.name), use.deed(call))
-        return found
+            said = self._run(agent, event, fields, cancel, (use.name, call.name), use.deed(call))
+            is_allowed &= any(each.decision == "allow" for each in said)
+            found += said
+        # A patch is allowed only if each of its files is.
+        return [a._replace(decision="") if a.decision == "allow" and not is_allowed else a for a in found]
 
     # The session.
 
@@ -213,9 +217,8 @@ class CommandHooks(Hooks):
         judged = proposal.assessment
         if asking := next((each for each in found if each.decision == "ask"), None):
             judged = judged.asked_for_by(f"a hook: {one_line(asking.reason, 300)}".removesuffix(": "))
-        # One for each file of a patch has been heard.
-        allowing = sum(each.decision == "allow" for each in found)
-        if allowing >= len(payloads.uses(proposal.call, agent.fence)) and not judged.secret:
+        is_guarded = judged.secret or (judged.paths and judged.risk > Risk.WRITE)  # As for an allow rule.
+        if any(each.decision == "allow" for each in found) and not is_guarded:
             judged = judged._replace(is_allowed=True)
             if judged.host:  # The hook has not seen where a redirect leads.
                 found[:] = [each._replace(decision="") for each in found]
