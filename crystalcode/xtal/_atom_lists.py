@@ -196,5 +196,5 @@ def read(text: str, format: str, limits: Limits) -> Structure:
             raise XtalError("invalid_input", f"The space group {group!r} in CRYST1 is unknown. Correct it.")
         origins = _groups.fitting(settings, cell)
     rows = zip(labels or numbered(elements), elements, frac.tolist(), occupancies, charges, strict=True)
-    sites = [Site(label, element, (x, y, z), *rest) for label, element, (x, y, z), *rest in rows]
+    sites = [Site(label, element, (x, y, z), *rest) for label, element, (x, y, z), *rest in rows]  # type: ignore[arg-type]
     return _deposited.structure(cell, sites, origins, title, limits)

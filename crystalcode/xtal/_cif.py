@@ -203,7 +203,8 @@ def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
     places = zip(*(column(f"{kind}_{axis}") for axis in "xyz"), strict=True)
     labels, types = column("label", "label_atom_id"), column("type_symbol")
     models, flags = column("pdbx_pdb_model_num"), column("calc_flag")
-    rows = zip(labels, types, places, column("occupancy"), column("charge"), strict=True)
+    disorder = zip(column("disorder_assembly"), column("disorder_group"), strict=True)
+    rows = zip(labels, types, places, column("occupancy"), column("charge"), disorder, strict=True)
     # A dummy atom marks a place, such as the centre of a ring.
     real = [row for n, row in enumerate(rows) if flags[n].lower() != "dum" and models[n] == models[0]]
     by_label = _elements.from_labels([row[0] for row in real if not row[1]], _formula(block), limits)
@@ -220,7 +221,7 @@ def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
     }
     to_frac = np.linalg.inv(Structure(cell, ()).lattice)
     sites = []
-    for (label, name, place, occupancy, charge), element, spare in zip(
+    for (label, name, place, occupancy, charge, (assembly, group)), element, spare in zip(
         real, elements, numbered(elements), strict=True
     ):
         label = " ".join(label.split()) or spare
@@ -234,6 +235,8 @@ def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
                 (x, y, z),
                 _number(occupancy, f"The occupancy of atom {label}") if occupancy else 1.0,
                 _number(charge, f"The charge of atom {label}") if charge else charges.get(name, 0.0),
+                assembly,
+                "" if group == "0" else group,
             )
         )
     return sites

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from crystalcode.base import values
 from crystalcode.xtal import _capabilities, _files, _help, _parameters, _script, _text, _verbs, _wire
 from crystalcode.xtal._errors import XtalError, within_memory
 from crystalcode.xtal._limits import Limits
@@ -21,11 +22,18 @@ def _misused(name: str, problem: str) -> XtalError:
     return XtalError("invalid_argument", f"{problem} See crystal xtal {name} --help.")
 
 
+_SWITCHES = ("true", "false", "on", "off")
+
+
 def _value(parameter: Parameter, text: str) -> object:
     """A flag's text as the parameter's kind. What does not parse stays text, for the check to name."""
     with suppress(ValueError):
-        if parameter.kind == "triple":
+        if parameter.kind in ("triple", "indices"):
             return [int(part) for part in re.split(r"\s*[,x\s]\s*", text.strip("[] "))]
+        if parameter.kind == "names":
+            return re.findall(r"[^,\s]+", text)
+        if parameter.kind == "boolean":
+            return values.switch(text)
         if parameter.kind in ("integer", "number"):
             return float(text) if parameter.kind == "number" else int(text)
     return text
@@ -47,11 +55,13 @@ def _parsed(name: str, words: Sequence[str], options: Sequence[Parameter]) -> tu
             raise _misused(name, f"{flag[:60]} is not a flag of {name}.{_parameters.closest(flag, known)}")
         if parameter.name in given:
             raise _misused(name, f"{flag} is given twice.")
-        if not equals:
+        if not equals and parameter.kind == "boolean" and "".join(rest[:1]).lower() not in _SWITCHES:
+            text = "true"
+        elif not equals:
             if not rest or rest[0].startswith("--"):
                 raise _misused(name, f"{flag} needs {_parameters.accepted(parameter)}.")
             text = rest.pop(0)
-        while parameter.kind == "triple" and rest and rest[0].isdigit():
+        while parameter.kind in ("triple", "indices") and rest and re.fullmatch(r"-?\d+", rest[0]):
             text += f" {rest.pop(0)}"
         given[parameter.name] = _parameters.checked(parameter, _value(parameter, text))
     return operands, given

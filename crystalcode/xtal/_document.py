@@ -17,6 +17,7 @@ class Edit(NamedTuple):
     structure: Structure
     description: str
     optimization: Json | None = None
+    fields: Json | None = None  # Of the answer, beside the summary and the description.
 
 
 class State(NamedTuple):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import ATOMS, Limits
-from crystalcode.xtal._structure import LONGEST_EDGE, Site, Structure, wrapped
+from crystalcode.xtal._structure import IDENTITY, LONGEST_EDGE, Site, Structure, wrapped
 
 
 def numbered(elements: Iterable[str]) -> list[str]:
@@ -43,10 +44,10 @@ def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure
         parents = [s.sites[index] for index in s.atoms.sites.tolist()] * copies
         labels = numbered(site.element for site in parents)
         sites = tuple(
-            Site(label, site.element, (x, y, z), site.occupancy, site.charge)
+            site._replace(label=label, frac=(x, y, z))
             for label, site, (x, y, z) in zip(labels, parents, frac.tolist(), strict=True)
         )
-    return Structure((a, b, c, *s.cell[3:]), sites, title=s.title)
+    return replace(s, cell=(a, b, c, *s.cell[3:]), sites=sites, operations=IDENTITY)
 
 
 def wrap(s: Structure) -> Structure:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from crystalcode.xtal._errors import XtalError
 
 Json = dict[str, Any]
-Kind = Literal["string", "path", "integer", "number", "triple"]
+Kind = Literal["string", "path", "integer", "number", "triple", "boolean", "names", "indices"]
 
 
 class Parameter(NamedTuple):
@@ -32,6 +32,9 @@ def accepted(parameter: Parameter) -> str:
         "integer": f"an integer {span}",
         "number": f"a number {span}",
         "triple": f"three integers {span}",
+        "boolean": "true or false",
+        "names": "a list of names",
+        "indices": f"a list of integers {span}",
     }[parameter.kind]
 
 
@@ -40,6 +43,13 @@ def schema(parameter: Parameter) -> Json:
     made: Json = {"type": "string"}
     if parameter.kind == "triple":
         made = {"type": "array", "items": {"type": "integer", **bounds}, "minItems": 3, "maxItems": 3}
+    elif parameter.kind in ("names", "indices"):
+        made = {
+            "type": "array",
+            "items": made if parameter.kind == "names" else {"type": "integer", **bounds},
+        }
+    elif parameter.kind == "boolean":
+        made = {"type": "boolean"}
     elif parameter.kind in ("integer", "number"):
         made = {"type": parameter.kind, **bounds}
     elif parameter.choices:
@@ -59,6 +69,12 @@ def _number(parameter: Parameter, value: object) -> float | None:
 
 
 def _converted(parameter: Parameter, value: object) -> object:
+    if parameter.kind == "boolean":
+        return value if isinstance(value, bool) else None
+    if parameter.kind in ("names", "indices"):
+        one = parameter._replace(kind="string" if parameter.kind == "names" else "integer")
+        several = [_converted(one, each) for each in (value if isinstance(value, list | tuple) else [value])]
+        return None if None in several else tuple(several)
     if parameter.kind == "triple":
         three = [_number(parameter, each) for each in value] if isinstance(value, list | tuple) else []
         return tuple(three) if len(three) == 3 and None not in three else None

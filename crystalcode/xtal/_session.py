@@ -157,6 +157,7 @@ class _Call:
             if edit.optimization
             else {"summary": document.edited(state).described(), "description": edit.description}
         )
+        fields |= edit.fields or {}
         with self._committing(document) as documents:
             edited = documents.pick(document.name).edited(state)
             self._session._documents = documents.updated(edited).bounded(document.name, self.limits)

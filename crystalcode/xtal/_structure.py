@@ -30,6 +30,9 @@ class Site(NamedTuple):
     frac: tuple[float, float, float]
     occupancy: float = 1.0
     charge: float = 0.0
+    # Sites with one `group` are present together, and those of another in the same `assembly` are not.
+    assembly: str = ""
+    group: str = ""
 
 
 class Atoms(NamedTuple):
