@@ -18,13 +18,13 @@ SEVERITIES = ("error", "warning", "info")
 # Each code's severity, and the verb that it suggests, in the order of a report.
 CODES = {
     "empty_structure": ("error", None),
-    "overlapping_atoms": ("error", None),
+    "overlapping_atoms": ("error", "resolve_disorder"),
     "charge_imbalance": ("warning", "info"),
     "dangling_atoms": ("warning", "bonds"),
     "unusual_coordination": ("warning", "bonds"),
     "missing_hydrogens": ("info", "hydrogens"),
     "no_symmetry": ("info", "symmetry"),
-    "partial_occupancy": ("info", None),
+    "partial_occupancy": ("info", "resolve_disorder"),
     "symmetry_failed": ("info", None),
 }
 _SYMPREC = 1e-3

@@ -53,7 +53,7 @@ def _terms(parameter: Parameter) -> str:
 
 def overview() -> str:
     others = "".join(f"  crystal xtal {usage}\n      {summary}\n" for usage, summary in COMMANDS.values())
-    verbs = "".join(f"  {verb.name + '*' * verb.mutation:15} {verb.summary}\n" for verb in VERBS.values())
+    verbs = "".join(f"  {verb.name + '*' * verb.mutation:18} {verb.summary}\n" for verb in VERBS.values())
     return (
         "Work on crystal structures.\n\nUsage:\n  crystal xtal <verb> FILE [--parameter value]...\n"
         f"      Load FILE (- for standard input), run the verb and print one JSON object.\n{others}\n"

@@ -7,11 +7,14 @@ as for a methyl group on a twofold axis, the whole structure goes to P1.
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
+from crystalcode.base.wording import some
 from crystalcode.xtal import _bonds, _neighbours, _valence
 from crystalcode.xtal._limits import ATOMS, Limits
 from crystalcode.xtal._structure import IDENTITY, Flags, Floats, Site, Structure, wrapped
@@ -19,31 +22,47 @@ from crystalcode.xtal._valence import SP, SP2, C, H, Lack, N, O
 
 # In Å: the least room to a hydrogen and to another atom, and how far symmetry may miss.
 _ROOM_TO_HYDROGEN, _ROOM, _TOLERANCE = 1.1, 1.35, 0.08
+_LENGTHS = {C: 1.09, N: 1.01, O: 0.97}  # Of a bond to hydrogen, in Å.
 _CONTACT = 2.2  # Nearer atoms crowd a hydrogen, or accept its hydrogen bond.
 _TETRAHEDRAL = np.arccos(-1 / 3)
 _ANY = np.array([0.81, 0.31, 0.49])  # Along no axis and in no mirror.
 _AXES = np.array([(0, 0, 1), (1, 0, 0), (0, 1, 0), (1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)], float)
 
 
-def add(s: Structure, distance: float, limits: Limits) -> tuple[Structure, int]:
-    before, had_symmetry = len(s.atoms.frac), len(s.operations) > 1
+def add(
+    s: Structure, distance: float | None, limits: Limits, wanted: Sequence[int | None] = ()
+) -> tuple[Structure, dict[str, Counter[str]]]:
+    """Also gives how many each site got in the cell, by element and label.
+
+    `wanted` has, for some sites, all the hydrogens that they should have, whatever their geometry says.
+    """
+    had_symmetry, added = len(s.operations) > 1, defaultdict[str, Counter[str]](Counter)
+    counts, labels = list(wanted or [None] * len(s.sites)), [site.label for site in s.sites]
     # New atoms can change a judgement, so go on until a further run would add none.
     while True:
         own = limits.quiet()
-        placer = _Placer(s, distance, own)
+        placer = _Placer(s, distance, own, counts)
         limits.warnings += [warning for warning in own.warnings if warning not in limits.warnings]
         grown = placer.grown()
         if grown is s:
             break
-        s = _in_p1(s) if grown is None else grown
+        if grown is None:
+            counts, labels = [counts[n] for n in s.atoms.sites], [labels[n] for n in s.atoms.sites]
+            s = _in_p1(s)
+            continue
+        for index, placed in placer.placed.items():
+            added[s.sites[index].element][labels[index]] += len(placed) * int(s.multiplicities[index])
+        new = grown.sites[len(s.sites) :]
+        s, counts, labels = grown, [*counts, *[None] * len(new)], [*labels, *(site.label for site in new)]
     if had_symmetry and len(s.operations) == 1:
         limits.warnings.append(
             "The hydrogens cannot have the symmetry of their sites, so the result is in P1."
         )
     if placer.crowded:
-        labels = ", ".join(placer.crowded[:8]) + (" and others" if len(placer.crowded) > 8 else "")
-        limits.warnings.append(f"There is no room for hydrogens on {labels}; check for disorder or overlaps.")
-    return s, len(s.atoms.frac) - before
+        limits.warnings.append(
+            f"There is no room for hydrogens on {some(placer.crowded, 8)}; check for disorder or overlaps."
+        )
+    return s, added
 
 
 def _in_p1(s: Structure) -> Structure:
@@ -57,10 +76,12 @@ def _in_p1(s: Structure) -> Structure:
 class _Placer:
     """One pass over the sites. Vectors are Cartesian, and start at the atom that gets the hydrogens."""
 
-    def __init__(self, s: Structure, distance: float, limits: Limits) -> None:
+    def __init__(
+        self, s: Structure, distance: float | None, limits: Limits, wanted: Sequence[int | None]
+    ) -> None:
         self.s, self.distance = s, distance
         self.around = _valence.Surroundings(s, _neighbours.pairs(s, _valence.reach(s), limits.quiet()))
-        self.lacking = self.around.lacking()
+        self.lacking = self.around.lacking(wanted)
         self.placed: dict[int, Floats] = {}  # By site.
         self.crowded: list[str] = []
         if not self.lacking:
@@ -68,7 +89,8 @@ class _Placer:
         new = sum(lack.hydrogens * s.multiplicities[s.atoms.sites[a]] for a, lack in self.lacking.items())
         limits.check(ATOMS, len(s.atoms.frac) + new, lambda most: f"Use a cell that ends under {most:,}.")
         # Far enough for contacts, and for the hydrogens of two atoms to meet.
-        cutoff = max(distance + _CONTACT, 2 * distance + _ROOM_TO_HYDROGEN)
+        longest = distance or _LENGTHS[C]
+        cutoff = max(longest + _CONTACT, 2 * longest + _ROOM_TO_HYDROGEN)
         self.near = _neighbours.pairs(s, cutoff, limits).both_ways()
         self.first = np.searchsorted(self.near.i, np.arange(len(s.atoms.frac) + 1))
         self.inverse = np.linalg.inv(s.lattice)
@@ -84,7 +106,7 @@ class _Placer:
         for atom, lack in sorted(self.lacking.items(), key=lambda item: -min(len(item[1].arms), 2)):
             index = int(atoms.sites[atom])
             own = self._site_symmetry(atom)
-            options = self._options(lack, own) * self.distance
+            options = self._options(lack, own) * (self.distance or _LENGTHS[atoms.numbers[atom]])
             scores, room, room_among_copies = self._judge(atom, options)
             fits = room & room_among_copies & _invariant(options, own)
             if not fits.any():

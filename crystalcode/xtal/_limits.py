@@ -9,6 +9,7 @@ from crystalcode.xtal._errors import XtalError
 # The ranges of the verbs' parameters. Both ends are allowed, and no profile changes them.
 NAME_CHARACTERS = (1, 100)
 REPEATS = (1, 1_000_000)
+ATOM_INDEX = (0, 1_000_000_000)
 HYDROGEN_DISTANCE = (0.7, 1.3)  # Å
 SYMPREC = (1e-10, 1)  # Å
 RING_ATOMS = (3, 24)

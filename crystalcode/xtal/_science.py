@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crystalcode.xtal import _bonds, _edits, _hydrogens, _porosity, _pxrd, _rings, _summary
+from crystalcode.base.wording import counted
+from crystalcode.xtal import _bonds, _cleaning, _edits, _hydrogens, _porosity, _pxrd, _rings, _summary
 from crystalcode.xtal._document import Document, Edit
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._parameters import Json
@@ -75,7 +76,9 @@ def _pattern(document: Document, limits: Limits, radiation: str, **degrees: floa
 
 
 def _measure_pores(document: Document, limits: Limits, spacing: float, probe_radius: float) -> Json:
-    return {"porosity": _porosity.measure(document.structure, spacing, probe_radius, limits)}
+    measured = _porosity.measure(document.structure, spacing, probe_radius, limits)
+    limits.warnings += _cleaning.leftovers(document.structure, limits)
+    return {"porosity": measured}
 
 
 def _uff_energy(document: Document, limits: Limits) -> Json:
@@ -92,9 +95,10 @@ def _wrap(s: Structure, limits: Limits) -> Edit:
     return Edit(_edits.wrap(s), "Wrap the sites into the cell")
 
 
-def _add_hydrogens(s: Structure, limits: Limits, distance: float) -> Edit:
-    made, count = _hydrogens.add(s, distance, limits)
-    return Edit(made, f"Add {count} hydrogen{'s' * (count != 1)} at {distance:g} Å")
+def _add_hydrogens(s: Structure, limits: Limits, distance: float | None) -> Edit:
+    made, _ = _hydrogens.add(s, distance, limits)
+    added = counted(made.n_atoms - s.n_atoms, "hydrogen")
+    return Edit(made, f"Add {added}" + (f" at {distance:g} Å" if distance else ""))
 
 
 def _optimize(s: Structure, limits: Limits, max_steps: int, algorithm: str) -> Edit:
@@ -121,5 +125,9 @@ EDITS: dict[str, Callable[..., Edit]] = {
     "supercell": _supercell,
     "wrap": _wrap,
     "hydrogens": _add_hydrogens,
+    "delete_atoms": _cleaning.delete_atoms,
+    "remove_solvent": _cleaning.remove_solvent,
+    "resolve_disorder": _cleaning.resolve_disorder,
+    "prepare": _cleaning.prepare,
     "optimize": _optimize,
 }

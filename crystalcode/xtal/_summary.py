@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import gemmi
@@ -36,6 +37,13 @@ def _formula(counts: dict[str, float]) -> str:
     units = math.gcd(*(round(n) for n in counts.values() if abs(n - round(n)) < 1e-6)) or 1
     figures = (f"{count / units:.4f}".rstrip("0").rstrip(".") for count in counts.values())
     return " ".join(symbol + ("" if n == "1" else n) for symbol, n in zip(counts, figures, strict=True))
+
+
+def formula_of(counts: Mapping[str, int]) -> str:
+    """Of one molecule, and so not reduced."""
+    return " ".join(
+        f"{symbol}{counts[symbol] if counts[symbol] > 1 else ''}" for symbol in sorted(counts, key=_place)
+    )
 
 
 def summary(s: Structure, name: str) -> dict[str, Any]:

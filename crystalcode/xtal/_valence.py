@@ -7,6 +7,7 @@ and 0.79 if triple. In doubt, as at a metal or amid disorder, nothing is lacking
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import combinations
 from math import acos, degrees, dist
 from typing import NamedTuple
@@ -89,8 +90,11 @@ class Surroundings:
         back = (-arm.vector[0], -arm.vector[1], -arm.vector[2])
         return [other for other in self.arms(arm.atom)[0] if dist(other.vector, back) > 0.01]
 
-    def lacking(self) -> dict[int, Lack]:
-        """The missing hydrogens by atom, for the first atom of each site that lacks any."""
+    def lacking(self, wanted: Sequence[int | None] = ()) -> dict[int, Lack]:
+        """The missing hydrogens by atom, for the first atom of each site that lacks any.
+
+        `wanted` has, for some sites, all the hydrogens that they should have.
+        """
         atoms = self.atoms
         first = np.diff(atoms.sites, prepend=-1) != 0
         judges = {C: self._carbon, N: self._nitrogen, O: self._oxygen}
@@ -99,7 +103,11 @@ class Surroundings:
         unfilled = (covalent < 4) & (np.diff(self._first) < 8) & np.isin(atoms.numbers, list(judges))
         for atom in np.flatnonzero(first & self.principal & unfilled).tolist():
             arms, metals = self.arms(atom)
-            if not _disordered(arms):
+            if wanted and (count := wanted[atoms.sites[atom]]) is not None:
+                missing, around = count - len(arms) + len(_heavy(arms)), arms + metals
+                if missing > 0 and len(around) + missing <= SP3:  # A hydroxide on two metals is flat.
+                    found[atom] = Lack(missing, SP2 if len(metals) == 2 and count == 1 else SP3, around)
+            elif not _disordered(arms):
                 lack = judges[int(atoms.numbers[atom])](arms, metals)
                 if lack and lack.hydrogens > 0:
                     found[atom] = lack

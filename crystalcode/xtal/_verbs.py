@@ -27,6 +27,10 @@ DOCUMENT = Parameter("document", "string", "The document's name; the active one 
 _FORMATS = tuple(FORMATS)
 _DOCUMENTS = "documents: documents[D], active"
 _STRUCTURE = "structure: summary = D, description"
+_CLEANED = (
+    f"{_STRUCTURE}, report{{formula_before, formula_after, removed[E], added[E], kept[E], unsure, "
+    "n_operations_before, n_operations_after}"
+)
 _HISTORY = "history: applied, entries[{description, origin}], can_undo, can_redo"
 
 
@@ -101,9 +105,46 @@ _TABLE = (
         "Add the hydrogens that the geometry of C, N and O atoms calls for.",
         _STRUCTURE,
         Parameter(
-            "distance", "number", "The length of each new bond, in Å.", 1.09, bounds=_limits.HYDROGEN_DISTANCE
+            "distance",
+            "number",
+            "The length of every new bond, in Å. If not given: 1.09 on C, 1.01 on N and 0.97 on O.",
+            bounds=_limits.HYDROGEN_DISTANCE,
         ),
-        example={"distance": 1.09},
+        mutation=True,
+    ),
+    _verb(
+        "prepare",
+        "Make a deposited framework ready to simulate: settle disorder, remove solvent, add hydrogens.",
+        _CLEANED,
+        Parameter("bound", "boolean", "Also remove the solvent that is bound to a metal.", True),
+        mutation=True,
+    ),
+    _verb(
+        "resolve_disorder",
+        "Keep one consistent alternative of each disordered part, lowering the symmetry where that needs it.",
+        _CLEANED,
+        mutation=True,
+    ),
+    _verb(
+        "remove_solvent",
+        "Remove free solvent. Counter-ions, and the molecules of a molecular crystal, stay.",
+        _CLEANED,
+        Parameter("bound", "boolean", "Also remove the solvent that is bound to a metal.", False),
+        mutation=True,
+    ),
+    _verb(
+        "delete_atoms",
+        "Delete sites by label or element, or single atoms by index.",
+        _CLEANED,
+        Parameter("labels", "names", "Sites, with all their symmetry copies."),
+        Parameter("elements", "names", "Every site of these elements."),
+        Parameter(
+            "indices",
+            "indices",
+            "Atoms of the whole cell, from 0, as bonds and diagnostics number them. The symmetry is lowered.",
+            bounds=_limits.ATOM_INDEX,
+        ),
+        example={"elements": ["O"]},
         mutation=True,
     ),
     _verb(

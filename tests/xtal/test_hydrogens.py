@@ -29,13 +29,14 @@ def stripped(s):
 
 def add(s, distance=1.09):
     """Whatever the structure: the old sites stay, nothing overlaps, and a second run adds none."""
-    done, added = _hydrogens.add(s, distance, Limits())
+    done, hosts = _hydrogens.add(s, distance, Limits())
+    added = sum(each.total() for each in hosts.values())
     assert len(done.atoms.frac) == len(s.atoms.frac) + added
     assert done.atoms.frac[: len(s.atoms.frac)] == pytest.approx(s.atoms.frac)
     assert len({site.label for site in done.sites}) == len(done.sites)
     close = _neighbours.pairs(done, distance - 0.01, Limits())
     assert not (close.j >= len(s.atoms.frac)).any()
-    assert _hydrogens.add(done, distance, Limits()) == (done, 0)
+    assert _hydrogens.add(done, distance, Limits()) == (done, {})
     return done, added
 
 

@@ -1,0 +1,129 @@
+"""Whether each oxygen that is bound only to metals is oxide, hydroxide or water.
+
+Its bond valence says which where that is clear. Symmetry often averages the kinds, as on the Zr6 node of
+UiO-66 or the Cr3 node of MIL-101, and then the cell's charge gives the number of protons.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import combinations, islice
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from crystalcode.xtal import _charges, _graph
+from crystalcode.xtal._graph import Graph
+from crystalcode.xtal._structure import Integers
+from crystalcode.xtal._subgroups import GONE, Action
+
+# Bond valences from metals: water is under the first, hydroxide under the second, oxide over the third.
+_WATER, _HYDROXIDE, _OXIDE = 0.8, 1.4, 1.8
+_RARE_EARTHS = range(57, 72)
+_MOST_ARRANGEMENTS = 3000
+
+
+class Protons(NamedTuple):
+    counts: dict[int, int]  # All that each such oxygen should have.
+    guessed: list[int]  # The oxygens among which the charge had to choose.
+    charge: int | None  # Of the cell, with them.
+
+
+def _is_acidic(graph: Graph, oxygen: int) -> bool:
+    """Whether it is on one metal, which is charged enough to make hydroxide of water."""
+    metal, *others = (link.atom for link in graph.dative[oxygen])
+    return (
+        not others
+        and (_charges.state(graph, metal) or 0) > 2
+        and graph.s.atoms.numbers[metal] not in _RARE_EARTHS
+    )
+
+
+def _charge_of_the_rest(graph: Graph, oxygens: set[int]) -> int | None:
+    total = 0
+    starts = (atom for atom in graph.atoms() if atom not in oxygens and graph.elements[atom] != "H")
+    for atoms, _ in _graph.pieces(starts, graph.covalent):
+        charge = (
+            _charges.state(graph, atoms[0]) if graph.is_metal[atoms[0]] else _charges.of_ligand(graph, atoms)
+        )
+        if charge is None:
+            return None
+        total += charge
+    return total
+
+
+def protons(graph: Graph, action: Action, cations: int = 0) -> Protons:
+    """`cations` is a charge that the bonds do not show, such as that of ammonium with no hydrogens."""
+    oxygens = [
+        a for a in graph.atoms() if graph.elements[a] == "O" and graph.dative[a] and not graph.covalent[a]
+    ]
+    counts, bridging, terminal = dict[int, int](), list[int](), list[int]()
+    for oxygen in oxygens:
+        found, valence = len(graph.protons[oxygen]), _charges.valence_from_metals(graph, oxygen)
+        if found or valence is None:  # A refinement often finds only one of water's two.
+            is_half_found = (
+                found == 1 and valence is not None and valence < 0.5 and not _is_acidic(graph, oxygen)
+            )
+            counts[oxygen] = found + is_half_found
+            continue
+        is_terminal = len(graph.dative[oxygen]) == 1
+        counts[oxygen] = 2 if valence < _WATER else 1 if valence < _HYDROXIDE - 0.2 * is_terminal else 0
+        if counts[oxygen] == 2 and _is_acidic(graph, oxygen):
+            terminal.append(oxygen)
+        elif not is_terminal and _HYDROXIDE <= valence < _OXIDE:
+            bridging.append(oxygen)
+    if (rest := _charge_of_the_rest(graph, set(oxygens))) is None:
+        return Protons(counts, [], None)
+    charge = rest + cations + sum(count - 2 for count in counts.values())
+    # Where both kinds are in doubt, the bridges are half hydroxide, as on a node of six metals.
+    added = len(bridging) // 2 if terminal and charge >= 0 else min(max(-charge, 0), len(bridging))
+    taken = min(max(charge + added, 0), len(terminal))
+    guessed, group = list[int](), action.every
+    if added or taken:
+        group = action.keeping(np.where(graph.kept, 0, GONE))
+    for among, number in ((bridging, added), (terminal, taken)):
+        group, chosen = _spread(graph, action, group, among, number)
+        counts |= dict.fromkeys(chosen, 1)
+        guessed += among * bool(number)
+    return Protons(counts, guessed, charge + added - taken)
+
+
+def _spread(
+    graph: Graph, action: Action, group: Integers, oxygens: list[int], number: int
+) -> tuple[Integers, list[int]]:
+    """Picks that many, the same share on each node and far apart on it."""
+    if number in (0, len(oxygens)):
+        return group, oxygens[:number]
+    bridges = [
+        [link for link in each if not (graph.covalent[link.atom] or graph.covalent[atom])]
+        for atom, each in enumerate(graph.dative)
+    ]
+    wanted, nodes = set(oxygens), defaultdict[int, list[int]](list)
+    for piece in _graph.pieces(oxygens, bridges):
+        nodes[piece.atoms[0]] = [atom for atom in piece.atoms if atom in wanted]
+    chosen: list[int] = []
+    for node in nodes.values():
+        if node[0] in wanted:
+            left = number - len(chosen)
+            picked = _apart(graph, node, min(left, -(-left * len(node) // len(wanted))))
+            group, settled, spread = action.spread(group, node, picked, left)
+            chosen += spread.tolist()
+            wanted.difference_update(settled.tolist())
+    return group, chosen
+
+
+def _apart(graph: Graph, oxygens: list[int], number: int) -> list[int]:
+    frac = graph.s.atoms.frac[oxygens]
+    steps = frac[:, None] - frac
+    distances = np.linalg.norm((steps - np.round(steps)) @ graph.s.lattice, axis=2)
+    crowding = (distances + np.diag(np.full(len(frac), np.inf))) ** -6
+    if comb(len(oxygens), number) <= _MOST_ARRANGEMENTS:
+        ways = islice(combinations(range(len(oxygens)), number), _MOST_ARRANGEMENTS)
+        return [oxygens[n] for n in min(ways, key=lambda way: round(crowding[np.ix_(way, way)].sum(), 9))]
+    picked: list[int] = []
+    for _ in range(number):
+        felt = crowding[picked].sum(axis=0)
+        felt[picked] = np.inf
+        picked.append(int(felt.argmin()))
+    return [oxygens[n] for n in picked]
