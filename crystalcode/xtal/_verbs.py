@@ -144,7 +144,7 @@ _TABLE = (
             "Atoms of the whole cell, from 0, as bonds and diagnostics number them. The symmetry is lowered.",
             bounds=_limits.ATOM_INDEX,
         ),
-        example={"elements": ["O"]},
+        example={"indices": [8]},
         mutation=True,
     ),
     _verb(

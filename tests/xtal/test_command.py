@@ -81,7 +81,7 @@ def test_a_failure_is_json_too(xtal, line, exit_code, code, cause):
 def test_a_script_runs_every_verb_in_one_session(xtal):
     results = xtal("script -", stdin=script(*EXAMPLES))["results"]
     assert [answer["kind"] for answer in results] == KINDS
-    assert [entry["origin"] for entry in results[-3]["entries"]] == ["script"] * 4
+    assert [entry["origin"] for entry in results[-3]["entries"]] == ["script"] * 8
 
 
 def test_a_script_is_checked_whole_and_stops_at_a_failure(xtal, product):

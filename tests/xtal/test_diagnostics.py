@@ -53,12 +53,12 @@ def test_empty_structure():
 def test_findings_come_by_severity_and_then_by_code():
     report = _diagnostics.report(TROUBLED, Limits())
     assert [(f["severity"], f["code"], f["atoms"], f["suggestion"]) for f in report["diagnostics"]] == [
-        ("error", "overlapping_atoms", [3, 4], None),
+        ("error", "overlapping_atoms", [3, 4], "resolve_disorder"),
         ("warning", "charge_imbalance", [], "info"),
         ("warning", "dangling_atoms", [2], "bonds"),
         ("info", "missing_hydrogens", [0, 1], "hydrogens"),
         ("info", "no_symmetry", [], "symmetry"),
-        ("info", "partial_occupancy", [2], None),
+        ("info", "partial_occupancy", [2], "resolve_disorder"),
     ]
     assert report["counts"] == {"error": 1, "warning": 2, "info": 3}
 

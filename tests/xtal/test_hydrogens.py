@@ -146,7 +146,7 @@ def test_groups_that_turn_take_the_symmetry_of_their_site(group, sites, count):
 def test_a_methyl_group_on_a_twofold_axis_gives_up_the_group_and_says_so():
     s, limits = crystal("P 1 2 1", 10, ("C", 0, 0, 0), ("Cl", 0, 0.178, 0)), Limits()
     done, added = _hydrogens.add(s, 1.09, limits)
-    assert (added, done.operations) == (3, ("x,y,z",))
+    assert (added, done.operations) == ({"C": {"C1": 3}}, ("x,y,z",))
     assert "P1" in limits.warnings[0]
     assert add(s)[0] == done
 
@@ -160,7 +160,9 @@ def test_a_hydroxyl_turns_to_an_acceptor():
 def test_a_blocked_place_is_reported():
     benzene, limits = stripped(from_g2("C6H6")), Limits()
     blocker = benzene.sites[0]._replace(label="He", element="He", frac=tuple(2 * benzene.atoms.frac[0]))
-    assert _hydrogens.add(replace(benzene, sites=(*benzene.sites, blocker)), 1.09, limits)[1] == 5
+    assert (
+        _hydrogens.add(replace(benzene, sites=(*benzene.sites, blocker)), 1.09, limits)[1]["C"].total() == 5
+    )
     assert "no room for hydrogens on C1;" in limits.warnings[0]
 
 

@@ -254,6 +254,7 @@ def test_a_parameter_past_its_range_is_refused(server, verb, parameter):
         "number": lambda: [math.nextafter(low, -1), math.nextafter(high, math.inf), 1e300],
         "integer": lambda: [*whole, 10**400],
         "triple": lambda: [[n, 1, 1] for n in (*whole, 10**400)],
+        "indices": lambda: [[n] for n in (*whole, 10**400)],
         "string": lambda: ["a" * n for n in whole],
     }[parameter.kind]()
     for value in values:

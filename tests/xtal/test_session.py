@@ -45,7 +45,8 @@ def test_the_public_names():
     assert crystalcode.xtal.__all__ == ["VERBS", "Parameter", "Session", "Verb", "XtalError"]
     assert [name for name in dir(Session) if not name.startswith("_")] == ["run"]
     assert " ".join(name + "*" * verb.mutation for name, verb in VERBS.items()) == (
-        "capabilities list_documents load save info diagnostics supercell* wrap* hydrogens* symmetry bonds "
+        "capabilities list_documents load save info diagnostics supercell* wrap* hydrogens* prepare* "
+        "resolve_disorder* remove_solvent* delete_atoms* symmetry bonds "
         "rings pxrd porosity uff_energy optimize* render undo* redo* history changes close"
     )
 
@@ -64,7 +65,8 @@ def test_a_row_agrees_with_itself(verb):
     assert verb.example["verb"] == verb.name and len(schema["properties"]) == len(verb.parameters)
     assert ("document" in schema["properties"]) == (verb.name not in list(VERBS)[:3])
     for each in verb.parameters:
-        assert each.default is None or (not each.required and _parameters.checked(each, each.default))
+        if each.default is not None:
+            assert not each.required and _parameters.checked(each, each.default) is not None
 
 
 def keys(value):
