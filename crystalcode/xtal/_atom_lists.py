@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,23 +14,27 @@ import ase
 import numpy as np
 from ase.io import extxyz, proteindatabank, vasp
 
-from crystalcode.xtal import _deposited, _elements, _groups
+from crystalcode.xtal import _deposited, _displacements, _elements, _groups, _shared_sites
 from crystalcode.xtal._edits import numbered
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import IDENTITY, Floats, Site, Structure
+from crystalcode.xtal._structure import IDENTITY, PERIODIC, Floats, Periodic, Site, Species, Structure
 
 MAX_XYZ_COLUMNS = 10_000
 MAX_COORDINATE = 1e9  # Å
 _VACUUM = 15.0  # Å between a molecule and its copies: beyond the force field's cutoff.
+_OCCUPANCIES, _CHARGES = ("occupancy", "occupancies"), ("initial_charges", "charges", "charge")
+_PDB_RECORDS = {"", "ATOM", "HETATM", "ANISOU", "CRYST1", "TITLE", "MODEL", "ENDMDL", "END"}
 
 
 class _Listed(NamedTuple):
     atoms: Any  # ase's, for the cell, the positions and any further columns.
-    elements: list[str]
+    names: list[str]  # Of the elements, as the file spells them.
     title: str
+    unread: Mapping[str, object]  # What a file may hold that is not read, and whether this one does.
+    fields: Mapping[str, Sequence[Any]]  # Further fields of Site, with a value for each atom.
     group: str = ""
-    labels: Sequence[str] = ()
+    periodic: Periodic = PERIODIC
 
 
 def _stream(lines: Sequence[str]) -> io.StringIO:
@@ -42,12 +47,33 @@ def _check_length(count: int, lines: Sequence[str], limits: Limits) -> None:
         raise ValueError(f"it announces {count:,} atoms and has lines for {present:,}")
 
 
-def _check_columns(header: str) -> None:
-    """ase makes room for every column that is announced, before it looks at a line."""
-    widths = str(extxyz.key_val_str_to_dict(header).get("Properties", "")).split(":")[2::3]
-    if sum(abs(int(width)) for width in widths) > MAX_XYZ_COLUMNS:
+def _width(properties: str) -> int:
+    """The number of columns. ase makes room for every one that is announced, before it looks at a line."""
+    if (width := sum(abs(int(each)) for each in properties.split(":")[2::3])) > MAX_XYZ_COLUMNS:
         message = f"Properties announces over {MAX_XYZ_COLUMNS:,} columns. Correct it, or drop some."
         raise XtalError("limit_exceeded", message)
+    return width
+
+
+def _columns(atoms: Any) -> dict[str, Any]:
+    return {**(atoms.calc.results if atoms.calc else {}), **atoms.arrays}
+
+
+def _move_mask(atoms: Any) -> list[tuple[bool, ...]]:
+    """ase has turned the column into constraints: one for all atoms, or one with a mask for each."""
+    held = np.zeros((len(atoms), 3), bool)
+    for constraint in atoms.constraints:
+        held[constraint.index] = getattr(constraint, "mask", True)
+    return list(map(tuple, held.tolist()))
+
+
+def _shared_by_kind(atoms: Any, names: list[str]) -> list[str]:
+    """ase lists a shared site's main element, and puts the shares of each kind of site in the heading."""
+    shares = atoms.info["occupancy"]
+    kinds = [shares[str(kind)] for kind in atoms.arrays["spacegroup_kinds"]]
+    atoms.set_array("occupancy", np.array([1.0 if len(kind) > 1 else sum(kind.values()) for kind in kinds]))
+    spelled = ("".join(f"{symbol}{share:.6f}" for symbol, share in kind.items()) for kind in kinds)
+    return [mixed if len(kind) > 1 else name for name, kind, mixed in zip(names, kinds, spelled, strict=True)]
 
 
 def _read_xyz(text: str, limits: Limits) -> _Listed:
@@ -60,10 +86,11 @@ def _read_xyz(text: str, limits: Limits) -> _Listed:
         if not word.isdigit() and not word.upper().startswith("VEC"):
             raise ValueError(f"it announces {count:,} atoms and has more lines")
         limits.warnings.append("The file goes on after its first frame, and only that was read.")
-    extended = re.search(r"(?i)\b(?:lattice|properties)\s*=", comment)
+    extended = re.search(r"(?i)\b(?:lattice|properties|pbc)\s*=", comment)
     header = re.sub(r"(?i)\b(lattice|properties)(?=\s*=)", lambda key: key[0].capitalize(), comment)
-    if extended:
-        _check_columns(header)
+    header = re.sub(r"(?i)\bpbc(?=\s*=)", "pbc", header)
+    keys = extxyz.key_val_str_to_dict(header) if extended else {}
+    width = _width(str(keys.get("Properties", "species:S:1:pos:R:3")))
     rows = [line.split() for line in lines[:count]]
     if short := [n for n, row in enumerate(rows, 3) if len(row) < 4]:
         raise ValueError(f"line {short[0]} needs an element and three coordinates")
@@ -74,12 +101,43 @@ def _read_xyz(text: str, limits: Limits) -> _Listed:
     frame = _stream([str(count), header if extended else "", *map(" ".join, rows)])
     atoms = next(extxyz.read_xyz(frame, index=0))
     title = str(atoms.info.get("title", "")) if extended else comment
-    return _Listed(atoms, _symbols(names or atoms.get_chemical_symbols()), title)
+    names, columns = names or atoms.get_chemical_symbols(), _columns(atoms)
+    known = {
+        "numbers",
+        "positions",
+        "title",
+        *(next((n for n in each if n in columns), "") for each in (_OCCUPANCIES, _CHARGES)),
+    }
+    fields: dict[str, Sequence[Any]] = {"frozen": _move_mask(atoms)} if atoms.constraints else {}
+    if {"species_group", "species_name"} <= columns.keys():
+        groups = zip(columns["species_group"], columns["species_name"], names, strict=True)
+        fields["species"] = [
+            Species(int(n), str(name)) if str(name).startswith(own) else None for n, name, own in groups
+        ]
+        known |= {"species_group", "species_name"}
+    unread: dict[str, object] = {
+        "later frames": word,
+        "further columns": any(len(row) > width for row in rows),
+        "atom names": any(
+            not name.isdigit() and name.capitalize() not in _elements.SYMBOLS for name in set(names)
+        ),
+        # A mask that holds no atom is not written again.
+        "move_mask": atoms.constraints and not any(map(any, fields["frozen"])),
+        **{name[:80]: True for name in columns if name not in known},
+        **{name[:80]: True for name in atoms.info if name != "title"},
+    }
+    if isinstance(atoms.info.get("occupancy"), dict) and "spacegroup_kinds" in columns:
+        names = _shared_by_kind(atoms, names)
+    a, b, c = atoms.pbc.tolist() if "pbc" in keys else PERIODIC
+    return _Listed(atoms, names, title, unread, fields, periodic=(a, b, c))
 
 
-def _symbols(names: Sequence[str]) -> list[str]:
-    known = {name: _elements.from_symbol(name) for name in dict.fromkeys(names)}
-    return [known[name] for name in names]
+def _is_frozen(flag: str) -> bool:
+    if (letter := flag.lstrip(".")[:1].upper()) not in ("T", "F"):
+        raise ValueError(
+            f"with selective dynamics each atom needs three flags, T or F, and {flag[:20]!r} is none"
+        )
+    return letter == "F"
 
 
 def _read_poscar(text: str, limits: Limits) -> _Listed:
@@ -95,10 +153,24 @@ def _read_poscar(text: str, limits: Limits) -> _Listed:
     if len(counts) != len(names) or min(counts, default=-1) < 0:
         raise ValueError("line 6 must name an element for each count on line 7")
     _check_length(sum(counts), lines[8:], limits)
-    elements = [symbol for symbol, count in zip(_symbols(names), counts, strict=True) for _ in range(count)]
-    lines[5:7] = "H", str(len(elements))
+    groups = enumerate(zip(names, counts, strict=True))
+    species = [each for place, (name, count) in groups for each in [Species(place, name)] * count]
     lines[7:9] = [line.strip() for line in lines[7:9]]
-    return _Listed(vasp.read_vasp_configuration(_stream(lines)), elements, lines[0])
+    selective = lines[7][:1].lower() == "s"
+    start, width = 8 + selective, 3 + 3 * selective
+    rows = [line.split() for line in lines[start : start + len(species)]]
+    fields: dict[str, Sequence[Any]] = {"species": species}
+    if selective:
+        fields["frozen"] = [tuple(map(_is_frozen, [*row, "", "", ""][3:6])) for row in rows]
+    unread = {
+        "velocities or other lines after the atoms": any(map(str.strip, lines[start + len(species) :])),
+        "comments": any(re.search("[!#]", line) for line in lines[1:start])
+        or any(row[width:] not in ([], [each.name]) for row, each in zip(rows, species, strict=False)),
+        "species without atoms": 0 in counts,
+    }
+    heading = [*lines[:5], "H", str(len(species)), lines[start - 1]]
+    atoms = vasp.read_vasp_configuration(_stream(heading + lines[start:]))
+    return _Listed(atoms, [each.name for each in species], lines[0], unread, fields)
 
 
 def _stem(name: str) -> str:
@@ -110,7 +182,7 @@ def _stem(name: str) -> str:
 
 def _read_pdb(text: str, limits: Limits) -> _Listed:
     model, *others = re.split(r"(?m)^END.*", text, maxsplit=1)
-    if others and re.search(r"(?m)^(?:ATOM|HETATM)", others[0]):
+    if models := others and re.search(r"(?m)^(?:ATOM|HETATM)", others[0]):
         limits.warnings.append("The file holds several models, and the first was read.")
     lines = model.split("\n")
     records = [line for line in lines if line[:6].ljust(6) in ("ATOM  ", "HETATM")]
@@ -130,7 +202,7 @@ def _read_pdb(text: str, limits: Limits) -> _Listed:
     guessed = _elements.from_labels(
         [stem for stem, name in zip(stems, names, strict=True) if not name], (), limits
     )
-    elements = _symbols([name or guessed[stem] for stem, name in zip(stems, names, strict=True)])
+    elements = [name or guessed[stem] for stem, name in zip(stems, names, strict=True)]
     group = ""
     if crystal:
         cell = [
@@ -142,11 +214,45 @@ def _read_pdb(text: str, limits: Limits) -> _Listed:
     titles = (line.ljust(80)[10:] for line in lines if line.startswith("TITLE"))
     title = " ".join(islice(titles, _deposited.MAX_TITLE_CHARACTERS))
     labels = [line[12:16].strip() for line in records]
-    return _Listed(atoms, elements, title, group, labels if len(set(labels) - {""}) == len(labels) else ())
+    kinds = dict.fromkeys(line[:6].strip() for line in text.split("\n"))
+    unread = {
+        "other models": models,
+        **{f"{kind} records": True for kind in kinds if kind not in _PDB_RECORDS},
+        "atom names": any(
+            label.upper() != name.upper() for label, name in zip(labels, elements, strict=True)
+        ),
+        "residues and chains": any(
+            line[17:27].split() not in ([], ["MOL", "1"]) or line[66:76].strip() for line in records
+        ),
+        "a long title": len(" ".join(title.split())) > 70,
+    }
+    own = _pdb_fields(records, lines, atoms)
+    if len(set(labels) - {""}) == len(labels):
+        own["label"] = labels
+    return _Listed(atoms, elements, title, unread, own, group)
 
 
-def _placed(atoms: Any, limits: Limits) -> tuple[list[float], Floats]:
-    """The cell's lengths and angles, and fractional coordinates."""
+def _pdb_fields(records: list[str], lines: list[str], atoms: Any) -> dict[str, Sequence[Any]]:
+    """Displacements, and alternative locations as the disorder groups of their residue."""
+    # The tensors are Cartesian, and a box made for a molecule lies along the axes.
+    lattice = atoms.cell.array if atoms.cell.rank == 3 else np.eye(3)
+    tensors = {
+        line[6:27]: _displacements.from_cartesian(
+            [float(line[n : n + 7]) / 1e4 for n in range(28, 70, 7)], lattice
+        )
+        for line in lines
+        if line.startswith("ANISOU")
+    }
+    return {
+        "u_iso": [float(line[60:66].strip() or 0) / _displacements.B_PER_U or None for line in records],
+        "u_aniso": [tensors.get(line[6:27], ()) for line in records],
+        "assembly": ["".join(line[21:27].split()) if line[16].strip() else "" for line in records],
+        "group": [line[16].strip() for line in records],
+    }
+
+
+def _placed(atoms: Any, limits: Limits) -> tuple[Structure, Floats]:
+    """The empty cell in the file's own axes, and fractional coordinates."""
     if (
         not (np.abs(atoms.positions) < MAX_COORDINATE).all()
         or not (np.abs(atoms.cell.array) < MAX_COORDINATE).all()
@@ -161,14 +267,15 @@ def _placed(atoms: Any, limits: Limits) -> tuple[list[float], Floats]:
             f"The file has {what}, so its atoms were boxed with {_VACUUM:g} Å between copies. "
             "Density, symmetry, porosity and PXRD describe that box."
         )
-    cell = list(_deposited.checked_cell(atoms.cell.cellpar().round(10)))
-    frac = np.linalg.solve(atoms.cell.array.T, atoms.positions.T).T
-    # Lengths and angles make a right-handed cell. Reversing a left-handed one avoids the mirror image.
-    return cell, (frac * atoms.cell.handedness).round(12) + 0.0
+    empty = Structure(_deposited.checked_cell(atoms.cell.cellpar().round(10)), ())
+    if not np.allclose(empty.lattice, atoms.cell.array, rtol=0, atol=1e-9):
+        turn = np.linalg.solve(empty.lattice, atoms.cell.array)
+        empty = replace(empty, orientation=tuple(map(tuple, turn.tolist())))
+    return empty, np.linalg.solve(atoms.cell.array.T, atoms.positions.T).T.round(12) + 0.0
 
 
 def _column(atoms: Any, default: float, *names: str) -> list[float]:
-    columns = {**(atoms.calc.results if atoms.calc else {}), **atoms.arrays}
+    columns = _columns(atoms)
     values = next((columns[name] for name in names if name in columns), [default] * len(atoms))
     return [float(value) for value in values]
 
@@ -180,21 +287,42 @@ def read(text: str, format: str, limits: Limits) -> Structure:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            atoms, elements, title, group, labels = _READERS[format](text, limits)
-            figures, frac = _placed(atoms, limits)
-        occupancies = _column(atoms, 1, "occupancy", "occupancies")
-        charges = _column(atoms, 0, "initial_charges", "charges", "charge")
+            listed = _READERS[format](text, limits)
+            empty, frac = _placed(listed.atoms, limits)
+        occupancies, charges = _column(listed.atoms, 1, *_OCCUPANCIES), _column(listed.atoms, 0, *_CHARGES)
     except (XtalError, MemoryError):
         raise
     except Exception as error:  # ase's readers fail with whatever their parsing meets.
         reason = str(error)[:200].rstrip(".") or "it is incomplete"
         raise XtalError("invalid_input", f"The file is not valid {format.upper()}: {reason}.") from None
-    cell = _deposited.checked_cell(figures)
     origins: list[_groups.Operations] = [IDENTITY]
-    if group:
-        if not (settings := _groups.by_symbol(group)):
-            raise XtalError("invalid_input", f"The space group {group!r} in CRYST1 is unknown. Correct it.")
-        origins = _groups.fitting(settings, cell)
-    rows = zip(labels or numbered(elements), elements, frac.tolist(), occupancies, charges, strict=True)
-    sites = [Site(label, element, (x, y, z), *rest) for label, element, (x, y, z), *rest in rows]  # type: ignore[arg-type]
-    return _deposited.structure(cell, sites, origins, title, limits)
+    if listed.group:
+        if not (settings := _groups.by_symbol(listed.group)):
+            message = f"The space group {listed.group!r} in CRYST1 is unknown. Correct it."
+            raise XtalError("invalid_input", message)
+        origins = _groups.fitting(settings, empty.cell)
+    shared = _shared_sites.among(listed.names)
+    symbols = {
+        name: shared[name][0].element if name in shared else _elements.from_symbol(name)
+        for name in dict.fromkeys(listed.names)
+    }
+    elements = [symbols[name] for name in listed.names]
+    columns: dict[str, Sequence[Any]] = {
+        "label": numbered(elements),
+        "element": elements,
+        "frac": list(map(tuple, frac.tolist())),
+        "occupancy": occupancies,
+        "charge": charges,
+        **listed.fields,
+    }
+    sites = [Site(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+    empty = replace(
+        empty,
+        title=listed.title,
+        unread=tuple(name for name, held in listed.unread.items() if held),
+        periodic=listed.periodic,
+        frozen_cartesian="frozen" in columns and format != "poscar",
+    )
+    return _deposited.structure(
+        empty, _shared_sites.split(sites, listed.names, shared, {}, limits), origins, limits
+    )

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gemmi import cif
 
-from crystalcode.xtal import _deposited, _elements, _groups
+from crystalcode.base.wording import some
+from crystalcode.xtal import (
+    _cif_syntax,
+    _deposited,
+    _displacements,
+    _elements,
+    _groups,
+    _shared_sites,
+    _stated_formula,
+)
 from crystalcode.xtal._edits import numbered
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._files import KEEP_ONE_STRUCTURE
 from crystalcode.xtal._limits import CIF_TAGS, Limits
-from crystalcode.xtal._structure import IDENTITY, Cell, Site, Structure
+from crystalcode.xtal._structure import IDENTITY, Cell, Floats, Site, Structure
 
 MAX_VALUE_CHARACTERS = 500  # Of a value that is used. A title is cut instead.
 MAX_LISTED_OPERATIONS = 10_000
@@ -28,6 +38,20 @@ _HALL = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
 _SYMBOL = ("_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_name_h-m_full")
 _NUMBER = ("_space_group_it_number", "_symmetry_int_tables_number")
 TITLE = ("_chemical_name_common", "_chemical_name_mineral", "_chemical_name_systematic")
+SITE_COLUMNS = ("label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy")
+OPTIONAL_COLUMNS = ("charge", "U_iso_or_equiv", "disorder_assembly", "disorder_group")
+ANISOTROPIC = tuple(f"_atom_site_aniso_U_{i}{j}" for i, j in _displacements.ORDER)
+# A saved file has these again, or what they follow from.
+_KEPT = {
+    *(LENGTHS + ANGLES + OPERATIONS + _HALL + _SYMBOL + _NUMBER),
+    *(f"_atom_site_{name}".lower() for name in SITE_COLUMNS + OPTIONAL_COLUMNS),
+    *(tag.lower() for tag in ANISOTROPIC),
+    *("_atom_site_aniso_label", "_atom_site_aniso_type_symbol", "_atom_site_adp_type"),
+    *("_atom_site_symmetry_multiplicity", "_atom_site_site_symmetry_order", "_cell_volume"),
+    *("_space_group_symop_id", "_symmetry_equiv_pos_site_id", "_space_group_it_coordinate_system_code"),
+    *("_space_group_crystal_system", "_symmetry_cell_setting"),
+}
+_FORMULA = ("_chemical_formula_sum", "_cell_formula_units_z")
 _MEASURED = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?:\([\d.]*\))?([eE][-+]?\d+)?")
 _NAMING = re.compile(r"(?i)(?<!\S)(?:data|save|loop)?_")
 
@@ -39,6 +63,7 @@ class _Block:
         self.name: str = block.name
         self._block = block
         self._items: dict[str, list[tuple[Any, int]]] = {}
+        self.has_frames = any(item.frame for item in block)
         for item in block:
             tags = item.pair[:1] if item.pair else item.loop.tags if item.loop else ()
             for index, tag in enumerate(tags):
@@ -63,6 +88,27 @@ class _Block:
                 _check_columns(tag, columns)
             return columns[0]
         return []
+
+    def optional(self, *tags: str) -> list[str]:
+        """A column that the structure can do without, and so is no reason to refuse the file."""
+        try:
+            return self.column(*tags)
+        except XtalError:
+            return []
+
+    def has(self, *prefixes: str) -> bool:
+        return any(tag.startswith(prefixes) for tag in self._items)
+
+    def unread(self, kept: set[str]) -> list[str]:
+        """The other tags that have a value, and the uncertainties of the kept ones."""
+
+        def values(tag: str) -> Iterator[str]:
+            return (value for place in self._items[tag] for value in self._values(*place))
+
+        others = [tag[:80] for tag in self._items if tag not in kept and any(values(tag))]
+        numbers = (tag for tag in self._items if tag in kept and tag.startswith(("_cell", "_atom_site")))
+        uncertain = any(v.endswith(")") and _MEASURED.fullmatch(v) for tag in numbers for v in values(tag))
+        return others + ["standard uncertainties"] * uncertain + ["save frames"] * self.has_frames
 
     def value(self, *tags: str) -> str:
         return next(iter(self.column(*tags)), "")
@@ -94,19 +140,11 @@ def _number(text: str, what: str) -> float:
     return value
 
 
-def _chosen_block(text: str, limits: Limits) -> _Block:
+def _chosen_block(text: str, limits: Limits) -> tuple[_Block, list[str]]:
+    """The block with the structure, and what the file holds outside it."""
     if text.count("_") > CIF_TAGS.warn:  # Each has one, and this count is far quicker.
         limits.check(CIF_TAGS, sum(1 for _ in _NAMING.finditer(text)), KEEP_ONE_STRUCTURE)
-    headless = not re.search(r"(?im)^[ \t]*data_", text)
-    try:
-        # The grammar is ASCII, so a name with an accent needs quotes that its author seldom gave it.
-        document = cif.read_string("data_ " * headless + _quoted(text) + "\n", check_level=0)
-    except (RuntimeError, ValueError) as error:
-        found = re.match(r"\w+:(\d+)\S*:? ?(.*)", str(error), re.S)
-        where = f"line {found[1]}: {found[2][:200]}" if found else str(error)[:200]
-        raise XtalError(
-            "invalid_input", f"The CIF is broken at {where}. Mend it or export it again."
-        ) from None
+    document, skipped = _cif_syntax.document(text, limits)
     blocks = [_Block(block) for block in document]
     with_cell = [block for block in blocks if block.value(LENGTHS[0])]
     whole = [block for block in with_cell if block.n_sites]
@@ -119,22 +157,10 @@ def _chosen_block(text: str, limits: Limits) -> _Block:
         )
     if not whole:
         limits.warnings.append("The CIF has a cell but no atoms.")
-    return (whole or with_cell)[0]
-
-
-def _quoted(text: str) -> str:
-    if text.isascii():
-        return text
-
-    def mend(found: re.Match[str]) -> str:
-        word = found[0]
-        if word.isascii() or found[1]:
-            return word
-        if word.lower().startswith(("data_", "_")):
-            return word.encode("ascii", "replace").decode()
-        return str(cif.quote(word + " "))
-
-    return re.sub(r"""(?m)(^;(?s:.*?)(?:\n;|\Z)|#.*|'.*?(?:'(?=\s)|$)|".*?(?:"(?=\s)|$))|\S+""", mend, text)
+    outside = (
+        ["other data blocks"] * (len(blocks) > 1) + skipped + ["comments"] * _cif_syntax.has_comments(text)
+    )
+    return (whole or with_cell)[0], outside
 
 
 def _origins(block: _Block, cell: Cell, limits: Limits) -> list[_groups.Operations]:
@@ -182,8 +208,71 @@ def _origins(block: _Block, cell: Cell, limits: Limits) -> list[_groups.Operatio
 
 
 def _formula(block: _Block) -> dict[str, float]:
-    terms = re.findall(r"([A-Z][a-z]?)(\d{0,6}\.\d+|\d{0,6})", block.value("_chemical_formula_sum"))
-    return {symbol: float(count or 1) for symbol, count in terms}
+    return _stated_formula.parsed(block.value("_chemical_formula_sum"))
+
+
+def _general_occupancies(block: _Block, s: Structure) -> Structure:
+    """A split site may lie so near a symmetry element that its images merge. The one atom holds them all."""
+    labels = block.column("_atom_site_label")
+    orders = dict(zip(labels, block.optional("_atom_site_site_symmetry_order"), strict=False))
+    # Old SHELXL gave the order under this tag, where others give the multiplicity.
+    old_orders = dict(zip(labels, block.optional("_atom_site_symmetry_multiplicity"), strict=False))
+    sites = []
+    for site, count in zip(s.sites, s.multiplicities.tolist(), strict=True):
+        order = orders.get(site.label) or (site.element in ("H", "D") and old_orders.get(site.label))
+        whole = site.occupancy * (len(s.operations) // count)
+        sites.append(
+            site._replace(occupancy=min(whole, 1)) if order == "1" and site.occupancy < whole < 1.01 else site
+        )
+    return s if tuple(sites) == s.sites else replace(s, sites=tuple(sites))
+
+
+def _displacement(text: str, per_u: float) -> float:
+    """What is no number is NaN, for which the site's parameters are skipped with a warning."""
+    try:
+        return _number(text, "") / per_u
+    except XtalError:
+        return math.nan
+
+
+def _isotropic(block: _Block) -> list[float | None]:
+    """For each row of the sites."""
+    found: list[float | None] = [None] * block.n_sites
+    for letter, per_u in (("b", _displacements.B_PER_U), ("u", 1)):
+        if len(column := block.optional(f"_atom_site_{letter}_iso_or_equiv")) == len(found):
+            found = [
+                _displacement(text, per_u) if text else old for text, old in zip(column, found, strict=True)
+            ]
+    return found
+
+
+def _anisotropic(block: _Block, lattice: Floats) -> list[tuple[float, ...]]:
+    """For each row of the sites, from U, B or β. mmCIF gives Cartesian tensors, and names atoms by id."""
+    reciprocal = np.linalg.norm(np.linalg.inv(lattice), axis=0)
+    beta = [2 * math.pi**2 * reciprocal[i - 1] * reciprocal[j - 1] for i, j in _displacements.ORDER]
+    b = [_displacements.B_PER_U] * 6
+    found: list[tuple[float, ...]] = [()] * block.n_sites
+    for key, tag, scales in (
+        ("label", "aniso_beta_{}{}", beta),
+        ("label", "aniso_b_{}{}", b),
+        ("label", "aniso_u_{}{}", [1] * 6),
+        ("id", "anisotrop_b[{}][{}]", b),
+        ("id", "anisotrop_u[{}][{}]", [1] * 6),
+    ):
+        columns = [block.optional("_atom_site_" + tag.format(*ij)) for ij in _displacements.ORDER]
+        if not any(columns):
+            continue
+        own = block.optional(f"_atom_site_{key}")
+        names = block.optional(f"_atom_site_{tag.partition('_')[0]}_{key}") or own
+        rows = {
+            name.lower(): texts
+            for name, *texts in zip(names, *(c or [""] * len(names) for c in columns), strict=False)
+        }
+        for row, name in enumerate(own):
+            if any(texts := rows.get(name.lower(), [])):
+                six = [_displacement(text or "0", scale) for text, scale in zip(texts, scales, strict=True)]
+                found[row] = _displacements.from_cartesian(six, lattice) if key == "id" else tuple(six)
+    return found
 
 
 def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
@@ -204,12 +293,25 @@ def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
     labels, types = column("label", "label_atom_id"), column("type_symbol")
     models, flags = column("pdbx_pdb_model_num"), column("calc_flag")
     disorder = zip(column("disorder_assembly"), column("disorder_group"), strict=True)
-    rows = zip(labels, types, places, column("occupancy"), column("charge"), disorder, strict=True)
+    lattice = Structure(cell, ()).lattice
+    motions = zip(_isotropic(block), _anisotropic(block, lattice), strict=True)
+    rows = zip(labels, types, places, column("occupancy"), column("charge"), disorder, motions, strict=True)
     # A dummy atom marks a place, such as the centre of a ring.
     real = [row for n, row in enumerate(rows) if flags[n].lower() != "dum" and models[n] == models[0]]
-    by_label = _elements.from_labels([row[0] for row in real if not row[1]], _formula(block), limits)
-    by_type = {name: _elements.from_symbol(name) for name in dict.fromkeys(row[1] for row in real) if name}
-    elements = [by_type[name] if name else by_label[label] for label, name, *_ in real]
+    names, untyped = [row[1] or row[0] for row in real], [row[0] for row in real if not row[1]]
+    shared = _shared_sites.among(untyped, are_labels=True) | _shared_sites.among([row[1] for row in real])
+    by_label = _elements.from_labels(
+        [label for label in untyped if label not in shared], _formula(block), limits
+    )
+    by_type = {
+        name: _elements.from_symbol(name)
+        for name in dict.fromkeys(row[1] for row in real)
+        if name and name not in shared
+    }
+    firsts = {name: parts[0].element for name, parts in shared.items()}
+    elements = [
+        firsts.get(name or label) or (by_type[name] if name else by_label[label]) for label, name, *_ in real
+    ]
     states = dict(
         zip(block.column("_atom_type_symbol"), block.column("_atom_type_oxidation_number"), strict=False)
     )
@@ -219,9 +321,9 @@ def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
         else _elements.charge(name)
         for name in by_type
     }
-    to_frac = np.linalg.inv(Structure(cell, ()).lattice)
+    to_frac = np.linalg.inv(lattice)
     sites = []
-    for (label, name, place, occupancy, charge, (assembly, group)), element, spare in zip(
+    for (label, name, place, occupancy, charge, (assembly, group), motion), element, spare in zip(
         real, elements, numbered(elements), strict=True
     ):
         label = " ".join(label.split()) or spare
@@ -237,13 +339,21 @@ def _sites(block: _Block, cell: Cell, limits: Limits) -> list[Site]:
                 _number(charge, f"The charge of atom {label}") if charge else charges.get(name, 0.0),
                 assembly,
                 "" if group == "0" else group,
+                *motion,
             )
+        )
+    sites = _shared_sites.split(sites, names, shared, _formula(block), limits)
+    present = {site.element for site in sites}
+    hinted = _shared_sites.among([row[0] for row in real if row[1] and "/" in row[0]], are_labels=True)
+    if doubtful := [label for label, parts in hinted.items() if {part.element for part in parts} - present]:
+        limits.warnings.append(
+            f"The labels {some(doubtful)} name elements that no type symbol does. The symbols were used."
         )
     return sites
 
 
 def read(text: str, limits: Limits) -> Structure:
-    block = _chosen_block(text, limits)
+    block, outside = _chosen_block(text, limits)
     # The dictionary makes an absent angle a right angle.
     cell = _deposited.checked_cell(
         [_number(block.value(tag), tag) for tag in LENGTHS]
@@ -253,4 +363,15 @@ def read(text: str, limits: Limits) -> Structure:
         limits.warnings.append(f"90 degrees is assumed for {', '.join(absent)}.")
     origins = _origins(block, cell, limits)
     title = block.value(*TITLE) or block.name
-    return _deposited.structure(cell, _sites(block, cell, limits), origins, title, limits, _formula(block))
+    units = _MEASURED.fullmatch("".join(block.optional("_cell_formula_units_z")[:1]))
+    empty = Structure(
+        cell, (), title=title, stated=_formula(block), formula_units=float(units[1]) if units else 0
+    )
+    s = _general_occupancies(block, _deposited.structure(empty, _sites(block, cell, limits), origins, limits))
+    if warning := _stated_formula.disagreement(s, block.has("_platon_squeeze", "_smtbx_masks")):
+        limits.warnings.append(warning)
+    titles = [tag for tag in TITLE if block.column(tag) == [title]]
+    kept = {*_KEPT, *titles, *(_FORMULA if s.stated and not warning else ())}
+    if block.count(ANISOTROPIC[0].lower()) > len({site.label for site in s.sites if site.u_aniso}):
+        kept -= {tag.lower() for tag in ANISOTROPIC}  # A row is of no site, or its label is ambiguous.
+    return replace(s, unread=(*outside, *block.unread(kept), *s.unread))

@@ -8,7 +8,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from crystalcode.base import values
-from crystalcode.xtal import _capabilities, _files, _help, _parameters, _script, _text, _verbs, _wire
+from crystalcode.xtal import (
+    _capabilities,
+    _files,
+    _help,
+    _overwriting,
+    _parameters,
+    _script,
+    _text,
+    _verbs,
+    _wire,
+)
 from crystalcode.xtal._errors import XtalError, within_memory
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._parameters import Json, Parameter
@@ -99,6 +109,8 @@ def _run_verb(name: str, words: Sequence[str]) -> Json:
         raise _misused(name, "--output-format needs --output.")
     _verbs.checked(verb, given)
     loaded = session.run("load", reading | _source(operands[0], profile))
+    if writing["path"]:  # A refusal after a long optimisation would waste it.
+        _overwriting.check_structure(_files.expanded(writing["path"]), Limits(profile))
     answer = session.run(name, given, origin="user")
     if writing["path"]:
         answer["saved"] = session.run("save", writing)

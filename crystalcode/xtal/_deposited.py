@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +20,10 @@ from crystalcode.xtal._summary import amounts
 SHORTEST_EDGE, THINNEST_CELL = 0.5, 0.1  # Å
 MAX_MAGNITUDE = 1e6  # Of a fractional coordinate or a charge.
 MAX_OCCUPANCY = 2
+MAX_DISPLACEMENT = 100  # Å²
 MAX_TITLE_CHARACTERS = 200
 _OVERFULL = 1.001
+_ROOM = 1.021  # Occupancies are rounded: three times 0.34 fill one place.
 _FEW_PAIRS = 300_000  # Comparing so many outright is cheaper than importing scipy.
 # A site this near to an image of another, in Å, repeats it. Without symmetry no rounding is involved.
 _REPEATED, _REPEATED_IN_P1 = 0.05, 1e-4
@@ -66,6 +68,22 @@ def _check_sites(sites: Sequence[Site], limits: Limits) -> None:
         limits.warnings.append(f"Occupancy is above 1, and was kept, for {some(over)}.")
 
 
+def _sensibly_displaced(sites: Sequence[Site], limits: Limits) -> tuple[tuple[Site, ...], tuple[str, ...]]:
+    """The sites without displacement parameters that are no numbers, and the name of what that drops."""
+    made, odd = list(sites), []
+    for index, site in enumerate(sites):
+        if (site.u_iso or site.u_aniso) and not all(
+            abs(u) < MAX_DISPLACEMENT for u in (site.u_iso or 0, *site.u_aniso)
+        ):
+            made[index] = site._replace(u_iso=None, u_aniso=())
+            odd.append(site.label)
+    if odd:
+        limits.warnings.append(
+            f"The displacement parameters of {some(odd)} are no sensible numbers. Skipped."
+        )
+    return tuple(made), ("unreadable displacement parameters",) * bool(odd)
+
+
 def _check_orbits(s: Structure, limits: Limits) -> None:
     """Refuses sites and operations for which merely counting the atoms is too much work."""
     if (operations := len(s.operations)) > 1:
@@ -89,36 +107,55 @@ def _coinciding(s: Structure, within: float) -> list[list[int]]:
         found, distances = zip(*(sites.nearest(atoms.frac, kinds, within, n) for n in (1, 2)), strict=True)
         ranks, near = np.nonzero(np.array(distances) < within)
         later = np.array(found)[ranks, near]
+    if not all(s.periodic):
+        crossing = np.round(atoms.frac[firsts[later]] - atoms.frac[near])[:, ~np.array(s.periodic)].any(
+            axis=1
+        )
+        later, near = later[~crossing], near[~crossing]
     pairs = np.sort(np.column_stack([atoms.sites[near], later]), axis=1)
     result: list[list[int]] = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).tolist()
     return result
 
 
 def _without_repeats(s: Structure, limits: Limits) -> Structure:
+    """Drops each site that is an image of an earlier one, or adds it to that one if it is its other half."""
     in_p1 = len(s.operations) == 1
-    repeats = set()
+    originals: dict[int, int] = {}
+    filled = [site.occupancy for site in s.sites]
     for i, j in _coinciding(s, _REPEATED_IN_P1 if in_p1 else _REPEATED):
         first, second = s.sites[i], s.sites[j]
+        filled[i] += second.occupancy
+        filled[j] += first.occupancy
         if (first.element, first.occupancy) != (second.element, second.occupancy):
             continue
         # Two entries for one place may share it. In P1 they are left for the diagnostics to report.
         if math.dist(first.frac, second.frac) < 0.01 and (in_p1 or first.occupancy <= 0.5):
             continue
-        if first.occupancy > 0.5 or first.charge == second.charge:
-            repeats.add(j)
-    if not repeats:
+        if first.occupancy > 0.5 or (first.charge, first.group) == (second.charge, second.group):
+            originals.setdefault(j, originals.get(i, i))
+    if not originals:
         return s
-    labels = [s.sites[index].label for index in sorted(repeats)]
-    limits.warnings.append(f"Left out as symmetry copies of earlier sites: {some(labels)}.")
-    return replace(s, sites=tuple(site for index, site in enumerate(s.sites) if index not in repeats))
+    # A refinement lists both hydrogens of a CH2 on an axis, at half weight. A file that lists the whole
+    # cell under its group shows itself by repeats that have no room.
+    parts = {j for j, i in originals.items() if not in_p1 and filled[i] < _ROOM}
+    if 2 * len(parts) < len(originals):
+        parts = set()
+    sites = list(s.sites)
+    for j in parts:
+        whole = sites[originals[j]]
+        sites[originals[j]] = whole._replace(occupancy=min(whole.occupancy + sites[j].occupancy, 1))
+    if labels := [s.sites[index].label for index in sorted(originals.keys() - parts)]:
+        limits.warnings.append(f"Left out as symmetry copies of earlier sites: {some(labels)}.")
+    kept = tuple(site for index, site in enumerate(sites) if index not in originals)
+    return replace(s, sites=kept, unread=(*s.unread, "sites that repeat others"))
 
 
-def _implausibility(s: Structure, formula: Mapping[str, float], limits: Limits) -> tuple[float, float]:
+def _implausibility(s: Structure, limits: Limits) -> tuple[float, float]:
     """How far the composition is from the formula, then how close the closest atoms are."""
     quiet = limits.quiet()
     check_count(s.n_atoms, limits)
     s = _without_repeats(s, quiet)
-    counts = amounts(s)
+    counts, formula = amounts(s), s.stated
     # Hydrogen is often in the formula and not among the sites.
     shared = [symbol for symbol in counts if symbol not in "HD" and counts[symbol] and formula.get(symbol)]
     ratios = [math.log(counts[symbol] / formula[symbol]) for symbol in shared] or [0.0]
@@ -128,21 +165,22 @@ def _implausibility(s: Structure, formula: Mapping[str, float], limits: Limits) 
 
 
 def structure(
-    cell: Cell,
-    sites: Sequence[Site],
-    origins: Sequence[Operations],
-    title: str,
-    limits: Limits,
-    formula: Mapping[str, float] | None = None,
+    empty: Structure, sites: Sequence[Site], origins: Sequence[Operations], limits: Limits
 ) -> Structure:
-    """The checked structure. `origins` holds the group's operations for each origin that the file allows."""
+    """`empty` with its sites, checked. `origins` has the operations of each origin that the file allows."""
     _check_sites(sites, limits)
-    title = " ".join("".join(c if c.isprintable() else " " for c in title[:MAX_TITLE_CHARACTERS]).split())
-    s, *others = (Structure(cell, tuple(sites), operations, title) for operations in origins)
+    sites, unread = _sensibly_displaced(sites, limits)
+    empty = replace(empty, unread=empty.unread + unread)
+    title = " ".join(
+        "".join(c if c.isprintable() else " " for c in empty.title[:MAX_TITLE_CHARACTERS]).split()
+    )
+    if len(empty.title.strip()) > MAX_TITLE_CHARACTERS:
+        empty = replace(empty, unread=(*empty.unread, "a long title"))
+    s, *others = (replace(empty, sites=tuple(sites), operations=each, title=title) for each in origins)
     for choice in (s, *others):
         _check_orbits(choice, limits)
     if others and sites:
-        s = min(s, *others, key=lambda choice: _implausibility(choice, formula or {}, limits))
+        s = min(s, *others, key=lambda choice: _implausibility(choice, limits))
         limits.warnings.append(
             f"The file gives no origin choice. {tabulated(s.operations).xhm()} suits its formula and "
             "distances best; to choose, end the symbol with :1 or :2."

@@ -41,15 +41,16 @@ def supercell(s: Structure, repeats: Sequence[int], limits: Limits) -> Structure
     if count:
         shifts = np.indices(tuple(repeats)).reshape(3, -1).T
         frac = ((s.atoms.frac + shifts[:, None]) / repeats).reshape(-1, 3)
-        parents = [s.sites[index] for index in s.atoms.sites.tolist()] * copies
+        parents = s.p1_sites() * copies
         labels = numbered(site.element for site in parents)
         sites = tuple(
             site._replace(label=label, frac=(x, y, z))
             for label, site, (x, y, z) in zip(labels, parents, frac.tolist(), strict=True)
         )
-    return replace(s, cell=(a, b, c, *s.cell[3:]), sites=sites, operations=IDENTITY)
+    cell = (a, b, c, *s.cell[3:])
+    return replace(s, cell=cell, sites=sites, operations=IDENTITY, formula_units=s.formula_units * copies)
 
 
 def wrap(s: Structure) -> Structure:
-    """Moves every site to within [0, 1). The group stays."""
-    return s.with_places(wrapped(s.places()))
+    """Moves every site to within [0, 1) along each periodic axis. The group stays."""
+    return s.with_places(wrapped(s.places(), s.periodic))

@@ -10,7 +10,7 @@ import gemmi
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
 
-_SYMBOLS = {gemmi.Element(number).name for number in range(1, 119)} | {"D"}
+SYMBOLS = {gemmi.Element(number).name for number in range(1, 119)} | {"D"}
 # Water and hydroxide, as mineralogists and force fields name their atoms.
 _WATER = {"wat": "O", "ow": "O", "oh": "O", "hw": "H"}
 _LIGHT = ("H", "D", "B", "C", "N", "O", "F", "P", "S")
@@ -31,7 +31,7 @@ def from_symbol(name: str) -> str:
         return str(gemmi.Element(int(name)).name)
     letters = _letters(name)
     symbol = _WATER.get(letters.lower(), letters.capitalize())
-    if symbol not in _SYMBOLS:
+    if symbol not in SYMBOLS:
         raise _unknown(name, "Replace it with a symbol such as Fe, or remove the atom.")
     return symbol
 
@@ -39,13 +39,13 @@ def from_symbol(name: str) -> str:
 def from_labels(labels: Sequence[str], formula: Collection[str], limits: Limits) -> dict[str, str]:
     """CA1 is calcium or carbon: the formula decides, or else how the other labels are written."""
     stems = {label: _letters(label) for label in labels}
-    cased = any(len(stem) > 1 and stem[:2] in _SYMBOLS for stem in stems.values())
+    cased = any(len(stem) > 1 and stem[:2] in SYMBOLS for stem in stems.values())
     elements: dict[str, str] = {}
     doubtful = []
     for stem in dict.fromkeys(stems.values()):
         one, two = stem[:1].upper(), stem[:2].capitalize()
-        readings = [two] if two in _SYMBOLS else []
-        if len(stem) > 1 and one in _SYMBOLS and (one in _LIGHT or one in formula or stem[1].isupper()):
+        readings = [two] if two in SYMBOLS else []
+        if len(stem) > 1 and one in SYMBOLS and (one in _LIGHT or one in formula or stem[1].isupper()):
             readings.insert(0 if cased and stem[1].isupper() and one in _LIGHT else 1, one)
         readings = [symbol for symbol in readings if symbol in formula] or readings
         if stem[:3].lower() == "wat":

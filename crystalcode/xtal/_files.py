@@ -58,6 +58,12 @@ def read(path: str, limits: Limits) -> bytes:
             return drain(file, limits)  # It may be growing.
 
 
+def head(path: str, count: int) -> bytes:
+    """The first bytes of a file that is known to be regular."""
+    with reported("read", path), open(path, "rb") as file:
+        return file.read(count)
+
+
 def write(path: str, data: bytes) -> None:
     """Writes a file whole or not at all. A link is followed, and the old file's permissions stay."""
     with reported("write", path):

@@ -67,9 +67,8 @@ def add(
 
 def _in_p1(s: Structure) -> Structure:
     sites, numbers = [], [count(1) for _ in s.sites]
-    for index, (x, y, z) in zip(s.atoms.sites.tolist(), s.atoms.frac.tolist(), strict=True):
-        site = s.sites[index]
-        sites.append(site._replace(label=f"{site.label}_{next(numbers[index])}", frac=(x, y, z)))
+    for index, site in zip(s.atoms.sites.tolist(), s.p1_sites(), strict=True):
+        sites.append(site._replace(label=f"{site.label}_{next(numbers[index])}"))
     return replace(s, sites=tuple(sites), operations=IDENTITY)
 
 
@@ -116,7 +115,7 @@ class _Placer:
                 continue
             self.placed[index] = chosen = options[np.argmax(np.where(fits, scores.round(6), -np.inf))]
             expected += len(chosen) * s.multiplicities[index]
-            places = wrapped((atoms.frac[atom] + _unrelated(chosen, own) @ self.inverse).round(8))
+            places = wrapped((atoms.frac[atom] + _unrelated(chosen, own) @ self.inverse).round(8), s.periodic)
             occupancy = s.sites[index].occupancy
             sites += [Site(next(labels), "H", (x, y, z), occupancy) for x, y, z in places.tolist()]
         if not self.placed:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal._limits import CLOSE_PAIRS, Limits, Size
-from crystalcode.xtal._structure import Flags, Floats, Integers, Structure
+from crystalcode.xtal._structure import PERIODIC, Flags, Floats, Integers, Periodic, Structure
 
 _HEAP_WIDTH = 1.0  # Å
 
@@ -41,7 +41,16 @@ class Pairs(NamedTuple):
 
 def pairs(s: Structure, cutoff: float, limits: Limits) -> Pairs:
     """The pairs of atoms of the P1 cell that are no more than `cutoff` Å apart."""
-    return among(s.atoms.frac, s.lattice, cutoff, limits, CLOSE_PAIRS)
+    return among(s.atoms.frac, s.lattice, cutoff, limits, CLOSE_PAIRS, s.periodic)
+
+
+def spaced(frac: Floats, lattice: Floats, periodic: Periodic, gap: float) -> tuple[Floats, Floats]:
+    """The same points in a cell stretched to leave `gap` Å between copies along each open axis."""
+    if all(periodic):
+        return frac, lattice
+    needed = np.ptp(frac, axis=0) + gap * np.linalg.norm(np.linalg.inv(lattice), axis=0)
+    stretch = np.where(periodic, 1, np.maximum(needed, 1))
+    return frac / stretch, lattice * stretch[:, None]
 
 
 def _check(size: Size, count: float, atoms: int, volume: float, limits: Limits) -> None:
@@ -74,12 +83,15 @@ def check_heaps(points: Floats, volume: float, limits: Limits) -> None:
     _check(CLOSE_PAIRS, _heaped_pairs(points, _HEAP_WIDTH), len(points), volume, limits)
 
 
-def among(frac: Floats, lattice: Floats, cutoff: float, limits: Limits, size: Size) -> Pairs:
+def among(
+    frac: Floats, lattice: Floats, cutoff: float, limits: Limits, size: Size, periodic: Periodic = PERIODIC
+) -> Pairs:
     """The pairs of any points, inside the cell or not, that are no more than `cutoff` Å apart."""
     from scipy.spatial import cKDTree
 
     if not len(frac):
         return Pairs(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, 3), np.intp), np.zeros(0))
+    frac, lattice = spaced(frac, lattice, periodic, cutoff + 1)
     change = _compact(lattice)
     cell = change @ lattice
     inverse = np.linalg.inv(cell)

@@ -1,14 +1,15 @@
-"""A powder X-ray pattern: neutral atoms at rest, one wavelength, an unpolarised beam."""
+"""A powder X-ray pattern: neutral atoms, one wavelength, an unpolarised beam."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import gemmi
 import numpy as np
 
+from crystalcode.xtal import _displacements
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import PHASE_FACTORS, REFLECTIONS, STRUCTURE_FACTOR_TERMS, Limits
 from crystalcode.xtal._matching import Points, Unsettled, primitive
@@ -21,20 +22,32 @@ MAX_LISTED_REFLECTIONS = 240
 MAX_POINTS = 2000
 _BATCH_PHASES = 500_000
 _FEW_ATOMS = 1000
+_TERMS_PER_KIND = 20  # What the damping of one kind of atom costs, in terms of a structure factor.
 
 
-def _scatterers(s: Structure) -> tuple[Floats, Floats, Integers, Floats]:
-    """Lattice, coordinates, atomic numbers and occupancies, of a supercell's smallest repeat."""
+def _tensors(s: Structure, limits: Limits) -> Floats:
+    """Each atom's Cartesian U. A negative axis, which would make peaks grow without end, becomes zero."""
+    tensors = _displacements.of_atoms(s)
+    if (negative := np.linalg.eigvalsh(tensors)[:, 0] < -1e-9).any():
+        limits.warnings.append(f"A negative displacement was taken as zero, for {s.labels_of(negative)}.")
+        sizes, axes = np.linalg.eigh(tensors[negative])
+        tensors[negative] = axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
+    return tensors
+
+
+def _scatterers(s: Structure, tensors: Floats) -> tuple[Floats, Floats, Floats]:
+    """Lattice and coordinates of a supercell's smallest repeat, and rows of occupancy, number and U."""
     atoms = s.atoms
+    rows = np.column_stack([atoms.occupancies, atoms.numbers, tensors.reshape(-1, 9).round(8) + 0.0])
     if len(atoms.frac) > _FEW_ATOMS:
-        table, kinds = np.unique(atoms.numbers + 1j * atoms.occupancies, return_inverse=True)
+        table, kinds = np.unique(rows, axis=0, return_inverse=True)
         try:
-            cell, _ = primitive(Points(s.lattice, atoms.frac, kinds), 1e-4)
+            cell, _ = primitive(Points(s.lattice, atoms.frac, kinds.ravel()), 1e-4)
         except Unsettled:
             pass  # The whole cell gives the same answer, more slowly.
         else:
-            return cell.lattice, cell.frac, table.real.astype(np.intp)[cell.kinds], table.imag[cell.kinds]
-    return s.lattice, atoms.frac, atoms.numbers, atoms.occupancies
+            return cell.lattice, cell.frac, table[cell.kinds]
+    return s.lattice, atoms.frac, rows
 
 
 def _form_factor(number: int, s_squared: Floats) -> Floats:
@@ -61,10 +74,13 @@ def _phase_sums(indices: list[Integers], frac: Floats, weights: Floats) -> Any:
 
 
 def _reflections(
-    s: Structure, wavelength: float, low: float, high: float, limits: Limits
+    s: Structure, tensors: Floats, wavelength: float, low: float, high: float, limits: Limits
 ) -> tuple[Floats, Floats]:
     """2θ and intensity of each reflection in the range, leaving out one of each Friedel pair."""
-    lattice, frac, numbers, occupancies = _scatterers(s)
+    lattice, frac, rows = _scatterers(s, tensors)
+    occupancies, numbers = rows[:, 0], rows[:, 1]
+    table, kinds = np.unique(rows[:, 1:], axis=0, return_inverse=True)
+    moving = int(table[:, 1:].any(axis=1).sum())
     order = np.argsort(np.linalg.norm(lattice, axis=1), kind="stable")
     lattice, frac = lattice[order], frac[:, order]
 
@@ -83,7 +99,7 @@ def _reflections(
         )
 
     # The tighter limit goes first, so that its advice satisfies both.
-    checks = [(REFLECTIONS, 1), (STRUCTURE_FACTOR_TERMS, len(frac))]
+    checks = [(REFLECTIONS, 1), (STRUCTURE_FACTOR_TERMS, len(frac) + _TERMS_PER_KIND * moving)]
     for what, each in sorted(checks, key=lambda check: check[0].refuse / check[1]):
         limits.check(what, size(high) * each, partial(advice, each))
     h, k, m = extent(high)
@@ -99,9 +115,15 @@ def _reflections(
     inside.ravel()[: inside[0].size // 2] = False  # The layer h = 0 holds both of each pair.
     s_squared, angles = np.asarray(s_squared)[inside], angles[inside]
     factors = np.zeros(len(angles), complex)
-    for number in np.unique(numbers).tolist():
-        own = numbers == number
-        factors += _form_factor(number, s_squared) * _phase_sums(indices, frac[own], occupancies[own])[inside]
+    form_factor = cache(partial(_form_factor, s_squared=s_squared))
+    vectors = (np.argwhere(inside) - (0, k, m)) @ reciprocal.T if moving else np.zeros((0, 3))
+    products = (vectors[:, :, None] * vectors[:, None]).reshape(-1, 9)
+    for kind, row in enumerate(table):
+        own = kinds.ravel() == kind
+        scattering = form_factor(int(row[0]))
+        if row[1:].any():
+            scattering = scattering * np.exp(products @ (-2 * np.pi**2 * row[1:]))
+        factors += scattering * _phase_sums(indices, frac[own], occupancies[own])[inside]
     present = np.abs(factors) > 1e-7 * (numbers @ occupancies)  # The rest are absences, but for rounding.
     theta = np.radians(angles[present] / 2)
     lorentz_polarisation = (1 + np.cos(2 * theta) ** 2) / (np.sin(theta) ** 2 * np.cos(theta))
@@ -143,7 +165,13 @@ def _profile(
 
 
 def pattern(
-    s: Structure, radiation: str, two_theta_min: float, two_theta_max: float, fwhm: float, limits: Limits
+    s: Structure,
+    radiation: str,
+    two_theta_min: float,
+    two_theta_max: float,
+    fwhm: float,
+    limits: Limits,
+    displacements: bool = True,
 ) -> dict[str, Any]:
     wavelength = WAVELENGTHS[radiation]
     if not s.sites:
@@ -152,7 +180,10 @@ def pattern(
         limits.warnings.append(
             f"fwhm was raised to the step, {_STEP}: narrower peaks fall between the points."
         )
-    angles, intensities = _peaks(*_reflections(s, wavelength, two_theta_min, two_theta_max, limits))
+    if not all(s.periodic):
+        limits.warnings.append("The cell has open faces, but the pattern is of a crystal that repeats it.")
+    tensors = _tensors(s, limits) if displacements else np.zeros((s.n_atoms, 3, 3))
+    angles, intensities = _peaks(*_reflections(s, tensors, wavelength, two_theta_min, two_theta_max, limits))
     visible = np.column_stack([angles, intensities])[intensities > _WEAKEST]
     listed = visible[:MAX_LISTED_REFLECTIONS]
     if len(listed) and listed[:, 1].max() < visible[:, 1].max():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def _diagnose(document: Document, limits: Limits) -> Json:
     return {"report": report(document.structure, limits)}
 
 
-def _symmetry(document: Document, limits: Limits, symprec: float) -> Json:
+def _symmetry(document: Document, limits: Limits, symprec: float | None) -> Json:
     from crystalcode.xtal._symmetry import find
 
     return {"symmetry": find(document.structure, symprec, limits)}
@@ -71,8 +72,8 @@ def _count_rings(document: Document, limits: Limits, max_size: int) -> Json:
     return {"max_size": max_size, **_rings.count(document.structure, max_size, limits)}
 
 
-def _pattern(document: Document, limits: Limits, radiation: str, **degrees: float) -> Json:
-    return {"radiation": radiation, **_pxrd.pattern(document.structure, radiation, **degrees, limits=limits)}
+def _pattern(document: Document, limits: Limits, radiation: str, **given: Any) -> Json:
+    return {"radiation": radiation, **_pxrd.pattern(document.structure, radiation, **given, limits=limits)}
 
 
 def _measure_pores(document: Document, limits: Limits, spacing: float, probe_radius: float) -> Json:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple, get_args
 
-from crystalcode.xtal import _capabilities, _files, _formats, _verbs
+from crystalcode.xtal import _capabilities, _files, _formats, _overwriting, _verbs
 from crystalcode.xtal._document import Document, Edit, Origin, State
 from crystalcode.xtal._errors import XtalError, within_memory
 from crystalcode.xtal._limits import NAME_CHARACTERS, PROFILES, Limits
@@ -133,6 +133,7 @@ class _Call:
     def save(self, document: Document, path: str, format: str | None) -> Json:
         path = _files.expanded(path)
         data, format = _formats.write(document.structure, format, os.path.basename(path), self.limits)
+        _overwriting.check_structure(path, self.limits, (data, format))
         with self._committing(document) as documents:
             _files.write(path, data)
             saved = documents.pick(document.name)._replace(source=path, saved=document.state.serial)
@@ -144,8 +145,9 @@ class _Call:
 
         self.picture = draw(document.structure, format, width, height, self.limits)
         if path:
+            _overwriting.check_picture(path := _files.expanded(path))
             with self._committing():
-                _files.write(path := _files.expanded(path), self.picture)
+                _files.write(path, self.picture)
         return {"format": format, "width": width, "height": height, "path": path, "bytes": len(self.picture)}
 
     def _edit(self, document: Document, edit: Edit) -> Json:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import gemmi
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from crystalcode.base.wording import some
 
@@ -16,12 +17,21 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 Cell = tuple[float, float, float, float, float, float]  # Lengths in Å, then angles in degrees.
+Periodic = tuple[bool, bool, bool]
 IDENTITY = ("x,y,z",)
+PERIODIC = (True, True, True)
 LONGEST_EDGE = 1_000_000  # Å
 FULL_OCCUPANCY = 0.999  # Less is partial.
 # Images of a site nearer than this, in Å, are one atom on a special position whose coordinates were
 # rounded. A partly occupied site may really lie that near to one.
 _SAME_ATOM, _SAME_PARTIAL_ATOM = 0.4, 0.1
+
+
+class Species(NamedTuple):
+    """One of a POSCAR's groups of atoms. POTCAR and MAGMOM follow them by position."""
+
+    place: int
+    name: str  # Such as Fe_pv.
 
 
 class Site(NamedTuple):
@@ -33,12 +43,16 @@ class Site(NamedTuple):
     # Sites with one `group` are present together, and those of another in the same `assembly` are not.
     assembly: str = ""
     group: str = ""
+    u_iso: float | None = None  # Å²
+    u_aniso: tuple[float, ...] = ()  # U11, U22, U33, U12, U13 and U23, as in a CIF. It outranks `u_iso`.
+    frozen: tuple[bool, ...] = ()  # For three axes, or empty if the file has no such flags.
+    species: Species | None = None
 
 
 class Atoms(NamedTuple):
     """The P1 cell, site by site, as parallel arrays. A shared site gives one atom for each element."""
 
-    frac: Floats  # Within [0, 1).
+    frac: Floats  # Within [0, 1) along each periodic axis.
     elements: NDArray[np.str_]
     numbers: Integers
     occupancies: Floats
@@ -46,10 +60,19 @@ class Atoms(NamedTuple):
     operations: Integers  # The first that takes the atom's site to it.
 
 
-def wrapped(frac: Floats) -> Floats:
+def wrapped(frac: Floats, periodic: Periodic = PERIODIC) -> Floats:
     inside: Floats = frac - np.floor(frac)
     inside[inside > 1 - 1e-9] = 0
-    return inside
+    return inside if all(periodic) else np.where(periodic, inside, frac)
+
+
+def as_tensor(six: ArrayLike) -> Floats:
+    """The symmetric matrix of each row of 11, 22, 33, 12, 13 and 23."""
+    return np.asarray(six, float)[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
+
+
+def as_six(tensor: Floats) -> tuple[float, ...]:
+    return tuple((tensor.flat[[0, 4, 8, 1, 2, 5]].round(10) + 0.0).tolist())
 
 
 def rounded(value: float, digits: int) -> float:
@@ -67,12 +90,41 @@ class Structure:
     sites: tuple[Site, ...]
     operations: tuple[str, ...] = IDENTITY  # The whole group with its centring, identity first.
     title: str = ""
+    # The file's own formula, as counts per formula unit, and its Z or 0. Edits may leave them behind.
+    stated: Mapping[str, float] = field(default_factory=dict, compare=False)
+    formula_units: float = field(default=0.0, compare=False)
+    unread: tuple[str, ...] = field(default=(), compare=False)  # What else the file held, in words.
+    periodic: Periodic = PERIODIC  # Nothing reaches across the faces of an axis that is not.
+    # Turns the standard axes into the file's own, with a reflection if its cell is left-handed.
+    orientation: tuple[tuple[float, ...], ...] = ()
+    frozen_cartesian: bool = False  # Whether `Site.frozen` is along x, y and z rather than a, b and c.
 
     @cached_property
     def lattice(self) -> Floats:
-        """The cell's vectors as rows, with a along x: `frac @ lattice` is Cartesian."""
+        """The cell's vectors as rows, in the file's axes or with a along x: `frac @ lattice` is Cartesian."""
         vectors: Floats = np.array(gemmi.UnitCell(*self.cell).orth.mat.tolist()).T
-        return vectors
+        return vectors @ np.array(self.orientation) if self.orientation else vectors
+
+    def in_standard_axes(self) -> Structure:
+        """For a format that has only lengths and angles, and so a right-handed cell."""
+        if not self.orientation:
+            return self
+        turned = replace(self, orientation=())
+        if np.linalg.det(self.lattice) > 0:
+            return turned
+        # Reversing the three vectors avoids the mirror image.
+        inversion = gemmi.Op("-x,-y,-z")
+        operations = tuple(
+            (inversion * gemmi.Op(each) * inversion).wrap().triplet() for each in self.operations
+        )
+        return replace(turned.with_places(0.0 - self.places()), operations=operations)
+
+    @property
+    def has_own_species(self) -> bool:
+        """Whether the species groups say more than the elements do."""
+        groups = {(site.species, site.element) for site in self.sites if site.species}
+        renamed = any(species.name != element for species, element in groups)
+        return renamed or len(groups) > len({element for _, element in groups})
 
     @property
     def volume(self) -> float:
@@ -161,10 +213,29 @@ class Structure:
         elements = [site.element for site in self.sites]
         numbers = {symbol: gemmi.Element(symbol).atomic_number for symbol in set(elements)}
         return Atoms(
-            wrapped(frac),
+            wrapped(frac, self.periodic),
             np.array(elements, str)[sites],
             np.array([numbers[symbol] for symbol in elements], np.intp)[sites],
             np.array([site.occupancy for site in self.sites], float)[sites],
             sites,
             operations,
         )
+
+    def p1_sites(self) -> list[Site]:
+        """A site for each of `atoms`, with its parent's label, and its ellipsoid and flags turned with it."""
+        atoms, rotations = self.atoms, self.symmetry[0]
+        reciprocal = np.linalg.norm(np.linalg.inv(self.lattice), axis=0)
+        turns = rotations * reciprocal / reciprocal[:, None]
+        axes = self.lattice.T if self.frozen_cartesian else np.eye(3)
+        mixes = np.abs(axes @ np.linalg.inv(axes @ rotations)) > 1e-6
+        made = []
+        for index, n, (x, y, z) in zip(
+            atoms.sites.tolist(), atoms.operations.tolist(), atoms.frac.tolist(), strict=True
+        ):
+            site = self.sites[index]._replace(frac=(x, y, z))
+            if n and site.u_aniso:
+                site = site._replace(u_aniso=as_six(turns[n] @ as_tensor(site.u_aniso) @ turns[n].T))
+            if n and site.frozen:
+                site = site._replace(frozen=tuple((np.array(site.frozen) @ mixes[n]).tolist()))
+            made.append(site)
+        return made

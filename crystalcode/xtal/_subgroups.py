@@ -122,12 +122,11 @@ class Action:
         firsts = [atom for atom in firsts if kinds[atom] != GONE]
         parts = np.bincount(atoms.sites[firsts], minlength=len(s.sites))
         taken, numbers = {site.label for site in s.sites}, [count(1) for _ in s.sites]
+        turned = s.p1_sites() if atoms.operations[firsts].any() else []
 
         def site_of(atom: int) -> Site:
-            site = s.sites[index := int(atoms.sites[atom])]
-            if atoms.operations[atom]:
-                x, y, z = atoms.frac[atom].tolist()
-                site = site._replace(frac=(x, y, z))
+            index = int(atoms.sites[atom])
+            site = turned[atom] if atoms.operations[atom] else s.sites[index]
             labels = (label for n in numbers[index] if (label := f"{site.label}_{n}") not in taken)
             return site._replace(label=next(labels)) if parts[index] > 1 else site
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import warnings
+from functools import cache
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import gemmi
@@ -10,12 +13,19 @@ import numpy as np
 import spglib
 
 from crystalcode.xtal._errors import XtalError
+from crystalcode.xtal._groups import tabulated
 from crystalcode.xtal._limits import ATOMS, Limits
 from crystalcode.xtal._matching import Points, Search, Unsettled, primitive
+from crystalcode.xtal._neighbours import spaced
 from crystalcode.xtal._structure import Floats, Integers, Structure
 
+os.environ.setdefault("SPGLIB_WARNING", "OFF")  # Else each tolerance that fails prints to standard error.
 # Up to so many atoms, and so many of the rarest kind, spglib alone is quicker than importing scipy.
 _FEW_ATOMS, _FEW_OF_A_KIND = 600, 100
+# Tolerances in Å: for rounded coordinates, for a relaxed structure, and those tried on a noisier one.
+_TIGHT, _USUAL, _LOOSER = 0.001, 0.01, (0.02, 0.04, 0.08)
+_LAST_TRICLINIC, _LAST_MONOCLINIC = 2, 15
+_VACUUM = 20.0  # Å
 _FAMILIES = {2: "a", 15: "m", 74: "o", 142: "t", 194: "h", 230: "c"}  # By their last group.
 # Pearson's letter and the lattice points that he counts: a rhombohedral cell is taken as primitive.
 _CENTRINGS = {"P": ("P", 1), "A": ("S", 2), "C": ("S", 2), "I": ("I", 2), "F": ("F", 4), "R": ("R", 1)}
@@ -33,8 +43,9 @@ class _Found(NamedTuple):
 def _places(s: Structure) -> tuple[Points, Integers]:
     """A shared site as one point, whose kind is its mixture, and the point of each atom."""
     atoms = s.atoms
+    frac, lattice = spaced(atoms.frac, s.lattice, s.periodic, _VACUUM)
     # The offset keeps short decimals away from where the rounding turns.
-    keys = np.floor(atoms.frac * 2**20 + 0.4142).astype(np.int64) % 2**20 @ [2**40, 2**20, 1]
+    keys = np.floor(frac * 2**20 + 0.4142).astype(np.int64) % 2**20 @ [2**40, 2**20, 1]
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     firsts, places = firsts[order], np.argsort(order)[places]
@@ -49,7 +60,7 @@ def _places(s: Structure) -> tuple[Points, Integers]:
         mixtures[part // len(symbols)] += (part % len(symbols), share)
     known: dict[tuple[int, ...], int] = {}
     kinds = np.array([known.setdefault(mixture, len(known)) for mixture in mixtures])
-    return Points(s.lattice, atoms.frac[firsts], kinds), places
+    return Points(lattice, frac[firsts], kinds), places
 
 
 def _is_small(points: Points) -> bool:
@@ -154,10 +165,53 @@ def number(s: Structure, symprec: float) -> int:
     return int(_search(s, symprec).dataset.number)
 
 
-def find(s: Structure, symprec: float, limits: Limits) -> dict[str, Any]:
+def _name(found: _Found) -> str:
+    return f"{gemmi.find_spacegroup_by_number(found.dataset.number).hm} ({found.dataset.number})"
+
+
+def _judged(s: Structure, limits: Limits) -> tuple[float, _Found]:
+    """The tolerance that sees past the noise of a relaxation but not past a distortion, and its group."""
+
+    @cache
+    def at(symprec: float) -> _Found | None:
+        try:
+            return _search(s, symprec)
+        except Unsettled:
+            return None
+
+    def group(symprec: float) -> int:
+        return int(found.dataset.number) if (found := at(symprec)) else 0
+
+    chosen = _USUAL if at(_USUAL) else _TIGHT
+    if len(s.operations) > 1 and (own := tabulated(s.operations)) and own.number == group(_TIGHT):
+        chosen = _TIGHT  # The file's group was a choice, however small the distortion.
+    elif group(_TIGHT) <= _LAST_TRICLINIC:
+        # Noise has no symmetry. Once past it, the group stays the same until a real distortion is hidden.
+        steps = list(pairwise((_USUAL, *_LOOSER)))
+        steady = (a for a, b in steps if group(a) > _LAST_TRICLINIC and group(a) == group(b))
+        telling = (a for a, _ in steps if group(a) > _LAST_MONOCLINIC)
+        chosen = next(chain(steady, telling), chosen)
+    if not (found := at(chosen)):
+        raise Unsettled(_USUAL)
+    other = _USUAL if chosen == _TIGHT else _TIGHT
+    if (second := at(other)) and group(other) != group(chosen):
+        limits.warnings.append(
+            f"The group is {_name(found)} within {chosen:g} Å, but {_name(second)} with a "
+            f"{'tighter' if other < chosen else 'looser'} symprec of {other:g} Å. "
+            "Give `symprec` to choose whether so small a distortion counts."
+        )
+    return chosen, found
+
+
+def find(s: Structure, symprec: float | None, limits: Limits) -> dict[str, Any]:
     """The space group, named in its standard setting. The two lists have an entry for each P1 atom."""
     limits.check(ATOMS, s.n_atoms, lambda limit: f"Use a cell of at most {limit:,}.")
-    dataset, seen, n_primitive, n_operations = _search(s, symprec)
+    symprec, found = _judged(s, limits) if symprec is None else (symprec, _search(s, symprec))
+    dataset, seen, n_primitive, n_operations = found
+    if not all(s.periodic):
+        limits.warnings.append(
+            "The cell has open faces, so this is the group of its copies with vacuum between."
+        )
     symbol = gemmi.find_spacegroup_by_number(dataset.number).hm
     family = next(letter for last, letter in _FAMILIES.items() if dataset.number <= last)
     centring, lattice_points = _CENTRINGS[symbol[0]]
@@ -169,4 +223,5 @@ def find(s: Structure, symprec: float, limits: Limits) -> dict[str, Any]:
         "n_atoms": len(seen),
         "wyckoffs": np.array(dataset.wyckoffs)[seen].tolist(),
         "site_symmetries": np.array(dataset.site_symmetry_symbols)[seen].tolist(),
+        "symprec": symprec,
     }

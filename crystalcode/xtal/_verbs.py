@@ -73,7 +73,7 @@ _TABLE = (
     ),
     _verb(
         "save",
-        "Write the structure to a file, replacing any file of that name.",
+        "Write the structure to a file. It replaces only a file that holds nothing more.",
         "saved: path, format, bytes",
         Parameter("path", "path", "The file to write, in a folder that exists.", required=True),
         Parameter("format", "string", "If not given, the extension tells.", choices=_FORMATS),
@@ -151,8 +151,13 @@ _TABLE = (
         "symmetry",
         "Find the space group from the atoms' positions.",
         "symmetry: symmetry{number, hm_symbol, pearson_symbol, n_operations, n_atoms, wyckoffs, "
-        "site_symmetries}",
-        Parameter("symprec", "number", "The tolerance on positions, in Å.", 0.001, bounds=_limits.SYMPREC),
+        "site_symmetries, symprec}",
+        Parameter(
+            "symprec",
+            "number",
+            "The tolerance in Å. If not given, one that suits the noise.",
+            bounds=_limits.SYMPREC,
+        ),
         example={"symprec": 0.01},
     ),
     _verb(
@@ -175,6 +180,7 @@ _TABLE = (
         Parameter("two_theta_min", "number", "The lowest 2θ, in degrees.", 5, bounds=_limits.TWO_THETA),
         Parameter("two_theta_max", "number", "The highest 2θ, in degrees.", 80, bounds=_limits.TWO_THETA),
         Parameter("fwhm", "number", "The width of a peak, in degrees.", 0.1, bounds=_limits.FWHM),
+        Parameter("displacements", "boolean", "Use the file's displacement parameters.", True),
         example={"two_theta_min": 20, "two_theta_max": 30},
     ),
     _verb(

@@ -247,6 +247,7 @@ AREAS = {
         "xtal._atom_lists:MAX_COORDINATE": ("A coordinate, in Å", "Refused"),
         "xtal._deposited:MAX_MAGNITUDE": ("A fractional coordinate or a charge", "Refused"),
         "xtal._deposited:MAX_OCCUPANCY": ("An occupancy", "Refused"),
+        "xtal._deposited:MAX_DISPLACEMENT": ("A displacement parameter, in Å²", "Skipped, with a warning"),
         "xtal._structure:LONGEST_EDGE": ("A cell edge, in Å", "Refused"),
         "xtal._deposited:MAX_TITLE_CHARACTERS": ("A title", "Cut"),
         "xtal._pxrd:MAX_LISTED_REFLECTIONS": ("Reflections that `pxrd` lists", "Cut"),

@@ -87,8 +87,10 @@ def test_a_left_handed_cell_is_not_mirrored():
 def test_what_a_format_loses_is_said():
     s = Structure((4, 4, 4, 90, 90, 90), (Site("D1", "D", (0, 0, 0), 0.5, 1),))
     limits = Limits()
-    _formats.write(s, "poscar", "", limits)
-    assert all(word in limits.warnings[0] for word in ("deuterium", "occupancies", "charges"))
+    _formats.write(s, "pdb", "", limits)
+    assert all(word in limits.warnings[0] for word in ("deuterium", "charges"))
+    with pytest.raises(XtalError, match=r"D1\. Run `resolve_disorder`"):
+        _formats.write(s, "poscar", "", limits)
     assert load(_formats.write(s, "xyz", "", limits)[0])[0].sites == (Site("H1", "H", (0, 0, 0), 0.5, 1),)
 
 

@@ -124,6 +124,8 @@ def _in_cell(s: Structure, atoms: Integers, frac: Floats) -> Integers:
     slack = np.minimum(_ON_FACE * np.linalg.norm(np.linalg.inv(s.lattice), axis=0), 0.05)
     cells = np.floor(frac)
     inside = np.abs((frac - cells)[:, :, None] + (-1.5, -0.5, 0.5)) <= 0.5 + slack[:, None]
+    cells *= s.periodic  # Along an open axis an atom is drawn once, where it is.
+    inside[:, ~np.array(s.periodic)] = False, True, False
     row, shift = np.nonzero(inside[:, np.arange(3), _SHIFTS + 1].all(axis=2))
     return np.column_stack([atoms[row], _SHIFTS[shift] - cells[row].astype(np.intp)])
 

@@ -62,7 +62,7 @@ class UFF(Calculator):  # type: ignore[misc]
         _neighbours.check_density(len(positions), s.volume, LISTED_REACH, limits, UFF_PAIRS)
         self.net = net = _types.without_contacts(net, s.atoms.numbers, limits)
         self.typing = _types.assign(s.atoms, net, net.vectors(positions, s.lattice))
-        self._van_der_waals = VanDerWaals(net, self.typing, positions, s.lattice, limits)
+        self._van_der_waals = VanDerWaals(net, self.typing, positions, s.lattice, s.periodic, limits)
         self._terms = _terms.build(net, self.typing, s.atoms.numbers)
         self._warn(s, limits)
 
@@ -106,4 +106,4 @@ def attached(s: Structure, limits: Limits) -> ase.Atoms:
     """The P1 cell of `s`, with its force field."""
     calculator = UFF(s, limits)
     positions = s.atoms.frac @ s.lattice
-    return ase.Atoms(s.atoms.numbers, positions, cell=s.lattice, pbc=True, calculator=calculator)
+    return ase.Atoms(s.atoms.numbers, positions, cell=s.lattice, pbc=s.periodic, calculator=calculator)

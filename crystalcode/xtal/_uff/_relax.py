@@ -1,4 +1,4 @@
-"""Optimisation in a fixed cell, with each site free to move only as its symmetry allows."""
+"""Optimisation in a fixed cell, with each site free to move only as its symmetry and its flags allow."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from ase.constraints import FixConstraint
 from ase.optimize import FIRE, LBFGS
 
+from crystalcode.xtal import _frozen
 from crystalcode.xtal._bonds import SHORTEST
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
@@ -40,6 +41,19 @@ def _special_positions(s: Structure) -> tuple[Structure, Floats]:
             frac[site] += apart[fixing].mean(axis=0)
         free[site] = rotations[fixing].mean(axis=0)
     return s.with_places(frac), free
+
+
+def _unfrozen(s: Structure, free: Floats) -> Floats:
+    """Of each site's free directions, those that change no frozen coordinate."""
+    flags = _frozen.flags(s.sites)
+    held = np.flatnonzero(flags.any(axis=1))
+    components = _frozen.components(s)
+    forbidden = flags[held, :, None] * (components / np.abs(components).max()) @ free[held]
+    _, sizes, directions = np.linalg.svd(forbidden)
+    harmless = directions * (sizes < 1e-9)[:, :, None]
+    narrowed: Floats = free.copy()
+    narrowed[held] = free[held] @ harmless.transpose(0, 2, 1) @ harmless
+    return narrowed
 
 
 class _KeepSymmetry(FixConstraint):  # type: ignore[misc]
@@ -83,7 +97,7 @@ def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relax
     start, free = _special_positions(s)
     atoms = attached(start, limits)
     origin = atoms.get_positions()
-    atoms.set_constraint(constraint := _KeepSymmetry(start, free))
+    atoms.set_constraint(constraint := _KeepSymmetry(start, _unfrozen(start, free)))
     if algorithm == "fire":
         # FIRE limits the length of all moves together, which would slow a large cell for its size alone.
         optimiser = FIRE(atoms, logfile=None, maxstep=LONGEST_STEP * len(atoms) ** 0.5)
@@ -99,8 +113,9 @@ def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relax
             break
     energy, force, positions = best
 
-    frac = start.places() + constraint.site_moves(positions - origin)
-    result = start.with_places(frac.round(10) + 0.0)
+    moves = constraint.site_moves(positions - origin)
+    frac = np.where(np.abs(moves) < 1e-13, start.places().round(12), (start.places() + moves).round(10))
+    result = start.with_places(frac + 0.0)
     if len(result.atoms.frac) != len(s.atoms.frac):
         raise XtalError(
             "symmetry",

@@ -6,7 +6,7 @@ import numpy as np
 
 from crystalcode.xtal._limits import UFF_PAIRS, Limits
 from crystalcode.xtal._neighbours import among
-from crystalcode.xtal._structure import Floats, Integers
+from crystalcode.xtal._structure import Floats, Integers, Periodic
 from crystalcode.xtal._uff._bonded import smoothstep, sum_rows
 from crystalcode.xtal._uff._net import Net
 from crystalcode.xtal._uff._parameters import DEPTH, DISTANCE
@@ -31,7 +31,10 @@ def _excluded(net: Net, typing: Typing) -> Integers:
 
 
 class VanDerWaals:
-    def __init__(self, net: Net, typing: Typing, positions: Floats, lattice: Floats, limits: Limits) -> None:
+    def __init__(
+        self, net: Net, typing: Typing, positions: Floats, lattice: Floats, periodic: Periodic, limits: Limits
+    ) -> None:
+        self._periodic = periodic
         self._excluded = _excluded(net, typing)
         self._types = typing.types
         self._limits = limits
@@ -39,7 +42,7 @@ class VanDerWaals:
 
     def _list(self, positions: Floats, lattice: Floats, limits: Limits) -> None:
         frac = positions @ np.linalg.inv(lattice)
-        i, j, image, distance = among(frac, lattice, LISTED_REACH, limits, UFF_PAIRS)
+        i, j, image, distance = among(frac, lattice, LISTED_REACH, limits, UFF_PAIRS, self._periodic)
         kept = np.ones(len(i), bool)
         if len(excluded := self._excluded):
             apart = positions[excluded[:, 1]] - positions[excluded[:, 0]] + excluded[:, 2:] @ lattice
