@@ -14,7 +14,7 @@ run: $(VENV)/.run
 demo: $(VENV)/.run
 	@$(BIN)/crystal demo
 
-test: $(VENV)/.test
+test: $(VENV)/.test $(VENV)/.harbor
 	$(BIN)/python -m pytest -n 4 $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
@@ -47,3 +47,8 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: setup.cfg | $(BIN)/python
 	@echo "Installing the $* tools into $(VENV)" >&2
 	@$(PIP) install -q -e '.[$*,xtal]'
 	@touch $@ $(VENV)/.run
+
+# Only for its trajectory validator, which needs no more than pydantic and runs on older Pythons too.
+$(VENV)/.harbor: bench/harbor/requirements.txt | $(BIN)/python
+	@$(PIP) install -q --no-deps --no-compile --ignore-requires-python --upgrade --target $(VENV)/harbor -r $<
+	@touch $@

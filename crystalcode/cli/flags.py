@@ -110,8 +110,10 @@ _SESSION = (
     Flag("--pursue-limit", "name=value", "A limit of a pursuit, such as stalls=3. Repeatable.", repeats=True),
 )
 _CONTINUE = Flag("--continue", "", "Continue this workspace's latest session.", "-c")
+_RECORD = Flag("--record", "file", "Save the model's turns as a script, to replay with no key.")
 _INTERACTIVE = (
     *_SESSION,
+    _RECORD,
     Flag("--resume", "which", "A session id, a directory or all; alone, pick from this workspace.", "-r"),
     _CONTINUE,
     Flag(
@@ -177,6 +179,8 @@ COMMANDS = {
                 choices=("default", "json", "answer"),
             ),
             Flag("--output-schema", "file", "Print the answer as JSON that fits this JSON Schema."),
+            Flag("--trajectory", "file", "Write the run as an ATIF trajectory."),
+            _RECORD,
             Flag("--until", "command", "Send the model back to work until this command passes."),
             Flag("--pursue", "", "Send it back until a checking model finds the task done."),
             Flag("--keep-running", "", "Let background commands outlive the run."),

@@ -110,7 +110,7 @@ def _attach(given: dict[str, Any]) -> int:
 
 def _run(given: dict[str, Any]) -> int:
     from crystalcode.base.values import one_of
-    from crystalcode.cli.session_flags import filled, launch_of, value_of
+    from crystalcode.cli.session_flags import filled, full_path, launch_of, value_of
     from crystalcode.run import task, unattended
 
     launch = launch_of(given)
@@ -119,6 +119,7 @@ def _run(given: dict[str, Any]) -> int:
     style = unattended.Style(
         form, "--show-thinking" in given, until=until, keeps_running="--keep-running" in given
     )
+    style = style._replace(trajectory=value_of(given, "--trajectory", full_path))
     if path := value_of(given, "--output-schema", filled):
         from crystalcode.base import schema_file
         from crystalcode.base.streams import tell

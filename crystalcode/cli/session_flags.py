@@ -88,6 +88,10 @@ def filled(value: str) -> str:
     return value
 
 
+def full_path(value: str) -> str:
+    return os.path.abspath(os.path.expanduser(filled(value)))
+
+
 def _dollars(value: str) -> float:
     amount = value.strip().removeprefix("$")
     if not (re.fullmatch(r"\d*\.?\d+([eE]-\d+)?", amount) and float(amount)):
@@ -194,5 +198,6 @@ def launch_of(given: dict[str, Any]) -> Launch:
         in_space="--space" in given,
         images=[os.path.abspath(os.path.expanduser(path)) for path in given.get("--image", ())],
         max_cost=value_of(given, "--max-cost", _dollars),
+        record=value_of(given, "--record", full_path),
         work_tree=value_of(given, "--worktree", filled),
     )

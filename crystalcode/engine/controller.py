@@ -52,6 +52,7 @@ from crystalcode.engine.store import reminders
 
 if TYPE_CHECKING:
     from crystalcode.engine.completion import Completer
+    from crystalcode.engine.contract.requests import Watcher
     from crystalcode.engine.notifier import Notifier
 
 _FOR_THE_NEXT = "next"  # Why a job is cancelled when what is queued should run at once.
@@ -184,6 +185,14 @@ class Controller:
         from crystalcode.engine.library import shortcuts
 
         return shortcuts.load(self._session.settings.home)
+
+    def watch_requests(self, watcher: Watcher) -> None:
+        """Has every later request to a model reported, on the thread that makes it."""
+        self._session.services.models.watcher = watcher
+
+    def masked(self, value: Any) -> Any:
+        """A JSON value with the known secrets masked."""
+        return self._session.masker.masked_within(value)
 
     # Opening and closing.
 

@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from crystalcode.base.schema_file import Schema
     from crystalcode.engine import Launch
     from crystalcode.engine.contract.answer import Answer
+    from crystalcode.run.trajectory import Trajectory
 
 DENIED, MISFIT = "operator prompt denied", "output_schema_mismatch"
+_NOT_WRITTEN = 1  # The exit code of a run that went well, but left no trajectory.
 EXIT_CODES = {
     "completed": 0,
     "failed": 2,
@@ -52,6 +54,7 @@ class Style(Record):
     schema: Schema | None = None  # What the final reply must fit.
     until: str | None = None  # The command that must pass; empty to have a model check instead.
     keeps_running: bool = False
+    trajectory: str | None = None  # The full path of the file to write it to.
 
 
 class _Run(FrontEnd):
@@ -67,10 +70,13 @@ class _Run(FrontEnd):
             None  # Only during the turn: its closing records are last.
         )
         self._answer: Answer | None = None
+        self._trajectory: Trajectory | None = None
 
     def show(self, event: Event) -> None:
         if isinstance(event, TurnFinished):
             self._stop = event.stop
+        if self._trajectory:
+            self._trajectory.show(event)
         if self._trace:
             (self._answer or self._trace).show(event)
         elif isinstance(event, Note) and not self._style.bare:
@@ -91,11 +97,19 @@ class _Run(FrontEnd):
         if self._trace and isinstance(
             outcome, Exception
         ):  # The records that a caller waits for must still come.
-            self._trace.show(Failure(unexpected(outcome)))
+            self.show(Failure(unexpected(outcome)))
             self._trace.crashed()
 
     def perform(self, controller: Controller, task: str, has_tree: bool) -> int:
         style, started = self._style, controller.invocation(task.partition(PIPED)[0])
+        file = None
+        if style.trajectory:
+            from crystalcode.run.trajectory import Trajectory
+            from crystalcode.run.trajectory_file import TrajectoryFile
+
+            file = TrajectoryFile(style.trajectory)
+            self._trajectory = Trajectory(controller.snapshot.id, controller.snapshot.model)
+            controller.watch_requests(self._trajectory.watch)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                 signal.signal(number, lambda *_: self._cancel.set())
@@ -137,9 +151,17 @@ class _Run(FrontEnd):
                 out.write(f"{answer.text}\n")
             elif isinstance(trace, QuietTrace) and status in (None, DENIED):
                 out.write(f"{trace.reply}\n")
+        exit_code = EXIT_CODES[status or "completed"]
+        if file and self._trajectory:
+            try:
+                document = self._trajectory.document(status or "completed", file.save_image)
+                file.write(controller.masked(document))
+            except OSError as error:
+                trace.show(Failure(str(file.refusal(error))))
+                exit_code = exit_code or _NOT_WRITTEN
         hint = event_text.resume_hint(controller.snapshot.id, controller.is_saved)
         trace.finish(status, None if style.bare else hint)
-        return EXIT_CODES["interrupted" if out.failed else status or "completed"]
+        return EXIT_CODES["interrupted"] if out.failed else exit_code
 
 
 def run(launch: Launch, task: str, style: Style) -> int:

@@ -41,6 +41,7 @@ AREAS = {
             "`config.json`, `providers.json` and the like",
             "Refused",
         ),
+        "engine.models.script:MAX_SCRIPT_BYTES": ("A model script", "Refused; a recording ends, with a note"),
         "engine.config.credentials:MAX_KEY_FILE_BYTES": ("A key file", "Cut"),
         "engine.library.instructions:MAX_RULE_CHARACTERS": ("Instruction files", "Cut, with a note"),
         "engine.library.manifests:MAX_MANIFEST_BYTES": (
@@ -275,7 +276,8 @@ UNLISTED = {
         engine.library.sources:MAX_FOLDER_ENTRIES
     """,
     "The range of a setting or a field, which its error states": """
-        engine.config.catalog engine.config.setting engine.config.settings base.values engine.models.script
+        engine.config.catalog engine.config.setting engine.config.settings base.values
+        engine.models.script:MAX_DELAY_SECONDS engine.models.script:MAX_WORD_SECONDS
         engine.extensions.plugins.contributions engine.extensions.plugins.protocols
     """,
     "Shortens a label, a quotation or a list of hints": """

@@ -364,6 +364,11 @@ TRIALS = {
         lambda c, n: reply_on_screen(c, f"```js\n{'(' * n}\n```"), r"\({20}", MIB
     ),
     "base.document:MAX_DOCUMENT_BYTES": Trial(home_file("config.json"), LARGER, FAR_BYTES),
+    "engine.models.script:MAX_SCRIPT_BYTES": Trial(
+        lambda c, n: c.run(flags=["--protocol", "script", "--base-url", filled(c.workspace / "s.json", n)]),
+        LARGER,
+        FAR_BYTES,
+    ),
     "engine.config.credentials:MAX_KEY_FILE_BYTES": Trial(key_file, r"^Bearer k\Z", FAR_BYTES),
     "engine.library.instructions:MAX_RULE_CHARACTERS": Trial(rules, "is cut short", FAR_BYTES),
     "engine.library.manifests:MAX_MANIFEST_BYTES": Trial(long_prompt, "over 64 KiB.*Finished", FAR_BYTES),

@@ -131,6 +131,8 @@ class _Errand:
         self._parents_state = parent.thread.state
         parent.services.crew.members[self.id] = self.member
         self._update("running")
+        branch = self._record.get("branch", "")
+        parent.services.models.meet_child(self.id, branch, parent.thread, context.call_id)
 
     def _update(self, status: str, report: str = "") -> None:
         """A background child's record holds its report, and until then what to say if we are killed."""

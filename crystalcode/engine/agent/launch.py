@@ -56,6 +56,7 @@ class Launch(Record):
     picked: opening.Picked | None = None
     images: Sequence[str] = ()  # Full paths, for the first message.
     max_cost: float | None = None  # In dollars.
+    record: str | None = None  # The full path of a script to save the replies in.
 
 
 def open_session(
@@ -122,6 +123,8 @@ def open_session(
     session.choices.outranked |= flagged
     try:
         _check_tools(session)
+        if launch.record:
+            session.model.shared.record_to(launch.record)
         if launch.work_tree:
             opening.require_trust(session, workspace, dialogue)
             session.enter(workspace := session.work_tree(workspace, launch.work_tree))

@@ -94,3 +94,4 @@ class Services:
         self.extensions.close()
         self.shell.close()
         self.outputs.close()
+        self.models.close()

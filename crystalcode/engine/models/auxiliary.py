@@ -128,6 +128,7 @@ def ask(
         )
     if reply.usage and helper.selection.model.prices and purpose != "aside":  # That leaves no trace.
         model.thread.state.cost += helper.selection.model.prices.of(reply.usage)
+    model.report(helper.selection, reply.usage, purpose, text_of(reply))
     return reply
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Item, Reply, Usage
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
@@ -20,6 +22,10 @@ from crystalcode.providers.protocols import PROTOCOLS
 from crystalcode.providers.target import Client, ClientFactory, Request, Target
 
 if TYPE_CHECKING:
+    from crystalcode.engine.contract.requests import Watcher
+    from crystalcode.engine.models.recording import Recording
+    from crystalcode.engine.models.replay import Replay
+    from crystalcode.engine.models.script_names import Names
     from crystalcode.engine.models.spending import Spending
     from crystalcode.engine.store.thread import Thread
     from crystalcode.engine.workspace.secrets.masking import Masker
@@ -64,10 +70,15 @@ class Models:
         self.protocols: dict[str, ClientFactory] = {**PROTOCOLS, "script": _script}
         self.selections: dict[tuple[str, str | None], Selection] = {}  # Auxiliary models, once found.
         self.lessons: dict[tuple[str, str], Lessons] = {}  # By address and model.
-        self.scripts = _Clients(self.protocols)  # One script is read by all, in the order that they ask.
+        self._scripts = _Clients(self.protocols)  # Each is read once, for all who ask.
         # Set while there are plugins, whose hooks see each request and may change it.
         self.intercept: Callable[[Thread, str, Request, Send, Cancel], Reply] | None = None
         self.spending: Spending | None = None  # Set if the cost is limited.
+        self.watcher: Watcher | None = None
+        self.recording: Recording | None = None
+        self.replays: dict[str, Replay] = {}  # The scripts of version 2, by path.
+        # Set once --base-url has named such a script. It then stands in for every model.
+        self._replayed: Selection | None = None
         self._masker: Masker | None = None
         self._sign_ins: object = None  # Their stamps, as the masker knows them.
 
@@ -101,11 +112,63 @@ class Models:
 
     def select(self, choice: Choice, note: Callable[[str], None]) -> Selection:
         """Finds another model than the one that the run began with. Raises UserError."""
+        if self._replayed:
+            return self.as_scripted(self._replayed._replace(name=choice.model or self._replayed.name))
         self._masker = None  # Its key may have been saved since.
         return selector.select(choice, self.catalog, self.settings, note, self.general_key_at)
 
+    @cached_property
+    def names(self) -> Names:
+        from crystalcode.engine.models.script_names import Names
+
+        return Names(self.settings.home.root)
+
+    def record_to(self, path: str) -> None:
+        """Saves every later reply in a script. Raises UserError."""
+        from crystalcode.engine.models.recording import Recording
+
+        self.recording = Recording(path, self.names, lambda: self.masker)
+
+    def meet_child(self, child_id: str, branch: str, parent: Thread, call_id: str) -> None:
+        """A script knows a child by the call that started it."""
+        if self.recording or self.replays:
+            self.names.meet(child_id, branch, parent, call_id)
+
+    def script_at(self, path: str) -> Client:
+        """The one client of a script. Raises UserError."""
+        from crystalcode.engine.models.script import ScriptClient
+
+        if self.recording and os.path.exists(path) and os.path.samefile(path, self.recording.path):
+            raise UserError("--record names the script that is being played. Name another file.")
+        client = self._scripts.kept(path, Target("script", path, ""))
+        if isinstance(client, ScriptClient) and client.script.version > 1 and path not in self.replays:
+            from crystalcode.engine.models.replay import Replay
+
+            self.replays[path] = Replay(client.script, self.names)
+        return client
+
+    def as_scripted(self, selection: Selection) -> Selection:
+        """Gives a selection the recorded model's abilities, if --base-url names a recording."""
+        endpoint = selection.endpoint
+        if not (endpoint.protocol == "script" and endpoint.ad_hoc):
+            return selection
+        if endpoint.base_url not in self.replays:
+            self.script_at(endpoint.base_url)
+        if not (replay := self.replays.get(endpoint.base_url)):
+            return selection
+        self._replayed, recorded = self._replayed or selection, replay.script.models
+        model = recorded.get(selection.name) or next(iter(recorded.values()), selection.model)
+        window = model.window or selector.ASSUMED_WINDOW
+        return selection._replace(model=model._replace(window=window))
+
+    def close(self) -> None:
+        if self.recording:
+            self.recording.close()
+
     def lessons_of(self, target: Target) -> Lessons:
-        return self.lessons.get((target.base_url, target.model)) or Lessons()
+        # A script's counts are of the recorded requests, so they cannot show that ours was cut.
+        usual = Lessons(counts_oddly=target.protocol == "script")
+        return self.lessons.get((target.base_url, target.model)) or usual
 
     def learn(self, target: Target, lessons: Lessons) -> None:
         self.lessons[target.base_url, target.model] = lessons
@@ -132,6 +195,7 @@ class ActiveModel:
 
     def use(self, selection: Selection, tuning: Tuning | None = None) -> None:
         """Takes up a model, or new settings for it. If that fails, nothing changes."""
+        selection = self.shared.as_scripted(selection)
         self.shared.require_prices(selection)
         target = self._target_of(selection, tuning)
         self.client_for("turn", self.shared.lessons_of(target).applied(target))
@@ -142,8 +206,20 @@ class ActiveModel:
 
     def client_for(self, purpose: str, target: Target) -> Client:
         """The client for a target. Each purpose keeps its own connection."""
+        shared, client = self.shared, self._bare_client(purpose, target)
+        replay = shared.replays.get(target.base_url)
+        if not (replay or shared.recording):
+            return client
+        from crystalcode.engine.models.script_clients import Recorded, Replayed
+
+        client = Replayed(replay, self.thread, purpose) if replay else client
+        return (
+            Recorded(shared.recording, client, self.thread, purpose, target) if shared.recording else client
+        )
+
+    def _bare_client(self, purpose: str, target: Target) -> Client:
         if target.protocol == "script":
-            return self.shared.scripts.kept(target.base_url, Target("script", target.base_url, ""))
+            return self.shared.script_at(target.base_url)
         # A simple server takes one connection at a time, and would wait for ever on one that is only held.
         if purpose != "turn" and target.base_url.startswith("http:") and (held := self._turn_client):
             held.release()
@@ -172,6 +248,10 @@ class ActiveModel:
 
     def exchange(self, purpose: str, request: Request, send: Send, cancel: Cancel) -> Reply:
         """Sends a request, by way of the plugins' hooks if there are any."""
+        if (watcher := self.shared.watcher) and request.cache_key:  # A side request has none.
+            from crystalcode.engine.contract.requests import Sent
+
+            watcher(Sent(self.thread.log.id, self.selection.name, self.target.effort, request))
         intercept = self.shared.intercept
         return intercept(self.thread, purpose, request, send, cancel) if intercept else send(request)
 
@@ -183,6 +263,15 @@ class ActiveModel:
             )
         if usage and (prices := self.selection.model.prices):
             self.thread.state.cost += prices.of(usage)
+        self.report(self.selection, usage)
+
+    def report(self, selection: Selection, usage: Usage | None, purpose: str = "", text: str = "") -> None:
+        """Tells the watcher of a reply, if there is one."""
+        if watcher := self.shared.watcher:
+            from crystalcode.engine.contract.requests import Spent
+
+            cost = prices.of(usage) if usage and (prices := selection.model.prices) else None
+            watcher(Spent(self.thread.log.id, selection.name, usage, cost, purpose, text))
 
     @property
     def lessons(self) -> Lessons:

@@ -44,7 +44,8 @@ def record(
     saved = is_saved and not session.is_empty
     if not (saved or draft):
         return None
-    dropped = (*_IN_THE_LOG, *(() if same_model else _OF_THE_MODEL))
+    # A second recording would replace the first.
+    dropped = (*_IN_THE_LOG, "--record", *(() if same_model else _OF_THE_MODEL))
     again = {flag: value for flag, value in flags.items() if flag.startswith("--") and flag not in dropped}
     # A flag must not bring back rights that were given up since.
     now = {"--approval": session.settings.approval, "--sandbox": session.settings.sandbox}

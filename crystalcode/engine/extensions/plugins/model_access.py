@@ -124,7 +124,7 @@ class Clients:
                 client = self._host.model.client_for(f"plugin {self._loaded.name} {role}", target)
             except UserError as error:
                 raise api.ModelError(str(error)) from None
-            if role not in self._lent or self._lent[role].client is not client:
+            if role not in self._lent or self._lent[role].client != client:
                 self._lent[role] = _Lent(self._loaded, client, target)
             return self._lent[role]
 

@@ -10,6 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from crystalcode.base.record import Record
 
@@ -135,6 +136,14 @@ class Masker:
                 pieces += (text[start : span.start], span.mask)
                 start = span.end
         return "".join(pieces) + text[start:end]
+
+    def masked_within(self, value: Any) -> Any:
+        """A JSON value with each of its texts masked."""
+        if isinstance(value, dict):
+            return {self.masked(name): self.masked_within(member) for name, member in value.items()}
+        if isinstance(value, list):
+            return [self.masked_within(member) for member in value]
+        return self.masked(value) if isinstance(value, str) else value
 
     def restored(self, text: str, source: str) -> str:
         """Puts back the real value for each mask whose secret is in `source`."""

@@ -1,0 +1,1 @@
+"""Runs Crystal Code on the tasks of Harbor, such as Terminal-Bench. See docs/benchmarks.md."""
