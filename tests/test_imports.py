@@ -21,7 +21,8 @@ BELOW = {
     "run": {"base", "conversation", "providers", "engine"},
     "sdk": {"base", "conversation", "api", "providers", "engine"},
     "terminal": {"base", "conversation", "engine", "display"},
-    "cli": {"base", "conversation", "providers", "engine", "run", "terminal", "xtal"},
+    "bridge": {"base", "conversation", "providers", "engine"},
+    "cli": {"base", "conversation", "providers", "engine", "run", "bridge", "terminal", "xtal"},
     "__main__": {"cli"},
     "__init__": set(),
 }

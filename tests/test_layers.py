@@ -13,7 +13,7 @@ LAYERS = """
     web approvals running pursuit compaction tools mcp extensions agent commands completion notifier jobs
     controller
 """.split()  # noqa: SIM905
-FRONT_ENDS = ("crystalcode.run", "crystalcode.sdk", "crystalcode.terminal")
+FRONT_ENDS = ("crystalcode.run", "crystalcode.sdk", "crystalcode.terminal", "crystalcode.bridge")
 MOST_FILES_IN_A_CIRCLE = 3
 
 

@@ -111,6 +111,12 @@ _SESSION = (
 )
 _CONTINUE = Flag("--continue", "", "Continue this workspace's latest session.", "-c")
 _RECORD = Flag("--record", "file", "Save the model's turns as a script, to replay with no key.")
+_TRUST = Flag(
+    "--workspace-trust",
+    "check",
+    "on, restricted or off; on if not given.",
+    choices=("on", "restricted", "off"),
+)
 _INTERACTIVE = (
     *_SESSION,
     _RECORD,
@@ -186,12 +192,19 @@ COMMANDS = {
             Flag("--keep-running", "", "Let background commands outlive the run."),
             Flag("--space", "", "Work in your own space in the data directory."),
             Flag("--show-thinking", "", "Include the model's reasoning."),
-            Flag(
-                "--workspace-trust",
-                "check",
-                "on, restricted or off; on if not given.",
-                choices=("on", "restricted", "off"),
-            ),
+            _TRUST,
+        ),
+    ),
+    "bridge": Usage(
+        "",
+        "Serve an editor, in the Agent Client Protocol on standard input and output.",
+        (
+            *_SESSION,
+            _TRUST,
+            Flag("--config-options", "ids", "The options that the editor shows, such as mode,model."),
+            Flag("--all-config-options", "", "Show every option."),
+            Flag("--default-config-options", "", "Show the usual ones, whatever config.json says."),
+            Flag("--debug", "file", "Log each message to this file; alone, to standard error."),
         ),
     ),
     "attach": Usage(

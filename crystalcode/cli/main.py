@@ -131,6 +131,12 @@ def _run(given: dict[str, Any]) -> int:
     return unattended.run(launch._replace(trust=launch.trust or "on"), asked, style)
 
 
+def _bridge(given: dict[str, Any]) -> int:
+    from crystalcode.cli import bridge
+
+    return bridge.run(given)
+
+
 def _demo(given: dict[str, Any], link: Link | None = None) -> int:
     from crystalcode.cli import demo
     from crystalcode.terminal import detect
@@ -227,6 +233,7 @@ _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "": _converse,
     "space": lambda given: _converse({**given, "--space": True}),
     "run": _run,
+    "bridge": _bridge,
     "attach": _attach,
     "sessions": _sessions,
     "undo": _undo,

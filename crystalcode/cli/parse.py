@@ -86,7 +86,7 @@ def _sorted(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
         named.append(flag.name if flag else word.partition("=")[0])
         if flag and flag.value and word == name:
             has_value = bool(rest) and not (rest[0].startswith("--") or rest[0] in known)
-            if not has_value and flag.name != "--resume":
+            if not has_value and flag.name not in ("--resume", "--debug"):
                 raise UserError(f"{flag.name} needs a value: {flags.spelling(flag)}")
             word = f"{flag.name}={rest.pop(0) if has_value else ''}"
         words.append(word)
@@ -123,7 +123,7 @@ def _check_mcp_flags(action: str, named: list[str]) -> None:
 
 def _check_first_word(word: str, is_alone: bool) -> None:
     """Refuses what was more likely meant as a command, a flag or a folder than as a message."""
-    if word in ("server", "bridge"):
+    if word == "server":
         raise UserError(f"Only the .NET product has crystal {word}. For scripts, see crystal run --help.")
     if not re.fullmatch(r"[\w./~-]+", word):
         return

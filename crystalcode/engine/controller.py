@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -53,6 +53,7 @@ from crystalcode.engine.store import reminders
 if TYPE_CHECKING:
     from crystalcode.engine.completion import Completer
     from crystalcode.engine.contract.requests import Watcher
+    from crystalcode.engine.contract.selectors import Selector
     from crystalcode.engine.notifier import Notifier
 
 _FOR_THE_NEXT = "next"  # Why a job is cancelled when what is queued should run at once.
@@ -174,6 +175,12 @@ class Controller:
     def complete(self, text: str, caret: int) -> Completion | None:
         """What the word at the caret could become. A StatusChanged event says that there may be more now."""
         return self._completer.complete(self._session.fence, text, caret)
+
+    def selectors(self, names: Collection[str]) -> dict[str, Selector]:
+        """Those of the settings in `contract.selectors` that are named, if they leave a choice."""
+        from crystalcode.engine.commands import selectors
+
+        return selectors.of(self._session, names)
 
     def history(self) -> list[str]:
         """The messages that were sent in this workspace before, oldest first."""
@@ -304,11 +311,11 @@ class Controller:
         if self.is_open and not self.job:
             self._session.get_ready()
 
-    def paste_image(self, read: Callable[[], bytes]) -> str:
+    def paste_image(self, read: Callable[[], bytes], what: str = "What is on the clipboard") -> str:
         """Gives the marker for the image that `read` takes from the clipboard. Raises UserError."""
         from crystalcode.engine.commands import images
 
-        return images.paste(self._session, read)
+        return images.paste(self._session, read, what)
 
     def attach_image(self, path: str) -> str:
         """Gives the marker for an image file. Raises UserError."""

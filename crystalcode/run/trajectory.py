@@ -25,7 +25,6 @@ from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.requests import Sent, Spent
 from crystalcode.providers import wire
-from crystalcode.run.text import said
 
 SCHEMA_VERSION = "ATIF-v1.8"
 _COMPACTION = {"type": "compaction", "boundary": "replace"}  # As Harbor's own agent marks one.
@@ -78,7 +77,7 @@ class _Steps:
         return step
 
     def _add_reply(self, items: tuple[Item, ...], **fields: Any) -> None:
-        reasoning, text = said(items)
+        reasoning, text = event_text.said(items)
         calls = [item for item in items if isinstance(item, ToolCall)]
         written = [*map(_call, calls)] or None
         step = self._add("agent", text, reasoning_content=reasoning or None, tool_calls=written, **fields)

@@ -74,7 +74,6 @@ def test_a_gear_that_the_model_lacks_is_a_note_and_a_budget_can_be_chosen(produc
     assert outcome.of("step_finish")[0]["contextWindow"] == 1_000_000 and "no thinking gear" in outcome.err
 
 
-@pytest.mark.parametrize("command", ["server", "bridge"])
-def test_a_command_that_only_the_original_has_says_so(product, command):
-    done = product.command(command)
-    assert done.code == 1 and f"Only the .NET product has crystal {command}" in done.err
+def test_a_command_that_only_the_original_has_says_so(product):
+    done = product.command("server")
+    assert done.code == 1 and "Only the .NET product has crystal server" in done.err

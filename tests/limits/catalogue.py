@@ -15,6 +15,7 @@ AREAS = {
             "The run fails",
         ),
         "engine.contract.answer:MAX_CHECK_SECONDS": ("Checking one answer", "Counts as not fitting"),
+        "bridge.connection:MAX_MESSAGE_BYTES": ("A message from an editor", "Refused"),
         "display.input.decoder:MAX_PASTE_BYTES": ("A paste", "Refused"),
         "terminal.plain.console:MAX_LINE_BYTES": ("A line in plain mode", "The input ends"),
         "display.composer.editor:MAX_BYTES": ("Text from your editor", "Refused"),

@@ -10,6 +10,7 @@ IN_XTAL_TESTS = [
     *(name for name in catalogue.AREAS["xtal"] if not re.search("_pxrd|_tool_set|TITLE", name)),
 ]
 UNTRIED = {
+    "It needs an editor, so tests/bridge/test_wire.py tries it": "bridge.connection:MAX_MESSAGE_BYTES",
     "It needs a host that drops packets, or a stalled disk": """
         providers.transport:CONNECT_SECONDS engine.undo.look:MAX_WALK_SECONDS
     """,

@@ -183,8 +183,10 @@ def _run_as(
     if may_write and not tool.plan:
         _refuse_masks(call.arguments)
     plan = _plan(tool, context, given, assessment)
-    diff = "" if plan is None or isinstance(plan, ToolError) else plan.diff
-    _approve(agent, context, Proposal(call, tool.summarize(given), assessment, diff), bool(tool.plan))
+    proposal = Proposal(call, tool.summarize(given), assessment, "")
+    if plan and not isinstance(plan, ToolError):
+        proposal = proposal._replace(diff=plan.diff, edits=tuple(change.edit for change in plan.changes))
+    _approve(agent, context, proposal, bool(tool.plan))
     context.on_approved()
     agent.reached.extend(filter(None, (*assessment.paths, assessment.workdir)))
     if isinstance(plan, ToolError):
@@ -204,7 +206,7 @@ def _run_as(
         from crystalcode.engine.workspace import diffs
 
         changes.commit(context, plan, tracker.edit(plan.outcome) if tracker else nullcontext())
-        return unmarked(plan.report), diffs.shortened(agent.masker.masked(diff))
+        return unmarked(plan.report), diffs.shortened(agent.masker.masked(proposal.diff))
     at_work = (
         agent.shell.at_work(workspace)
         if may_write and not is_apart and tool.kind != "task"

@@ -57,6 +57,9 @@ class Launch(Record):
     images: Sequence[str] = ()  # Full paths, for the first message.
     max_cost: float | None = None  # In dollars.
     record: str | None = None  # The full path of a script to save the replies in.
+    more_folders: Sequence[str] = ()  # They count as workspace, unless a rule says otherwise.
+    new_id: str = ""  # For a new session whose id the front end has given out already.
+    offers_set_up: bool = True  # With no key, the dialogue asks for one.
 
 
 def open_session(
@@ -96,7 +99,7 @@ def open_session(
         try:
             return selector.select(choice, catalog, settings, note)
         except MissingKey as missing:
-            if dialogue is None:
+            if dialogue is None or not launch.offers_set_up:
                 raise
             from crystalcode.engine.models import first_run
 
@@ -114,7 +117,8 @@ def open_session(
     selection = first or (select(launch.choice) if launch.resume is None else selector.UNDECIDED)
     place = selector.usual_place(catalog, settings) if first else selection.place
     terms = launch.terms._replace(restricted=launch.trust == "restricted", overrides=launch.overrides)
-    session = Session(Models(settings, catalog, place), terms, workspace, emit, reserved, divert)
+    new_id = launch.new_id if launch.resume is None else ""
+    session = Session(Models(settings, catalog, place), terms, workspace, emit, reserved, divert, new_id)
     session.model.take(selection)
     if launch.max_cost:
         from crystalcode.engine.models.spending import Spending
@@ -167,6 +171,8 @@ def _prepare(session: Session, launch: Launch, dialogue: Dialogue | None, first:
         session.thread.state.access = {**session.thread.state.access, **given}
     elif launch.resume is None:
         opening.default_rules(session)
+    added = dict(access.rule(session.fence, folder, "write") for folder in launch.more_folders)
+    session.thread.state.access = added | session.thread.state.access
     if launch.mode:
         session.thread.state.mode = mode_named(session, launch.mode)
     opening.settle_mode(session)

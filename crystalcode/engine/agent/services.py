@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from crystalcode.base.record import Record
+from crystalcode.conversation import Json
 from crystalcode.engine.agent.crew import Crew
 from crystalcode.engine.agent.toolbox import Toolbox
 from crystalcode.engine.approvals.grants import Grants
@@ -40,6 +41,7 @@ class Terms(Record):
     tools: Sequence[api.Tool] = ()  # Those of a program that embeds the agent.
     can_wake: bool = False  # A turn can begin with no message, so children may work on between turns.
     appended_prompt: str = ""  # For the main agent. It is plain text, with no placeholders.
+    servers: Sequence[tuple[str, Json]] = ()  # An editor's MCP servers, as named entries of mcp.json.
 
 
 class Services:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from crystalcode.conversation import Cancel, Item
+from crystalcode.conversation import Cancel, Item, Json
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.overview import Overview
 from crystalcode.engine.agent.project_choices import ProjectChoices
@@ -43,11 +43,13 @@ class Session(Agent):
         emit: Emit,
         reserved: Reserved,
         divert: Divert | None,
+        session_id: str = "",
     ) -> None:
         self.emit = emit  # The services may have something to say as they are made.
         extensions = Extensions(self, reserved._replace(placeholders=RESERVED_SLOTS))
         services = Services(models, terms, workspace, self.note, extensions)
         super().__init__(services, Log(models.settings.home, workspace, self.note), emit)
+        self.thread.log.id = session_id or self.thread.log.id
         self.choices = ProjectChoices(self)
         self.rights = Rights(self, terms.overrides, self.choices)
         self._divert = divert
@@ -67,6 +69,10 @@ class Session(Agent):
     @property
     def claude_config(self) -> bool | None:
         return self.services.terms.claude_config
+
+    @property
+    def given_servers(self) -> Sequence[tuple[str, Json]]:
+        return self.services.terms.servers
 
     @contextmanager
     def running_hooks(self, agent: AgentView, cancel: Cancel) -> Iterator[None]:

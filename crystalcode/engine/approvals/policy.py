@@ -71,7 +71,7 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
     agent, call, assessment = context.agent, proposal.call, proposal.assessment
     grant = Grant(agent.fence.workspace, call.name, assessment.fingerprint or call.name)
     if rule := _standing_rule(context, grants, assessment, edits_files, grant):
-        agent.emit(ToolApproved(call, rule))
+        agent.emit(ToolApproved(call, rule, edits=proposal.edits))
         return None
     has_request = any(isinstance(item, Message) and item.role != "assistant" for item in agent.thread.items)
     if agent.settings.approval in ("review", "audit") and has_request and assessment.can_be_reviewed:
@@ -83,7 +83,7 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
                 f"The approval reviewer declined this action: {verdict.rationale} {DO_NOT_REPEAT}"
             )
         if verdict.outcome == "allow" and assessment.risk < Risk.FORBIDDEN and not assessment.must_ask:
-            agent.emit(ToolApproved(call, "review", verdict.rationale))
+            agent.emit(ToolApproved(call, "review", verdict.rationale, proposal.edits))
             return None
         proposal = proposal._replace(verdict=verdict)
     from crystalcode.engine.approvals.offers import offer_for
@@ -102,5 +102,5 @@ def _decide(context: ToolContext, grants: Grants, proposal: Proposal, edits_file
             fingerprint=assessment.prefix if as_prefix else grant.fingerprint,
         )
         grants.add(grant, always=decision.answer.startswith("always"))
-    agent.emit(ToolApproved(call, "operator"))
+    agent.emit(ToolApproved(call, "operator", edits=proposal.edits))
     return taken

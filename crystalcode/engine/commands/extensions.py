@@ -95,7 +95,9 @@ _STATES = {"tools": _set_state, "plugins": _plugin_state, "mcp": _server_state}
 
 def _listing(verb: str, session: Session) -> list[str | Table]:
     inventory, settings = _inventory(verb), session.settings
-    rows = [(e.name, e.source.capitalize(), *_live(verb, session, e)) for e in _entries(verb, session)]
+    servers = session.services.extensions.servers
+    entries = [*_entries(verb, session), *(servers.given if servers and verb == "mcp" else ())]
+    rows = [(e.name, e.source.capitalize(), *_live(verb, session, e)) for e in entries]
     noun = inventory.kind.noun
     said = f"{noun[0].upper()}{noun[1:]}s are {'on' if settings[inventory.switch] else 'off'}."
     if verb in _APPROVALS:

@@ -30,13 +30,13 @@ def of_file(session: Session, path: str) -> str:
         raise UserError(str(error)) from None
 
 
-def paste(session: Session, read: Callable[[], bytes]) -> str:
-    """Gives the marker of the image that `read` takes from the clipboard. Raises UserError."""
+def paste(session: Session, read: Callable[[], bytes], what: str) -> str:
+    """Gives the marker of the image that `read` gives, which an error calls `what`. Raises UserError."""
     require_images(session)
     try:
         return session.thread.attach(media.checked(read(), session.model.target))
     except ValueError as error:
-        raise UserError(f"What is on the clipboard {error}.") from None
+        raise UserError(f"{what} {error}.") from None
 
 
 COMMANDS = (

@@ -17,6 +17,7 @@ from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.models import selector
 from crystalcode.engine.models.selector import Choice
 
+UNSET = "unset"
 _AS_SERVED = "(whichever it serves)"
 
 
@@ -63,7 +64,7 @@ def _in_use(session: Session) -> tuple[str, str]:
     return session.model.selection.endpoint.provider, session.model.selection.name
 
 
-def _usable_models(session: Session) -> list[tuple[str, str]]:
+def usable_models(session: Session) -> list[tuple[str, str]]:
     """Providers and models, this provider's first. A local server that lists none has an empty name."""
     catalog, in_use = session.model.shared.catalog, _in_use(session)
     pairs = [
@@ -75,19 +76,20 @@ def _usable_models(session: Session) -> list[tuple[str, str]]:
     return sorted(dict.fromkeys([*pairs, in_use]), key=lambda pair: pair[0] != in_use[0])
 
 
+def model_line(provider: str, name: str) -> str:
+    return f"/model {provider}" + f' "{name}"' * bool(name)
+
+
 def _model_menu(session: Session, words: list[str]) -> Menu | None:
     if words:
         return None
-    pairs = _usable_models(session)
-    choices = [
-        (Option(name or _AS_SERVED, provider), f"/model {provider}" + f' "{name}"' * bool(name))
-        for provider, name in pairs
-    ]
+    pairs = usable_models(session)
+    choices = [(Option(name or _AS_SERVED, provider), model_line(provider, name)) for provider, name in pairs]
     return Menu("Model", choices, pairs.index(_in_use(session)))
 
 
 def _model_list(session: Session) -> Output:
-    pairs, catalog = _usable_models(session), session.model.shared.catalog
+    pairs, catalog = usable_models(session), session.model.shared.catalog
     rows = [("*" if pair == _in_use(session) else "", pair[0], pair[1] or _AS_SERVED) for pair in pairs]
     others = ", ".join(provider for provider in catalog.providers if provider not in dict(pairs))
     advice = f"Other providers: {others}. /model <provider> <model> switches, or says what is missing."
@@ -169,11 +171,13 @@ def _token_command(names: tuple[str, ...], setting: Setting[Selections], summary
     def run(call: Call[Session]) -> Output:
         session = call.session
         token = following((*listed(session), None), getattr(session.model.target, what))
-        if call.words or not listed(session):
+        if call.words == [UNSET] and UNSET not in listed(session):
+            token = None
+        elif call.words or not listed(session):
             token = call.word(values.token) if call.words else None
             selector.require_listed(session.model.selection, what, token, listed(session))
         _retune(session, setting, selector.choosing(session.model.selection, token))
-        return f"{what.capitalize()}: {token or 'unset'}"
+        return f"{what.capitalize()}: {token or UNSET}"
 
     return Command(names, "[token]", summary, run, lambda session, words: () if words else listed(session))
 

@@ -41,7 +41,7 @@ MAX_ESCAPE_MILLISECONDS = 5000
 MIN_TODO_ROWS, MAX_TODO_ROWS = 3, 10
 SECONDS = values.or_unlimited(values.count(1, MAX_TIMEOUT_SECONDS))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
-_FOREIGN = "providers promptSet promptAttachments server bridge topicModel resourceTrim audioModel videoModel"
+_FOREIGN = "providers promptSet promptAttachments server topicModel resourceTrim audioModel videoModel"
 NOTIFY_EVENTS = ("approval", "question", "turn")
 _READ_ELSEWHERE = ("permissions", "hooks", "disableAllHooks")
 _APPROVER = values.one_of("author", "host")
@@ -67,6 +67,18 @@ class Settings:
         "speedSelections", {}, selections(values.token), "The speed, by provider and model"
     )
     workspace_trust = Setting("workspaceTrust", True, values.switch, "Ask before working in a new folder")
+    bridge_trust: Setting[bool | None] = Setting(
+        "bridge.workspaceTrust",
+        None,
+        values.switch,
+        "The same in an [editor](editors.md), if it is to differ",
+    )
+    bridge_has_options = Setting(
+        "bridge.customConfigOptions", False, values.switch, "An editor shows the next setting's options"
+    )
+    bridge_options: Setting[tuple[str, ...]] = Setting(
+        "bridge.configOptions", (), values.list_of(values.name), "Their [ids](editors.md#modes-and-options)"
+    )
     global_rules = Setting("ruleFiles.global", True, values.switch, "Read your own AGENTS.md")
     project_rules = Setting("ruleFiles.project", True, values.switch, "Read the project's AGENTS.md files")
     file_encoding: Setting[str | None] = Setting(

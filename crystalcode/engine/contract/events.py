@@ -97,11 +97,21 @@ class Reviewing(Record):
     extended: bool
 
 
+class FileEdit(Record):
+    """What a file tool is to make of one file. A text is None where there is no file."""
+
+    path: str  # Real.
+    before: str | None
+    after: str | None
+    moved_from: str = ""
+
+
 class ToolApproved(Record):
     call: ToolCall
     # "reading", "mode", "sandbox", "author", "grant", "rule", "review", "operator", or for a `!` line "own".
     rule: str
     rationale: str = ""  # The reviewer's.
+    edits: tuple[FileEdit, ...] = ()
 
 
 class ToolOutput(Record):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from crystalcode.base.errors import ToolError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, ToolCall
+from crystalcode.engine.contract.events import FileEdit
 from crystalcode.engine.contract.risk import Assessment
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Proposal(Record):
     verdict: Verdict | None = None
     child: str = ""  # The child agent that asks, if one does.
     offer: Offer | None = None
+    edits: tuple[FileEdit, ...] = ()  # The whole texts of which `diff` shows the change.
 
 
 Answer = Literal["once", "session", "always", "deny", "session prefix", "always prefix", "edits", "sandbox"]

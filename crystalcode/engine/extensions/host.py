@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
-from crystalcode.conversation import Cancel
+from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.approvals.rulebook import Rulebook
 from crystalcode.engine.tool import AgentView, Tool
 
@@ -26,6 +26,10 @@ class Host(AgentView, Protocol):
     @property
     def claude_config(self) -> bool | None:
         """What a flag has answered for the code in other agents' files."""
+
+    @property
+    def given_servers(self) -> Sequence[tuple[str, Json]]:
+        """The MCP servers that an editor has given, for this session only."""
 
     def running_hooks(self, agent: AgentView, cancel: Cancel) -> AbstractContextManager[None]:
         """What commands change in the block, as a formatter does, is the turn's own."""

@@ -233,10 +233,12 @@ class Extensions:
         names = (name.lower() for place in places for name in manifests.listing(place))
         root = host.library.project and trust.project_root(host.settings.home, host.library.project)
         is_shared = root and _has_server_list(root)
-        if host.settings.mcp and (is_shared or not {"mcp", "mcp.json"}.isdisjoint(names)):
+        if host.settings.mcp and (
+            is_shared or host.given_servers or not {"mcp", "mcp.json"}.isdisjoint(names)
+        ):
             from crystalcode.engine.mcp.connections import Connections
 
-            self.servers = Connections(host, self.withheld["mcp"], self._digest)
+            self.servers = Connections(host, self.withheld["mcp"], self._digest, host.given_servers)
 
     def _digest(self, entry: ManifestEntry) -> str:
         """Empty for what needs no consent."""

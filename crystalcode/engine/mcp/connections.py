@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from queue import SimpleQueue
 from typing import Literal, TypeVar
 
@@ -187,14 +187,23 @@ class Connection:
 
 
 class Connections:
-    def __init__(self, agent: AgentView, withheld: Container[str], digest: Digest) -> None:
+    def __init__(
+        self,
+        agent: AgentView,
+        withheld: Container[str],
+        digest: Digest,
+        given: Sequence[tuple[str, Json]] = (),
+    ) -> None:
         self.open: list[Connection] = []
         self.skipped: dict[str, str] = {}
         self._agent = agent
         self._digest = digest
         self._offered: list[Offer | None] = []
         self._patient = True
-        for entry in servers.scan(agent.settings.home, agent.library.project, withheld):
+        self.given = servers.from_editor(given)
+        taken = {entry.name.lower() for entry in self.given}
+        found = servers.scan(agent.settings.home, agent.library.project, withheld)
+        for entry in (*(each for each in found if each.name.lower() not in taken), *self.given):
             try:
                 if entry.effective and entry.problem:
                     raise UserError(entry.problem)

@@ -42,7 +42,7 @@ def _request(connection: Connection, context: ToolContext, method: str, params: 
 
 
 def _assess(connection: Connection, reads_only: bool, context: ToolContext, arguments: Json) -> Assessment:
-    is_own = connection.entry.source == "home"
+    is_own = connection.entry.source != "project"
     believed = (
         context.settings[Settings.home_mcp_approval if is_own else Settings.project_mcp_approval] == "author"
     )

@@ -11,9 +11,11 @@ from contextlib import suppress
 from typing import Any
 
 from crystalcode.base import disk, document, values
-from crystalcode.base.document import Node
+from crystalcode.base.document import Node, Source
+from crystalcode.base.encoding import Encoding
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
+from crystalcode.conversation import Json
 from crystalcode.engine import outside_tools
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.home import Home
@@ -29,6 +31,7 @@ from crystalcode.engine.mcp.server_lists import SHARED_FILE
 
 MAX_BYTES = 256 * 1024
 FILE = "mcp.json"
+EDITOR = "editor"  # The source of a server that an editor gives.
 SERVERS = Kind("mcp", "server.json", "MCP server", r"[A-Za-z0-9_-]+", is_extension=True)
 _SWITCHES = "mcpSwitches"  # In projects.json: the operator's own word on the servers of a .mcp.json.
 _TRANSPORTS = values.one_of(
@@ -192,6 +195,16 @@ def scan(home: Home, project: str | None, withheld: Container[str] = ()) -> list
     return [
         e._replace(effective=e.effective or e.name == FILE) for e in manifests.overlaid(entries, withheld)
     ]
+
+
+def from_editor(given: Iterable[tuple[str, Json]]) -> list[ManifestEntry]:
+    """Entries that are in no file."""
+
+    def entry(name: str, written: Json) -> ManifestEntry:
+        source = Source("The editor's entry", json.dumps(written), Encoding())
+        return _entry(name_here(name), EDITOR, Node(source, (), written))
+
+    return list(_by_name((entry(*each) for each in given), "by the editor").values())
 
 
 def switch(home: Home, project: str | None, entry: ManifestEntry, enabled: bool) -> None:

@@ -91,6 +91,9 @@ def address_of(entry: ManifestEntry, environment: Mapping[str, str], workspace: 
         }
     )
 
+    if entry.source == servers.EDITOR:  # It has filled in its own variables, and split its own words.
+        filled = str
+
     def path(written: str) -> str:
         return os.path.normpath(os.path.join(top, os.path.expanduser(filled(written))))
 
@@ -98,7 +101,7 @@ def address_of(entry: ManifestEntry, environment: Mapping[str, str], workspace: 
         folder = path(address.folder)
         own = _from_file(path(server.variables_file)) if server.variables_file else {}
         own |= {name: filled(value) for name, value in address.environment.items()}
-        argv = _argv(address.argv, filled, folder)
+        argv = address.argv if entry.source == servers.EDITOR else _argv(address.argv, filled, folder)
         return Address("stdio", argv, {**environment, "PWD": folder, **own}, folder)
     try:
         url = values.http_url(filled(address.url))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from crystalcode.base.encoding import Encoding
 from crystalcode.base.record import Record
 from crystalcode.conversation import well_formed
+from crystalcode.engine.contract.events import FileEdit
 
 
 class File(Record):
@@ -22,6 +23,15 @@ class Change(Record):
     destination: str = ""  # The real path that it moves to, if it does.
     warning: str = ""  # That the file no longer parses.
     shown: tuple[str, str] = ("", "")  # The text before and after, as `read` shows it.
+
+    @property
+    def edit(self) -> FileEdit:
+        file = self.file
+        before, after = (file.text, None) if self.data is None else self.shown
+        moved_from = file.path if self.destination else ""
+        return FileEdit(
+            self.destination or file.path, None if file.data is None else before, after, moved_from
+        )
 
 
 class EditPlan(Record):

@@ -1,0 +1,273 @@
+"""The methods that an editor calls. One session is open at a time, and opening another replaces it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import crystalcode
+from crystalcode.base.streams import tell
+from crystalcode.base.wording import one_line, printable
+from crystalcode.bridge import params, prompt
+from crystalcode.bridge.connection import Connection
+from crystalcode.bridge.errors import BAD_PARAMS, BAD_REQUEST, NO_METHOD, NOT_FOUND, RpcError, failure
+from crystalcode.bridge.session import Session, Steps
+from crystalcode.conversation import Cancel, Json
+from crystalcode.engine import Launch
+from crystalcode.engine.contract.saved_sessions import Summary
+
+_PAGE = 50
+_CAPABILITIES = {
+    "loadSession": True,
+    "promptCapabilities": {"image": True, "audio": False, "embeddedContext": True},
+    "mcpCapabilities": {"http": True, "sse": True},
+    "sessionCapabilities": {
+        name: {} for name in ("list", "resume", "close", "delete", "additionalDirectories")
+    },
+}
+
+
+class Store(Protocol):
+    """The data directory, which is there without a session. Each method may raise UserError."""
+
+    def launch(self) -> tuple[Launch, Sequence[str]]:
+        """What the flags and the settings now ask for, with the ids of the config options."""
+
+    def sessions(self, workspace: str | None) -> Sequence[Summary]: ...
+    def has(self, session_id: str) -> bool: ...
+    def delete(self, session_id: str) -> None: ...
+
+
+class _Request:
+    """One that has not been answered yet."""
+
+    def __init__(self, message: Json) -> None:
+        self.id, self.method = message["id"], message["method"]
+        self.cancel = Cancel()
+        self.steps: Steps[Json] | None = None
+        self.may_go_on: Callable[[], object] = lambda: True
+        self.params: Json = {}
+
+
+def _place(summary: Summary) -> tuple[float, str]:
+    return summary.updated, summary.id
+
+
+def _listed(summary: Summary) -> Json:
+    return {
+        "sessionId": summary.id,
+        "cwd": summary.workspace,
+        "title": one_line(printable(summary.title)),
+        "updatedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(summary.updated)),
+    }
+
+
+class _Server:
+    def __init__(self, connection: Connection, store: Store) -> None:
+        self.session: Session | None = None
+        self._connection = connection
+        self._store = store
+        self._capabilities: Json | None = None
+        self._requests: list[_Request] = []
+        self._line: list[_Request] = []  # Those that have the session to themselves, one after another.
+        self._methods: dict[str, Callable[[_Request], Json | Steps[Json]]] = {
+            "initialize": self._initialize,
+            "authenticate": self._authenticate,
+            "session/new": self._open,
+            "session/load": self._open,
+            "session/resume": self._open,
+            "session/list": self._list,
+            "session/close": self._close,
+            "session/delete": self._delete,
+            "session/prompt": self._prompt,
+            "session/set_mode": self._set_mode,
+            "session/set_config_option": self._set_option,
+        }
+
+    def called(self, message: Json) -> None:
+        given = message.get("params")
+        if "id" in message:
+            self._requests.append(request := _Request(message))
+            request.steps = self._steps(request, message)
+        elif isinstance(given, dict) and message["method"] == "session/cancel":
+            self._cancel_prompts(given.get("sessionId"))
+        elif isinstance(given, dict) and message["method"] == "$/cancel_request":
+            for request in self._requests:
+                if request.id == given.get("requestId"):
+                    request.cancel.set()
+
+    def _steps(self, request: _Request, message: Json) -> Steps[Json]:
+        if not (method := self._methods.get(request.method)):
+            raise RpcError(NO_METHOD, f"There is no method {params.quoted(request.method)}.")
+        if self._capabilities is None and request.method != "initialize":
+            raise RpcError(BAD_REQUEST, "Send initialize first.")
+        request.params = params.optional(message, "params", dict)
+        result = method(request)
+        return result if isinstance(result, dict) else (yield from result)
+
+    def advance(self) -> None:
+        """Takes each request as far as it can go, the oldest first."""
+        while request := next((each for each in self._requests if each.may_go_on()), None):
+            assert request.steps
+            try:
+                request.may_go_on = next(request.steps)
+            except StopIteration as end:
+                self._answer(request, end.value)
+            except Exception as error:
+                self._answer(request, failure(error))
+
+    def _answer(self, request: _Request, result: Json | RpcError) -> None:
+        self._requests.remove(request)
+        if request in self._line:
+            self._line.remove(request)
+        self._connection.answer(request.id, result)
+        if self.session and isinstance(result, dict) and "modes" in result:  # Only now does it know the id.
+            try:
+                self.session.synchronize()
+            except Exception as error:
+                tell(str(failure(error)))
+
+    def _in_line(self, request: _Request) -> Steps[None]:
+        self._line.append(request)
+        yield lambda: self._line[0] is request or request.cancel.reason
+
+    def _cancel_prompts(self, session_id: object) -> None:
+        for request in self._line:
+            if request.method == "session/prompt" and request.params["sessionId"] == session_id:
+                request.cancel.set()
+
+    def _named(self, request: _Request) -> Session:
+        wanted = params.required(request.params, "sessionId", str)
+        if not (self.session and self.session.is_ready and self.session.id == wanted):
+            raise RpcError(
+                NOT_FOUND,
+                f"The session {params.quoted(wanted)} is not open. One is open at a time: open it again.",
+            )
+        return self.session
+
+    def _saved_id(self, request: _Request) -> str:
+        if not self._store.has(wanted := params.required(request.params, "sessionId", str)):
+            raise RpcError(NOT_FOUND, f"There is no saved session {params.quoted(wanted)}.")
+        return wanted
+
+    def _end_session(self, request: _Request, only: Session | None = None) -> Steps[None]:
+        """Its prompts are answered as cancelled first."""
+        if self.session:
+            self._cancel_prompts(self.session.id)
+        yield from self._in_line(request)
+        yield lambda: request.cancel.reason or not (self.session and self.session.is_busy)
+        request.cancel.check()
+        if self.session and only in (None, self.session):
+            session, self.session = self.session, None
+            session.close()
+
+    # The methods.
+
+    def _initialize(self, request: _Request) -> Json:
+        params.required(request.params, "protocolVersion", int)
+        self._capabilities = params.optional(request.params, "clientCapabilities", dict)
+        return {
+            "protocolVersion": 1,
+            "agentCapabilities": _CAPABILITIES,
+            "agentInfo": {
+                "name": "crystal-code",
+                "title": "Crystal Code",
+                "version": crystalcode.__version__,
+            },
+            "authMethods": [],
+        }
+
+    def _authenticate(self, request: _Request) -> Json:
+        raise RpcError(
+            BAD_PARAMS, "There is no way to sign in here. Start `crystal` on a terminal to save a key."
+        )
+
+    def _open(self, request: _Request) -> Steps[Json]:
+        given, is_new = request.params, request.method == "session/new"
+        workspace = params.folder(params.required(given, "cwd", str))
+        folders = [*map(params.folder, params.each(given, "additionalDirectories", str))]
+        servers = [*map(params.server, params.each(given, "mcpServers", dict))]
+        saved = None if is_new else self._saved_id(request)
+        session = None
+        try:
+            launch, option_ids = self._store.launch()
+            launch = launch._replace(
+                workspace=launch.workspace or workspace,
+                resume=saved,
+                more_folders=folders,
+                terms=launch.terms._replace(servers=servers),
+            )
+            yield from self._end_session(request)
+            session = self.session = Session(self._connection, self._capabilities or {}, launch, option_ids)
+            yield from session.open(request.method == "session/load", request.cancel)
+            return {**({"sessionId": session.id} if is_new else {}), **session.offers()}
+        except Exception as error:
+            if session:
+                self.session = None
+                session.close()
+            raise failure(error, "launch_refused") from None
+
+    def _list(self, request: _Request) -> Json:
+        """A cursor names the last session of its page, so that newer ones do not shift the next."""
+        workspace, cursor = (params.optional(request.params, name, str) for name in ("cwd", "cursor"))
+        updated, _, last = cursor.partition(" ")
+        try:
+            end = (float(updated or "inf"), last)
+        except ValueError:
+            raise RpcError(BAD_PARAMS, f"{params.quoted(cursor)} is no cursor of this list.") from None
+        found = self._store.sessions(params.absolute(workspace) if workspace else None)
+        found = [each for each in found if _place(each) < end and os.path.isabs(each.workspace)]
+        page = sorted(found, key=_place, reverse=True)[:_PAGE]
+        more = {"nextCursor": f"{page[-1].updated!r} {page[-1].id}"} if len(found) > _PAGE else {}
+        return {"sessions": [*map(_listed, page)], **more}
+
+    def _close(self, request: _Request) -> Steps[Json]:
+        yield from self._end_session(request, self._named(request))
+        return {}
+
+    def _delete(self, request: _Request) -> Steps[Json]:
+        wanted = params.required(request.params, "sessionId", str)
+        if self.session and self.session.id == wanted:
+            yield from self._end_session(request, self.session)
+        if self._store.has(wanted):
+            self._store.delete(wanted)
+        return {}
+
+    def _prompt(self, request: _Request) -> Steps[Json]:
+        self._named(request)
+        asked = prompt.read(request.params)
+        yield from self._in_line(request)
+        if request.cancel.reason and self._line[0] is not request:
+            return {"stopReason": "cancelled"}
+
+        def is_relieved() -> bool:
+            return len(self._line) > 1 and self._line[1].method == "session/prompt"
+
+        return {"stopReason": (yield from self._named(request).prompt(asked, request.cancel, is_relieved))}
+
+    def _set_mode(self, request: _Request) -> Steps[Json]:
+        mode = params.required(request.params, "modeId", str)
+        yield from self._named(request).select("mode", mode, request.cancel)
+        return {}
+
+    def _set_option(self, request: _Request) -> Steps[Json]:
+        session, name = self._named(request), params.required(request.params, "configId", str)
+        yield from session.select(name, request.params.get("value"), request.cancel)
+        return {"configOptions": session.offers()["configOptions"]}
+
+
+def serve(store: Store, log: Callable[[str], object] | None) -> None:
+    """Serves one editor until it has gone. `log` gets each message."""
+    connection = Connection(log)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: connection.end())
+    server = _Server(connection, store)
+    try:
+        connection.serve(server.called, server.advance)
+    finally:
+        if server.session:
+            server.session.close()
