@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 
 import numpy as np
@@ -13,6 +13,10 @@ from crystalcode.xtal._structure import Integers, Site, Structure
 
 GONE = -1
 _STARTS = 6  # How many orders of the operations are tried. One alone may end in a small subgroup.
+
+
+def _distinct(indices: Integers) -> Integers:
+    return np.flatnonzero(np.bincount(indices.ravel()))
 
 
 class Action:
@@ -59,7 +63,7 @@ class Action:
         return self._made[every.sites[given], self._products[operations][:, every.operations[given]]]
 
     def _closed(self, operations: Integers) -> Integers:
-        while len(more := np.unique(self._products[np.ix_(operations, operations)])) > len(operations):
+        while len(more := _distinct(self._products[operations][:, operations])) > len(operations):
             operations = more
         return operations
 
@@ -67,12 +71,14 @@ class Action:
         """A large subgroup of which something holds. It must hold of the subgroups of that too."""
         if len(group) == 1 or holds(group):
             return group
-        best = group[:1]
-        fitting = [each for each in group[1:] if holds(self._closed(np.array([0, each])))]
+        best, judge = group[:1], cache(lambda members: holds(np.array(members)))
+        fitting = [each for each in group[1:] if judge(tuple(self._closed(np.array([0, each])).tolist()))]
         for start in range(0, len(fitting), max(1, len(fitting) // _STARTS)):
             found = group[:1]
             for each in fitting[start:] + fitting[:start]:
-                if each not in found and holds(wider := self._closed(np.append(found, each))):
+                if each not in found and judge(
+                    tuple((wider := self._closed(np.append(found, each))).tolist())
+                ):
                     found = wider
             best = max(best, found, key=len)
         return best
@@ -94,7 +100,7 @@ class Action:
         def holds(operations: Integers) -> bool:
             fixing = operations[np.isin(self.images(operations, own[:1])[:, 0], own)]
             is_kept = np.isin(self.images(fixing, picked), picked).all()
-            atoms = np.unique(self.images(operations, picked))
+            atoms = _distinct(self.images(operations, picked))
             return bool(is_kept) and len(atoms) <= most and allows(atoms)
 
         group = self.largest(group, holds)
