@@ -13,14 +13,13 @@ from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 from pydantic import Field
 
-from bench.harbor import bundle
+from bench.harbor import bundle, shell_line
 
 _FOLDER = "/installed-agent"
 _HOME = f"{_FOLDER}/home"  # Not among the logs, since it holds the key.
 _CRYSTAL = f"{_FOLDER}/python/bin/python -I -m crystalcode"  # -I keeps the task's PYTHONPATH from it.
 _KEYLESS = ("ollama", "llamacpp")
 _ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "LLAMACPP_HOST")
-_OUTCOMES = "0|3|4|6"  # Completed, a limit, a denial, a misfit: the task's tests have the last word on those.
 _STOP_SECONDS = 10
 
 
@@ -83,15 +82,8 @@ class CrystalCode(BaseInstalledAgent):
         flags = [*model, "--home", _HOME, "--approval", "full", "--workspace-trust", "off", "--keep-running"]
         flags += ["--format", "json", "--trajectory", f"{logs}/trajectory.json"]
         flags += ["--thinking", options.reasoning_effort] if options.reasoning_effort else []
-        # The trajectory is made first, since a new one would be private and the host must read it.
-        # No output is a pipe, which a server that is left running could hold open.
-        return (
-            f": > {logs}/trajectory.json; "
-            f"{_CRYSTAL} run {shlex.join([*flags, *shlex.split(options.flags)])} "
-            f"< {_HOME}/task.txt > {logs}/crystal.jsonl 2> {logs}/crystal.log & "
-            f"echo $! > {_HOME}/pid; wait $!; code=$?; rm -f {_HOME}/pid {_HOME}/credentials.json; "
-            f"case $code in {_OUTCOMES}) exit 0;; esac; "
-            f"""cat {logs}/crystal.log; grep '^{{"type":"error"' {logs}/crystal.jsonl; exit $code"""
+        return shell_line.of(
+            [*_CRYSTAL.split(), "run", *flags, *shlex.split(options.flags)], _HOME, str(logs)
         )
 
     @with_prompt_template

@@ -23,6 +23,7 @@ MAX_MESSAGE_BYTES = 64 << 20
 _LEADING_ID = (
     rb'\s*\{(?:\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,)*\s*"id"\s*:\s*(\d{1,18}|"[\w-]{1,99}")\s*,'
 )
+_DIFF_TEXT = r'("(?:old|new)Text": )"[^"\\]*(?:\\.[^"\\]*)*"'
 
 
 def _chunks(descriptor: int) -> Iterator[bytes]:
@@ -67,13 +68,16 @@ class Connection:
         self._out = streams.Out(gone=self.end, in_a_hurry=lambda: self._is_ending)
         self._numbers = count(1)
         self._asked: dict[int, SimpleQueue[Any]] = {}
-        self._heard: Callable[[str], None] = _tell
-        self._drain = streams.divert(lambda text: self._heard(text))
+        self._listeners: dict[object, Callable[[str], None]] = {None: _tell}
+        self._drain = streams.divert(lambda text: list(self._listeners.values())[-1](text))
 
-    def overhear(self, heard: Callable[[str], None] = _tell) -> Callable[[], None]:
-        """Says who gets what the rest of the process prints. By default it goes to standard error."""
-        self._heard = heard
+    def overhear(self, owner: object, heard: Callable[[str], None]) -> Callable[[], None]:
+        """The latest listener gets what the rest of the process prints. With none, standard error does."""
+        self._listeners[owner] = heard
         return self._drain
+
+    def stop_overhearing(self, owner: object) -> None:
+        self._listeners.pop(owner, None)
 
     def post(self, errand: Callable[[], object]) -> None:
         self._errands.put(errand)
@@ -134,7 +138,9 @@ class Connection:
         if self._log:
             if isinstance(params := message.get("params"), dict) and params.get("mcpServers"):
                 message = {**message, "params": {**params, "mcpServers": "(left out: they may hold keys)"}}
-            self._log(f"{arrow} {json.dumps(message)}\n")
+            # A diff holds the whole file, with secrets that the conversation has only masked.
+            logged = re.sub(_DIFF_TEXT, r'\1"(left out)"', json.dumps(message))
+            self._log(f"{arrow} {logged}\n")
 
     def _send(self, message: Json) -> None:
         self._record("->", message)

@@ -1,4 +1,4 @@
-"""The methods that an editor calls. One session is open at a time, and opening another replaces it."""
+"""The methods that an editor calls. Each of its threads is a session, and they work side by side."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import os
 import signal
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from itertools import count
 from typing import Protocol
 
 import crystalcode
@@ -20,6 +22,7 @@ from crystalcode.engine import Launch
 from crystalcode.engine.contract.saved_sessions import Summary
 
 _PAGE = 50
+_AWAKE = 4  # Each session has servers of its own, and not every editor closes the sessions that it has left.
 _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "audio": False, "embeddedContext": True},
@@ -50,10 +53,16 @@ class _Request:
         self.steps: Steps[Json] | None = None
         self.may_go_on: Callable[[], object] = lambda: True
         self.params: Json = {}
+        self.session_id = ""
 
 
 def _place(summary: Summary) -> tuple[float, str]:
     return summary.updated, summary.id
+
+
+def _numbered(path: str, number: int) -> str:
+    stem, extension = os.path.splitext(path)
+    return path if number == 1 else f"{stem}-{number}{extension}"
 
 
 def _listed(summary: Summary) -> Json:
@@ -67,12 +76,13 @@ def _listed(summary: Summary) -> Json:
 
 class _Server:
     def __init__(self, connection: Connection, store: Store) -> None:
-        self.session: Session | None = None
+        self.sessions: dict[str, Session] = {}  # By id. The one that was used last comes last.
         self._connection = connection
         self._store = store
         self._capabilities: Json | None = None
         self._requests: list[_Request] = []
-        self._line: list[_Request] = []  # Those that have the session to themselves, one after another.
+        self._numbers = count(1)  # Each session has a recording of its own.
+        self._line: list[_Request] = []  # Those that have a session to themselves, one after another.
         self._methods: dict[str, Callable[[_Request], Json | Steps[Json]]] = {
             "initialize": self._initialize,
             "authenticate": self._authenticate,
@@ -124,44 +134,45 @@ class _Server:
         if request in self._line:
             self._line.remove(request)
         self._connection.answer(request.id, result)
-        if self.session and isinstance(result, dict) and "modes" in result:  # Only now does it know the id.
-            try:
-                self.session.synchronize()
-            except Exception as error:
-                tell(str(failure(error)))
+        try:
+            if isinstance(result, dict) and "modes" in result:  # Only now does the editor know the id.
+                self.sessions[request.session_id].synchronize()
+            self._rest_the_oldest()
+        except Exception as error:
+            tell(str(failure(error)))
+
+    def _rest_the_oldest(self) -> None:
+        wanted = {request.session_id for request in self._requests}
+        for session in [each for each in self.sessions.values() if each.is_awake][:-_AWAKE]:
+            if session.id not in wanted:
+                session.rest()
+
+    def _line_of(self, request: _Request) -> list[_Request]:
+        return [each for each in self._line if each.session_id == request.session_id]
 
     def _in_line(self, request: _Request) -> Steps[None]:
         self._line.append(request)
-        yield lambda: self._line[0] is request or request.cancel.reason
+        yield lambda: self._line_of(request)[0] is request or request.cancel.reason
 
     def _cancel_prompts(self, session_id: object) -> None:
         for request in self._line:
-            if request.method == "session/prompt" and request.params["sessionId"] == session_id:
+            if request.method == "session/prompt" and request.session_id == session_id:
                 request.cancel.set()
 
     def _named(self, request: _Request) -> Session:
-        wanted = params.required(request.params, "sessionId", str)
-        if not (self.session and self.session.is_ready and self.session.id == wanted):
-            raise RpcError(
-                NOT_FOUND,
-                f"The session {params.quoted(wanted)} is not open. One is open at a time: open it again.",
-            )
-        return self.session
+        wanted = request.session_id = params.required(request.params, "sessionId", str)
+        if not ((session := self.sessions.get(wanted)) and session.is_ready):
+            raise RpcError(NOT_FOUND, f"The session {params.quoted(wanted)} is not open. Load or resume it.")
+        self.sessions[wanted] = self.sessions.pop(wanted)
+        return session
 
-    def _saved_id(self, request: _Request) -> str:
-        if not self._store.has(wanted := params.required(request.params, "sessionId", str)):
-            raise RpcError(NOT_FOUND, f"There is no saved session {params.quoted(wanted)}.")
-        return wanted
-
-    def _end_session(self, request: _Request, only: Session | None = None) -> Steps[None]:
-        """Its prompts are answered as cancelled first."""
-        if self.session:
-            self._cancel_prompts(self.session.id)
+    def _end_session(self, request: _Request) -> Steps[None]:
+        """Closes the request's session, if that is open. Its prompts are answered as cancelled first."""
+        self._cancel_prompts(wanted := request.session_id)
         yield from self._in_line(request)
-        yield lambda: request.cancel.reason or not (self.session and self.session.is_busy)
+        yield lambda: request.cancel.reason or not (wanted in self.sessions and self.sessions[wanted].is_busy)
         request.cancel.check()
-        if self.session and only in (None, self.session):
-            session, self.session = self.session, None
+        if session := self.sessions.pop(wanted, None):
             session.close()
 
     # The methods.
@@ -190,24 +201,30 @@ class _Server:
         workspace = params.folder(params.required(given, "cwd", str))
         folders = [*map(params.folder, params.each(given, "additionalDirectories", str))]
         servers = [*map(params.server, params.each(given, "mcpServers", dict))]
-        saved = None if is_new else self._saved_id(request)
+        wanted = request.session_id = (
+            os.urandom(16).hex() if is_new else params.required(given, "sessionId", str)
+        )
+        if not (is_new or wanted in self.sessions or self._store.has(wanted)):
+            raise RpcError(NOT_FOUND, f"There is no saved session {params.quoted(wanted)}.")
         session = None
         try:
             launch, option_ids = self._store.launch()
+            yield from self._end_session(request)
             launch = launch._replace(
                 workspace=launch.workspace or workspace,
-                resume=saved,
+                new_id=wanted,
+                resume=wanted if self._store.has(wanted) else None,  # Nothing is saved before a message.
                 more_folders=folders,
                 terms=launch.terms._replace(servers=servers),
+                record=launch.record and _numbered(launch.record, next(self._numbers)),
             )
-            yield from self._end_session(request)
-            session = self.session = Session(self._connection, self._capabilities or {}, launch, option_ids)
+            session = Session(self._connection, self._capabilities or {}, launch, option_ids)
+            self.sessions[wanted] = session
             yield from session.open(request.method == "session/load", request.cancel)
-            return {**({"sessionId": session.id} if is_new else {}), **session.offers()}
+            return {**({"sessionId": wanted} if is_new else {}), **session.offers()}
         except Exception as error:
             if session:
-                self.session = None
-                session.close()
+                self.sessions.pop(wanted).close()
             raise failure(error, "launch_refused") from None
 
     def _list(self, request: _Request) -> Json:
@@ -225,13 +242,13 @@ class _Server:
         return {"sessions": [*map(_listed, page)], **more}
 
     def _close(self, request: _Request) -> Steps[Json]:
-        yield from self._end_session(request, self._named(request))
+        self._named(request)
+        yield from self._end_session(request)
         return {}
 
     def _delete(self, request: _Request) -> Steps[Json]:
-        wanted = params.required(request.params, "sessionId", str)
-        if self.session and self.session.id == wanted:
-            yield from self._end_session(request, self.session)
+        wanted = request.session_id = params.required(request.params, "sessionId", str)
+        yield from self._end_session(request)
         if self._store.has(wanted):
             self._store.delete(wanted)
         return {}
@@ -240,11 +257,11 @@ class _Server:
         self._named(request)
         asked = prompt.read(request.params)
         yield from self._in_line(request)
-        if request.cancel.reason and self._line[0] is not request:
+        if request.cancel.reason and self._line_of(request)[0] is not request:
             return {"stopReason": "cancelled"}
 
         def is_relieved() -> bool:
-            return len(self._line) > 1 and self._line[1].method == "session/prompt"
+            return any(each.method == "session/prompt" for each in self._line_of(request)[1:2])
 
         return {"stopReason": (yield from self._named(request).prompt(asked, request.cancel, is_relieved))}
 
@@ -269,5 +286,6 @@ def serve(store: Store, log: Callable[[str], object] | None) -> None:
     try:
         connection.serve(server.called, server.advance)
     finally:
-        if server.session:
-            server.session.close()
+        with ExitStack() as closing:  # A fault in one must not leave the commands of the others running.
+            for session in server.sessions.values():
+                closing.callback(session.close)

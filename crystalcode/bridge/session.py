@@ -3,12 +3,13 @@
 An editor can show a question only within a prompt. So a session whose launch has one, such as whether to
 trust the folder, first opens with nothing of the project, and opens anew with its first prompt.
 
+A session that has not been used for a while rests: it has no controller, and its next request opens it again.
+
 What waits is a generator. It yields conditions, and goes on when each holds.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -38,6 +39,7 @@ from crystalcode.engine.contract.commands import (
 from crystalcode.engine.contract.events import Event
 from crystalcode.engine.contract.front_end import FrontEnd, Invocation, Job, Verbatim
 from crystalcode.engine.contract.operator import Dialogue, Operator
+from crystalcode.engine.contract.selectors import ALL
 
 T = TypeVar("T")
 Steps = Generator[Callable[[], object], None, T]
@@ -67,12 +69,12 @@ class Session(FrontEnd):
     def __init__(
         self, connection: Connection, capabilities: Json, launch: Launch, option_ids: Sequence[str]
     ) -> None:
-        self.id = launch.resume or os.urandom(16).hex()
+        self.id = launch.new_id
         self.is_ready = self.is_closed = False
-        self.post, self.divert = self._post, connection.overhear
+        self.post, self.divert = self._post, partial(connection.overhear, self)
         self.commands = [Command(("help",), "", "List the commands", lambda _: self._help(), busy_forms=ANY)]
         self._connection = connection
-        self._launch = launch._replace(new_id=self.id, offers_set_up=False)
+        self._launch = launch._replace(offers_set_up=False)
         self._option_ids = option_ids
         self._controller = Controller(self)
         self._updates = Updates(connection, self.id, capabilities, lambda: self._workspace)
@@ -80,7 +82,9 @@ class Session(FrontEnd):
         self._asking = (connection, self.id, capabilities, self._updates)
         self._dialogue: type[Asking] | None = None
         self._is_opening = self._has_question = False
-        self._chosen: dict[str, str] = {}  # The options' command lines, to be run again when it opens anew.
+        self._launched_with: dict[str, str] = {}  # The values of the options.
+        self._chosen: dict[str, str] = {}  # Those that the user changed, to be set again when it opens anew.
+        self._may_rest = not launch.record  # Opening anew would write over the recording.
         self._prompt: Cancel | None = None
         self._errors: list[Exception] = []  # Of the launch, the command or the prompt that runs.
         self._stop, self._failure = "completed", ""
@@ -128,7 +132,9 @@ class Session(FrontEnd):
 
     def leave(self) -> None:
         """The user no longer trusts the workspace, so the next prompt asks again."""
-        self._launch, self._has_question = self._launch._replace(trust="on"), True
+        if self._launch.record:  # Opening anew would write over it.
+            self._updates.note(f"The recording in {self._launch.record} ends here.")
+        self._launch, self._has_question = self._launch._replace(trust="on", record=None), True
 
     def is_leaving(self) -> bool:
         """No turn begins unless a prompt is there to carry its updates."""
@@ -177,21 +183,29 @@ class Session(FrontEnd):
 
     def select(self, name: str, value: object, cancel: Cancel) -> Steps[None]:
         """Sets an option. During a turn, all but the approval mode wait for its end."""
-        yield lambda: not self._is_opening
-        self._require_open()
+        yield from self._wake(cancel)
         if self._selected(name, value) and name != "approval" and self._controller.is_working:
             self._updates.note(f"The {name} changes when this turn has ended.")
         yield lambda: cancel.reason or not (self._is_opening or (self._controller.job and name != "approval"))
         cancel.check()
-        self._require_open()
+        yield from self._wake(cancel)
         if line := self._selected(name, value):
             yield from self._run(line)
-            self._chosen[name] = line
         self.synchronize()
 
-    def _require_open(self) -> None:
-        if self.is_closed or not self._controller.is_open:
-            raise RpcError(NOT_FOUND, "The session has been closed. Open it again.")
+    def _values(self) -> dict[str, str]:
+        return {name: selector.current for name, selector in self._controller.selectors(ALL).items()}
+
+    def _choose_again(self) -> Steps[None]:
+        """Gives a new controller the options that the user had changed in the last."""
+        self._launched_with = self._values()
+        for name, wanted in self._chosen.items():
+            found = self._controller.selectors({name}).get(name)
+            for value in found.values if found and found.current != wanted else ():
+                try:
+                    yield from self._run(value.line) if value.id == wanted else ()
+                except UserError as error:
+                    self._updates.note(str(error), "warning")
 
     def _run(self, line: str) -> Steps[None]:
         controller, known = self._controller, len(self._errors)
@@ -207,7 +221,39 @@ class Session(FrontEnd):
     def _end_controller(self) -> None:
         for said in self._controller.close():
             tell(said)
-        self._connection.overhear()
+        self._connection.stop_overhearing(self)
+
+    def _put_aside(self) -> None:
+        """Ends the controller, and keeps what the next needs in order to go on from here."""
+        if self._controller.is_open:
+            if self._controller.is_saved:
+                self._launch = self._launch._replace(resume=self.id, images=())
+            self._chosen = dict(
+                pair for pair in self._values().items() if pair not in self._launched_with.items()
+            )
+        self._end_controller()
+        self._controller = Controller(self)
+
+    @property
+    def is_awake(self) -> bool:
+        return self._controller.is_open
+
+    def rest(self) -> None:
+        """Ends its servers and commands until its next request, unless something would be lost."""
+        is_kept = self._controller.is_saved or self._controller.snapshot.is_empty
+        if is_kept and self._may_rest and not (self.is_busy or self._has_children()):
+            self._put_aside()
+
+    def _wake(self, cancel: Cancel) -> Steps[None]:
+        yield lambda: not self._is_opening
+        if self.is_closed:
+            raise RpcError(NOT_FOUND, "The session has been closed. Open it again.")
+        if not self.is_awake:
+            try:
+                yield from self.open(False, cancel)
+            except Exception as error:
+                raise failure(error, "launch_refused") from None
+            self.synchronize()
 
     def _start(self, launch: Launch, dialogue: type[Asking] | None, cancel: Cancel) -> Steps[None]:
         """Replaces the controller with one that has this launch."""
@@ -232,37 +278,35 @@ class Session(FrontEnd):
             self._updates.is_in_prompt, self._updates.is_known = was_in_prompt, was_known
 
     def open(self, replays: bool, cancel: Cancel) -> Steps[None]:
-        self._is_opening = True
+        self._is_opening, self._has_question = True, False
         try:
-            yield from self._start(self._launch, _NotYet, cancel)
-        except _HasQuestion:
-            self._has_question = True
-            yield from self._start_without_project()
+            try:
+                yield from self._start(self._launch, _NotYet, cancel)
+            except _HasQuestion:
+                self._has_question = True
+                yield from self._start_without_project()
+            yield from self._choose_again()
+        finally:
+            self._dialogue, self._is_opening = Asking, False
         cancel.check()
         if replays:
             self._updates.replay(self._controller.transcript(self._controller.log_file().path))
             self._updates.progress(self._controller.snapshot)
-        self._dialogue, self._is_opening, self.is_ready = Asking, False, True
+        self.is_ready = True
 
     def _open_anew(self, cancel: Cancel) -> Steps[None]:
         """Asks what the launch had to ask. After a refusal, the next prompt asks again."""
-        if self._controller.is_open and self._controller.is_saved:
-            self._launch = self._launch._replace(resume=self.id)
-        self._is_opening = True
+        self._put_aside()
+        self._is_opening, refusal = True, None
         try:
             yield from self._start(self._launch, Asking, cancel)
             self._has_question = False
         except Exception as error:
-            refusal: Exception | None = failure(error, "launch_refused")
+            refusal = failure(error, "launch_refused")
             with suppress(UserError):
                 yield from self._start_without_project()
-        else:
-            refusal = None
-        for line in self._chosen.values() if self._controller.is_open else ():
-            try:
-                yield from self._run(line)
-            except UserError as error:
-                self._updates.note(str(error), "warning")
+        if self.is_awake:
+            yield from self._choose_again()
         self._dialogue, self._is_opening = Asking, False
         self.synchronize()
         if refusal:
@@ -275,7 +319,7 @@ class Session(FrontEnd):
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._controller.job)
+        return bool(self._controller.job) or self._is_opening
 
     # Prompts.
 
@@ -290,6 +334,7 @@ class Session(FrontEnd):
                     "Start or open another in the editor."
                 )
             if not command.is_file:
+                self._may_rest = False  # What it sets, such as a sandbox, may be saved nowhere.
                 controller.submit(prompt.line)
                 return
         markers = [controller.paste_image(partial(bytes, image), "The image") for image in prompt.images]
@@ -338,11 +383,13 @@ class Session(FrontEnd):
 
     def prompt(self, prompt: Prompt, cancel: Cancel, is_relieved: Callable[[], bool]) -> Steps[str]:
         """Gives the stop reason."""
-        yield lambda: not self._controller.job
+        yield lambda: not self.is_busy
         updates, self._prompt = self._updates, cancel
         self._errors, self._stop, self._failure = [], "completed", ""
         updates.begin_prompt()
         try:
+            if not cancel.reason:
+                yield from self._wake(cancel)
             if self._has_question and not cancel.reason:
                 yield from self._open_anew(cancel)
             if not cancel.reason:

@@ -200,6 +200,7 @@ COMMANDS = {
         "Serve an editor, in the Agent Client Protocol on standard input and output.",
         (
             *_SESSION,
+            _RECORD,
             _TRUST,
             Flag("--config-options", "ids", "The options that the editor shows, such as mode,model."),
             Flag("--all-config-options", "", "Show every option."),

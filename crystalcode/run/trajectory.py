@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, TypeGuard
 
 import crystalcode
 from crystalcode.conversation import (
@@ -46,6 +46,10 @@ def _metrics(spent: Sequence[Spent], prefix: str = "") -> Json | None:
         "extra": None if usage.reasoning is None else {"reasoning_tokens": usage.reasoning},
     }
     return wire.present(metrics)
+
+
+def _is_told(item: Item) -> TypeGuard[Message]:
+    return isinstance(item, Message) and item.role == "user"
 
 
 def _call(call: ToolCall) -> Json:
@@ -94,7 +98,7 @@ class _Steps:
         return self._results.get(call_id)
 
     def _add_result(self, result: ToolResult) -> None:
-        if entry := self.result_of(result.call_id):
+        if (entry := self.result_of(result.call_id)) and "content" not in entry:
             entry |= {"content": result.text, "extra": {"status": "success" if result.ok else "failure"}}
 
     def refer_to(self, child: _Steps, call_id: str) -> None:
@@ -129,9 +133,13 @@ class _Steps:
         """A request shows what no event does: the prompt, and what the engine itself told the model."""
         system, tools, items = sent.request[:3]
         start = len(items)
-        while start and isinstance(last := items[start - 1], Message) and last.role == "user":
+        while start and (_is_told(last := items[start - 1]) or isinstance(last, ToolResult)):
             start -= 1
-        if self._sent is None:
+        if self._sent is None:  # An earlier run may have ended with results, or with a message of its own.
+            own = (
+                at for at, item in enumerate(items) if _is_told(item) and item.text in self._unanswered[:1]
+            )
+            start = max(own, default=start)
             self._copy(items[:start])
             self._steps.insert(0, {"source": "system", "message": system})
         self._sent = sent
@@ -139,7 +147,9 @@ class _Steps:
             function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             self._tools[tool.name] = {"type": "function", "function": function}
         for item in items[start:]:
-            if isinstance(item, Message) and item.text not in self._unanswered:
+            if isinstance(item, ToolResult):  # A call that was cut off never ran, so it had no event.
+                self._add_result(item)
+            elif _is_told(item) and item.text not in self._unanswered:
                 self._unanswered.append(item.text)
                 self._add("system", item.text)
 

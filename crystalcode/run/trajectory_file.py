@@ -6,6 +6,7 @@ import errno
 import hashlib
 import json
 import os
+import re
 import stat
 
 from crystalcode.base import disk
@@ -13,6 +14,7 @@ from crystalcode.base.errors import UserError, reason
 from crystalcode.conversation import Image, Json, well_formed
 
 _HEAD_BYTES = 4096  # Within which a trajectory names its format.
+_HEAD = rb'(?s)\s*\{.*"schema_version"\s*:\s*"ATIF-v'
 
 
 class TrajectoryFile:
@@ -23,7 +25,7 @@ class TrajectoryFile:
             if os.path.exists(path):
                 with disk.open_regular(path) as file:
                     head, self._mode = file.read(_HEAD_BYTES), stat.S_IMODE(os.stat(path).st_mode)
-                if head and b'"ATIF-v' not in head:
+                if head and not re.match(_HEAD, head):
                     raise UserError(
                         f"--trajectory would overwrite {path}, which is no trajectory. Name a new file."
                     )

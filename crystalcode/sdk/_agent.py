@@ -9,13 +9,14 @@ import threading
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, closing, contextmanager, suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, cast
 
 from crystalcode import api
 from crystalcode.base import schema_file
 from crystalcode.base.errors import Untrusted, UserError
-from crystalcode.conversation import unmarked
+from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine import Controller
 from crystalcode.engine.contract.commands import parts_of
 from crystalcode.sdk._options import launch_of
@@ -118,16 +119,28 @@ class Agent:
 
         loop, queue = asyncio.get_running_loop(), asyncio.Queue[Event | Asking | Exception]()
 
-        def send(item: Event | Asking | Exception) -> None:
+        def soon(work: Callable[..., object], *arguments: object) -> None:
             with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(queue.put_nowait, item)
+                loop.call_soon_threadsafe(work, *arguments)
 
-        turn, worker = self._begin(send, message, schema, images)
+        async def awaited(said: Awaitable[object], cancel: Cancel) -> object:
+            """A person may never answer, so the end of the turn ends the wait."""
+            task = asyncio.ensure_future(said)
+            try:
+                with cancel.waking(partial(soon, task.cancel)):
+                    await asyncio.wait([task])
+            finally:
+                task.cancel()
+            return not task.cancelled() and task.result()
+
+        turn, worker = self._begin(partial(soon, queue.put_nowait), message, schema, images)
         try:
             while not isinstance(item := await queue.get(), Result | Exception):
                 if isinstance(item, Asking):
                     said = self._asked(item)
-                    item.answer(_verdict(await said if inspect.isawaitable(said) else said))
+                    item.answer(
+                        _verdict(await awaited(said, item.cancel) if inspect.isawaitable(said) else said)
+                    )
                 else:
                     yield item
         except BaseException:
@@ -168,7 +181,7 @@ class Agent:
         self.close()
 
     def _asked(self, asking: Asking) -> object:
-        return self._approve and self._approve(asking.request)
+        return self._approve and not asking.cancel.reason and self._approve(asking.request)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

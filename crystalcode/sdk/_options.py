@@ -51,6 +51,8 @@ def launch_of(options: Mapping[str, Any]) -> Launch:
             effect, f"{effect}=", [given] if isinstance(given, str) else [*map(values.text, given)]
         )
 
+    if not (options["approve"] is None or callable(options["approve"])):
+        raise UserError('approve must be a function. To be asked nothing, give approval="full".')
     plain = Launch()
     return Launch(
         plain.choice._replace(**{name: read(name, _path) for name in plain.choice._fields}),

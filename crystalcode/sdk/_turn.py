@@ -27,6 +27,7 @@ class Asking(Record):
 
     request: Request
     answer: Callable[[bool], object]
+    cancel: Cancel  # Once it is set, no answer is wanted.
 
 
 def _call(call: ToolCall, child: str = "") -> Call:
@@ -54,7 +55,7 @@ class Turn(Nobody):
         found, answers = proposal.assessment, SimpleQueue[bool]()
         call = _call(proposal.call, proposal.child.partition(": ")[2])
         request = Request(call, proposal.summary, found.reason, found.risk.name.lower(), proposal.diff)
-        self._send(Asking(request, answers.put))
+        self._send(Asking(request, answers.put, cancel))
         with cancel.waking(lambda: answers.put(False)):
             is_allowed = answers.get()
         cancel.check()

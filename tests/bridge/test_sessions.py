@@ -1,5 +1,6 @@
 """Opening, listing and configuring sessions, as the official client sees it."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -12,7 +13,7 @@ from acp import RequestError, schema
 from tests.bridge.editor import NEVER
 from tests.engine.mcp.harness import OFFICIAL
 from tests.support.dialects import Say, call
-from tests.support.product import CRYSTAL, is_running, wait_until
+from tests.support.product import CRYSTAL, KEY, is_running, wait_until
 
 ACPX = os.environ.get("CRYSTAL_TEST_ACPX")
 # An MCP server whose one tool tells how it was started.
@@ -66,7 +67,7 @@ def test_load_replays_resume_does_not_and_close_and_delete_end_it(product, serve
     editor.prompt("write it")
     first, here = editor.id, editor.workspace
     editor.new()
-    assert error_of(editor, "prompt", session_id=first, prompt=[]).code == -32002
+    assert error_of(editor, "prompt", session_id="f" * 32, prompt=[]).code == -32002
     assert error_of(editor, "load_session", session_id="f" * 32, cwd=here).code == -32002
     assert error_of(editor, "new_session", cwd="work").code == -32602
     assert error_of(editor, "authenticate", method_id="any").code == -32602
@@ -243,6 +244,7 @@ def test_the_editors_servers_and_directories_are_for_its_session(product, server
     assert started == "['$HOME'] ${HOME}-sesame" and (beside / "a.txt").exists() and len(editor.asked()) == 1
     editor.prompt("/mcp")
     assert "Skipped the MCP server web" in editor.said() and "Editor  connected" in editor.said()
+    editor.call("close_session", session_id=editor.id)
     editor.new()
     editor.prompt("go")
     assert not is_running(int(pid)) and not any("who" in name for name in server.requests[-1].tool_names)
@@ -250,6 +252,15 @@ def test_the_editors_servers_and_directories_are_for_its_session(product, server
     assert "session/new" in log.read_text() and not [
         path for path in files if b"sys.stdin" in path.read_bytes()
     ]
+
+
+def test_the_debug_log_leaves_out_the_files_that_diffs_hold(product, server, open_editor):
+    product.write("a.py", f'key = "{KEY}"\nx = 1\n')
+    (editor := open_editor("--approval", "edit", "--debug", str(log := product.user / "debug.log"))).new()
+    server.script += [call("edit", path="a.py", old_string="x = 1", new_string="x = 2"), Say("Done.")]
+    editor.prompt("go")
+    assert KEY in editor.calls[0]["content"][0]["oldText"] and KEY not in log.read_text()
+    assert all(json.loads(line[3:]) for line in log.read_text().splitlines())
 
 
 def test_a_server_at_an_address_replaces_ones_own_of_that_name(product, server, open_editor):
@@ -283,13 +294,12 @@ def test_one_session_after_another_leaves_nothing_behind(product, server, open_e
         server.script += [write, call("bash", command="touch b; sleep 60", background=True), Say("ok")]
         editor.prompt("go")
         assert [each["status"] for each in editor.calls[-2:]] == ["completed", "completed"]
+        editor.call("close_session", session_id=editor.id)
 
     work()
-    editor.call("close_session", session_id=editor.id)
     first = wait_until(lambda: (now := held())[0] == 3 and now)  # The main thread, and the streams' two.
     for _ in range(4):
         work()
-    editor.call("close_session", session_id=editor.id)
     wait_until(lambda: held() == first, 5)
     assert first[2] == 0
 

@@ -114,6 +114,18 @@ def test_a_resumed_run_copies_its_context_and_counts_only_its_own(product, path)
     assert results(whole["steps"][2]) and whole["final_metrics"]["total_prompt_tokens"] == 100
 
 
+def test_a_message_that_an_earlier_run_left_unanswered_is_copied_in_its_place(product, path):
+    first, _ = run(product, path, refusal("No way.", 401), task="first")
+    _, whole = run(product, path, Say("Two."), flags=["--resume", first.session], task="second")
+    assert outline(whole) == [("user", "first"), ("user", "second"), ("agent", "Two.")]
+    assert whole["steps"][1]["is_copied_context"]
+
+
+def test_a_call_that_was_cut_off_has_the_result_that_the_model_read(product, server, path):
+    _, whole = run(product, path, Say(calls=[("write", '{"path": "a", "con')], finish="length"), Say("Done."))
+    assert [each["content"] for each in results(whole["steps"][2])] == server.requests[1].results
+
+
 def test_images_are_files_beside_it_and_secrets_are_masked(product, path):
     product.define_model(imageInput=True)
     product.write("a.png", png(2))
@@ -158,11 +170,11 @@ def test_a_reply_that_was_cut_off_is_there(product, path):
 
 
 def test_a_bad_path_costs_no_request_and_no_file(product, server, tmp_path):
-    notes = product.write("notes.txt", "mine")
+    notes = product.write("notes.txt", mine := 'Send Harbor "ATIF-v1.8".')
     for bad in (tmp_path, tmp_path / "absent/a.json", notes, "/dev/null"):
         outcome = product.run(flags=["--trajectory", str(bad)])
         assert (outcome.code, outcome.out) == (1, "") and str(bad) in outcome.err, outcome
-    assert not server.requests and notes.read_text() == "mine"
+    assert not server.requests and notes.read_text() == mine
 
 
 def test_a_folder_that_has_gone_fails_the_run_but_keeps_its_records(product, tmp_path):

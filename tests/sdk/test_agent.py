@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -158,6 +160,7 @@ def read():
         ({"workspace": ".."}, 'trust="restricted"'),
         ({"allow": ["Bash(x"]}, "allow must be"),
         ({"tools": [read]}, "is taken"),
+        ({"approve": True}, "approve must be"),
         ({"tools": [3]}, "tools must be"),
         ({"resume": "abcdef"}, "no s"),
         ({"resume": "all"}, "Give its id"),
@@ -222,6 +225,40 @@ def test_asyncio_approves_cancels_and_goes_on(product, server):
         server.script[:] = [WRITE]
         with pytest.raises(Error, match="run_async"):
             agent.run("go")
+
+
+def test_an_interrupt_ends_the_wait_for_an_approval_and_a_void_one_is_not_asked(product, server):
+    asked = []
+
+    async def approve(request):
+        asked.append(request)
+        agent.interrupt()
+        await asyncio.Future()
+
+    server.otherwise = WRITE
+    with Agent(approve=approve) as agent:
+        assert asyncio.run(asyncio.wait_for(agent.run_async("go"), 15)).status == "interrupted"
+    with Agent(approve=asked.append) as agent:
+        for event in agent.stream("go"):
+            if isinstance(event, Call):
+                time.sleep(0.2)  # The request is waiting by then.
+                agent.interrupt()
+    assert (len(asked), event.status) == (1, "interrupted") and not (product.workspace / "a").exists()
+
+
+def test_searches_side_by_side_leave_the_program_s_warnings_on(server):
+    def search():
+        return "grep", {"pattern": "|".join(f"{os.urandom(4).hex()}.*x" for _ in range(60))}
+
+    server.script[:] = [*(Say(calls=[search() for _ in range(8)], step=9000) for _ in range(3)), Say("Done.")]
+    before, interval = list(warnings.filters), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with Agent() as agent:
+            assert agent.run("go").status == "completed"
+    finally:
+        sys.setswitchinterval(interval)
+    assert warnings.filters == before
 
 
 def test_agents_in_threads_share_a_folder_and_an_extension_and_each_undoes_alone(product, server):

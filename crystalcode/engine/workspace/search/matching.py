@@ -10,12 +10,12 @@ import os
 import re
 import signal
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crystalcode.base import isolated
 from crystalcode.base.errors import ToolError
+from crystalcode.base.quiet import no_warnings
 from crystalcode.conversation import Cancel
 from crystalcode.engine.workspace import notebooks
 from crystalcode.engine.workspace.search import prefilter, scan
@@ -41,8 +41,7 @@ def compiled(pattern: str, flags: int) -> re.Pattern[str]:
     for name, members in _POSIX_CLASSES.items():  # Python would read these as other sets, silently.
         pattern = pattern.replace(name, members)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with no_warnings():
             return re.compile(pattern, flags)
     except (re.error, ValueError, RecursionError, OverflowError) as error:
         raise ToolError(

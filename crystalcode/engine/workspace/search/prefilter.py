@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
+
+from crystalcode.base.quiet import no_warnings
 
 # The parser of `re` gives a list of nodes, each an operation and its value.
 _parser = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
@@ -26,8 +27,7 @@ _Word = tuple[bytes, ...]  # For each character, those that it may be.
 
 
 def _parsed(regex: re.Pattern[str]) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with no_warnings():
         return _parser.parse(regex.pattern, regex.flags)
 
 
