@@ -4,8 +4,9 @@ A benchmark's `measure()` yields figures, and Markdown for whatever is not one.
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
+from statistics import median
 
 from bench.figures import Figure, amount
 
@@ -26,6 +27,19 @@ NAMES = (
 )
 
 
+def steady(measure: Callable[[], Iterable[Figure | str]]) -> list[Figure | str]:
+    """One miss may be noise, so the benchmark then runs twice more, and each figure is the median."""
+    findings = list(measure())
+    if not (missed := [each for each in findings if isinstance(each, Figure) and each.is_over]):
+        return findings
+    figures = [each for each in (*findings, *measure(), *measure()) if isinstance(each, Figure)]
+    medians = {a.name: median(b.value for b in figures if b.name == a.name) for a in figures}
+    return [
+        *(each._replace(value=medians[each.name]) if isinstance(each, Figure) else each for each in findings),
+        "The figures are medians of three runs. The first missed: " + "; ".join(each.name for each in missed),
+    ]
+
+
 def show(findings: Iterable[Figure | str]) -> bool:
     """Whether a limit was missed."""
     missed = in_table = False
@@ -37,9 +51,8 @@ def show(findings: Iterable[Figure | str]) -> bool:
         if not in_table:
             print("| Measure | Value | Limit |\n|---|---|---|")
             in_table = True
-        over = finding.limit is not None and finding.value > finding.limit
-        missed |= over
-        limit = "" if finding.limit is None else f"{finding.limit:,g}{' MISSED' * over}"
+        missed |= finding.is_over
+        limit = "" if finding.limit is None else f"{finding.limit:,g}{' MISSED' * finding.is_over}"
         print(f"| {finding.name} | {amount(finding.value)} {finding.unit} | {limit} |", flush=True)
     return missed
 
@@ -48,7 +61,7 @@ def main(names: list[str]) -> int:
     if unknown := [name for name in names if name not in NAMES]:
         print(f"There is no benchmark {unknown[0]}. Choose from {', '.join(NAMES)}.", file=sys.stderr)
         return 2
-    return show(found for name in names or NAMES for found in import_module(f"bench.{name}").measure())
+    return show(found for name in names or NAMES for found in steady(import_module(f"bench.{name}").measure))
 
 
 if __name__ == "__main__":

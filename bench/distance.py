@@ -12,8 +12,9 @@ from statistics import median
 
 import trustme
 
-from bench.figures import Figure, staged
+from bench.figures import Figure, staged_with
 from tests.support.dialects import Say
+from tests.support.product import Product
 from tests.support.screen import open_screen
 from tests.support.server import ModelServer
 
@@ -47,23 +48,28 @@ def _distant(address: tuple[str, int]) -> Iterator[int]:
         yield listener.getsockname()[1]
 
 
-def measure() -> Iterator[Figure]:
+@contextmanager
+def staged_far_away() -> Iterator[Product]:
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
+    with ModelServer(tls=context, strict=False) as server, _distant(server.server_address) as port:
+        server.origin = f"https://127.0.0.1:{port}"
+        with staged_with(server) as product:
+            product.env["SSL_CERT_FILE"] = str(product.user / "ca.pem")
+            authority.cert_pem.write_to_path(product.env["SSL_CERT_FILE"])
+            yield product
+
+
+def measure() -> Iterator[Figure]:
     delays = []
-    with staged() as product, ModelServer(tls=context) as server, _distant(server.server_address) as port:
-        server.otherwise = Say("Arrived.")
-        authority.cert_pem.write_to_path(product.user / "ca.pem")
-        address = f"https://127.0.0.1:{port}/openai/v1"
-        product.reach_here("far", "openai", baseUri=address, models={"m": {"contextWindow": 200_000}})
+    with staged_far_away() as product:
+        product.server.otherwise = Say("Arrived.")
         for _ in range(5):
-            with open_screen(
-                product, "-p", "far", env={"SSL_CERT_FILE": str(product.user / "ca.pem")}
-            ) as terminal:
+            with open_screen(product) as terminal:
                 terminal.type("explain it")
                 terminal.watch(1.5)
                 sent = time.monotonic()
                 terminal.type("enter")
                 terminal.wait_for("Arrived.")
-                delays.append(1000 * (server.requests[-1].arrived - sent))
+                delays.append(1000 * (product.server.requests[-1].arrived - sent))
     yield Figure("From Enter until the first message is at a provider 50 ms away", median(delays), "ms", 80)

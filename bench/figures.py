@@ -21,6 +21,10 @@ class Figure(NamedTuple):
     unit: str
     limit: float | None = None
 
+    @property
+    def is_over(self) -> bool:
+        return self.limit is not None and self.value > self.limit
+
 
 def amount(value: float) -> str:
     """With about three digits that matter."""
@@ -29,10 +33,16 @@ def amount(value: float) -> str:
 
 
 @contextmanager
-def staged() -> Iterator[Product]:
-    with tempfile.TemporaryDirectory() as top, ModelServer(strict=False) as server, socket.socket() as dead:
+def staged_with(server: ModelServer) -> Iterator[Product]:
+    with tempfile.TemporaryDirectory() as top, socket.socket() as dead:
         dead.bind(("127.0.0.1", 0))
         yield Product(Path(top).resolve(), server, dead.getsockname()[1])
+
+
+@contextmanager
+def staged() -> Iterator[Product]:
+    with ModelServer(strict=False) as server, staged_with(server) as product:
+        yield product
 
 
 def interleaved_ms(runs: int, *actions: Callable[[], object]) -> list[float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bench import peers
-from bench.__main__ import main, show
+from bench.__main__ import main, show, steady
 from bench.figures import Figure
 from bench.peers import isolation, race, report
 from bench.peers.programs import CODEX, OURS, PEERS, locate
@@ -18,6 +18,7 @@ from tests.support.product import is_running
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the comparison needs Linux")
 
 BRIEF = Plan(1, 1, rounds=2, sections=1, prompt="go on", key_seconds=0.02, settle_seconds=0.1, idle_seconds=0)
+BRIEF = BRIEF._replace(files=40, history_bytes=8000, thinking_seconds=0)
 
 
 @pytest.fixture(autouse=True)
@@ -95,8 +96,17 @@ def test_everyone_goes_first_in_turn():
 def test_ratios_are_ours_to_codex():
     medians = {OURS: dict.fromkeys(report.ROWS, 2), CODEX: dict.fromkeys(report.ROWS, 8), "pi": {"run": 1}}
     results = race.Results(dict.fromkeys(medians, "1.0"), medians, {})
-    assert Figure("A one-reply run, against Codex", 0.25, "times", 0.9) in report.figures(results)
+    assert Figure("A one-reply run, against Codex", 0.25, "times", 0.8) in report.figures(results)
     assert "| A round with one shell call (ms) | 2.00 | 8.00 | n/a |" in report.table(results)
+
+
+@pytest.mark.parametrize(
+    ("values", "shown", "missed"), [([1], 1, False), ([9, 1, 2], 2, False), ([9, 1, 7], 7, True)]
+)
+def test_a_miss_counts_only_if_it_is_the_median_of_three(values, shown, missed):
+    runs = iter(values)
+    found = steady(lambda: [Figure("A time", next(runs), "ms", 5)])
+    assert (found[0].value, show(found)) == (shown, missed)
 
 
 def test_an_unknown_benchmark_lists_the_known(capsys):

@@ -24,14 +24,18 @@ class Entrant:
     def __init__(self, program: Program, executable: str, product: Product) -> None:
         self.program = program
         self.requests: list[Received] = []
+        self.answered: list[float] = []  # When each reply began.
         self.replied = threading.Event()
         self._executable = executable
         self._workspace = product.workspace
         self._setup = program.set_up(product)
         self._replies: list[Say] = []
+        self._thinking_seconds = 0.0
         scratch = product.user.with_name("scratch")
         scratch.mkdir()
         self._variables = {name: product.env[name] for name in ("HOME", "PATH", "LANG")}
+        if authority := product.env.get("SSL_CERT_FILE"):
+            self._variables |= dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), authority)
         self._variables |= {"TERM": "xterm-256color", "TMPDIR": str(scratch), **self._setup.variables}
         for name, text in self._setup.files.items():
             (product.user / name).parent.mkdir(parents=True, exist_ok=True)
@@ -39,9 +43,13 @@ class Entrant:
         subprocess.run(["git", "init", "--quiet"], cwd=self._workspace, env=self._variables, check=True)
         product.server.otherwise = self._answer
 
-    def expect(self, *replies: Say) -> None:
+    def moved_to(self, product: Product) -> Entrant:
+        return Entrant(self.program, self._executable, product)
+
+    def expect(self, *replies: Say, thinking_seconds: float = 0) -> None:
         """`requests` will hold those that got these replies, and `replied` is set once all are sent."""
-        self._replies = list(replies)
+        self._replies, self._thinking_seconds = list(replies), thinking_seconds
+        self.answered.clear()
         self.requests.clear()
         self.replied.clear()
 
@@ -90,6 +98,8 @@ class Entrant:
             chunks = wire.STREAMS[request.protocol](Say("Aside"))
         else:
             self.requests.append(request)
+            time.sleep(self._thinking_seconds)
+            self.answered.append(time.perf_counter())
             chunks = self._paced(request.protocol, self._replies.pop(0))
         return Raw(chunks, headers={"Content-Type": "text/event-stream"})
 

@@ -39,6 +39,7 @@ def _base_url(product: Product, protocol: str = "openai") -> str:
 
 
 def _crystal(product: Product) -> Setup:
+    product.reach_here("my-openai", "openai", models={"m": {"contextWindow": 1_000_000}})
     return Setup(["run", "--approval", "full"], variables=product.env)
 
 
@@ -61,7 +62,7 @@ def _codex(product: Product) -> Setup:
 
 def _pi(product: Product) -> Setup:
     server = {"api": "openai-completions", "apiKey": KEY, "baseUrl": _base_url(product)}
-    catalogue = {"providers": {"scripted": server | {"models": [{"id": "m"}]}}}
+    catalogue = {"providers": {"scripted": server | {"models": [{"id": "m", "contextWindow": 1_000_000}]}}}
     return Setup(
         ["--print"],
         always=["--provider", "scripted", "--model", "m"],

@@ -14,7 +14,7 @@ from statistics import median
 from typing import NamedTuple
 
 from bench.figures import staged
-from bench.peers import isolation, processes, trials
+from bench.peers import at_work, isolation, processes, trials
 from bench.peers.console import Failed
 from bench.peers.entrant import Entrant
 from bench.peers.programs import OURS, PROGRAMS
@@ -89,6 +89,9 @@ def turns(names: list[str], plan: Plan) -> Iterator[tuple[str, Trial]]:
         (trials.one_reply, plan.short_turns),
         (trials.tool_rounds, plan.long_turns),
         (trials.conversation, plan.long_turns),
+        (at_work.large_repository, plan.long_turns),
+        (at_work.long_history, plan.long_turns),
+        (at_work.distant_provider, plan.long_turns),
     ):
         for turn in range(count):
             first = turn % len(names)

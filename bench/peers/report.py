@@ -19,9 +19,13 @@ class Row(NamedTuple):
 
 ROWS = {
     # Letters come 20 ms apart here. Typed faster, Codex holds them back, which would flatter us.
-    "typable": Row("Launch until a typed letter shows", "ms", 1, against_codex=True),
-    "run": Row("A one-reply run", "ms", 0.9, against_codex=True),
+    "typable": Row("Launch until a typed letter shows", "ms", 0.65, against_codex=True),
+    "run": Row("A one-reply run", "ms", 0.8, against_codex=True),
     "round": Row("A round with one shell call", "ms", 0.25, against_codex=True),
+    "writing": Row("A writing round among 20,000 files", "ms", 0.5, against_codex=True),
+    "first_writing": Row("The first such round", "ms", 5, against_codex=True),
+    "long_history": Row("A round after 800 kB of history", "ms", 0.25, against_codex=True),
+    "distant": Row("From Enter to a provider 50 ms away", "ms", 0.25, against_codex=True),
     "echo": Row("From a key to its echo", "ms", 1, against_codex=True),
     "cpu": Row("CPU time for the streamed reply", "s", 0.25, against_codex=True),
     "memory": Row("Memory after it", "MiB", 0.15, against_codex=True),

@@ -48,6 +48,9 @@ class Plan(NamedTuple):
     key_seconds: float = 0.1
     settle_seconds: float = 2
     idle_seconds: float = 3
+    files: int = 20_000
+    history_bytes: int = 800_000
+    thinking_seconds: float = 0.5  # Before each reply at work. A program may use the time.
 
 
 def version(entrant: Entrant) -> str:
@@ -57,7 +60,7 @@ def version(entrant: Entrant) -> str:
 
 def launch(entrant: Entrant, plan: Plan) -> Readings:
     with entrant.console() as console:
-        shown, _ = _type_until_seen(console)
+        shown, _ = type_until_seen(console)
         return {"typable": 1000 * (shown - console.launched)}
 
 
@@ -85,14 +88,14 @@ def tool_rounds(entrant: Entrant, plan: Plan) -> Readings:
 
 def conversation(entrant: Entrant, plan: Plan) -> Readings:
     with entrant.console() as console:
-        _, letters = _type_until_seen(console)
+        _, letters = type_until_seen(console)
         console.watch(plan.settle_seconds)
         console.send(b"\x7f" * letters)
         console.watch(plan.settle_seconds)
         return _keys(console, plan) | _stream(entrant, console, plan) | _idle(console, plan)
 
 
-def _type_until_seen(console: Console) -> tuple[float, int]:
+def type_until_seen(console: Console) -> tuple[float, int]:
     """When letters first showed, and how many were typed. Some programs drop what came too early."""
     typed, next_letter = 1, 0.0
     console.send(_PROBE)

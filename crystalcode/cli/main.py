@@ -8,11 +8,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
 
 from crystalcode.base.errors import Untrusted, WantsDemo, explained
 
+TYPE_CHECKING = False  # The first frame does not wait for `typing`.
 if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
     from crystalcode.cli.early_picker import EarlyPicker
     from crystalcode.engine.agent.launch import Launch
     from crystalcode.terminal.attach.link import Link

@@ -6,11 +6,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 from display.composer.draft import Draft, is_fold
 from display.input.bursts import Burst, GuessedPaste
 from display.input.events import Event, Key, Paste
+from display.light_typing import TYPE_CHECKING
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.screen import layout

@@ -1,6 +1,8 @@
 """What a terminal can tell us."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from display.light_typing import NamedTuple
 
 
 class Key(NamedTuple):

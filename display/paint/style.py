@@ -1,7 +1,10 @@
 """Looks such as "bold #5fafff on black", as the nearest that a terminal can show."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from display.light_typing import NamedTuple
 
 TRUE_COLOUR = 1 << 24
 ATTRIBUTES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7", "strike": "9"}

@@ -1,9 +1,12 @@
 """Measuring and breaking text by terminal cells, and making it safe to show."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+
+from display.light_typing import NamedTuple
 
 # Characters that are one grapheme each, and one cell unless the medium is wide. They spare us wcwidth.
 _SIMPLE = re.compile(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
 
+from display.light_typing import Protocol
 from display.paint import rows, text
 from display.paint.rows import Row, Run
 

@@ -1,10 +1,12 @@
 """What a terminal can do, judged from the environment so that nothing waits for an answer."""
 
+from __future__ import annotations
+
 import codecs
 import sys
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from display.light_typing import NamedTuple
 from display.paint.style import ATTRIBUTES, TRUE_COLOUR
 
 _SWITCH = {"on": True, "off": False}

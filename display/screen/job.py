@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import signal
-from typing import Any
 
+from display.light_typing import Any
 from display.screen.tty import Tty
 
 _ENDINGS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU)

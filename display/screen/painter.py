@@ -4,17 +4,23 @@ It remembers what the terminal shows, where its cursor is and which pen it holds
 with autowrap off and no output processing, and never writes a control that came from a row.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
 
+from display.light_typing import TYPE_CHECKING, NamedTuple
 from display.paint import rows, text
 from display.paint.glyphs import Charset
 from display.paint.rows import Row
 from display.paint.style import PLAIN, Palette, Pen, transition
-from display.screen import scrolling
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from display.screen.scrolling import Scroll
+
+    T = TypeVar("T")
 Cell = tuple[Pen, str]  # The text is empty in the later cells of a wide grapheme.
 _BLANK: Cell = (PLAIN, " ")
 _WORTH_SKIPPING = 5  # Fewer equal cells are cheaper to write again than to jump.
@@ -80,7 +86,7 @@ class Painter:
             out.append(_CLEAR)
             self._pen, self._y, self._x, self._must_clear = PLAIN, 0, 0, False
         changed = self._changed(wanted)
-        if len(changed) >= _MIN_SCROLLED_ROWS and budget != 0:
+        if len(changed) >= _MIN_SCROLLED_ROWS and budget != 0 and any(self._texts):
             self._scroll(wanted)
             changed = self._changed(wanted)
         if budget is not None and sum(len(rows.plain(wanted[y])) for y in changed) > budget:
@@ -112,6 +118,8 @@ class Painter:
         return f"{_HOLD_UPDATES}{body}{_SHOW_UPDATES}" if large and self.synchronized else body
 
     def _scroll(self, wanted: list[Row]) -> None:
+        from display.screen import scrolling  # The first frame has nothing to scroll.
+
         scroll = scrolling.best(self._texts, [rows.plain(row) for row in wanted])
         if scroll is None:
             return
@@ -218,7 +226,7 @@ def _steps(count: int, final: str, single: str = "") -> str:
     return f"\x1b[{count if count > 1 else ''}{final}"
 
 
-def _shift(lines: list[T], scroll: scrolling.Scroll, blank: T) -> None:
+def _shift(lines: list[T], scroll: Scroll, blank: T) -> None:
     region, fill = lines[scroll.top : scroll.bottom + 1], [blank] * abs(scroll.lines)
     moved = region[scroll.lines :] + fill if scroll.lines > 0 else fill + region[: scroll.lines]
     lines[scroll.top : scroll.bottom + 1] = moved

@@ -1,7 +1,10 @@
 """Finds the one scroll that saves the most bytes. A wrong guess wastes some, and spoils nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from display.light_typing import NamedTuple
 
 _MOVE_BYTES = 6
 _SCROLL_BYTES = 20

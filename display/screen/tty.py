@@ -7,7 +7,8 @@ import select
 import termios
 import time
 from contextlib import suppress
-from typing import Any
+
+from display.light_typing import Any
 
 MAX_COLUMNS = 2000
 MAX_LINES = 1000

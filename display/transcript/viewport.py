@@ -1,18 +1,22 @@
 """A window onto a log. It is anchored at a widget's row, so the total height is never needed."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import islice, takewhile
-from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
+from display.light_typing import TYPE_CHECKING, NamedTuple
 from display.paint import rows
 from display.paint.rows import Row
 from display.transcript.log import Log, Place
 
 if TYPE_CHECKING:
+    from typing import TypeGuard
+
     from display.transcript.fold import Fold
 
 
-def _is_fold(widget: object) -> "TypeGuard[Fold]":
+def _is_fold(widget: object) -> TypeGuard[Fold]:
     """By its shape, so that the first frame need not wait for that module."""
     return hasattr(widget, "toggle")
 
@@ -78,7 +82,7 @@ class Viewport:
         shown = [rows.marked(row, self.highlight, "match") for row in shown] if self.highlight else shown
         return shown + [()] * (height - len(shown))
 
-    def _fold_at(self, place: Place | None) -> "Fold | None":
+    def _fold_at(self, place: Place | None) -> Fold | None:
         found, widget = next(self.log.forward(place), (None, None)) if place else (None, None)
         return widget if found == place and _is_fold(widget) else None
 
@@ -171,11 +175,11 @@ class Viewport:
     def end_search(self) -> None:
         self.highlight, self._opened = "", []
 
-    def _flip(self, place: Place, fold: "Fold") -> None:
+    def _flip(self, place: Place, fold: Fold) -> None:
         fold.toggle()
         self.log.entries[place[0]].changed()
 
-    def _next_match(self, wanted: str, start: Anchor, older: bool) -> "Anchor | tuple[Place, Fold] | None":
+    def _next_match(self, wanted: str, start: Anchor, older: bool) -> Anchor | tuple[Place, Fold] | None:
         entry, index = start.place
         for place, widget in (
             self.log.backward((entry, index + 1)) if older else self.log.forward(start.place)

@@ -170,6 +170,7 @@ class TurnLoop:
             if not self.agent.parent:
                 with suppress(Cancelled):  # The message is then kept or taken back, like any unanswered one.
                     self.agent.services.extensions.settle(self.cancel)
+            self.model.warm_up()  # Meanwhile Git looks, for the overview.
             self.agent.take_overview()
             # No compaction could make room for it, and once recorded it would block every later turn.
             self._require_fit(self.thread.prefix_tokens() + model_context.tokens(self.message))
@@ -234,7 +235,6 @@ class TurnLoop:
         self.thread.state.model_calls += 1
         self.agent.emit(RoundStarted(self.thread.context_tokens()))
         if self.model_calls == 1:
-            self.model.warm_up()
             self.agent.look_ahead(_LOOK_AFTER_SECONDS)
         asked = Round(self.agent, self.message, self.cancel)
         reply = asked.ask()

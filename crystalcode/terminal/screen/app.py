@@ -6,16 +6,15 @@ Nothing here imports the engine. The composer is on screen first, and the rest l
 from __future__ import annotations
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import TYPE_CHECKING, Any
 
 from crystalcode.terminal.screen import frame
 from crystalcode.terminal.screen.state import ScreenState
 from display.input.decoder import MAX_PASTE_BYTES
 from display.input.events import Click, Event, Key, Paste, Signal, Wheel
+from display.light_typing import TYPE_CHECKING, Any
 from display.paint import text
 from display.screen.screen import FRAME_SECONDS
 
@@ -68,6 +67,8 @@ class App:
                 with self.screen:
                     self._step()
                     if not check_first:
+                        import threading
+
                         self._split()  # Only now, because a new process is slow for its first moments.
                         threading.Thread(target=self._load, daemon=True).start()
                     while not state.leaving:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from display.composer.field import Field
 from display.composer.history import History
+from display.light_typing import TYPE_CHECKING
 from display.paint.rows import Row
 
 if TYPE_CHECKING:

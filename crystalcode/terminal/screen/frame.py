@@ -6,8 +6,8 @@ When rows are short they go to the composer first, then the overlay, and last to
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from display.light_typing import TYPE_CHECKING
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.paint.widgets import panel, rule

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from math import inf
-from typing import TYPE_CHECKING
 
 from display.composer.field import Field
 from display.input.events import Event, Key
+from display.light_typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crystalcode.terminal.screen.keymap import Keymap

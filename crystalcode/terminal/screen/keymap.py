@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
-from crystalcode.base.record import Record
 from display.composer.field import Edit
+from display.light_typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from crystalcode.terminal.screen.state import ScreenState
@@ -15,7 +14,7 @@ _DEFAULT_KEYS_IN_HELP = 2  # The rest are other terminals' ways to send the same
 _SELF_EVIDENT = ("left", "right", "delete-back", "delete")  # Help has them only once they are changed.
 
 
-class Binding(Record):
+class Binding(NamedTuple):
     name: str  # Users' files of bindings hold it, so it never changes.
     keys: tuple[str, ...]
     meaning: str

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from crystalcode.base.errors import UserError
 from crystalcode.terminal.screen.keymap import Binding, Keymap, spelled
 from display.composer.field import EDITING, NEW_LINE
+from display.light_typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crystalcode.terminal.screen.state import ScreenState

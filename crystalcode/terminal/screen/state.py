@@ -6,11 +6,11 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
 
 from crystalcode.terminal import detect
 from crystalcode.terminal.screen.composer import Composer
 from crystalcode.terminal.screen.key_router import KeyRouter
+from display.light_typing import TYPE_CHECKING, Any, Protocol
 from display.paint.rows import Row
 from display.paint.widgets import Text
 from display.screen.screen import Screen

@@ -20,10 +20,8 @@ MOST_OWN_MODULES = 43
 STANDARD_MODULES = """
     __future__ abc bisect codecs collections contextlib copyreg encodings enum fcntl functools genericpath io
     keyword linecache math operator os posixpath re reprlib select signal sre_compile sre_constants sre_parse
-    stat termios threading types typing warnings zipimport
+    stat termios types warnings zipimport
 """
-if sys.version_info >= (3, 14):
-    STANDARD_MODULES += "annotationlib ast"  # `NamedTuple` loads them, in 1.6 ms.
 # The real command. After each turn of its loop it says, by way of the clipboard, what it has done so far.
 WATCHED = """
 import json
