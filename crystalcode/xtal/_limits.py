@@ -18,6 +18,7 @@ FWHM = (0.001, 10)  # Degrees.
 GRID_SPACING = (0.001, 10)  # Å
 PROBE_RADIUS = (0, 10)  # Å
 OPTIMIZE_STEPS = (1, 10_000)
+DIRECTION_INDEX = (-1000, 1000)
 PICTURE_SIDE = (32, 4096)  # Pixels.
 
 
@@ -45,6 +46,7 @@ BONDS = Size("listed or drawn bonds", 1_500_000)
 RING_STEPS = Size("ring search steps", 60_000_000, warn=20_000_000)
 GRID_POINTS = Size("grid points", 4_000_000, warn=1_500_000)
 PERIODIC_IMAGES = Size("periodic images", 5_000_000, warn=2_000_000)
+TESSELLATED_SPHERES = Size("spheres to tessellate", 400_000, warn=100_000)
 REFLECTIONS = Size("reflections", 2_000_000, warn=500_000)
 STRUCTURE_FACTOR_TERMS = Size("structure-factor terms", 20_000_000_000, warn=4_000_000_000)
 PHASE_FACTORS = Size("phase factors", 200_000_000)

@@ -102,10 +102,10 @@ def _add_hydrogens(s: Structure, limits: Limits, distance: float | None) -> Edit
     return Edit(made, f"Add {added}" + (f" at {distance:g} Å" if distance else ""))
 
 
-def _optimize(s: Structure, limits: Limits, max_steps: int, algorithm: str) -> Edit:
+def _optimize(s: Structure, limits: Limits, max_steps: int, algorithm: str, hold_nodes: bool) -> Edit:
     from crystalcode.xtal._uff import optimize
 
-    made, facts = optimize(s, max_steps, algorithm, limits)
+    made, facts = optimize(s, max_steps, algorithm, limits, hold_nodes)
     outcome = "converged" if facts["converged"] else "not converged"
     return Edit(made, f"Optimize under UFF with {algorithm}: {outcome} at step {facts['steps']}", facts)
 

@@ -140,10 +140,18 @@ class _Call:
             self._session._documents = documents.updated(saved)
         return {"path": path, "format": format, "bytes": len(data)}
 
-    def render(self, document: Document, format: str, width: int, height: int, path: str | None) -> Json:
+    def render(
+        self,
+        document: Document,
+        format: str,
+        width: int,
+        height: int,
+        path: str | None,
+        direction: tuple[int, int, int] | None,
+    ) -> Json:
         from crystalcode.xtal._picture import draw
 
-        self.picture = draw(document.structure, format, width, height, self.limits)
+        self.picture = draw(document.structure, format, width, height, self.limits, direction)
         if path:
             _overwriting.check_picture(path := _files.expanded(path))
             with self._committing():

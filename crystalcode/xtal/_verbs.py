@@ -185,9 +185,12 @@ _TABLE = (
     ),
     _verb(
         "porosity",
-        "Measure the volume and surface open to a probe, and the largest sphere that fits.",
-        "porosity: porosity{spacing, probe_radius, cell_volume, accessible_volume, accessible_fraction, "
-        "surface_area, largest_included_diameter}",
+        "Measure the pores' diameters and channels, and the volume and surface that a probe can reach.",
+        "porosity: porosity{spacing, probe_radius, cell_volume, density, largest_included_diameter, "
+        "pore_limiting_diameter, channel_dimensionality, n_channels, n_pockets, accessible_volume, "
+        "accessible_fraction, accessible_volume_cm3_per_g, surface_area, surface_area_m2_per_g, "
+        "reachable_volume, reachable_fraction, reachable_volume_cm3_per_g, reachable_surface_area, "
+        "reachable_surface_area_m2_per_g}",
         Parameter("spacing", "number", "The grid's step, in Å.", 0.4, bounds=_limits.GRID_SPACING),
         Parameter("probe_radius", "number", "In Å.", 1.2, bounds=_limits.PROBE_RADIUS),
         example={"spacing": 0.5, "probe_radius": 1.82},
@@ -200,9 +203,11 @@ _TABLE = (
     _verb(
         "optimize",
         "Relax the atoms under UFF, keeping the cell and the symmetry.",
-        "optimization: optimization{energy_ev, converged, steps, max_force_ev_per_angstrom}, summary = S",
+        "optimization: optimization{energy_ev, converged, steps, max_force_ev_per_angstrom, n_held_atoms}, "
+        "summary = S",
         Parameter("max_steps", "integer", "Stop after this many steps.", 200, bounds=_limits.OPTIMIZE_STEPS),
         Parameter("algorithm", "string", "The minimiser.", "fire", choices=("fire", "lbfgs")),
+        Parameter("hold_nodes", "boolean", "Hold the metal nodes that UFF would damage.", True),
         example={"max_steps": 20},
         mutation=True,
     ),
@@ -216,6 +221,12 @@ _TABLE = (
         Parameter("width", "integer", "In pixels.", 800, bounds=_limits.PICTURE_SIDE),
         Parameter("height", "integer", "In pixels.", 600, bounds=_limits.PICTURE_SIDE),
         Parameter("path", "path", "The file to write, in a folder that exists."),
+        Parameter(
+            "direction",
+            "triple",
+            "The lattice direction [u v w] to look along; an oblique view if not given.",
+            bounds=_limits.DIRECTION_INDEX,
+        ),
         example={"format": "png", "path": "quartz.png"},
     ),
     _verb("undo", "Take back the document's last edit.", _HISTORY, mutation=True),

@@ -176,6 +176,7 @@ SLOW_SIZES = [
     ("BONDS", lambda s, n: s.on(lone("C", 0.5), "render", [n, n, n]), 26, 38),
     ("RING_STEPS", lambda s, n: s.on(lone("C", 0.6), "rings", [n, n, n], max_size=24), 2, None),
     ("PERIODIC_IMAGES", lambda s, n: s.on(scattered("C", n, 5.3), "porosity"), 78_200, None),
+    ("TESSELLATED_SPHERES", lambda s, n: s.on(scattered("Cs", n, 5.3), "porosity"), 39_500, None),
     ("DRAWN_ATOMS", lambda s, n: s.on(lone("Cu", 4), "render", [1, 1, n]), 100_000, 200_000),
 ]
 

@@ -18,7 +18,7 @@ from PIL import Image
 from crystalcode.xtal import _limits, _picture
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._picture import _png, _scene, _svg
+from crystalcode.xtal._picture import _png, _scene, _svg, _view
 from tests.xtal.crystals import DIAMOND, MOF_5, QUARTZ, SALT, crystal, lower, molecule
 
 TOWARD = np.array([1, -1.4, 0.9]) / np.linalg.norm([1, -1.4, 0.9])
@@ -241,3 +241,36 @@ def test_the_limit_counts_repeated_atoms_and_warns_once(monkeypatch):
     limits = Limits("generous")
     _picture.draw(SALT, "svg", 100, 100, limits)
     assert len(limits.warnings) == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("direction", [(0, 0, 1), (0, 0, -2), (1, 0, 0), (1, 1, 0), (-1, 2, 1)], ids=str)
+def test_a_direction_points_at_the_viewer(direction):
+    near = 0.5 + 0.1 * np.array(direction)
+    s = crystal("P 1", (9, 10, 11, 75, 100, 115), ("Br", *near), ("N", *(1 - near)))
+    svg = ElementTree.fromstring(_picture.draw(s, "svg", 400, 300, Limits(), direction))
+    assert len({(circle.get("cx"), circle.get("cy")) for circle in svg.findall(".//{*}circle")}) == 1
+    for sign, channel in ((1, 0), (-1, 2)):  # Red bromine hides blue nitrogen, and then is behind it.
+        png = _picture.draw(s, "png", 400, 300, Limits(), tuple(sign * n for n in direction))
+        assert np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))[150, 200].argmax() == channel
+
+
+@pytest.mark.parametrize(
+    ("direction", "right", "up"), [((0, 0, 1), 0, 1), ((1, 0, 0), 1, 2), ((0, -1, 0), 0, 2)], ids=str
+)
+def test_a_view_along_an_axis_is_upright_and_not_mirrored(direction, right, up):
+    axes = _view.axes(np.eye(3), direction)
+    assert axes[:, :2].T.tolist() == [np.eye(3)[right].tolist(), (-np.eye(3)[up]).tolist()]
+
+
+@pytest.mark.parametrize("direction", [None, (1, -1, 2)])
+def test_the_view_turns_with_the_cell(direction):
+    turned = QUARTZ.lattice[:, [1, 2, 0]]
+    seen = QUARTZ.lattice @ _view.axes(QUARTZ.lattice, direction)
+    assert turned @ _view.axes(turned, direction) == pytest.approx(seen)
+
+
+def test_a_direction_of_zeros_is_refused():
+    with pytest.raises(XtalError, match="0 0 1") as refusal:
+        _picture.draw(SALT, "svg", 100, 100, Limits(), (0, 0, 0))
+    assert refusal.value.code == "invalid_argument"

@@ -40,6 +40,10 @@ def test_mof_5_agrees_with_zeo_plus_plus():
     assert found["accessible_fraction"] == pytest.approx(0.539, rel=0.01)
     assert found["surface_area"] == pytest.approx(3900, rel=0.01)
     assert found["largest_included_diameter"] == pytest.approx(15.07, rel=0.002)
+    assert found["pore_limiting_diameter"] == pytest.approx(7.94, abs=0.05)
+    assert (found["channel_dimensionality"], found["n_channels"], found["n_pockets"]) == (3, 1, 0)
+    assert found["reachable_volume_cm3_per_g"] == pytest.approx(0.907, rel=0.01)
+    assert found["reachable_surface_area_m2_per_g"] == pytest.approx(3814, rel=0.01)
     assert found["accessible_volume"] == pytest.approx(found["accessible_fraction"] * 25.832**3, rel=1e-4)
 
 
@@ -99,7 +103,8 @@ def test_the_choice_of_cell_changes_nothing(matrix):
     assert second["surface_area"] / other.volume == pytest.approx(
         first["surface_area"] / QUARTZ.volume, rel=0.03
     )
-    assert second["largest_included_diameter"] == pytest.approx(first["largest_included_diameter"], abs=0.01)
+    for field in ("largest_included_diameter", "pore_limiting_diameter", "channel_dimensionality"):
+        assert second[field] == pytest.approx(first[field], abs=0.002)
 
 
 def test_a_supercell_on_the_same_grid_has_exactly_the_same_fraction():
@@ -112,7 +117,9 @@ def test_a_supercell_on_the_same_grid_has_exactly_the_same_fraction():
 @pytest.mark.parametrize("partner", ["C", "O"])
 def test_a_shared_site_is_its_largest_sphere_once(partner):
     shared = crystal("P 1", 9, ("C", 0, 0.5, 0.5, 0.5), (partner, 1, 0.5, 0.5, 0.5))
-    assert measure(shared) == measure(crystal("P 1", 9, ("C", 0, 0.5, 0.5)))
+    found = measure(shared)
+    for field, value in measure(crystal("P 1", 9, ("C", 0, 0.5, 0.5))).items():
+        assert found[field] == value or "per_g" in field or field == "density"
 
 
 @pytest.mark.parametrize("element", ["Zr", "Og"])
@@ -126,13 +133,13 @@ def test_no_room_gives_plain_zeros(s, probe):
     found = measure(s, probe=probe)
     assert (found["accessible_volume"], found["surface_area"]) == (0, 0)
     assert "-" not in json.dumps(found, allow_nan=False)
-    assert {type(value) for value in found.values()} == {float}
+    assert {type(value) for value in found.values()} == {float, int}
     assert found == measure(s, probe=probe)
 
 
 @pytest.mark.parametrize("spacing", [0.1, 1e-320])
 def test_a_fine_grid_is_refused_first_with_a_spacing_that_fits(spacing, monkeypatch):
-    monkeypatch.delattr(_porosity, "_Spheres")
+    monkeypatch.delattr(_porosity, "Spheres")
     with pytest.raises(XtalError) as refusal:
         measure(MOF_5, spacing)
     assert refusal.value.code == "limit_exceeded"
@@ -150,3 +157,63 @@ def test_an_empty_cell_is_refused():
     with pytest.raises(XtalError) as refusal:
         measure(crystal("P 1", 5))
     assert refusal.value.code == "invalid_input"
+
+
+@pytest.mark.parametrize("matrix", [np.eye(3), [[1, 0, 0], [4, 1, 0], [-2, 3, 1]]], ids=["square", "skewed"])
+@pytest.mark.parametrize(("sides", "wider", "narrower"), [((5, 6), 2, 3), ((5, 7), 1, 2), ((6, 7), 0, 1)])
+def test_each_window_that_closes_takes_a_dimension(matrix, sides, wider, narrower):
+    s = recast(crystal("P 1", (5, 6, 7, 90, 90, 90), ("C", 0, 0, 0)), matrix)
+    window = math.hypot(*sides) / 2 - 1.7
+    # No point of so coarse a grid lies in a gap of a thousandth of an ångström.
+    for probe, dimensions in ((window + 0.001, wider), (window - 0.001, narrower)):
+        found = measure(s, 1, probe)
+        assert found["channel_dimensionality"] == dimensions
+        assert (found["n_channels"], found["n_pockets"]) == ((1, 0) if dimensions else (0, 1))
+        assert found["reachable_volume"] == (found["accessible_volume"] if dimensions else 0)
+        assert found["reachable_surface_area"] == (found["surface_area"] if dimensions else 0)
+        assert found["pore_limiting_diameter"] == pytest.approx(math.hypot(6, 7) - 3.4, abs=0.001)
+
+
+@pytest.mark.parametrize("probe", [0, 1.2, 6])
+def test_a_window_between_unequal_atoms_agrees_with_brute_force(probe):
+    s = crystal("P 1", (9, 10, 3, 90, 90, 105), ("K", 0, 0, 0), ("H", 0.45, 0.1, 0), ("O", 0.2, 0.55, 0))
+    # The channel along c is narrowest in the plane of the atoms.
+    points = (np.indices((400, 400, 1)).reshape(3, -1).T / 400) @ s.lattice
+    room = np.full(len(points), np.inf)
+    for site, x, y in itertools.product(s.sites, (-1, 0, 1), (-1, 0, 1)):
+        centre = np.add(site.frac, (x, y, 0)) @ s.lattice
+        room = np.minimum(room, np.linalg.norm(points - centre, axis=1) - RADII[site.element])
+    assert 0 <= measure(s, 2, probe)["pore_limiting_diameter"] - 2 * room.max() + 0.001 < 0.03
+
+
+@pytest.mark.parametrize("corner", [0, 8.8], ids=["inside", "across the faces"])
+def test_a_cage_is_accessible_but_not_reachable(corner):
+    atoms = (("C", *place) for place in itertools.product((corner, corner + 4.4), repeat=3))
+    found = measure(molecule(*atoms, box=11), 0.1, 1.6)
+    cavity = measure(crystal("P 1", 4.4, ("C", 0, 0, 0)), 0.1, 1.6)  # The same hole, with no outside.
+    assert (found["n_channels"], found["n_pockets"]) == (1, 1)
+    assert cavity["accessible_volume"] > 1
+    closed = found["accessible_volume"] - found["reachable_volume"]
+    assert closed == pytest.approx(cavity["accessible_volume"], abs=0.002)
+    closed = found["surface_area"] - found["reachable_surface_area"]
+    assert closed == pytest.approx(cavity["surface_area"], abs=0.02)
+
+
+def test_channels_that_cross_without_meeting_have_one_dimension():
+    gaps = {(x, 0, 0) for x in range(4)} | {(2, y, 2) for y in range(4)}
+    places = set(itertools.product(range(4), repeat=3)) - gaps
+    found = measure(molecule(*(("C", *np.multiply(place, 2.5)) for place in places), box=10), probe=0.7)
+    assert (found["channel_dimensionality"], found["n_channels"]) == (1, 2)
+
+
+def test_a_solid_that_nothing_passes_has_no_limiting_diameter():
+    assert measure(DIAMOND, probe=0)["pore_limiting_diameter"] == 0
+
+
+def test_what_weighs_nothing_has_no_values_per_gram():
+    assert measure(crystal("P 1", 8, ("C", 0, 0, 0, 0)))["surface_area_m2_per_g"] is None
+
+
+def test_a_cell_too_long_for_the_arithmetic_is_refused():
+    with pytest.raises(XtalError, match="too long"):
+        measure(crystal("P 1", (1, 1, 1e6, 90, 90, 90), ("C", 0, 0, 0)), 1)

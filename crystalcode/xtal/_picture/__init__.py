@@ -8,8 +8,16 @@ from crystalcode.xtal._picture import _png, _scene, _svg, _view
 from crystalcode.xtal._structure import Structure
 
 
-def draw(s: Structure, format: str, width: int, height: int, limits: Limits) -> bytes:
+def draw(
+    s: Structure,
+    format: str,
+    width: int,
+    height: int,
+    limits: Limits,
+    direction: _view.Direction | None = None,
+) -> bytes:
     if not s.sites:
         raise XtalError("invalid_input", "The structure has no atoms, so there is nothing to draw.")
-    scene = _view.project(_scene.build(s, limits), width, height)
+    axes = _view.axes(s.lattice, direction)
+    scene = _view.project(_scene.build(s, limits), axes, width, height)
     return _png.paint(scene, width, height, limits) if format == "png" else _svg.paint(scene, width, height)

@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds
+from crystalcode.xtal._fragments import fragments
 from crystalcode.xtal._limits import DRAWN_ATOMS, Limits
 from crystalcode.xtal._neighbours import Pairs, pairs, ranges
 from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Floats, Integers, Structure
@@ -83,24 +84,11 @@ def _distinct(copies: Integers) -> Integers:
     return copies[np.unique(_keys(copies), return_index=True)[1]]
 
 
-def _fragments(count: int, links: Pairs) -> tuple[Integers, Integers, Flags]:
-    """For each atom: its fragment, the shift that joins it to the rest, and whether the fragment ends."""
-    roots, shifts = np.arange(count), np.zeros((count, 3), np.intp)
-    while len(apart := np.flatnonzero(roots[links.i] < roots[links.j])):
-        hooked, first = np.unique(roots[links.j[apart]], return_index=True)
-        i, j, image, _ = links.only(apart[first])
-        shifts[hooked], roots[hooked] = shifts[i] + image - shifts[j], roots[i]
-        while (roots[roots] != roots).any():
-            shifts, roots = shifts + shifts[roots], roots[roots]
-    endless = links.i[(shifts[links.i] + links.image != shifts[links.j]).any(axis=1)]
-    return roots, shifts, ~np.isin(roots, roots[endless])
-
-
 def _shared_sites(s: Structure, limits: Limits) -> tuple[Flags, dict[int, tuple[Sector, ...]]]:
     """The main atom of each position, and the sectors of those that do not have it to themselves."""
     atoms = s.atoms
     count = len(atoms.numbers)
-    position = _fragments(count, pairs(s, _SAME_SITE, limits).both_ways())[0]
+    position = fragments(count, pairs(s, _SAME_SITE, limits).both_ways())[0]
     order = np.lexsort((-atoms.occupancies, position))
     starts = np.flatnonzero(np.diff(position[order], prepend=-1))
     sizes = np.diff(starts, append=count)
@@ -142,7 +130,7 @@ def _check(count: int, limits: Limits) -> None:
 def _copies(s: Structure, main: Flags, links: Pairs, limits: Limits) -> Integers:
     frac, count = s.atoms.frac, len(main)
     # A molecule's atoms all go where its centre does.
-    molecule, shifts, ends = _fragments(count, links)
+    molecule, shifts, ends = fragments(count, links)
     centres = np.zeros((count, 3))
     np.add.at(centres, molecule, frac + shifts)
     centres = centres[molecule] / np.bincount(molecule)[molecule, None]
@@ -150,7 +138,7 @@ def _copies(s: Structure, main: Flags, links: Pairs, limits: Limits) -> Integers
     free[:, 1:] += shifts[free[:, 0]]
 
     metal = _bonds.is_metal(s.atoms.numbers)
-    linker, shifts, whole = _fragments(count, links.only(~metal[links.i] & ~metal[links.j]))
+    linker, shifts, whole = fragments(count, links.only(~metal[links.i] & ~metal[links.j]))
     net = _in_cell(s, np.flatnonzero(main & ~ends), frac[main & ~ends])
     cut, net = net[whole[net[:, 0]]], net[~whole[net[:, 0]]]
     anchors = _distinct(np.column_stack([linker[cut[:, 0]], cut[:, 1:] - shifts[cut[:, 0]]]))

@@ -4,24 +4,41 @@ from __future__ import annotations
 
 import numpy as np
 
+from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._picture._scene import Scene
 from crystalcode.xtal._structure import Floats
 
+Direction = tuple[int, int, int]  # The lattice direction [u v w].
 _MARGIN_PIXELS = 24
+_OBLIQUE = (1, -1.4, 0.9)  # With a along x, and b in the plane of x and y.
 
 
-def _axes() -> Floats:
-    """Right, down and toward the camera, as columns."""
-    toward = np.array([1, -1.4, 0.9])
-    right = np.cross([0, 0, 1], toward)
-    axes = np.column_stack([right, -np.cross(toward, right), toward])
-    unit: Floats = axes / np.linalg.norm(axes, axis=0)
+def _unit(vector: Floats) -> Floats:
+    unit: Floats = vector / np.linalg.norm(vector)
     return unit
 
 
-def project(scene: Scene, width: int, height: int) -> Scene:
+def axes(lattice: Floats, direction: Direction | None) -> Floats:
+    """Right, down and toward the camera, as columns. They turn with the cell, however that lies.
+
+    `direction` points at the viewer, and c upward. Along c itself, a points to the right.
+    """
+    a, b, c = lattice
+    if direction is None:
+        x, up = _unit(a), _unit(np.cross(a, b))
+        toward = _unit(np.array(_OBLIQUE) @ [x, np.cross(up, x), up])
+    elif any(direction):
+        toward = _unit(np.array(direction) @ lattice)
+        up = c if any(direction[:2]) else np.cross(toward, a)
+    else:
+        raise XtalError("invalid_argument", "direction cannot be 0 0 0. To look along c, give 0 0 1.")
+    right = _unit(np.cross(up, toward))
+    return np.column_stack([right, -np.cross(toward, right), toward])
+
+
+def project(scene: Scene, axes: Floats, width: int, height: int) -> Scene:
     """Fits the balls and the cell into the picture, about the middle of the box that holds them."""
-    centres, edges = scene.centres @ _axes(), scene.edges @ _axes()
+    centres, edges = scene.centres @ axes, scene.edges @ axes
     radii = scene.radii[:, None]
     extremes = np.concatenate([centres - radii, centres + radii, edges.reshape(-1, 3)])
     low, high = extremes.min(axis=0), extremes.max(axis=0)

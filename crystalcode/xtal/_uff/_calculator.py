@@ -12,7 +12,7 @@ from ase.calculators.calculator import Calculator, all_changes
 from crystalcode.xtal import _bonds, _neighbours
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import UFF_ANGLES, UFF_PAIRS, Limits
-from crystalcode.xtal._structure import FULL_OCCUPANCY, Structure
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Structure
 from crystalcode.xtal._uff import _bonded, _terms, _types
 from crystalcode.xtal._uff._net import Net
 from crystalcode.xtal._uff._parameters import USUAL
@@ -46,34 +46,38 @@ def _checked_bonds(s: Structure, limits: Limits) -> _neighbours.Pairs:
     return _bonds.select(s, near)
 
 
+def check(s: Structure, limits: Limits) -> Net:
+    """Refuses what UFF cannot describe or has no time for, and gives the bonds."""
+    bonds, count = _checked_bonds(s, limits), len(s.atoms.frac)
+    net = Net(count, bonds.i, bonds.j, bonds.image)
+    limits.check(UFF_ANGLES, float((net.degree * (net.degree - 1)).sum() / 2), _bonds.TOO_DENSE)
+    # Typing so many atoms would take long, only to end in this refusal.
+    _neighbours.check_density(count, s.volume, LISTED_REACH, limits, UFF_PAIRS)
+    return _types.without_contacts(net, s.atoms.numbers, limits)
+
+
 class UFF(Calculator):  # type: ignore[misc]
     """Bonds and types are those of `s`, and stay as its atoms move. Do not wrap or reorder the atoms."""
 
     implemented_properties = ("energy", "free_energy", "forces", "stress")
 
-    def __init__(self, s: Structure, limits: Limits) -> None:
+    def __init__(self, s: Structure, limits: Limits, held: Flags | bool = False) -> None:
         super().__init__()
-        bonds = _checked_bonds(s, limits)
+        self.net = net = check(s, limits)
         positions = s.atoms.frac @ s.lattice
-        net = Net(len(positions), bonds.i, bonds.j, bonds.image)
-        angles = float((net.degree * (net.degree - 1)).sum() / 2)
-        limits.check(UFF_ANGLES, angles, _bonds.TOO_DENSE)
-        # Typing so many atoms would take long, only to end in this refusal.
-        _neighbours.check_density(len(positions), s.volume, LISTED_REACH, limits, UFF_PAIRS)
-        self.net = net = _types.without_contacts(net, s.atoms.numbers, limits)
         self.typing = _types.assign(s.atoms, net, net.vectors(positions, s.lattice))
         self._van_der_waals = VanDerWaals(net, self.typing, positions, s.lattice, s.periodic, limits)
         self._terms = _terms.build(net, self.typing, s.atoms.numbers)
-        self._warn(s, limits)
+        self._warn(s, limits, held)
 
-    def _warn(self, s: Structure, limits: Limits) -> None:
+    def _warn(self, s: Structure, limits: Limits, held: Flags | bool) -> None:
         net, typing = self.net, self.typing
         doubts = {
             "UFF has no charges or metallic bonds, so only van der Waals forces act on {}.": (
                 typing.metal & (net.degree == 0)
             ),
             "No UFF shape fits the bonds round {}; repulsion between the ligands stands in for the angles.": (
-                typing.shape == _types.SHAPELESS
+                (typing.shape == _types.SHAPELESS) & np.logical_not(held)
             ),
             "Hydrogens seem to be missing from {}, so their types are guesses. Run `hydrogens` first.": (
                 (s.atoms.numbers == 6) & (net.degree <= typing.hybrid) & (typing.hybrid >= 2)
@@ -102,8 +106,8 @@ class UFF(Calculator):  # type: ignore[misc]
         }
 
 
-def attached(s: Structure, limits: Limits) -> ase.Atoms:
-    """The P1 cell of `s`, with its force field."""
-    calculator = UFF(s, limits)
+def attached(s: Structure, limits: Limits, held: Flags | bool = False) -> ase.Atoms:
+    """The P1 cell of `s`, with its force field. The shape round a `held` atom needs no warning."""
+    calculator = UFF(s, limits, held)
     positions = s.atoms.frac @ s.lattice
     return ase.Atoms(s.atoms.numbers, positions, cell=s.lattice, pbc=s.periodic, calculator=calculator)

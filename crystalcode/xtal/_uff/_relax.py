@@ -13,7 +13,7 @@ from crystalcode.xtal import _frozen
 from crystalcode.xtal._bonds import SHORTEST
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import Floats, Structure
+from crystalcode.xtal._structure import Flags, Floats, Structure
 from crystalcode.xtal._uff._bonded import sum_rows
 from crystalcode.xtal._uff._calculator import attached
 
@@ -92,10 +92,11 @@ def _longest(vectors: Floats) -> float:
     return float(np.linalg.norm(vectors, axis=1).max())
 
 
-def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits) -> Relaxed:
+def relax(s: Structure, max_steps: int, algorithm: str, limits: Limits, held: Flags) -> Relaxed:
     """Minimises the energy. A step may go uphill, so a run that does not converge gives its lowest."""
     start, free = _special_positions(s)
-    atoms = attached(start, limits)
+    free[s.atoms.sites[held]] = 0
+    atoms = attached(start, limits, held)
     origin = atoms.get_positions()
     atoms.set_constraint(constraint := _KeepSymmetry(start, _unfrozen(start, free)))
     if algorithm == "fire":
