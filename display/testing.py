@@ -11,9 +11,11 @@ import fcntl
 import os
 import re
 import select
+import shutil
 import signal
 import struct
 import subprocess
+import sysconfig
 import termios
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -50,6 +52,13 @@ def _spelled(key: str) -> str:
     return f"\x1b{_BYTES.get(name, name)}" if alt and (len(name) == 1 or name in _BYTES) else key
 
 
+def _located(program: str, variables: Mapping[str, str]) -> str:
+    """The program as given, or its path in this Python's environment if PATH does not have it."""
+    if os.path.dirname(program) or shutil.which(program, path=variables.get("PATH", os.defpath)):
+        return program
+    return shutil.which(program, path=sysconfig.get_path("scripts")) or program
+
+
 class Cell(NamedTuple):
     """Colours are "default", a name such as "red", or six hexadecimal digits."""
 
@@ -62,6 +71,7 @@ class Cell(NamedTuple):
 class Terminal:
     """The screen changes only while a method waits. A wait that fails raises TimeoutError showing it.
 
+    A program that is not on PATH is looked for in this Python's environment, which need not be activated.
     `env` replaces the environment; TERM and LANG default to xterm-256color and C.UTF-8. `size` is
     columns and rows. With `answers` off the terminal ignores queries. `baud` slows the output down.
     With an `ambiguous_width` of 2, Greek, Cyrillic and box drawing take two cells, as in `xterm -cjk_width`.
@@ -88,9 +98,10 @@ class Terminal:
         self._found_modes = termios.tcgetattr(self._slave)
         self.resize(*size)
         defaults = {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        variables = {**os.environ, **defaults} if env is None else {**defaults, **env}
         self._process = subprocess.Popen(
-            command,
-            env={**os.environ, **defaults} if env is None else {**defaults, **env},
+            [_located(command[0], variables), *command[1:]],
+            env=variables,
             cwd=cwd,
             stdin=self._slave,
             stdout=self._slave,

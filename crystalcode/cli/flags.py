@@ -1,4 +1,4 @@
-"""The commands and flags, as one table. The help text is made from it, and docopt parses by that text."""
+"""The commands and flags, as one table. The parser, the help and the completions are made from it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ class Flag(Record):
     short: str = ""
     repeats: bool = False
     choices: tuple[str, ...] = ()  # What a shell offers for its value.
+    group: str = ""  # Its heading in the help and the manual.
 
 
 class Usage(Record):
@@ -20,115 +21,182 @@ class Usage(Record):
     flags: tuple[Flag, ...] = ()
 
 
-def _model_flags(start: str, its: str, *tunings: str) -> list[Flag]:
-    chosen = (
-        Flag(f"{start}provider", "name", f"{its} provider."),
+def _group(heading: str, *flags: Flag) -> tuple[Flag, ...]:
+    return tuple(flag._replace(group=heading) for flag in flags)
+
+
+def _model_flags(start: str, role: str, *tunings: str) -> list[Flag]:
+    """The flags that choose and tune a model which works beside the session's."""
+    return [
+        Flag(f"{start}provider", "name", f"The {role}'s provider."),
         Flag(f"{start}model-id", "id", "Its model."),
-    )
-    return [*chosen, *(Flag(start + name, "value", f"Its {name}.") for name in tunings)]
+        *(Flag(start + name, "value", f"Its {name}.") for name in tunings),
+    ]
 
 
-def _side_flags(switch: str, start: str, role: str, *tunings: str) -> list[Flag]:
-    return [Flag(switch, "on|off", f"Use a {role}."), *_model_flags(start, "Its", *tunings)]
-
-
-_HOME = Flag("--home", "dir", "The data directory, in place of ~/.crystal.")
+_HOME = Flag("--home", "dir", "Keep data there, not in ~/.crystal.")
 _WORKSPACE = Flag("--workspace", "dir", "Work there, not in the current directory.", "-w")
-_PROVIDER = Flag("--provider", "name", "A provider of the catalog.", "-p")
+_PROVIDER = Flag("--provider", "name", "The provider, such as anthropic or ollama.", "-p")
 _SERVER = (
-    Flag("--base-url", "url", "Use this server, with no provider file."),
-    Flag("--protocol", "name", "What that server speaks; openai if not given."),
+    Flag("--base-url", "url", "Use the model server at this address."),
+    Flag("--protocol", "name", "That server's API; openai if not given."),
 )
-_CHOICE = (_PROVIDER, Flag("--model", "id", "The model.", "-m"), *_SERVER)
+_CHOICE = (_PROVIDER, Flag("--model", "id", "The model; crystal models lists them.", "-m"), *_SERVER)
+_TUNINGS = ("thinking", "tier", "speed")
 _SESSION = (
-    *_CHOICE,
-    _WORKSPACE,
-    Flag("--worktree", "name", "Work in a Git work tree on that branch, made if need be."),
-    _HOME,
-    Flag("--approval", "mode", "What runs unasked: default, edit, review, audit or full."),
-    Flag(
-        "--sandbox",
-        "level",
-        "Confine shell commands: off, workspace or read-only.",
-        choices=("off", "workspace", "read-only"),
+    *_group(
+        "Model",
+        *_CHOICE,
+        Flag("--thinking", "effort", "default, off, or an effort such as high."),
+        Flag("--context", "size", "One of the model's context sizes, such as 272k."),
+        Flag("--tier", "name", "One of the model's service tiers."),
+        Flag("--speed", "name", "One of the model's speeds."),
+        Flag("--fast", "name", "Another name for --speed."),
     ),
-    Flag("--sandbox-network", "on|off", "Leave the network open in the sandbox; files stay confined."),
-    Flag("--plan", "", "Start in Plan mode, which only reads."),
-    Flag("--work", "", "Start in Work mode."),
-    Flag("--mode", "name", "Start in that mode."),
-    Flag("--thinking", "gear", "default, off, or an effort such as high."),
-    Flag("--context", "size", "One of the model's context budgets, such as 272k."),
-    Flag("--tier", "token", "One of the model's service tiers."),
-    Flag("--speed", "token", "One of the model's speeds."),
-    Flag("--fast", "token", "Another name for the speed."),
-    Flag("--rules", "switches", "Read AGENTS.md files: on, off, or global=off,project=on."),
-    Flag("--model-calls", "count", "Requests allowed in a turn, or unlimited."),
-    Flag("--tool-calls", "count", "Tool calls allowed in a turn, or unlimited."),
-    Flag("--duration", "seconds", "Time allowed for a turn, or unlimited."),
-    Flag("--max-cost", "dollars", "Send no more requests once this much is spent."),
-    Flag("--bash-timeout", "seconds", "Time allowed for a command, or unlimited."),
-    Flag("--allow", "rule", "Run such calls unasked: 'Bash(npm test *)'. Repeatable.", repeats=True),
-    Flag("--deny", "rule", "Refuse such calls: 'Read(./.env)'. Repeatable.", repeats=True),
-    Flag(
-        "--claude-config",
-        "on|off",
-        "Use Claude Code's hooks, allow rules and .mcp.json unasked, or not at all.",
+    *_group(
+        "Folders",
+        _WORKSPACE,
+        Flag("--worktree", "name", "Work in a separate checkout of that branch."),
+        Flag("--allow-read", "dir", "Read there without asking. Repeatable.", repeats=True),
+        Flag("--allow-write", "dir", "Treat it as part of the workspace. Repeatable.", repeats=True),
+        _HOME,
     ),
-    Flag("--allow-read", "dir", "Let it read there unasked. Repeatable.", repeats=True),
-    Flag("--allow-write", "dir", "Count that directory as workspace. Repeatable.", repeats=True),
-    Flag("--disable-tool", "name", "Hide a tool: bash, or in one mode plan:tree. Repeatable.", repeats=True),
-    Flag("--skills", "on|off", "Offer skills."),
-    Flag("--external-tools", "on|off", "Load tool sets."),
-    Flag("--plugins", "on|off", "Load plugins."),
-    Flag("--mcp", "on|off", "Connect to MCP servers."),
-    Flag("--agents", "on|off", "Offer child agents."),
-    Flag("--agents-concurrency", "count", "How many run side by side, 1 to 8."),
-    Flag("--agents-model-calls", "count", "Requests allowed to each child, or unlimited."),
-    Flag("--agents-tool-calls", "count", "Tool calls allowed to each child, or unlimited."),
-    Flag("--agents-duration", "seconds", "Time allowed to each child, or unlimited."),
-    Flag("--image", "file", "Send this image with the first message. Repeatable.", repeats=True),
-    Flag("--append-prompt", "text", "Add this to the system prompt. Repeatable.", repeats=True),
-    Flag("--prompt-set", "name", "Use this prompt set; default for the built-in text."),
-    Flag("--prompt-attachments", "on|off", "Append the enabled prompt attachments."),
-    Flag("--prompt-attachment", "name", "Append this one too. Repeatable.", repeats=True),
-    *_side_flags("--approval-model", "--approval-", "separate reviewer", "thinking", "tier", "speed"),
-    *_side_flags(
-        "--extended-approval", "--extended-approval-", "second reviewer", "thinking", "tier", "speed"
+    *_group(
+        "What the agent may do",
+        Flag("--approval", "mode", "What runs without asking: default, edit, review, audit or full."),
+        Flag(
+            "--sandbox",
+            "level",
+            "Confine commands: off, workspace or read-only.",
+            choices=("off", "workspace", "read-only"),
+        ),
+        Flag("--sandbox-network", "on|off", "Leave the network open in the sandbox."),
+        Flag("--plan", "", "Start in Plan mode, which only reads."),
+        Flag("--work", "", "Start in Work mode, which can make changes."),
+        Flag("--mode", "name", "Start in that mode, such as one of your own."),
+        Flag(
+            "--allow", "rule", "Run such calls without asking: 'Bash(npm test *)'. Repeatable.", repeats=True
+        ),
+        Flag("--deny", "rule", "Refuse such calls: 'Read(./.env)'. Repeatable.", repeats=True),
+        Flag(
+            "--disable-tool", "name", "Hide a tool: bash, or in one mode plan:tree. Repeatable.", repeats=True
+        ),
     ),
-    Flag(
-        "--extended-approval-trigger",
-        "risk",
-        "The risk from which it is asked: low, medium or high.",
-        choices=("low", "medium", "high"),
+    *_group(
+        "Limits",
+        Flag("--max-cost", "dollars", "Stop once this much is spent."),
+        Flag("--model-calls", "count", "Requests allowed in a turn, or unlimited."),
+        Flag("--tool-calls", "count", "Tool calls allowed in a turn, or unlimited."),
+        Flag("--duration", "seconds", "Time allowed for a turn, or unlimited."),
+        Flag("--bash-timeout", "seconds", "Time allowed for a command, or unlimited."),
     ),
-    Flag("--extended-approval-primary", "on|off", "Show it the first review."),
-    *_side_flags("--compaction-model", "--compaction-", "separate summarizer", "thinking"),
-    *_model_flags("--pursue-", "A pursuit's checker: its", "thinking", "tier", "speed", "context"),
-    *_model_flags(
-        "--pursue-compaction-", "That checker's summarizer: its", "thinking", "tier", "speed", "context"
+    *_group(
+        "Prompt",
+        Flag("--image", "file", "Send it with the first message. Repeatable.", repeats=True),
+        Flag("--append-prompt", "text", "Add this to the system prompt. Repeatable.", repeats=True),
+        Flag("--rules", "switches", "Read AGENTS.md files: on, off, or global=off,project=on."),
+        Flag("--prompt-set", "name", "Use this set of prompts; default for the built-in text."),
+        Flag("--prompt-attachments", "on|off", "Append the enabled prompt attachments."),
+        Flag("--prompt-attachment", "name", "Append this one too. Repeatable.", repeats=True),
     ),
-    Flag("--pursue-limit", "name=value", "A limit of a pursuit, such as stalls=3. Repeatable.", repeats=True),
+    *_group(
+        "Extensions",
+        Flag("--skills", "on|off", "Offer skills."),
+        Flag("--mcp", "on|off", "Connect to MCP servers."),
+        Flag("--external-tools", "on|off", "Load tool sets."),
+        Flag("--plugins", "on|off", "Load plugins."),
+        Flag(
+            "--claude-config",
+            "on|off",
+            "Use Claude Code's hooks, allow rules and .mcp.json without asking, or not at all.",
+        ),
+    ),
+    *_group(
+        "Child agents",
+        Flag("--agents", "on|off", "Let the model hand tasks to child agents."),
+        Flag("--agents-concurrency", "count", "How many run side by side, 1 to 8."),
+        Flag("--agents-model-calls", "count", "Requests allowed to each child, or unlimited."),
+        Flag("--agents-tool-calls", "count", "Tool calls allowed to each child, or unlimited."),
+        Flag("--agents-duration", "seconds", "Time allowed to each child, or unlimited."),
+    ),
+    *_group(
+        "The model that reviews calls, under --approval review or audit",
+        Flag("--approval-model", "on|off", "Use a separate model as the reviewer."),
+        *_model_flags("--approval-", "reviewer", *_TUNINGS),
+        Flag("--extended-approval", "on|off", "Use a second reviewer."),
+        *_model_flags("--extended-approval-", "second reviewer", *_TUNINGS),
+        Flag(
+            "--extended-approval-trigger",
+            "risk",
+            "Ask it from this risk up: low, medium or high.",
+            choices=("low", "medium", "high"),
+        ),
+        Flag("--extended-approval-primary", "on|off", "Show it the first review."),
+    ),
+    *_group(
+        "The model that summarizes a long conversation",
+        Flag("--compaction-model", "on|off", "Use a separate model as the summarizer."),
+        *_model_flags("--compaction-", "summarizer", "thinking"),
+    ),
+    *_group(
+        "The model that checks whether the work is done",
+        *_model_flags("--pursue-", "checker", *_TUNINGS, "context"),
+        *_model_flags("--pursue-compaction-", "checker's summarizer", *_TUNINGS, "context"),
+        Flag("--pursue-limit", "name=value", "A limit, such as stalls=3. Repeatable.", repeats=True),
+    ),
 )
-_CONTINUE = Flag("--continue", "", "Continue this workspace's latest session.", "-c")
-_RECORD = Flag("--record", "file", "Save the model's turns as a script, to replay with no key.")
+_CONTINUE = Flag("--continue", "", "Continue this folder's latest session.", "-c")
+_RECORD = Flag("--record", "file", "Save the model's replies as a script to replay.")
 _TRUST = Flag(
     "--workspace-trust",
     "check",
-    "on, restricted or off; on if not given.",
+    "In a folder that you have not trusted: on (the default) needs your trust first, restricted ignores "
+    "the folder's configuration, and off uses it.",
     choices=("on", "restricted", "off"),
 )
 _INTERACTIVE = (
-    *_SESSION,
-    _RECORD,
-    Flag("--resume", "which", "A session id, a directory or all; alone, pick from this workspace.", "-r"),
-    _CONTINUE,
-    Flag(
-        "--theme",
-        "name",
-        "default, dark, light, or a theme file's name.",
-        choices=("default", "dark", "light"),
+    *_group(
+        "Session and screen",
+        _CONTINUE,
+        Flag(
+            "--resume",
+            "which",
+            "Open a saved session. Alone, it shows a list; or give an id, a folder or all.",
+            "-r",
+        ),
+        Flag("--plain", "", "Plain lines, for screen readers and dumb terminals."),
+        Flag(
+            "--theme",
+            "name",
+            "default, dark, light, or a theme file's name.",
+            choices=("default", "dark", "light"),
+        ),
+        _RECORD,
     ),
-    Flag("--plain", "", "Go line by line, for dumb terminals and screen readers."),
+    *_SESSION,
+)
+_UNATTENDED = (
+    *_group(
+        "Unattended runs",
+        Flag(
+            "--format",
+            "format",
+            "default for a readable trace, json for JSON lines, or answer for the final reply alone.",
+            choices=("default", "json", "answer"),
+        ),
+        Flag("--output-schema", "file", "Answer in JSON that fits this JSON Schema."),
+        Flag("--until", "command", "Keep working until this command passes."),
+        Flag("--pursue", "", "Keep working until a model finds the task done."),
+        _TRUST,
+        _CONTINUE,
+        Flag("--resume", "id", "Continue that saved session.", "-r"),
+        Flag("--show-thinking", "", "Include the model's reasoning."),
+        Flag("--trajectory", "file", "Write the run as an ATIF trajectory."),
+        _RECORD,
+        Flag("--keep-running", "", "Let background commands outlive the run."),
+        Flag("--space", "", "Work in your own space in the data directory."),
+    ),
+    *_SESSION,
 )
 MESSAGE = "[--] [<message>]"
 MANAGING = "(list | show <name> | enable <name> | disable <name>)"
@@ -165,47 +233,28 @@ _SCOPE = Flag(
     choices=("user", "project", ".mcp.json"),
 )
 COMMANDS = {
-    "": Usage(MESSAGE, "Talk with the agent.", _INTERACTIVE),
+    "": Usage(MESSAGE, "Talk with a coding agent that works on the files in this folder.", _INTERACTIVE),
     "space": Usage(
         MESSAGE,
-        "The same, in a workspace of your own in the data directory.",
-        tuple(f for f in _INTERACTIVE if f is not _WORKSPACE),
+        "Talk in a workspace that belongs to no project.",
+        tuple(f for f in _INTERACTIVE if f.name != _WORKSPACE.name),
     ),
     "run": Usage(
         "[--] [<task>] [-]",
         "Do one task unattended. Piped input goes with it, or is the task if none is given.",
-        (
-            *_SESSION,
-            Flag("--resume", "id", "Continue a saved session.", "-r"),
-            _CONTINUE,
-            Flag(
-                "--format",
-                "format",
-                "default for a readable trace, json for JSON lines, or answer for the final reply alone.",
-                choices=("default", "json", "answer"),
-            ),
-            Flag("--output-schema", "file", "Print the answer as JSON that fits this JSON Schema."),
-            Flag("--trajectory", "file", "Write the run as an ATIF trajectory."),
-            _RECORD,
-            Flag("--until", "command", "Send the model back to work until this command passes."),
-            Flag("--pursue", "", "Send it back until a checking model finds the task done."),
-            Flag("--keep-running", "", "Let background commands outlive the run."),
-            Flag("--space", "", "Work in your own space in the data directory."),
-            Flag("--show-thinking", "", "Include the model's reasoning."),
-            _TRUST,
-        ),
+        _UNATTENDED,
     ),
     "bridge": Usage(
         "",
         "Serve an editor, in the Agent Client Protocol on standard input and output.",
         (
-            *_SESSION,
             _RECORD,
             _TRUST,
             Flag("--config-options", "ids", "The options that the editor shows, such as mode,model."),
             Flag("--all-config-options", "", "Show every option."),
             Flag("--default-config-options", "", "Show the usual ones, whatever config.json says."),
             Flag("--debug", "file", "Log each message to this file; alone, to standard error."),
+            *_SESSION,
         ),
     ),
     "attach": Usage(
@@ -255,19 +304,11 @@ def spelling(flag: Flag) -> str:
     return f"{names}=<{flag.value}>" if flag.value else names
 
 
-def grammar(command: str, only: list[str] | None = None) -> str:
-    """The usage text. docopt's time grows with the square of the flags, so it sees `only` those given."""
+def grammar(command: str, given: list[str]) -> str:
+    """The text for docopt. Its time grows with the square of the flags, so it sees only those `given`."""
     usage = COMMANDS[command]
-    flags = [*(flag for flag in usage.flags if only is None or flag.name in only), HELP]
-    width = max(len(spelling(flag)) for flag in flags)
-    options = "".join(f"  {spelling(flag):{width}}  {flag.meaning}\n" for flag in flags)
-    repeating = [f"[{spelling(flag)}]..." for flag in flags if flag.repeats and only is not None]
+    flags = [*(flag for flag in usage.flags if flag.name in given), HELP]
+    options = "".join(f"  {spelling(flag)}\n" for flag in flags)
+    repeating = [f"[{spelling(flag)}]..." for flag in flags if flag.repeats]
     line = " ".join(filter(None, ("crystal", command, "[options]", *repeating, usage.operands)))
-    return f"{usage.summary}\n\nUsage:\n  {line}\n\nOptions:\n{options}"
-
-
-def help_text(command: str) -> str:
-    if command:
-        return grammar(command)
-    others = "".join(f"  crystal {name:18} {usage.summary}\n" for name, usage in COMMANDS.items() if name)
-    return f"Crystal Code, a coding agent. {grammar('')}\nOther commands, each with its own --help:\n{others}"
+    return f"Usage:\n  {line}\n\nOptions:\n{options}"

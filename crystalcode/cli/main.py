@@ -256,7 +256,9 @@ def _dispatch(argv: list[str]) -> int:
 
     command, given = parse.parse(argv)
     if flags.HELP.name in given:
-        print(flags.help_text(command), end="")
+        from crystalcode.cli.help import help_text
+
+        print(help_text(command), end="")
         return 0
     if flags.COMMANDS[command].operands == flags.MANAGING:
         return _manage(command, given)

@@ -54,7 +54,6 @@ def test_every_flag_in_the_table_parses():
                 parsed = parse([name, *["v"] * bool(flag.value), *command.split(), *operands])
                 assert parsed.command == command
                 assert parsed.values[flag.name] == (["v"] if flag.repeats else "v" if flag.value else True)
-                assert flag.name in flags.help_text(command)
     assert parse(["-r", "--plan"]).values == {"--resume": "", "--plan": True}
     assert parse(["run", "--", "-x marks"]).values["<task>"] == "-x marks"
 

@@ -36,7 +36,7 @@ MAX_WORD_SECONDS = 60
 
 
 class Turn(Record):
-    """What one request gets. The fields are described in docs/recording.md."""
+    """What one request gets. The fields are described in docs/formats.md."""
 
     place: int  # In the file.
     reply: Reply

@@ -1,4 +1,4 @@
-"""The client that the official MCP conformance suite runs. docs/mcp-sign-in.md has the command.
+"""The client that the official MCP conformance suite runs. docs/testing.md has the command.
 
 It writes the server's entry, and from there on the product does the work. Only the person is played here:
 they sign in whenever they are told to, open the address with one GET, and take a form's default answers.
