@@ -16,18 +16,31 @@ from statistics import median
 
 from bench.figures import Figure, interleaved_ms, staged
 from bench.screen import key_delays_ms, prose
-from crystalcode.conversation import Item, Message, ToolCall, ToolResult
+from crystalcode.conversation import Image, Item, Message, ToolCall, ToolResult
+from crystalcode.engine.compaction import old_images
 from crystalcode.engine.config.home import Home
+from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.store import index
 from crystalcode.engine.store.log import Log
 from crystalcode.engine.store.state import State
+from crystalcode.engine.store.thread import Thread
 from crystalcode.engine.workspace import surroundings
+from crystalcode.providers.target import Request
 from tests.support.dialects import Say
-from tests.support.product import CRYSTAL, ROOT, Product
+from tests.support.product import CRYSTAL, ROOT, Product, png
 from tests.support.screen import open_screen, say
 
 TURNS_A_WINDOW = 250  # Of these turns, what fills four fifths of a 128,000-token window.
 RUNS = 9
+SCREENSHOT_BYTES = 300_000
+DAMAGE_BYTES = 128 << 20
+# A child's peak counts that of the process that forked it, so a small one comes between.
+_USAGE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def _round(n: int) -> list[Item]:
@@ -180,7 +193,82 @@ def _all_day(product: Product) -> Iterator[Figure]:
     yield Figure("A key after 1,000 turns in one process, slowest of 20", max(delays), "ms", 50)
 
 
+def _cost(product: Product, *arguments: str) -> tuple[float, float]:
+    """A command's CPU time in ms and its peak memory in MiB, which a busy machine hardly changes."""
+    product.server.script[:] = [Say("Done.")]
+    product.server.requests.clear()
+    command = [sys.executable, "-S", "-c", _USAGE, CRYSTAL, *arguments]
+    seconds, peak = subprocess.check_output(command, env=product.env, cwd=product.workspace).split()
+    return 1000 * float(seconds), int(peak) / (1 << (20 if sys.platform == "darwin" else 10))
+
+
+def _with_screenshots(product: Product, count: int) -> Thread:
+    """Saves them as a turn does, with a look for old ones before each request."""
+    home = Home(str(product.home))
+    thread, settings = (
+        Thread(home, _log(product), sys.exit, lambda: Request("", (), ()), dict),
+        Settings(home),
+    )
+    with closing(thread.log):
+        thread.record([Message("user", "Go through the pages.")])
+        for n in range(count):
+            marker = thread.attach(Image("image/png", png(n + 1, padding=SCREENSHOT_BYTES)))
+            thread.record(
+                [ToolCall(f"c{n}", "view_image", '{"path": "page.png"}'), ToolResult(f"c{n}", marker)]
+            )
+            thread.trim(old_images.due(thread, settings))
+        thread.record([Message("assistant", "I have seen them all.")])
+    return thread
+
+
+def _screenshots(product: Product) -> Iterator[Figure]:
+    """From 16 to 24 stay in a request, so 1.5 times is the most that their bytes may differ."""
+    product.define_model(imageInput=True, contextWindow=1_000_000)
+    logs = [_with_screenshots(product, count).log for count in (16, 200)]
+    few, many = (os.path.getsize(log.path) for log in logs)
+    yield Figure(
+        "Log for each of 200 screenshots, against each of 16", (many / 200) / (few / 16), "times", 1.1
+    )
+
+    def continued(log: Log) -> tuple[float, ...]:
+        return *_cost(product, "run", "--resume", log.id, "Go on."), len(
+            product.server.requests[-1].data
+        ) / 1e6
+
+    runs = [[continued(log) for log in logs] for _ in range(5)]
+    for at, (name, unit) in enumerate((("CPU", "ms"), ("Memory", "MiB"), ("The request", "MB"))):
+        least_of_few, least_of_many = (min(run[which][at] for run in runs) for which in (0, 1))
+        yield Figure(f"{name} to resume and continue with 16 screenshots", least_of_few, unit)
+        yield Figure("With 200, against that", least_of_many / least_of_few, "times", 1.5)
+
+
+def _damaged(product: Product) -> Iterator[Figure]:
+    def peak_mib(session_id: str) -> float:
+        commands = (
+            ("sessions", "search", "quokka"),
+            ("sessions", "export", session_id, "--format", "json"),
+            ("run", "--resume", session_id, "Go on."),
+        )
+        return max(_cost(product, *command)[1] for command in commands)
+
+    session_id = _saved(product, 50)
+    path = product.home / "sessions" / f"{session_id}.jsonl"
+    sound, usual = path.read_bytes(), peak_mib(session_id)
+    yield Figure("Memory to search, export or resume 50 turns", usual, "MiB")
+    for name, filling in (
+        ("NULs", b"\0"),
+        ("one line", b"x"),
+        ("earlier contexts", sound.partition(b"\n")[2]),
+    ):
+        with path.open("wb") as file:
+            file.write(sound)
+            block = filling * ((1 << 20) // len(filling))
+            file.writelines(block for _ in range(DAMAGE_BYTES // len(block)))
+        figure = peak_mib(session_id) / usual
+        yield Figure(f"With {DAMAGE_BYTES >> 20} MiB of {name}, against that", figure, "times", 1.25)
+
+
 def measure() -> Iterator[Figure]:
-    for part in (_long, _many, _finding, _all_day):
+    for part in (_long, _many, _finding, _all_day, _screenshots, _damaged):
         with staged() as product:
             yield from part(product)

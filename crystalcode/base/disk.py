@@ -57,13 +57,13 @@ def write_bytes(path: str, data: bytes, mode: int | None = None) -> None:
     try:
         old = os.stat(path)
     except FileNotFoundError:
-        _swap_in(path, data, None, mode)
+        _swap_in(path, [data], None, mode)
         return
     if not os.access(path, os.W_OK):  # A rename would get past the file's own protection.
         raise PermissionError(errno.EACCES, "The file is read-only", path)
     if old.st_nlink == 1:
         try:
-            _swap_in(path, data, old, mode)
+            _swap_in(path, [data], old, mode)
             return
         except OSError as error:
             # Another's file, a closed directory, or a file mounted into a container.
@@ -72,6 +72,11 @@ def write_bytes(path: str, data: bytes, mode: int | None = None) -> None:
     if mode is not None:
         os.chmod(path, mode)
     _overwrite(path, data)
+
+
+def write_new(path: str, pieces: Iterable[bytes], mode: int) -> None:
+    """Writes a new file that is too large to hold. It appears whole or not at all."""
+    _swap_in(path, pieces, None, mode)
 
 
 def temporary_beside(path: str) -> str:
@@ -141,14 +146,14 @@ def _is_held(descriptor: int, slot: int) -> bool:
     return False
 
 
-def _swap_in(path: str, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
+def _swap_in(path: str, pieces: Iterable[bytes], old: os.stat_result | None, mode: int | None) -> None:
     temporary = temporary_beside(path)
     if mode is None and old:
         mode = stat.S_IMODE(old.st_mode)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
     try:
         with open(descriptor, "wb") as file:
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             if old:
                 new = os.fstat(descriptor)

@@ -190,6 +190,12 @@ def _programs(setup: _Setup) -> Findings:
             yield "note", f"{name} is not on PATH, so {loss}."
 
 
+def _bytecode(setup: _Setup) -> Findings:
+    from crystalcode.cli import bytecode
+
+    return bytecode.findings()
+
+
 def _obstacle(inventory: Inventory, entry: ManifestEntry, setup: _Setup) -> str:
     """What would stop it loading, as far as its manifest tells."""
     if problem := inventory.problem(entry):
@@ -268,6 +274,7 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Library": _library,
     "Rules": _rules,
     "Programs": _programs,
+    "Bytecode": _bytecode,
     "Tool sets": partial(_extensions, INVENTORIES["tools"]),
     "Plugins": partial(_extensions, INVENTORIES["plugins"]),
     "MCP servers": partial(_extensions, INVENTORIES["mcp"]),

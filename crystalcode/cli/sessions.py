@@ -159,11 +159,11 @@ def _show(request: Request) -> None:
     try:
         is_log = path.endswith(".jsonl")
         items = reading.archive(path) if is_log else copies.original_items(copies.read_original(path))
+        messages = [
+            (item.role, text) for item in items if isinstance(item, Message) and (text := said.text_of(item))
+        ]
     except OSError as error:
         raise UserError(f"Cannot read {path}: {reason(error)}.") from None
-    messages = [
-        (item.role, text) for item in items if isinstance(item, Message) and (text := said.text_of(item))
-    ]
     if request.wants_json:
         rows = [{"role": role, "text": text} for role, text in messages]
         return request.print_json({**_fields(session), "messages": rows})
@@ -176,7 +176,9 @@ def _show(request: Request) -> None:
         "Model": session.model,
     }
     request.print(*(f"{name:9}  {value}" for name, value in facts.items() if value))
-    return request.print(*(f"\n[{_SPEAKERS[role]}]\n{text}" for role, text in messages))
+    for role, text in messages:
+        request.print(f"\n[{_SPEAKERS[role]}]\n{text}")
+    return None
 
 
 def _export(request: Request) -> None:
@@ -186,13 +188,15 @@ def _export(request: Request) -> None:
     asked = values.one_of(*archive.FORMATS, aliases={"md": "markdown", "text": "markdown"})
     named = (kind for kind, ending in archive.FORMATS.items() if path.lower().endswith(f".{ending}"))
     kind = request.value("--format", asked) or next(named, "markdown")
-    data = archive.render(request.home, request.session().id, kind)
+    pieces = archive.render(request.home, request.session().id, kind)
     if path == "-":
-        return _write(data.decode(), "utf-8")
+        for piece in pieces:
+            _write(piece.decode(), "utf-8")
+        return None
     if os.path.lexists(path):
         raise UserError(f"{path} exists and was left as it is. Name another file.")
     try:
-        disk.write_bytes(path, data, disk.PRIVATE)
+        disk.write_new(path, pieces, disk.PRIVATE)
     except OSError as error:
         raise UserError(f"Cannot export to {path}: {reason(error)}.") from None
     return request.print(f"Exported to {path}")

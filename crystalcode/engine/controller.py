@@ -150,7 +150,7 @@ class Controller:
         """The files that the later turns have changed, or None where undo does not record that."""
         return self._session.services.undo.changed_files(after_turn)
 
-    def transcript(self, path: str, span: tuple[int, int] | None = None) -> list[Said]:
+    def transcript(self, path: str, span: tuple[int, int] | None = None) -> Iterable[Said]:
         """Everything that a log holds, compacted or not, or that between two offsets. Raises UserError."""
         return views.transcript(self._session, path, span)
 

@@ -17,6 +17,7 @@ from crystalcode.engine.editing import patch_format
 from crystalcode.engine.library import front_matter
 from crystalcode.engine.shell import hazards, line, readers
 from crystalcode.engine.store import header, reading, records
+from crystalcode.engine.store.log_reader import DAMAGED, LogReader
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.protocols import PROTOCOLS
@@ -146,9 +147,10 @@ def logs(data):
     header.fields(data[: header.MAX_BYTES])
     with TemporaryFile(buffering=0) as file:
         file.write(data)
-        assert data.endswith(reading.tail(file.fileno()))
-    reading.with_calls(reading.archived(data), [])
-    items, state, _ = reading.replayed(data)
+        log = LogReader(file.fileno())
+        assert all(data.startswith(line, at) or line == DAMAGED for at, line in log.lines(0, log.size))
+        list(reading.with_calls(reading.archived(log)))
+        items, state, _ = reading.replayed(log)
     calls = [item.id for item in items if isinstance(item, ToolCall)]
     assert calls == [item.call_id for item in items if isinstance(item, ToolResult)]
     # What was opened must be fit to save again.

@@ -11,6 +11,7 @@ from crystalcode.conversation import Message, TextDelta
 from crystalcode.engine.shell import line, prefixes, readers
 from crystalcode.engine.shell.operands import Operands
 from crystalcode.engine.store import reading
+from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import ChatDecoder
 from crystalcode.providers.errors import ProviderError
@@ -56,7 +57,7 @@ def test_json_is_read_only_as_deep_as_it_can_be_written():
 
 def test_a_log_record_too_deep_to_save_again_counts_as_damaged():
     log = b'{"type":"state","images":{"1":{"a":%s}}}\n{"type":"message","role":"user","text":"a"}' % DEEP
-    saved = reading.replayed(log)
+    saved = reading.replayed(LogReader(None, log))
     assert (saved.items, saved.damaged) == ([Message("user", "a")], 1)
 
 

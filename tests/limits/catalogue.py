@@ -213,10 +213,8 @@ AREAS = {
         ),
     },
     "sessions": {
-        "engine.store.reading:MAX_READ_BYTES": (
-            "A session since its last compaction; all of it, to fork or export",
-            "Refused",
-        ),
+        "engine.store.reading:MAX_READ_BYTES": ("A session since its last compaction", "Refused"),
+        "engine.store.log_reader:MAX_RECORD_BYTES": ("One record of a session", "Skipped, with a note"),
         "engine.store.copies:MAX_ORIGINAL_BYTES": ("A session of the .NET product", "Refused"),
         "engine.compaction.summary:_MAX_SUMMARY_TOKENS": (
             "Tokens asked for in a summary",

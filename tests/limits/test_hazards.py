@@ -107,7 +107,6 @@ def reply(c):
 
 
 def damaged_session(c):
-    c.memory_mib = 2048
     c.run()
     (path,) = c.home.glob("sessions/*.jsonl")
     sparse(path, value("engine.store.reading:MAX_READ_BYTES"), path.read_bytes())

@@ -200,6 +200,14 @@ def long_session(c, n):
     return forked + c.run(flags=["--resume", path.stem])
 
 
+def long_record(c, n):
+    c.run()
+    (path,) = c.home.glob("sessions/*.jsonl")
+    with path.open("ab") as file:
+        file.write(b'{"type":"reasoning","text":"'.ljust(n - 3, b"q") + b'"}\n')
+    return c.run(flags=["--resume", path.stem])
+
+
 def original_session(c, n):
     sparse(c.home / f"sessions/{'a' * 32}.json", n)
     return c.run(flags=["--resume", "a" * 32])
@@ -546,6 +554,7 @@ TRIALS = {
         lambda c, n: server_tools(c, 1, "q" * n), cut_to(8000), 10 * MIB
     ),
     "engine.store.reading:MAX_READ_BYTES": Trial(long_session, "over 512 MiB.*over 512 MiB", FAR_BYTES, True),
+    "engine.store.log_reader:MAX_RECORD_BYTES": Trial(long_record, "1 damaged.*Finished", 500 * MIB, True),
     "engine.store.copies:MAX_ORIGINAL_BYTES": Trial(original_session, LARGER, FAR_BYTES),
     "engine.undo.baseline:MAX_HELD_BYTES": Trial(much_to_save, "holds over 2 GiB.*Finished", FAR_BYTES),
     "display.composer.editor:MAX_BYTES": Trial(edited_draft, "over 8 MiB", FAR_BYTES, True),

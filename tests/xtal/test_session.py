@@ -82,7 +82,7 @@ def test_every_example_gives_the_fields_that_its_row_promises(session):
         promised = set(re.findall(r"\b[a-z_][a-z_0-9]*\b", VERBS[name].result.partition(":")[2]))
         assert answer["kind"] == kind and promised <= keys(answer), name
         assert json.loads(json.dumps(answer, allow_nan=False)) == answer
-        if name == "supercell":
+        if name in ("supercell", "delete_atoms"):
             session.run("undo")  # Quartz itself, with its symmetry, is quicker.
 
 

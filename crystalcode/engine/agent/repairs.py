@@ -9,8 +9,6 @@ from functools import partial
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import counted
 from crystalcode.conversation import (
-    MARK,
-    MARKER,
     Cancel,
     Item,
     Message,
@@ -116,7 +114,7 @@ class Repairs:
         if not self._model.selection.model.images:
             return
         answered = model_context.latest_round(trial.items)
-        older, fresh = _image_numbers(trial.items[:answered]), _image_numbers(trial.items[answered:])
+        older, fresh = map(model_context.image_numbers, (trial.items[:answered], trial.items[answered:]))
         groups = [older[: (len(older) + len(fresh) + 1) // 2], fresh, older + fresh]
         if is_named and fresh[1:]:
             sizes = {n: len(image.data) if (image := self._thread.image(n)) else 0 for n in fresh}
@@ -213,22 +211,9 @@ def _unsigned(items: Sequence[Item]) -> list[Item]:
     ]
 
 
-def _image_numbers(items: Sequence[Item]) -> list[int]:
-    texts = (item.text for item in items if isinstance(item, Message | ToolResult) and MARK in item.text)
-    return list(dict.fromkeys(int(number) for text in texts for number in re.findall(MARKER, text)))
-
-
 def _without_images(numbers: list[int], items: Sequence[Item]) -> list[Item]:
-    def line(marker: re.Match[str]) -> str:
-        left_out = f"[Image #{marker[1]} is left out: the model's server refused the request that held it.]"
-        return left_out if int(marker[1]) in numbers else marker[0]
-
-    return [
-        item._replace(text=re.sub(MARKER, line, item.text))
-        if isinstance(item, Message | ToolResult)
-        else item
-        for item in items
-    ]
+    remark = "is left out: the model's server refused the request that held it."
+    return model_context.without_images(items, numbers, remark)
 
 
 def _blanked(item: Item, said: bool = False) -> Item:

@@ -6,13 +6,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
 
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
 from crystalcode.conversation import Item, Message
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.store import model_context, reading
+from crystalcode.engine.store import log_reader, model_context, reading
+from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.undo_notices import notice, report_in
 from crystalcode.providers import wire
 
@@ -27,10 +27,10 @@ class Point(Record):
 
 
 @contextmanager
-def _log(session: Session) -> Iterator[BinaryIO]:
+def _log(session: Session) -> Iterator[LogReader]:
     try:
-        with open(session.thread.log.path, "rb") as file:
-            yield file
+        with log_reader.opened(session.thread.log.path) as log:
+            yield log
     except OSError as error:
         raise UserError(f"Cannot read {session.thread.log.path}: {reason(error)}.") from None
 
@@ -41,9 +41,9 @@ def points(session: Session) -> list[Point]:
         return []
     found: list[Point] = []
     opened: Point | None = None  # The line before began a turn, so this one holds its message.
-    offset, place = 0, session.thread.log.place
-    with _log(session) as file:
-        for line in file:
+    place = session.thread.log.place
+    with _log(session) as log:
+        for offset, line in log.lines(0, log.size):
             matters = opened or line.startswith(_MARKS)
             record = wire.arguments_object(line.decode("utf-8", "replace")) if matters else {}
             kind, number = (
@@ -57,7 +57,6 @@ def points(session: Session) -> list[Point]:
             elif kind == "retract":
                 del found[-1:]
             opened = Point(number, offset, record.get("place") == place, "") if kind == "turn" else None
-            offset += len(line)
     return found
 
 
@@ -69,10 +68,9 @@ def _still_matters(item: Item, point: Point) -> bool:
 
 def go_back(session: Session, point: Point, remarks: list[str]) -> None:
     """`remarks` say what became of the files."""
-    with _log(session) as file:
-        then = reading.replayed(reading.tail(file.fileno(), point.offset))
-        file.seek(point.offset)
-        since = [item for item in reading.archived(reading.rest(file)) if _still_matters(item, point)]
+    with _log(session) as log:
+        then = reading.replayed(log, point.offset)
+        since = [item for item in reading.archived(log, point.offset) if _still_matters(item, point)]
     told = notice("\n".join(["Later messages were taken back.", *remarks]))
     session.thread.state.todos, session.thread.state.last_usage = then.state.todos, None
     rewound = f"Rewound to before turn {point.number}. The model no longer sees it or what followed."

@@ -279,6 +279,10 @@ class TurnLoop:
 
     def _make_room(self) -> None:
         settings = self.agent.settings
+        if self.thread.state.images and settings.trim:
+            from crystalcode.engine.compaction import old_images
+
+            self.thread.trim(old_images.due(self.thread, settings))
         numbers = (settings.micro_turns, settings.micro_tokens, settings.micro_minimum)
         if settings.micro and (slim := cuts.pruned(self.thread.items, self.agent.known_tools, *numbers)):
             self.thread.replace(model_context.unbound(slim))

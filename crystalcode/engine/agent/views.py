@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from crystalcode.base.errors import UserError, reason
 from crystalcode.conversation import Item, Message, Reasoning
 from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.events import Note
 from crystalcode.engine.contract.snapshot import ChildSummary, LogFile, PastCall, Said, Snapshot
-from crystalcode.engine.store import log, reading, reminders
+from crystalcode.engine.store import log, log_reader, reading, reminders
 from crystalcode.engine.store.reading import Exchange
 
 _LATEST_ITEMS = 400
@@ -87,19 +89,17 @@ def _said(session: Session, entry: Item | Exchange) -> Said | None:
 
 
 def latest(session: Session) -> list[Said]:
-    found = reading.with_calls(session.thread.items[-_LATEST_ITEMS:], [])
+    found = reading.with_calls(session.thread.items[-_LATEST_ITEMS:])
     return [said for entry in reversed(list(found)) if (said := _said(session, entry)) is not None]
 
 
-def transcript(session: Session, path: str, span: tuple[int, int] | None) -> list[Said]:
-    """What a log holds between two offsets, or all of it. Raises UserError."""
+def transcript(session: Session, path: str, span: tuple[int, int] | None) -> Iterator[Said]:
+    """What a log holds between two offsets, or all of it. Raises UserError as it is read."""
     own = session.thread.log
     try:
-        if span:
-            found = reading.stretch(path, *span)
-        else:  # The open log also has what could not be saved.
-            items = reading.archived(own.contents()) if path == own.path else reading.archive(path)
-            found = reading.with_calls(items, [])
+        # The open log also has what could not be saved.
+        with own.contents() if path == own.path and not span else log_reader.opened(path) as reader:
+            found = reading.stretch(reader, *span) if span else reading.with_calls(reading.archived(reader))
+            yield from (said for entry in found if (said := _said(session, entry)) is not None)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {reason(error)}.") from None
-    return [said for entry in found if (said := _said(session, entry)) is not None]

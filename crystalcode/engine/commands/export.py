@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from itertools import chain
 
 from crystalcode.base import disk, values
 from crystalcode.base.disk import PRIVATE
@@ -11,7 +12,7 @@ from crystalcode.base.errors import UserError, reason
 from crystalcode.conversation import Message
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, tree
-from crystalcode.engine.store import archive
+from crystalcode.engine.store import archive, reading
 from crystalcode.engine.store.archive import FORMATS, contents
 
 _USAGE = f"/export {'|'.join(FORMATS)} [path] [--system]"
@@ -38,14 +39,19 @@ def _export(call: Call[Session]) -> Output:
     elif os.path.lexists(path):
         raise UserError(f"{path} exists and was left as it is. Name another file.")
     try:
-        whole = contents.of(
-            session.settings.home, log.id, session.fence.workspace, log.contents(), session.thread.state
-        )
-        if "--system" in map(str.lower, call.words):
-            whole.items.insert(0, Message("system", session.request().system))
-        data = archive.encoded(whole, form)
-        disk.make_folders(os.path.dirname(path), session.fence.workspace)
-        disk.write_bytes(path, data, PRIVATE)
+        has_prompt = "--system" in map(str.lower, call.words)
+        prompt = [Message("system", session.request().system)] if has_prompt else []
+        with log.contents() as reader:
+            whole = contents.of(
+                session.settings.home,
+                log.id,
+                session.fence.workspace,
+                contents.created_in(reader),
+                lambda: chain(prompt, reading.archived(reader)),
+                session.thread.state,
+            )
+            disk.make_folders(os.path.dirname(path), session.fence.workspace)
+            disk.write_new(path, archive.encoded(whole, form), PRIVATE)
     except OSError as error:
         raise UserError(f"Cannot export to {path}: {reason(error)}.") from None
     return _BEFORE_SHARING * (form == "html") + f"Exported to {path}"

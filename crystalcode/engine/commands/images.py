@@ -1,13 +1,17 @@
-"""`/attach`, and the image on the clipboard."""
+"""`/attach`, `/trim`, and the image on the clipboard."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
+from crystalcode.base import values
 from crystalcode.base.errors import ToolError, UserError
+from crystalcode.base.wording import counted
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.contract.commands import ANY, Attach, Call, Command, Output
-from crystalcode.engine.store import media
+from crystalcode.engine.commands.preferences import flip
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.commands import ANY, SWITCH, Attach, Call, Command, Output, tree
+from crystalcode.engine.store import media, model_context
 from crystalcode.engine.tools import images
 
 
@@ -39,6 +43,26 @@ def paste(session: Session, read: Callable[[], bytes], what: str) -> str:
         raise UserError(f"{what} {error}.") from None
 
 
+def _trim(call: Call[Session]) -> Output:
+    from crystalcode.engine.compaction import old_images
+
+    thread, settings = call.session.thread, call.session.settings
+    if (word := " ".join(call.words)).lower() in SWITCH:
+        return f"Leaving old images out: {flip(call, Settings.trim)}"
+    if word and not word.isdecimal():
+        raise UserError("Use /trim, /trim <how many to keep>, or /trim on|off.")
+    count = call.word(values.count(0)) if word else settings.trim_keep
+    thread.trim(leaving := old_images.all_but(count, thread, settings))
+    staying = len(model_context.image_numbers(thread.items))
+    said = f"Left out {counted(len(leaving), 'image')}. The model still gets {staying:,}."
+    if staying > count and not settings.trim_own:
+        return f"{said} Those that you attached stay, unless resourceTrim.includeUserResources is set."
+    return said
+
+
 COMMANDS = (
     Command(("attach", "image"), "<path>", "Attach an image to the next message", _attach, busy_forms=ANY),
+    Command(
+        ("trim",), "[n | on | off]", "Leave all but the newest images out of requests", _trim, tree(SWITCH)
+    ),
 )

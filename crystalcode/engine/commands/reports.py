@@ -21,6 +21,7 @@ from crystalcode.engine.config.setting import RetrySettings
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Table, tree
 from crystalcode.engine.store import header, log, reading
+from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.state import State
 
 _STATS_FORM = r"(?: (?P<all>all)| (?P<days>[1-9]\d{0,4})d| tools (?P<tools>\d{1,4}))*"
@@ -166,10 +167,10 @@ def _saved_state(session: Session, session_id: str) -> State | None:
             return copies.original_state(copies.read_original(copies.original_path(home, session_id)))
         with open(path, "rb") as file:
             start = len(file.readline(header.MAX_BYTES))
-            state = reading.replayed(reading.tail(file.fileno())).state
+            state = reading.replayed(reader := LogReader(file.fileno())).state
             if isinstance(copied := header.read(file.fileno()).get("copiedBytes"), int) and copied > 0:
-                end = min(start + copied, os.path.getsize(path))
-                _subtract(state, reading.replayed(reading.tail(file.fileno(), end)).state)
+                end = min(start + copied, reader.size)
+                _subtract(state, reading.replayed(reader, end).state)
             return state
     except (OSError, UserError):
         session.note(f"Left session {session_id} out: it cannot be read.")

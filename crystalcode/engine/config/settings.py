@@ -41,7 +41,7 @@ MAX_ESCAPE_MILLISECONDS = 5000
 MIN_TODO_ROWS, MAX_TODO_ROWS = 3, 10
 SECONDS = values.or_unlimited(values.count(1, MAX_TIMEOUT_SECONDS))
 # Fields of the original product that are kept on save and must not be taken for misspellings.
-_FOREIGN = "providers promptSet promptAttachments server topicModel resourceTrim audioModel videoModel"
+_FOREIGN = "providers promptSet promptAttachments server topicModel audioModel videoModel"
 NOTIFY_EVENTS = ("approval", "question", "turn")
 _READ_ELSEWHERE = ("permissions", "hooks", "disableAllHooks")
 _APPROVER = values.one_of("author", "host")
@@ -168,6 +168,15 @@ class Settings:
     )
     micro_minimum = Setting(
         "microCompaction.minimumTokens", 20_000, values.count(0), "The least worth dropping"
+    )
+    trim = Setting("resourceTrim.enabled", True, values.switch, "Leave old images out of requests")
+    trim_keep = Setting("resourceTrim.keepRecent", 16, values.count(0), "How many of the newest stay")
+    trim_slack = Setting("resourceTrim.slack", 8, values.count(0), "How many more gather before some leave")
+    trim_bytes = Setting(
+        "resourceTrim.maxBytes", 128 << 20, values.count(1, 1 << 53), "Some also leave past this size in all"
+    )
+    trim_own = Setting(
+        "resourceTrim.includeUserResources", False, values.switch, "Those that you attached leave too"
     )
     show_summary = Setting("showCompactionSummary", True, values.switch, "Show the summary of /compact")
     show_automatic_summary = Setting(

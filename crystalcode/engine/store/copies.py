@@ -6,7 +6,9 @@ import base64
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from crystalcode.base import disk
@@ -25,7 +27,7 @@ from crystalcode.conversation import (
     unmarked,
 )
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.store import log, media, reading, records
+from crystalcode.engine.store import header, log, log_reader, media, reading, records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
@@ -37,9 +39,9 @@ def original_path(home: Home, session_id: str) -> str:
     return home.path("sessions", f"{session_id}.json")
 
 
-def _store(path: str, data: bytes) -> None:
+def _store(path: str, pieces: Iterable[bytes]) -> None:
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    disk.write_bytes(path, data, PRIVATE)
+    disk.write_new(path, pieces, PRIVATE)
 
 
 def fork(home: Home, session_id: str, workspace: str) -> str:
@@ -48,19 +50,20 @@ def fork(home: Home, session_id: str, workspace: str) -> str:
     new_id = os.urandom(16).hex()
     try:
         with disk.open_regular(log.path_of(home, session_id)) as file:
-            first, _, rest = reading.rest(file).rpartition(b"\n")[0].partition(b"\n")
-        old = wire.arguments_object(first.decode("utf-8-sig", "replace"))
-        header = {
-            **log.header(new_id, workspace, str(old.get("title", ""))),
-            "version": old.get("version", log.VERSION),
-            "copiedBytes": len(rest) + 1,
-        }
-        children = home.path("sessions", f"{session_id}.children")
-        if os.path.isdir(children):
-            shutil.copytree(children, home.path("sessions", f"{new_id}.children"))
-        _store(
-            log.path_of(home, new_id), log.encoded([header]) + rest + b"\n" + log.encoded([_WITHOUT_RULES])
-        )
+            old, source = header.read(file.fileno()), log_reader.LogReader(file.fileno())
+            reading.context_start(source, source.size)  # What could not be opened is not copied.
+            end = next(source.starts_backwards((b"",), 0, source.size), 0)  # The last line may be half made.
+            start = source.next_start(1, end)
+            first = {
+                **log.header(new_id, workspace, str(old.get("title", ""))),
+                "version": old.get("version", log.VERSION),
+                "copiedBytes": end - start,
+            }
+            children = home.path("sessions", f"{session_id}.children")
+            if os.path.isdir(children):
+                shutil.copytree(children, home.path("sessions", f"{new_id}.children"))
+            pieces = chain([log.encoded([first])], source.chunks(start, end), [log.encoded([_WITHOUT_RULES])])
+            _store(log.path_of(home, new_id), pieces)
     except FileNotFoundError:
         raise UserError(f"There is no saved session {session_id} to fork.") from None
     except OSError as error:
@@ -77,8 +80,8 @@ def adopt(home: Home, session_id: str) -> None:
         saved = read_original(source)
         for child in _objects(saved.get("children")):
             if log.is_id(child_id := str(child.get("id"))):
-                _store(log.path_of(home, child_id, session_id), _converted(home, child_id, child))
-        _store(target, _converted(home, session_id, saved))
+                _store(log.path_of(home, child_id, session_id), [_converted(home, child_id, child)])
+        _store(target, [_converted(home, session_id, saved)])
     except OSError as error:
         raise UserError(
             f"Cannot convert {source}: {reason(error)}. Opening it needs a writable home."
@@ -156,8 +159,8 @@ def _converted(home: Home, session_id: str, saved: Json) -> bytes:
     items = _items(saved.get("items"), untagged)
     archive = _items(saved.get("archive"), untagged) or items
     title = first_words(archive)
-    header = log.header(session_id, str(saved.get("workspace", "")), title, str(saved.get("createdutc", "")))
-    return log.encoded([header, *map(records.from_item, archive), log.context(state, records.paired(items))])
+    first = log.header(session_id, str(saved.get("workspace", "")), title, str(saved.get("createdutc", "")))
+    return log.encoded([first, *map(records.from_item, archive), log.context(state, records.paired(items))])
 
 
 def _items(entries: Any, untagged: set[str]) -> list[Item]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from crystalcode.base import disk
 from crystalcode.base.errors import UserError
@@ -11,9 +12,11 @@ from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Item, Json, Message, unmarked, well_formed
 from crystalcode.engine.contract.saved_sessions import Summary
 from crystalcode.engine.store import header, records, said
+from crystalcode.engine.store.log_reader import LogReader
 
-_FIRST_BYTES, _FURTHEST_BYTES = 1 << 18, 1 << 24  # How far back from a log's end it looks.
+_FURTHEST_BYTES = 1 << 24  # How far back from a log's end it looks.
 _CONTEXT, _STATE, _RETRACT = b'{"type":"context"', b'{"type":"state"', b'{"type":"retract"'
+_OF_STATE = (_STATE, _CONTEXT)
 _MESSAGE = b'{"type":"message"'
 _TITLE_CHARACTERS, _SAID_CHARACTERS = 200, 160
 
@@ -32,15 +35,9 @@ def read(path: str) -> Summary | None:
 def _of_log(path: str, descriptor: int) -> Summary | None:
     if not (first := header.read(descriptor)):
         return None
-    status, length = os.fstat(descriptor), _FIRST_BYTES
-    while True:
-        start = max(0, status.st_size - length)
-        data = os.pread(descriptor, status.st_size - start, start)
-        context, exchange = data.rfind(b"\n" + _CONTEXT), _exchange(_messages(data))
-        if (context >= 0 and exchange[0]) or not start or length >= _FURTHEST_BYTES:
-            break
-        length *= 4
-    state = _latest(data, max(0, context), ("title", "model", "surroundings", "scripted"))
+    status, log = os.fstat(descriptor), LogReader(descriptor)
+    floor = max(0, log.size - _FURTHEST_BYTES)
+    state = _latest(log, floor, ("title", "model", "surroundings", "scripted"))
     place = state.get("surroundings")
     return Summary(
         status.st_mtime,
@@ -51,7 +48,7 @@ def _of_log(path: str, descriptor: int) -> Summary | None:
         _text(state.get("model"), "model"),
         _text(place, "repository"),
         state.get("scripted") is True,
-        *exchange,
+        *_exchange(_messages(log, floor)),
     )
 
 
@@ -67,34 +64,27 @@ def _of_original(path: str) -> Summary | None:
     return Summary(os.path.getmtime(path), name[:32], workspace, title, asked=asked, answered=answered)
 
 
-def _lines_with(data: bytes, mark: bytes) -> Iterator[tuple[int, int]]:
-    """Where each line that holds `mark` begins and ends, from the last to the first."""
-    start = len(data)
-    while (at := data.rfind(mark, 0, start)) >= 0:
-        start, end = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at)
-        yield start, end if end >= 0 else len(data)
-
-
-def _latest(data: bytes, floor: int, names: tuple[str, ...]) -> Json:
+def _latest(log: LogReader, floor: int, names: tuple[str, ...]) -> Json:
     """The last value that the state had for each of these fields."""
     found: Json = {}
     marks = [f'"{name}":'.encode() for name in names]
-    for line in reversed(header.lines(data[floor:], (_STATE, _CONTEXT))):
-        if any(mark in line for mark in marks):
-            found = header.fields(line) | found
+    start = next(log.starts_backwards((_CONTEXT,), floor, log.size), None) or log.next_start(floor, log.size)
+    for _, block in log.blocks(start, log.size, lambda line: line.startswith(_OF_STATE)):
+        for line in header.lines(block, _OF_STATE):
+            if any(map(line.__contains__, marks)):
+                found |= {name: value for name, value in header.fields(line).items() if name in names}
     return found
 
 
-def _messages(data: bytes) -> Iterator[Item | None]:
+def _messages(log: LogReader, floor: int) -> Iterator[Item | None]:
     """The newest first."""
-    following = len(data)
-    for start, end in _lines_with(data, _MESSAGE):
-        if data.startswith(_MESSAGE, start) and data.find(b"\n" + _RETRACT, end, following) < 0:
-            try:
-                yield records.to_item(header.fields(data[start:end]))
-            except ValueError:
-                continue
-        following = start
+    is_retracted = False
+    for start in log.starts_backwards((_MESSAGE, _RETRACT), floor, log.size):
+        line = log.line_at(start)
+        if not is_retracted:
+            with suppress(ValueError):
+                yield records.to_item(header.fields(line))
+        is_retracted = line.startswith(_RETRACT)
 
 
 def _exchange(newest_first: Iterable[Item | None]) -> tuple[str, str]:

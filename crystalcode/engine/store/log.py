@@ -1,7 +1,8 @@
 """A session's log: one JSON record a line, only ever appended to, locked while open.
 
 The first record names the format. A `context` record holds the whole state and whatever items the
-model's context starts with from there, so resuming reads back only as far as the last one.
+model's context starts with from there, so resuming reads back only as far as the last one. A `trim`
+record names images that leave the context; a release that does not know it goes on sending them.
 """
 
 from __future__ import annotations
@@ -13,8 +14,8 @@ import re
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from crystalcode.base import disk
 from crystalcode.base.disk import PRIVATE
@@ -24,6 +25,7 @@ from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import reading, records
 from crystalcode.engine.store.header import move_path, moved_to
 from crystalcode.engine.store.header import read as read_header
+from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.reading import Saved
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
@@ -109,17 +111,17 @@ class Log:
             return False
         return found.st_ino == self._inode and found.st_size >= self._size_bytes
 
-    def contents(self) -> bytes:
-        """Every record, whether or not it could be saved. Raises OSError."""
-        with self._lock:
-            if self._descriptor is None:
-                return bytes(self._pending)
-            with open(self._descriptor, "rb", closefd=False) as file:
-                file.seek(0)
-                written = reading.rest(file)
-            if len(written) < self._size_bytes:
-                raise OSError(errno.EIO, f"Another program has cut {self.path} short")
-            return written + self._pending
+    @contextmanager
+    def contents(self) -> Iterator[LogReader]:
+        """Every record so far, whether or not it could be saved. Raises OSError."""
+        with ExitStack() as stack:
+            with self._lock:
+                if (own := self._descriptor) is not None:  # The log may be closed while this is read.
+                    stack.callback(os.close, own := os.dup(own))
+                reader = LogReader(own, bytes(self._pending))
+                if own is not None and reader.saved_bytes < self._size_bytes:
+                    raise OSError(errno.EIO, f"Another program has cut {self.path} short")
+            yield reader
 
     def _opened(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -138,8 +140,8 @@ class Log:
             first = read_header(descriptor)
             if not isinstance(version := first.get("version", VERSION), int) or version > VERSION:
                 raise UserError(f"{self.path} was saved by a newer release. Upgrade Crystal Code to open it.")
-            tail = reading.tail(descriptor)
-            saved = reading.replayed(tail)
+            saved = reading.replayed(reader := LogReader(descriptor))
+            is_torn = reader.read(max(0, reader.size - 1), reader.size) != b"\n"
             if not saved.items:
                 raise UserError(f"Session {self.id} is empty. Start a new one.")
         except (OSError, UserError) as error:
@@ -153,7 +155,7 @@ class Log:
         self._begun = True
         self.listed_under = moved_to(self._home, self.id) or str(first.get("workspace", ""))
         self.first_words = str(first.get("title", ""))
-        if not tail.endswith(b"\n"):
+        if is_torn:
             self._write(b"\n")
         return saved
 
@@ -181,6 +183,10 @@ class Log:
         """The model's context becomes `items`. All that came before stays in the file."""
         self._created = False
         self._write(encoded([*([records.from_item(summary)] if summary else []), context(state, items)]))
+
+    def trim(self, numbers: list[int]) -> None:
+        """Far shorter than a `context` record, which would repeat the conversation every few images."""
+        self._write(encoded([{"type": "trim", "images": numbers}]))
 
     def mark(self, kind: str, number: int) -> None:
         self._write(encoded([{"type": kind, "number": number}]))

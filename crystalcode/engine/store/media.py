@@ -47,6 +47,15 @@ def path_of(home: Home, state: State, number: int | str) -> str:
     return home.path("media", digest if re.fullmatch(r"[0-9a-f]{64}", digest) else "missing")
 
 
+def size(home: Home, state: State, number: int) -> int:
+    """An image's bytes, without reading it; 0 if it is missing."""
+    path = path_of(home, state, number)
+    try:
+        return len(_unsaved.get(os.path.basename(path), b"")) or os.path.getsize(path)
+    except OSError:
+        return 0
+
+
 def load(home: Home, state: State, number: int | str) -> Image | None:
     from crystalcode.providers import images
 

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import errno
-import os
-import re
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from crystalcode.base.record import Record
-from crystalcode.conversation import Item, Message, ToolCall, ToolResult
+from crystalcode.conversation import Item, Json, Message, ToolCall, ToolResult
 from crystalcode.engine.contract.snapshot import STRETCH_BYTES
-from crystalcode.engine.store import records
+from crystalcode.engine.store import log_reader, model_context, records
+from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
-MAX_READ_BYTES = 512 << 20  # Of a log at one time, since all of that is then in memory.
-_NO_ITEM = (b'{"type":"context"', b'{"type":"state"')  # How such records begin.
-_CONTEXT_MARK = b'\n{"type":"context"'
-_BLOCK_BYTES = 1 << 16
+MAX_READ_BYTES = 512 << 20  # From the last `context` record on, since all of that may be the context.
+_CONTEXT, _RETRACT, _CALL = b'{"type":"context"', b'{"type":"retract"', b'{"type":"tool_call"'
+_NO_ITEM = (_CONTEXT, b'{"type":"state"')  # How such records begin.
+_UNKNOWN_CALL = ToolCall("", "tool", "")
+_MALFORMED = (ValueError, AttributeError, TypeError)
 
 
 class Exchange(Record):
@@ -32,61 +32,41 @@ class Saved(Record):
     damaged: int
 
 
-def _too_long() -> OSError:
-    return OSError(errno.EFBIG, f"That needs over {MAX_READ_BYTES >> 20} MiB of the log. Start a new session")
+def _parsed(line: bytes) -> Json:
+    if not isinstance(record := wire.loads(line), dict):
+        raise ValueError("not an object")
+    return record
 
 
-def rest(file: BinaryIO) -> bytes:
-    """Reads from where the file stands to its end."""
-    if os.fstat(file.fileno()).st_size - file.tell() > MAX_READ_BYTES:
-        raise _too_long()
-    return file.read()
+def _kept_in(context: Json) -> list[Item]:
+    return [item for kept in context.get("items", ()) if (item := records.to_item(kept))]
 
 
-def tail(descriptor: int, end: int | None = None) -> bytes:
-    """Reads from the last whole `context` record to the end, or to that offset."""
-    size, length = end or os.fstat(descriptor).st_size, _BLOCK_BYTES
-    while True:
-        start = max(0, size - length)
-        with open(descriptor, "rb", closefd=False) as file:
-            file.seek(start)
-            data = file.read(size - start)
-        at = len(data)
-        while (at := data.rfind(_CONTEXT_MARK, 0, at)) >= 0:
-            line_end = data.find(b"\n", at + 1)
-            record = data[at + 1 : line_end if line_end >= 0 else None]
-            if wire.arguments_object(record.decode("utf-8", "replace")):
-                return data[at + 1 :]
-        if not start:
-            return data.removeprefix(b"\xef\xbb\xbf")
-        if length == MAX_READ_BYTES:
-            raise _too_long()
-        length = min(4 * length, MAX_READ_BYTES)
-        del data  # Or it would be held beside the next, longer one.
+def context_start(log: LogReader, end: int) -> int:
+    """Where the last sound `context` record before that offset is, or else 0. Raises OSError."""
+    floor = max(0, end - MAX_READ_BYTES)
+    for start in log.starts_backwards((_CONTEXT,), floor, end):
+        with suppress(*_MALFORMED):
+            _kept_in(_parsed(log.line_at(start)))
+            return start
+    if floor:
+        raise OSError(
+            errno.EFBIG, f"That needs over {MAX_READ_BYTES >> 20} MiB of the log. Start a new session"
+        )
+    return 0
 
 
-def _pieces(data: bytes) -> Iterator[bytes]:
-    """A crash can leave NULs where a record and its line break were; the next record follows them."""
-    for line in data.split(b"\n"):
-        if b"\0" not in line:
-            yield line
-            continue
-        pieces = re.findall(rb"[^\0]+", line)  # `split` would make an object for each NUL.
-        whole = [piece for piece in pieces if piece.startswith(b'{"type"') and piece.endswith(b"}")]
-        yield from (b"\0", *whole)
-
-
-def replayed(data: bytes) -> Saved:
+def replayed(log: LogReader, end: int | None = None) -> Saved:
+    """The context and the state as they were at the log's end, or at that offset. Raises OSError."""
     items: list[Item] = []
-    state, damaged = State(), 0
-    for piece in filter(bytes.strip, _pieces(data)):
+    state, damaged, end = State(), 0, log.size if end is None else end
+    for _, line in log.lines(context_start(log, end), end):
         try:
-            record = wire.loads(piece)
-            if not isinstance(record, dict):
-                raise ValueError("not an object")
-            kind = record.get("type")
+            kind = (record := _parsed(line)).get("type")
             if kind == "context":
-                items = [item for kept in record.get("items", ()) if (item := records.to_item(kept))]
+                items = _kept_in(record)
+            elif kind == "trim":
+                items = model_context.trimmed(items, set(record.get("images", ())))
             elif (
                 kind == "retract" and items and isinstance(last := items[-1], Message) and last.role == "user"
             ):
@@ -96,52 +76,65 @@ def replayed(data: bytes) -> Saved:
             # A summary's own record is for people. The model's copy is in the context that follows.
             elif (item := records.to_item(record)) and record.get("role") != "summary":
                 items.append(item)
-        except (ValueError, AttributeError, TypeError):
+        except _MALFORMED:
             damaged += 1
     state.changes()  # What was read need not be recorded again.
     return Saved(records.paired(items), state, damaged)
 
 
-def archived(data: bytes) -> list[Item]:
-    items: list[Item] = []
-    for piece in _pieces(data):
+def _may_be_said(line: bytes) -> bool:
+    return not line.startswith(_NO_ITEM)
+
+
+def _items(lines: Iterable[tuple[int, bytes]]) -> Iterator[Item]:
+    held: Item | None = None  # The next record may take it back.
+    for _, line in lines:
         try:
-            record = {} if piece.startswith(_NO_ITEM) else wire.loads(piece)
-            if record.get("type") == "retract":
-                del items[-1:]
-            elif item := records.to_item(record):
-                items.append(item)
-        except (ValueError, AttributeError):
+            item = records.to_item(record := _parsed(line))
+        except _MALFORMED:
             continue
-    return items
+        if item and held:
+            yield held
+        if item or record.get("type") == "retract":
+            held = item
+    if held:
+        yield held
 
 
-def archive(path: str) -> list[Item]:
+def archived(log: LogReader, start: int = 0, end: int | None = None) -> Iterator[Item]:
     """Everything that was ever said, with each summary where it was made."""
-    with open(path, "rb") as file:
-        return archived(rest(file))
+    return _items(log.lines(start, log.size if end is None else end, _may_be_said))
 
 
-def stretch(path: str, start: int, end: int) -> list[Item | Exchange]:
+def archive(path: str, end: int | None = None) -> Iterator[Item]:
+    """The same, of the log in a file. Raises OSError as it is read."""
+    with log_reader.opened(path) as log:
+        yield from archived(log, 0, end)
+
+
+def stretch(log: LogReader, start: int, end: int) -> list[Item | Exchange]:
     """What the lines that begin between two offsets hold, each result with its call."""
-    with open(path, "rb") as file:
-        file.seek(before := max(0, start - 4 * STRETCH_BYTES))
-        earlier = file.read(max(0, start - 1 - before)) + (file.readline() if start else b"")
-        own = file.read(max(0, end - 1 - file.tell()))
-        own += file.readline() if file.tell() < end else b""
-        # What takes back the last message may lie just beyond.
-        following = next((line for line in file if not line.startswith(_NO_ITEM)), b"")
-        if following.startswith(b'{"type":"retract"'):
-            own += following
-    calls = b"\n".join(line for line in earlier.split(b"\n") if line.startswith(b'{"type":"tool_call"'))
-    return with_calls(archived(own), [] if b"tool_result" not in own else archived(calls))
+    end = min(end, log.size)
+    if not (own := [*archived(log, log.next_start(start, end), end)]):
+        return []
+    # What takes back the last message may lie just beyond.
+    if isinstance(own[-1], Message):
+        following = log.lines(log.next_start(end, log.size), log.size, _may_be_said)
+        if next(following, (0, b""))[1].startswith(_RETRACT):
+            own.pop()
+    has_results = any(isinstance(item, ToolResult) for item in own)
+    before = log.next_start(max(0, start - 4 * STRETCH_BYTES), start) if has_results else start
+    calls = _items(log.lines(before, start, lambda line: line.startswith(_CALL)))
+    return [*with_calls([*calls, *own])]
 
 
-def with_calls(items: list[Item], earlier: list[Item]) -> list[Item | Exchange]:
-    calls = {item.id: item for item in (*earlier, *items) if isinstance(item, ToolCall)}
-    unknown = ToolCall("", "tool", "")
-    return [
-        Exchange(calls.get(item.call_id, unknown), item) if isinstance(item, ToolResult) else item
-        for item in items
-        if not isinstance(item, ToolCall)
-    ]
+def with_calls(items: Iterable[Item]) -> Iterator[Item | Exchange]:
+    """The items, with each call moved to its result."""
+    calls: dict[str, ToolCall] = {}
+    for item in items:
+        if isinstance(item, ToolCall):
+            calls[item.id] = item
+        elif isinstance(item, ToolResult):
+            yield Exchange(calls.pop(item.call_id, _UNKNOWN_CALL), item)
+        else:
+            yield item

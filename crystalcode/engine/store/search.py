@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, pairwise
 
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
@@ -19,8 +20,8 @@ from crystalcode.conversation import Item, Message
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.saved_sessions import Summary
 from crystalcode.engine.store import header, records, said
+from crystalcode.engine.store.log_reader import LogReader
 
-_BLOCK_BYTES = 1 << 20
 _RETRACT = b'{"type":"retract"'
 _KINDS = (b'{"type":"message"', _RETRACT)
 _ASCII = bytes(range(128))
@@ -84,13 +85,13 @@ def search(
         needed = [word for word in wanted if word.folded not in title]
         try:
             try:
-                items = _in_log(f"{folder}{session.id}.jsonl", needed, wanted)
+                match = _in_log(f"{folder}{session.id}.jsonl", needed, wanted, session.title)
             except FileNotFoundError:
-                items = _in_original(f"{folder}{session.id}.json")
+                match = _best(_in_original(f"{folder}{session.id}.json"), needed, wanted, session.title)
         except (OSError, UserError) as error:
             note(f"Did not search {session.id}: {reason(error) if isinstance(error, OSError) else error}")
             continue
-        if match := _best(items, needed, wanted, session.title):
+        if match:
             yield session, match
 
 
@@ -109,29 +110,27 @@ def _best(items: Iterable[Item | None], needed: list[_Word], wanted: list[_Word]
     return None if missing else best or Match("title", title)
 
 
-def _in_log(path: str, needed: list[_Word], wanted: list[_Word]) -> Iterable[Item | None]:
-    lines = _message_lines(path)
-    lowered = b"".join(lines).lower()
-    return _candidates(lines, wanted) if all(word.may_be_in(lowered) for word in needed) else ()
-
-
-def _message_lines(path: str) -> list[bytes]:
-    lines: list[bytes] = []
+def _in_log(path: str, needed: list[_Word], wanted: list[_Word], title: str) -> Match | None:
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        rest = b""
-        while block := os.read(descriptor, max(_BLOCK_BYTES, len(rest))):
-            block, rest = rest + block, b""
-            if not block.endswith(b"\n"):
-                block, _, rest = block.rpartition(b"\n")
-            lines += header.lines(block, _KINDS)
-        return lines + header.lines(rest, _KINDS)
+        log, missing = LogReader(descriptor), needed
+        for lines in _message_lines(log):
+            lowered = b"".join(lines).lower()
+            if not (missing := [word for word in missing if not word.may_be_in(lowered)]):
+                break
+        return None if missing else _best(_candidates(log, wanted), needed, wanted, title)
     finally:
         os.close(descriptor)
 
 
-def _candidates(lines: list[bytes], wanted: list[_Word]) -> Iterator[Item | None]:
-    for line, following in zip(lines, [*lines[1:], b""], strict=False):
+def _message_lines(log: LogReader) -> Iterator[list[bytes]]:
+    """They come a block's worth at a time."""
+    blocks = log.blocks(0, log.size, lambda line: line.startswith(_KINDS))
+    return (header.lines(block, _KINDS) for _, block in blocks)
+
+
+def _candidates(log: LogReader, wanted: list[_Word]) -> Iterator[Item | None]:
+    for line, following in pairwise(chain(chain.from_iterable(_message_lines(log)), [b""])):
         lowered = line.lower()
         for word in wanted:
             if word.may_be_in(lowered) and not following.startswith(_RETRACT):

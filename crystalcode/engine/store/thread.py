@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 
 from crystalcode.conversation import MARK, Cancel, Image, Item, Json, Message, ToolCall
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.store import media
+from crystalcode.engine.store import media, model_context
 from crystalcode.engine.store.gauge import Gauge
 from crystalcode.engine.store.log import Log
-from crystalcode.engine.store.model_context import CHARACTERS_PER_TOKEN
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 from crystalcode.providers.target import Request
@@ -83,6 +82,15 @@ class Thread:
             self.state.put("images", str(number), {"mimeType": image.mime_type, "contentHash": digest})
         return f"{MARK}[Image #{number}]"
 
+    def trim(self, numbers: list[int]) -> None:
+        """Leaves those images out of what the model is sent from now on."""
+        if numbers:
+            with self.lock:
+                self.items = model_context.trimmed(self.items, set(numbers))
+                self.drop_count()
+                self.log.trim(numbers)
+                self.record()
+
     def image(self, number: int) -> Image | None:
         found = media.load(self._home, self.state, number)
         if found is None and (address := self.state.images.get(str(number), {}).get("uri")):
@@ -99,7 +107,7 @@ class Thread:
         if (prompt := self._prompt) is None:
             prompt = self._build_prompt()
             described = len(wire.dumps([(s.name, s.description, s.parameters) for s in prompt.tools]))
-            self._prefix_tokens = (len(prompt.system) + described) // CHARACTERS_PER_TOKEN
+            self._prefix_tokens = (len(prompt.system) + described) // model_context.CHARACTERS_PER_TOKEN
             if not self.cancel.reason:  # Else a plugin's part may have been cut short.
                 self._prompt = prompt
         return prompt

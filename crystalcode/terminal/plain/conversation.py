@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import signal
+from collections import deque
 from contextlib import suppress
 
 from crystalcode.base import wording
@@ -110,8 +111,8 @@ class Conversation(FrontEnd):
         if not text:
             return "Say what to find: /find <text>"
         said = self.controller.transcript(self.controller.log_file().path)
-        found = [line for entry in said for line in _lines_of(entry) if text.lower() in line.lower()]
-        return "\n".join(found[-_FOUND_LINES:]) or "No match."
+        found = (line for entry in said for line in _lines_of(entry) if text.lower() in line.lower())
+        return "\n".join(deque(found, _FOUND_LINES)) or "No match."
 
     def aside(self, question: str) -> Output:
         earlier = [f"[Side question] {asked}\n{answer}" for asked, answer in self.controller.asides()]

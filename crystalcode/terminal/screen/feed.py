@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from crystalcode.base import wording
@@ -208,7 +208,7 @@ class Feed:
         except UserError as error:
             return cards.failure(str(error))
 
-    def _all(self, found: Sequence[Item | Said], foldings: _Foldings) -> list[Widget]:
+    def _all(self, found: Iterable[Item | Said], foldings: _Foldings) -> list[Widget]:
         parts: list[list[ToolCard] | Item | Said] = []
         for each in found:
             if not isinstance(each, PastCall):

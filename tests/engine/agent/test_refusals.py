@@ -232,7 +232,7 @@ class TestImages:
         assert open_agent(choice=on(protocol), resume=agent.session.thread.log.id).turn().stop == "completed"
         assert self.sent(server.requests[-1]) == [1, 2] and "Image #3 is left out" in server.requests[-1].text
         assert len(refused) == 2 and ToolResult in map(
-            type, archived := reading.archive(agent.session.thread.log.path)
+            type, archived := list(reading.archive(agent.session.thread.log.path))
         )
         assert any(item[1] == "\u2063[Image #3]" for item in archived)
 
@@ -302,7 +302,7 @@ def test_a_result_that_a_filter_refuses_is_left_out_and_nothing_else(product, ag
     assert agent.turn().stop == "completed" and agent.session.thread.items[0] == Message("user", "do it")
     *counted, poisoned = server.requests[-1].results
     assert all("1500" in text for text in counted) and len(counted) == 3 and "Left out" in poisoned
-    assert "POISON" in str(reading.archive(agent.session.thread.log.path))
+    assert "POISON" in str(list(reading.archive(agent.session.thread.log.path)))
 
 
 def test_a_refused_message_or_call_does_not_block_what_follows(agent, server):
@@ -433,7 +433,7 @@ def test_results_that_fill_the_window_are_cut_and_seen_before_any_summary(
 def test_text_on_screen_is_kept_when_the_stream_fails_for_good(agent):
     begun = Raw([*chat(Say("So far", step=99))[:1], DROP])
     assert agent.turn(begun, refusal("busy", 503), refusal("busy", 503)).stop == "failed"
-    assert reading.archive(agent.session.thread.log.path)[-1] == Message("assistant", "So far")
+    assert list(reading.archive(agent.session.thread.log.path))[-1] == Message("assistant", "So far")
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

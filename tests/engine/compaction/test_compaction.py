@@ -57,7 +57,7 @@ def test_300_rounds_finish_inside_32_000_tokens(product, open_agent, server, pro
     # Between compactions only the end of a request changes: its brackets, and a cache mark.
     stable = sum(later.data.startswith(earlier.data[:-50]) for earlier, later in pairwise(rounds))
     assert 5 < len(agent.of(events.Compacted)) == 300 - stable
-    archived = reading.archive(agent.session.thread.log.path)
+    archived = list(reading.archive(agent.session.thread.log.path))
     assert sum(isinstance(item, ToolResult) and "some length" in item.text for item in archived) == 300
     agent.session.close()
     assert open_agent(resume=agent.session.thread.log.id).session.thread.items == agent.session.thread.items

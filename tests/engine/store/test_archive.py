@@ -44,8 +44,12 @@ class Page(HTMLParser):
         return [attributes[name] for _, attributes in self.tags if name in attributes]
 
 
+def rendered(session_id, kind):
+    return b"".join(archive.render(Home(), session_id, kind))
+
+
 def saved(agent, kind):
-    return archive.render(Home(), agent.session.thread.log.id, kind)
+    return rendered(agent.session.thread.log.id, kind)
 
 
 def fill(agent, text):
@@ -139,8 +143,8 @@ def test_a_saved_session_exports_as_the_open_one_does(agent, kind):
 @pytest.mark.parametrize("sample", ["session-1.jsonl", "original-session.json"])
 def test_stored_formats_export(product, sample):
     product.save(f"sessions/{'a' * 32}{Path(sample).suffix}", (ROOT / "fixtures" / sample).read_text())
-    first = json.loads(archive.render(Home(), "a" * 32, "json"))["items"][0]["text"]
-    assert first.split()[0] in Page(archive.render(Home(), "a" * 32, "html")).text
+    first = json.loads(rendered("a" * 32, "json"))["items"][0]["text"]
+    assert first.split()[0] in Page(rendered("a" * 32, "html")).text
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_what_cannot_be_exported_says_why(product, log, problem):
     if log:
         product.save(f"sessions/{'a' * 32}.jsonl", log)
     with pytest.raises(UserError, match=problem):
-        archive.render(Home(), "a" * 32, "html")
+        rendered("a" * 32, "html")
 
 
 @pytest.mark.parametrize("name", ["propose_plan", "ExitPlanMode"])

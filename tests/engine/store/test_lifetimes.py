@@ -5,6 +5,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from crystalcode.conversation import Message, ToolResult
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.models.selector import Choice
 from crystalcode.engine.store import listing, reading
+from crystalcode.engine.store.log_reader import LogReader
 from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.product import ROOT, wait_until
 
@@ -40,9 +42,8 @@ def test_a_session_of_the_original_resumes_and_its_file_stays(product, open_agen
         part in sent
         for part in ("They said hello", "Look first.", "iVBORw0KGgo=", "patchText", "interrupted")
     )
-    assert "old system prompt" not in sent and reading.archive(agent.session.thread.log.path)[0] == Message(
-        "user", "hello"
-    )
+    assert "old system prompt" not in sent
+    assert next(reading.archive(agent.session.thread.log.path)) == Message("user", "hello")
     assert (product.home / f"sessions/{ORIGINAL}.json").read_text() == f"\ufeff{text}"
     assert len(listing.sessions(Home())) == 1
 
@@ -69,18 +70,19 @@ def test_a_fork_goes_its_own_way_even_from_a_session_that_is_open(open_agent, se
         and second.session.thread.state.total_usage == first.session.thread.state.total_usage
     )
     second.turn(Say("Apart."))
-    assert len(reading.archive(first.session.thread.log.path)) + 2 == len(
-        reading.archive(second.session.thread.log.path)
+    assert len(list(reading.archive(first.session.thread.log.path))) + 2 == len(
+        list(reading.archive(second.session.thread.log.path))
     )
 
 
 def test_stretches_of_any_size_add_up_to_the_archive(agent):
     agent.turn(*[call("list")] * 5, Say("é" * 300))
     path = agent.session.thread.log.path
-    whole = reading.with_calls(reading.archive(path), [])
+    whole = list(reading.with_calls(reading.archive(path)))
+    log = LogReader(None, Path(path).read_bytes())
     for step in (1, 37, 400):
         assert [
-            entry for start in range(0, 5000, step) for entry in reading.stretch(path, start, start + step)
+            entry for start in range(0, 5000, step) for entry in reading.stretch(log, start, start + step)
         ] == whole
 
 
@@ -125,7 +127,7 @@ def test_killed_at_25_points_a_session_resumes_whole_and_repeats_no_tool(product
             process.kill()
             reported = [json.loads(line) for line in process.stdout if line.endswith(b"\n")]
         agent = open_agent(resume=session_id, choice=Choice(f"my-{protocol}", "m"))
-        archive = reading.archive(agent.session.thread.log.path)
+        archive = list(reading.archive(agent.session.thread.log.path))
         results = {item.call_id: item.text for item in archive if isinstance(item, ToolResult)}
         assert all(results[r["callId"]] == r["output"] for r in reported if r["type"] == "tool_use")
         assert sum(isinstance(i, Message) and i.text == "Next." for i in archive) >= sum(

@@ -8,6 +8,7 @@ from crystalcode.base.errors import UserError
 from crystalcode.conversation import Message, Reasoning, ToolCall, ToolResult, Usage
 from crystalcode.engine.models.selector import Choice
 from crystalcode.engine.store import reading
+from crystalcode.engine.store.log_reader import LogReader
 from tests.support.dialects import PROTOCOLS, Say, call
 from tests.support.product import ROOT, files_limited_to, wait_until
 
@@ -110,12 +111,11 @@ def test_only_the_tail_after_the_last_context_record_is_read(product, saved, ope
     with path_of(product, saved.thread.log.id).open("ab") as file:
         file.write(b'{"type":"message","role":"user","text":"old"}\n' * 50_000)
         file.write(b'{"type":"context","userTurns":9}\n{"type":"message","role":"user","text":"new"}\n')
-    sizes, replayed = [], reading.replayed
-    monkeypatch.setattr(reading, "replayed", lambda data: sizes.append(len(data)) or replayed(data))
+    sizes, read = [], LogReader.read
+    monkeypatch.setattr(LogReader, "read", lambda log, at, end: sizes.append(end - at) or read(log, at, end))
     session = open_agent(resume=saved.thread.log.id).session
-    assert (session.thread.items, session.thread.state.user_turns) == ([Message("user", "new")], 9) and sizes[
-        0
-    ] < 100
+    assert (session.thread.items, session.thread.state.user_turns) == ([Message("user", "new")], 9)
+    assert sum(sizes) < 200_000
 
 
 def test_what_cannot_be_resumed(product, saved, open_agent):
@@ -150,12 +150,12 @@ def test_the_frozen_version_1_opens(product, open_agent, resaved):
     assert (state.mode, state.todos[0].content, state.total_usage) == ("plan", "greet", Usage(200, 20))
 
 
-def test_a_retracted_message_is_in_no_stretch_wherever_they_are_cut(tmp_path):
+def test_a_retracted_message_is_in_no_stretch_wherever_they_are_cut():
     def said(text):
         return b'{"type":"message","role":"user","text":"%s"}\n' % text
 
     data = said(b"kept") + said(b"taken back") + b'{"type":"state"}\n{"type":"retract"}\n' + said(b"next")
-    (path := tmp_path / "log").write_bytes(data)
+    log = LogReader(None, data)
     for cut in range(len(data) + 1):
-        found = reading.stretch(str(path), 0, cut) + reading.stretch(str(path), cut, len(data))
+        found = reading.stretch(log, 0, cut) + reading.stretch(log, cut, len(data))
         assert [item.text for item in found] == ["kept", "next"], cut

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from crystalcode.base.errors import UserError
 from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.config.home import Home
@@ -11,18 +13,19 @@ from crystalcode.engine.store.archive.contents import Archive
 FORMATS = {"markdown": "md", "json": "json", "html": "html"}  # Each with its file's ending.
 
 
-def render(home: Home, session_id: str, kind: str) -> bytes:
+def render(home: Home, session_id: str, kind: str) -> Iterator[bytes]:
     """Exports a saved session. It takes no lock, so the session may be open elsewhere. Raises UserError."""
     return encoded(contents.saved(home, session_id), kind)
 
 
-def encoded(archive: Archive, kind: str) -> bytes:
+def encoded(archive: Archive, kind: str) -> Iterator[bytes]:
+    """The file in pieces, which are made as they are taken. That may raise UserError too."""
     if kind == "html":
         from crystalcode.engine.store.archive import page
 
-        text = page.written(archive)
+        pieces = page.written(archive)
     elif kind in FORMATS:
-        text = texts.as_json(archive) if kind == "json" else texts.as_markdown(archive)
+        pieces = texts.as_json(archive) if kind == "json" else texts.as_markdown(archive)
     else:
         raise UserError(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
-    return well_formed(unmarked(text)).encode()
+    return (well_formed(unmarked(piece)).encode() for piece in pieces)

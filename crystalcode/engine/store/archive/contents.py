@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from crystalcode.base import disk
 from crystalcode.base.errors import UserError, reason
@@ -12,9 +13,13 @@ from crystalcode.base.record import Record
 from crystalcode.conversation import Image, Item, Message, ToolCall, ToolResult
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract import event_text
-from crystalcode.engine.store import copies, header, log, media, reading
+from crystalcode.engine.store import copies, header, log, media, model_context, reading
+from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
+
+# Reads everything that was ever said, with each summary where it was made. It may not fit in memory.
+Items = Callable[[], Iterable[Item]]
 
 
 class Archive(Record):
@@ -22,14 +27,14 @@ class Archive(Record):
     id: str
     workspace: str
     created: str  # As the log has it; empty if it does not say.
-    items: list[Item]  # Everything that was ever said, with each summary where it was made.
+    items: Items
     state: State
     children: tuple[Child, ...] = ()
 
     @property
     def title(self) -> str:
         """The name that the user gave it, or else all of its first message."""
-        asked = (item.text for item in self.items if isinstance(item, Message) and item.role == "user")
+        asked = (item.text for item in self.items() if isinstance(item, Message) and item.role == "user")
         return self.state.title or next(asked, "")
 
     def image(self, number: int | str) -> Image | None:
@@ -48,6 +53,19 @@ class Plan(Record):
     outcome: str
 
 
+def rounds(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """The items in short runs, none of which parts a call from its result."""
+    run: list[Item] = []
+    has_calls = False
+    for item in items:
+        if run and (not has_calls or (model_context.is_said(item) and not model_context.is_said(run[-1]))):
+            yield run
+            run, has_calls = [], False
+        run.append(item)
+        has_calls |= isinstance(item, ToolCall)
+    yield run
+
+
 def with_plans(items: list[Item]) -> list[Item | Plan]:
     """The items, with a plan in place of each proposal that the user answered, and of its result."""
     shown: list[Item | Plan] = []
@@ -63,11 +81,14 @@ def with_plans(items: list[Item]) -> list[Item | Plan]:
     return shown
 
 
-def of(home: Home, session_id: str, workspace: str, data: bytes, state: State) -> Archive:
-    """The archive of a session whose log holds `data`. Raises OSError."""
-    created = str(header.fields(data[: header.MAX_BYTES]).get("createdUtc", ""))
+def of(home: Home, session_id: str, workspace: str, created: str, items: Items, state: State) -> Archive:
+    """The archive of a session, with those of its children. Raises OSError."""
     children = tuple(_children(home, session_id, workspace, state))
-    return Archive(home, session_id, workspace, created, reading.archived(data), state, children)
+    return Archive(home, session_id, workspace, created, items, state, children)
+
+
+def created_in(reader: LogReader) -> str:
+    return str(header.fields(reader.read(0, header.MAX_BYTES)).get("createdUtc", ""))
 
 
 def saved(home: Home, session_id: str) -> Archive:
@@ -82,25 +103,34 @@ def saved(home: Home, session_id: str) -> Archive:
         ) from None
     except OSError as error:
         raise UserError(f"Cannot read {error.filename or path}: {reason(error)}.") from None
-    if not archive.items:
+    if not any(archive.items()):
         raise UserError(f"Session {session_id} is empty, so there is nothing to export.")
     return archive
 
 
-def _read(path: str) -> tuple[bytes, State]:
+def _items(path: str, end: int) -> Iterator[Item]:
+    try:
+        yield from reading.archive(path, end)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {reason(error)}.") from None
+
+
+def _read(path: str) -> tuple[str, Items, State]:
+    """When it was created, its items and its state. What is added to the log from now on is left out."""
     with disk.open_regular(path) as file:
         version = header.read(file.fileno()).get("version", log.VERSION)
         if not isinstance(version, int) or version > log.VERSION:
             raise UserError(f"{path} was saved by a newer release. Upgrade Crystal Code to export it.")
-        return reading.rest(file), reading.replayed(reading.tail(file.fileno())).state
+        reader = LogReader(file.fileno())
+        return created_in(reader), partial(_items, path, reader.size), reading.replayed(reader).state
 
 
 def _children(home: Home, parent_id: str, workspace: str, state: State) -> Iterator[Child]:
     for child_id, known in list(state.children.items()):
         if not log.is_id(child_id):  # It is about to become a file's name.
             continue
-        data, own = b"", State()
+        read: tuple[str, Items, State] = "", tuple, State()
         with suppress(FileNotFoundError):  # The parent's log still has its task and its report.
-            data, own = _read(log.path_of(home, child_id, parent_id))
+            read = _read(log.path_of(home, child_id, parent_id))
         agent, label, status = (str(known.get(name, "")) for name in ("agent", "label", "status"))
-        yield Child(agent, label, status, Archive(home, child_id, workspace, "", reading.archived(data), own))
+        yield Child(agent, label, status, Archive(home, child_id, workspace, *read))

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from html import escape
+from itertools import chain
 from pathlib import Path
 
 from crystalcode.base import wording
@@ -17,7 +18,7 @@ from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.store import own_commands, reminders, undo_notices
 from crystalcode.engine.store.archive import markup
-from crystalcode.engine.store.archive.contents import Archive, Child, Plan, with_plans
+from crystalcode.engine.store.archive.contents import Archive, Child, Plan, rounds, with_plans
 from crystalcode.engine.store.archive.texts import plain
 from crystalcode.engine.workspace.secrets import masking, project
 from crystalcode.providers import wire
@@ -25,18 +26,18 @@ from crystalcode.providers import wire
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 # A call is named by the first of these arguments that it has. The tools themselves need an open session.
 _SUBJECTS = ("command", "pattern", "path", "url", "label", "name", "query")
+_FOLD_END = "</div></details>"
 _TITLE_CHARACTERS = 80
 _SUBJECT_CHARACTERS = 160
 _TODO_SIGNS = {"pending": "○", "in_progress": "◐", "completed": "✓", "cancelled": "✗"}
 
 
-def written(archive: Archive) -> str:
+def written(archive: Archive) -> Iterator[str]:
     writer = _Writer(archive, _masker(archive))
     title = writer.line(archive.title, _TITLE_CHARACTERS) or "Crystal Code session"
     facts = " · ".join(map(writer.line, filter(None, _facts(archive))))
     style = Path(__file__).with_name("page.css").read_text("utf-8")
-    # Last, because Markdown can spell a control character as an entity.
-    return plain(f"""<!doctype html>
+    head = f"""<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
@@ -50,12 +51,10 @@ def written(archive: Archive) -> str:
 <body>
 <header><h1 dir="auto">{title}</h1><p>{facts}</p></header>
 <main>
-{writer.conversation()}
-</main>
-<footer>Crystal Code session {escape(archive.id)}</footer>
-</body>
-</html>
-""")
+"""
+    foot = f"</main>\n<footer>Crystal Code session {escape(archive.id)}</footer>\n</body>\n</html>\n"
+    # Last, because Markdown can spell a control character as an entity.
+    return map(plain, chain([head], writer.conversation(), [foot]))
 
 
 def _masker(archive: Archive) -> masking.Masker:
@@ -63,7 +62,7 @@ def _masker(archive: Archive) -> masking.Masker:
     home = archive.home
     keys = credentials.every_key(home, Catalog(home, home.load("config.json")).endpoints)
     results = (
-        item.text for own in _all(archive) for item in own.items if isinstance(item, Message | ToolResult)
+        item.text for own in _all(archive) for item in own.items() if isinstance(item, Message | ToolResult)
     )
     with_keys = "\n".join(text for text in results if "PRIVATE KEY" in text)
     of_the_project = project.secrets(with_keys, archive.workspace, from_git=True)
@@ -90,7 +89,7 @@ def _facts(archive: Archive) -> list[str]:
 
 
 def _fold(kind: str, head: str, body: str) -> str:
-    return f'<details class="{kind}"><summary>{head}</summary><div>{body}</div></details>'
+    return f'<details class="{kind}"><summary>{head}</summary><div>{body}{_FOLD_END}'
 
 
 class _Writer:
@@ -125,22 +124,27 @@ class _Writer:
                 shown += f'<p class="aside">Image #{number} is missing.</p>'
         return shown
 
-    def conversation(self) -> str:
-        said = list(self._entries())
-        return "\n".join([*filter(None, said), *map(self._child, self._unplaced.values()), self._todos()])
+    def conversation(self) -> Iterator[str]:
+        for run in rounds(self._archive.items()):
+            yield from self._entries(with_plans(run))
+        for child in self._unplaced.values():
+            yield from self._child(child)
+        yield f"{self._todos()}\n"
 
-    def _entries(self) -> Iterator[str]:
-        results = _results(items := with_plans(self._archive.items))
+    def _entries(self, items: list[Item | Plan]) -> Iterator[str]:
+        results = _results(items)
         for at, item in enumerate(items):
             if isinstance(item, Plan):
                 head = f"<h2>Plan ({escape(self._safe(item.outcome))})</h2>"
-                yield f'<section class="plan">{head}{self._prose(item.text)}</section>'
+                yield f'<section class="plan">{head}{self._prose(item.text)}</section>\n'
             elif isinstance(item, ToolCall):
-                yield self._call(item, results.get(at))
+                yield self._call(item, result := results.get(at)) + "\n"
+                for started in [each for each in self._unplaced if result and each in result.text]:
+                    yield from self._child(self._unplaced.pop(started))
             elif isinstance(item, Reasoning) and item.text.strip():
-                yield _fold("aside", "Thinking", self._prose(item.text))
+                yield _fold("aside", "Thinking", self._prose(item.text)) + "\n"
             elif isinstance(item, Message) and item.text.strip():
-                yield self._message(item)
+                yield self._message(item) + "\n"
 
     def _message(self, message: Message) -> str:
         if message.role == "assistant":
@@ -174,16 +178,17 @@ class _Writer:
         parts = [_fold(f"call {outcome}", head, body + self._block(result.text)), self._images(result.text)]
         if result.diff:  # A carriage return in a line must not make two of it.
             parts.append(markup.diff(self._safe(result.diff.replace("\r", "")).split("\n")))
-        started = [child_id for child_id in self._unplaced if child_id in result.text]
-        return "".join([*parts, *(self._child(self._unplaced.pop(child_id)) for child_id in started)])
+        return "".join(parts)
 
     def _value(self, value: object) -> str:
         return self._block(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
-    def _child(self, child: Child) -> str:
+    def _child(self, child: Child) -> Iterator[str]:
         agent, label, status = map(self.line, (child.agent, child.label, child.status))
         head = f"<b>Child agent {agent}</b> {label} <i>{status}</i>"
-        return _fold("child", head, _Writer(child.archive, self._masker, "Task").conversation())
+        yield _fold("child", head, "").removesuffix(_FOLD_END)
+        yield from _Writer(child.archive, self._masker, "Task").conversation()
+        yield f"{_FOLD_END}\n"
 
     def _todos(self) -> str:
         rows = "".join(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from crystalcode.base.wording import fenced, one_line, printable
 from crystalcode.conversation import Item, Json, Message, Reasoning, ToolCall, unmarked
 from crystalcode.engine.store import records
-from crystalcode.engine.store.archive.contents import Archive, Plan, with_plans
+from crystalcode.engine.store.archive.contents import Archive, Plan, rounds, with_plans
 
 _DIRECTION_MARKS = "\u061c\u200e\u200f"
 # What `json` leaves raw: DEL, C1, the separators of lines and paragraphs, and the bidirectional controls.
@@ -44,43 +44,67 @@ def _sections(archive: Archive) -> Iterator[str]:
     if archive.state.title:
         yield f"Title: {one_line(archive.state.title)}"
     yield f"Workspace: {archive.workspace}"
-    yield from map(_section, with_plans(archive.items))
+    for run in rounds(archive.items()):
+        yield from map(_section, with_plans(run))
     for child in archive.children:
         yield f"# Child {child.archive.id}"
         yield one_line(f"{child.agent}: {child.label} ({child.status})", 400)
-        yield from map(_section, child.archive.items)
+        yield from map(_section, child.archive.items())
 
 
-def as_markdown(archive: Archive) -> str:
-    return "\n\n".join(map(plain, filter(None, _sections(archive)))) + "\n"
+def as_markdown(archive: Archive) -> Iterator[str]:
+    for at, section in enumerate(filter(None, _sections(archive))):
+        yield "\n\n" * bool(at) + plain(section)
+    yield "\n"
 
 
-def _said(archive: Archive) -> Json:
-    images = []
+def _images(archive: Archive) -> Iterator[Json]:
     for number, known in list(archive.state.images.items()):
         image = archive.image(number)
         data = {"data": base64.b64encode(image.data).decode()} if image else {}
-        images.append({"number": int(number) if number.isdecimal() else number, **known, **data})
+        yield {"number": int(number) if number.isdecimal() else number, **known, **data}
+
+
+def _said(archive: Archive) -> Json:
     return {
-        "items": [
-            {k: v for k, v in records.from_item(item).items() if k != "state"} for item in archive.items
-        ],
+        "items": (
+            {k: v for k, v in records.from_item(item).items() if k != "state"} for item in archive.items()
+        ),
         "todos": [todo._asdict() for todo in archive.state.todos],
-        "images": images,
+        "images": _images(archive),
     }
 
 
-def as_json(archive: Archive) -> str:
+def _indented(value: object, margin: str = "\n") -> Iterator[str]:
+    """Indented JSON, in which an iterator is an array whose members are made one at a time."""
+    members: Iterator[tuple[str, object]]
+    if isinstance(value, Iterator):
+        brackets, members = "[]", (("", member) for member in value)
+    elif isinstance(value, dict) and any(isinstance(member, Iterator) for member in value.values()):
+        brackets, members = "{}", ((f'"{name}": ', member) for name, member in value.items())
+    else:
+        yield json.dumps(value, indent=2, ensure_ascii=False).replace("\n", margin)
+        return
+    lead = brackets[0]
+    for label, member in members:
+        yield f"{lead}{margin}  {label}"
+        yield from _indented(member, f"{margin}  ")
+        lead = ","
+    yield margin + brackets[1] if lead == "," else brackets
+
+
+def as_json(archive: Archive) -> Iterator[str]:
     exported = {
         "version": 1,
         "id": archive.id,
         "title": one_line(archive.title),
         "workspace": archive.workspace,
         **_said(archive),
-        "children": [
+        "children": (
             {"id": own.id, "agent": agent, "label": label, "status": status, **_said(own)}
             for agent, label, status, own in archive.children
-        ],
+        ),
     }
-    text = json.dumps(exported, indent=2, ensure_ascii=False)
-    return re.sub(_RAW_IN_JSON, lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+    for piece in _indented(exported):
+        yield re.sub(_RAW_IN_JSON, lambda found: f"\\u{ord(found[0]):04x}", piece)
+    yield "\n"
