@@ -32,11 +32,14 @@ class Picker:
         return self.shown[self.highlight] if self.shown else None
 
     def filter(self, query: str) -> None:
-        """Keeps the items that hold every word, in any letter case."""
+        """Keeps the items that hold every word, in any letter case. One that is named exactly is highlighted."""
         words = query.lower().split()
         texts = (f"{item.label} {item.detail}".lower() for item in self.items)
         self.shown = [index for index, whole in enumerate(texts) if all(word in whole for word in words)]
-        self.highlight = 0
+        labels = (
+            self.items[index].label.lower().lstrip("* ").split() for index in self.shown
+        )  # * marks one.
+        self.highlight = next((at for at, label in enumerate(labels) if words and label == words), 0)
 
     def move(self, key: str) -> bool:
         if key not in _STEPS:

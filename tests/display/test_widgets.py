@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from display.composer.picker import Item, Picker
 from display.paint import markdown, rows, text
 from display.paint.diff import Diff
 from display.paint.glyphs import Charset
@@ -246,3 +247,11 @@ def test_search_steps_through_matches_both_ways():
 def test_capabilities(environment, wanted):
     found = detect(dict(pair.split("=") for pair in environment.split()), "MY_")
     assert wanted.items() <= found._asdict().items()
+
+
+def test_a_picker_highlights_the_item_that_is_named_exactly():
+    picker = Picker([Item("model-5-6"), Item("* Model-5", "the present one"), Item("model-50")])
+    picker.filter("model-5")
+    assert (list(picker.shown), picker.chosen) == ([0, 1, 2], 1)
+    picker.filter("model")
+    assert picker.chosen == 0

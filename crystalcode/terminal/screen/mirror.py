@@ -110,7 +110,8 @@ class Mirror:
         if isinstance(outcome, Prefill):
             self._state.composer.prepend(outcome.text)
         if isinstance(outcome, Page):
-            self._state.open(Reader(outcome.title, cards.output(outcome)[1:]))
+            page, draft = Reader(outcome.title, cards.output(outcome)[1:]), self._state.composer.draft
+            self._state.open(page, lambda typed: draft.type(typed) if typed else None)
         elif not isinstance(outcome, Exception):
             if widgets := cards.output(outcome):
                 self._feed.add(widgets)

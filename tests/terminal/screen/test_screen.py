@@ -418,6 +418,7 @@ def test_an_interrupted_command_holds_the_queue_and_clear_drops_it(product, serv
         say(terminal, "/cd", "Workspace:")
         terminal.type("stale", "enter", "x", "ctrl+c")
         terminal.wait_for("Interrupted before")
+        idle(terminal)
         terminal.type("ctrl+u", "/clear", "enter")
         say(terminal, "new", "Fresh.")
         terminal.type("?")
@@ -563,3 +564,11 @@ def test_the_smallest_screen_points_to_help_which_starts_with_the_prefixes(produ
         terminal.send("?")
         for hint in ("/ for commands", "@ to name", "! to run"):
             terminal.wait_for(hint)
+
+
+def test_a_command_typed_at_an_open_page_is_a_command(product, server):
+    with open_screen(product) as terminal:
+        say(terminal, "/help", "Close")
+        terminal.type("/quit", "enter")
+        assert terminal.wait_for_exit() == 0
+    assert server.requests == []

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from crystalcode.base.record import Record
 from crystalcode.engine.contract.operator import Menu
 from crystalcode.terminal.screen.overlays.choosing import PROMPT
-from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, key_hints
+from crystalcode.terminal.screen.overlays.overlay import LINE_OPENERS, Box, Drawn, Overlay, key_hints
 from display.composer.field import Field
 from display.composer.picker import Item, Picker
 from display.input.events import Event, Key, Paste
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 _SHORT_LIST = 8  # It needs no filter.
 _MOST_ROWS = 12
 _AT_ONCE_SECONDS = 0.1  # Nobody types a word, reads what it finds and presses Enter in less.
-_LINE_OPENERS = ("/", "!", "@")
 
 
 class _NextLine(Record):
@@ -58,7 +57,7 @@ class MenuPicker(Overlay):
     def handle(self, event: Event) -> bool:
         name, typed = event.name if isinstance(event, Key) else "", self._field.draft.whole
         is_text = isinstance(event, Key) and event.is_text
-        is_no_filter = not self._filters or (not typed and name in _LINE_OPENERS)
+        is_no_filter = not self._filters or (not typed and name in LINE_OPENERS)
         if name == "escape":
             self.dismiss()
         elif name == "enter":

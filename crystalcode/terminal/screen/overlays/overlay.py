@@ -15,6 +15,7 @@ from display.screen.layout import joined, moved
 
 Caret = tuple[int, int] | None
 Drawn = tuple[list[Row], Caret]
+LINE_OPENERS = ("/", "!", "@")  # Whoever types one at a list or a page has gone on to their next line.
 _FRAMED_COLUMNS, _FRAMED_ROWS = 28, 7
 _TITLED_ROWS = 3
 _FEW_HINTS = 4

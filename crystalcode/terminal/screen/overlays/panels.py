@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.snapshot import Shortcut
 from crystalcode.terminal.screen.overlays.choosing import PROMPT, Chooser
-from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
+from crystalcode.terminal.screen.overlays.overlay import LINE_OPENERS, Box, Drawn, Overlay, Pane, key_hints
 from display.composer.picker import Item
 from display.input.events import Event, Key, Wheel
 from display.paint.stream import MarkdownStream
@@ -26,6 +26,8 @@ def _name(event: Event) -> str:
 
 
 class Reader(Overlay):
+    """It ends with None, or with the character that began the operator's next line."""
+
     fills_the_screen = takes_wheel = True
 
     def __init__(self, title: str, widgets: Sequence[Widget]) -> None:
@@ -36,6 +38,8 @@ class Reader(Overlay):
     def handle(self, event: Event) -> bool:
         if _name(event).lower() in ("escape", "q"):
             self.dismiss()
+        elif _name(event) in LINE_OPENERS:
+            self.done(_name(event))
         return self._pane.scroll(_name(event))
 
     def draw(self, columns: int, height: int) -> Drawn:
