@@ -12,6 +12,8 @@ from crystalcode.xtal._structure import Flags, Floats, Integers, Structure
 
 SHORTEST = 0.4  # In Å. Nearer atoms overlap or share a site.
 STRETCH = 1.15  # Times the sum of the covalent radii.
+# In Å beyond that sum. A donor on a metal may lie so far, as on the axis of copper(II), and still be held.
+LOOSE, _DONORS = 0.55, (7, 8, 9, 17, 35, 53)
 TOO_DENSE = "Use a smaller cell, or check that it is not too dense."
 # Atomic numbers, with the metalloids (B, Si, Ge, As, Sb, Te), which form covalent nets.
 _NON_METALS = (1, 2, 5, 6, 7, 8, 9, 10, 14, 15, 16, 17, 18, 32, 33, 34, 35, 36, 51, 52, 53, 54, 85, 86)
@@ -32,17 +34,22 @@ def find(s: Structure, limits: Limits) -> Pairs:
     return select(s, pairs(s, reach(s), limits))
 
 
-def reach(s: Structure) -> float:
+def reach(s: Structure, slack: float = 0) -> float:
     """The longest that a bond or an overlap of this structure can be."""
     radius, metal = radii(s.atoms.numbers), is_metal(s.atoms.numbers)
-    return SHORTEST if metal.all() else float(STRETCH * (radius.max() + radius[~metal].max()))
+    if metal.all():
+        return SHORTEST
+    touching = float(radius.max() + radius[~metal].max())
+    return max(STRETCH * touching, touching + slack * bool(metal.any()))
 
 
-def select(s: Structure, near: Pairs) -> Pairs:
-    """The bonds among pairs that were found as far as `reach`."""
+def select(s: Structure, near: Pairs, slack: float = 0) -> Pairs:
+    """The bonds among pairs that were found as far as `reach`, and a `slack` further for a metal's donors."""
     radius, metal = radii(s.atoms.numbers), is_metal(s.atoms.numbers)
     distance = near.distance.round(9)  # Equivalent pairs at a threshold must fall on one side of it.
-    longest = (STRETCH * (radius[near.i] + radius[near.j])).round(9)
+    donor, touching = np.isin(s.atoms.numbers, _DONORS), radius[near.i] + radius[near.j]
+    is_dative = (metal[near.i] & donor[near.j]) | (donor[near.i] & metal[near.j])
+    longest = np.maximum(STRETCH * touching, touching + slack * is_dative).round(9)
     bonded = (distance >= SHORTEST) & (distance <= longest) & ~(metal[near.i] & metal[near.j])
     return near.only(bonded)
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import combinations
 from math import exp
 
-import gemmi
-import numpy as np
-
-from crystalcode.xtal import _bonds
-from crystalcode.xtal._graph import Graph, Link
+from crystalcode.xtal._graph import Graph, Link, angle
 
 HALOGENS = ("F", "Cl", "Br", "I")
+LOOSE_IONS = ("Li", "Na", "K", "Rb", "Cs", "Ca", "Sr", "Ba")  # They rest on a framework more than build it.
 _STATES = {
     1: "Li Na K Rb Cs Ag",
     2: "Be Mg Ca Sr Ba Zn Cd Ni Pd Pb Hg",
@@ -23,7 +21,7 @@ _FIXED = {element: state for state, elements in _STATES.items() for element in e
 _VARIABLE = {
     "Ti": (1.815, (3, 4)),
     "V": (1.78, (3, 4, 5)),
-    "Cr": (1.724, (2, 3, 6)),
+    "Cr": (1.76, (2, 3, 6)),  # Longer than the tables say, so that Cr(III) less a water is not Cr(II).
     "Mn": (1.77, (2, 3, 4)),
     "Fe": (1.75, (2, 3)),
     "Co": (1.66, (2, 3)),
@@ -39,16 +37,15 @@ _VARIABLE = {
 _LONGER_THAN_TO_OXYGEN = {"O": 0, "N": 0.12, "F": -0.08, "Cl": 0.38, "S": 0.4, "Br": 0.52, "I": 0.72}
 _SOFTNESS = 0.37  # In Å: a bond so much longer has 1/e of the valence.
 # Each further one is charged.
-_NEUTRAL_OXYGENS = {"S": 2, "Se": 2, "P": 1, "As": 1, "N": 2, "Cl": 3, "Br": 2, "I": 2}
+_NEUTRAL_OXYGENS = {"Si": 0, "S": 2, "Se": 2, "P": 1, "As": 1, "N": 2, "Cl": 3, "Br": 2, "I": 2}
 _NEUTRAL_FLUORINES = {"B": 3, "Si": 4, "Ge": 4, "P": 5, "As": 5, "Sb": 5}
 
 
 def may_be_ion(elements: Collection[str]) -> bool:
-    """For a disordered piece, of which only the elements can be told."""
-    numbers = np.array([gemmi.Element(each).atomic_number for each in elements])
+    """For a disordered piece with no metal, of which only the elements can be told."""
     is_amine = "N" in elements and "O" not in elements and "C" in elements
     is_anion = "C" not in elements and not {"O", "H", "D"}.issuperset(elements)
-    return bool(_bonds.is_metal(numbers).any()) or is_amine or is_anion or {"S", "F"}.issubset(elements)
+    return is_amine or is_anion or {"S", "F"}.issubset(elements)
 
 
 def _strength(graph: Graph, link: Link, unit_length: float) -> float:
@@ -60,8 +57,12 @@ def state(graph: Graph, metal: int) -> int | None:
     """A metal's oxidation state: its usual one, or the nearest to the sum of its bonds' valences."""
     if (element := graph.elements[metal]) not in _VARIABLE:
         return _FIXED.get(element)
+    bonds = graph.dative[metal]
+    # Copper(I) has bonds about as short as copper(II), but fewer, seldom to oxygen, and never in a square.
+    if element == "Cu" and 0 < len(bonds) < 5 and sum(graph.elements[link.atom] == "O" for link in bonds) < 3:
+        return 2 if len(bonds) == 4 and max(angle(a, b) for a, b in combinations(bonds, 2)) > 140 else 1
     length, states = _VARIABLE[element]
-    total = sum(_strength(graph, link, length) for link in graph.dative[metal])
+    total = sum(_strength(graph, link, length) for link in bonds)
     return min(states, key=lambda each: abs(each - total)) if total else None
 
 
@@ -72,18 +73,20 @@ def valence_from_metals(graph: Graph, oxygen: int) -> float | None:
         if (charge := state(graph, link.atom)) is None:
             return None
         own = _strength(graph, link._replace(atom=oxygen), 0)
-        total += charge * own / sum(_strength(graph, each, 0) for each in graph.dative[link.atom])
+        share = own / sum(_strength(graph, each, 0) for each in graph.dative[link.atom])
+        total += charge * (min(share, 0.25) if graph.elements[link.atom] in LOOSE_IONS else share)
     return total
 
 
-def _of_carbon(graph: Graph, atom: int) -> float:
+def _of_carbon(graph: Graph, atom: int, is_free: bool) -> float:
     oxygens, bonds = graph.ends(atom, "O"), graph.covalent[atom]
     bare = [link for link in oxygens if not graph.protons[link.atom]]
     metals = sum(len(graph.dative[link.atom]) for link in bare)
     if len(oxygens) > 1:
         lengths = [link.length for link in oxygens]
         is_dioxide = len(bonds) == 2 and max(lengths) < 1.2
-        is_acid = not metals and max(lengths) - min(lengths) > 0.06  # Its hydrogen may not be in the file.
+        # An acid's hydrogen may not be in the file. For a free molecule, the cell's charge tells better.
+        is_acid = not metals and not is_free and max(lengths) - min(lengths) > 0.06
         return 0 if is_dioxide or is_acid else min(0, 1 - len(bare))
     nitrogens = [link.atom for link in bonds if graph.elements[link.atom] == "N"]
     if bare:  # A phenolate, or an alkoxide that bridges.
@@ -124,17 +127,21 @@ def _of_nitrogen(graph: Graph, atom: int) -> float:
     return 0
 
 
-def _of_atom(graph: Graph, atom: int) -> float:
+def _of_atom(graph: Graph, atom: int, is_free: bool) -> float:
     element, bonds = graph.elements[atom], graph.covalent[atom]
     if element in (*HALOGENS, "S") and not graph.degree(atom):
         return -2 if element == "S" else -1
     bare = sum(not graph.protons[link.atom] for link in graph.ends(atom, "O"))
+    if element == "Si":  # An oxygen that is on no metal either is a silanol's.
+        bare = sum(
+            bool(graph.dative[link.atom]) and not graph.protons[link.atom] for link in graph.ends(atom, "O")
+        )
     if bare > _NEUTRAL_OXYGENS.get(element, bare):
         return _NEUTRAL_OXYGENS[element] - bare
     if (fluorines := len(graph.ends(atom, "F"))) > _NEUTRAL_FLUORINES.get(element, fluorines):
         return _NEUTRAL_FLUORINES[element] - fluorines
     if element in ("C", "N"):
-        return (_of_carbon if element == "C" else _of_nitrogen)(graph, atom)
+        return _of_carbon(graph, atom, is_free) if element == "C" else _of_nitrogen(graph, atom)
     carbons = sum(graph.elements[link.atom] == "C" for link in bonds)
     is_cation = (element == "P" and carbons == 4) or (element == "O" and len(graph.protons[atom]) == 3)
     is_anion = (element == "B" and len(bonds) == 4) or (element == "I" and len(graph.ends(atom, "I")) == 2)
@@ -142,10 +149,10 @@ def _of_atom(graph: Graph, atom: int) -> float:
 
 
 def of_ligand(graph: Graph, atoms: Sequence[int]) -> int | None:
-    """The charge of a piece with no metal. None for a silicate or the like, whose rules are others."""
+    """The charge of a piece with no metal. None for a germanate or the like, whose rules are others."""
     for atom in atoms:
-        if graph.elements[atom] in ("Si", "Ge", "Te") and any(
-            graph.elements[b.atom] == "O" for b in graph.covalent[atom]
-        ):
+        oxygens = sum(graph.elements[link.atom] == "O" for link in graph.covalent[atom])
+        if oxygens > {"Si": 4, "Ge": 0, "Te": 0}.get(graph.elements[atom], oxygens):
             return None
-    return round(sum(_of_atom(graph, atom) for atom in atoms))
+    is_free = not any(graph.dative[atom] for atom in atoms)
+    return round(sum(_of_atom(graph, atom, is_free) for atom in atoms))

@@ -22,6 +22,12 @@ _OPERATIONS = r"_space_group_symop|_symmetry_equiv"
 _NEEDED = rf"(?i)(?<!\S)(?:_cell[_.](?:length|angle)|_atom_site[_.]|_atom_type[_.]oxidation|{_OPERATIONS}"
 _GROUP_NAMES = r"|_space_group[_.](?:name|it)|_symmetry[_.](?:space|int)"
 
+# A symbol or a formula that lacks its quotes, such as P 1 throughout the CoRE MOF database.
+_BARE_WORDS = re.compile(
+    r"(?im)^([ \t]*_\S*(?:_name_h-m\S*|_name_hall|formula_sum)[ \t]+)"
+    r"([-\w][-\w/:.()]*(?:[ \t]+[-\w/:.()]+)+)(?=[ \t\r]*$)"
+)
+
 
 def _quoted(text: str) -> str:
     """The grammar is ASCII, so a name with an accent needs quotes that its author seldom gave it."""
@@ -62,7 +68,7 @@ def document(text: str, limits: Limits) -> tuple[Any, list[str]]:
     try:
         return _parsed(text), []
     except XtalError:
-        pass
+        text = _BARE_WORDS.sub(r"\1'\2'", text)
     needed = re.compile(_NEEDED + ("" if re.search(f"(?i){_OPERATIONS}", text) else _GROUP_NAMES) + ")")
     skipped: list[str] = []
 
@@ -77,7 +83,8 @@ def document(text: str, limits: Limits) -> tuple[Any, list[str]]:
         return item
 
     mended = _parsed(_ITEM.sub(if_sound, text))
-    limits.warnings.append(
-        f"A quote is broken in {some(skipped)}, which the structure does not need. Skipped."
-    )
+    if skipped:
+        limits.warnings.append(
+            f"A quote is broken in {some(skipped)}, which the structure does not need. Skipped."
+        )
     return mended, skipped

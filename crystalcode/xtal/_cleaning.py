@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from crystalcode.base.wording import counted, some
-from crystalcode.xtal import _hydrogens, _neighbours, _rivals, _solvent, _summary
+from crystalcode.xtal import _charges, _hydrogens, _neighbours, _rivals, _solvent, _summary
 from crystalcode.xtal._disorder import Choice
 from crystalcode.xtal._document import Edit
 from crystalcode.xtal._errors import XtalError
@@ -57,7 +57,8 @@ class _Cleaning:
         return _solvent.find(self.graph, self.action)
 
     def labels(self, atoms: Iterable[int]) -> list[str]:
-        return [self.s.sites[index].label for index in np.unique(self.s.atoms.sites[list(atoms)]).tolist()]
+        sites = np.unique(self.s.atoms.sites[list(atoms)]).tolist()
+        return list(dict.fromkeys(self.s.sites[index].label for index in sites))
 
     def named(self, atoms: Iterable[int]) -> str:
         return some(self.labels(atoms), _MOST_NAMED)
@@ -80,6 +81,8 @@ class _Cleaning:
             )
             if "counter-ion" in remark:
                 self.limits.warnings.append(f"Kept {formula} ({self.named(atoms)}), which {remark}.")
+            elif remark.startswith("may be"):
+                self.unsure.append(f"Kept {formula} ({self.named(atoms)}), which {remark}.")
             elif heading == "removed" and not name:
                 self.unsure.append(
                     f"{formula} ({self.named(atoms)}) is no common solvent. It went as a neutral guest."
@@ -104,25 +107,61 @@ class _Cleaning:
         doubts: dict[str, list[int]] = defaultdict(list)
         for atom in np.flatnonzero(self.kept & rivals.in_doubt & (atoms.numbers > 1)).tolist():
             weights = [rivals.weights[each] for each in rivals.of[atom]]
-            if any(atoms.numbers[each] != atoms.numbers[atom] for each in rivals.places[atom]):
+            if rivals.for_silicon & {atom, *rivals.places[atom]}:
+                doubts["Si and Al shared {}. The Al were put apart, up to their number."].append(atom)
+            elif any(atoms.numbers[each] != atoms.numbers[atom] for each in rivals.places[atom]):
                 doubts["Other elements shared the place of {}. Only the most occupied was kept."].append(atom)
             elif any(weight > rivals.weights[atom] - _CLOSE_CALL for weight in weights):
                 doubts["The alternatives of {} were about as likely. Geometry chose these."].append(atom)
-            elif rivals.weights[atom] + sum(weights) < _MUCH_MISSING:
+            elif rivals.weights[atom] + sum(weights) < _MUCH_MISSING and not rivals.is_guessed[atom]:
                 doubts["Much of the time {} is empty in the file. What was kept is now whole."].append(atom)
-        self.unsure += [text.format(self.named(found)) for text, found in doubts.items()]
+        doubts["No choice kept the ligand of {} whole. Look at it, and choose with delete_atoms."] = [
+            atom for atom in (*self.choice.incomplete, *self.choice.cuts()) if self.kept[atom]
+        ]
+        doubts[
+            "The file lists {} as whole, but they cannot be there with their neighbours, so they went."
+        ] = [
+            atom
+            for atom in np.flatnonzero(rivals.is_guessed & ~self.choice.kept & (atoms.numbers > 1)).tolist()
+            if not any(self.choice.kept[each] for each in rivals.of[atom])
+            and any(self.kept[link.atom] for link in rivals.covalent[atom])
+        ]
+        doubts["The linker of {} is mostly absent, so it went. The framework now has vacancies."] = [
+            atom
+            for unit in self.choice.units
+            if len({link.atom for a in unit for link in rivals.dative[a]}) > 1 and rivals.covalent[unit[0]]
+            if not any(self.choice.kept[each] for a in unit for each in (a, *rivals.of[a]))
+            for atom in unit
+        ]
+        self.unsure += [text.format(self.named(found)) for text, found in doubts.items() if found]
+
+    def doubt_the_hydrogens(self, hosts: list[str]) -> None:
+        """`hosts` are the carbons and nitrogens that got some."""
+        graph, atoms = self.graph, np.flatnonzero(self.kept).tolist()
+        if any(graph.protons[atom] for atom in atoms if graph.elements[atom] == "C"):
+            self.unsure += [
+                f"The file has other hydrogens, but lacked some on {some(hosts, _MOST_NAMED)}. "
+                "Their number was judged from bond lengths and angles."
+            ] * bool(hosts)
+        elif hosts:
+            nitrogens = (a for a in atoms if graph.elements[a] == "N" and a not in self.solvent[1])
+            if either := [a for a in nitrogens if len(graph.covalent[a]) == 2 and not graph.dative[a]]:
+                self.unsure.append(
+                    f"Only bond lengths and angles tell whether {self.named(either)} is N or NH."
+                )
 
     def remove_solvent(self, bound: bool) -> None:
         found, _ = self.solvent
         for what, molecules in (("free", found.free), ("bound", found.bound * bound)):
             self.enter_molecules("removed", what, molecules)
             self.kept[[atom for each in molecules for atom in each.atoms]] = False
-        self.enter_molecules("kept", "bound", [*found.kept, *found.bound * (not bound)])
+        self.enter_molecules("kept", "bound", [*found.kept, *(found.doubtful if bound else found.bound)])
         if not self._is_resolved:
             self._remove_other_places()
         metals = {
             link.atom for each in found.bound * bound for a in each.atoms for link in self.graph.dative[a]
         }
+        metals = {metal for metal in metals if self.graph.elements[metal] not in _charges.LOOSE_IONS}
         if bare := [m for m in metals if sum(self.kept[link.atom] for link in self.graph.dative[m]) < 4]:
             self.unsure.append(
                 f"Without its solvent, {self.named(bare)} has under four bonds. The real node may rearrange."
@@ -248,6 +287,7 @@ def prepare(s: Structure, limits: Limits, bound: bool) -> Edit:
     for element, hosts in added.items():
         entry = {"what": f"hydrogens on {element}", "n_atoms": sum(hosts.values()), "sites": list(hosts)}
         cleaning.entries["added"].append(entry)
+    cleaning.doubt_the_hydrogens(list(added.get("C", Counter()) + added.get("N", Counter())))
     if guessed := [atom for atom in found.protons.guessed if len(cleaning.graph.dative[atom]) > 1]:
         cleaning.unsure.append(
             f"The bonds of {cleaning.named(guessed)} lie between oxide's and hydroxide's. The charge gave "
@@ -258,7 +298,7 @@ def prepare(s: Structure, limits: Limits, bound: bool) -> Edit:
             f"By usual oxidation states the cell has a charge of {found.protons.charge:+}. Counter-ions or "
             "protons may be missing from the file, or a ligand was misjudged."
         )
-    elif found.protons.charge is None and found.protons.counts:
+    elif found.protons.charge is None and cleaning.kept[list(found.protons.counts)].any():
         cleaning.unsure.append(
             "The cell's charge could not be judged, so check the protons of the metal nodes."
         )

@@ -13,6 +13,8 @@ from crystalcode.xtal._limits import Limits
 SYMBOLS = {gemmi.Element(number).name for number in range(1, 119)} | {"D"}
 # Water and hydroxide, as mineralogists and force fields name their atoms.
 _WATER = {"wat": "O", "ow": "O", "oh": "O", "hw": "H"}
+# Groups that stand on one site, of which only the heavy atom was found.
+_GROUPS = re.compile(r"(?:[HD][23](O)|([NC])[HD]\d*)(?![A-Za-z])")
 _LIGHT = ("H", "D", "B", "C", "N", "O", "F", "P", "S")
 
 
@@ -29,6 +31,8 @@ def from_symbol(name: str) -> str:
     """Reads a field meant for the element: Fe, FE, Fe3+, Fe_pv or 26."""
     if re.fullmatch(r"[0-9]{1,3}", name) and 1 <= int(name) <= 118:
         return str(gemmi.Element(int(name)).name)
+    if group := _GROUPS.match(name):
+        return group[1] or group[2]
     letters = _letters(name)
     symbol = _WATER.get(letters.lower(), letters.capitalize())
     if symbol not in SYMBOLS:
@@ -60,11 +64,15 @@ def from_labels(labels: Sequence[str], formula: Collection[str], limits: Limits)
         limits.warnings.append(
             f"Elements come from labels, reading {', '.join(doubtful[:10])}. Check the formula."
         )
-    return {label: elements[stem] for label, stem in stems.items()}
+    # H2O may as well be a hydrogen on O2, so it is water only among no other hydrogens.
+    hydrogens = [label for label, stem in stems.items() if elements[stem] == "H"]
+    waters = hydrogens * all(label.startswith("H2O") for label in hydrogens) * ("C" not in elements.values())
+    return {label: "O" if label in waters else elements[stem] for label, stem in stems.items()}
 
 
 def charge(symbol: str) -> float:
     """Reads the charge from Fe3+, Fe+3 or Cl-."""
+    symbol = _GROUPS.sub("X", symbol)  # The 4 of NH4+ counts hydrogens.
     size = r"(\d{1,2}(?:\.\d+)?)?"
     found = re.fullmatch(rf"[A-Za-z]+(?:{size}([-+])|([-+]){size})", symbol)
     if not found:

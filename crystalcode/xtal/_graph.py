@@ -13,6 +13,8 @@ from crystalcode.xtal._neighbours import Pairs
 from crystalcode.xtal._structure import Flags, Structure
 from crystalcode.xtal._valence import LONGEST_TO_HYDROGEN, Vector
 
+_SHADOW = 0.3  # In Å.
+
 
 class Link(NamedTuple):
     """A bond, seen from one end."""
@@ -43,6 +45,26 @@ def links(s: Structure, pairs: Pairs) -> list[list[Link]]:
     return found
 
 
+def heavy_links(s: Structure, near: Pairs) -> tuple[list[list[Link]], list[list[Link]]]:
+    """The bonds between non-metals other than hydrogen, and those of such atoms to metals."""
+    metal, light = _bonds.is_metal(s.atoms.numbers), s.atoms.numbers == 1
+    bonds = _bonds.select(s, near, _bonds.LOOSE)
+    bonds = bonds.only(~light[bonds.i] & ~light[bonds.j])
+    to_metal = metal[bonds.i] | metal[bonds.j]
+    covalent, dative = links(s, bonds.only(~to_metal)), bonds.only(to_metal)
+    # What is near a metal only because its neighbour is bound there, as a chelating carboxylate's carbon.
+    shortest: dict[tuple[int, int], float] = {}
+    ends = np.where(metal[dative.i], [dative.i, dative.j], [dative.j, dative.i]).tolist()
+    rows = list(zip(*ends, dative.distance.tolist(), strict=True))
+    for centre, donor, length in rows:
+        shortest[centre, donor] = min(length, shortest.get((centre, donor), length))
+    is_direct = [
+        all(shortest.get((centre, link.atom), length) > length - _SHADOW for link in covalent[donor])
+        for centre, donor, length in rows
+    ]
+    return covalent, links(s, dative.only(np.array(is_direct, bool)))
+
+
 def pieces(atoms: Iterable[int], *bonds: list[list[Link]]) -> Iterator[Piece]:
     """What these bonds join. A piece is infinite if it reaches a copy of one of its own atoms."""
     homes: dict[int, tuple[int, ...]] = {}
@@ -69,10 +91,7 @@ class Graph:
         metal, light = _bonds.is_metal(numbers), numbers == 1
         self.elements: list[str] = np.where(light, "H", s.atoms.elements).tolist()
         self.is_metal: list[bool] = metal.tolist()
-        bonds = _bonds.select(s, near)
-        bonds = bonds.only(~light[bonds.i] & ~light[bonds.j])
-        to_metal = metal[bonds.i] | metal[bonds.j]
-        self.covalent, self.dative = links(s, bonds.only(~to_metal)), links(s, bonds.only(to_metal))
+        self.covalent, self.dative = heavy_links(s, near)
         held = near.only(near.distance <= LONGEST_TO_HYDROGEN).both_ways()
         held = held.only(light[held.i] & ~(light | metal)[held.j])
         order = np.lexsort((held.distance, held.i))

@@ -51,6 +51,7 @@ def add(
             s = _in_p1(s)
             continue
         for index, placed in placer.placed.items():
+            counts[index] = counts[index] and 0  # They are given once.
             added[s.sites[index].element][labels[index]] += len(placed) * int(s.multiplicities[index])
         new = grown.sites[len(s.sites) :]
         s, counts, labels = grown, [*counts, *[None] * len(new)], [*labels, *(site.label for site in new)]
@@ -79,7 +80,11 @@ class _Placer:
         self, s: Structure, distance: float | None, limits: Limits, wanted: Sequence[int | None]
     ) -> None:
         self.s, self.distance = s, distance
-        self.around = _valence.Surroundings(s, _neighbours.pairs(s, _valence.reach(s), limits.quiet()))
+        # Whoever says what the metals' oxygens should have has counted their long bonds too.
+        slack = _bonds.LOOSE * any(each is not None for each in wanted)
+        self.around = _valence.Surroundings(
+            s, _neighbours.pairs(s, _valence.reach(s, slack), limits.quiet()), slack
+        )
         self.lacking = self.around.lacking(wanted)
         self.placed: dict[int, Floats] = {}  # By site.
         self.crowded: list[str] = []
@@ -145,6 +150,8 @@ class _Placer:
         if len(arms) == 3:
             normal = _unit(np.cross(arms[1] - arms[0], arms[2] - arms[0]))
             return np.array([[normal if normal @ arms[0] < 0 else -normal]])
+        if len(arms) == 2 and arms[0] @ arms[1] < -0.995:  # A bent bridge that symmetry has made straight.
+            return _cone(arms[0], _sides(arms[0], np.zeros((0, 3)), own), np.pi / 2, 2, lack.hydrogens)
         away = _unit(-arms.sum(axis=0))
         if lack.shape == SP or (lack.shape == SP2 and len(arms) == 2):
             return away[None, None]

@@ -13,13 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crystalcode.xtal import _charges, _graph
+from crystalcode.xtal import _bonds, _charges, _graph
 from crystalcode.xtal._graph import Graph
 from crystalcode.xtal._structure import Integers
 from crystalcode.xtal._subgroups import GONE, Action
 
 # Bond valences from metals: water is under the first, hydroxide under the second, oxide over the third.
 _WATER, _HYDROXIDE, _OXIDE = 0.8, 1.4, 1.8
+_ENCLOSED_OXIDE = 1.2  # With less, as amid three Ni(II), even an enclosed oxygen is hydroxide.
+_IN_SIXES = ("Zr", "Hf", "Ce", "Th", "U")
 _RARE_EARTHS = range(57, 72)
 _MOST_ARRANGEMENTS = 3000
 
@@ -38,6 +40,18 @@ def _is_acidic(graph: Graph, oxygen: int) -> bool:
         and (_charges.state(graph, metal) or 0) > 2
         and graph.s.atoms.numbers[metal] not in _RARE_EARTHS
     )
+
+
+def _is_loose(graph: Graph, oxygen: int) -> bool:
+    """Whether it is on one metal, by a bond too long for any but water's, whatever that metal's charge."""
+    bond, *others = graph.dative[oxygen]
+    return not others and bond.length > _bonds.radii(graph.s.atoms.numbers[[oxygen, bond.atom]]).sum()
+
+
+def _is_enclosed(graph: Graph, oxygen: int) -> bool:
+    """Whether its metals leave no side for a proton: four around it, or three in its plane."""
+    metals = graph.dative[oxygen]
+    return len(metals) > 2 and sum(_graph.angle(a, b) for a, b in combinations(metals, 2)) > 357
 
 
 def _charge_of_the_rest(graph: Graph, oxygens: set[int]) -> int | None:
@@ -61,6 +75,8 @@ def protons(graph: Graph, action: Action, cations: int = 0) -> Protons:
     counts, bridging, terminal = dict[int, int](), list[int](), list[int]()
     for oxygen in oxygens:
         found, valence = len(graph.protons[oxygen]), _charges.valence_from_metals(graph, oxygen)
+        if valence is None and not found and _is_loose(graph, oxygen):
+            found = 2
         if found or valence is None:  # A refinement often finds only one of water's two.
             is_half_found = (
                 found == 1 and valence is not None and valence < 0.5 and not _is_acidic(graph, oxygen)
@@ -69,15 +85,22 @@ def protons(graph: Graph, action: Action, cations: int = 0) -> Protons:
             continue
         is_terminal = len(graph.dative[oxygen]) == 1
         counts[oxygen] = 2 if valence < _WATER else 1 if valence < _HYDROXIDE - 0.2 * is_terminal else 0
-        if counts[oxygen] == 2 and _is_acidic(graph, oxygen):
+        if _is_enclosed(graph, oxygen) and (
+            valence > _ENCLOSED_OXIDE
+            or any((_charges.state(graph, m.atom) or 0) > 2 for m in graph.dative[oxygen])
+        ):
+            counts[oxygen] = 0
+        elif counts[oxygen] == 2 and _is_acidic(graph, oxygen):
             terminal.append(oxygen)
         elif not is_terminal and _HYDROXIDE <= valence < _OXIDE:
             bridging.append(oxygen)
     if (rest := _charge_of_the_rest(graph, set(oxygens))) is None:
         return Protons(counts, [], None)
     charge = rest + cations + sum(count - 2 for count in counts.values())
-    # Where both kinds are in doubt, the bridges are half hydroxide, as on a node of six metals.
-    added = len(bridging) // 2 if terminal and charge >= 0 else min(max(-charge, 0), len(bridging))
+    # A node of six has half of them as hydroxide, whatever else is in doubt or missing.
+    is_of_six = all(graph.elements[link.atom] in _IN_SIXES for a in bridging for link in graph.dative[a])
+    is_half = (terminal and charge >= 0) or (is_of_six and charge < 0)
+    added = len(bridging) // 2 if is_half else min(max(-charge, 0), len(bridging))
     taken = min(max(charge + added, 0), len(terminal))
     guessed, group = list[int](), action.every
     if added or taken:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
@@ -9,17 +10,19 @@ import numpy as np
 from crystalcode.xtal import _bonds, _graph, _valence
 from crystalcode.xtal._graph import Link
 from crystalcode.xtal._neighbours import Pairs
-from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Floats, Structure
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Floats, Integers, Structure
 
 # Of the sum of the covalent radii. No bond is shorter: between non-metals, to a metal, and between metals.
 _SHORTEST, _SHORTEST_IN_DOUBT = np.array([0.72, 0.6, 0.6]), np.array([0.72, 0.66, 0.8])
 _CONTACT = 2.3  # In Å. No two of O and F come nearer, unless they are on one atom, nor two groups' atoms.
 _HYDROGENS_APART = 1.2
-_NARROWEST = {"C": 100, "N": 100}  # In degrees; 80 at any other non-metal.
+_NARROWEST = {"C": 97, "N": 97}  # In degrees; 80 at any other non-metal.
+_NARROWEST_BRIDGE = 78  # In degrees, between two metals on one atom.
+_SQUEEZED = 0.6  # Of the sum of the radii. A poor refinement can make a triple bond so short.
 
 
 def reach(s: Structure) -> float:
-    return max(_valence.reach(s), _CONTACT)
+    return max(_valence.reach(s, _bonds.LOOSE), _CONTACT)
 
 
 def occupancies(s: Structure) -> Floats:
@@ -40,28 +43,36 @@ class Rivals:
         i, j, _, distance = near
         ratio, metals = distance / (radius[i] + radius[j]), metal[i].astype(int) + metal[j]
         heavy, both_light = ~light[i] & ~light[j], light[i] & light[j]
-        bonds = _bonds.select(s, near)
-        bonds = bonds.only(~(light | metal)[bonds.i] & ~(light | metal)[bonds.j])
+        self.covalent, self.dative = _graph.heavy_links(s, near)
+        for n in np.flatnonzero(
+            heavy & (metals == 0) & (ratio > _SQUEEZED) & (ratio < _SHORTEST[0])
+        ).tolist():
+            if self._is_end_to_end(int(i[n]), int(j[n])):
+                ratio[n] = 1
 
-        # A file may list every alternative as if it were whole.
+        # A file may list every alternative as if it were whole. The CSD then ends the lesser's labels in ?.
         overlap = (heavy & (ratio < _SHORTEST[metals])) | (
             both_light & (distance < _HYDROGENS_APART) & self._are_held(near, light)
         )
-        overlaps = np.bincount(np.concatenate([i[overlap], j[overlap]]), minlength=count)
+        is_lesser = np.array([site.label.endswith("?") for site in s.sites])[atoms.sites]
+        self.weights = np.where(is_lesser, np.minimum(self.weights, 0.49), self.weights)
         is_whole = self.weights >= FULL_OCCUPANCY
-        self.in_doubt: Flags = ~is_whole | (overlaps > 0) | np.array([*map(bool, self.groups)], bool)
-        crowded = self._on_crowded_carbon(s, bonds)
-        self.weights = np.where(is_whole, 1 / (1 + np.maximum(overlaps, crowded)), self.weights)
-        self.in_doubt |= crowded
+        among_whole = overlap & is_whole[i] & is_whole[j]
+        self.is_guessed: Flags = np.isin(np.arange(count), [i[among_whole], j[among_whole]])
+        self._guess_from_angles(is_whole)
+        self.weights = np.where(self.is_guessed, 0.5, self.weights)
+        self.in_doubt: Flags = ~is_whole | self.is_guessed | np.array([*map(bool, self.groups)], bool)
         self.of: list[set[int]] = [set() for _ in range(count)]
-        self.covalent: list[list[Link]] = []
         self.places: list[set[int]] = []  # Those that are plainly other places of one atom.
+        self.for_silicon: set[int] = set()  # The aluminiums that share a place with it.
         if not self.in_doubt.any():
             return
         doubted = self.in_doubt[i] | self.in_doubt[j]
         self._add(near.only(overlap | (doubted & heavy & (ratio < _SHORTEST_IN_DOUBT[metals]))))
         self.places = [set(each) for each in self.of]
-        self.covalent = _graph.links(s, bonds)
+        aluminium = np.flatnonzero(atoms.numbers == 13).tolist()
+        self.for_silicon = {a for a in aluminium if any(self._elements[b] == "Si" for b in self.places[a])}
+        self._drop_false_groups(atoms.operations)
         is_oxo = np.isin(atoms.numbers, (8, 9))
         close = doubted & heavy & (distance < _CONTACT) & (metals == 0)
         for a, b, length in zip(i[close].tolist(), j[close].tolist(), distance[close].tolist(), strict=True):
@@ -73,6 +84,37 @@ class Rivals:
             [link for link in each if link.atom not in self.of[a]] for a, each in enumerate(self.covalent)
         ]
         self._add_narrow_angles()
+        for donor in np.flatnonzero(~metal).tolist():
+            for one, other in combinations(
+                (each for each in self.dative[donor] if self.in_doubt[each.atom]), 2
+            ):
+                # In a zeolite, no two aluminiums share an oxygen (Löwenstein's rule).
+                if _graph.angle(one, other) < _NARROWEST_BRIDGE or {one.atom, other.atom} <= self.for_silicon:
+                    self._join(one.atom, other.atom)
+
+    def _is_end_to_end(self, a: int, b: int) -> bool:
+        """Whether a chain runs through both atoms. Two places of one atom lie side by side."""
+        angles = [
+            _graph.angle(bond, link)
+            for start, end in ((a, b), (b, a))
+            for bond in self.covalent[start]
+            for link in self.covalent[start]
+            if bond.atom == end != link.atom
+        ]
+        return min(angles, default=0) > 105
+
+    def _drop_false_groups(self, operations: Integers) -> None:
+        """Where symmetry lays a group across itself, its number does not tell what is there together."""
+        false = [
+            centre
+            for centre, around in enumerate(self.covalent)
+            for a, b in combinations((link for link in around if self.groups[link.atom].isdigit()), 2)
+            if self.groups[a.atom] == self.groups[b.atom] and operations[a.atom] != operations[b.atom]
+            if _graph.angle(a, b) < _NARROWEST.get(self._elements[centre], 80)
+        ]
+        for piece in _graph.pieces(false, self.covalent):
+            for atom in piece.atoms:
+                self.groups[atom] = ""
 
     @staticmethod
     def _are_held(near: Pairs, light: Flags) -> Flags:
@@ -82,17 +124,22 @@ class Rivals:
         held: Flags = (is_held[near.i] & is_held[near.j]) | (near.distance < _bonds.SHORTEST)
         return held
 
-    def _on_crowded_carbon(self, s: Structure, bonds: Pairs) -> Flags:
-        """The atoms at narrow angles on a carbon with over four bonds, as where a ring has two turns."""
-        both = bonds.both_ways()
-        degrees = np.bincount(both.i[s.atoms.numbers[both.j] != 5], minlength=len(s.atoms.frac))
-        centres = (degrees > 4) & (s.atoms.numbers == 6)
-        found = np.zeros(len(degrees), bool)
-        around = _graph.links(s, bonds) if centres.any() else []
-        for centre in np.flatnonzero(centres).tolist():
-            for a, b in combinations(around[centre], 2):
-                found[[a.atom, b.atom]] |= _graph.angle(a, b) < 80
-        return found
+    def _guess_from_angles(self, is_whole: Flags) -> None:
+        """Doubts whole atoms that meet at a narrow angle, unless they may be a true ring of three."""
+        narrow, first = defaultdict[int, list[list[int]]](list), np.flatnonzero(self.is_guessed).tolist()
+        for centre, around in enumerate(self.covalent):
+            if self._elements[centre] not in ("C", "N", "P", "S", "Cl") or not is_whole[centre]:
+                continue
+            own = [link for link in around if self._elements[link.atom] != "B" and is_whole[link.atom]]
+            for a, b in combinations(own, 2):
+                if (angle := _graph.angle(a, b)) < 80:
+                    for atom in (centre, a.atom, b.atom):
+                        narrow[atom].append([a.atom, b.atom])
+                    if len(own) > 4 or angle < 55 or min(a.length, b.length) < 1.36:
+                        first += [a.atom, b.atom]
+        for atom in first:
+            self.is_guessed[atom] = True
+            first += [each for pair in narrow.pop(atom, ()) for each in pair]
 
     def _join(self, a: int, b: int) -> None:
         self.of[a].add(b)
@@ -113,11 +160,11 @@ class Rivals:
         for centre in np.flatnonzero(~self.in_doubt).tolist():
             doubted = [link for link in self.covalent[centre] if self.in_doubt[link.atom]]
             for a, b in combinations(doubted, 2):
-                if self.are_other_groups(a.atom, b.atom) or not self.fits(centre, a, b):
+                if self.are_other_groups(a.atom, b.atom) or not self.fits(centre, a, b, is_strict=False):
                     self._join(a.atom, b.atom)
 
-    def fits(self, centre: int, a: Link, b: Link) -> bool:
+    def fits(self, centre: int, a: Link, b: Link, is_strict: bool) -> bool:
         """Whether two bonds can meet at an atom. Within one group they may be those of a small ring."""
         is_one_group = self.groups[a.atom] == self.groups[b.atom] and self.groups[a.atom][:1] not in ("", "-")
-        least = 50 if is_one_group else _NARROWEST.get(self._elements[centre], 80)
+        least = 50 if is_one_group else _NARROWEST.get(self._elements[centre], 80) if is_strict else 80
         return _graph.angle(a, b) >= least

@@ -50,6 +50,7 @@ class Found(NamedTuple):
     free: list[Molecule]
     bound: list[Molecule]
     kept: list[Molecule]
+    doubtful: list[Molecule]  # Bound, and kept though they may be solvent.
     protons: _nodes.Protons
     is_molecular: bool
 
@@ -60,12 +61,15 @@ def skeleton(graph: Graph, atoms: Sequence[int]) -> str:
 
 
 def _amine_nitrogens(graph: Graph, atoms: Sequence[int]) -> list[int]:
-    """Of a small saturated amine with no hydrogen on its nitrogen, which may as well be ammonium."""
+    """Of a small saturated amine which may as well be ammonium whose protons were not found."""
     heavy = [atom for atom in atoms if graph.elements[atom] != "H"]
-    nitrogens = [atom for atom in heavy if graph.elements[atom] == "N" and not graph.protons[atom]]
+    nitrogens = [atom for atom in heavy if graph.elements[atom] == "N" and graph.degree(atom) < 4]
     is_plain = all(graph.elements[atom] in ("C", "N") for atom in heavy)
     is_saturated = all(link.length > 1.38 for atom in nitrogens for link in graph.covalent[atom])
-    return nitrogens * (is_plain and is_saturated)
+    is_dimethyl = len(heavy) == 3 and [len(graph.covalent[atom]) for atom in nitrogens] == [
+        2
+    ]  # However blurred.
+    return nitrogens * (is_plain and (is_saturated or is_dimethyl))
 
 
 def _why_it_stays(graph: Graph, atoms: Sequence[int]) -> str:
@@ -76,29 +80,45 @@ def _why_it_stays(graph: Graph, atoms: Sequence[int]) -> str:
 
 
 def _bound(graph: Graph, protons: _nodes.Protons, metals: set[int]) -> list[Molecule]:
-    """The neutral solvents that hang on one of these metals by one atom, unless it has nothing else."""
-    found: dict[int, list[Molecule]] = {}
+    """The neutral molecules that hang on these metals by one atom. Those with a remark are to stay."""
+    found: list[Molecule] = []
     donors = (link.atom for metal in sorted(metals) for link in graph.dative[metal])
     for atoms, is_infinite in _graph.pieces(donors, graph.covalent, graph.protons):
-        held = [
-            (atom, link.atom)
-            for atom in atoms
-            for link in graph.dative[atom]
-            if graph.elements[atom] in ("N", "O", "S")
-        ]
-        if (
-            is_infinite
-            or len(held) != 1
-            or (held[0][0] in protons.counts and protons.counts[held[0][0]] != 2)
-        ):
+        donor, *others = (atom for atom in atoms if graph.dative[atom])
+        element, shape, bonds = graph.elements[donor], skeleton(graph, atoms), graph.dative[donor]
+        if is_infinite or others or element not in ("N", "O") or protons.counts.get(donor, 2) != 2:
             continue
-        (donor, metal), shape = held[0], skeleton(graph, atoms)
+        is_nitride = len(atoms) == 1 and element == "N" and (bonds[0].length < 1.85 or len(bonds) > 1)
+        if is_nitride or _charges.of_ligand(graph, atoms) != 0:
+            continue
         name = _NAMES.get(shape, "part of an amide" * (shape in _PARTS))
-        is_its_donor = (graph.elements[donor] == "N") == (name in _ON_NITROGEN)
-        is_nitride = name == "ammonia" and graph.dative[donor][0].length < 1.85
-        if name and is_its_donor and not is_nitride and not _charges.of_ligand(graph, atoms):
-            found.setdefault(metal, []).append(Molecule(atoms, name))
-    return [each for metal, on_it in found.items() if len(on_it) < len(graph.dative[metal]) for each in on_it]
+        name *= (element == "N") == (name in _ON_NITROGEN)
+        # A refinement often finds only scraps of a solvent, at low occupancy, on an oxygen that is whole.
+        occupancies = [graph.s.atoms.occupancies[atom] for atom in atoms if graph.elements[atom] != "H"]
+        is_scraps = element == "O" and min(occupancies) < 0.7 * occupancies[0]
+        if sum(graph.elements[link.atom] not in _charges.LOOSE_IONS for link in bonds) > 1:
+            found += [Molecule(atoms, name, f"may be {name}, but bridges metals")] * bool(name)
+        else:
+            remark = "" if name or is_scraps else "may be a bound solvent, though no common one"
+            found.append(Molecule(atoms, name, remark))
+    # A metal that has nothing else is a solvated ion.
+    going = {atom for each in found if not each.remark for atom in each.atoms}
+    held = {metal for metal in metals if any(link.atom not in going for link in graph.dative[metal])}
+    return [each for each in found if any(link.atom in held for link in graph.dative[each.atoms[0]])]
+
+
+def _may_be_acid(graph: Graph, atoms: Sequence[int]) -> bool:
+    """A free carboxylate, which is as likely an acid whose protons were not found."""
+    elements = {graph.elements[atom] for atom in atoms}
+    return {"C", "O"} <= elements <= {"C", "H", "N", "O"} and (_charges.of_ligand(graph, atoms) or 0) < 0
+
+
+def _may_balance(graph: Graph, atoms: Sequence[int], charge: int) -> bool:
+    """Whether a molecule that looks neutral is of the kind that a charged cell needs, such as imidazolium."""
+    heavy = [graph.elements[atom] for atom in atoms if graph.elements[atom] != "H"]
+    return len(heavy) > 3 and (
+        set(heavy) == {"C", "N"} if charge < 0 else "C" not in heavy and len(set(heavy)) > 1
+    )
 
 
 def _of_a_molecular_crystal(graph: Graph, pieces: Sequence[Piece]) -> tuple[list[Molecule], list[Molecule]]:
@@ -129,14 +149,27 @@ def find(graph: Graph, action: Action) -> tuple[Found, dict[int, int]]:
             (kept if remark else free).append(
                 Molecule(atoms, _NAMES.get(skeleton(graph, atoms), "") * (not remark), remark)
             )
-    protons = _nodes.protons(graph, action)
+    acids = [each for each in kept if _may_be_acid(graph, each.atoms)] * (not is_molecular)
+    unseen = -sum(_charges.of_ligand(graph, each.atoms) or 0 for each in acids)
+    protons = _nodes.protons(graph, action, cations=unseen)
+    if acids and protons.charge is not None and protons.charge <= 0:
+        free += [Molecule(each.atoms, "") for each in acids]
+        kept = [each for each in kept if not _may_be_acid(graph, each.atoms)]
+    elif acids:
+        unseen, protons = 0, _nodes.protons(graph, action)
     amines = [each for each in free if _amine_nitrogens(graph, each.atoms)] * (not is_molecular)
     if amines and (protons.charge is None or protons.charge < 0):
         nitrogens = [atom for each in amines for atom in _amine_nitrogens(graph, each.atoms)]
         ammonium = {atom: 4 - len(graph.covalent[atom]) for atom in nitrogens}
-        protons = _nodes.protons(graph, action, cations=len(nitrogens))
+        protons = _nodes.protons(graph, action, cations=unseen + len(nitrogens))
         kept += [Molecule(each.atoms, "", "looks like an ammonium counter-ion") for each in amines]
         free = [each for each in free if not _amine_nitrogens(graph, each.atoms)]
+    if protons.charge and not is_molecular:
+        needed = [each for each in free if not each.name and _may_balance(graph, each.atoms, protons.charge)]
+        kept += [each._replace(remark="may be the counter-ion that the cell lacks") for each in needed]
+        free = [each for each in free if each not in needed]
     hosts = (piece.atoms for piece in pieces if piece.is_infinite or is_molecular)
     metals = {atom for atoms in hosts for atom in atoms if graph.is_metal[atom]}
-    return Found(free, _bound(graph, protons, metals), kept, protons, is_molecular), ammonium
+    hanging = _bound(graph, protons, metals)
+    bound, doubtful = ([each for each in hanging if bool(each.remark) == stays] for stays in (False, True))
+    return Found(free, bound, kept, doubtful * (not is_molecular), protons, is_molecular), ammonium

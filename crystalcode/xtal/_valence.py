@@ -47,19 +47,19 @@ class Lack(NamedTuple):
     arms: list[Arm]  # Those that take up one of the shape's directions.
 
 
-def reach(s: Structure) -> float:
+def reach(s: Structure, slack: float = 0) -> float:
     """How far the pairs given to `Surroundings` must go."""
-    return max(_bonds.reach(s), LONGEST_TO_HYDROGEN)
+    return max(_bonds.reach(s, slack), LONGEST_TO_HYDROGEN)
 
 
 class Surroundings:
     """The bonds around each atom, with a shared site as one atom and each hydrogen on its nearest."""
 
-    def __init__(self, s: Structure, near: Pairs) -> None:
+    def __init__(self, s: Structure, near: Pairs, slack: float = 0) -> None:
         self.atoms = atoms = s.atoms
         self.principal = _bonds.principal(s, near)
         light, metal = atoms.numbers == H, _bonds.is_metal(atoms.numbers)
-        heavy = _bonds.select(s, near)
+        heavy = _bonds.select(s, near, slack)
         heavy = heavy.only(~light[heavy.i] & ~light[heavy.j])
         held = near.only(near.distance <= LONGEST_TO_HYDROGEN + 1e-6).both_ways()
         held = held.only(light[held.i] & (~light & ~metal & self.principal)[held.j])
@@ -143,6 +143,10 @@ class Surroundings:
             return None
         if metals:
             amine = heavy and shortest > _PLAIN and all(arm.number == C for arm in heavy)
+            if len(heavy) == 1:  # An aniline or a hydrazine has a shorter or another bond, and is bent.
+                amine = amine or (
+                    shortest > _SINGLE and heavy[0].number in (C, N) and _angle(heavy[0], metals[0]) < 130
+                )
             arms = arms + metals
             if not amine or len(metals) > 1 or (len(arms) == 3 and _angle_sum(arms) > 350):
                 return None

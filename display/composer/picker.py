@@ -32,7 +32,7 @@ class Picker:
         return self.shown[self.highlight] if self.shown else None
 
     def filter(self, query: str) -> None:
-        """Keeps the items that hold every word, in any letter case. One that is named exactly is highlighted."""
+        """Keeps the items that hold every word, in any letter case, and highlights one of just that name."""
         words = query.lower().split()
         texts = (f"{item.label} {item.detail}".lower() for item in self.items)
         self.shown = [index for index, whole in enumerate(texts) if all(word in whole for word in words)]

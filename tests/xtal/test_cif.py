@@ -288,3 +288,16 @@ def test_deposited_files_agree_with_their_index():
         assert _summary.summary(s, "")["density"] == pytest.approx(row["density_g_cm3"], abs=2e-4)
         strongest = max(peaks, key=lambda peak: peak[1])[0]
         assert strongest == pytest.approx(row["strongest_two_theta_cu_ka"], abs=1e-3)
+
+
+def test_a_symbol_without_its_quotes_is_read_as_if_it_had_them():
+    s, warnings = load(cif("Na1 0 0 0", head="_symmetry_space_group_name_H-M   F m -3 m"))
+    assert (s.n_atoms, warnings) == (4, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "element", "charge"), [("NH4", "N", 0), ("NH4+", "N", 1), ("H2O", "O", 0), ("Wat", "O", 0)]
+)
+def test_a_group_on_one_site_is_its_heavy_atom(name, element, charge):
+    text = cif(f"X1 {name} 0 0 0", columns="label type_symbol fract_x fract_y fract_z")
+    assert [(site.element, site.charge) for site in load(text)[0].sites] == [(element, charge)]

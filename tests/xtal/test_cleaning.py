@@ -8,7 +8,7 @@ import pytest
 
 from crystalcode.xtal import Session, XtalError, _cif_writer, _cleaning, _neighbours, _summary
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import Site
+from crystalcode.xtal._structure import Site, Species
 from tests.xtal.crystals import MOF_5, QUARTZ, crystal, molecule
 
 WHOLE_MOF_5 = "Zn4 C24 H12 O13"
@@ -244,3 +244,182 @@ def test_prepare_is_one_step_of_undo():
     assert session.run("prepare")["report"]["formula_before"] == before
     assert session.run("undo")["can_undo"] is False
     assert session.run("list_documents")["documents"][0]["formula"] == before
+
+
+def ring_of(element, radius, height, *degrees):
+    return [(element, radius * cos(radians(each)), radius * sin(radians(each)), height) for each in degrees]
+
+
+def pillared(*sites, group="P 4/m m m"):
+    """Zinc paddlewheels joined by terephthalate, with the two nitrogens of a pillar. Places are in Å."""
+    cell = (10.9, 10.9, 9.6, 90, 90, 90)
+    half = (("Zn", 0, 0, 3.33), ("N", 0, 0, 1.29), ("O", 2.0, 0, 3.69), ("C", 4.76, 0, 3.6))
+    mirrored = [(element, x, y, -z) for element, x, y, z in half] * (group == "P 4 m m")
+    atoms = (*half, *mirrored, ("C", 2.58, 0, 4.8), ("C", 4.07, 0, 4.8), *sites)
+    return crystal(group, cell, *((e, x / 10.9, y / 10.9, z / 9.6, *more) for e, x, y, z, *more in atoms))
+
+
+def dabco(occupancy, *degrees, height=0.77):
+    return [(*atom, occupancy) for atom in ring_of("C", 1.38, height, *degrees)]
+
+
+@pytest.mark.parametrize(
+    "places", [dabco(0.25, 0, 30), dabco(1, 0, 30), dabco(0.375, 0, 45), dabco(0.5, 0) + dabco(0.25, 45)]
+)
+def test_a_pillar_that_spins_on_a_fourfold_axis_keeps_its_three_bridges(places):
+    assert formula(prepare(pillared(*places))[0]) == "Zn C11 H10 N O4"
+
+
+def test_a_substituent_on_two_distinct_sites_is_still_on_each_ring_once():
+    pillar = dabco(0.375, 20) + dabco(0.375, 20, height=-0.77)
+    nitro = [
+        atom for z in (1, -1) for atom in (("N", 4.14, 0, 2.26 * z, 0.25), ("O", 3.92, 1.09, 1.73 * z, 0.25))
+    ]
+    assert formula(prepare(pillared(*pillar, *nitro, group="P 4 m m"))[0]) == "Zn C11 H9 N2 O6"
+
+
+def test_a_group_that_symmetry_lays_across_itself_is_not_believed():
+    rings = (*turned_ring(20, 0.25, "A", group="1"), *turned_ring(65, 0.25, "B", group="2"))
+    made, _, _ = prepare(with_sites(MOF_5, *rings, without=["C6", "H7"]))
+    assert formula(made) == WHOLE_MOF_5 and len(torsions(made)) == 1
+
+
+def test_a_ring_listed_whole_in_two_turns_that_do_not_overlap_becomes_one():
+    rings = (*turned_ring(0, 1, "A"), *turned_ring(90, 1, "B"))
+    assert formula(prepare(with_sites(MOF_5, *rings, without=["C6", "H7"]))[0]) == WHOLE_MOF_5
+
+
+def test_the_alternative_that_the_csd_marks_is_the_one_to_go():
+    rings = (*turned_ring(0, 1, "?"), *turned_ring(90, 1, "B"))
+    made, _, _ = prepare(with_sites(MOF_5, *rings, without=["C6", "H7"]))
+    assert [site.label for site in made.sites[5:]] == ["C6B", "H7B"]
+
+
+def test_a_framework_whose_lesser_alternative_is_left_out_is_kept_whole():
+    faint = [site._replace(occupancy=0.6) for site in MOF_5.sites if site.label in ("Zn1", "O3", "C6", "H7")]
+    made, report, _ = prepare(with_sites(MOF_5, *faint, without=[site.label for site in faint]))
+    assert (formula(made), report["removed"]) == (WHOLE_MOF_5, []) and "Zn1" in report["unsure"][0]
+
+
+def test_a_linker_that_goes_for_being_mostly_absent_is_named():
+    sites = [
+        site._replace(occupancy=0.3) if site.element in "CH" or site.label == "O3" else site
+        for site in MOF_5.sites
+    ]
+    _, report, _ = run(_cleaning.resolve_disorder, replace(MOF_5, sites=tuple(sites)))
+    assert "The linker of O3, C4" in report["unsure"][0]
+
+
+def test_a_triple_bond_refined_too_short_is_not_two_places_of_one_atom():
+    butyne = molecule(*(("C", x, 0, 0) for x in (0, 1.46, 2.49, 3.95)))
+    assert formula(prepare(butyne)[0]) == "C2 H3"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_split_oxide_and_hydroxide_alternate_on_a_zr6_node(order):
+    split = [Site("OX", "O", (0.05,) * 3, 0.5), Site("OH", "O", (0.067,) * 3, 0.5)][::order]
+    made, report, _ = prepare(with_sites(ZR_6, *split, without=["O2"]))
+    assert (formula(made), report["n_operations_after"]) == ("Zr3 C24 H14 O16", 96)
+    assert report["added"][-1]["sites"] == ["OH"]
+
+
+def test_a_node_that_lies_both_ways_up_becomes_one_tetrahedron():
+    corners = [("Zn", x, y, z) for x in (1.12, -1.12) for y in (1.12, -1.12) for z in (1.12, -1.12)]
+    s = molecule(("O", 0, 0, 0), *corners)
+    s = replace(s, sites=(s.sites[0], *(site._replace(occupancy=0.5) for site in s.sites[1:])))
+    made, _, _ = run(_cleaning.resolve_disorder, s)
+    assert formula(made) == "Zn4 O" and len(_neighbours.pairs(made, 3, Limits()).i) == 4
+
+
+def test_the_aluminium_of_a_zeolite_keeps_its_number_and_shares_no_oxygen():
+    sodalite = crystal(
+        "P -4 3 n", 8.87, ("Si", 0.25, 0.5, 0), ("Si", 0.25, 0, 0.5), ("O", 0.139, 0.149, 0.438)
+    )
+    shared = [
+        site._replace(label=element + site.label[2:], element=element, occupancy=0.5)
+        for site in sodalite.sites[:2]
+        for element in ("Si", "Al")
+    ]
+    made, report, _ = prepare(with_sites(sodalite, *shared, without=["Si1", "Si2"]))
+    assert (formula(made), report["added"]) == ("Al Si O4", []) and "charge of -6" in report["unsure"][1]
+    assert {(site.element, site.frac) for site in made.sites} >= {
+        ("Al", (0.25, 0.5, 0)),
+        ("Si", (0.25, 0, 0.5)),
+    }
+
+
+def test_a_hydroxide_that_symmetry_has_made_straight_gets_one_proton():
+    s = chain("Sc", *(("O", x, y, 2) for x in (0, 4, 8) for y in (0, 4, 8)))
+    s = replace(s.with_places(s.places() * (1, 1, 3)), cell=(12, 12, 4, 90, 90, 90))
+    assert formula(prepare(s)[0]) == "Sc H O F2"
+
+
+def test_a_pillar_on_a_long_bond_is_no_guest():
+    pyrazine = [("N", 0, 0, z) for z in (2.4, 5.2)] + [
+        ("C", x, 0, z) for x in (1.14, -1.14) for z in (3.1, 4.5)
+    ]
+    s = chain("Cu", *pyrazine)
+    s = replace(s.with_places(s.places() * (1, 1, 12 / 7.6)), cell=(12, 12, 7.6, 90, 90, 90))
+    assert run(_cleaning.remove_solvent, s, True)[0] == s
+
+
+def test_a_bound_molecule_that_is_no_common_solvent_stays_and_is_named_unless_it_is_scraps():
+    s = chain("Zn", ("O", 0, 0, 2.1), ("C", 1, 0, 3.1), ("C", 0.5, 0, 4.5), ("F", 1.5, 0, 5.4))
+    made, report, _ = run(_cleaning.remove_solvent, s, True)
+    assert made == s and "may be a bound solvent" in report["unsure"][0]
+    scraps = replace(s, sites=(*s.sites[:-3], *(site._replace(occupancy=0.6) for site in s.sites[-3:])))
+    assert formula(prepare(scraps)[0]) == "Zn F2"
+
+
+def test_water_between_two_cations_goes_and_between_two_metals_of_a_framework_stays():
+    cations = (("Na", 2, 0, 2.3), ("Na", 6, 0, 2.3), ("O", 4, 0, 3.6))
+    assert formula(run(_cleaning.remove_solvent, chain("Zn", *cations), True)[0]) == "Na2 Zn9 F18"
+    s = chain(
+        "Zn", ("Zn", 2, 0, 2), ("Zn", 6, 0, 2), ("O", 4, 0, 3), ("H", 4, 0.76, 3.6), ("H", 4, -0.76, 3.6)
+    )
+    made, report, _ = run(_cleaning.remove_solvent, s, True)
+    assert made == s and "bridges metals" in report["unsure"][0]
+
+
+def test_a_free_carboxylate_is_an_acid_guest_unless_the_framework_needs_its_charge():
+    acetate = at((6, 6, 6), (("C", 0, 0, 0), ("C", 1.5, 0, 0), ("O", -0.62, 1.1, 0), ("O", -0.62, -1.1, 0)))
+    assert formula(prepare(chain("Zn", *acetate))[0]) == "Zn F2"
+    made, _, warnings = prepare(chain("Zn", ("Na", 2, 2, 1.5), *acetate))
+    assert formula(made) == "Na Zn9 C2 H3 O2 F18" and "counter-ion" in warnings
+
+
+def test_an_unknown_base_stays_where_the_cell_lacks_a_cation():
+    imidazole = [
+        (element, *place)
+        for element, (_, *place) in zip("NCNCC", ring_of("", 1.15, 0, *range(0, 360, 72)), strict=True)
+    ]
+    guest = at((6, 6, 6), imidazole)
+    assert formula(prepare(chain("Zn", *guest))[0]) == "Zn F2"
+    _, report, warnings = run(_cleaning.remove_solvent, chain("Zn", ("Cl", 0, 0, 2.3), *guest), True)
+    assert report["removed"] == [] and "counter-ion that the cell lacks" in warnings
+
+
+def test_hydrogens_that_a_file_with_others_lacks_are_named():
+    s = molecule(("C", 0, 0, 0), ("C", 1.53, 0, 0), ("H", -0.36, 1.03, 0))
+    assert "lacked some on C1, C2" in prepare(s)[1]["unsure"][0]
+
+
+def test_cleaning_keeps_frozen_atoms_species_axes_and_open_faces():
+    s = chain("Zn", ("O", 6, 6, 6))
+    sites = tuple(site._replace(frozen=(True, False, True), species=Species(0, "X")) for site in s.sites)
+    s = replace(s, sites=sites, periodic=(True, True, False), orientation=((0, 1, 0), (-1, 0, 0), (0, 0, 1)))
+    assert (
+        prepare(s)[0] == run(_cleaning.delete_atoms, s, None, ["O"], None)[0] == replace(s, sites=sites[:-1])
+    )
+
+
+def test_water_leaves_a_metal_whose_charge_is_unknown():
+    assert formula(prepare(chain("Rh", ("O", 0, 0, 2.3)))[0]) == "Rh F2"
+
+
+def test_a_hydrazine_on_a_metal_gets_its_hydrogens():
+    assert formula(prepare(chain("Zn", ("N", 0, 0, 2.1), ("N", 0.9, 0.9, 2.75)))[0]) == "Zn9 H4 N2 F18"
+
+
+def test_a_nitrogen_that_may_or_may_not_have_a_hydrogen_is_named():
+    assert "whether N1 is N or NH" in prepare(molecule(*DIMETHYLAMINE))[1]["unsure"][0]
