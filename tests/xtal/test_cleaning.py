@@ -423,3 +423,14 @@ def test_a_hydrazine_on_a_metal_gets_its_hydrogens():
 
 def test_a_nitrogen_that_may_or_may_not_have_a_hydrogen_is_named():
     assert "whether N1 is N or NH" in prepare(molecule(*DIMETHYLAMINE))[1]["unsure"][0]
+
+
+def test_porosity_names_what_prepare_would_take_out():
+    session = Session()
+    chained = chain("Zn", ("O", 6, 6, 6), ("C", 2, 2, 5))
+    chained = with_sites(chained, chained.sites[-1]._replace(occupancy=0.2), without=["C29"])
+    session.run("load", {"text": _cif_writer.write(chained)})
+    disorder, solvent = session.run("porosity")["warnings"]
+    assert "Disorder" in disorder and "C29" in disorder and "Solvent" in solvent and "O28" in solvent
+    session.run("prepare")
+    assert "warnings" not in session.run("porosity")
