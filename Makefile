@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP = $$($(BIN)/python -m pip --version >/dev/null 2>&1 && echo "$(BIN)/python -m pip" \
 	|| echo "$(PYTHON) -m pip --python $(BIN)/python") --disable-pip-version-check
 
-.PHONY: run demo test lint bench models clean
+.PHONY: run demo test limits lint bench models clean
 
 # With nobody at the keyboard, there is only the demo to show.
 run: $(VENV)/.run
@@ -16,6 +16,10 @@ demo: $(VENV)/.run
 
 test: $(VENV)/.test $(VENV)/.harbor
 	$(BIN)/python -m pytest -n 4 $(ARGS)
+
+# With the trials that are too slow for `make test`. They write some GiB to the temporary folder.
+limits: $(VENV)/.test
+	CRYSTAL_TEST_SLOW=1 $(BIN)/python -m pytest -n 4 tests/limits tests/xtal/test_limits.py tests/test_endings.py $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

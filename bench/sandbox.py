@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -65,9 +64,6 @@ def _after_a_kill() -> Iterator[Figure]:
         ) as session:
             helper, command = map(int, wait_until(lambda: ids.exists() and ids.read_text().split()))
             session.kill()
-        if helper == session.pid:  # There are no namespaces here, and so no helper.
-            os.killpg(command, signal.SIGKILL)
-            return
         time.sleep(0.5)
         yield Figure(
             "Processes left 0.5 s after a session is killed", is_running(helper) + is_running(command), "", 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import time
@@ -263,7 +264,12 @@ class _Server:
         def is_relieved() -> bool:
             return any(each.method == "session/prompt" for each in self._line_of(request)[1:2])
 
-        return {"stopReason": (yield from self._named(request).prompt(asked, request.cancel, is_relieved))}
+        try:
+            stop = yield from self._named(request).prompt(asked, request.cancel, is_relieved)
+        finally:
+            # The collector seldom runs by itself, and failed requests and closed sessions are large cycles.
+            self._connection.post(gc.collect)
+        return {"stopReason": stop}
 
     def _set_mode(self, request: _Request) -> Steps[Json]:
         mode = params.required(request.params, "modeId", str)

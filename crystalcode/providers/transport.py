@@ -283,6 +283,7 @@ class Transport:
             with suppress(httpx.HTTPError):  # The status says enough if the body is cut short.
                 for chunk in response.iter_bytes():
                     if len(text := text + chunk) > MAX_ERROR_BYTES:
+                        text = text[:MAX_ERROR_BYTES]
                         break
             if response.has_redirect_location:  # Following it would hand the key to another address.
                 text = f"The address has moved to {network.shown(response.headers['location'])}.".encode()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from crystalcode.conversation import Json, well_formed
@@ -16,6 +17,7 @@ with deferred("platform") as (_platform,):
     import orjson
 
 MAX_DEPTH = 500  # Levels. orjson reads deeper than Python's stack can print or write out again.
+_LONG_TEXT_CHARACTERS = 4 << 20
 
 
 def loads(data: bytes | str) -> Any:
@@ -52,10 +54,12 @@ def _parsed(data: bytes | str) -> Any:
 
 
 def dumps(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value)
-    except orjson.JSONEncodeError:
-        return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
+    # orjson reserves 16 times the size of a text, and crashes where a `ulimit` refuses that.
+    fields = value.values() if type(value) is dict else ()
+    if not any(type(each) is str and len(each) > _LONG_TEXT_CHARACTERS for each in fields):
+        with suppress(orjson.JSONEncodeError):
+            return orjson.dumps(value)
+    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
 
 
 def arguments_text(value: Any) -> str:

@@ -1,6 +1,7 @@
 """The real command with little memory, and ways to give it large inputs."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from tests.support.product import CRYSTAL
 from tests.support.screen import open_screen
 
 MEMORY_MIB = 512
+PATIENCE_SECONDS = 300 if os.environ.get("CRYSTAL_TEST_SLOW") else 50
 FAR_BYTES = 8 << 30
 _SERVER = """
 import json, sys
@@ -30,10 +32,25 @@ def sparse(path, size, start=b"text\n" * 2000):
     return path
 
 
+def empty_files(folder, count):
+    """Named f0, f1 and so on. Most are hard links, which are far quicker to make."""
+    for number in range(count):
+        if number % 1000:
+            os.link(f"{folder}/f{number - 1}", f"{folder}/f{number}")
+        else:
+            (folder / f"f{number}").touch()
+
+
+def padded(path, size, text, filler=b" "):
+    """A file that is sound in all but its size, unless that is too large to write."""
+    return sparse(path, size, text.encode().ljust(min(size, 513 << 20) if size < FAR_BYTES else 9000, filler))
+
+
 class Capped:
     """A run gives all that the user saw, and then the last request to the model."""
 
-    def __init__(self, product):
+    def __init__(self, product, limit=None):
+        self.limit = limit
         self.product, self.server = product, product.server
         self.home, self.workspace = product.home, product.workspace
         self.memory_mib = MEMORY_MIB
@@ -51,7 +68,7 @@ class Capped:
                 capture_output=True,
                 env=self.product.env,
                 cwd=self.workspace,
-                timeout=50,
+                timeout=PATIENCE_SECONDS,
             )
         seen = (done.stderr + done.stdout).decode()
         for sign in ("Traceback", "Internal error", "MemoryError", "RecursionError"):

@@ -14,7 +14,10 @@ AREAS = {
             "Corrections of an answer that does not fit it",
             "The run fails",
         ),
-        "engine.contract.answer:MAX_CHECK_SECONDS": ("Checking one answer", "Counts as not fitting"),
+        "engine.contract.answer:MAX_CHECK_SECONDS": (
+            "Processor time to check one answer",
+            "Counts as not fitting",
+        ),
         "bridge.connection:MAX_MESSAGE_BYTES": ("A message from an editor", "Refused"),
         "display.input.decoder:MAX_PASTE_BYTES": ("A paste", "Refused"),
         "terminal.plain.console:MAX_LINE_BYTES": ("A line in plain mode", "The input ends"),
@@ -24,6 +27,7 @@ AREAS = {
         "engine.completion:MAX_INDEXED_PATHS": ("Paths that `@` completes", "The rest are skipped"),
         "display.composer.draft:MAX_UNDO_STEPS": ("Undo steps of the draft", "The oldest go"),
         "engine.store.prompt_history:MAX_ENTRY_CHARACTERS": ("A message in the prompt history", "Not added"),
+        "engine.store.prompt_history:KEPT": ("Messages of one workspace in it", "The oldest go"),
         "engine.store.prompt_history:_MAX_FILE_BYTES": (
             "The file of that history",
             "The oldest entries are skipped",
@@ -45,6 +49,18 @@ AREAS = {
         "engine.models.script:MAX_SCRIPT_BYTES": ("A model script", "Refused; a recording ends, with a note"),
         "engine.config.credentials:MAX_KEY_FILE_BYTES": ("A key file", "Cut"),
         "engine.library.instructions:MAX_RULE_CHARACTERS": ("Instruction files", "Cut, with a note"),
+        "engine.library.instructions:MAX_IMPORTS": (
+            "Files that one of them imports",
+            "The rest are skipped, with a note",
+        ),
+        "engine.library.instructions:MAX_IMPORT_HOPS": (
+            "Imports in a chain",
+            "The rest are skipped, with a note",
+        ),
+        "engine.library.sources:MAX_FOLDER_ENTRIES": (
+            "Entries in a folder of commands, agents or rules",
+            "The rest are skipped, with a note",
+        ),
         "engine.library.manifests:MAX_MANIFEST_BYTES": (
             "A prompt, or the manifest of an agent, mode or prompt set",
             "Skipped, with a note",
@@ -54,7 +70,8 @@ AREAS = {
             "Skipped, with a note",
         ),
         "engine.library.manifests:MAX_DESCRIPTION_CHARACTERS": ("Its description", "Skipped, with a note"),
-        "engine.library.skills:MAX_SKILL_BYTES": ("A skill", "Cut, with the path of the rest"),
+        "engine.library.skills:MAX_SKILL_BYTES": ("A skill's file", "Cut, with the path of the rest"),
+        "engine.tools.delegation:_SKILL_CHARACTERS": ("Its text", "Cut, with the path of the rest"),
         "engine.library.front_matter:MAX_FRONT_MATTER_BYTES": ("Its front matter", "Skipped, with a note"),
         "engine.library.skills:MAX_SKILL_DESCRIPTION_CHARACTERS": ("Its description", "Cut"),
         "engine.library.shortcuts:MAX_SHORTCUTS": ("Quick prompts", "The rest are skipped"),
@@ -66,6 +83,10 @@ AREAS = {
         "engine.extensions.command_hooks.answers:MAX_HOOK_TEXT_CHARACTERS": (
             "What a command hook says",
             "Cut",
+        ),
+        "engine.extensions.command_hooks.answers:_KEPT_BYTES": (
+            "All that it prints",
+            "Cut, so JSON is not understood",
         ),
         "engine.extensions.command_hooks.hooks:MAX_STOP_HOOKS_IN_A_ROW": (
             "Times that a `Stop` hook sends the model back",
@@ -103,6 +124,9 @@ AREAS = {
             "The file of a command's output",
             "Keeps only the end of the rest",
         ),
+        "engine.store.outputs:MAX_FILES": ("Such files, of all sessions", "The oldest go"),
+        "engine.store.outputs:MAX_TOTAL_BYTES": ("Their size", "The oldest go"),
+        "engine.store.outputs:MAX_AGE_SECONDS": ("The age of one", "Removed"),
         "engine.shell.processes:MAX_TYPED_LINE_BYTES": (
             "A line typed to a program that reads whole lines",
             "Refused",
@@ -112,6 +136,7 @@ AREAS = {
             "Paths attached with `@`",
             "The rest are skipped, with a note",
         ),
+        "engine.agent.mentions:_MOST_LOOKED_AT": ("Words with `@` in a message", "The rest attach nothing"),
         "engine.workspace.fence:MAX_PATH_CHARACTERS": ("A path", "Refused"),
         "engine.shell.line:MAX_CHARACTERS": (
             "A command that runs unasked for being harmless",
@@ -121,6 +146,22 @@ AREAS = {
         "engine.shell.operands:_MAX_FOLDERS": (
             "Folders that it may run in, through `cd`",
             "Needs approval",
+        ),
+        "engine.shell.loose_line:_DEEPEST": (
+            "Shells within shells, for a `deny` or `ask` rule",
+            "The rule does not see the rest",
+        ),
+        "engine.shell.loose_line:_MOST_WRAPPED_WORDS": (
+            "Words from `env` or the like to its program, for such a rule",
+            "The rule does not see the rest",
+        ),
+        "engine.shell.ruled_lines:_MOST_MATCHES": (
+            "Matches of a glob, for such a rule",
+            "The rule does not see the rest",
+        ),
+        "engine.shell.ruled_lines:_MOST_FOLDERS": (
+            "Folders entered, for such a rule",
+            "The rule does not see the rest",
         ),
         "engine.tools.read:MAX_READ_LINES": ("Lines of one `read`", "Cut, with the next offset"),
         "engine.tools.read:MAX_READ_CHARACTERS": ("Text of one `read`", "Cut"),
@@ -158,6 +199,7 @@ AREAS = {
         "query._limits:FILE_BYTES": ("A file for `query`", "Refused"),
         "query._limits:DEPTH": ("Its nesting", "Refused"),
         "query._limits:RESULT_CHARACTERS": ("The result of `query`", "Cut"),
+        "query._limits:SCALAR_CHARACTERS": ("One value in it", "Cut"),
     },
     "extensions": {
         "engine.library.manifests:MAX_EXTENSION_BYTES": (
@@ -175,6 +217,10 @@ AREAS = {
             "Starts afresh",
         ),
         "engine.extensions.plugins.status_fields:MAX_CHARACTERS": ("A plugin's status field", "Cut"),
+        "engine.extensions.plugins.hooks:MAX_SENT_BACK": (
+            "Times that a plugin sends the model back",
+            "The turn ends",
+        ),
         "engine.extensions.plugins.plugin:_MAX_NOTES": ("Notes about one plugin", "The rest are not shown"),
         "engine.mcp.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
         "engine.config.tool_names:MAX_SERVER_NAME_CHARACTERS": (
@@ -216,6 +262,10 @@ AREAS = {
         "engine.store.reading:MAX_READ_BYTES": ("A session since its last compaction", "Refused"),
         "engine.store.log_reader:MAX_RECORD_BYTES": ("One record of a session", "Skipped, with a note"),
         "engine.store.copies:MAX_ORIGINAL_BYTES": ("A session of the .NET product", "Refused"),
+        "terminal.attach.registry:_PARKED_SECONDS": (
+            "A detached session that has exited",
+            "Leaves the list of `attach`",
+        ),
         "engine.compaction.summary:_MAX_SUMMARY_TOKENS": (
             "Tokens asked for in a summary",
             "Compaction fails, and nothing is replaced",
@@ -227,10 +277,15 @@ AREAS = {
         "engine.undo.baseline:MAX_HELD_BYTES": ("Their contents", "Undo does not cover commands"),
         "engine.undo.look:MAX_WALK_SECONDS": ("Listing them", "Undo does not cover commands"),
         "engine.undo.merge:MAX_MERGED_BYTES": ("A file that you changed too", "Left alone, not merged"),
+        "engine.undo.merge:_MOST_PAIRS": (
+            "Pairs of equal lines between its changes",
+            "Left alone, not merged",
+        ),
         "engine.undo.store:MAX_TURNS": ("Turns in a session's undo history", "The oldest go"),
         "engine.undo.store:MAX_BYTES": ("Its size", "The oldest turns go"),
         "engine.undo.upkeep:MAX_TOTAL_BYTES": ("All undo histories", "The oldest go"),
         "engine.undo.upkeep:MAX_IDLE_SECONDS": ("An unused history", "Removed"),
+        "engine.workspace.backups:KEPT_DAYS": ("Copies of files that undo or the sandbox removed", "Removed"),
         "engine.undo.patches:MAX_FILES": ("Files in a diff of turns", "Cut"),
         "engine.undo.patches:_MAX_SHOWN_BYTES": ("One of those files", "Named, without its lines"),
         "engine.shell.sandbox.survey:MAX_FOLDERS": (
@@ -266,14 +321,8 @@ AREAS["xtal_sizes"] = {
 }
 NAMES = [name for rows in AREAS.values() for name in rows]
 
-# Modules whose other MAX_ or _MAX_ constants have no row, by the reason.
+# Constants that are named like a limit and have no row, or the modules of several, by the reason.
 UNLISTED = {
-    "Stated on its own page, and tried in that feature's tests": """
-        engine.store.outputs:MAX_TOTAL_BYTES engine.store.outputs:MAX_FILES
-        engine.store.outputs:MAX_AGE_SECONDS engine.extensions.plugins.hooks:MAX_SENT_BACK
-        engine.library.instructions:MAX_IMPORT_HOPS engine.library.instructions:MAX_IMPORTS
-        engine.library.sources:MAX_FOLDER_ENTRIES
-    """,
     "The range of a setting or a field, which its error states": """
         engine.config.catalog engine.config.setting engine.config.settings base.values
         engine.models.script:MAX_DELAY_SECONDS engine.models.script:MAX_WORD_SECONDS
@@ -287,6 +336,10 @@ UNLISTED = {
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
         engine.completion:MAX_COMPLETED_CHARACTERS engine.agent.side_question:MAX_REMEMBERED_QUESTIONS
         engine.contract.answer:_MAX_MISFITS_NAMED engine.workspace.path_index engine.completion:_MAX_OFFERED
+        terminal.screen.composer terminal.screen.feed terminal.screen.overlays.session_picker
+        terminal.screen.overlays.choosing terminal.screen.overlays.menu_picker engine.undo.store:_MOST_NAMES
+        engine.agent.overview:_MOST_ENTRIES engine.workspace.omissions engine.shell.sandbox.refusals
+        cli.foreign_checkup xtal._cleaning:_MOST_NAMED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS
@@ -306,6 +359,14 @@ UNLISTED = {
         terminal.plain.prompts:_MAX_NUMBER_DIGITS engine.web.markdown engine.web.visible_html
         engine.agent.turn_loop:MAX_READS_AT_ONCE engine.agent.overview:MAX_WAIT_SECONDS engine.editing.syntax
         engine.workspace.git_config:_MAX_INCLUDES display.paint.rows:MAX_ADDRESS_BYTES
+        terminal.attach.descendants engine.compaction.compact engine.agent.slips.other_agents
+        engine.workspace.fence:_MOST_OTHER_HOMES engine.shell.terminal_text engine.shell.sandbox.channel
+        engine.pursuit.model_checker engine.commands.compacting xtal._nodes:_MOST_ARRANGEMENTS
+        display.paint.diff display.paint.differences
+    """,
+    "A fact of chemistry, or the size of a numerical step": """
+        xtal._disorder:_MOST_BONDS xtal._disorder:_MOST_HYDROGEN_PLACES xtal._valence:LONGEST_TO_HYDROGEN
+        xtal._diagnostics:_MOST_BONDS xtal._uff._relax:LONGEST_STEP
     """,
 }
 
@@ -322,6 +383,7 @@ def _spelled(name):
     units = {
         "BYTES": [(1 << 30, "GiB"), (1 << 20, "MiB"), (10**6, "MB"), (1 << 10, "KiB"), (1, "bytes")],
         "SECONDS": [(86_400, "days"), (1, "s")],
+        "DAYS": [(1, "days")],
         "CHARACTERS": [(1, "characters")],
         "DEPTH": [(1, "levels")],
         "LEVELS": [(1, "levels")],

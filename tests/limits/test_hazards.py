@@ -1,4 +1,4 @@
-"""What no single limit covers: odd files, floods, and the largest inputs that are accepted."""
+"""What no single limit covers: odd files, floods, and accepted inputs of the costliest shape."""
 
 import json
 import os
@@ -8,9 +8,8 @@ import pytest
 from tests.limits.capped import FAR_BYTES, Capped, sparse
 from tests.limits.catalogue import value
 from tests.limits.test_trials import slow
-from tests.limits.trials import MIB, filled, long_reply
+from tests.limits.trials import MIB
 from tests.support.dialects import Say
-from tests.support.product import PNG
 
 FILES = [
     "config.json",
@@ -79,19 +78,6 @@ def edit(c):
     return (c.workspace / "a").read_bytes().startswith(b"y")
 
 
-def image(c):
-    c.product.define_model(imageInput=True, contextWindow=4_000_000)
-    path = filled(c.workspace / "a.png", value("engine.store.media:MAX_IMAGE_BYTES"), PNG)
-    c.call("view_image", path=path)
-    return "image_url" in c.server.requests[-1].text
-
-
-def task(c):
-    path = c.product.write("a", "a" * value("run.task:MAX_TASK_BYTES"))
-    c.server.script[:] = [Say("Finished.")]
-    return "Finished." in c.command("run", stdin=path)
-
-
 def query(c):
     c.product.write("a.json", "[" + "[]," * (value("query._limits:FILE_BYTES") // 3 - 2) + "7]")
     return "[]" in c.call("query", path="a.json")
@@ -100,10 +86,6 @@ def query(c):
 def settings(c):
     c.product.save("config.json", json.dumps({**c.product.load("config.json"), "a": [[]] * (MIB - 100)}))
     return "Finished." in c.run()
-
-
-def reply(c):
-    return "step_finish" in long_reply(c, value("providers.transport:MAX_RESPONSE_BYTES") - MIB)
 
 
 def damaged_session(c):
@@ -125,8 +107,6 @@ def test_a_tool_that_outgrows_the_memory_says_so(capped):
 
 
 @slow
-@pytest.mark.parametrize(
-    "attempt", [edit, image, task, query, settings, reply, damaged_session, flood_of_calls]
-)
+@pytest.mark.parametrize("attempt", [edit, query, settings, damaged_session, flood_of_calls])
 def test_the_largest_inputs_are_accepted(capped, attempt):
     assert attempt(capped)

@@ -1,24 +1,23 @@
-"""Each limit, just past it and far past it. CRYSTAL_TEST_SLOW=1 adds the trials that take longest."""
+"""Each limit from within, from just past it and from far past it. `make limits` adds the slower trials."""
 
 import os
-import re
 
 import pytest
 
-from tests.limits import catalogue, staged, trials
+from tests.limits import catalogue, crystals, staged, trials
 from tests.limits.capped import Capped
 
-slow = pytest.mark.skipif(not os.environ.get("CRYSTAL_TEST_SLOW"), reason="CRYSTAL_TEST_SLOW is not set")
+slow = pytest.mark.skipif(not os.environ.get("CRYSTAL_TEST_SLOW"), reason="`make limits` runs it")
+TRIALS = trials.TRIALS | staged.TRIALS | crystals.TRIALS
 CASES = [
-    pytest.param(trial, size, id=f"{name}-{distance}", marks=[slow] if trial.slow else [])
-    for name, trial in (trials.TRIALS | staged.TRIALS).items()
-    for distance, size in (("just", int(catalogue.value(name)) + 1), ("far", trial.far))
-    if size
+    pytest.param(name, trial, side, size, id=f"{name}-{side}", marks=[] if side in trial.quick else [slow])
+    for name, trial in TRIALS.items()
+    for side, size in trial.sizes(int(catalogue.value(name))).items()
 ]
 
 
-@pytest.mark.parametrize(("trial", "size"), CASES)
-def test_an_input_past_its_limit_has_the_stated_outcome(product, trial, size):
-    seen = trial.attempt(Capped(product), size)
-    held = bool(re.search(trial.sign, seen, re.S))
-    assert held, f"{seen[:700]} ... {seen[-300:]}"
+@pytest.mark.parametrize(("name", "trial", "side", "size"), CASES)
+def test_an_input_has_the_outcome_of_its_side_of_the_limit(product, name, trial, side, size):
+    seen = trial.attempt(Capped(product, int(catalogue.value(name))), size)
+    shown = trial.side_of(seen)
+    assert shown == ("within" if side == "within" else "past"), f"{seen[:700]} ... {seen[-300:]}"

@@ -22,6 +22,7 @@ from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.messages import Receiver, Unsent
 from crystalcode.engine.mcp.quoting import MAX_QUOTE_CHARACTERS, cleaned, quoted
 from crystalcode.engine.shell.processes import Group
+from crystalcode.engine.shell.tether import Tether
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.framing import Lines
 
@@ -49,6 +50,7 @@ class _Server(Group):
             start_new_session=True,
         )
         super().__init__(child)
+        self.tether = Tether(child.pid)
         assert child.stdin and child.stdout and child.stderr
         self.stdin, self.stdout, self.stderr = child.stdin, child.stdout, child.stderr
         for pipe in (self.stdin, self.stdout, self.stderr):
@@ -242,6 +244,7 @@ class Stdio:
         server.stdin.close()
         self._await_exit(_EXIT_SECONDS)
         server.kill()
+        server.tether.cut()
         for stray in strays:
             with suppress(OSError):
                 os.kill(stray, signal.SIGKILL)

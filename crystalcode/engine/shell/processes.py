@@ -21,6 +21,7 @@ from crystalcode.conversation import Cancel
 from crystalcode.engine.shell import process_table, terminal_text
 from crystalcode.engine.shell.child import Child, Program, Start, start_plainly
 from crystalcode.engine.shell.process_table import signalled
+from crystalcode.engine.shell.tether import Tether
 
 Ending = Literal["exited", "timed out", "stopped", "left"]
 _GRACE_SECONDS = {signal.SIGTERM: 1.0, signal.SIGKILL: 0.5}  # The wait after each.
@@ -96,6 +97,7 @@ class Process(Group):
                 stdin = theirs.enter_context(open(os.devnull, "rb", buffering=0)).fileno()
             super().__init__(start(program, (stdin, writer, writer if stderr is None else stderr)))
             ours.pop_all()
+        self.tether = Tether(self.child.pid)
         self._pipe_open, self._is_handed_over = True, False
         self._closing = threading.Lock()  # A key must not go to another file that has got the number.
         os.set_blocking(self._pipe, False)
@@ -122,6 +124,8 @@ class Process(Group):
             return ending
         if ending != "exited":
             self.kill()
+        if not self.group_alive:
+            self.tether.cut()
         for _ in range(_LAST_READS):
             if not self._read(sink):
                 break
@@ -141,8 +145,9 @@ class Process(Group):
         poll.register(self._pipe, select.POLLIN)
         with suppress(AttributeError, OSError):  # Without it, the exit is seen at the next poll.
             told = getattr(self.child, "exit_watch", None)  # The helper's child has a pipe for its code.
-            exit_watch = os.pidfd_open(self.child.pid) if told is None else os.dup(told)
-            poll.register(exit_watch, select.POLLIN)
+            exit_watch = os.pidfd_open(self.child.pid) if told is None else told()
+            if exit_watch is not None:
+                poll.register(exit_watch, select.POLLIN)
         try:
             while self.child.poll() is None:
                 if cancel.reason:

@@ -181,6 +181,7 @@ class Shell:
     def release(self, process: Process) -> None:
         """Has closing leave a command running."""
         self.started.remove(process)
+        process.tether.cut()
         self.has_released = True
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 
 from crystalcode.base import disk
 
-MAX_RECORD_BYTES = 32 << 20  # About eight million tokens, which is more than any model is sent.
+MAX_RECORD_BYTES = 256 << 20  # Twice the longest response, so that whatever was saved is read again.
 DAMAGED = b"\0"  # It stands for a line that cannot be a record.
 _BLOCK_BYTES = 1 << 17
 _USUAL_LINE_BYTES = 4096

@@ -25,19 +25,23 @@ class Outputs:
 
     def __init__(self, home: Home) -> None:
         self.is_wanted_later = False  # A command that outlives the session writes there.
-        self._is_temporary = bool(home.problem)
+        self._temporary = None
         self._parent = self.folder = home.path("outputs")
-        if self._is_temporary:
-            self._parent = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
-            self.folder = os.path.join(self._parent, f"crystal-output-{os.urandom(8).hex()}")
+        if home.problem:
+            from crystalcode.base.temporary_folder import TemporaryFolder
+
+            self._temporary = TemporaryFolder(os.environ.get("TMPDIR") or "/tmp")
+            self.folder = self._temporary.path
 
     def turn_to(self, session_id: str) -> None:
-        if not self._is_temporary:
+        if not self._temporary:
             self.folder = os.path.join(self._parent, session_id)
 
     def create(self) -> tuple[str, BinaryIO]:
         """A new file and its path. Raises OSError."""
-        if not self._is_temporary:
+        if self._temporary:
+            self._temporary.make()
+        else:
             os.makedirs(self._parent, 0o700, exist_ok=True)
             self._prune()
         os.makedirs(self.folder, 0o700, exist_ok=True)
@@ -79,12 +83,10 @@ class Outputs:
 
     def close(self) -> None:
         with suppress(OSError):
-            if not self._is_temporary:
+            if self._temporary:
+                self._temporary.close(keep=self.is_wanted_later)
+            else:
                 self._prune()
-            elif not self.is_wanted_later:
-                for entry in os.scandir(self.folder):
-                    os.unlink(entry.path)
-                os.rmdir(self.folder)
 
 
 def excerpt(start: str, end: str, line_ends: int, room: int, path: str, is_whole: bool) -> str:

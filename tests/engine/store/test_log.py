@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -92,7 +93,8 @@ def test_p2_killed_after_the_first_of_three_calls(product, server):
     with product.start("run", "--approval", "full", "go") as process:
         wait_until((product.workspace / "pid").exists)
         process.kill()
-    os.kill(int((product.workspace / "pid").read_text()), signal.SIGKILL)
+    with suppress(ProcessLookupError):  # On Linux it ends with the session.
+        os.kill(int((product.workspace / "pid").read_text()), signal.SIGKILL)
     (path,) = (product.home / "sessions").iterdir()
     assert product.run(Say("ok"), flags=["--approval", "full", "--resume", path.stem]).code == 0
     assert ["interrupted" in result for result in server.requests[-1].results] == [False, True, True]

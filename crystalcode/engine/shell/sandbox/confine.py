@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from crystalcode.base.temporary_folder import TemporaryFolder
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.shell.child import Child, Program
@@ -57,7 +58,7 @@ class Sandbox:
         self.told: set[str] = set()  # The refusals that the user has heard of.
         self._environment = environment
         self._has_given_up = False
-        self._temporary = ""
+        self._temporary: TemporaryFolder | None = None
         self._rulesets: dict[tuple[bool, bool], Ruleset] = {}
         self._helpers: dict[tuple[bool, bool], Helper] = {}
         self._helpers_lock = threading.Lock()
@@ -85,17 +86,18 @@ class Sandbox:
     def _temporary_folder(self, places: Sequence[str] = ()) -> str:
         """The private TMPDIR, or empty if none can be made. `places` are tried after the usual ones."""
         with self.guard.lock:
-            if os.path.isdir(self._temporary):
-                return self._temporary
-            self._temporary = ""
+            if self._temporary:
+                if os.path.isdir(self._temporary.path):
+                    return self._temporary.path
+                self._temporary.close()
+            self._temporary = None
             usual = self._environment.get("TMPDIR", ""), "/tmp", "/var/tmp"
             for place in filter(os.path.isabs, (*usual, *places)):
                 with suppress(OSError):
-                    made = os.path.join(os.path.realpath(place), f"crystal-{os.urandom(6).hex()}")
-                    os.mkdir(made, 0o700)
+                    (made := TemporaryFolder(place)).make()
                     self._temporary = made
-                    break
-            return self._temporary
+                    return made.path
+            return ""
 
     def marks(self, fence: Fence, writes: bool, command: str = "") -> Marks:
         return self._marks(
@@ -147,7 +149,9 @@ class Sandbox:
             ruleset = self._ruleset(
                 key, self._marks(fence, *key, repository), helper.places if helper else ()
             )
-            variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP") * bool(self._temporary), self._temporary)
+            variables = (
+                dict.fromkeys(("TMPDIR", "TMP", "TEMP"), self._temporary.path) if self._temporary else {}
+            )
             if writes:
                 roots = [path for path, may in reach.folders(fence).items() if may == Access.WRITE]
                 self.guard.arm(roots, repository)
@@ -190,25 +194,9 @@ class Sandbox:
             self.guard.close()
             while self._rulesets:
                 self._rulesets.popitem()[1].close()
-            if self._temporary and not has_released:
-                _remove(self._temporary)
+            if self._temporary:
+                self._temporary.close(keep=has_released)
 
 
 def _names_git(command: str) -> bool:
     return bool(re.search(r"\bgit\b", command))
-
-
-def _remove(folder: str) -> None:
-    with suppress(OSError):  # It is nearly always empty.
-        os.rmdir(folder)
-        return
-    import shutil
-
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.lexists(folder):  # Some tools leave folders that nobody may write in.
-        for parent, names, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in names):
-                with suppress(OSError):
-                    if not os.path.islink(path):
-                        os.chmod(path, 0o700)
-        shutil.rmtree(folder, ignore_errors=True)

@@ -35,21 +35,28 @@ class _RemoteChild:
 
     def __init__(self, pid: int, code_pipe: int) -> None:
         self.pid = pid
-        self.exit_watch = code_pipe
+        self._code_pipe = code_pipe
         self._code: int | None = None
         self._lock = threading.Lock()
 
     def poll(self) -> int | None:
         with self._lock, suppress(BlockingIOError):
             if self._code is None:
-                said = os.read(self.exit_watch, select.PIPE_BUF)
+                said = os.read(self._code_pipe, select.PIPE_BUF)
                 if not said:  # The helper was killed, so nothing could say when this ends.
                     signalled(os.killpg, self.pid, signal.SIGKILL)
                 self._code = int(said or -signal.SIGKILL)
+                os.close(self._code_pipe)  # Now, since a finished task is kept for long.
         return self._code
 
+    def exit_watch(self) -> int | None:
+        """A new descriptor that becomes readable when it ends. None if it has ended."""
+        with self._lock:
+            return os.dup(self._code_pipe) if self._code is None else None
+
     def __del__(self) -> None:
-        os.close(self.exit_watch)
+        if self._code is None:
+            os.close(self._code_pipe)
 
 
 class Helper:
