@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Any
 
 from crystalcode.base.record import Record
@@ -21,7 +23,7 @@ _SPACE = " \t\r\n"
 class Members(dict[str, Any]):
     """An object that remembers which names it was given more than once."""
 
-    repeated: tuple[str, ...] = ()
+    repeated: Collection[str] = ()
 
 
 class _Span(Record):
@@ -35,7 +37,7 @@ def _members(pairs: list[tuple[str, Any]]) -> Members:
     members = Members(pairs)
     if len(members) < len(pairs):
         counts = Counter(name for name, _ in pairs)
-        members.repeated = tuple(name for name in members if counts[name] > 1)
+        members.repeated = dict.fromkeys(name for name in members if counts[name] > 1)
     return members
 
 
@@ -98,18 +100,35 @@ def _find(spans: list[_Span], name: str | int) -> _Span | None:
     return next(reversed(alike), None)
 
 
+class _Outline:
+    """Finds lines in a text. A file may have thousands of faults, so each part is gone through only once."""
+
+    def __init__(self, text: str) -> None:
+        self._strict = as_json(text)
+        self._start = _skip(self._strict, 0)
+        self._breaks = [found.start() for found in re.finditer("\n", text)]
+        self._inner: dict[int, dict[str, _Span]] = {}  # By the container's offset, and the lower-case name.
+
+    def line_of(self, path: Path) -> int:
+        start = offset = self._start
+        for name in path:
+            if not self._strict.startswith(("{", "["), offset):
+                break
+            if offset not in self._inner:
+                spans, _ = _children(self._strict, offset)
+                self._inner[offset] = {str(span.name).lower(): span for span in spans}
+            if not (span := self._inner[offset].get(str(name).lower())):
+                break
+            start, offset = span.start, span.value_start
+        return bisect_left(self._breaks, start) + 1
+
+
+_outline = lru_cache(1)(_Outline)
+
+
 def line_of(text: str, path: Path) -> int:
     """The line of the value at `path`, or of the nearest thing around it that exists."""
-    strict = as_json(text)
-    start = offset = _skip(strict, 0)
-    for name in path:
-        if not strict.startswith(("{", "["), offset):
-            break
-        spans, _ = _children(strict, offset)
-        if not (span := _find(spans, name)):
-            break
-        start, offset = span.start, span.value_start
-    return text.count("\n", 0, start) + 1
+    return _outline(text).line_of(path)
 
 
 def with_member(text: str, path: tuple[str, ...], value: Any) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import sys
 import unicodedata
+from collections import deque
 from functools import cache
 from itertools import chain, groupby
 
@@ -133,18 +134,17 @@ def _character(token: str) -> str:
 
 def _class(text: str) -> str:
     is_negated = text[1] == "^"
-    tokens = re.findall(rf"(?s){_MEMBER}|\]", text[1 + is_negated : -1])
+    tokens = deque(re.findall(rf"(?s){_MEMBER}|\]", text[1 + is_negated : -1]))
     if re.search(r"(?<!\\)(&&|--|~~)(\[|\\[pP])", text):
         raise ValueError("operations on classes, such as &&, are not supported. Use a lookahead")
     members, complements = "", []
     while tokens:
-        token = tokens.pop(0)
+        token = tokens.popleft()
         if found := _set(token):
             members += "" if found[1] else found[0]
             complements += [f"[^{found[0]}]"] * found[1]
-        elif tokens[1:] and tokens[0] == "-" and not _set(tokens[1]):
-            members += f"{_character(token)}-{_character(tokens[1])}"
-            del tokens[:2]
+        elif len(tokens) > 1 and tokens[0] == "-" and not _set(tokens[1]):
+            members += _character(token) + tokens.popleft() + _character(tokens.popleft())
         else:
             members += _character(token)
     if members and not complements:

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 MAX_COUNT = 2**31 - 1
 MAX_NAME_CHARACTERS = 64
 DIRECTORY_NAME = rf"[A-Za-z][A-Za-z0-9_.-]{{0,{MAX_NAME_CHARACTERS - 1}}}"
+# No program or path can be given a NUL, or half a character that does not stand for an undecodable byte.
+_UNPASSABLE = r"[\0\ud800-\udc7f\udd00-\udfff]"
 _MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
 
 
@@ -19,7 +21,7 @@ def text(value: Any) -> str:
 
 def verbatim(value: Any) -> str:
     """Unlike `text`, it keeps spaces at the ends."""
-    if not isinstance(value, str) or "\0" in value:
+    if not isinstance(value, str) or (not value.isprintable() and re.search(_UNPASSABLE, value)):
         raise ValueError("text, in double quotes")
     return value
 

@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return re.sub(f"{_SEQUENCES}|[{_CONTROLS}]", "", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def written_out(text: str) -> str:
+    """Puts a text on one line and hides nothing: line breaks and invisible characters become escapes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     if number != 1:
         noun = plural or f"{noun}s"

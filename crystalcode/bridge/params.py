@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from crystalcode.base.wording import one_line
@@ -33,9 +34,10 @@ def quoted(value: object) -> str:
 
 
 def absolute(path: str) -> str:
-    if not os.path.isabs(path) or "\0" in path:
-        raise RpcError(BAD_PARAMS, f"{quoted(path)} is not an absolute path.")
-    return path
+    with suppress(ValueError):
+        if os.path.isabs(path) and b"\0" not in os.fsencode(path):
+            return path
+    raise RpcError(BAD_PARAMS, f"{quoted(path)} is not an absolute path.")
 
 
 def folder(path: str) -> str:

@@ -49,7 +49,12 @@ class Salvager:
 
     def feed(self, delta: Delta) -> None:
         if isinstance(delta, TextDelta):
-            self._state(delta.text)
+            # One thought at a time, as the states call each other at the end of each.
+            *thoughts, rest = delta.text.split(_END_THINK)
+            for thought in thoughts:
+                self._state(thought + _END_THINK)
+            if rest:
+                self._state(rest)
         else:
             self._emit(delta)
 

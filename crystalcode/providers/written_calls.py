@@ -156,15 +156,15 @@ def _sources(request: Request) -> Iterator[str]:
 
 def _is_copied(calls: list[ToolCall], request: Request) -> bool:
     """Whether the model was shown one of these calls. Tools mark lines, so each is sought by itself."""
+    by_name: dict[str, list[ToolCall]] = {}
+    for call in dict.fromkeys(calls):
+        by_name.setdefault(call.name, []).append(call)
     for source in _sources(request):
-        named = [call for call in calls if call.name in source]
-        text = _squeezed(source) if named else ""
-        for call in named:
-            name = re.escape(call.name)
-            if re.search(
-                rf"""(name|tool)"?[:=]["']{name}["']|function={name}>|(call>|CALLS]){name}|{name}.{{0,80}}<arg_key>""",
-                text,
-            ):
+        names = [name for name in by_name if name in source]
+        text = _squeezed(source) if names else ""
+        for name, spelt in zip(names, map(re.escape, names), strict=True):
+            forms = rf"""(name|tool)"?[:=]["']{spelt}["']|function={spelt}>|(call>|CALLS]){spelt}"""
+            for call in by_name[name] if re.search(rf"{forms}|{spelt}.{{0,80}}<arg_key>", text) else ():
                 values = [v for v in wire.arguments_object(call.arguments).values() if isinstance(v, str)]
                 if all(_squeezed(line) in text for value in values for line in value.split("\n")):
                     return True

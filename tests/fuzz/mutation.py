@@ -8,6 +8,7 @@ _CHARACTERS = [c.encode() for c in "é²٣İ\x85\xa0\u2028\ufeff😀"]
 _VALUES = [b"null", b"true", b"0", b"-1", b"1.5", b"1e999", b"9" * 30, b'""', b'"x"', b'"\\ud800"']
 _VALUES += [b"[]", b"{}", b"[null]", b"[[]]", b"[{}]", b'{"a":1}']
 _VALUES += [b"[" * depth + b"]" * depth for depth in (300, 1020)]
+NUMBER = b"<n>"
 _NAME = re.compile(r'"\w+": ?')
 
 
@@ -50,10 +51,15 @@ def pump(data, words, random):
     """A head, a piece to repeat and a tail: the shape of what makes a parser slow."""
     start, end = _stretch(data, random)
     lines = data.splitlines(keepends=True)
-    if lines and random.random() < 0.25:
+    if lines and random.random() < 0.4:
         at = random.randrange(len(lines))
-        return b"".join(lines[:at]), lines[at], b"".join(lines[at:])
-    piece = random.choice((data[start:end], b"".join(random.choices(words, k=random.randint(1, 2)))))
+        start = end = sum(map(len, lines[:at]))
+        own = lines[at]
+    else:
+        own = data[start:end]
+    piece = random.choice((own, b"".join(random.choices(words, k=random.randint(1, 2)))))
+    if random.random() < 0.25:
+        piece = re.sub(rb"\w\b", rb"\g<0>" + NUMBER, piece, count=1)
     return data[:start], piece or b" ", random.choice((data[end:], b""))
 
 

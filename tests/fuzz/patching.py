@@ -16,8 +16,8 @@ from crystalcode.engine.store.state import State
 from crystalcode.engine.tools import patch
 from crystalcode.engine.workspace.fence import Fence, inside
 from crystalcode.engine.workspace.secrets.masking import Masker
+from tests.fuzz.table import DIVIDER
 
-DIVIDER = b"\n=====\n"
 _FILES = {
     "dos": b"\xef\xbb\xbfone\r\n\ttwo \r\nthree\nfour",
     "wide": "\ufeffone\ntwo é\nthree\n".encode("utf-16-le"),

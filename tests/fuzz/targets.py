@@ -1,13 +1,10 @@
 """For each parser: good inputs, the words of its grammar, and what must hold for any input."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from random import Random
 from tempfile import TemporaryFile
 from threading import Event
-from typing import NamedTuple
 
 from crystalcode import api
 from crystalcode.base import jsonc
@@ -25,21 +22,14 @@ from crystalcode.providers.target import Target
 from crystalcode.query import _json_parse, _json_pointer, _json_print, _xml_parse, _xml_print, _xml_select
 from crystalcode.query._output import Page
 from crystalcode.query._source import Source
+from display.composer.field import Field
+from display.composer.vim.modes import Vim
 from display.input.decoder import Decoder
-from display.input.events import Key
-from tests.fuzz import fencing, patching
+from display.input.events import Key, Paste
+from tests.fuzz import configuration, contents, fencing, patching, peers
 from tests.fuzz.mutation import pieces
+from tests.fuzz.table import DIVIDER, FIXTURES, Parser, text_of
 from tests.support import dialects
-
-
-class Parser(NamedTuple):
-    check: Callable[[bytes], None]
-    seeds: list[bytes]
-    words: list[bytes]
-
-
-def _text(data):
-    return data.decode("utf-8", "replace")
 
 
 def _typed(chunks):
@@ -53,6 +43,30 @@ def keys(data):
     events = _typed([data])
     assert events == _typed(pieces(data, Random(len(data))))
     assert not any(event.name < " " for event in events if isinstance(event, Key))
+
+
+def vim(data):
+    """A draft, and after DIVIDER what is typed. Undo brings the draft back, and redo the result."""
+    text, _, typed = map(text_of, data.partition(DIVIDER))
+    field, names = (
+        Field(multiline=True),
+        {"\x1b": "escape", "\x12": "ctrl+r", "\b": "backspace", "\r": "enter"},
+    )
+    for row in text[:5000].split("\t"):
+        field.handle(Paste(row))
+    field.vim, draft = Vim(field, bool), field.draft
+    start = draft.whole
+
+    def press(keys):
+        for key in keys:
+            if key in names or key.isprintable():
+                field.handle(Key(names.get(key, key)))
+            assert 0 <= draft.caret <= len(draft.text)
+        return draft.whole
+
+    result = press(f"\x1b{typed[:30]}\x1b\x1b")
+    assert result.encode() is not None and press("99u") == start
+    assert press("\x12" * 30) == result or "u" in typed
 
 
 _CLIENTS = [PROTOCOLS[name](Target(name, "", "m")) for name in dialects.PROTOCOLS[1:]]
@@ -79,14 +93,14 @@ def streams(data):
 
 def patches(data):
     with suppress(ToolError):
-        for section in patch_format.parse(_text(data)):
+        for section in patch_format.parse(text_of(data)):
             assert section.path
             assert all(row[0] in " +-" for block in section.blocks for row in block.lines)
 
 
 def shell(data):
     """Lines are only parsed. Nothing here may run one."""
-    text = _text(data)
+    text = text_of(data)
     assert hazards.assess(text)
     for part in line.parse(text) or ():
         readers.only_reads(part.texts)
@@ -106,7 +120,7 @@ _TREE = _json_parse.parse(_source("a.json", '{"a":[1,{"b/c":null,"~":""}],"":{},
 
 
 def selectors(data):
-    text, page = _text(data), Page(None, None)
+    text, page = text_of(data), Page(None, None)
     with suppress(api.ToolError):
         names = _json_pointer.split(text)
         assert _json_pointer.join(names) == text
@@ -117,18 +131,18 @@ def selectors(data):
 
 def skills(data):
     try:
-        fields, body = front_matter.split(_text(data))
+        fields, body = front_matter.split(text_of(data))
     except ValueError as error:
         assert "front matter" in str(error)
     else:
-        assert _text(data).rstrip().endswith(body)
+        assert text_of(data).rstrip().endswith(body)
         for key in fields.written:
             assert isinstance(fields.text(key), str) and all(fields.items(key) or ())
             assert all(fields.nested(key).written.values())
 
 
 def comments(data):
-    text = _text(data)
+    text = text_of(data)
     with suppress(api.ToolError):
         _json_parse.parse(_source("a.jsonc", text), _STOP)
     try:
@@ -172,7 +186,7 @@ _STREAMS += [
     b"\0" + json.dumps({"error": _ERROR}).encode(),
     b"\0: hi\nid: 1\nretry: 5\n" + b"".join(dialects.sse({"choices": [{"delta": _DELTA}]})) + b"data: [DONE]",
 ]
-_LOG = (Path(__file__).parents[2] / "fixtures/session-1.jsonl").read_bytes()
+_LOG = (FIXTURES / "session-1.jsonl").read_bytes()
 _MORE_LOG = b"""{"type":"context","cost":0.5,"access":{"/a":"read"},"disabledBuiltInTools":{"plan":["x"]},\
 "items":[{"type":"message","role":"user","text":"a"}],"images":{"1":{"a":1}},"tools":{"read":1}}
 {"type":"retract"}
@@ -235,4 +249,17 @@ PARSERS = {
     "patching": Parser(patching.check, patching.SEEDS, patching.WORDS),
     "paths": Parser(fencing.paths, fencing.PATH_SEEDS, fencing.PATH_WORDS),
     "operands": Parser(fencing.lines, fencing.LINE_SEEDS, fencing.LINE_WORDS),
+    "vim": Parser(
+        vim,
+        [
+            'a (b {c}\n\n  "e\u0301 ß") 中👩‍👧\n'.encode() + DIVIDER + keys
+            for keys in (b"gg2dw.Pu\x12", b'kci"x\x1b$F(;~J', b"ggyap3p2Oa\r\b\x1b.", b"kda(rxdGtb,")
+        ]
+        + [b"a\t" + b"line\n" * 300 + b"\tb" + DIVIDER + b"hxpyyP0~"],
+        [b"9999", b"\x1b", *(bytes([key]) for key in b'hjklwbeWBE0^$gGfFtT;,dcyDCxXsSrpPJ~oOiaIAu.2( "\r\n')],
+        60,
+    ),
+    **configuration.PARSERS,
+    **contents.PARSERS,
+    **peers.PARSERS,
 }

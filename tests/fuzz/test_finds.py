@@ -7,11 +7,18 @@ import pytest
 
 from crystalcode import api
 from crystalcode.base import jsonc
+from crystalcode.bridge import params
+from crystalcode.bridge.errors import RpcError
 from crystalcode.conversation import Message, TextDelta
-from crystalcode.engine.shell import line, prefixes, readers
+from crystalcode.engine.approvals import rule_lists
+from crystalcode.engine.config import rules
+from crystalcode.engine.library import front_matter
+from crystalcode.engine.shell import line, prefixes, readers, ruled_lines
 from crystalcode.engine.shell.operands import Operands
 from crystalcode.engine.store import reading
 from crystalcode.engine.store.log_reader import LogReader
+from crystalcode.engine.workspace import notebooks
+from crystalcode.engine.workspace.path_rules import PathRules
 from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import ChatDecoder
 from crystalcode.providers.errors import ProviderError
@@ -19,6 +26,7 @@ from crystalcode.providers.target import Target
 from crystalcode.query import _xml_select
 from tests.fuzz import fencing
 from tests.fuzz.budget import cpu_seconds
+from tests.fuzz.table import DIVIDER
 from tests.fuzz.targets import PARSERS
 from tests.support.dialects import sse
 
@@ -85,6 +93,23 @@ QUADRATIC = {
     "fields": ("skills", lambda: b"---\n" + b"a:\n" * 80_000 + b"---"),
     "torn contexts": ("logs", lambda: b'\n{"type":"context"' * 10_000 + b"\n" + b" " * 8_000_000),
     "long path": ("paths", lambda: b"a/" * 200_000),
+    "misspelt fields": (
+        "settings",
+        lambda: b'{"permissions":{%s"a":1}}' % _numbered(b'"additionalDirectories%d":1,', 1500),
+    ),
+    "broken hooks": ("settings", lambda: b'{"hooks":{"Stop":[%s1]}}' % (b"{}," * 3000)),
+    "broken servers": ("servers", lambda: b'{"mcpServers":{%s"a":1}}' % _numbered(b'"%d":{},', 3000)),
+    "thoughts": ("calls", lambda: b"<think>a</think>" * 5000),
+    "open rule": ("rules", lambda: b"Edit(" + b"a" * 800_000),
+    "long class": ("patterns", lambda: b"[" + b"a" * 100_000 + b"]"),
+    "wrappers": ("ruled lines", lambda: b"watch " * 60),
+    "many -exec": ("ruled lines", lambda: b"find / " + b"-exec a " * 6000),
+    "endless documents": ("ruled lines", lambda: _numbered(b"<<E%d /\n", 3000)),
+    "deep braces": ("ruled lines", lambda: b"cat " + b"{,}" * 1300),
+    "copied calls": (
+        "calls",
+        lambda: _numbered(b'{"name":"read","arguments":{"a":"%d"}}', 2000) + DIVIDER + b"read x " * 30_000,
+    ),
     "unanswered calls": (
         "logs",
         lambda: _numbered(b'{"type":"tool_call","callId":"%d","name":"","arguments":""}\n', 40_000),
@@ -169,3 +194,69 @@ def test_a_patch_keeps_a_lone_carriage_return_at_the_end(product, agent):
 
 def test_a_delay_padded_with_a_control_character_is_read():
     assert errors.from_response(429, {"retry-after": "\x1e1"}, b"").retry_after == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "is_run"),
+    [
+        ("grep '<<E' a\nrm a\nE", True),
+        ('echo "a <<E"\nrm a\nE', True),
+        ("ls # <<E\nrm a\nE", True),
+        ("ls;# it's so\nrm a # isn't it", True),
+        ("ls a\xa0#; rm a", True),
+        ("echo `ls #`; rm a", True),
+        ("[[ $b =~ ^(#|c|#) ]] || rm a", True),
+        ("ls \\\n# it's so\nrm a # isn't it", True),
+        ("echo 'rm a' | watch sh", True),
+        ("cat <<A <<'B-1'\nit's\nA\nrm b\nB-1\nrm a # '", True),
+        ("find . " + "-exec ls \\; " * 50 + "-exec rm a \\;", True),
+        ("cat <<A <<'B-1'\nit's\nA\nrm b\nB-1", False),
+        ('git commit -m "$(cat <<\'E\'\nIt\'s "so"\nrm a\nE\n)"', False),
+        ("ls;#; rm a", False),
+    ],
+)
+def test_a_rule_sees_a_command_where_the_shell_would(text, is_run):
+    assert ruled_lines.names_command(rules.parse("Bash(rm *)", "deny", ""), text) == is_run
+
+
+@pytest.mark.parametrize("levels", [20, 2000])
+def test_a_rule_follows_a_deep_glob_through_links_that_lead_back(tmp_path, levels):
+    for name in "abcd":
+        (tmp_path / name).symlink_to(".")
+    (tmp_path / "key").touch()
+    text = f"cat {'*/' * levels}k?y {'*/' * levels}missing"
+    with cpu_seconds(4):
+        named = [path for path, _ in ruled_lines.named_paths(text, str(tmp_path))]
+    assert any(path.endswith("/key") for path in named) == (levels == 20)  # The kernel follows only 40.
+
+
+def test_a_rule_with_too_many_alternatives_is_refused_and_not_cut_short():
+    with pytest.raises(ValueError, match="simple"):
+        rule_lists.checked("Read(" + "{a,b}" * 9 + ")", "deny", "", "/w")
+
+
+@pytest.mark.parametrize(("written", "path"), [("café", "cafe\u0301"), ("cafe\u0301", "café")])
+def test_a_denial_holds_however_an_accent_is_stored(written, path):
+    denying = PathRules([rules.parse(f"Read(./{written}/**)", "deny", "")], "/w")
+    assert denying.first([f"/w/{path}/a"], ["read"], ["deny"])
+
+
+def test_a_pasted_no_break_space_is_a_space():
+    assert ruled_lines.fits("git\xa0push\xa0*", "git push")
+    assert front_matter.Fields(["tools:\xa0Read\xa0Grep"]).items("tools") == ("Read", "Grep")
+
+
+def test_yaml_as_a_library_writes_it_is_read():
+    fields, _ = front_matter.split("---\na: {b: 'c\n\n    d'}\ne:\n  f: >2-\n     g\n\n    h\n---")
+    assert (fields.nested("a").text("b"), fields.nested("e").text("f")) == ("c\nd", "g\n\nh")
+
+
+@pytest.mark.parametrize("name", [None, ""])
+def test_a_notebooks_stream_without_a_name_is_shown(name):
+    cell = {"cell_type": "code", "source": "", "outputs": [{"name": name, "text": "printed"}]}
+    assert "printed" in notebooks.parse("a.ipynb", json.dumps({"cells": [cell]})).text
+
+
+def test_half_a_character_in_an_editors_path_is_a_bad_parameter():
+    with pytest.raises(RpcError, match="not an absolute path"):
+        params.absolute("/a\ud800")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
-from crystalcode.base.wording import abridged, counted, one_line
+from crystalcode.base.wording import abridged, counted, one_line, written_out
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.approvals.grants import Grant, Held, tool_parts
 from crystalcode.engine.contract.commands import ANY, BARE, Call, Command, Output, Table, tree
@@ -24,8 +24,7 @@ def _numbered(session: Session) -> dict[int, Held]:
 
 def _spelled(session: Session, text: str) -> str:
     """On one line, with hidden characters written out: a model chose this text, or a file holds it."""
-    text = abridged(session.masker.masked(text), _SHOWN_CHARACTERS)
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return written_out(abridged(session.masker.masked(text), _SHOWN_CHARACTERS))
 
 
 def _allowed(session: Session, grant: Grant) -> str:

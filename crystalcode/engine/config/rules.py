@@ -79,11 +79,10 @@ def in_doubt(text: str, source: str) -> Rule:
 
 def listed(text: str) -> list[str]:
     """The rules of a list that is parted by commas or spaces, outside parentheses."""
-    rules, depth = [""], 0
-    for character in text:
+    rules, depth, start = [], 0, 0
+    for at, character in enumerate(text):
         depth += (character == "(") - (character == ")")
         if depth <= 0 and character in ", \t\n":
-            rules.append("")
-        else:
-            rules[-1] += character
-    return [*filter(None, rules)]
+            rules.append(text[start:at])
+            start = at + 1
+    return [*filter(None, (*rules, text[start:]))]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from crystalcode.base import repository
 from crystalcode.base.document import Node
-from crystalcode.base.wording import one_line
+from crystalcode.base.wording import one_line, written_out
 from crystalcode.engine.approvals import rule_lists
 from crystalcode.engine.config import trust
 from crystalcode.engine.config.home import Home
@@ -68,7 +68,7 @@ def in_settings(home: Home, files: Sequence[RuleFile]) -> Iterator[Code]:
             file.path,
             name,
             digest(file),
-            "".join(f"\n  {each}" for each in runs),
+            "".join(f"\n  {written_out(each)}" for each in runs),
             owner,
             True,
         )

@@ -44,17 +44,18 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(code[1:], 16)) if code[1:] else _ESCAPED.get(code, escape[0])
 
 
-def _block(style: str, lines: Sequence[str]) -> str:
-    depth = next((_indent(line) for line in lines if line.strip()), 0)
+def _block(header: str, lines: Sequence[str]) -> str:
+    stated = header.strip(">|+-")[:1]
+    depth = int(stated) if stated.isdigit() else next((_indent(line) for line in lines if line.strip()), 0)
     own = (line for line in lines if _indent(line) >= depth or not line.lstrip().startswith("#"))
-    text = "\n".join(line[min(depth, _indent(line)) :] for line in own).strip()
-    if style == "|":
-        return text
-    return re.sub(r"(?m)^(\S.*)\n(\n*)(?=\S)", lambda line: line[1] + (line[2] or " "), text)
+    text = "\n".join(line[min(depth, _indent(line)) :] for line in own)
+    if header[0] == ">":
+        text = re.sub(r"(?m)^(\S.*)\n(\n*)(?=\S)", lambda line: line[1] + (line[2] or " "), text)
+    return text.strip()
 
 
 def _scalar(lines: Sequence[str]) -> str:
-    if block := re.fullmatch(r"([>|])[-+\d]{0,2}(\s+#.*)?", lines[0].strip()):
+    if block := re.fullmatch(r"([>|][-+0-9]{0,2})(\s+#.*)?", lines[0].strip()):
         return _block(block[1], lines[1:])
     whole = "\n".join(lines).strip()
     quoted = re.match(_QUOTED, whole, re.S)
@@ -90,14 +91,15 @@ class Fields:
         self.written: dict[str, str] = {}  # Each key as the file spells it.
         self._lines: dict[str, list[str]] = {}
         depth = next((_indent(line) for line in lines if not _is_blank(line)), 0)
-        key, match = "", re.compile(_KEY).fullmatch
+        key, match = "", re.compile(_KEY, re.S).fullmatch
         for line in lines:
-            field = None if line[depth : depth + 1].isspace() else match(line[min(depth, _indent(line)) :])
+            own = line[min(depth, _indent(line)) :]
+            field = None if line[depth : depth + 1].isspace() else match(own)
             if field and not (key == "description" and field[1] in _DIALOGUE):
                 key = self._plain(field[1])
                 self.written[key], self._lines[key] = field[1], [field[2]]
             elif key:
-                self._lines[key].append(line)
+                self._lines[key].append(own)
 
     @staticmethod
     def _plain(key: str) -> str:
@@ -120,7 +122,7 @@ class Fields:
             raise ValueError(f"its {key} must be true or false")
         return _FLAGS[text]
 
-    def items(self, key: str, separators: str = ", \t\n") -> tuple[str, ...] | None:
+    def items(self, key: str, separators: str = ", \t\n\xa0") -> tuple[str, ...] | None:
         """A list, or a text that is split at `separators`. None if there is no value."""
         lines = [line.strip() for line in self._lines.get(self._plain(key), ()) if not _is_blank(line)]
         if not lines:

@@ -10,13 +10,20 @@ from itertools import takewhile
 from crystalcode.base.record import Record
 
 _DEEPEST, _MOST_WRAPPED_WORDS = 5, 40
-_WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\{[^{}\s]*\}|\$\([^()]*\)|[^\s;&|()<>`'"\\])+"""
+_WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\{[^{}\s]*\}|\$\([^()]*\)|[^ \t\r\n;&|()<>`'"\\])+"""
 _TOKEN = re.compile(
-    rf"(?<!\S)#[^\n]*|(?P<redirection>\d*(?:&?>>?[|&]?|<+>?))|(?P<word>{_WORD})|(?P<operator>[;&|()`\n])",
+    rf"(?P<redirection>\d*(?:&?>>?[|&]?|<+>?))|(?P<word>{_WORD})|(?P<operator>[;&|()`\n])",
     re.S,
 )
 _QUOTED = re.compile(r"""\$?'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.S)
-_HERE = re.compile(r"""(?<!<)<<-?[ \t]*(['"\\]?)(\w+)""")
+_IN_QUOTES = re.compile(r'\\.|\$\(|["`]', re.S)
+_OUT_OF_QUOTES = re.compile(
+    r"""(?<=[ \t])\\\n|\\.#?|\$'(?:[^'\\]|\\.)*'|'[^']*'|\$\{[^{}'"]*\}|\$\(|["`()\n]"""
+    r"|(?<![^ \t\n;&])#"  # After ( or | it is more often part of a pattern.
+    r"""|(?<!<)<<-?[ \t]*(?:(?P<quote>['"])(?P<quoted>[^'"\n]+)(?P=quote)|\\?(?P<bare>\w[\w.-]*))""",
+    re.S,
+)
+_CLOSERS = {'"': '"', "`": "`", "(": ")", "$(": ")"}
 _KEYWORDS = re.compile(r"[!{}]|if|then|elif|else|do|while|until|coproc|\w+\+?=.*", re.S)
 # Any later word may be the start of the command that these run.
 _WRAPPERS = re.compile(
@@ -55,25 +62,47 @@ def _substituted(text: str) -> list[str]:
     return [first or second for first, second in re.findall(r"(?<!\\)(?:\$\(([^)]*)|`([^`]*)`?)", text)]
 
 
-def _without_documents(line: str) -> tuple[str, list[str], list[str]]:
-    """The line with its here-documents blanked, what a shell runs of them, and those that are programs."""
-    kept, lines, programs, rows = [], list[str](), [], iter(line.split("\n"))
-    for row in rows:
-        kept.append(row)
-        if here := _HERE.search(row):
-            body: list[str] = []
-            for each in rows:
-                if each.strip() == here[2]:
-                    kept += [" " * len(blanked) for blanked in (*body, each)]
+def _unspoken(line: str) -> Iterator[tuple[int, int, re.Match[str] | None]]:
+    """Where the comments and here-documents start and end, the latter with their `<<`. Quotes hold none."""
+    at, closers, waiting, has_ends = 0, [""], list[re.Match[str]](), True
+    while found := (_IN_QUOTES if closers[-1] == '"' else _OUT_OF_QUOTES).search(line, at):
+        token, at = found[0], found.end()
+        if token == closers[-1]:
+            closers.pop()
+        elif token in _CLOSERS:
+            closers.append(_CLOSERS[token])
+        elif token == "#":
+            end = re.compile("[\n`]" if closers[-1] == "`" else "\n").search(line, at)
+            yield found.start(), (at := end.start() if end else len(line)), None
+        elif token.startswith("<<") and has_ends:
+            waiting.append(found)
+        elif token == "\n":
+            for here in waiting:
+                last = rf"(?m)^[ \t]*{re.escape(here['quoted'] or here['bare'])}[ \t\r]*$\n?"
+                if not (end := re.compile(last).search(line, at)):
+                    has_ends = False  # It was no here-document. To seek again would take quadratic time.
                     break
-                body.append(each)
-            else:  # It was no here-document, or has no end.
-                kept += body
-                continue
-            text, names = "\n".join(body), [*map(os.path.basename, re.findall(r"[^\s;&|()<>]+", row))]
-            lines += [text] if any(map(_SHELLS.fullmatch, names)) else _substituted(text) * (not here[1])
-            programs += [text] * any(map(_INTERPRETERS.fullmatch, names))
-    return "\n".join(kept), lines, programs
+                yield at, (at := end.end()), here
+            waiting.clear()
+
+
+def _without_documents(line: str) -> tuple[str, list[str], list[str]]:
+    """The line with comments and here-documents blanked, what a shell runs of those, and the programs."""
+    kept, lines, programs, done, row_end = [], list[str](), [], 0, -1
+    for start, end, here in _unspoken(line):
+        kept += [line[done:start], " " * (end - start)]
+        done = end
+        if not here:
+            continue
+        if here.start() > row_end:
+            row_end = line.index("\n", here.end())
+            row = line[line.rfind("\n", 0, here.start()) + 1 : row_end]
+            names = [*map(os.path.basename, re.findall(r"[^\s;&|()<>]+", row))]
+            is_lines, is_program = (any(map(kind.fullmatch, names)) for kind in (_SHELLS, _INTERPRETERS))
+        text = line[start:end].removesuffix("\n").rpartition("\n")[0]
+        lines += [text] if is_lines else _substituted(text) * (not here["quote"] and "\\" not in here[0])
+        programs += [text] * is_program
+    return "".join([*kept, line[done:]]), lines, programs
 
 
 def _strings(code: str) -> tuple[str, ...]:
@@ -104,30 +133,45 @@ def _simple(line: str, inner: list[str]) -> Iterator[Command]:
         redirection = token[0] if token.lastgroup == "redirection" else ""
 
 
-def commands(line: str, depth: int = 0) -> Iterator[Command]:
+def commands(line: str) -> Iterator[Command]:
     """Every command, also those behind a wrapper such as `timeout`, in `$(...)` or given to `sh -c`."""
-    line, inner, programs = _without_documents(line)
+    lines = [line]
+    for depth in range(_DEEPEST + 1):  # Level by level, so that a text with many ways to it is read once.
+        inner: list[str] = []
+        for each in dict.fromkeys(filter(None, lines)):
+            yield from _outermost(each, inner, is_nested=depth > 0)
+        lines = inner
+
+
+def _outermost(line: str, inner: list[str], is_nested: bool) -> Iterator[Command]:
+    """Adds to `inner` the lines that these commands run."""
+    line, documents, programs = _without_documents(line)
+    inner += documents
     yield from (Command((), quoted=_strings(code)) for code in programs)
     simple = list(_simple(line, inner))
     piped = [" ".join(each.words[1:]) for each in simple if each.program in ("echo", "printf")]
     for whole in simple:
         starts = [0, *(n + 1 for n, word in enumerate(whole.words) if word.startswith(("-exec", "-ok")))]
-        sure = len(whole.words)
-        if _WRAPPERS.fullmatch(whole.program):
+        sure, has_shell = len(whole.words), False
+        if is_wrapper := _WRAPPERS.fullmatch(whole.program):
             sure = 1 + len([*takewhile(_BEFORE_WRAPPED.fullmatch, whole.words[1:])])
             starts = [*range(min(len(whole.words), _MOST_WRAPPED_WORDS))]
-        for start in starts:
+        # Only so many run to the end of the words, and a wrapper's first shell gets those of the rest.
+        stops = [*[None] * _MOST_WRAPPED_WORDS, *starts[_MOST_WRAPPED_WORDS + 1 :], None]
+        for start, stop in zip(starts, stops, strict=False):
             is_fed = bool(start) and whole.program in ("xargs", "find", "parallel")
-            ends = () if depth else whole.ends[start:]
+            ends = () if is_nested else whole.ends[start:stop]
             command = whole._replace(
-                words=whole.words[start:], ends=ends, is_fed=is_fed, is_guess=start > sure
+                words=whole.words[start:stop], ends=ends, is_fed=is_fed, is_guess=start > sure
             )
             if _INTERPRETERS.fullmatch(command.program):
                 command = command._replace(quoted=_strings("\n".join(command.words[1:])))
             elif _SHELLS.fullmatch(command.program):
                 texts = [word for word in (*command.words[1:], *command.inputs) if word[:1] != "-"]
-                inner += [*texts, " ".join(texts)] if texts else piped
-                piped = piped if texts else []
+                if not texts:
+                    inner += piped
+                    piped = []
+                elif not (is_wrapper and has_shell):
+                    inner += [*texts, " ".join(texts)]
+                    has_shell = True
             yield command
-    for text in dict.fromkeys(filter(None, inner)) if depth < _DEEPEST else ():
-        yield from commands(text, depth + 1)

@@ -39,7 +39,7 @@ _LOOKED_THROUGH = re.compile(
 
 def fits(pattern: str, text: str) -> bool:
     """`*` stands for anything. At the end, after a space or a colon, it also stands for no further word."""
-    stem = re.sub(r"[ :]\*\Z", "", pattern)
+    stem = re.sub(r"[\s:]\*\Z", "", pattern)
     choices = [pattern] if stem == pattern else [stem, f"{stem} *", *[f"{stem}:*"] * (pattern[-2] == ":")]
     return any(_fits(" ".join(re.sub(r"""["']""", "", each).split()).split("*"), text) for each in choices)
 
@@ -58,10 +58,10 @@ def _fits(pieces: list[str], text: str) -> bool:
 
 def _plain_words(command: Command) -> list[str]:
     """Its words with the program's bare name, and without Git's own options before the verb."""
-    words = [command.program, *command.words[1:]]
-    while words[0] == "git" and words[1:2] and words[1].startswith("-"):
-        del words[1 : 3 if words[1] in ("-C", "-c", "--git-dir", "--work-tree") else 2]
-    return words
+    program, words, verb = command.program, command.words, 1
+    while program == "git" and verb < len(words) and words[verb].startswith("-"):
+        verb += 2 if words[verb] in ("-C", "-c", "--git-dir", "--work-tree") else 1
+    return [program, *words[verb:]]
 
 
 def names_command(rule: Rule, text: str) -> bool:
@@ -74,6 +74,19 @@ def _commands(text: str) -> list[Command]:
     return list(loose_line.commands(text.replace("\0", " ")))
 
 
+def _matches(pattern: str, folder: str) -> Iterator[str]:
+    """A glob's matches. It enters each folder once for each level, as links can multiply the ways there."""
+
+    def among(places: Iterable[str], name: str) -> Iterator[str]:
+        return (os.path.join(at, found) for at in places for found in glob.iglob(name, root_dir=at))
+
+    *above, last = re.findall("[^/]+/?", pattern)
+    places = ["/" if pattern.startswith("/") else folder]
+    for name in above:
+        places = [*{os.path.realpath(each): each for each in among(places, name)}.values()]
+    return among(places, last)
+
+
 def _paths(word: str, folders: Sequence[str]) -> Iterator[str]:
     """All that a word may name, as in `--file=x`, `@x`, `HEAD:x`, `$PWD/x` and `*.x`."""
     word = re.sub(r"\$\{?HOME\b\}?", "~", re.sub(r"\$\{?PWD\b\}?", ".", word))
@@ -83,9 +96,7 @@ def _paths(word: str, folders: Sequence[str]) -> Iterator[str]:
             islice(globs.expanded(os.path.expanduser(name)), globs.MAX_GLOB_ALTERNATIVES) if name else ()
         ):
             for folder in folders:
-                matches = (
-                    islice(glob.iglob(each, root_dir=folder), _MOST_MATCHES) if glob.has_magic(each) else ()
-                )
+                matches = islice(_matches(each, folder), _MOST_MATCHES) if glob.has_magic(each) else ()
                 yield from (os.path.join(folder, found) for found in (each, *matches))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count, groupby, islice
+from itertools import count, groupby, islice, repeat
 
 from crystalcode.base.record import Record
 
@@ -68,12 +68,23 @@ def translate(glob: str) -> str:
 
 
 def expanded(glob: str) -> Iterator[str]:
-    match = re.search(r"\{([^{}]*,[^{}]*)\}", glob)
-    if not match:
-        yield glob
-        return
-    for choice in match[1].split(","):
-        yield from expanded(glob[: match.start()] + choice + glob[match.end() :])
+    """Each glob that its {a,b} stand for."""
+    waiting = [iter([glob])]
+    while waiting:
+        if (each := next(waiting[-1], None)) is None:
+            waiting.pop()
+        elif match := re.search(r"\{([^{},]*,[^{}]*)\}", each):
+            around = each[: match.start()], each[match.end() :]
+            waiting.append(map(str.join, match[1].split(","), repeat(around)))
+        else:
+            yield each
+
+
+def alternatives(glob: str) -> list[str]:
+    """All that `expanded` gives. Raises re.error if that is too much."""
+    if len(choices := list(islice(expanded(glob), MAX_GLOB_ALTERNATIVES + 1))) > MAX_GLOB_ALTERNATIVES:
+        raise re.error("too many alternatives")
+    return choices
 
 
 class _Sieve:
@@ -117,11 +128,7 @@ def matcher(glob: str, root: str) -> Matcher:
     """Compiles a glob for a walk from `root`. It ignores case, and takes {a,b}. Raises re.error."""
     if len(glob) > MAX_GLOB_CHARACTERS:
         raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
-    choices = list(
-        islice(expanded(f"/{glob[2:]}" if glob.startswith("./") else glob), MAX_GLOB_ALTERNATIVES + 1)
-    )
-    if len(choices) > MAX_GLOB_ALTERNATIVES:
-        raise re.error("too many alternatives")
+    choices = alternatives(f"/{glob[2:]}" if glob.startswith("./") else glob)
     brackets = set(re.findall(_BRACKETS, glob))
     return _Bracketed(choices, brackets, root) if brackets else _matcher(choices)
 

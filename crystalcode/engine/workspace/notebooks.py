@@ -82,7 +82,7 @@ def _outputs(cell: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for name, data in (cell.get("attachments") or {}).items():
         yield from _bundle(data, f"{name}: ")
     for stream, group in groupby(
-        cell.get("outputs") or (), lambda each: "text" in each and each.get("name", "-")
+        cell.get("outputs") or (), lambda each: "text" in each and (each.get("name") or "-")
     ):
         if stream:  # A line may be written in several pieces.
             yield from _printed("".join(_joined(output["text"]) for output in group))

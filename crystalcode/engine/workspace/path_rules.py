@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 
 from crystalcode.base import repository
 from crystalcode.engine.config.rules import EFFECTS, Rule
@@ -36,7 +36,12 @@ def _bases(rule: Rule, workspace: str) -> tuple[Iterable[str], str]:
 def _expressions(rule: Rule, workspace: str) -> Iterator[str]:
     """Raises re.error."""
     bases, whole = _bases(rule, workspace)
-    for pattern in islice(globs.expanded(whole), globs.MAX_GLOB_ALTERNATIVES):
+    spellings = [whole]
+    if rule.effect != "allow" and not whole.isascii():  # To macOS, é is the same as e with an accent.
+        import unicodedata
+
+        spellings += [unicodedata.normalize("NFC", whole), unicodedata.normalize("NFD", whole)]
+    for pattern in chain.from_iterable(map(globs.alternatives, dict.fromkeys(spellings))):
         is_anchored = "/" in pattern.rstrip("/") or pattern in (".", "./", "/")
         # A folder stands for all that is in it, and all that is in it for the folder.
         names = [*filter(None, pattern.removesuffix("/**").split("/"))]

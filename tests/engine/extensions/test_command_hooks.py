@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from crystalcode.engine.config import rule_files
+from crystalcode.engine.config.home import Home
 from crystalcode.engine.extensions import foreign_code
 from tests.support.dialects import Say, call
 from tests.support.product import KEY
@@ -277,3 +278,27 @@ def test_consent_covers_each_script_that_a_hook_names_or_keeps_beside_it(product
     assert foreign_code.digest(file) == before
     product.write(script, "two")
     assert foreign_code.digest(file) != before
+
+
+def test_a_command_may_have_several_lines_and_is_shown_whole_on_one(product):
+    product.write(".claude/settings.json", json.dumps({"hooks": {"Stop": hook("cd ..\r\n\ttouch ran")}}))
+    files = map(rule_files.loaded, rule_files.places(home := Home(str(product.home)), str(product.workspace)))
+    (code,) = foreign_code.in_settings(home, [*files])
+    assert "\n  Stop hook: cd ..\\n\\ttouch ran" in code
+    product.run(Say("Done."), flags=["--claude-config", "on"])
+    assert (product.workspace.parent / "ran").exists()
+
+
+def test_an_argument_that_no_program_can_take_is_named(product):
+    product.configure(hooks={"Stop": hook("echo", args=["\ud800"])})
+    outcome = product.run(Say("Done."))
+    assert outcome.code == 0 and "args must be a list where each entry is text" in outcome.out + outcome.err
+
+
+def test_a_slip_that_would_silence_a_hook_is_named_and_a_quoted_timeout_is_read(product):
+    slips = {"PreTooUse": hook("true"), "PostToolUse": hook("true", type="command.")}
+    product.configure(hooks={**slips, "Stop": hook("touch ../ran", timeout="30")})
+    outcome = product.run(Say("Done."))
+    said = outcome.out + outcome.err
+    assert "is PreToolUse meant?" in said and "hooks[0].type must be one word" in said
+    assert (product.workspace.parent / "ran").exists()

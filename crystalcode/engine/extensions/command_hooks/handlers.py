@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from crystalcode.base import values
 from crystalcode.base.document import Node
@@ -57,9 +58,10 @@ class Found(Record):
 
 
 def _seconds(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
-        raise ValueError("a number of seconds above 0")
-    return value
+    with suppress(ValueError):
+        if seconds := values.number(0, 1e9)(value):
+            return seconds
+    raise ValueError("a number of seconds above 0")
 
 
 def _matcher(value: object) -> str:
@@ -69,9 +71,11 @@ def _matcher(value: object) -> str:
         raise ValueError("names parted by |, or a regular expression") from None
 
 
-def _word(value: object) -> str:
-    if "\0" in (text := values.verbatim(value)):
-        raise ValueError("text with no NUL character")
+def _command(value: object) -> str:
+    """It may be a script of several lines."""
+    text = values.text(value).replace("\r\n", "\n")
+    if not (text and re.sub("[\n\t]", "", text).isprintable()):
+        raise ValueError("a command, in double quotes and without control or invisible characters")
     return text
 
 
@@ -79,8 +83,8 @@ def _handler(file: RuleFile, event: str, group: Node, node: Node) -> Handler:
     return Handler(
         event,
         group["matcher"].get(_matcher, ""),
-        node["command"].require(lambda value: values.name(_word(value))),
-        node["args"].get(values.list_of(_word), None),
+        node["command"].require(_command),
+        node["args"].get(values.list_of(values.verbatim), None),
         node["timeout"].get(_seconds, EVENTS[event]),
         node["if"].get(lambda value: rules.parse(values.verbatim(value), "ask", file.path), None),
         node["async"].get(values.switch, False),
@@ -102,6 +106,8 @@ def read(file: RuleFile) -> Found:
         events = file.root["hooks"].members() if file.root and file.scope != "tightening" else []
     except UserError as error:
         return Found([], [f"{error} Until then its hooks do not run."], [])
+    if file.root and events:  # A guard under a misspelt event would silently never run.
+        found.problems.extend(file.root["hooks"].misspellings(EVENTS))
     for name, groups in events:
         if (event := _SPELT.get(name.lower())) is None:
             found.unsupported.append(f"{name} hooks")
@@ -109,7 +115,7 @@ def read(file: RuleFile) -> Found:
         try:
             for group, node in _listed(groups):
                 try:
-                    if (kind := node["type"].get(values.name, "command").lower()) == "command":
+                    if (kind := node["type"].get(values.token, "command")) == "command":
                         found.handlers.append(_handler(file, event, group, node))
                     else:
                         found.unsupported.append(f"{event} hooks of type {kind}")
