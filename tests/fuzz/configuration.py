@@ -81,6 +81,11 @@ _ALLOWED, _DENIED = (rules.parse(text, "allow", "") for text in ("Bash(make *)",
 
 
 def ruled_shell_lines(data):
+    with suppress(ruled_lines.TooInvolved):  # Such a line is refused.
+        _check_ruled_line(data)
+
+
+def _check_ruled_line(data):
     """The loose reader misses nothing that the exact one finds. Nothing here may run a line."""
     text, fence = text_of(data), fencing.tree().fence
     is_named = ruled_lines.names_command(_DENIED, text)

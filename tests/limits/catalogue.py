@@ -86,7 +86,7 @@ AREAS = {
         ),
         "engine.extensions.command_hooks.answers:_KEPT_BYTES": (
             "All that it prints",
-            "Cut, so JSON is not understood",
+            "Cut; JSON then counts as a refusal",
         ),
         "engine.extensions.command_hooks.hooks:MAX_STOP_HOOKS_IN_A_ROW": (
             "Times that a `Stop` hook sends the model back",
@@ -149,19 +149,19 @@ AREAS = {
         ),
         "engine.shell.loose_line:_DEEPEST": (
             "Shells within shells, for a `deny` or `ask` rule",
-            "The rule does not see the rest",
+            "The line is refused",
         ),
         "engine.shell.loose_line:_MOST_WRAPPED_WORDS": (
             "Words from `env` or the like to its program, for such a rule",
-            "The rule does not see the rest",
+            "The line is refused",
         ),
         "engine.shell.ruled_lines:_MOST_MATCHES": (
             "Matches of a glob, for such a rule",
-            "The rule does not see the rest",
+            "The line is refused",
         ),
         "engine.shell.ruled_lines:_MOST_FOLDERS": (
             "Folders entered, for such a rule",
-            "The rule does not see the rest",
+            "The line is refused",
         ),
         "engine.tools.read:MAX_READ_LINES": ("Lines of one `read`", "Cut, with the next offset"),
         "engine.tools.read:MAX_READ_CHARACTERS": ("Text of one `read`", "Cut"),
@@ -339,7 +339,7 @@ UNLISTED = {
         terminal.screen.composer terminal.screen.feed terminal.screen.overlays.session_picker
         terminal.screen.overlays.choosing terminal.screen.overlays.menu_picker engine.undo.store:_MOST_NAMES
         engine.agent.overview:_MOST_ENTRIES engine.workspace.omissions engine.shell.sandbox.refusals
-        cli.foreign_checkup xtal._cleaning:_MOST_NAMED
+        cli.foreign_checkup xtal._cleaning:_MOST_NAMED cli.help:MOST_USED
     """,
     "Bounds a step inside the program": """
         display.composer.draft:MAX_FOLDS display.composer.draft:MAX_UNFOLDED_CHARACTERS
@@ -347,6 +347,7 @@ UNLISTED = {
         engine.shell.sandbox.protected_files:MAX_FILE_BYTES engine.store.header:MAX_BYTES
         engine.undo.content:MAX_EDITED_BYTES providers.salvage:MAX_UNDECIDED_CHARACTERS
         terminal.attach.attach_socket xtal._groups:MAX_ROTATION_ENTRY xtal._matching xtal._rings:MAX_KEY
+        xtal._disorder:_MOST_RETRIES xtal._uff._node_damage:_MOST_LIGANDS
         display.composer.draft:_MAX_GRAPHEME_CHARACTERS display.paint.stream:_MAX_BLOCK_LINES
         display.paint.stream:_MAX_BLOCK_CHARACTERS display.paint.text:_MAX_CHARACTERS_PER_COLUMN
         display.paint.widgets:_MAX_PIECE_CHARACTERS display.paint.widgets:_MAX_PIECE_LINES

@@ -635,14 +635,16 @@ TRIALS = {
         insistent_plugin, f"{DONE}:26", "back 25 times", 10**9, SLOW
     ),
     "engine.extensions.command_hooks.answers:_KEPT_BYTES": Trial(
-        long_verdict, r"Not that\.", RAN, 200 * MIB, SLOW
+        long_verdict, r"Not that\.", "over 4 MiB", 200 * MIB, SLOW
     ),
-    "engine.shell.ruled_lines:_MOST_FOLDERS": Trial(ruled_folders, DENIED, RAN, 200, SLOW),
-    "engine.shell.ruled_lines:_MOST_MATCHES": Trial(ruled_matches, DENIED, RAN, 10_000, SLOW),
+    "engine.shell.ruled_lines:_MOST_FOLDERS": Trial(ruled_folders, DENIED, "too many folders", 200, SLOW),
+    "engine.shell.ruled_lines:_MOST_MATCHES": Trial(
+        ruled_matches, DENIED, "over 2,000 matches", 10_000, SLOW
+    ),
     "engine.shell.loose_line:_MOST_WRAPPED_WORDS": Trial(
-        ruled_words, r"Bash\(", "^exit 0.*ran", 5000, SLOW, over=2
+        ruled_words, r"Bash\(", "too many shells or wrappers", 5000, SLOW
     ),
-    "engine.shell.loose_line:_DEEPEST": Trial(ruled_depth, DENIED, RAN, 9, SLOW),
+    "engine.shell.loose_line:_DEEPEST": Trial(ruled_depth, DENIED, "too many shells", 9),
     "engine.shell.operands:_MAX_MATCHES": Trial(glob_matches, RAN, "(?i)approv", 10_000, SLOW),
     "engine.shell.operands:_MAX_FOLDERS": Trial(folders_entered, RAN, "(?i)approv", 200),
     "engine.shell.sandbox.survey:MAX_FOLDERS": Trial(watched_folders, r"^\Z", r"^near/far/\S+$", None),

@@ -301,7 +301,7 @@ def long_session(c, n):
 
 
 def long_record(c, n):
-    c.memory_mib = 3072 if n <= c.limit else 512
+    c.memory_mib = 6144 if n <= c.limit else 512  # orjson reserves twelve times what it reads.
     c.run()
     (path,) = c.home.glob("sessions/*.jsonl")
     with path.open("ab") as file:

@@ -74,11 +74,11 @@ def is_about(rule: Rule, deed: Deed) -> bool:
 
 def fits(rule: Rule, fence: Fence, deed: Deed) -> bool:
     """Whether a hook's condition holds for a call."""
-    if rule.subject not in ("read", "edit"):
-        return is_about(rule, deed)
     try:
+        if rule.subject not in ("read", "edit"):
+            return is_about(rule, deed)
         patterns = path_rules.compiled(rule, fence.workspace)
-    except re.error:  # A guard had better run too often.
+    except (re.error, ruled_lines.TooInvolved):  # A guard had better run too often.
         return True
     is_its_kind = deed.writes == (rule.subject == "edit")
     return is_its_kind and any(each.match(fence.absolute(path)) for each in patterns for path in deed.paths)
@@ -86,7 +86,7 @@ def fits(rule: Rule, fence: Fence, deed: Deed) -> bool:
 
 def _restrictions(rules: Sequence[Rule], fence: Fence, deed: Deed) -> Iterator[Rule | None]:
     yield from (rule for rule in rules if rule.effect != "allow" and is_about(rule, deed))
-    if not fence.path_rules:
+    if not (fence.path_rules and any(rule.effect != "allow" for rule in rules)):
         return
     # A change's result quotes the lines around it, so a file that may not be read may not be edited either.
     subjects = ("read", "edit") if deed.writes else ("read",)

@@ -44,6 +44,7 @@ class Command(Record):
     is_saved: bool = False  # What it prints goes into a file.
     is_fed: bool = False  # `xargs` or `find` gives it further words.
     is_guess: bool = False  # Its words may be only arguments, as `diff` is in `timeout 5 git diff`.
+    is_unread: bool = False  # It stands for a part of the line that lies past a limit.
 
     @property
     def program(self) -> str:
@@ -141,6 +142,8 @@ def commands(line: str) -> Iterator[Command]:
         for each in dict.fromkeys(filter(None, lines)):
             yield from _outermost(each, inner, is_nested=depth > 0)
         lines = inner
+    if any(lines):
+        yield Command((), is_unread=True)
 
 
 def _outermost(line: str, inner: list[str], is_nested: bool) -> Iterator[Command]:
@@ -156,6 +159,8 @@ def _outermost(line: str, inner: list[str], is_nested: bool) -> Iterator[Command
         if is_wrapper := _WRAPPERS.fullmatch(whole.program):
             sure = 1 + len([*takewhile(_BEFORE_WRAPPED.fullmatch, whole.words[1:])])
             starts = [*range(min(len(whole.words), _MOST_WRAPPED_WORDS))]
+            if _MOST_WRAPPED_WORDS <= sure < len(whole.words):
+                yield Command((), is_unread=True)
         # Only so many run to the end of the words, and a wrapper's first shell gets those of the rest.
         stops = [*[None] * _MOST_WRAPPED_WORDS, *starts[_MOST_WRAPPED_WORDS + 1 :], None]
         for start, stop in zip(starts, stops, strict=False):

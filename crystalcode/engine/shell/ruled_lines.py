@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import islice, pairwise
 
 from crystalcode.base import repository
+from crystalcode.base.errors import ToolError
 from crystalcode.engine.config.rules import Rule
 from crystalcode.engine.contract.risk import Risk, Screened
 from crystalcode.engine.shell import line, loose_line, readers, secret_lines
@@ -35,6 +36,13 @@ _GIT_NO_PATCH = r"-s|--(no-patch|quiet|name-only|name-status|(num|short)?stat(=.
 _LOOKED_THROUGH = re.compile(
     r"(timeout( -\S+)* [\d.]+[smhd]?|time( -p)?|nice( -n -?\d+| -\d+)?|nohup|stdbuf( -\S+)+) "
 )
+
+
+class TooInvolved(ToolError):
+    """A line that the rules cannot see through must not run."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"The permission rules cannot check this line, so it did not run. {problem}")
 
 
 def fits(pattern: str, text: str) -> bool:
@@ -71,7 +79,10 @@ def names_command(rule: Rule, text: str) -> bool:
 
 @lru_cache(2)
 def _commands(text: str) -> list[Command]:
-    return list(loose_line.commands(text.replace("\0", " ")))
+    found = list(loose_line.commands(text.replace("\0", " ")))
+    if any(each.is_unread for each in found):
+        raise TooInvolved("It has too many shells or wrappers around a command. Write it more plainly.")
+    return found
 
 
 def _matches(pattern: str, folder: str) -> Iterator[str]:
@@ -96,7 +107,9 @@ def _paths(word: str, folders: Sequence[str]) -> Iterator[str]:
             islice(globs.expanded(os.path.expanduser(name)), globs.MAX_GLOB_ALTERNATIVES) if name else ()
         ):
             for folder in folders:
-                matches = islice(_matches(each, folder), _MOST_MATCHES) if glob.has_magic(each) else ()
+                matches = [*islice(_matches(each, folder), _MOST_MATCHES + 1)] if glob.has_magic(each) else []
+                if len(matches) > _MOST_MATCHES:
+                    raise TooInvolved(f"A glob has over {_MOST_MATCHES:,} matches. Name a folder instead.")
                 yield from (os.path.join(folder, found) for found in (each, *matches))
 
 
@@ -132,7 +145,9 @@ def _placed(text: str, workspace: str) -> Iterator[tuple[Command, list[str]]]:
     for command in _commands(text):
         moves = [w for b, w in pairwise(command.words) if b in ("cd", "pushd", "-C") and w != "-"]
         reached = (path for move in moves for path in _paths(move, folders) if os.path.isdir(path))
-        folders = list(dict.fromkeys([*folders, *map(os.path.normpath, reached)]))[:_MOST_FOLDERS]
+        folders = list(dict.fromkeys([*folders, *map(os.path.normpath, reached)]))
+        if len(folders) > _MOST_FOLDERS:
+            raise TooInvolved("It enters too many folders. Split it into several calls.")
         yield command, folders
 
 

@@ -46,7 +46,7 @@ def _started(
         its_input.seek(0)
         process = agent.shell.spawn(argv, folder, variables, its_input.fileno(), errors.fileno())
         ending = process.run(
-            lambda chunk: printed.extend(chunk[: _KEPT_BYTES - len(printed)]), handler.seconds, cancel
+            lambda chunk: printed.extend(chunk[: _KEPT_BYTES + 1 - len(printed)]), handler.seconds, cancel
         )
         code = process.exit_code if ending == "exited" else None
         return code, bytes(printed), os.pread(errors.fileno(), _KEPT_BYTES, 0)
@@ -73,6 +73,8 @@ def run(agent: AgentView, handler: Handler, event: Json, cancel: Cancel) -> Answ
         return Answer(text(errors) or text(printed) or "It gave no reason.")
     if code:
         return failed(f"exited with {code}, which blocks nothing. {one_line(text(errors), 300)}".strip())
+    if len(outputs[0]) > _KEPT_BYTES and printed.startswith("{"):  # It may have been a refusal.
+        return Answer(f"Its answer was over {_KEPT_BYTES >> 20} MiB, and could not be read.")
     if not (said := wire.arguments_object(printed) if printed.startswith("{") else {}):
         return Answer(context=text(printed) * (handler.event in _WITH_CONTEXT and printed != "{}"))
     own = specific if isinstance(specific := said.get("hookSpecificOutput"), dict) else {}
