@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from queue import Empty, SimpleQueue
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -51,6 +52,7 @@ _WAITED_SECONDS = 0.001  # A read that took longer had caught up with the server
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 Headers = Mapping[str, "str | None"]  # None removes one.
 _Gate = SimpleQueue[bytes | None]  # A request that was begun early waits for its content from here.
+_parsed = lru_cache(8)(httpx.URL)  # Every round goes to the same address.
 
 
 class Link:
@@ -88,7 +90,7 @@ class Link:
         latest = {name.lower(): (name, value) for name, value in (*_HEADERS.items(), *headers.items())}
         return httpx.Request(
             method,
-            url,
+            _parsed(url),
             headers={name: value for name, value in latest.values() if value is not None},
             content=content,
             extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": self.trace},

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import select
 import stat
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 
@@ -21,12 +19,13 @@ from crystalcode.engine.undo import attribution, content, recovery, shared_edits
 from crystalcode.engine.undo.baseline import Baseline
 from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
 from crystalcode.engine.undo.coverage import CACHE, CLOSED
+from crystalcode.engine.undo.pulse import Pulse
 from crystalcode.engine.undo.store import EVERYTHING, Span, Store
 from crystalcode.engine.undo.tree import HELD, KIND, MODE, Uncoverable
 from crystalcode.engine.workspace.fence import Fence
 
 CHECKOUT, BACKGROUND = "which branch or commit is checked out", "what a command wrote in the background"
-_PULSE_SECONDS, _SHORTEST_PULSE_SECONDS = 0.25, 0.01
+_LOCK_SECONDS = 0.25  # Between looks at the cancel, while a command waits for a look to end.
 _PATIENCE_SECONDS = 1  # After which a command says why it has not begun.
 
 
@@ -48,7 +47,9 @@ class Tracker:
         self._span: Span | None = None
         self._spans: list[Span] = []  # This turn's.
         self._checkout: object = None
+        self._git_directory = ""  # Found once a turn.
         self._edited: dict[str, Content] = {}  # By this turn's file tools, each as last seen.
+        self._pulse = Pulse(self._sign_of_life, self._notices)
         self._said: set[str] = set()
         self._is_open = self._has_evicted = self.has_written = False
 
@@ -120,8 +121,9 @@ class Tracker:
     # Commands.
 
     def _checkout_now(self) -> object:
-        root = git_root(self.store.workspace)
-        return root and repository.checkout_stamp(repository.directories(root)[0])
+        if not self._git_directory and (root := git_root(self.store.workspace)):
+            self._git_directory = repository.directories(root)[0]
+        return self._git_directory and repository.checkout_stamp(self._git_directory)
 
     def _begin(self, cancel: Cancel) -> None:
         """The turn is on record before it changes anything."""
@@ -134,6 +136,7 @@ class Tracker:
                 store.add_names(turn, [EVERYTHING], [])
                 return
             if not self._spans:
+                self._git_directory = ""
                 folders = ((p, e[KIND]) for p, e in baseline.tree.unheld.items() if stat.S_ISDIR(e[MODE]))
                 store.set_unheld(turn, {path: kind for path, kind in folders if kind not in (CACHE, CLOSED)})
             self._edited = {path: self._stray(path) for path in self._edited}
@@ -181,56 +184,34 @@ class Tracker:
                 self.store.add_names(span.turn, [CHECKOUT], [])
             baseline.save()
 
-    def _pulse(self, stopped: int) -> None:
-        """Saves signs of life. After a kill, what changed up to the last is known to be the command's."""
-        while watcher := self._baseline and self._baseline.watcher:
-            poll = select.poll()
-            for descriptor in (stopped, watcher.descriptor):
-                if descriptor >= 0:
-                    poll.register(descriptor, select.POLLIN)
-            if any(descriptor == stopped for descriptor, _ in poll.poll(1000 * _PULSE_SECONDS)):
-                return
-            if self._lock.acquire(blocking=False):
-                try:
-                    watcher.drain()
-                    with suppress(UserError), self.store.transaction():
-                        if self._span:
-                            now_ns = filesystem.now_ns(filesystem.learn_clock(self.store.workspace))
-                            self.store.update_span(self._span._replace(end_ns=now_ns))
-                finally:
-                    self._lock.release()
-            time.sleep(_SHORTEST_PULSE_SECONDS)
-
-    @contextmanager
-    def _pulsing(self) -> Iterator[None]:
-        stopped, stopper = os.pipe()
-
-        def run() -> None:
+    def _sign_of_life(self) -> None:
+        """After a kill, what changed up to the last of these is known to be the command's."""
+        if self._lock.acquire(blocking=False):
             try:
-                self._pulse(stopped)
+                if self._baseline:
+                    self._baseline.watcher.drain()
+                with suppress(UserError), self.store.transaction():
+                    if self._span:
+                        now_ns = filesystem.now_ns(filesystem.learn_clock(self.store.workspace))
+                        self.store.update_span(self._span._replace(end_ns=now_ns))
             finally:
-                os.close(stopped)
+                self._lock.release()
 
-        try:
-            threading.Thread(target=run, daemon=True).start()
-        except RuntimeError:  # The system allows no more threads.
-            os.close(stopped)
-        try:
-            yield
-        finally:
-            os.close(stopper)
+    def _notices(self) -> int:
+        return baseline.watcher.descriptor if (baseline := self._baseline) else -1
 
     def _enter(self, cancel: Cancel) -> None:
         waited = 0.0
-        while not self._lock.acquire(timeout=_PULSE_SECONDS):
+        while not self._lock.acquire(timeout=_LOCK_SECONDS):
             cancel.check()
-            if (waited := waited + _PULSE_SECONDS) >= _PATIENCE_SECONDS:
+            if (waited := waited + _LOCK_SECONDS) >= _PATIENCE_SECONDS:
                 self._note("Saving the workspace for undo. Later commands pay only for what has changed.")
         try:
             if not self._running:
                 with self._saving():
                     self._begin(cancel)
             self._running += 1
+            self._pulse.start()
         finally:
             self._lock.release()
 
@@ -248,8 +229,7 @@ class Tracker:
         earlier = shell.started
         self._enter(cancel)
         try:
-            with self._pulsing():
-                yield
+            yield
         finally:
             self._leave()
             if any(process.group_alive for process in shell.started if process not in earlier):
@@ -334,6 +314,7 @@ class Tracker:
         return sorted({change.path for change in kept})
 
     def turn_ended(self) -> None:
+        self._pulse.stop(unless=lambda: self._running)
         if not self.has_written:
             return
         with self._lock if self._spans else nullcontext(), self._saving(bool(self._spans)):
@@ -367,6 +348,7 @@ class Tracker:
     def close(self) -> None:
         """A turn that would not stop in time may still be saving, and the process's end then closes it."""
         self._closing.set()
+        self._pulse.stop()
         if self._lock.acquire(timeout=1):
             self._drop_baseline()
             self.store.close()

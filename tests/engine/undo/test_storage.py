@@ -101,7 +101,7 @@ def test_without_all_the_notices_everything_is_looked_at(product, agent, monkeyp
     if trouble == "no notices":
         monkeypatch.setattr(watcher.Watcher, "watch", lambda self, *_: self.close())
     else:  # More than the kernel queues while nobody reads them.
-        monkeypatch.setattr(tracker_module.Tracker, "_pulse", lambda *_: None)
+        monkeypatch.setattr(tracker_module.Tracker, "_sign_of_life", lambda *_: None)
         flood = "for n in $(seq 9000); do : > x; : > y; done"
     shell(agent, "touch first", f"{flood}; rm d2/f2; echo y > d1/f1")
     agent.command("/undo")
