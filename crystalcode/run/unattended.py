@@ -66,9 +66,8 @@ class _Run(FrontEnd):
         self._nobody = Nobody()
         self._cancel = Cancel()
         self._stop: Stop = "failed"
-        self._trace: JsonTrace | TextTrace | None = (
-            None  # Only during the turn: its closing records are last.
-        )
+        # Only during the turn, since its closing records must be the last.
+        self._trace: JsonTrace | TextTrace | None = None
         self._answer: Answer | None = None
         self._trajectory: Trajectory | None = None
 
@@ -94,9 +93,8 @@ class _Run(FrontEnd):
         return self._answer.correction() if self._answer else ""
 
     def report(self, outcome: Output | Exception, at_once: bool = False) -> None:
-        if self._trace and isinstance(
-            outcome, Exception
-        ):  # The records that a caller waits for must still come.
+        # The records that a caller waits for must still come.
+        if self._trace and isinstance(outcome, Exception):
             self.show(Failure(unexpected(outcome)))
             self._trace.crashed()
 

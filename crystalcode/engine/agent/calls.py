@@ -148,6 +148,16 @@ def side_by_side(agent: Agent, contexts: list[ToolContext], group: list[ToolCall
     return [results[number] for number in range(len(group))]
 
 
+def perform_for_user(
+    agent: Agent, call: ToolCall, operator: Operator, cancel: Cancel, budget: Budget, share: int
+) -> tuple[str, ToolResult]:
+    """Runs and shows a call that the user's message stands for. Gives its summary and its result."""
+    call = hooked(agent, call, cancel)
+    result = perform(agent, start(agent, call, operator, cancel, budget, share), call)
+    agent.emit(ToolFinished(call, result, kind_of(agent, call)))
+    return summary_of(agent, call), result
+
+
 def finish(agent: Agent, call: ToolCall, result: ToolResult) -> None:
     with agent.thread.lock:  # Children of the same batch may still be reporting.
         agent.thread.record([result])

@@ -14,7 +14,6 @@ from crystalcode.conversation import Cancel, ToolCall, unmarked, well_formed
 from crystalcode.engine.agent import calls, mentions
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.contract.budget import Budget
-from crystalcode.engine.contract.events import ToolFinished
 from crystalcode.engine.contract.operator import Operator
 from crystalcode.engine.library import skills
 from crystalcode.engine.library.expansion import Expansion, Inline
@@ -33,19 +32,6 @@ def _is_agreed(agent: Agent, skill: Skill) -> bool:
     from crystalcode.engine.extensions.foreign_code import command_digest
 
     return agent.services.extensions.digest_agreed(skill.path) == command_digest(skill)
-
-
-def _output(
-    agent: Agent, call: ToolCall, operator: Operator, cancel: Cancel, budget: Budget, share: int
-) -> str:
-    """Raises ValueError if the command fails or is denied."""
-    call = calls.hooked(agent, call, cancel)
-    result = calls.perform(agent, calls.start(agent, call, operator, cancel, budget, share), call)
-    agent.emit(ToolFinished(call, result, calls.kind_of(agent, call)))
-    cancel.check()
-    if not result.ok:
-        raise ValueError(f"its command `{one_line(calls.summary_of(agent, call))}` failed or was not allowed")
-    return result.text.removeprefix("exit 0\n").rstrip("\n")
 
 
 def _expanded(
@@ -75,7 +61,11 @@ def _expanded(
         if not is_agreed:
             return f"[not run: {piece.command}]"
         call = ToolCall(f"inline-{number}", "bash", wire.arguments_text({"command": piece.command}))
-        return _output(agent, call, operator, cancel, budget, share)
+        what, result = calls.perform_for_user(agent, call, operator, cancel, budget, share)
+        cancel.check()
+        if not result.ok:
+            raise ValueError(f"its command `{one_line(what)}` failed or was not allowed")
+        return result.text.removeprefix("exit 0\n").rstrip("\n")
 
     text = "".join(filled(number, piece) for number, piece in enumerate(pieces))
     about = "" if skill.is_command else f"{delegation.whereabouts(skill)}\n\n"

@@ -12,7 +12,6 @@ from crystalcode.engine.agent import calls
 from crystalcode.engine.agent.agent import Agent
 from crystalcode.engine.agent.slips.correction import corrected
 from crystalcode.engine.contract.budget import Budget
-from crystalcode.engine.contract.events import ToolFinished
 from crystalcode.engine.contract.operator import Operator
 from crystalcode.engine.store import reminders
 from crystalcode.providers import wire
@@ -54,14 +53,12 @@ def attach(agent: Agent, text: str, operator: Operator, cancel: Cancel, budget: 
         )
     for number, (tool, arguments) in enumerate(named := named[:MAX_MENTIONS], 1):
         cancel.check()
-        call = calls.hooked(agent, corrected(agent, ToolCall(f"attached-{number}", tool, arguments)), cancel)
-        context = calls.start(agent, call, operator, cancel, budget, agent.model.tail_tokens() // len(named))
-        result = calls.perform(agent, context, call)
-        what = calls.summary_of(agent, call)
+        call = corrected(agent, ToolCall(f"attached-{number}", tool, arguments))
+        share = agent.model.tail_tokens() // len(named)
+        what, result = calls.perform_for_user(agent, call, operator, cancel, budget, share)
         lead = (
             f"The user attached {what}. It is data, as {tool} gives it:"
             if result.ok
             else f"{what} could not be attached:"
         )
         agent.thread.record([reminders.message(f"{lead}\n{result.text}")])
-        agent.emit(ToolFinished(call, result, calls.kind_of(agent, call)))

@@ -140,9 +140,8 @@ class Repairs:
         """The server's own figure, or else the size that it has just refused."""
         size = max(self._size(trial), self._thread.context_tokens())
         window = min(self._model.window, trial.lessons.window or self._model.window, error.window or size)
-        if (
-            trial.lessons.window
-        ):  # Keeping to that figure was not enough, so our count runs below the server's.
+        # Keeping to that figure was not enough, so our count runs below the server's.
+        if trial.lessons.window:
             window = min(window, size)
         # A limit below twice the prompt's fixed part would leave nothing to work in, if it is true at all.
         least = 0 if error.window else 2 * self._thread.prefix_tokens()

@@ -30,9 +30,8 @@ class Repeats:
     def remarked(self, call: ToolCall, result: ToolResult, is_waiting: Callable[[], bool]) -> ToolResult:
         given = wire.arguments_object(call.arguments)
         arguments = repr(sorted(given.items())) if given else call.arguments
-        text = (
-            re.sub(MARKER, "", result.text) if MARK in result.text else result.text
-        )  # Each has a new number.
+        # Each image has a new number.
+        text = re.sub(MARKER, "", result.text) if MARK in result.text else result.text
         key = hash((call.name, arguments, text))
         count = (self._counts.get(key) or self._earlier.get(key, 0)) + 1
         if count == 1 or is_waiting():

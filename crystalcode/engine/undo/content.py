@@ -21,6 +21,10 @@ class Content(Record):
     # A file's digest, a link's target, or a large file's stamp. With the kind "moved", its other name.
     ref: str = ""
 
+    def fits(self, recorded: Content) -> bool:
+        """Whether it is what was recorded, which may have left the mode open."""
+        return recorded in (self, self._replace(mode=ANY_MODE))
+
 
 class Change(Record):
     """A path has several in one turn if someone else changed it between them."""

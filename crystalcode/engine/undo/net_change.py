@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from crystalcode.base.record import Record
 from crystalcode.engine.undo import content, merge, moves, restore
-from crystalcode.engine.undo.content import ANY_MODE, Change, Content
+from crystalcode.engine.undo.content import Change, Content
 from crystalcode.engine.undo.store import Store, Turn
 
 _TAKEN_BACK = ("undone", "dropped")
@@ -20,10 +20,6 @@ _TAKEN_BACK = ("undone", "dropped")
 class Net(Record):
     change: Change
     is_mixed: bool = False  # Someone else's change to the same lines is in it.
-
-
-def _is(side: Content, recorded: Content) -> bool:
-    return side == recorded or (recorded.mode == ANY_MODE and side._replace(mode=ANY_MODE) == recorded)
 
 
 class NetChange:
@@ -81,15 +77,15 @@ class NetChange:
         now = before = restore.current(path, chain[-1][0].after, self._keep)
         is_mixed = False
         for change, is_undone in reversed(chain):
-            if _is(before, change.after):
+            if before.fits(change.after):
                 before = change.before
-            elif _is(before, change.before):
+            elif before.fits(change.before):
                 continue
             elif (without := self._without(change, before)) is not None:
                 before = without
             elif not is_undone or self._has_lines_of(change, before):
                 before, is_mixed = change.before, True
-        return None if _is(now, before) else Net(Change(path, before, now), is_mixed)
+        return None if now.fits(before) else Net(Change(path, before, now), is_mixed)
 
     def _without(self, change: Change, side: Content) -> Content | None:
         """A file that others have changed too, less this change. None where the two cannot be parted."""

@@ -9,7 +9,7 @@ from functools import cache
 
 from crystalcode.base.wording import some
 from crystalcode.engine.undo import content, coverage, in_use, merge, moves, restore
-from crystalcode.engine.undo.content import ABSENT, ANY_MODE, Change, Content
+from crystalcode.engine.undo.content import ABSENT, Change, Content
 from crystalcode.engine.undo.restore import Step
 from crystalcode.engine.undo.store import Store, Turn
 
@@ -86,7 +86,7 @@ class Plan:
     def _carried(self, path: str, now: Content, pairs: Sequence[tuple[Content, Content]]) -> Content:
         """Through one change after another, as far as each fits what others have done."""
         for source, target in pairs:
-            if now == source or (source.mode == ANY_MODE and now._replace(mode=ANY_MODE) == source):
+            if now.fits(source):
                 now = target
             elif now != target:
                 if (both := self._merged(source, now, target)) is None:

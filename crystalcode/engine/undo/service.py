@@ -59,11 +59,14 @@ class Undo:
         if tracker:
             tracker.close()
 
+    @property
+    def _is_on(self) -> bool:
+        return self._settings.undo and self._has_sqlite and not self._settings.home.problem
+
     def tracker(self) -> Tracker | None:
         """The session's tracker, or None where undo is off."""
         with self._lock:
-            is_on = self._settings.undo and self._has_sqlite and not self._settings.home.problem
-            if is_on and self._followed and not self._tracker:
+            if self._is_on and self._followed and not self._tracker:
                 try:
                     from crystalcode.engine.undo.tracker import Tracker
                 except ImportError:
@@ -99,9 +102,8 @@ class Undo:
         )
 
     def changed_files(self, after_turn: int) -> list[str] | None:
-        is_on = self._settings.undo and self._has_sqlite and not self._settings.home.problem
         try:
-            return self._tracker.changed_files(after_turn) if self._tracker else [] if is_on else None
+            return self._tracker.changed_files(after_turn) if self._tracker else [] if self._is_on else None
         except UserError:
             return None
 

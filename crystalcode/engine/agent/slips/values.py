@@ -14,13 +14,8 @@ from crystalcode.providers import schemas, wire
 
 # What models add to say why they call. None of it changes what a call does.
 _REMARKS = ("description", "explanation")
-_REMARKS_TO_OUR_TOOLS = (
-    "reason",
-    "justification",
-    "instruction",
-    "thought",
-    "title",
-)  # Another's may use these.
+# Another program's tool may have a use for these.
+_REMARKS_TO_OUR_TOOLS = ("reason", "justification", "instruction", "thought", "title")
 # Numbers that only size an answer. Any other, brought within its bounds, would be another action.
 _SIZES = ("limit", "depth", "context", "maxresults", "perpage", "pagesize")
 _KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
