@@ -44,13 +44,14 @@ class _VerbTool(Tool):
             _verbs.checked(self._verb, arguments)
             session = _session_of(context)
             outcome = perform(session, self._verb.name, arguments, abandoned=context.stop.is_set)
-            images = _shown(session, outcome, context) if outcome.picture else []
+            images = _shown(session, arguments, outcome, context) if outcome.picture else []
         except XtalError as error:
             return Result(_wire.encoded(_wire.failure(error)), ok=False)
         return Result(_wire.encoded(outcome.answer), images)
 
 
-def _shown(session: Session, outcome: Outcome, context: Context) -> list[Image]:
+def _shown(session: Session, arguments: Json, outcome: Outcome, context: Context) -> list[Image]:
+    """The picture as a PNG, which is drawn anew if the call made an SVG."""
     answer, picture = outcome
     if not context.accepts_images:
         if not answer["path"]:
@@ -59,8 +60,8 @@ def _shown(session: Session, outcome: Outcome, context: Context) -> list[Image]:
             )
         return []
     if answer["format"] != "png":
-        same = {name: answer[name] for name in ("document", "width", "height")}
-        picture = perform(session, "render", {**same, "format": "png"}).picture
+        again = {**arguments, "document": answer["document"], "format": "png", "path": None}
+        picture = perform(session, "render", again).picture
     return [Image("image/png", picture)]
 
 

@@ -156,3 +156,13 @@ def test_documents_belong_to_one_conversation(enabled, open_agent):
     for number in range(20):
         _tool_set.TOOLS["xtal_list_documents"].run({}, Context(".", session_id=str(number)))
     assert len(_tool_set._sessions) == _tool_set.MAX_CONVERSATIONS
+
+
+def test_the_model_is_shown_the_direction_that_it_asked_for():
+    context = Context(".", session_id="direction", accepts_images=True)
+    _tool_set.TOOLS["xtal_load"].run({"text": QUARTZ_CIF}, context)
+
+    def shown(**arguments):
+        return _tool_set.TOOLS["xtal_render"].run({"width": 64, "height": 64, **arguments}, context).images
+
+    assert shown(direction=[0, 0, 1]) == shown(direction=[0, 0, 1], format="png") != shown()
