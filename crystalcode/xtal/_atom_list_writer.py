@@ -12,7 +12,7 @@ import numpy as np
 from ase.constraints import FixAtoms, FixCartesian
 from ase.io import extxyz, proteindatabank
 
-from crystalcode.xtal import _displacements, _frozen, _groups
+from crystalcode.xtal import _displacements, _groups
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._structure import FULL_OCCUPANCY, IDENTITY, Flags, Site, Species, Structure, rounded
@@ -40,8 +40,10 @@ def _atoms(s: Structure) -> ase.Atoms:
 
 
 def _held(s: Structure, cartesian: bool, limits: Limits) -> Flags:
-    own = _frozen.flags(s.sites)
-    held = _frozen.along(s, own, cartesian)
+    """The frozen flags for the Cartesian axes or the cell's. An axis is free if a move along it is."""
+    own, axes = s.frozen(), np.linalg.inv(s.lattice.T) if cartesian else np.eye(3)
+    change = np.abs(s.frozen_axes @ axes)
+    held: Flags = own @ (change > 1e-6 * change.max(axis=0))
     if (more := held.sum(axis=1) > own.sum(axis=1)).any():
         limits.warnings.append(
             f"This format freezes along {'x, y and z' if cartesian else 'the cell vectors'}, so "

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from itertools import combinations
+from math import acos, degrees
+from typing import Any, Protocol
 
 import numpy as np
 
 from crystalcode.xtal._limits import BONDS, Limits
 from crystalcode.xtal._neighbours import Pairs, pairs
 from crystalcode.xtal._structure import Flags, Floats, Integers, Structure
+
+Vector = tuple[float, float, float]
 
 SHORTEST = 0.4  # In Å. Nearer atoms overlap or share a site.
 STRETCH = 1.15  # Times the sum of the covalent radii.
@@ -17,6 +22,25 @@ LOOSE, _DONORS = 0.55, (7, 8, 9, 17, 35, 53)
 TOO_DENSE = "Use a smaller cell, or check that it is not too dense."
 # Atomic numbers, with the metalloids (B, Si, Ge, As, Sb, Te), which form covalent nets.
 _NON_METALS = (1, 2, 5, 6, 7, 8, 9, 10, 14, 15, 16, 17, 18, 32, 33, 34, 35, 36, 51, 52, 53, 54, 85, 86)
+
+
+class Directed(Protocol):
+    """A bond, seen from one end."""
+
+    @property
+    def vector(self) -> Vector: ...
+    @property
+    def length(self) -> float: ...
+
+
+def angle(a: Directed, b: Directed) -> float:
+    """The angle between two bonds of one atom, in degrees."""
+    dot = sum(x * y for x, y in zip(a.vector, b.vector, strict=True))
+    return degrees(acos(max(-1.0, min(1.0, dot / max(a.length * b.length, 1e-12)))))
+
+
+def angle_sum(bonds: Sequence[Directed]) -> float:
+    return sum(angle(a, b) for a, b in combinations(bonds, 2))
 
 
 def is_metal(numbers: Integers) -> Flags:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from itertools import combinations
 from math import exp
 
-from crystalcode.xtal._graph import Graph, Link, angle
+from crystalcode.xtal._bonds import angle
+from crystalcode.xtal._graph import Graph, Link
 
 HALOGENS = ("F", "Cl", "Br", "I")
 LOOSE_IONS = ("Li", "Na", "K", "Rb", "Cs", "Ca", "Sr", "Ba")  # They rest on a framework more than build it.

@@ -25,7 +25,7 @@ from crystalcode.xtal._edits import numbered
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._files import KEEP_ONE_STRUCTURE
 from crystalcode.xtal._limits import CIF_TAGS, Limits
-from crystalcode.xtal._structure import IDENTITY, Cell, Floats, Site, Structure
+from crystalcode.xtal._structure import IDENTITY, Cell, Floats, Site, Structure, reciprocal_lengths
 
 MAX_VALUE_CHARACTERS = 500  # Of a value that is used. A title is cut instead.
 MAX_LISTED_OPERATIONS = 10_000
@@ -127,7 +127,7 @@ def _check_columns(tag: str, columns: Sequence[list[str]]) -> None:
 
 
 def _number(text: str, what: str) -> float:
-    """0.25(3) is 0.25, and so is 1/4."""
+    """Reads a number: 0.25(3) is 0.25, and so is 1/4."""
     if found := _MEASURED.fullmatch(text):
         value = float(found[1]) * float("1" + (found[2] or ""))
     elif found := re.fullmatch(r"([-+]?\d+)/([1-9]\d*)", text):
@@ -236,7 +236,7 @@ def _displacement(text: str, per_u: float) -> float:
 
 
 def _isotropic(block: _Block) -> list[float | None]:
-    """For each row of the sites."""
+    """The isotropic U of each row of the sites."""
     found: list[float | None] = [None] * block.n_sites
     for letter, per_u in (("b", _displacements.B_PER_U), ("u", 1)):
         if len(column := block.optional(f"_atom_site_{letter}_iso_or_equiv")) == len(found):
@@ -247,8 +247,8 @@ def _isotropic(block: _Block) -> list[float | None]:
 
 
 def _anisotropic(block: _Block, lattice: Floats) -> list[tuple[float, ...]]:
-    """For each row of the sites, from U, B or β. mmCIF gives Cartesian tensors, and names atoms by id."""
-    reciprocal = np.linalg.norm(np.linalg.inv(lattice), axis=0)
+    """Each row's tensor, from U, B or β. mmCIF gives Cartesian tensors, and names atoms by id."""
+    reciprocal = reciprocal_lengths(lattice)
     beta = [2 * math.pi**2 * reciprocal[i - 1] * reciprocal[j - 1] for i, j in _displacements.ORDER]
     b = [_displacements.B_PER_U] * 6
     found: list[tuple[float, ...]] = [()] * block.n_sites

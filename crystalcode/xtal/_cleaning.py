@@ -12,6 +12,7 @@ import numpy as np
 
 from crystalcode.base.wording import counted, some
 from crystalcode.xtal import _charges, _hydrogens, _neighbours, _rivals, _solvent, _summary
+from crystalcode.xtal._diagnostics import report
 from crystalcode.xtal._disorder import Choice
 from crystalcode.xtal._document import Edit
 from crystalcode.xtal._errors import XtalError
@@ -28,7 +29,7 @@ _MUCH_MISSING = 0.9
 
 
 class _Cleaning:
-    """Atoms keep the indices of the structure as it was, until `result` makes the new one."""
+    """One edit and its report. Atoms keep their old indices until `result` makes the new structure."""
 
     def __init__(self, s: Structure, limits: Limits) -> None:
         if not s.sites:
@@ -53,7 +54,7 @@ class _Cleaning:
         return Graph(self.s, self._near, self.choice.kept)
 
     @cached_property
-    def solvent(self) -> tuple[_solvent.Found, dict[int, int]]:
+    def solvent(self) -> _solvent.Contents:
         return _solvent.find(self.graph, self.action)
 
     def labels(self, atoms: Iterable[int]) -> list[str]:
@@ -72,17 +73,16 @@ class _Cleaning:
     def enter_molecules(self, heading: str, what: str, molecules: Sequence[Molecule]) -> None:
         alike: dict[tuple[str, str, str], list[Molecule]] = defaultdict(list)
         for each in molecules:
-            formula = _summary.formula_of(Counter(self.s.atoms.elements[each.atoms].tolist()))
+            formula = _summary.spelled(_summary.in_order(Counter(self.s.atoms.elements[each.atoms].tolist())))
             alike[formula, each.name, each.remark].append(each)
         for (formula, name, remark), found in alike.items():
             atoms = [atom for each in found for atom in each.atoms]
             self.enter(
                 heading, remark or f"{what} {name or 'molecule'}", atoms, formula=formula, count=len(found)
             )
-            if "counter-ion" in remark:
-                self.limits.warnings.append(f"Kept {formula} ({self.named(atoms)}), which {remark}.")
-            elif remark.startswith("may be"):
-                self.unsure.append(f"Kept {formula} ({self.named(atoms)}), which {remark}.")
+            if "counter-ion" in remark or remark.startswith("may be"):
+                notes = self.limits.warnings if "counter-ion" in remark else self.unsure
+                notes.append(f"Kept {formula} ({self.named(atoms)}), which {remark}.")
             elif heading == "removed" and not name:
                 self.unsure.append(
                     f"{formula} ({self.named(atoms)}) is no common solvent. It went as a neutral guest."
@@ -93,16 +93,13 @@ class _Cleaning:
         self.kept &= kept
         self._is_resolved = True
         lost = np.flatnonzero(~kept).tolist()
-        hydrogens = {atom for atom in lost if self.s.atoms.numbers[atom] == 1}
-        has_rival = {
-            atom for atom in lost if atom in hydrogens or any(kept[each] for each in rivals.of[atom])
-        }
+        has_rival = {atom for atom in lost if self.s.atoms.numbers[atom] == 1 or self.choice.is_ousted(atom)}
         self.enter("removed", "other alternatives", sorted(has_rival))
         self.enter("removed", "sites that are mostly empty", [atom for atom in lost if atom not in has_rival])
         self.enter("kept", "made whole", np.flatnonzero(kept & rivals.in_doubt).tolist())
 
     def doubt_the_choice(self) -> None:
-        """Of the atoms that are still there."""
+        """Notes where the choice of alternatives was unsure, for the atoms that are still there."""
         rivals, atoms = self.choice.rivals, self.s.atoms
         doubts: dict[str, list[int]] = defaultdict(list)
         for atom in np.flatnonzero(self.kept & rivals.in_doubt & (atoms.numbers > 1)).tolist():
@@ -123,8 +120,7 @@ class _Cleaning:
         ] = [
             atom
             for atom in np.flatnonzero(rivals.is_guessed & ~self.choice.kept & (atoms.numbers > 1)).tolist()
-            if not any(self.choice.kept[each] for each in rivals.of[atom])
-            and any(self.kept[link.atom] for link in rivals.covalent[atom])
+            if not self.choice.is_ousted(atom) and any(self.kept[link.atom] for link in rivals.covalent[atom])
         ]
         doubts["The linker of {} is mostly absent, so it went. The framework now has vacancies."] = [
             atom
@@ -136,7 +132,7 @@ class _Cleaning:
         self.unsure += [text.format(self.named(found)) for text, found in doubts.items() if found]
 
     def doubt_the_hydrogens(self, hosts: list[str]) -> None:
-        """`hosts` are the carbons and nitrogens that got some."""
+        """Notes where the added hydrogens are unsure. `hosts` are the carbons and nitrogens that got some."""
         graph, atoms = self.graph, np.flatnonzero(self.kept).tolist()
         if any(graph.protons[atom] for atom in atoms if graph.elements[atom] == "C"):
             self.unsure += [
@@ -144,14 +140,14 @@ class _Cleaning:
                 "Their number was judged from bond lengths and angles."
             ] * bool(hosts)
         elif hosts:
-            nitrogens = (a for a in atoms if graph.elements[a] == "N" and a not in self.solvent[1])
+            nitrogens = (a for a in atoms if graph.elements[a] == "N" and a not in self.solvent.ammonium)
             if either := [a for a in nitrogens if len(graph.covalent[a]) == 2 and not graph.dative[a]]:
                 self.unsure.append(
                     f"Only bond lengths and angles tell whether {self.named(either)} is N or NH."
                 )
 
     def remove_solvent(self, bound: bool) -> None:
-        found, _ = self.solvent
+        found = self.solvent
         for what, molecules in (("free", found.free), ("bound", found.bound * bound)):
             self.enter_molecules("removed", what, molecules)
             self.kept[[atom for each in molecules for atom in each.atoms]] = False
@@ -184,7 +180,7 @@ class _Cleaning:
             if not stays[unit].any() and not any(stays[each] for atom in unit for each in rivals.of[atom])
             if chosen[unit].any()
             or {"O", "H"}.issuperset(self.graph.elements[atom] for atom in unit)
-            or any(chosen[each] for atom in unit for each in rivals.of[atom])
+            or any(map(self.choice.is_ousted, unit))
             for atom in unit
             if self.kept[atom]
         ]
@@ -193,7 +189,7 @@ class _Cleaning:
             self.kept[others] = False
 
     def result(self, hydrogens: Mapping[int, int] = {}) -> tuple[Structure, list[int | None]]:
-        """Also gives, for each of its sites, the `hydrogens` that were asked for."""
+        """The structure of the kept atoms, and for each of its sites the `hydrogens` that were asked for."""
         if not self.kept.any():
             raise XtalError("invalid_input", "That would leave no atom. Choose fewer, with delete_atoms.")
         kinds = np.where(self.kept, 0, GONE)
@@ -207,8 +203,8 @@ class _Cleaning:
         return made, [hydrogens.get(atom) for atom in firsts]
 
     def edit(self, made: Structure, what: str) -> Edit:
-        before, after = (_summary.summary(each, "")["formula"] for each in (self.s, made))
-        report = {
+        before, after = (_summary.formula(_summary.amounts(each)) for each in (self.s, made))
+        account = {
             "formula_before": before,
             "formula_after": after,
             **self.entries,
@@ -217,11 +213,11 @@ class _Cleaning:
             "n_operations_after": len(made.operations),
         }
         change = "nothing to do" if made == self.s else f"{before} to {after}"
-        return Edit(made, f"{what}: {change}", fields={"report": report})
+        return Edit(made, f"{what}: {change}", fields={"report": account})
 
 
 def _flagged(wanted: Sequence[str], present: Sequence[str], noun: str) -> Flags:
-    """Letter case counts only where it tells two apart."""
+    """Flags the sites whose name is wanted. Letter case counts only where it tells two apart."""
     found = np.zeros(len(present), bool)
     for name in wanted:
         matching = [each == name if name in present else each.lower() == name.lower() for each in present]
@@ -268,10 +264,8 @@ def resolve_disorder(s: Structure, limits: Limits) -> Edit:
 
 
 def prepare(s: Structure, limits: Limits, bound: bool) -> Edit:
-    from crystalcode.xtal._diagnostics import report
-
     cleaning = _Cleaning(s, limits)
-    found, ammonium = cleaning.solvent
+    found = cleaning.solvent
     cleaning.resolve()
     if not found.is_molecular:
         cleaning.remove_solvent(bound)
@@ -281,7 +275,7 @@ def prepare(s: Structure, limits: Limits, bound: bool) -> Edit:
             "This is a molecular crystal, so its solvent stays. remove_solvent takes it out."
         )
     cleaning.doubt_the_choice()
-    bare, wanted = cleaning.result({**found.protons.counts, **ammonium})
+    bare, wanted = cleaning.result({**found.protons.counts, **found.ammonium})
     own = limits.quiet()
     made, added = _hydrogens.add(bare, None, own, wanted)
     for element, hosts in added.items():
@@ -317,7 +311,7 @@ def leftovers(s: Structure, limits: Limits) -> list[str]:
                 f"Disorder is still there, and every alternative counts as whole: {cleaning.named(doubted)}. "
                 "Run prepare first."
             )
-        found, _ = cleaning.solvent
+        found = cleaning.solvent
         if atoms := [
             atom for each in (*found.free, *found.bound * (not found.is_molecular)) for atom in each.atoms
         ]:

@@ -14,7 +14,7 @@ from crystalcode.xtal._groups import Operations, tabulated
 from crystalcode.xtal._limits import ATOMS, IMAGE_COMPARISONS, SITE_IMAGES, Limits
 from crystalcode.xtal._matching import Matcher
 from crystalcode.xtal._neighbours import pairs
-from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure
+from crystalcode.xtal._structure import LONGEST_EDGE, Cell, Site, Structure, separations
 from crystalcode.xtal._summary import amounts
 
 SHORTEST_EDGE, THINNEST_CELL = 0.5, 0.1  # Å
@@ -95,11 +95,9 @@ def _check_orbits(s: Structure, limits: Limits) -> None:
 
 def _coinciding(s: Structure, within: float) -> list[list[int]]:
     """Pairs of sites, lower index first, where the second lies on an image of the first."""
-    atoms = s.atoms
-    firsts = np.cumsum(s.multiplicities) - s.multiplicities
+    atoms, firsts = s.atoms, s.firsts
     if len(firsts) * len(atoms.frac) <= _FEW_PAIRS:
-        apart = atoms.frac[firsts, None] - atoms.frac
-        later, near = np.nonzero(np.linalg.norm((apart - np.round(apart)) @ s.lattice, axis=2) < within)
+        later, near = np.nonzero(separations(atoms.frac[firsts, None] - atoms.frac, s.lattice) < within)
     else:
         # Only the two nearest sites, so that a heap of atoms cannot make a square number of pairs.
         kinds = np.unique(atoms.elements, return_inverse=True)[1]
@@ -170,13 +168,13 @@ def structure(
     """`empty` with its sites, checked. `origins` has the operations of each origin that the file allows."""
     _check_sites(sites, limits)
     sites, unread = _sensibly_displaced(sites, limits)
-    empty = replace(empty, unread=empty.unread + unread)
     title = " ".join(
         "".join(c if c.isprintable() else " " for c in empty.title[:MAX_TITLE_CHARACTERS]).split()
     )
     if len(empty.title.strip()) > MAX_TITLE_CHARACTERS:
-        empty = replace(empty, unread=(*empty.unread, "a long title"))
-    s, *others = (replace(empty, sites=tuple(sites), operations=each, title=title) for each in origins)
+        unread += ("a long title",)
+    filled = replace(empty, sites=sites, title=title, unread=empty.unread + unread)
+    s, *others = (replace(filled, operations=each) for each in origins)
     for choice in (s, *others):
         _check_orbits(choice, limits)
     if others and sites:

@@ -17,7 +17,7 @@ from crystalcode.xtal import _bonds, _charges, _graph, _valence
 from crystalcode.xtal._graph import Link
 from crystalcode.xtal._neighbours import Pairs
 from crystalcode.xtal._rivals import Rivals
-from crystalcode.xtal._structure import Flags, Integers, Structure
+from crystalcode.xtal._structure import Flags, Integers, Structure, separations
 from crystalcode.xtal._subgroups import Action
 
 _MOST_BONDS = {"C": 4, "N": 4, "O": 2, "F": 1}
@@ -44,14 +44,14 @@ class Choice:
         self._weights: list[float] = self.rivals.weights.tolist()
         self._radii: list[float] = _bonds.radii(s.atoms.numbers).tolist()
         self._light, self._metal = s.atoms.numbers == 1, _bonds.is_metal(s.atoms.numbers)
-        self._parents = self._find_parents(near)
-        self.kept &= ~self._light | np.array([not each for each in self._parents])
+        parents = self._find_parents(near)
+        leads = ~self._light | np.array([not each for each in parents])  # The rest follow their atoms.
+        self.kept &= leads
         self._protons: dict[int, list[Link]] = defaultdict(list)
-        for hydrogen, parents in enumerate(self._parents):
-            for link in parents[:1]:
-                x, y, z = link.vector
-                self._protons[link.atom].append(link._replace(atom=hydrogen, vector=(-x, -y, -z)))
-        self._settle_all()
+        for hydrogen, possible in enumerate(parents):
+            for link in possible[:1]:
+                self._protons[link.atom].append(link.back_to(hydrogen))
+        self._settle_all(np.flatnonzero(leads).tolist())
 
     def cuts(self) -> list[int]:
         """The atoms at which a ligand, one piece with all its alternatives, has fallen into several."""
@@ -115,7 +115,7 @@ class Choice:
                 yield places, side
 
     def _may_be_ion(self, heavy: list[int]) -> bool:
-        """A linker is none, nor is a metal whose ligands come and go with it."""
+        """Whether the unit may be an ion. A linker is none, nor a metal whose ligands go with it."""
         held = [link.atom for atom in heavy for link in self.rivals.dative[atom]]
         if self._metal[heavy[0]]:
             weight = self._weights[heavy[0]]
@@ -125,8 +125,7 @@ class Choice:
         is_linker = len(heavy) > 1 and len(set(held)) > 1
         return not is_linker and _charges.may_be_ion({self._elements[atom] for atom in heavy})
 
-    def _settle_all(self) -> None:
-        starts = np.flatnonzero(~self._light | np.array([not each for each in self._parents])).tolist()
+    def _settle_all(self, starts: list[int]) -> None:
         nodes = list(self._split_nodes())
         self._sides = {places[0]: side for places, side in nodes}
         taken = {atom for places, _ in nodes for atom in places}
@@ -140,7 +139,7 @@ class Choice:
         self.units.sort(
             key=lambda unit: (
                 not self._metal[unit[0]],
-                -round(max(self._weights[a] for a in unit if a == unit[0] or not self._light[a]), 2),
+                -round(max(self._weights[a] for a in self._heavy(unit)), 2),
                 -len(unit),
             )
         )
@@ -151,8 +150,16 @@ class Choice:
         for alike in copies.values():
             group = self._settle_copies(alike, group, is_settled)
 
+    def _heavy(self, unit: list[int]) -> list[int]:
+        """The unit without the hydrogens that follow its atoms."""
+        return [atom for atom in unit if atom == unit[0] or not self._light[atom]]
+
+    def is_ousted(self, atom: int) -> bool:
+        """Whether one of its rivals is kept."""
+        return any(self.kept[each] for each in self.rivals.of[atom])
+
     def _settle_copies(self, units: list[list[int]], group: Integers, is_settled: Flags) -> Integers:
-        heavy = [atom for atom in units[0] if atom == units[0][0] or not self._light[atom]]
+        heavy = self._heavy(units[0])
         presence, wanted, made = max(map(self._pooled, heavy)), float(len(units)), 0
         if len(heavy) == 1 and heavy[0] in self.rivals.for_silicon:
             wanted = round(len(units) * self._weights[heavy[0]])
@@ -176,25 +183,23 @@ class Choice:
         return not any(self.kept[b] or b in together for a in together for b in self.rivals.of[a])
 
     def _farthest(self, left: list[list[int]], units: list[list[int]]) -> list[int]:
-        """Ions keep away from each other."""
+        """The unit farthest from those that are kept, since ions keep away from each other."""
         frac = self.s.atoms.frac
         taken = frac[[unit[0] for unit in units if self.kept[unit].any()][-200:]]
         apart = frac[[unit[0] for unit in left]][:, None] - taken
-        return left[
-            int(np.linalg.norm((apart - np.round(apart)) @ self.s.lattice, axis=2).min(axis=1).argmax())
-        ]
+        return left[int(separations(apart, self.s.lattice).min(axis=1).argmax())]
 
     # One unit.
 
     def _choose(self, unit: list[int], presence: float) -> list[int]:
         """The atoms of it to add to those that are surely there."""
         if side := self._sides.get(unit[0]):
-            side = [atom for atom in side if not any(self.kept[each] for each in self.rivals.of[atom])]
+            side = [atom for atom in side if not self.is_ousted(atom)]
             return [*side, *self._hydrogens(side)]
-        heavy = [atom for atom in unit if atom == unit[0] or not self._light[atom]]
+        heavy = self._heavy(unit)
         totals, expected = defaultdict[int, float](float), 0.0
         for atom in heavy:
-            if any(self.kept[each] for each in self.rivals.of[atom]):
+            if self.is_ousted(atom):
                 continue
             share = self._weights[atom] / presence
             expected += share * (not self.rivals.is_guessed[atom])
@@ -286,7 +291,7 @@ class Choice:
         own = self._bonds_to(atom, here)
         yield from ((atom, a, b) for a, b in combinations(own, 2))
         for link in own:
-            back = Link(atom, (-link.vector[0], -link.vector[1], -link.vector[2]), link.length, link.image)
+            back = link.back_to(atom)
             yield from ((link.atom, back, other) for other in self._bonds_to(link.atom, here))
 
     def _has_room(
@@ -320,13 +325,13 @@ class Choice:
         return (90, 180) if degree > 5 else (109.5,) if degree == 4 else (120, 180)
 
     def _misfit(self, atom: int, here: dict[int, None]) -> tuple[float, ...]:
-        """The least is taken. A bond across to another alternative is seldom of the usual length."""
+        """How badly an atom would fit. A bond across to another alternative is seldom of the usual length."""
         chosen = [link for link in self._bonds_to(atom, here) if self.rivals.in_doubt[link.atom]]
         operations, group = self.s.atoms.operations, self.rivals.groups[atom]
         # A negative group is a whole molecule, which overlaps its own symmetry images.
         is_image = group[:1] == "-" and any(operations[link.atom] != operations[atom] for link in chosen)
         strains = [
-            min(abs(_graph.angle(a, b) - each) for each in self._ideal(centre))
+            min(abs(_bonds.angle(a, b) - each) for each in self._ideal(centre))
             for centre, a, b in self._angles(atom, here)
         ]
         stretches = [
@@ -351,8 +356,7 @@ class Choice:
         chosen, owed = list[int](), 0.0
         for atom, share in sorted(shares.items(), key=lambda item: -(item[1] % 1)):
             is_polar = self._elements[atom] != "C"
-            most = int(share + owed + 0.51) if is_polar else int(share + 0.51)
-            taken = self._best_hydrogens(atom, most, here)
+            taken = self._best_hydrogens(atom, int(share + owed * is_polar + 0.51), here)
             owed += (share - len(taken)) * is_polar
             chosen += taken
         # One proton that two like atoms share stays only if the unit has more than half of one.
@@ -367,9 +371,9 @@ class Choice:
         places = [
             link
             for link in self._protons[atom]
-            if not any(self.kept[each] for each in rivals.of[link.atom])
+            if not self.is_ousted(link.atom)
             and all(
-                _graph.angle(link, bond) > 85 and not rivals.are_other_groups(link.atom, bond.atom)
+                _bonds.angle(link, bond) > 85 and not rivals.are_other_groups(link.atom, bond.atom)
                 for bond in bonds
             )
         ][:_MOST_HYDROGEN_PLACES]
@@ -382,7 +386,7 @@ class Choice:
                 )
                 for some in combinations(places, size)
                 if min(
-                    angles := [_graph.angle(a, b) for a, b in combinations((*some, *bonds), 2) if a in some],
+                    angles := [_bonds.angle(a, b) for a, b in combinations((*some, *bonds), 2) if a in some],
                     default=180,
                 )
                 > 85

@@ -10,6 +10,7 @@ import gemmi
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
 
+H, B, C, N, O, SI, P, S, AS, SE = 1, 5, 6, 7, 8, 14, 15, 16, 33, 34  # noqa: E741
 SYMBOLS = {gemmi.Element(number).name for number in range(1, 119)} | {"D"}
 # Water and hydroxide, as mineralogists and force fields name their atoms.
 _WATER = {"wat": "O", "ow": "O", "oh": "O", "hw": "H"}

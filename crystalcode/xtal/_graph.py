@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from math import acos, degrees
 from typing import NamedTuple
 
 import numpy as np
 
 from crystalcode.xtal import _bonds
+from crystalcode.xtal._bonds import Vector
 from crystalcode.xtal._neighbours import Pairs
 from crystalcode.xtal._structure import Flags, Structure
-from crystalcode.xtal._valence import LONGEST_TO_HYDROGEN, Vector
+from crystalcode.xtal._valence import LONGEST_TO_HYDROGEN
 
 _SHADOW = 0.3  # In Å.
 
@@ -24,15 +24,15 @@ class Link(NamedTuple):
     length: float
     image: tuple[int, int, int]
 
+    def back_to(self, start: int) -> Link:
+        """The same bond, seen from its other end."""
+        (x, y, z), (a, b, c) = self.vector, self.image
+        return Link(start, (-x, -y, -z), self.length, (-a, -b, -c))
+
 
 class Piece(NamedTuple):
     atoms: list[int]
     is_infinite: bool
-
-
-def angle(a: Link, b: Link) -> float:
-    dot = sum(x * y for x, y in zip(a.vector, b.vector, strict=True))
-    return degrees(acos(max(-1.0, min(1.0, dot / max(a.length * b.length, 1e-12)))))
 
 
 def links(s: Structure, pairs: Pairs) -> list[list[Link]]:
@@ -48,8 +48,7 @@ def links(s: Structure, pairs: Pairs) -> list[list[Link]]:
 def heavy_links(s: Structure, near: Pairs) -> tuple[list[list[Link]], list[list[Link]]]:
     """The bonds between non-metals other than hydrogen, and those of such atoms to metals."""
     metal, light = _bonds.is_metal(s.atoms.numbers), s.atoms.numbers == 1
-    bonds = _bonds.select(s, near, _bonds.LOOSE)
-    bonds = bonds.only(~light[bonds.i] & ~light[bonds.j])
+    bonds = _bonds.select(s, near, _bonds.LOOSE).joining(~light)
     to_metal = metal[bonds.i] | metal[bonds.j]
     covalent, dative = links(s, bonds.only(~to_metal)), bonds.only(to_metal)
     # What is near a metal only because its neighbour is bound there, as a chelating carboxylate's carbon.
@@ -87,15 +86,12 @@ class Graph:
 
     def __init__(self, s: Structure, near: Pairs, kept: Flags) -> None:
         self.s, self.kept = s, kept
-        numbers, near = s.atoms.numbers, near.only(kept[near.i] & kept[near.j])
+        numbers, near = s.atoms.numbers, near.joining(kept)
         metal, light = _bonds.is_metal(numbers), numbers == 1
         self.elements: list[str] = np.where(light, "H", s.atoms.elements).tolist()
         self.is_metal: list[bool] = metal.tolist()
         self.covalent, self.dative = heavy_links(s, near)
-        held = near.only(near.distance <= LONGEST_TO_HYDROGEN).both_ways()
-        held = held.only(light[held.i] & ~(light | metal)[held.j])
-        order = np.lexsort((held.distance, held.i))
-        self.protons = links(s, held.only(order[np.unique(held.i[order], return_index=True)[1]]))
+        self.protons = links(s, near.nearest(light, ~(light | metal), LONGEST_TO_HYDROGEN))
 
     def atoms(self) -> list[int]:
         found: list[int] = np.flatnonzero(self.kept).tolist()

@@ -16,9 +16,20 @@ import numpy as np
 
 from crystalcode.base.wording import some
 from crystalcode.xtal import _bonds, _neighbours, _valence
+from crystalcode.xtal._elements import C, H, N, O
 from crystalcode.xtal._limits import ATOMS, Limits
-from crystalcode.xtal._structure import IDENTITY, Flags, Floats, Site, Structure, wrapped
-from crystalcode.xtal._valence import SP, SP2, C, H, Lack, N, O
+from crystalcode.xtal._structure import (
+    IDENTITY,
+    Flags,
+    Floats,
+    Site,
+    Structure,
+    norms,
+    separations,
+    unit,
+    wrapped,
+)
+from crystalcode.xtal._valence import SP, SP2, Lack
 
 # In Å: the least room to a hydrogen and to another atom, and how far symmetry may miss.
 _ROOM_TO_HYDROGEN, _ROOM, _TOLERANCE = 1.1, 1.35, 0.08
@@ -32,7 +43,7 @@ _AXES = np.array([(0, 0, 1), (1, 0, 0), (0, 1, 0), (1, 1, 1), (1, -1, -1), (-1, 
 def add(
     s: Structure, distance: float | None, limits: Limits, wanted: Sequence[int | None] = ()
 ) -> tuple[Structure, dict[str, Counter[str]]]:
-    """Also gives how many each site got in the cell, by element and label.
+    """The structure with its missing hydrogens, and how many the cell got, by their atom's element and label.
 
     `wanted` has, for some sites, all the hydrogens that they should have, whatever their geometry says.
     """
@@ -132,8 +143,8 @@ class _Placer:
         """The rotations of the operations that leave this atom in its place."""
         rotations, translations = self.s.symmetry
         place = self.s.atoms.frac[atom]
-        moved = rotations @ place + translations - place
-        order = np.argsort(_length((moved - moved.round()) @ self.s.lattice), kind="stable")
+        moves = separations(rotations @ place + translations - place, self.s.lattice)
+        order = np.argsort(moves, kind="stable")
         own: Floats = self.rotations[order[: len(order) // self.s.multiplicities[self.s.atoms.sites[atom]]]]
         return own
 
@@ -146,17 +157,17 @@ class _Placer:
         """Unit vectors, by arrangement and hydrogen, with the likeliest arrangement first."""
         if not lack.arms:
             return _free(lack.hydrogens, own)
-        arms = _unit(np.array([arm.vector for arm in lack.arms]))
+        arms = unit(np.array([arm.vector for arm in lack.arms]))
         if len(arms) == 3:
-            normal = _unit(np.cross(arms[1] - arms[0], arms[2] - arms[0]))
+            normal = unit(np.cross(arms[1] - arms[0], arms[2] - arms[0]))
             return np.array([[normal if normal @ arms[0] < 0 else -normal]])
         if len(arms) == 2 and arms[0] @ arms[1] < -0.995:  # A bent bridge that symmetry has made straight.
             return _cone(arms[0], _sides(arms[0], np.zeros((0, 3)), own), np.pi / 2, 2, lack.hydrogens)
-        away = _unit(-arms.sum(axis=0))
+        away = unit(-arms.sum(axis=0))
         if lack.shape == SP or (lack.shape == SP2 and len(arms) == 2):
             return away[None, None]
         if len(arms) == 2:
-            both = _cone(away, _unit(np.cross(*arms))[None], _TETRAHEDRAL / 2, 2, 2)
+            both = _cone(away, unit(np.cross(*arms))[None], _TETRAHEDRAL / 2, 2, 2)
             return both.reshape(-1, lack.hydrogens, 3)
         # The first hydrogen goes opposite a bond of the next atom: that staggers a methyl group, and
         # keeps an amide, a phenol or an acid flat.
@@ -185,35 +196,26 @@ class _Placer:
         ]
         places = np.concatenate([vectors, *new])
         numbers = np.concatenate([atoms.numbers[others], np.full(len(places) - len(others), H)])
-        gaps = _length(options[:, :, None] - places)
+        gaps = norms(options[:, :, None] - places)
         room = (gaps > np.where(numbers == H, _ROOM_TO_HYDROGEN, _ROOM)).all(axis=(1, 2))
 
         polar = atoms.numbers[atom] != C
         accepts = polar & np.isin(numbers, (N, O))
-        contact = np.maximum(_CONTACT - gaps, 0) * (_length(places) > 1.7)
+        contact = np.maximum(_CONTACT - gaps, 0) * (norms(places) > 1.7)
         scores = np.where(accepts, np.minimum(contact, 0.4), -2 * contact**2).sum(axis=(1, 2))
         scores[1:] -= 0.1  # Leave the likeliest arrangement only for a clear gain.
 
         copies = atoms.sites[others] == atoms.sites[atom]
         theirs = options[:, None] @ self.rotations[atoms.operations[others[copies]]] + vectors[copies, None]
-        gaps = _length(options[:, :, None, None] - theirs[:, None])
+        gaps = norms(options[:, :, None, None] - theirs[:, None])
         scores -= (np.maximum(_CONTACT - gaps, 0) ** 2).sum(axis=(1, 2, 3))
         return scores, np.asarray(room), np.asarray((gaps > _ROOM_TO_HYDROGEN).all(axis=(1, 2, 3)))
-
-
-def _length(vectors: Floats) -> Floats:
-    lengths: Floats = np.sqrt((vectors * vectors).sum(axis=-1))
-    return lengths
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(_length(vectors), 1e-12)[..., None]
 
 
 def _across(axis: Floats, vectors: Floats) -> Floats:
     """The direction of each at right angles to the axis, for those that have one."""
     flat = vectors - np.outer(vectors @ axis, axis)
-    return _unit(flat[_length(flat) > 0.2])
+    return unit(flat[norms(flat) > 0.2])
 
 
 def _sides(axis: Floats, preferred: Floats, own: Floats) -> Floats:
@@ -238,7 +240,7 @@ def _cone(axis: Floats, sides: Floats, tilt: float, fold: int, hydrogens: int) -
 def _free(hydrogens: int, own: Floats) -> Floats:
     """Water, ammonia or methane, along the site's own axis if it has one."""
     kept = (_AXES @ own).mean(axis=0)
-    axes = _unit(kept[_length(kept) > 0.2]) if (_length(kept) > 0.2).any() else _unit(_AXES)
+    axes = unit(kept[norms(kept) > 0.2]) if (norms(kept) > 0.2).any() else unit(_AXES)
     options = []
     for axis in np.concatenate([axes, -axes]):
         sides = _sides(axis, np.zeros((0, 3)), own)
@@ -253,7 +255,7 @@ def _free(hydrogens: int, own: Floats) -> Floats:
 def _invariant(options: Floats, own: Floats) -> Flags:
     kept = np.ones(len(options), bool)
     for rotation in own[1:]:
-        gaps = _length((options @ rotation)[:, :, None] - options[:, None])
+        gaps = norms((options @ rotation)[:, :, None] - options[:, None])
         kept &= (gaps.min(axis=2) < _TOLERANCE).all(axis=1)
     return kept
 
@@ -263,6 +265,6 @@ def _unrelated(hydrogens: Floats, own: Floats) -> Floats:
     kept = []
     for n, vector in enumerate(hydrogens):
         images = vector @ own
-        if not (_length(images[:, None] - hydrogens[:n]) < _TOLERANCE).any():
-            kept.append(images[_length(images - vector) < _TOLERANCE].mean(axis=0))
+        if not (norms(images[:, None] - hydrogens[:n]) < _TOLERANCE).any():
+            kept.append(images[norms(images - vector) < _TOLERANCE].mean(axis=0))
     return np.array(kept)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._structure import Floats, Integers, wrapped
+from crystalcode.xtal._structure import Floats, Integers, reciprocal_lengths, separations, shortest, wrapped
 
 MAX_LOOKS_PER_ATOM = 400  # Bounds a search. One that succeeds needs a quarter of this at most.
 MAX_WITNESSES = 1000
@@ -43,10 +43,10 @@ class Matcher:
     def __init__(self, lattice: Floats, frac: Floats, kinds: Integers) -> None:
         from scipy.spatial import cKDTree
 
-        self.lattice, self.frac, self.kinds = lattice, frac, kinds
+        self.lattice, self.frac = lattice, frac
         self.looks = 0
         # The tree's box is rectangular. With the cell's heights as sides, distances grow √3 times at most.
-        self._heights = 1 / np.linalg.norm(np.linalg.inv(lattice), axis=0)
+        self._heights = 1 / reciprocal_lengths(lattice)
         self._gap = 4 * self._heights.max()
         # A tree cannot split a heap of equal points, and would search it point by point.
         points, self._atoms = np.unique(self._boxed(frac, kinds), axis=0, return_index=True)
@@ -62,9 +62,7 @@ class Matcher:
         answer = self._tree.query(self._boxed(frac, kinds), [rank], distance_upper_bound=bound)
         boxed, found = (column[:, 0] for column in answer)
         atoms = self._atoms[np.minimum(found, len(self._atoms) - 1)]
-        apart = self.frac[atoms] - frac
-        distances = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=1)
-        return atoms, np.where(np.isfinite(boxed), distances, np.inf)
+        return atoms, np.where(np.isfinite(boxed), separations(self.frac[atoms] - frac, self.lattice), np.inf)
 
 
 class Search:
@@ -107,8 +105,7 @@ class Search:
                 if np.bincount(found).max() > 1:
                     raise Unsettled(self._symprec)
                 # The mean over all atoms is free of the anchor's own error, so translations compose exactly.
-                apart = frac[found] - images
-                yield images[0] - turned[0] + (apart - np.round(apart)).mean(axis=0), found
+                yield images[0] - turned[0] + shortest(frac[found] - images).mean(axis=0), found
                 continue
             for atom in np.argsort(-distances, kind="stable")[:_WITNESSES_PER_FAILURE]:
                 if distances[atom] >= self._symprec:
@@ -154,6 +151,6 @@ def primitive(points: Points, symprec: float) -> tuple[Points, Integers]:
     lattice = np.array(minkowski_reduce(basis @ points.lattice)[0])
     lattice *= np.sign(np.linalg.det(lattice))
     frac = points.frac @ points.lattice @ np.linalg.inv(lattice)
-    apart = frac - frac[firsts][orbits]
-    errors = np.column_stack([np.bincount(orbits, column) for column in (apart - np.round(apart)).T])
+    apart = shortest(frac - frac[firsts][orbits])
+    errors = np.column_stack([np.bincount(orbits, column) for column in apart.T])
     return Points(lattice, wrapped(frac[firsts] + errors / sizes[0]), points.kinds[firsts]), orbits

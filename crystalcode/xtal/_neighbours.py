@@ -12,7 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal._limits import CLOSE_PAIRS, Limits, Size
-from crystalcode.xtal._structure import PERIODIC, Flags, Floats, Integers, Periodic, Structure
+from crystalcode.xtal._structure import (
+    PERIODIC,
+    Flags,
+    Floats,
+    Integers,
+    Periodic,
+    Structure,
+    reciprocal_lengths,
+)
 
 _HEAP_WIDTH = 1.0  # Å
 
@@ -31,12 +39,38 @@ class Pairs(NamedTuple):
     def only(self, kept: Flags | Integers) -> Pairs:
         return Pairs(self.i[kept], self.j[kept], self.image[kept], self.distance[kept])
 
+    def joining(self, atoms: Flags) -> Pairs:
+        """Those with both ends flagged."""
+        return self.only(atoms[self.i] & atoms[self.j])
+
+    def nearest(self, starts: Flags, ends: Flags, within: float) -> Pairs:
+        """From each atom flagged in `starts`, the shortest pair that leads to one flagged in `ends`."""
+        found = self.only(self.distance <= within).both_ways()
+        found = found.only(starts[found.i] & ends[found.j])
+        order = np.lexsort((found.distance, found.i))
+        return found.only(order[np.diff(found.i[order], prepend=-1) != 0])
+
     def both_ways(self) -> Pairs:
         """Each pair as seen from each of its ends, sorted by i."""
         i, j = np.concatenate([self.i, self.j]), np.concatenate([self.j, self.i])
         order = np.argsort(i, kind="stable")
         image = np.concatenate([self.image, -self.image])
         return Pairs(i[order], j[order], image[order], np.tile(self.distance, 2)[order])
+
+    def fragments(self, count: int) -> tuple[Integers, Integers, Flags]:
+        """For each atom: its fragment, the shift that joins it to the rest, and whether the fragment ends.
+
+        The pairs must go both ways. A fragment is named by its first atom.
+        """
+        roots, shifts = np.arange(count), np.zeros((count, 3), np.intp)
+        while len(apart := np.flatnonzero(roots[self.i] < roots[self.j])):
+            hooked, first = np.unique(roots[self.j[apart]], return_index=True)
+            i, j, image, _ = self.only(apart[first])
+            shifts[hooked], roots[hooked] = shifts[i] + image - shifts[j], roots[i]
+            while (roots[roots] != roots).any():
+                shifts, roots = shifts + shifts[roots], roots[roots]
+        endless = self.i[(shifts[self.i] + self.image != shifts[self.j]).any(axis=1)]
+        return roots, shifts, ~np.isin(roots, roots[endless])
 
 
 def pairs(s: Structure, cutoff: float, limits: Limits) -> Pairs:
@@ -48,7 +82,7 @@ def spaced(frac: Floats, lattice: Floats, periodic: Periodic, gap: float) -> tup
     """The same points in a cell stretched to leave `gap` Å between copies along each open axis."""
     if all(periodic):
         return frac, lattice
-    needed = np.ptp(frac, axis=0) + gap * np.linalg.norm(np.linalg.inv(lattice), axis=0)
+    needed = np.ptp(frac, axis=0) + gap * reciprocal_lengths(lattice)
     stretch = np.where(periodic, 1, np.maximum(needed, 1))
     return frac / stretch, lattice * stretch[:, None]
 
@@ -99,7 +133,7 @@ def among(
     homes = np.floor(inside).astype(np.intp)
     inside -= homes
     reach = cutoff + 1e-9  # Rounding must not choose among equal distances at the cutoff.
-    margins = reach * np.linalg.norm(inverse, axis=0)
+    margins = reach * reciprocal_lengths(cell)
 
     volume = float(abs(np.linalg.det(cell)))
     # Estimates come first, since the exact count takes time and its copies take memory.

@@ -6,8 +6,7 @@ UiO-66 or the Cr3 node of MIL-101, and then the cell's charge gives the number o
 
 from __future__ import annotations
 
-from collections import defaultdict
-from itertools import combinations, islice
+from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from crystalcode.xtal import _bonds, _charges, _graph
 from crystalcode.xtal._graph import Graph
-from crystalcode.xtal._structure import Integers
+from crystalcode.xtal._structure import Integers, separations
 from crystalcode.xtal._subgroups import GONE, Action
 
 # Bond valences from metals: water is under the first, hydroxide under the second, oxide over the third.
@@ -51,7 +50,7 @@ def _is_loose(graph: Graph, oxygen: int) -> bool:
 def _is_enclosed(graph: Graph, oxygen: int) -> bool:
     """Whether its metals leave no side for a proton: four around it, or three in its plane."""
     metals = graph.dative[oxygen]
-    return len(metals) > 2 and sum(_graph.angle(a, b) for a, b in combinations(metals, 2)) > 357
+    return len(metals) > 2 and _bonds.angle_sum(metals) > 357
 
 
 def _charge_of_the_rest(graph: Graph, oxygens: set[int]) -> int | None:
@@ -68,7 +67,7 @@ def _charge_of_the_rest(graph: Graph, oxygens: set[int]) -> int | None:
 
 
 def protons(graph: Graph, action: Action, cations: int = 0) -> Protons:
-    """`cations` is a charge that the bonds do not show, such as that of ammonium with no hydrogens."""
+    """Gives each node's oxygens their protons. `cations` is a charge unseen in the bonds, as ammonium's."""
     oxygens = [
         a for a in graph.atoms() if graph.elements[a] == "O" and graph.dative[a] and not graph.covalent[a]
     ]
@@ -122,11 +121,10 @@ def _spread(
         [link for link in each if not (graph.covalent[link.atom] or graph.covalent[atom])]
         for atom, each in enumerate(graph.dative)
     ]
-    wanted, nodes = set(oxygens), defaultdict[int, list[int]](list)
-    for piece in _graph.pieces(oxygens, bridges):
-        nodes[piece.atoms[0]] = [atom for atom in piece.atoms if atom in wanted]
+    wanted = set(oxygens)
+    nodes = [[atom for atom in atoms if atom in wanted] for atoms, _ in _graph.pieces(oxygens, bridges)]
     chosen: list[int] = []
-    for node in nodes.values():
+    for node in nodes:
         if node[0] in wanted:
             left = number - len(chosen)
             picked = _apart(graph, node, min(left, -(-left * len(node) // len(wanted))))
@@ -138,11 +136,10 @@ def _spread(
 
 def _apart(graph: Graph, oxygens: list[int], number: int) -> list[int]:
     frac = graph.s.atoms.frac[oxygens]
-    steps = frac[:, None] - frac
-    distances = np.linalg.norm((steps - np.round(steps)) @ graph.s.lattice, axis=2)
+    distances = separations(frac[:, None] - frac, graph.s.lattice)
     crowding = (distances + np.diag(np.full(len(frac), np.inf))) ** -6
     if comb(len(oxygens), number) <= _MOST_ARRANGEMENTS:
-        ways = islice(combinations(range(len(oxygens)), number), _MOST_ARRANGEMENTS)
+        ways = combinations(range(len(oxygens)), number)
         return [oxygens[n] for n in min(ways, key=lambda way: round(crowding[np.ix_(way, way)].sum(), 9))]
     picked: list[int] = []
     for _ in range(number):

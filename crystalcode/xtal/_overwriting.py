@@ -39,7 +39,7 @@ def _refusal(path: str, problem: str) -> XtalError:
 
 
 def _has_content(path: str) -> bool:
-    """What is no regular file is left for the write to refuse."""
+    """Whether a regular file with content is there. Anything else is left for the write to refuse."""
     return os.path.isfile(path) and os.path.getsize(path) > 0
 
 

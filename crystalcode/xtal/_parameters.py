@@ -10,6 +10,7 @@ from crystalcode.xtal._errors import XtalError
 
 Json = dict[str, Any]
 Kind = Literal["string", "path", "integer", "number", "triple", "boolean", "names", "indices"]
+_ITEM_KINDS: dict[Kind, Kind] = {"triple": "integer", "indices": "integer", "names": "string"}  # Of lists.
 
 
 class Parameter(NamedTuple):
@@ -38,25 +39,20 @@ def accepted(parameter: Parameter) -> str:
     }[parameter.kind]
 
 
+def _type(parameter: Parameter) -> Json:
+    if item := _ITEM_KINDS.get(parameter.kind):
+        length = {"minItems": 3, "maxItems": 3} if parameter.kind == "triple" else {}
+        return {"type": "array", "items": _type(parameter._replace(kind=item)), **length}
+    if parameter.kind in ("integer", "number"):
+        return {"type": parameter.kind, "minimum": parameter.bounds[0], "maximum": parameter.bounds[1]}
+    if parameter.choices:
+        return {"type": "string", "enum": list(parameter.choices)}
+    return {"type": "boolean" if parameter.kind == "boolean" else "string"}
+
+
 def schema(parameter: Parameter) -> Json:
-    bounds = dict(zip(("minimum", "maximum"), parameter.bounds, strict=True))
-    made: Json = {"type": "string"}
-    if parameter.kind == "triple":
-        made = {"type": "array", "items": {"type": "integer", **bounds}, "minItems": 3, "maxItems": 3}
-    elif parameter.kind in ("names", "indices"):
-        made = {
-            "type": "array",
-            "items": made if parameter.kind == "names" else {"type": "integer", **bounds},
-        }
-    elif parameter.kind == "boolean":
-        made = {"type": "boolean"}
-    elif parameter.kind in ("integer", "number"):
-        made = {"type": parameter.kind, **bounds}
-    elif parameter.choices:
-        made["enum"] = list(parameter.choices)
-    if parameter.default is not None:
-        made["default"] = parameter.default
-    return {**made, "description": parameter.summary}
+    default = {} if parameter.default is None else {"default": parameter.default}
+    return {**_type(parameter), **default, "description": parameter.summary}
 
 
 def _number(parameter: Parameter, value: object) -> float | None:
@@ -71,13 +67,11 @@ def _number(parameter: Parameter, value: object) -> float | None:
 def _converted(parameter: Parameter, value: object) -> object:
     if parameter.kind == "boolean":
         return value if isinstance(value, bool) else None
-    if parameter.kind in ("names", "indices"):
-        one = parameter._replace(kind="string" if parameter.kind == "names" else "integer")
+    if item := _ITEM_KINDS.get(parameter.kind):
+        one = parameter._replace(kind=item)
         several = [_converted(one, each) for each in (value if isinstance(value, list | tuple) else [value])]
-        return None if None in several else tuple(several)
-    if parameter.kind == "triple":
-        three = [_number(parameter, each) for each in value] if isinstance(value, list | tuple) else []
-        return tuple(three) if len(three) == 3 and None not in three else None
+        is_whole = None not in several and (parameter.kind != "triple" or len(several) == 3)
+        return tuple(several) if is_whole else None
     if parameter.kind in ("integer", "number"):
         return _number(parameter, value)
     if parameter.kind == "path" and hasattr(value, "__fspath__"):

@@ -192,6 +192,7 @@ def pattern(
             f"{MAX_LISTED_REFLECTIONS} listed. Raise two_theta_min to list later ones."
         )
     return {
+        "radiation": radiation,
         "n_reflections": len(visible),
         "reflections": [[rounded(angle, 4), rounded(intensity, 3)] for angle, intensity in listed],
         "points": _profile(angles, intensities, two_theta_min, two_theta_max, max(fwhm, _STEP)),

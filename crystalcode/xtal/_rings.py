@@ -28,13 +28,12 @@ _STEPS_AT_ONCE = 200_000  # Bounds the memory of the walkers.
 def count(s: Structure, max_size: int, limits: Limits) -> dict[str, Any]:
     """The rings per cell. A shared site is one corner, or its atoms would make rings with each other."""
     near = _neighbours.pairs(s, _bonds.reach(s), limits)
-    bonds, corner = _bonds.select(s, near), _bonds.principal(s, near)
-    bonds = bonds.only(corner[bonds.i] & corner[bonds.j]).both_ways()
-    net = _Net(len(corner), bonds, limits)
+    bonds = _bonds.select(s, near).joining(_bonds.principal(s, near))
+    net = _Net(s.n_atoms, bonds.both_ways(), limits)
     found = {size: net.rings(size) for size in range(3, max_size + 1)}
     limits.check(RING_STEPS, net.steps, net.advice)
     counts = [{"size": size, "count": number} for size, number in found.items() if number]
-    return {"counts": counts, "total": sum(found.values())}
+    return {"max_size": max_size, "counts": counts, "total": sum(found.values())}
 
 
 class _Net:

@@ -26,7 +26,7 @@ def reach(s: Structure) -> float:
 
 
 def occupancies(s: Structure) -> Floats:
-    """Some files fold a site's multiplicity into its occupancy, as refinement programs do."""
+    """Each atom's occupancy, without the multiplicity that some files fold in as refinement programs do."""
     given, shares = np.array([site.occupancy for site in s.sites]), s.multiplicities / len(s.operations)
     is_folded = np.count_nonzero(shares < 1) > 1 and np.allclose(given, shares, atol=2e-3)
     return np.ones(len(s.atoms.frac)) if is_folded else np.minimum(s.atoms.occupancies, 1)
@@ -68,7 +68,9 @@ class Rivals:
         if not self.in_doubt.any():
             return
         doubted = self.in_doubt[i] | self.in_doubt[j]
-        self._add(near.only(overlap | (doubted & heavy & (ratio < _SHORTEST_IN_DOUBT[metals]))))
+        clashing = overlap | (doubted & heavy & (ratio < _SHORTEST_IN_DOUBT[metals]))
+        for a, b in zip(i[clashing].tolist(), j[clashing].tolist(), strict=True):
+            self._join(a, b)
         self.places = [set(each) for each in self.of]
         aluminium = np.flatnonzero(atoms.numbers == 13).tolist()
         self.for_silicon = {a for a in aluminium if any(self._elements[b] == "Si" for b in self.places[a])}
@@ -89,13 +91,13 @@ class Rivals:
                 (each for each in self.dative[donor] if self.in_doubt[each.atom]), 2
             ):
                 # In a zeolite, no two aluminiums share an oxygen (Löwenstein's rule).
-                if _graph.angle(one, other) < _NARROWEST_BRIDGE or {one.atom, other.atom} <= self.for_silicon:
+                if _bonds.angle(one, other) < _NARROWEST_BRIDGE or {one.atom, other.atom} <= self.for_silicon:
                     self._join(one.atom, other.atom)
 
     def _is_end_to_end(self, a: int, b: int) -> bool:
         """Whether a chain runs through both atoms. Two places of one atom lie side by side."""
         angles = [
-            _graph.angle(bond, link)
+            _bonds.angle(bond, link)
             for start, end in ((a, b), (b, a))
             for bond in self.covalent[start]
             for link in self.covalent[start]
@@ -110,7 +112,7 @@ class Rivals:
             for centre, around in enumerate(self.covalent)
             for a, b in combinations((link for link in around if self.groups[link.atom].isdigit()), 2)
             if self.groups[a.atom] == self.groups[b.atom] and operations[a.atom] != operations[b.atom]
-            if _graph.angle(a, b) < _NARROWEST.get(self._elements[centre], 80)
+            if _bonds.angle(a, b) < _NARROWEST.get(self._elements[centre], 80)
         ]
         for piece in _graph.pieces(false, self.covalent):
             for atom in piece.atoms:
@@ -132,7 +134,7 @@ class Rivals:
                 continue
             own = [link for link in around if self._elements[link.atom] != "B" and is_whole[link.atom]]
             for a, b in combinations(own, 2):
-                if (angle := _graph.angle(a, b)) < 80:
+                if (angle := _bonds.angle(a, b)) < 80:
                     for atom in (centre, a.atom, b.atom):
                         narrow[atom].append([a.atom, b.atom])
                     if len(own) > 4 or angle < 55 or min(a.length, b.length) < 1.36:
@@ -145,10 +147,6 @@ class Rivals:
         self.of[a].add(b)
         self.of[b].add(a)
 
-    def _add(self, pairs: Pairs) -> None:
-        for a, b in zip(pairs.i.tolist(), pairs.j.tolist(), strict=True):
-            self._join(a, b)
-
     def are_other_groups(self, a: int, b: int) -> bool:
         groups, assemblies = (self.groups[a], self.groups[b]), (self._assemblies[a], self._assemblies[b])
         return (
@@ -156,7 +154,7 @@ class Rivals:
         )
 
     def _add_narrow_angles(self) -> None:
-        """At an atom that is surely there. At one in doubt, `fits` judges once it is chosen."""
+        """Makes rivals of atoms that meet too narrowly at a sure one. At others, `fits` judges later."""
         for centre in np.flatnonzero(~self.in_doubt).tolist():
             doubted = [link for link in self.covalent[centre] if self.in_doubt[link.atom]]
             for a, b in combinations(doubted, 2):
@@ -167,4 +165,4 @@ class Rivals:
         """Whether two bonds can meet at an atom. Within one group they may be those of a small ring."""
         is_one_group = self.groups[a.atom] == self.groups[b.atom] and self.groups[a.atom][:1] not in ("", "-")
         least = 50 if is_one_group else _NARROWEST.get(self._elements[centre], 80) if is_strict else 80
-        return _graph.angle(a, b) >= least
+        return _bonds.angle(a, b) >= least

@@ -88,7 +88,7 @@ class _Call:
         from crystalcode.xtal._science import EDITS, QUESTIONS
 
         if verb in QUESTIONS:
-            return QUESTIONS[verb](document, self.limits, **given)
+            return QUESTIONS[verb](document.structure, limits=self.limits, **given)
         return self._edit(document, EDITS[verb](document.structure, self.limits, **given))
 
     @contextmanager
@@ -140,6 +140,11 @@ class _Call:
             self._session._documents = documents.updated(saved)
         return {"path": path, "format": format, "bytes": len(data)}
 
+    def info(self, document: Document) -> Json:
+        from crystalcode.xtal._science import info
+
+        return info(document.structure, document.name, self.limits)
+
     def render(
         self,
         document: Document,
@@ -184,6 +189,12 @@ class _Call:
 
     def redo(self, document: Document) -> Json:
         return self._move(document, 1)
+
+    def history(self, document: Document) -> Json:
+        return document.history(applied=False)
+
+    def changes(self, document: Document) -> Json:
+        return {"bursts": document.bursts()}
 
     def close(self, document: Document) -> Json:
         with self._committing(document) as documents:

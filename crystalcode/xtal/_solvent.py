@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crystalcode.xtal import _charges, _graph, _nodes
 from crystalcode.xtal._graph import Graph, Piece
 from crystalcode.xtal._subgroups import Action
+from crystalcode.xtal._summary import spelled
 
 # By the atoms other than hydrogen, in alphabetical order.
 _NAMES = {
@@ -46,29 +47,35 @@ class Molecule(NamedTuple):
     remark: str = ""  # Why it stays, if it does.
 
 
-class Found(NamedTuple):
+class Contents(NamedTuple):
+    """What a cell holds beside its framework."""
+
     free: list[Molecule]
     bound: list[Molecule]
     kept: list[Molecule]
     doubtful: list[Molecule]  # Bound, and kept though they may be solvent.
     protons: _nodes.Protons
     is_molecular: bool
+    ammonium: dict[int, int]  # The hydrogens that each nitrogen of such an ion should have.
 
 
-def skeleton(graph: Graph, atoms: Sequence[int]) -> str:
-    counts = Counter(graph.elements[atom] for atom in atoms if graph.elements[atom] != "H")
-    return " ".join(f"{element}{count if count > 1 else ''}" for element, count in sorted(counts.items()))
+def _heavy(graph: Graph, atoms: Sequence[int]) -> list[str]:
+    """The elements of the atoms other than hydrogen."""
+    return [graph.elements[atom] for atom in atoms if graph.elements[atom] != "H"]
+
+
+def _skeleton(graph: Graph, atoms: Sequence[int]) -> str:
+    return spelled(Counter(sorted(_heavy(graph, atoms))))
 
 
 def _amine_nitrogens(graph: Graph, atoms: Sequence[int]) -> list[int]:
     """Of a small saturated amine which may as well be ammonium whose protons were not found."""
-    heavy = [atom for atom in atoms if graph.elements[atom] != "H"]
-    nitrogens = [atom for atom in heavy if graph.elements[atom] == "N" and graph.degree(atom) < 4]
-    is_plain = all(graph.elements[atom] in ("C", "N") for atom in heavy)
+    heavy = _heavy(graph, atoms)
+    nitrogens = [atom for atom in atoms if graph.elements[atom] == "N" and graph.degree(atom) < 4]
+    is_plain = set(heavy) <= {"C", "N"}
     is_saturated = all(link.length > 1.38 for atom in nitrogens for link in graph.covalent[atom])
-    is_dimethyl = len(heavy) == 3 and [len(graph.covalent[atom]) for atom in nitrogens] == [
-        2
-    ]  # However blurred.
+    # This one counts however blurred its bonds are.
+    is_dimethyl = len(heavy) == 3 and [len(graph.covalent[atom]) for atom in nitrogens] == [2]
     return nitrogens * (is_plain and (is_saturated or is_dimethyl))
 
 
@@ -85,7 +92,7 @@ def _bound(graph: Graph, protons: _nodes.Protons, metals: set[int]) -> list[Mole
     donors = (link.atom for metal in sorted(metals) for link in graph.dative[metal])
     for atoms, is_infinite in _graph.pieces(donors, graph.covalent, graph.protons):
         donor, *others = (atom for atom in atoms if graph.dative[atom])
-        element, shape, bonds = graph.elements[donor], skeleton(graph, atoms), graph.dative[donor]
+        element, shape, bonds = graph.elements[donor], _skeleton(graph, atoms), graph.dative[donor]
         if is_infinite or others or element not in ("N", "O") or protons.counts.get(donor, 2) != 2:
             continue
         is_nitride = len(atoms) == 1 and element == "N" and (bonds[0].length < 1.85 or len(bonds) > 1)
@@ -115,7 +122,7 @@ def _may_be_acid(graph: Graph, atoms: Sequence[int]) -> bool:
 
 def _may_balance(graph: Graph, atoms: Sequence[int], charge: int) -> bool:
     """Whether a molecule that looks neutral is of the kind that a charged cell needs, such as imidazolium."""
-    heavy = [graph.elements[atom] for atom in atoms if graph.elements[atom] != "H"]
+    heavy = _heavy(graph, atoms)
     return len(heavy) > 3 and (
         set(heavy) == {"C", "N"} if charge < 0 else "C" not in heavy and len(set(heavy)) > 1
     )
@@ -123,11 +130,11 @@ def _may_balance(graph: Graph, atoms: Sequence[int], charge: int) -> bool:
 
 def _of_a_molecular_crystal(graph: Graph, pieces: Sequence[Piece]) -> tuple[list[Molecule], list[Molecule]]:
     """Only a solvent that we know goes, and never the largest molecule."""
-    largest = max(sum(graph.elements[atom] != "H" for atom in atoms) for atoms, _ in pieces)
+    largest = max(len(_heavy(graph, atoms)) for atoms, _ in pieces)
     free, kept = [], []
     for atoms, _ in pieces:
-        size = sum(graph.elements[atom] != "H" for atom in atoms)
-        name = _NAMES.get(skeleton(graph, atoms), "")
+        size = len(_heavy(graph, atoms))
+        name = _NAMES.get(_skeleton(graph, atoms), "")
         remark = "" if size == largest else _why_it_stays(graph, atoms)
         if name and size < largest and not remark and not _amine_nitrogens(graph, atoms):
             free.append(Molecule(atoms, name))
@@ -136,8 +143,7 @@ def _of_a_molecular_crystal(graph: Graph, pieces: Sequence[Piece]) -> tuple[list
     return free, kept
 
 
-def find(graph: Graph, action: Action) -> tuple[Found, dict[int, int]]:
-    """Also gives the hydrogens that each nitrogen of an ammonium ion should have."""
+def find(graph: Graph, action: Action) -> Contents:
     pieces = list(_graph.pieces(graph.atoms(), graph.covalent, graph.dative, graph.protons))
     # A hydrogen that is alone is a hydride.
     pieces = [piece for piece in pieces if piece.atoms[1:] or graph.elements[piece.atoms[0]] != "H"]
@@ -147,7 +153,7 @@ def find(graph: Graph, action: Action) -> tuple[Found, dict[int, int]]:
         if not is_infinite:
             remark = _why_it_stays(graph, atoms)
             (kept if remark else free).append(
-                Molecule(atoms, _NAMES.get(skeleton(graph, atoms), "") * (not remark), remark)
+                Molecule(atoms, _NAMES.get(_skeleton(graph, atoms), "") * (not remark), remark)
             )
     acids = [each for each in kept if _may_be_acid(graph, each.atoms)] * (not is_molecular)
     unseen = -sum(_charges.of_ligand(graph, each.atoms) or 0 for each in acids)
@@ -172,4 +178,4 @@ def find(graph: Graph, action: Action) -> tuple[Found, dict[int, int]]:
     metals = {atom for atoms in hosts for atom in atoms if graph.is_metal[atom]}
     hanging = _bound(graph, protons, metals)
     bound, doubtful = ([each for each in hanging if bool(each.remark) == stays] for stays in (False, True))
-    return Found(free, bound, kept, doubtful * (not is_molecular), protons, is_molecular), ammonium
+    return Contents(free, bound, kept, doubtful * (not is_molecular), protons, is_molecular, ammonium)

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 import gemmi
 
+from crystalcode.xtal import _summary
 from crystalcode.xtal._elements import SYMBOLS
 from crystalcode.xtal._structure import Structure
-from crystalcode.xtal._summary import amounts
 
 _COUNT = r"\d{0,6}\.\d+|\d{1,6}"
 _IN_SOLVENTS = {"H", "C", "N", "O", "F", "S", "Cl"}
@@ -42,8 +42,8 @@ def parsed(text: str) -> dict[str, float]:
 
 
 def spelled(counts: Mapping[str, float], digits: int = 2) -> str:
-    figures = {symbol: f"{n:.{digits}f}".rstrip("0").rstrip(".") for symbol, n in counts.items()}
-    return " ".join(symbol + ("" if n == "1" else n) for symbol, n in figures.items() if n != "0")
+    """The formula without the elements that round to nothing."""
+    return _summary.spelled({symbol: n for symbol, n in counts.items() if round(n, digits)}, digits)
 
 
 def _with_d_as_h(counts: Mapping[str, float]) -> dict[str, float]:
@@ -70,7 +70,7 @@ def disagreement(s: Structure, squeezed: bool = False) -> str:
     """A warning, or '' if the atoms fit. `squeezed` says that the refinement masked the solvent."""
     if not s.stated or not s.sites:
         return ""
-    found, stated = _with_d_as_h(amounts(s)), _with_d_as_h(s.stated)
+    found, stated = _with_d_as_h(_summary.amounts(s)), _with_d_as_h(s.stated)
     # Z may be absent or wrong, so each element offers its own, the heaviest first.
     heaviest = sorted(stated, key=lambda symbol: -gemmi.Element(symbol).atomic_number)
     offers = [s.formula_units, *(found.get(symbol, 0) / stated[symbol] for symbol in heaviest)]

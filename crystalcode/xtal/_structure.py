@@ -66,6 +66,30 @@ def wrapped(frac: Floats, periodic: Periodic = PERIODIC) -> Floats:
     return inside if all(periodic) else np.where(periodic, inside, frac)
 
 
+def norms(vectors: Floats) -> Floats:
+    lengths: Floats = np.sqrt((vectors * vectors).sum(axis=-1))
+    return lengths
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(norms(vectors), 1e-12)[..., None]
+
+
+def shortest(steps: Floats) -> Floats:
+    """Fractional steps, each less the whole cells in it."""
+    return steps - np.round(steps)
+
+
+def separations(steps: Floats, lattice: Floats) -> Floats:
+    """The length in Å of the `shortest` form of each fractional step."""
+    return norms(shortest(steps) @ lattice)
+
+
+def reciprocal_lengths(lattice: Floats) -> Floats:
+    """For each axis, one over the distance between the two faces that it joins."""
+    return norms(np.linalg.inv(lattice).T)
+
+
 def as_tensor(six: ArrayLike) -> Floats:
     """The symmetric matrix of each row of 11, 22, 33, 12, 13 and 23."""
     return np.asarray(six, float)[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
@@ -134,6 +158,15 @@ class Structure:
     def n_atoms(self) -> int:
         return int(self.multiplicities.sum())
 
+    @property
+    def frozen_axes(self) -> Floats:
+        """The matrix that takes a fractional move to its components along the axes of `Site.frozen`."""
+        return self.lattice.T if self.frozen_cartesian else np.eye(3)
+
+    def frozen(self) -> Flags:
+        """The directions in which the sites are held, as a row of three for each."""
+        return np.array([site.frozen or (False,) * 3 for site in self.sites], bool).reshape(-1, 3)
+
     def places(self) -> Floats:
         """A new array of the sites' fractional coordinates."""
         return np.array([site.frac for site in self.sites], float).reshape(-1, 3)
@@ -158,8 +191,7 @@ class Structure:
         """The operations that give distinct atoms, and those that leave the site where it is."""
         rotations, translations = self.symmetry
         images = rotations @ np.array(site.frac, float) + translations
-        apart = images[:, None] - images[None]
-        near = np.linalg.norm((apart - np.round(apart)) @ self.lattice, axis=2) < _merging_distance(site)
+        near = separations(images[:, None] - images, self.lattice) < _merging_distance(site)
         first = np.arange(len(images))
         while not np.array_equal(first, lower := np.where(near, first, len(first)).min(axis=1)):
             first = lower
@@ -174,7 +206,7 @@ class Structure:
         for index, site in enumerate(self.sites):
             frac = np.array(site.frac, float)
             moved = rotations @ frac + translations - frac
-            stays = np.linalg.norm((moved - np.round(moved)) @ self.lattice, axis=1) < _merging_distance(site)
+            stays = separations(moved, self.lattice) < _merging_distance(site)
             exemplars.append(firsts.setdefault(stays.tobytes(), index))
         return exemplars
 
@@ -190,12 +222,16 @@ class Structure:
             return np.ones(len(self.sites), np.intp)
         return np.array([len(kept) for kept, _ in self._orbits], np.intp)
 
+    @property
+    def firsts(self) -> Integers:
+        """The first atom of each site."""
+        return np.cumsum(self.multiplicities) - self.multiplicities
+
     def _images(self, site: Site, kept: Integers, fixing: Integers) -> Floats:
         rotations, translations = self.symmetry
         frac = np.array(site.frac, float)
         if len(fixing) > 1:  # 0.333 stands for a third: the atoms have the whole symmetry of the group.
-            moved = rotations[fixing] @ frac + translations[fixing] - frac
-            frac += (moved - np.round(moved)).mean(axis=0)
+            frac += shortest(rotations[fixing] @ frac + translations[fixing] - frac).mean(axis=0)
         images: Floats = rotations[kept] @ frac + translations[kept]
         return images
 
@@ -224,10 +260,9 @@ class Structure:
     def p1_sites(self) -> list[Site]:
         """A site for each of `atoms`, with its parent's label, and its ellipsoid and flags turned with it."""
         atoms, rotations = self.atoms, self.symmetry[0]
-        reciprocal = np.linalg.norm(np.linalg.inv(self.lattice), axis=0)
+        reciprocal = reciprocal_lengths(self.lattice)
         turns = rotations * reciprocal / reciprocal[:, None]
-        axes = self.lattice.T if self.frozen_cartesian else np.eye(3)
-        mixes = np.abs(axes @ np.linalg.inv(axes @ rotations)) > 1e-6
+        mixes = np.abs(self.frozen_axes @ np.linalg.inv(self.frozen_axes @ rotations)) > 1e-6
         made = []
         for index, n, (x, y, z) in zip(
             atoms.sites.tolist(), atoms.operations.tolist(), atoms.frac.tolist(), strict=True

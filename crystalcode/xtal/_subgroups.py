@@ -9,7 +9,7 @@ from itertools import count
 
 import numpy as np
 
-from crystalcode.xtal._structure import Integers, Site, Structure
+from crystalcode.xtal._structure import Integers, Site, Structure, separations
 
 GONE = -1
 _STARTS = 6  # How many orders of the operations are tried. One alone may end in a small subgroup.
@@ -46,12 +46,11 @@ class Action:
     def _made(self) -> Integers:
         """The atom that each operation makes of each site."""
         s, (rotations, translations) = self.s, self.s.symmetry
-        firsts = np.cumsum(s.multiplicities) - s.multiplicities
-        offsets = {}
+        firsts, offsets = s.firsts, {}
         for index in set(s.exemplars):
             own = s.atoms.frac[firsts[index] : firsts[index] + s.multiplicities[index]]
             apart = (rotations @ own[0] + translations)[:, None] - own
-            offsets[index] = np.linalg.norm((apart - np.round(apart)) @ s.lattice, axis=2).argmin(axis=1)
+            offsets[index] = separations(apart, s.lattice).argmin(axis=1)
         made: Integers = firsts[:, None] + np.array([offsets[index] for index in s.exemplars])
         return made
 
@@ -108,8 +107,8 @@ class Action:
 
     def keeping(self, kinds: Integers) -> Integers:
         """The operations that take no atom to one of another kind."""
-        sites, firsts = self.s.atoms.sites, np.cumsum(self.s.multiplicities) - self.s.multiplicities
-        mixed = np.flatnonzero(np.isin(sites, sites[kinds != kinds[firsts][sites]]))
+        sites = self.s.atoms.sites
+        mixed = np.flatnonzero(np.isin(sites, sites[kinds != kinds[self.s.firsts][sites]]))
         if not len(mixed):
             return self.every
         group: Integers = self.every[(kinds[self.images(self.every, mixed)] == kinds[mixed]).all(axis=1)]
@@ -120,8 +119,7 @@ class Action:
 
         Also gives an atom of the old structure for each new site.
         """
-        s, atoms = self.s, self.s.atoms
-        firsts = (np.cumsum(s.multiplicities) - s.multiplicities).tolist()
+        s, atoms, firsts = self.s, self.s.atoms, self.s.firsts.tolist()
         if len(group := self.keeping(kinds)) < len(self.every):
             kept = np.flatnonzero(kinds != GONE)
             firsts = np.unique(self.images(group, kept).min(axis=0)).tolist()

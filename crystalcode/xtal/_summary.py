@@ -21,29 +21,32 @@ def _place(symbol: str) -> tuple[int, float, str]:
     return _LAST.index(symbol) if symbol in _LAST else -1, -gemmi.Element(symbol).covalent_r, symbol
 
 
+def in_order(counts: Mapping[str, float]) -> dict[str, float]:
+    return {symbol: counts[symbol] for symbol in sorted(counts, key=_place)}
+
+
 def amounts(s: Structure) -> dict[str, float]:
     """The atoms of each element in the cell, weighted by occupancy, in the order of the formula."""
     totals: dict[str, float] = {}
     for site, count in zip(s.sites, s.multiplicities.tolist(), strict=True):
         totals[site.element] = totals.get(site.element, 0.0) + count * site.occupancy
-    return {symbol: totals[symbol] for symbol in sorted(totals, key=_place)}
+    return in_order(totals)
 
 
 def _masses(counts: dict[str, float]) -> dict[str, float]:
     return {symbol: count * gemmi.Element(symbol).weight for symbol, count in counts.items()}
 
 
-def _formula(counts: dict[str, float]) -> str:
+def spelled(counts: Mapping[str, float], digits: int = 2) -> str:
+    """A formula such as `Fe0.5 O`, in the order given."""
+    figures = {symbol: f"{n:.{digits}f}".rstrip("0").rstrip(".") for symbol, n in counts.items()}
+    return " ".join(symbol + ("" if n == "1" else n) for symbol, n in figures.items())
+
+
+def formula(counts: Mapping[str, float]) -> str:
+    """The formula of a cell's `amounts`, divided by what the whole ones have in common."""
     units = math.gcd(*(round(n) for n in counts.values() if abs(n - round(n)) < 1e-6)) or 1
-    figures = (f"{count / units:.4f}".rstrip("0").rstrip(".") for count in counts.values())
-    return " ".join(symbol + ("" if n == "1" else n) for symbol, n in zip(counts, figures, strict=True))
-
-
-def formula_of(counts: Mapping[str, int]) -> str:
-    """Of one molecule, and so not reduced."""
-    return " ".join(
-        f"{symbol}{counts[symbol] if counts[symbol] > 1 else ''}" for symbol in sorted(counts, key=_place)
-    )
+    return spelled({symbol: count / units for symbol, count in counts.items()}, 4)
 
 
 def summary(s: Structure, name: str) -> dict[str, Any]:
@@ -53,7 +56,7 @@ def summary(s: Structure, name: str) -> dict[str, Any]:
     charges = np.array([site.charge * site.occupancy for site in s.sites], float)
     return {
         "name": name,
-        "formula": _formula(counts),
+        "formula": formula(counts),
         "hall": group.hall.strip() if group else None,
         "n_sites": len(s.sites),
         "volume": rounded(s.volume, 4),

@@ -10,16 +10,14 @@ from typing import Any, NamedTuple
 
 import gemmi
 import numpy as np
-import spglib
 
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._groups import tabulated
 from crystalcode.xtal._limits import ATOMS, Limits
 from crystalcode.xtal._matching import Points, Search, Unsettled, primitive
 from crystalcode.xtal._neighbours import spaced
-from crystalcode.xtal._structure import Floats, Integers, Structure
+from crystalcode.xtal._structure import Floats, Integers, Structure, separations
 
-os.environ.setdefault("SPGLIB_WARNING", "OFF")  # Else each tolerance that fails prints to standard error.
 # Up to so many atoms, and so many of the rarest kind, spglib alone is quicker than importing scipy.
 _FEW_ATOMS, _FEW_OF_A_KIND = 600, 100
 # Tolerances in Å: for rounded coordinates, for a relaxed structure, and those tried on a noisier one.
@@ -33,7 +31,7 @@ _CENTRINGS = {"P": ("P", 1), "A": ("S", 2), "C": ("S", 2), "I": ("I", 2), "F": (
 _GENERAL = np.array([[0.1137, 0.2719, 0.4283], [0.3571, 0.0823, 0.1949], [0.6247, 0.4391, 0.0677]])
 
 
-class _Found(NamedTuple):
+class _Detection(NamedTuple):
     dataset: Any
     seen: Integers  # For each place, the atom that stands for it in the dataset.
     n_primitive: int
@@ -68,6 +66,9 @@ def _is_small(points: Points) -> bool:
 
 
 def _dataset(points: Points, symprec: float) -> Any:
+    import spglib
+
+    os.environ.setdefault("SPGLIB_WARNING", "OFF")  # Else each tolerance that fails prints to standard error.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # About failing with None, as it may still do.
         try:
@@ -89,8 +90,7 @@ def _operations(points: Points, symprec: float) -> list[tuple[Floats, Floats, In
         for first, step, moves in found.values():
             if other := found.get(tuple(np.round(np.linalg.solve(first, rotation)).astype(int).flat)):
                 shift, images = (first @ other[1] + step) % 1, moves[other[2]]
-                apart = frac @ rotation.T + shift - frac[images]
-                if np.linalg.norm((apart - np.round(apart)) @ lattice, axis=1).max() < symprec:
+                if separations(frac @ rotation.T + shift - frac[images], lattice).max() < symprec:
                     found[tuple(rotation.flat)] = rotation, shift, images
                 break
         else:
@@ -124,7 +124,7 @@ def _stand_in(points: Points, symprec: float) -> tuple[Points, Integers, int]:
     return few, (np.cumsum(sizes) - sizes)[alike.ravel()[orbits]], len(operations)
 
 
-def _large(points: Points, symprec: float) -> _Found:
+def _large(points: Points, symprec: float) -> _Detection:
     cell, seen = primitive(points, symprec)
     if _is_small(cell):
         dataset, _, n_primitive, _ = _small(cell, symprec)
@@ -137,16 +137,16 @@ def _large(points: Points, symprec: float) -> _Found:
     repeats = np.round(points.lattice @ np.linalg.inv(cell.lattice)).T
     rotations = np.linalg.inv(repeats) @ dataset.rotations @ repeats
     whole = int((np.abs(rotations - np.round(rotations)).max(axis=(1, 2)) < 1e-7).sum())
-    return _Found(dataset, seen, n_primitive, whole * len(points.frac) // len(cell.frac))
+    return _Detection(dataset, seen, n_primitive, whole * len(points.frac) // len(cell.frac))
 
 
-def _small(points: Points, symprec: float) -> _Found:
+def _small(points: Points, symprec: float) -> _Detection:
     dataset = _dataset(points, symprec)
     n_primitive = int(dataset.mapping_to_primitive.max()) + 1
-    return _Found(dataset, np.arange(len(points.frac)), n_primitive, len(dataset.rotations))
+    return _Detection(dataset, np.arange(len(points.frac)), n_primitive, len(dataset.rotations))
 
 
-def _search(s: Structure, symprec: float) -> _Found:
+def _search(s: Structure, symprec: float) -> _Detection:
     if not s.sites:
         raise XtalError("symmetry", "The structure has no atoms, so it has no space group.")
     points, places = _places(s)
@@ -165,15 +165,15 @@ def number(s: Structure, symprec: float) -> int:
     return int(_search(s, symprec).dataset.number)
 
 
-def _name(found: _Found) -> str:
+def _name(found: _Detection) -> str:
     return f"{gemmi.find_spacegroup_by_number(found.dataset.number).hm} ({found.dataset.number})"
 
 
-def _judged(s: Structure, limits: Limits) -> tuple[float, _Found]:
+def _judged(s: Structure, limits: Limits) -> tuple[float, _Detection]:
     """The tolerance that sees past the noise of a relaxation but not past a distortion, and its group."""
 
     @cache
-    def at(symprec: float) -> _Found | None:
+    def at(symprec: float) -> _Detection | None:
         try:
             return _search(s, symprec)
         except Unsettled:

@@ -9,18 +9,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import combinations
-from math import acos, degrees, dist
+from math import dist
 from typing import NamedTuple
 
 import numpy as np
 
 from crystalcode.xtal import _bonds
+from crystalcode.xtal._bonds import Vector, angle, angle_sum
+from crystalcode.xtal._elements import SI, B, C, H, N, O, P, S
 from crystalcode.xtal._limits import HYDROGEN_DISTANCE
 from crystalcode.xtal._neighbours import Pairs
 from crystalcode.xtal._structure import Structure
 
-Vector = tuple[float, float, float]
-H, B, C, N, O, SI, P, S = 1, 5, 6, 7, 8, 14, 15, 16  # noqa: E741
 LONGEST_TO_HYDROGEN = HYDROGEN_DISTANCE[1]
 SP, SP2, SP3 = 2, 3, 4  # The directions around an atom, lone pairs among them.
 # Ratios above which a bond is single beyond doubt, is single, and is no more than double.
@@ -59,14 +59,10 @@ class Surroundings:
         self.atoms = atoms = s.atoms
         self.principal = _bonds.principal(s, near)
         light, metal = atoms.numbers == H, _bonds.is_metal(atoms.numbers)
-        heavy = _bonds.select(s, near, slack)
-        heavy = heavy.only(~light[heavy.i] & ~light[heavy.j])
-        held = near.only(near.distance <= LONGEST_TO_HYDROGEN + 1e-6).both_ways()
-        held = held.only(light[held.i] & (~light & ~metal & self.principal)[held.j])
-        order = np.lexsort((held.distance, held.i))
-        nearest = order[np.diff(held.i[order], prepend=-1) != 0]
-        bonds = Pairs._make(np.concatenate([a, b[nearest]]) for a, b in zip(heavy, held, strict=True))
-        bonds = bonds.only(self.principal[bonds.i] & self.principal[bonds.j]).both_ways()
+        heavy = _bonds.select(s, near, slack).joining(~light)
+        held = near.nearest(light, ~light & ~metal & self.principal, LONGEST_TO_HYDROGEN + 1e-6)
+        bonds = Pairs._make(map(np.concatenate, zip(heavy, held, strict=True)))
+        bonds = bonds.joining(self.principal).both_ways()
         radius = _bonds.radii(atoms.numbers)
         self._bonds, self._metal = bonds, metal
         self._vectors = (atoms.frac[bonds.j] + bonds.image - atoms.frac[bonds.i]) @ s.lattice
@@ -121,14 +117,14 @@ class Surroundings:
         arms = arms + [
             metal
             for metal in metals
-            if metal.number not in _IONS and all(_angle(metal, arm) > 85 for arm in arms)
+            if metal.number not in _IONS and all(angle(metal, arm) > 85 for arm in arms)
         ]
         if len(arms) == 3:
             # A fullerene's angles add up to 348°, but its bonds are short.
-            shape = SP3 if _angle_sum(arms) < (350 if shortest > _SINGLE else 335) else SP2
+            shape = SP3 if angle_sum(arms) < (350 if shortest > _SINGLE else 335) else SP2
         elif len(arms) == 2:
-            angle = _angle(*arms)
-            shape = SP if angle > 155 else SP2 if shortest < (_PLAIN if angle > 117 else _SINGLE) else SP3
+            bend = angle(*arms)
+            shape = SP if bend > 155 else SP2 if shortest < (_PLAIN if bend > 117 else _SINGLE) else SP3
         elif len(arms) == 1 and shortest < _DOUBLE:
             if arms[0].number != C and (arms[0].number != N or self.beyond(arms[0])):
                 return None  # Carbon monoxide or an isocyanide.
@@ -139,16 +135,16 @@ class Surroundings:
 
     def _nitrogen(self, arms: list[Arm], metals: list[Arm]) -> Lack | None:
         heavy, shortest = _heavy(arms), _shortest(arms)
-        if len(arms) == 3 or shortest < _DOUBLE or (len(arms) == 2 and _angle(*arms) > 150):
+        if len(arms) == 3 or shortest < _DOUBLE or (len(arms) == 2 and angle(*arms) > 150):
             return None
         if metals:
             amine = heavy and shortest > _PLAIN and all(arm.number == C for arm in heavy)
             if len(heavy) == 1:  # An aniline or a hydrazine has a shorter or another bond, and is bent.
                 amine = amine or (
-                    shortest > _SINGLE and heavy[0].number in (C, N) and _angle(heavy[0], metals[0]) < 130
+                    shortest > _SINGLE and heavy[0].number in (C, N) and angle(heavy[0], metals[0]) < 130
                 )
             arms = arms + metals
-            if not amine or len(metals) > 1 or (len(arms) == 3 and _angle_sum(arms) > 350):
+            if not amine or len(metals) > 1 or (len(arms) == 3 and angle_sum(arms) > 350):
                 return None
             return Lack(SP3 - len(arms), SP3, arms)
         if shortest < _AMIDE or (len(heavy) == 2 and not self._holds_hydrogen(*heavy)):
@@ -161,17 +157,16 @@ class Surroundings:
         short = [arm for arm in (a, b) if arm.ratio < 0.96]
         if all(self._is_acyl(arm) for arm in short):
             return True
-        angle = _angle(a, b)
         if ring := self._five_ring(a, b):
             if any(self._gives_lone_pair(member, _claim(a, b)) for member in ring):
                 # Unless the ring is saturated next door, as in an imidazoline.
                 return _shortest(short) > 0.92 and any(
                     arm.number == C and arm.ratio > _PLAIN for arm in (a, b)
                 )
-            return angle > 106 or len(short) == 1
+            return angle(a, b) > 106 or len(short) == 1
         if any(arm.number != C and arm.ratio < 0.91 for arm in short):
             return False  # An azo compound or a phosphazene.
-        return len(short) == 1 or angle > 121.5
+        return len(short) == 1 or angle(a, b) > 121.5
 
     def _gives_lone_pair(self, member: Arm, rival: float) -> bool:
         """An aromatic ring of five needs one such atom, and its other nitrogens are as in pyridine."""
@@ -216,20 +211,11 @@ def _shortest(arms: list[Arm]) -> float:
     return min((arm.ratio for arm in _heavy(arms)), default=1.0)
 
 
-def _angle(a: Arm, b: Arm) -> float:
-    dot = sum(x * y for x, y in zip(a.vector, b.vector, strict=True))
-    return degrees(acos(max(-1.0, min(1.0, dot / max(a.length * b.length, 1e-12)))))
-
-
-def _angle_sum(arms: list[Arm]) -> float:
-    return sum(_angle(a, b) for a, b in combinations(arms, 2))
-
-
 def _claim(a: Arm, b: Arm) -> float:
     """Among a ring's nitrogens, the one with the hydrogen has the wider angle and the longer bonds."""
-    return _angle(a, b) + 200 * min(a.length, b.length)
+    return angle(a, b) + 200 * min(a.length, b.length)
 
 
 def _disordered(arms: list[Arm]) -> bool:
     """No molecule has such bonds: they lead to the alternative places of one atom."""
-    return _shortest(arms) < 0.72 or any(_angle(a, b) < 50 for a, b in combinations(arms, 2))
+    return _shortest(arms) < 0.72 or any(angle(a, b) < 50 for a, b in combinations(arms, 2))

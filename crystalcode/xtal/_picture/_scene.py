@@ -22,10 +22,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalcode.xtal import _bonds
-from crystalcode.xtal._fragments import fragments
 from crystalcode.xtal._limits import DRAWN_ATOMS, Limits
 from crystalcode.xtal._neighbours import Pairs, pairs, ranges
-from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Floats, Integers, Structure
+from crystalcode.xtal._structure import FULL_OCCUPANCY, Flags, Floats, Integers, Structure, reciprocal_lengths
 
 VACANCY = 0  # In place of an atomic number.
 _ON_FACE, _SAME_SITE = 0.02, 0.1  # Å.
@@ -88,7 +87,7 @@ def _shared_sites(s: Structure, limits: Limits) -> tuple[Flags, dict[int, tuple[
     """The main atom of each position, and the sectors of those that do not have it to themselves."""
     atoms = s.atoms
     count = len(atoms.numbers)
-    position = fragments(count, pairs(s, _SAME_SITE, limits).both_ways())[0]
+    position = pairs(s, _SAME_SITE, limits).both_ways().fragments(count)[0]
     order = np.lexsort((-atoms.occupancies, position))
     starts = np.flatnonzero(np.diff(position[order], prepend=-1))
     sizes = np.diff(starts, append=count)
@@ -109,7 +108,7 @@ def _shared_sites(s: Structure, limits: Limits) -> tuple[Flags, dict[int, tuple[
 
 def _in_cell(s: Structure, atoms: Integers, frac: Floats) -> Integers:
     """The copies of `atoms` that put `frac` in the closed cell."""
-    slack = np.minimum(_ON_FACE * np.linalg.norm(np.linalg.inv(s.lattice), axis=0), 0.05)
+    slack = np.minimum(_ON_FACE * reciprocal_lengths(s.lattice), 0.05)
     cells = np.floor(frac)
     inside = np.abs((frac - cells)[:, :, None] + (-1.5, -0.5, 0.5)) <= 0.5 + slack[:, None]
     cells *= s.periodic  # Along an open axis an atom is drawn once, where it is.
@@ -130,7 +129,7 @@ def _check(count: int, limits: Limits) -> None:
 def _copies(s: Structure, main: Flags, links: Pairs, limits: Limits) -> Integers:
     frac, count = s.atoms.frac, len(main)
     # A molecule's atoms all go where its centre does.
-    molecule, shifts, ends = fragments(count, links)
+    molecule, shifts, ends = links.fragments(count)
     centres = np.zeros((count, 3))
     np.add.at(centres, molecule, frac + shifts)
     centres = centres[molecule] / np.bincount(molecule)[molecule, None]
@@ -138,7 +137,7 @@ def _copies(s: Structure, main: Flags, links: Pairs, limits: Limits) -> Integers
     free[:, 1:] += shifts[free[:, 0]]
 
     metal = _bonds.is_metal(s.atoms.numbers)
-    linker, shifts, whole = fragments(count, links.only(~metal[links.i] & ~metal[links.j]))
+    linker, shifts, whole = links.joining(~metal).fragments(count)
     net = _in_cell(s, np.flatnonzero(main & ~ends), frac[main & ~ends])
     cut, net = net[whole[net[:, 0]]], net[~whole[net[:, 0]]]
     anchors = _distinct(np.column_stack([linker[cut[:, 0]], cut[:, 1:] - shifts[cut[:, 0]]]))
@@ -163,8 +162,7 @@ def build(s: Structure, limits: Limits) -> Scene:
     main, sectors = _shared_sites(s, limits)
     found = _bonds.find(s, limits)
     _bonds.check_count(len(found.i), limits.quiet())
-    links = found.both_ways()
-    links = links.only(main[links.i] & main[links.j])
+    links = found.joining(main).both_ways()
     copies = _copies(s, main, links, limits)
     _bonds.check_count(int(np.bincount(links.i, minlength=len(main))[copies[:, 0]].sum()) // 2, limits)
 

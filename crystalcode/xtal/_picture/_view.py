@@ -6,16 +6,11 @@ import numpy as np
 
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._picture._scene import Scene
-from crystalcode.xtal._structure import Floats
+from crystalcode.xtal._structure import Floats, unit
 
 Direction = tuple[int, int, int]  # The lattice direction [u v w].
 _MARGIN_PIXELS = 24
 _OBLIQUE = (1, -1.4, 0.9)  # With a along x, and b in the plane of x and y.
-
-
-def _unit(vector: Floats) -> Floats:
-    unit: Floats = vector / np.linalg.norm(vector)
-    return unit
 
 
 def axes(lattice: Floats, direction: Direction | None) -> Floats:
@@ -25,14 +20,14 @@ def axes(lattice: Floats, direction: Direction | None) -> Floats:
     """
     a, b, c = lattice
     if direction is None:
-        x, up = _unit(a), _unit(np.cross(a, b))
-        toward = _unit(np.array(_OBLIQUE) @ [x, np.cross(up, x), up])
+        x, up = unit(a), unit(np.cross(a, b))
+        toward = unit(np.array(_OBLIQUE) @ [x, np.cross(up, x), up])
     elif any(direction):
-        toward = _unit(np.array(direction) @ lattice)
+        toward = unit(np.array(direction) @ lattice)
         up = c if any(direction[:2]) else np.cross(toward, a)
     else:
         raise XtalError("invalid_argument", "direction cannot be 0 0 0. To look along c, give 0 0 1.")
-    right = _unit(np.cross(up, toward))
+    right = unit(np.cross(up, toward))
     return np.column_stack([right, -np.cross(toward, right), toward])
 
 

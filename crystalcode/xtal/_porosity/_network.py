@@ -18,7 +18,6 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal._errors import XtalError
-from crystalcode.xtal._fragments import fragments
 from crystalcode.xtal._limits import TESSELLATED_SPHERES
 from crystalcode.xtal._neighbours import Pairs
 from crystalcode.xtal._porosity._spheres import TOO_MANY, Balls, Spheres
@@ -55,7 +54,7 @@ class Network(NamedTuple):
         radii = np.unique(np.ceil(self.edges.distance * 1e4) / 1e4)  # Symmetry leaves few to try.
 
         def closed(radius: float) -> bool:
-            return bool(fragments(len(self.nodes), self.wider_than(radius))[2].all())
+            return bool(self.wider_than(radius).fragments(len(self.nodes))[2].all())
 
         return float(radii[bisect.bisect_left(radii, True, key=closed)])
 
@@ -164,7 +163,7 @@ class Pores:
 
     def __init__(self, spheres: Spheres, network: Network) -> None:
         links = network.wider_than(network.probe)
-        pore, shifts, ends = fragments(len(network.nodes), links)
+        pore, shifts, ends = links.fragments(len(network.nodes))
         # A loop that ends in another cell gives a direction in which its channel runs.
         loops = np.column_stack([pore[links.i], shifts[links.i] + links.image - shifts[links.j]])
         loops = np.unique(loops[loops[:, 1:].any(axis=1)], axis=0)

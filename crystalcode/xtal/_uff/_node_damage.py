@@ -9,12 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from crystalcode.xtal import _bonds
-from crystalcode.xtal._fragments import fragments
+from crystalcode.xtal._elements import C, N, O
 from crystalcode.xtal._limits import Limits
 from crystalcode.xtal._neighbours import pairs
 from crystalcode.xtal._structure import Flags, Floats, Structure
 from crystalcode.xtal._uff._net import Net
-from crystalcode.xtal._uff._orders import C, N, O
 
 # Times the sum of two covalent radii. A donor's reach takes in the long axial bonds of copper.
 _METAL_REACH, _DONOR_REACH = 1.4, 1.25
@@ -41,7 +40,7 @@ class Nodes:
         ligands = np.bincount(ends, minlength=count)
         paired = (ligands[i] > 0) & (ligands[j] > 0) & (ratio <= _METAL_REACH)
         self._s, self._links = s, near.only(bound | paired)
-        self._node = fragments(count, self._links.both_ways())[0]
+        self._node = self._links.both_ways().fragments(count)[0]
         self._net = Net(count, i[bound], j[bound], near.image[bound])
         a, b = self._net.angles()
         angled = metal & (ligands <= _MOST_LIGANDS)
@@ -49,7 +48,7 @@ class Nodes:
 
         # Holding a salt or an oxide would leave nothing to relax, so a node needs an organic ligand.
         covalent = near.only(~metal[i] & ~metal[j] & (ratio <= _bonds.STRETCH)).both_ways()
-        molecule = fragments(count, covalent)[0]
+        molecule = covalent.fragments(count)[0]
         organic = molecule[covalent.i[(z[covalent.i] == C) & np.isin(z[covalent.j], (1, C, N))]]
         squeezed = np.bincount(ends, ratio[bound], count) < _SHORTEST_MEAN_BOND * ligands
         squeezed[i[paired & (ratio < _SHORTEST_BETWEEN_METALS)]] = True

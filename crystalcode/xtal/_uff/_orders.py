@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crystalcode.xtal._elements import AS, SE, SI, B, C, N, O, P, S
 from crystalcode.xtal._structure import Flags, Floats, Integers
 from crystalcode.xtal._uff._net import Net
 
-B, C, N, O, SI, P, S, AS, SE = 5, 6, 7, 8, 14, 15, 16, 33, 34  # noqa: E741
 HALOGENS = (9, 17, 35, 53, 85)
 # How much shorter than a single bond, in Å, a bond of each kind is at least.
 _PARTLY_DOUBLE, _DOUBLE, _TRIPLE = 0.06, 0.11, 0.24

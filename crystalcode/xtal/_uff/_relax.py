@@ -9,11 +9,10 @@ import numpy as np
 from ase.constraints import FixConstraint
 from ase.optimize import FIRE, LBFGS
 
-from crystalcode.xtal import _frozen
 from crystalcode.xtal._bonds import SHORTEST
 from crystalcode.xtal._errors import XtalError
 from crystalcode.xtal._limits import Limits
-from crystalcode.xtal._structure import Flags, Floats, Structure
+from crystalcode.xtal._structure import Flags, Floats, Structure, shortest
 from crystalcode.xtal._uff._bonded import sum_rows
 from crystalcode.xtal._uff._calculator import attached
 
@@ -35,8 +34,7 @@ def _special_positions(s: Structure) -> tuple[Structure, Floats]:
     rotations, translations = s.symmetry
     for site in np.flatnonzero(s.multiplicities < len(rotations)):
         for _ in range(3):  # The mean of the near images can bring further ones near.
-            apart = rotations @ frac[site] + translations - frac[site]
-            apart -= np.round(apart)
+            apart = shortest(rotations @ frac[site] + translations - frac[site])
             fixing = np.linalg.norm(apart @ s.lattice, axis=1) < SHORTEST
             frac[site] += apart[fixing].mean(axis=0)
         free[site] = rotations[fixing].mean(axis=0)
@@ -45,10 +43,9 @@ def _special_positions(s: Structure) -> tuple[Structure, Floats]:
 
 def _unfrozen(s: Structure, free: Floats) -> Floats:
     """Of each site's free directions, those that change no frozen coordinate."""
-    flags = _frozen.flags(s.sites)
+    flags = s.frozen()
     held = np.flatnonzero(flags.any(axis=1))
-    components = _frozen.components(s)
-    forbidden = flags[held, :, None] * (components / np.abs(components).max()) @ free[held]
+    forbidden = flags[held, :, None] * (s.frozen_axes / np.abs(s.frozen_axes).max()) @ free[held]
     _, sizes, directions = np.linalg.svd(forbidden)
     harmless = directions * (sizes < 1e-9)[:, :, None]
     narrowed: Floats = free.copy()

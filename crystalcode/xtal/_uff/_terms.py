@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crystalcode.xtal._elements import C, N, O
 from crystalcode.xtal._structure import Floats, Integers
 from crystalcode.xtal._uff._net import Net
-from crystalcode.xtal._uff._orders import C, N, O
 from crystalcode.xtal._uff._parameters import (
     ANGLE,
     CHARGE,

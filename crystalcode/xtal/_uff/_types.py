@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalcode.xtal._bonds import TOO_DENSE, is_metal
+from crystalcode.xtal._elements import SI, B, C, N, O, P, S
 from crystalcode.xtal._limits import UFF_METAL_PATHS, Limits
 from crystalcode.xtal._structure import Atoms, Flags, Floats, Integers
 from crystalcode.xtal._uff._net import Net
-from crystalcode.xtal._uff._orders import SI, B, C, Geometry, N, O, P, S, perceive
+from crystalcode.xtal._uff._orders import Geometry, perceive
 from crystalcode.xtal._uff._parameters import ANGLE, SP3_BARRIER, TYPES, USUAL, natural_length
 
 # Shapes are named by their angle. A centre with none has its ligands kept apart by their repulsion.
