@@ -44,7 +44,7 @@ class _TooDeep(Exception):
 
 
 def parse(source: Source, stop: Event) -> Any:
-    """Blanking comments and trailing commas is slow, so it is done only for a text that fails without."""
+    """The document's root. Comments and trailing commas are blanked only if it fails, since that is slow."""
     try:
         try:
             return _strict(source.path, source.text, source.utf8, stop)

@@ -7,7 +7,7 @@ from threading import Event
 from crystalcode.api import ToolError
 
 FILE_BYTES = 16 * 1024 * 1024
-HEAD_BYTES = 8192  # What is searched for signs of a binary file.
+HEAD_BYTES = 8192  # What is searched for a declaration, and for signs of the format.
 DEPTH = 256  # Far below where the JSON parser, which recurses, runs out of stack.
 RESULT_CHARACTERS = 50_000
 SCALAR_CHARACTERS = 20_000

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import os
 import re
-import stat
 from typing import NamedTuple
 
 from crystalcode.api import ToolError
+from crystalcode.base import disk
 from crystalcode.base.encoding import text_of
 from crystalcode.query._limits import FILE_BYTES, HEAD_BYTES, OTHER_TOOLS
 
@@ -20,6 +21,11 @@ _BY_CONTENT = {
     "xml": r"\s*<",
     "json": r'\s*(?:[{\["]|/[/*]|(?:-?[0-9][0-9.eE+-]*|true|false|null)\s*\Z)',
     "yaml": r"(?m)(?:[ \t\r]*(?:#.*)?\n)*(?:---|%YAML|- |[\w.-]+:(?:\s|$))",
+}
+_REFUSALS = {
+    errno.EISDIR: "is a directory; name a JSON or XML file in it",
+    errno.EINVAL: "is a pipe, socket or device; name a regular file",
+    errno.EFBIG: f"is over the limit of {FILE_BYTES:,} bytes; {OTHER_TOOLS}",
 }
 _DECLARATION = rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)"""
 _ALIASES = {"windows-31j": "cp932", "windows-874": "cp874", "x-sjis": "cp932", "unicode": "utf-16"}
@@ -51,20 +57,12 @@ def _refuse_yaml(path: str, format: str | None) -> None:
 
 def _read(path: str) -> bytes:
     try:
-        status = os.stat(path)  # Before opening, which can block on a FIFO or set a device going.
-        if stat.S_ISDIR(status.st_mode):
-            raise ToolError(f"{path} is a directory; name a JSON or XML file in it.")
-        if not stat.S_ISREG(status.st_mode):
-            raise ToolError(f"{path} is a pipe, socket or device; name a regular file.")
-        if status.st_size <= FILE_BYTES:
-            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-                data = file.read(FILE_BYTES + 1) or b""  # It may have grown.
-            if len(data) <= FILE_BYTES:
-                return data
+        return disk.read_bytes(path, FILE_BYTES)
     except (OSError, ValueError) as error:
+        if refusal := _REFUSALS.get(getattr(error, "errno", 0)):
+            raise ToolError(f"{path} {refusal}.") from None
         cause = getattr(error, "strerror", None) or error
         raise ToolError(f"Cannot read {path}: {cause}. Check the path with list or glob.") from None
-    raise ToolError(f"{path} is over the limit of {FILE_BYTES:,} bytes; {OTHER_TOOLS}.")
 
 
 def _text(path: str, data: bytes) -> str:
