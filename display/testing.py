@@ -90,10 +90,10 @@ class Terminal:
     ) -> None:
         self._master, self._slave = os.openpty()
         os.set_blocking(self._master, False)
-        self._emulator = _Emulator(*size, self._unsent_append if answers else None)
+        self._unsent = bytearray()
+        self._emulator = _Emulator(*size, self._unsent.extend if answers else None)
         self._emulator.screen.ambiguous_width = ambiguous_width
         self._output = bytearray()
-        self._unsent = bytearray()
         self._baud = baud
         self._found_modes = termios.tcgetattr(self._slave)
         self.resize(*size)
@@ -225,9 +225,6 @@ class Terminal:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _unsent_append(self, data: bytes) -> None:
-        self._unsent += data
 
     def _flush(self) -> None:
         with suppress(BlockingIOError):

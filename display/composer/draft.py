@@ -29,6 +29,20 @@ def is_fold(character: str) -> bool:
     return "\ud800" <= character <= "\udfff"
 
 
+def edges(piece: str, offset: int = 0) -> list[int]:
+    """Where each grapheme or fold starts, and where the last ends, counting from `offset`."""
+    graphemes = text.graphemes(re.sub("[\ud800-\udfff]", "\n", piece))
+    return list(accumulate(map(len, graphemes), initial=offset))
+
+
+def line_start(whole: str, at: int) -> int:
+    return whole.rfind("\n", 0, at) + 1
+
+
+def line_end(whole: str, at: int) -> int:
+    return end if (end := whole.find("\n", at)) >= 0 else len(whole)
+
+
 def _clean(new: str, before: str = "") -> str:
     """Like `text.clean`, but keeps flags, also one that the text `before` it has begun."""
     begun = re.search(rf"{_OPEN_FLAG}\Z", before) if _BLACK_FLAG in before else None
@@ -196,21 +210,17 @@ class Draft:
     def before(self, at: int | None = None) -> int:
         at = self.caret if at is None else at
         start = max(0, at - _MAX_GRAPHEME_CHARACTERS)
-        return max([start, *(edge for edge in self._edges(start, at) if edge < at)])
+        return max([start, *(edge for edge in edges(self.text[start:at], start) if edge < at)])
 
     def after(self, at: int | None = None) -> int:
         at = self.caret if at is None else at
-        return next((edge for edge in self._edges(at, at + _MAX_GRAPHEME_CHARACTERS) if edge > at), at)
-
-    def _edges(self, start: int, end: int) -> list[int]:
-        piece = re.sub("[\ud800-\udfff]", "\n", self.text[start:end])
-        return list(accumulate(map(len, text.graphemes(piece)), initial=start))
+        return next(iter(edges(self.text[at : at + _MAX_GRAPHEME_CHARACTERS], at)[1:]), at)
 
     def line_start(self) -> int:
-        return self.text.rfind("\n", 0, self.caret) + 1
+        return line_start(self.text, self.caret)
 
     def line_end(self) -> int:
-        return (self.text + "\n").index("\n", self.caret)
+        return line_end(self.text, self.caret)
 
     def word_start(self, by_spaces: bool = False) -> int:
         at = self.caret

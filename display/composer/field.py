@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
 
 from display.composer.draft import Draft, is_fold
@@ -18,8 +19,13 @@ from display.screen import layout
 if TYPE_CHECKING:
     from display.composer.vim.modes import Vim
 
-_breaks = text.cached_breaks
 _MIN_TYPING_COLUMNS = 8  # With fewer, the prompt gives way.
+
+
+@lru_cache(256)
+def _breaks(line: str, columns: int, _: text.Medium) -> list[int]:
+    """`text.breaks`, for lines that are measured again at every key."""
+    return text.breaks(line, columns)
 
 
 def _go(where: Callable[[Draft], int]) -> Callable[[Draft], None]:
@@ -135,7 +141,8 @@ class Field:
         starts, at = [], 0
         for line in whole.split("\n"):
             # A stand-in for the caret's own cell keeps it from hanging past a full row.
-            starts += [at + start for start in _breaks(line + " ", self._columns - 1) if start <= len(line)]
+            breaks = _breaks(line + " ", self._columns - 1, text.medium)
+            starts += [at + start for start in breaks if start <= len(line)]
             at += len(line) + 1
         return starts
 

@@ -36,9 +36,8 @@ class Picker:
         words = query.lower().split()
         texts = (f"{item.label} {item.detail}".lower() for item in self.items)
         self.shown = [index for index, whole in enumerate(texts) if all(word in whole for word in words)]
-        labels = (
-            self.items[index].label.lower().lstrip("* ").split() for index in self.shown
-        )  # * marks one.
+        # A star before a label only marks it.
+        labels = (self.items[index].label.lower().lstrip("* ").split() for index in self.shown)
         self.highlight = next((at for at, label in enumerate(labels) if words and label == words), 0)
 
     def move(self, key: str) -> bool:

@@ -52,8 +52,8 @@ class _Line:
         if not side:
             shown = self.source if not self.is_brief else self.source[: 12 * room]
             line = highlight.coloured(shown, self._language)[0]
-            return rows.hang([rows.clip(line, room)] if self.is_brief else _wrapped(line, room), gutter)
-        made = rows.hang(_wrapped(self._marked(side, room), room), gutter)
+            return rows.hang([rows.clip(line, room)] if self.is_brief else rows.wrap_code(line, room), gutter)
+        made = rows.hang(rows.wrap_code(self._marked(side, room), room), gutter)
         return [rows.styled(rows.pad(row, columns), f"{side}-row") for row in made]
 
     def _marked(self, side: str, room: int) -> Row:
@@ -65,20 +65,14 @@ class _Line:
         is_cut = size > room * (1 if self.is_brief and room < 60 else _ROWS_SHOWN_WHOLE)
         kept = max(4, room // 3)
         for start, end in (*spans[self._index], (size, size)):
-            head, tail = (
-                kept * (at > 0),
-                kept * (start < size or end > start or not runs or spans[self._index][-1][0] == size),
-            )
+            head = kept * (at > 0)
+            tail = kept * (start < size or end > start or not runs or spans[self._index][-1][0] == size)
             if is_cut and start - at > head + tail + 1:
                 runs += (*rows.part(line, at, at + head), ("muted", "…"))
                 at = start - tail
             runs += (*rows.part(line, at, start), (f"{side}-word", self.source[start:end]))
             at = end
         return tuple(run for run in runs if run[1])
-
-
-def _wrapped(line: Row, room: int) -> list[Row]:
-    return rows.wrap_code(line, max(1, room))
 
 
 class Diff:

@@ -29,9 +29,8 @@ def between(old: str, new: str) -> tuple[Spans, Spans]:
     for tag, *ends in SequenceMatcher(None, *words, autojunk=False).get_opcodes():
         for side, line in enumerate((old, new)) if tag != "equal" else ():
             start, end = (starts[side][at] for at in ends[2 * side : 2 * side + 2])
-            if (
-                found[side] and not line[found[side][-1][1] : start].strip()
-            ):  # One mark reads better than two.
+            # One mark reads better than two.
+            if found[side] and not line[found[side][-1][1] : start].strip():
                 start = found[side].pop()[0]
             found[side].append((start, end))
     return found

@@ -152,16 +152,6 @@ def breaks(line: str, columns: int, words: bool = True) -> list[int]:
         starts.append(starts[-1] + end)
 
 
-def cached_breaks(line: str, columns: int) -> list[int]:
-    """`breaks`, for lines that are measured again at every key."""
-    return _breaks_on(medium, line, columns)
-
-
-@lru_cache(256)
-def _breaks_on(_: Medium, line: str, columns: int) -> list[int]:
-    return breaks(line, columns)
-
-
 def _word_end(piece: str, end: int) -> int:
     if piece[end : end + 1] == " ":
         return end + 1

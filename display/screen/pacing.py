@@ -24,10 +24,6 @@ class Pacer:
         self._window = float(_LARGEST_BYTES)
 
     @property
-    def waiting(self) -> bool:
-        return bool(self._flying)
-
-    @property
     def unanswered(self) -> int:
         return len(self._flying)
 

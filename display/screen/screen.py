@@ -113,7 +113,11 @@ class Screen:
             signal.signal(number, signal.SIG_DFL)
         self._job = job
         if self.active:
-            job.changed(self._modes.undo(), self.tty.cooked)
+            self._tell_job()
+
+    def _tell_job(self) -> None:
+        """Tells it how to put the terminal back, after each change of a mode."""
+        self._job.changed(self._modes.undo(), self.tty.cooked)
 
     def close_descriptors(self) -> None:
         """Closes what the stand-in's copy of this object holds, after a fork."""
@@ -142,7 +146,7 @@ class Screen:
         if can.queries:  # Before anything else, so that its answer gives the bare round trip.
             self._query(b"")
         opening = self._modes.opening(can, self.size[1], self.charset.spell(self._title))
-        self._job.changed(self._modes.undo(), self.tty.cooked)
+        self._tell_job()
         self._send(opening)
         if can.queries and can.xterm and can.glyphs == "unicode" and can.ambiguous_width is None:
             self._query(modes.WIDTH_SAMPLE.encode(can.encoding, "replace"))
@@ -180,7 +184,7 @@ class Screen:
     def _await_answers(self, seconds: float) -> None:
         """Waits for the terminal's answers. One that came after we left would be typed into the shell."""
         deadline = time.monotonic() + seconds
-        while self._pacer.waiting and not self.tty.gone and (left := deadline - time.monotonic()) > 0:
+        while self._pacer.unanswered and not self.tty.gone and (left := deadline - time.monotonic()) > 0:
             self._exchange(left)
 
     @contextmanager
@@ -242,7 +246,7 @@ class Screen:
     def _switch(self, mode: modes.Mode, wanted: bool) -> None:
         if self.active and self.capabilities.xterm and (sequence := self._modes.switch(mode, wanted)):
             self._send(sequence)
-            self._job.changed(self._modes.undo(), self.tty.cooked)
+            self._tell_job()
 
     def set_title(self, title: str) -> None:
         """Names the window, now or when we next have a terminal. Only a change is sent."""
@@ -382,7 +386,7 @@ class Screen:
                 self._measured(int(report.value) - 1)
         elif report.topic == "alt sends escape" and report.value == "yes" and self._modes:
             self._modes.keep(modes.ALT_SENDS_ESCAPE)
-            self._job.changed(self._modes.undo(), self.tty.cooked)
+            self._tell_job()
         elif report.topic == "synchronized" and self.capabilities.synchronized is None:
             self._painter.synchronized = report.value == "yes"
         elif report.topic == "keyboard":

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import lru_cache
-from itertools import accumulate
 from typing import NamedTuple
 
-from display.composer.draft import MAX_UNFOLDED_CHARACTERS, Draft, is_fold
+from display.composer.draft import MAX_UNFOLDED_CHARACTERS, Draft, edges, is_fold, line_end, line_start
 from display.composer.vim import motions, objects
-from display.composer.vim.motions import Target, first_nonblank, line_by, line_end, line_start
+from display.composer.vim.motions import Target, first_nonblank, line_by
 from display.composer.vim.objects import Span
-from display.paint.text import fitting, graphemes, width
+from display.paint.text import fitting, width
 
 _COUNT = r"([1-9][0-9]*)?"
 _UNFINISHED = re.compile(rf"{_COUNT}(?:[gfFtTr]|[dcy]{_COUNT}[gfFtTia]?)?")
@@ -22,7 +21,7 @@ _COUNT_DIGITS = 4  # A longer count is cut, so that a slip cannot stall the scre
 INSERTS = tuple("iaIAoO")
 
 
-class Command(NamedTuple):
+class VimCommand(NamedTuple):
     times: int  # Its count, or 0.
     operator: str
     keys: str
@@ -32,7 +31,7 @@ class Command(NamedTuple):
         return self.operator != "y" if self.operator else self.keys[0] in (*INSERTS, *"rpPJ~")
 
 
-def parse(keys: str) -> Command | None:
+def parse(keys: str) -> VimCommand | None:
     """None while more keys must follow."""
     if _UNFINISHED.fullmatch(keys) or not (match := _COMMAND.fullmatch(keys)):
         return None
@@ -40,18 +39,18 @@ def parse(keys: str) -> Command | None:
     if not operator and rest in _SHORT_FORMS:
         operator, rest = _SHORT_FORMS[rest][0], _SHORT_FORMS[rest][1]
     count = int(first[:_COUNT_DIGITS] or 1) * int(second[:_COUNT_DIGITS] or 1) if first or second else 0
-    return Command(min(count, 10**_COUNT_DIGITS), operator, rest)
+    return VimCommand(min(count, 10**_COUNT_DIGITS), operator, rest)
 
 
 @lru_cache(1)
 def _cells(text: str) -> tuple[str, list[int]]:
     """The first character of each grapheme, and where each starts."""
-    starts = [*accumulate(map(len, graphemes(re.sub("[\ud800-\udfff]", "\n", text))), initial=0)]
+    starts = edges(text)
     return "".join([text[start] for start in starts[:-1]]), starts
 
 
-class Editor:
-    """Its places count graphemes, not the draft's characters."""
+class NormalMode:
+    """Carries out commands on a draft. Its places count graphemes, not the draft's characters."""
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
@@ -83,7 +82,7 @@ class Editor:
         starts = _cells(self._draft.text)[1]
         self._draft.replace(starts[start], starts[end], new)
 
-    def run(self, command: Command) -> bool:
+    def run(self, command: VimCommand) -> bool:
         """False where Vim would beep."""
         count, keys = command.times or 1, command.keys
         if command.operator or command.is_change:
@@ -119,7 +118,7 @@ class Editor:
             self._replace(places[key], places[key], "\n")
         self.go(places[key] + (key == "o"))
 
-    def _target(self, command: Command) -> Target | None:
+    def _target(self, command: VimCommand) -> Target | None:
         text, at, count, keys = self.text, self.at, command.times or 1, command.keys
         if keys in ("j", "k"):
             return self._vertical(count if keys == "j" else -count)
@@ -145,7 +144,7 @@ class Editor:
             self._goal = (at, width(text[line_start(text, at) : at]))
         return Target(start + fitting(text[start : line_end(text, start)], self._goal[1]), "lines")
 
-    def _span(self, command: Command) -> Span | None:
+    def _span(self, command: VimCommand) -> Span | None:
         text, at, count = self.text, self.at, command.times or 1
         if command.keys == command.operator:
             last = line_by(text, at, count - 1)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from display.composer.draft import MAX_UNDO_STEPS, MAX_UNFOLDED_CHARACTERS
-from display.composer.vim.commands import INSERTS, Command, Editor, parse
+from display.composer.vim.commands import INSERTS, NormalMode, VimCommand, parse
 from display.input.events import Event, Key, Paste
 from display.paint.rows import Row
 
@@ -22,10 +22,10 @@ class Vim:
     def __init__(self, field: Field, recall: Callable[[bool], object]) -> None:
         """`recall` is for k on the first line, with True, and for j on the last."""
         self._field, self._draft, self._recall = field, field.draft, recall
-        self._editor = Editor(field.draft)
+        self._normal_mode = NormalMode(field.draft)
         self._undone: deque[_State] = deque(maxlen=MAX_UNDO_STEPS)
         self._earlier: deque[_State] = deque(maxlen=MAX_UNDO_STEPS)
-        self._change: Command | None = None  # The last one, which a dot repeats.
+        self._change: VimCommand | None = None  # The last one, which a dot repeats.
         self._typed: list[Event] = []  # What it inserted.
         self.begin_draft()
 
@@ -33,7 +33,7 @@ class Vim:
         """Every message starts in insert mode, with nothing to undo."""
         self.is_normal, self._pending = False, ""
         self._before: _State = (self._draft.text, self._draft.caret)  # The change that is under way.
-        self._inserting: Command | None = None  # None until something is typed, if no command began it.
+        self._inserting: VimCommand | None = None  # None until something is typed, if no command began it.
         self._earlier.clear()
         self._undone.clear()
 
@@ -58,11 +58,11 @@ class Vim:
             return self.handle(Key(key[-1]))
         if not self.is_normal:
             return self._leave_insert() if key == "escape" else self._insert(event)
-        self._editor.settle()
+        self._normal_mode.settle()
         self._close_change()  # A recalled message, for example.
         handled = self._normal(event, key)
         if self.is_normal:
-            self._editor.settle()
+            self._normal_mode.settle()
             self._close_change()
         return handled
 
@@ -73,7 +73,7 @@ class Vim:
         if key == "ctrl+r":
             return self._restore(self._undone, self._earlier)
         if key in ("/", "!", "@") and not (pending or self._draft.text):  # They begin a line in any mode.
-            self._run(Command(0, "", "i"))
+            self._run(VimCommand(0, "", "i"))
             return self._insert(event)
         takes_a_character = pending.endswith(tuple("fFtTr"))
         letter = {"enter": "\n"}.get(key, key) if takes_a_character else _AS_LETTER.get(key, key)
@@ -85,13 +85,13 @@ class Vim:
             self._pending = pending + letter
         return True
 
-    def _run(self, command: Command) -> None:
+    def _run(self, command: VimCommand) -> None:
         if command[1:] == ("", "u"):
             for _ in range(command.times or 1):
                 self._restore(self._earlier, self._undone)
         elif command[1:] == ("", "."):
             self._repeat(command.times)
-        elif not self._editor.run(command):
+        elif not self._normal_mode.run(command):
             if command in ((0, "", "j"), (0, "", "k")):
                 self._recall(command.keys == "k")
         elif command.is_change:
@@ -116,7 +116,7 @@ class Vim:
             self._inserting = None
             return True
         if not self._inserting:
-            self._change = self._inserting = Command(0, "", "i")
+            self._change = self._inserting = VimCommand(0, "", "i")
             self._typed = []
         self._typed.append(event)
         return True
@@ -131,7 +131,7 @@ class Vim:
                     self._field.edit(event)
         self.is_normal = True
         self._draft.end_typing()
-        self._editor.settle(step=-1)
+        self._normal_mode.settle(step=-1)
         self._close_change()
         return True
 

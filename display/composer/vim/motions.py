@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
-from display.composer.draft import is_fold
+from display.composer.draft import is_fold, line_end, line_start
 
 _FIRST_IDEOGRAPH = "\u2e80"
 BLANK, _PUNCTUATION, _WORD, _IDEOGRAPH, _FOLD = range(5)
@@ -15,14 +15,6 @@ BLANK, _PUNCTUATION, _WORD, _IDEOGRAPH, _FOLD = range(5)
 class Target(NamedTuple):
     at: int
     kind: Literal["exclusive", "inclusive", "lines"] = "exclusive"
-
-
-def line_start(text: str, at: int) -> int:
-    return text.rfind("\n", 0, at) + 1
-
-
-def line_end(text: str, at: int) -> int:
-    return end if (end := text.find("\n", at)) >= 0 else len(text)
 
 
 def first_nonblank(text: str, at: int) -> int:

@@ -6,15 +6,8 @@ import re
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from display.composer.vim.motions import (
-    Target,
-    class_at,
-    first_nonblank,
-    line_end,
-    line_start,
-    run_end,
-    run_start,
-)
+from display.composer.draft import line_end, line_start
+from display.composer.vim.motions import Target, class_at, first_nonblank, run_end, run_start
 
 _BRACKETS = {key: keys[:2] for keys in ("()b", "{}B", "[]", "<>") for key in keys}
 
