@@ -107,7 +107,10 @@ def by_symbol(symbol: str, code: str = "") -> list[Any]:
     code = {"S": "1", "Z": "2"}.get(code.upper(), code.upper())[:1]
     for name in (_squeezed(symbol), *_short(symbol)):
         name = _E_GLIDES.get(name, name)
-        found = [group for group in gemmi.spacegroup_table() if name in _spellings(group)]
+        lattice = name[:1].upper().replace("H", "R")
+        found = [
+            each for each in gemmi.spacegroup_table() if each.hm[0] == lattice and name in _spellings(each)
+        ]
         if found:
             return [group for group in found if group.ext == code] or found
     return []
