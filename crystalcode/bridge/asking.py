@@ -199,7 +199,7 @@ class Asking:
         shown = [fenced(content.revealed(confirmation.subject)), content.literal(confirmation.warning)]
         return self._card(confirmation.title, shown, answers, self.cancel) or None
 
-    def choose(self, title: str, options: Sequence[Option]) -> int | None:
+    def choose(self, title: str, options: Sequence[Option], keys: str = "") -> int | None:
         answers = _listed(options) | {"deny": ("Cancel", "reject_once")}
         chosen = self._card(title, [content.literal(title)], answers, self.cancel)
         return int(chosen) - 1 if chosen.isdecimal() else None

@@ -165,13 +165,14 @@ def test_a_setting_takes_effect_at_once_and_is_saved(talk, product, server):
     assert "Musing." not in with_it.terminal.text and product.load("config.json")["verboseThinking"] is False
 
 
-def test_undo_takes_a_turn_back(talk, product, server):
+@pytest.mark.parametrize("by_letter", [False, True])
+def test_undo_takes_a_turn_back(talk, product, server, by_letter):
     server.script += [call("write", path="f", contents="x"), Say("Written.")]
     with_it = talk(*FULL)
     with_it.say("write it", "Written.")
     with_it.say("/undo")
     with_it.terminal.wait_for("Leave it")
-    with_it.terminal.type(*["1"] * with_it.is_plain, "enter")
+    with_it.terminal.type(*["y"] if by_letter else ["1"] * with_it.is_plain, "enter")
     wait_until(lambda: not (product.workspace / "f").exists())
 
 

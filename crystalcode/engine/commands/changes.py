@@ -51,7 +51,7 @@ def _agreed(call: Call[Session], preview: str, action: str) -> bool:
     if call.dialogue is None:
         return True
     call.session.note(preview)
-    return call.dialogue.choose(f"{action}?", [Option(action), Option("Leave it")]) == 0
+    return call.dialogue.choose(f"{action}?", [Option(action), Option("Leave it")], keys="yn") == 0
 
 
 def _stepped(call: Call[Session], history: History, turn: Turn, forward: bool) -> Done:

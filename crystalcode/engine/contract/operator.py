@@ -127,7 +127,8 @@ class Dialogue(Protocol):
     def confirm(self, confirmation: Confirmation) -> str | None:
         """The key of the answer."""
 
-    def choose(self, title: str, options: Sequence[Option]) -> int | None: ...
+    def choose(self, title: str, options: Sequence[Option], keys: str = "") -> int | None:
+        """The index of the choice. Where there is a keyboard, each of `keys` chooses its option at once."""
 
     def pick_session(self, sessions: Sequence[Summary], here: str) -> Summary | None:
         """`here` is the folder that need not be named."""

@@ -26,6 +26,7 @@ from display.paint.text import reveal
 _PAGE = 20  # Options listed at a time.
 _BAR_COLUMNS = 40
 _MAX_NUMBER_DIGITS = 8
+_KEYS_OF_WORDS = {"yes": "y", "no": "n"}
 _PLAN_CHOICES = (
     "1. Approve and work (y)  2. Edit (e)  3. Save (s [file])  4. Keep planning (n [what to change])"
 )
@@ -147,7 +148,7 @@ class PlainPrompts:
 
     def confirm(self, confirmation: Confirmation) -> str | None:
         numbered = list(enumerate(confirmation.responses, 1))
-        keys = {"yes": "y", "no": "n"} | {word: r.key for n, r in numbered for word in (r.key, str(n))}
+        keys = _KEYS_OF_WORDS | {word: r.key for n, r in numbered for word in (r.key, str(n))}
         with self._console.fresh_input():
             self._console.line(f"[Trust] {reveal(confirmation.subject)}\n{confirmation.warning}")
             self._console.line(
@@ -158,18 +159,21 @@ class PlainPrompts:
                     return key
         return None
 
-    def choose(self, title: str, options: Sequence[Option]) -> int | None:
+    def choose(self, title: str, options: Sequence[Option], keys: str = "") -> int | None:
         console, shown = self._console, _PAGE
         with console.fresh_input():
             console.line(title)
             self._list(options, 0, _PAGE)
             while True:
-                prompt = f"Type a number{', m for more' if shown < len(options) else ''}; nothing goes back: "
+                others = [*keys, *["m for more"] * (shown < len(options))]
+                prompt = f"Type {', '.join(['a number', *others])}; nothing goes back: "
                 if not (typed := (console.read(prompt, self.cancel) or "").strip()):
                     return None
                 if (index := _index(typed, len(options))) is not None:
                     return index
-                if typed.lower() == "m":
+                if (key := _KEYS_OF_WORDS.get(typed.lower(), typed.lower())) in tuple(keys):
+                    return keys.index(key)
+                if key == "m":
                     self._list(options, shown, _PAGE)
                     shown += _PAGE
 

@@ -70,12 +70,10 @@ class OverlayPrompts:
         key: str | None = self._put(Confirm(confirmation))
         return key
 
-    def choose(self, title: str, options: Sequence[Option]) -> int | None:
+    def choose(self, title: str, options: Sequence[Option], keys: str = "") -> int | None:
         # Someone in mid-sentence must not choose by accident.
         guarded = bool(self._state.composer.draft.text) and self._state.router.is_typing
-        index: int | None = self._put(
-            Chooser(title, [Item(option.label, option.description) for option in options], guarded)
-        )
+        index: int | None = self._put(Chooser(title, [Item(*option) for option in options], guarded, keys))
         return index
 
     def pick_session(self, sessions: Sequence[Summary], here: str) -> Summary | None:

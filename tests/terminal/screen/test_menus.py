@@ -111,3 +111,23 @@ def test_rewind_picks_a_message_and_still_asks(product, server):
         terminal.type("enter")
         draft_is(terminal, "make two")
     assert [path.name for path in product.workspace.iterdir()] == ["one"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said", "left"),
+    [
+        (["y"], "Undid turn 1", []),
+        (["N"], "Nothing was changed", ["a"]),
+        (["un", "enter"], "Undid turn 1", []),
+    ],
+    ids=["yes", "no", "a filter that holds n"],
+)
+def test_undo_takes_y_and_n_as_answers(product, server, keys, said, left):
+    server.script += [call("bash", command="touch a"), Say("Made.")]
+    with open_screen(product, "--approval", "full") as terminal:
+        say(terminal, "make it", "Made.")
+        idle(terminal)
+        say(terminal, "/undo", "Y or N")
+        terminal.type(*keys)
+        terminal.wait_for(said)
+    assert [path.name for path in product.workspace.iterdir()] == left

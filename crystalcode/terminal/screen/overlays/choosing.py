@@ -44,13 +44,22 @@ class Typed(Overlay):
 
 
 class Chooser(Typed):
-    def __init__(self, title: str, items: Sequence[Item], guarded: bool = False) -> None:
+    """A list to filter. It ends with an index. Before anything is typed, each of `keys` chooses its item."""
+
+    def __init__(self, title: str, items: Sequence[Item], guarded: bool = False, keys: str = "") -> None:
         self.guarded = guarded
         super().__init__()
         self._title = text.flat(title)
         self._picker = Picker(items)
+        self._keys = tuple(keys)
+
+    def is_answer(self, key: str) -> bool:
+        return key.lower() in self._keys and not self.field.draft.text
 
     def on_key(self, name: str) -> bool:
+        if self.is_answer(name):
+            self.done(self._keys.index(name.lower()))
+            return True
         if name == "enter" and self._picker.chosen is not None:
             self.done(self._picker.chosen)
         return name == "enter" or self._picker.move("down" if name == "ctrl+r" else name)
@@ -64,7 +73,8 @@ class Chooser(Typed):
         head: list[Row] = []
         if not fits and box.height >= _TITLED_BOX_ROWS:
             head = rows.wrap((("bold", self._title),), box.columns)[:_TITLE_ROWS]
-        hint = "Type to filter, Enter to choose, Esc to go back" if self.armed else ""
+        start = " or ".join(map(str.upper, self._keys)) or "Type to filter"
+        hint = f"{start}, Enter to choose, Esc to go back" if self.armed else ""
         typed, caret = self.field.rows(PROMPT, box.columns, 1, hint)
         items = picker.rows(box.columns, max(1, min(_MOST_ITEMS, box.height - len(head) - 1)))
         count: Row = ()
