@@ -2,6 +2,10 @@
 
 import pytest
 
+from crystalcode.conversation import ToolCall
+from crystalcode.engine.contract.operator import Offer, Proposal
+from crystalcode.engine.contract.risk import Assessment, Authority, Risk
+from crystalcode.terminal.screen.overlays.approval import Approval
 from crystalcode.terminal.screen.overlays.panels import Aside
 from display.input.events import Key
 from display.paint import rows
@@ -41,3 +45,16 @@ def test_a_side_answer_may_end_after_the_list_was_cleared():
     panel.handle(Key("x"))
     panel.end("")
     assert exchanges == [] and "Because." not in shown(panel)
+
+
+@pytest.mark.parametrize("presses", [0, 1])
+def test_the_key_for_more_never_has_a_row_to_itself(presses):
+    assessment = Assessment(Risk.WRITE, Authority.WORKSPACE, "Runs a command", sandbox="off", prefix="make")
+    offer = Offer("sandbox", "Sandbox on: edits and commands run unasked", "Sandbox, stop asking")
+    card = Approval(Proposal(ToolCall("1", "bash", "{}"), "make test", assessment, "", offer=offer), True)
+    card.armed = True
+    if presses:
+        card.handle(Key("?"))
+    for columns in range(40, 160):
+        (row,) = [text for text in map(rows.plain, card.draw(columns, 20)[0]) if "? " in text]
+        assert "R " in row, columns

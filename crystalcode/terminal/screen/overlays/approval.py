@@ -231,17 +231,17 @@ class Approval(Overlay):
 
 
 def _flowed(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:
-    """As many to a row as fit. One that fits no row counts as very many."""
+    """Puts as many hints on a row as fit. One that fits no row counts as very many."""
+    gap = "   " if columns > 60 else "  "
+    pieces: list[Row] = [(("accent bold", key), ("", f" {meaning}")) for key, meaning in hints]
+    if rows.width(last_two := layout.joined(pieces[-2:], gap)) <= columns:  # The last must not wrap alone.
+        pieces[-2:] = [last_two]
     made: list[Row] = []
-    for key, meaning in hints:
-        hint: Row = (("accent bold", key), ("", f" {meaning}"))
-        if (
-            made
-            and rows.width(joined := (*made[-1], ("", "   " if columns > 60 else "  "), *hint)) <= columns
-        ):
+    for piece in pieces:
+        if made and rows.width(joined := layout.joined([made[-1], piece], gap)) <= columns:
             made[-1] = joined
         else:
-            made += [hint] * (1 if rows.width(hint) <= columns else len(hints))
+            made += [piece] * (1 if rows.width(piece) <= columns else len(hints))
     return made
 
 
