@@ -54,8 +54,8 @@ class Updates:
 
     # Text.
 
-    def _chunk(self, kind: str, text: str, is_new: bool = False) -> None:
-        """Clients that go by no message id join the chunks of one kind, so a new message gets a gap."""
+    def _chunk(self, kind: str, text: str, is_new: bool) -> None:
+        """Sends a piece of text. A new message gets a gap, as clients without message ids join the pieces."""
         if is_new or kind != self._chunk_kind:
             text = "\n\n" * (kind == self._chunk_kind) + text
             self._chunk_kind, self._message_id = kind, os.urandom(8).hex()
@@ -71,7 +71,7 @@ class Updates:
         self._streamed.discard(SAID)
 
     def note(self, message: str, severity: str = "info") -> None:
-        """Without notices it is a message, which waits for a prompt: many clients drop any other."""
+        """Sends a notice, or else a message, which waits for a prompt: many clients drop any other."""
         if not (message := printable(message).strip()):
             return
         if self._has_notices and self.is_known:
@@ -118,8 +118,7 @@ class Updates:
                 {"content": each.content, "priority": "medium", "status": each.status} for each in todos
             ]
             self.state("plan", entries=entries)
-        usage = now.last_usage
-        if used := now.context_estimate or (usage and usage.input + usage.output):
+        if used := now.context_tokens:
             cost = {"cost": {"amount": now.cost, "currency": "USD"}} if now.is_priced else {}
             self.state("usage_update", used=used, size=now.window, **cost)
 

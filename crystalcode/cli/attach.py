@@ -11,7 +11,7 @@ from typing import Any
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
 from crystalcode.engine.config.home import Home
-from crystalcode.terminal import detect, standing
+from crystalcode.terminal import detect, session_label
 from crystalcode.terminal.attach import attach_socket, split
 from crystalcode.terminal.attach.front import Front
 from crystalcode.terminal.attach.registry import FOLDER, PARKED, Registry, SessionRecord
@@ -22,7 +22,7 @@ _QUOTED_CHARACTERS = 40
 _MAX_ANSWER_BYTES = 4096
 
 
-class Found(Record):
+class _Candidate(Record):
     name: str  # In the registry, if it is there.
     record: SessionRecord
 
@@ -84,14 +84,14 @@ def _has_ended(registry: Registry, name: str) -> bool:
     return True
 
 
-def _registered(registry: Registry | None, prefix: str) -> list[Found]:
-    """Those that run come first."""
+def _registered(registry: Registry | None, prefix: str) -> list[_Candidate]:
+    """The registered sessions with that id prefix. Those that run come first."""
     records = registry.records() if registry else {}
-    found = [Found(name, record) for name, record in records.items() if record.id.startswith(prefix)]
+    found = [_Candidate(name, record) for name, record in records.items() if record.id.startswith(prefix)]
     return sorted(found, key=lambda each: each.record.activity == PARKED)
 
 
-def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Found]:
+def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[_Candidate]:
     if found := _registered(registry, prefix):
         return found
     if not prefix:
@@ -103,24 +103,24 @@ def _candidates(home: Home, registry: Registry | None, prefix: str) -> list[Foun
         start = prefix[:_QUOTED_CHARACTERS]
         raise UserError(f"No session has an id that starts with '{start}'. Try crystal attach alone.")
     return [
-        Found(
+        _Candidate(
             "", SessionRecord(each.id, each.workspace, PARKED, title=each.title, flags={"--resume": each.id})
         )
         for each in saved
     ]
 
 
-def _table(found: list[Found]) -> str:
+def _table(found: list[_Candidate]) -> str:
     def row(record: SessionRecord) -> tuple[str, ...]:
-        name, place = standing.name(record.title), "on a terminal" if record.attached else "detached"
-        state = PARKED if record.activity == PARKED else f"{standing.word(record.activity, name)}, {place}"
-        return record.id[:8], state, name, record.workspace
+        name, place = session_label.name(record.title), "on a terminal" if record.attached else "detached"
+        state = f"{session_label.state(record.activity, name)}, {place}"
+        return record.id[:8], PARKED if record.activity == PARKED else state, name, record.workspace
 
     rows = [(str(number), *row(record)) for number, (_, record) in enumerate(found, 1)]
     return detect.table_text(("", "Session", "State", "Name", "Workspace"), rows)
 
 
-def _choose(found: list[Found]) -> Found:
+def _choose(found: list[_Candidate]) -> _Candidate:
     print(_table(found), end="")
     while True:
         print(f"Attach to which? (1-{len(found)}) ", end="", flush=True)

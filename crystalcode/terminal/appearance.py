@@ -9,14 +9,18 @@ from typing import Any
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.engine import Setting, Settings
-from crystalcode.engine.contract.commands import SWITCH, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import SWITCH, Call, Command, Output, Table, one_word, tree
 from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.contract.snapshot import Snapshot
 from crystalcode.engine.contract.todos import todo_list
 from crystalcode.terminal import status, themes
-from crystalcode.terminal.verbosity import SWITCHES
 
 Save = Callable[[dict[Setting[Any], Any]], None]
+_VERBOSITY = {
+    name.removeprefix("verbose_"): setting
+    for name, setting in vars(Settings).items()
+    if name.startswith("verbose_")
+}
 
 
 def _flip(save: Save, call: Call[Snapshot], setting: Setting[bool]) -> str:
@@ -29,11 +33,11 @@ def _verbose(save: Save, call: Call[Snapshot]) -> Output:
     if not call.words:
         now = call.session.settings
         rows = [
-            (name, "on" if now[setting] else "off", setting.meaning) for name, setting in SWITCHES.items()
+            (name, "on" if now[setting] else "off", setting.meaning) for name, setting in _VERBOSITY.items()
         ]
         return Table(("Switch", "Now", "Meaning"), rows)
-    name, (_, rest) = call.head(values.one_of(*SWITCHES)), call.split()
-    return f"Verbose {name}: {_flip(save, rest, SWITCHES[name])}"
+    name, (_, rest) = call.head(values.one_of(*_VERBOSITY)), call.split()
+    return f"Verbose {name}: {_flip(save, rest, _VERBOSITY[name])}"
 
 
 def _todos(save: Save, call: Call[Snapshot]) -> Output:
@@ -94,6 +98,15 @@ def _status_words(session: Snapshot, words: Sequence[str]) -> list[str]:
 
 
 def commands(save: Save) -> tuple[Command, ...]:
+    def switch(verb: str, caption: str, setting: Setting[bool], summary: str) -> Command:
+        return Command(
+            (verb,),
+            "[on|off]",
+            summary,
+            lambda call: f"{caption}: {_flip(save, call, setting)}",
+            tree(SWITCH),
+        )
+
     return (
         Command(
             ("todos", "todo"),
@@ -107,30 +120,18 @@ def commands(save: Save) -> tuple[Command, ...]:
             "[switch [on|off]]",
             "Show or set how much is shown",
             partial(_verbose, save),
-            tree(dict.fromkeys(SWITCHES, SWITCH)),
+            tree(dict.fromkeys(_VERBOSITY, SWITCH)),
         ),
         Command(
             ("theme",),
             "[name]",
             "Choose a theme",
             partial(_theme, save),
-            lambda session, words: () if words else themes.names(session.home),
+            one_word(lambda session: themes.names(session.home)),
             menu=_theme_menu,
         ),
-        Command(
-            ("mouse",),
-            "[on|off]",
-            "Scroll with the wheel, or leave the mouse to select",
-            lambda call: f"Mouse: {_flip(save, call, Settings.mouse)}",
-            tree(SWITCH),
-        ),
-        Command(
-            ("vim",),
-            "[on|off]",
-            "Edit the draft with Vim's keys, on the full screen",
-            lambda call: f"Vim keys: {_flip(save, call, Settings.vim_keys)}",
-            tree(SWITCH),
-        ),
+        switch("mouse", "Mouse", Settings.mouse, "Scroll with the wheel, or leave the mouse to select"),
+        switch("vim", "Vim keys", Settings.vim_keys, "Edit the draft with Vim's keys, on the full screen"),
         Command(
             ("statusline",),
             "[on|off|reset|field...]",
@@ -138,11 +139,5 @@ def commands(save: Save) -> tuple[Command, ...]:
             partial(_status_line, save),
             _status_words,
         ),
-        Command(
-            ("tokens",),
-            "[on|off]",
-            "Count tokens in the progress row",
-            lambda call: f"Token estimate: {_flip(save, call, Settings.estimated_tokens)}",
-            tree(SWITCH),
-        ),
+        switch("tokens", "Token estimate", Settings.estimated_tokens, "Count tokens in the progress row"),
     )

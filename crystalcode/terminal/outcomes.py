@@ -1,4 +1,4 @@
-"""What a call came to, in few words: the same on the full screen and in plain lines."""
+"""How much to show of a call's result, and its gist: the same on the full screen and in plain lines."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 
 from crystalcode.base.wording import counted, one_line
 from crystalcode.conversation import ToolResult
+from crystalcode.engine import Settings
 from crystalcode.engine.contract.events import ToolKind
 from crystalcode.engine.contract.operator import DECLINED
 
@@ -20,6 +21,12 @@ _TELLS = (
 )
 
 
+def shows_result(settings: Settings, kind: ToolKind, result: ToolResult) -> bool:
+    """Whether the settings show this result. A failure is never hidden."""
+    always = kind in ("command", "background", "edit", "patch", "task", "question", "plan")
+    return not result.ok or (settings.verbose_results and (always or settings.verbose_tools))
+
+
 def of_command(printed: str) -> tuple[str, str]:
     """How a command's result says that it ended, if it does, and its output."""
     first, _, rest = printed.partition("\n")
@@ -29,7 +36,7 @@ def of_command(printed: str) -> tuple[str, str]:
 
 
 def last_line(output: str) -> str:
-    """It is often the summary. The rule that a test runner draws around it goes."""
+    """The last line, which is often the summary, without the rule that a test runner draws around it."""
     line = output.rstrip().rpartition("\n")[2][-_LINE_CHARACTERS:]
     return one_line(re.sub(r"^[=\-_*]{3,} | [=\-_*]{3,}$", "", line), _LAST_LINE_CHARACTERS)
 

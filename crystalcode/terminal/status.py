@@ -12,7 +12,7 @@ from crystalcode.base.wording import counted, dollars, one_line, short_count
 from crystalcode.conversation import Usage
 from crystalcode.engine.contract.pursuit import Pursuit
 from crystalcode.engine.contract.snapshot import Snapshot
-from crystalcode.terminal.screen.chrome import duration
+from crystalcode.terminal.screen.bar_rows import duration
 from display.paint import text
 from display.paint.rows import Row
 from display.paint.widgets import rule
@@ -42,16 +42,11 @@ def _workspace(now: Now) -> str:
 
 
 def _context(word: Callable[[int, int], str]) -> Callable[[Now], str]:
-    """`word` takes the tokens used and the window. Its ~ is kept only for an estimate."""
+    """A field from the tokens used and the window. The ~ in its words is kept only for an estimate."""
 
     def field(now: Now) -> str:
-        usage = now.session.last_usage
-        used = now.session.context_estimate or (usage and usage.input + usage.output)
-        return (
-            word(used, now.session.window).replace("~", "~" if now.session.context_estimate else "")
-            if used
-            else ""
-        )
+        used, mark = now.session.context_tokens, "~" if now.session.context_estimate else ""
+        return word(used, now.session.window).replace("~", mark) if used else ""
 
     return field
 
@@ -149,7 +144,7 @@ def name_of(entry: Any) -> str:
 
 
 def _listed(now: Now, columns: int) -> dict[str, int]:
-    """What is named in statusLineDrop goes first, then the rest from the right, and a kept field never."""
+    """Ranks the fields. Those in statusLineDrop go first, then others from the right, unless kept."""
     settings, ranks = now.session.settings, {}
     for place, entry in enumerate(settings.status_line):
         name, options = name_of(entry), entry if isinstance(entry, dict) else {}

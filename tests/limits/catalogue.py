@@ -336,8 +336,8 @@ UNLISTED = {
         engine.mcp.quoting:MAX_QUOTE_CHARACTERS engine.tools.delegation:MAX_SKILL_FILES_NAMED
         engine.completion:MAX_COMPLETED_CHARACTERS engine.agent.side_question:MAX_REMEMBERED_QUESTIONS
         engine.contract.answer:_MAX_MISFITS_NAMED engine.workspace.path_index engine.completion:_MAX_OFFERED
-        terminal.screen.composer terminal.screen.feed terminal.screen.overlays.session_picker
-        terminal.screen.overlays.choosing terminal.screen.overlays.menu_picker engine.undo.store:_MOST_NAMES
+        terminal.screen.composer terminal.screen.feed
+        terminal.screen.overlays.overlay engine.undo.store:_MOST_NAMES
         engine.agent.overview:_MOST_ENTRIES engine.workspace.omissions engine.shell.sandbox.refusals
         cli.foreign_checkup xtal._cleaning:_MOST_NAMED cli.help:MOST_USED
     """,

@@ -9,13 +9,22 @@ from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import rights
-from crystalcode.engine.commands.preferences import flip, meant, model_names, save
+from crystalcode.engine.commands.preferences import flip, listed, meant, model_names, save
 from crystalcode.engine.config.setting import LEVELS, AuxiliarySettings, Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, following, tree
+from crystalcode.engine.contract.commands import (
+    BARE,
+    SWITCH,
+    Call,
+    Command,
+    Output,
+    Table,
+    following,
+    one_word,
+    tree,
+)
 from crystalcode.engine.library import manifests
 from crystalcode.engine.models import auxiliary, selector
-from crystalcode.engine.models.selector import Selection
 
 _TUNINGS = {
     "thinking": values.gear,
@@ -23,16 +32,7 @@ _TUNINGS = {
     "tier": values.token,
     "speed": values.token,
 }
-
-
-def _listed(selection: Selection, what: str) -> tuple[Any, ...]:
-    found = selection.model
-    return {
-        "thinking": selection.gears,
-        "context": selection.budgets,
-        "tier": found.tiers,
-        "speed": found.speeds,
-    }[what]
+_REVIEWER_TUNINGS = ("thinking", "tier", "speed")
 
 
 def _check(session: Session, group: AuxiliarySettings, what: str, changes: dict[Setting[Any], Any]) -> None:
@@ -44,8 +44,8 @@ def _check(session: Session, group: AuxiliarySettings, what: str, changes: dict[
         session.settings.values.update(before)
 
 
-def _try(session: Session, group: AuxiliarySettings, what: str, changes: dict[Setting[Any], Any]) -> str:
-    """Saves only what would work at the next start too, when the flags are gone. Says if it did not."""
+def _apply(session: Session, group: AuxiliarySettings, what: str, changes: dict[Setting[Any], Any]) -> str:
+    """Makes the changes, and saves them if they would work without this start's flags. Says if not."""
     _check(session, group, what, changes)
     stored = Settings(session.settings.home)
     later = {member: stored[member] for member in group if member} | changes
@@ -76,14 +76,14 @@ def choose(call: Call[Session], group: AuxiliarySettings, what: str) -> str:
     session, words = call.session, call.words
     remark, lowered = "", [word.lower() for word in words]
     if group.enabled and lowered in (["on"], ["off"]):
-        remark = _try(session, group, what, {group.enabled: lowered == ["on"]})
+        remark = _apply(session, group, what, {group.enabled: lowered == ["on"]})
     elif not group.enabled and lowered in (["off"], ["default"]):
-        remark = _try(session, group, what, {member: None for member in group if member})
+        remark = _apply(session, group, what, {member: None for member in group if member})
     elif words:
         choice = meant(session, words)
         selection = auxiliary.select(session.model, choice.provider, choice.model, what)
         chosen = {group.provider: selection.endpoint.provider, group.model: selection.name}
-        remark = _try(session, group, what, chosen | ({group.enabled: True} if group.enabled else {}))
+        remark = _apply(session, group, what, chosen | ({group.enabled: True} if group.enabled else {}))
     return f"{what.capitalize()}: {describe(session, group) or 'the default'}{remark}"
 
 
@@ -94,12 +94,12 @@ def tune(call: Call[Session], group: AuxiliarySettings, what: str, field: str) -
     selection = auxiliary.select(
         session.model, session.settings[group.provider], name or session.model.selection.name, what
     )
-    listed = _listed(selection, field)
-    value = following((*listed, None), session.settings[setting])
-    if call.words or not listed:
+    offered = listed(selection, field)
+    value = following((*offered, None), session.settings[setting])
+    if call.words or not offered:
         value = call.word(_TUNINGS[field]) if call.words else None
-        selector.require_listed(selection, field, value, listed)
-    remark = _try(session, group, what, {setting: value})
+        selector.require_listed(selection, field, value, offered)
+    remark = _apply(session, group, what, {setting: value})
     return f"{what.capitalize()} {field}: {value or 'unset'}{remark}"
 
 
@@ -109,14 +109,14 @@ def _approval(call: Call[Session]) -> Output:
         return _extended(rest)
     if verb == "model":
         return choose(rest, Settings.reviewer, "reviewer")
-    if verb in ("thinking", "tier", "speed"):
+    if verb in _REVIEWER_TUNINGS:
         return tune(rest, Settings.reviewer, "reviewer", verb)
     return rights.approval(call)
 
 
 def _extended(call: Call[Session]) -> str:
     verb, rest = call.split()
-    if verb in ("thinking", "tier", "speed"):
+    if verb in _REVIEWER_TUNINGS:
         return tune(rest, Settings.second_reviewer, "second reviewer", verb)
     if verb == "primary":
         return f"The second reviewer sees the first review: {flip(rest, Settings.second_review_primed)}"
@@ -174,7 +174,7 @@ def _configure_agent(field: str, name: str, call: Call[Session]) -> None:
             else session.model.selection
         )
         for value in filter(None, changes.values()):
-            selector.require_listed(selection, field, value, _listed(selection, field))
+            selector.require_listed(selection, field, value, listed(selection, field))
     if agent.entry:
         manifests.change(
             session.settings.home, agent.entry, **{s.path[0]: value for s, value in changes.items()}
@@ -187,7 +187,7 @@ def side_words(session: Session, words: list[str]) -> Sequence[str]:
     return model_names(session, words) if words else [*SWITCH, *model_names(session, words)]
 
 
-_TUNING_WORDS = dict.fromkeys(("thinking", "tier", "speed"), ())
+_TUNING_WORDS = dict.fromkeys(_REVIEWER_TUNINGS, ())
 _EXTENDED = {**dict.fromkeys(SWITCH, ()), **_TUNING_WORDS, "trigger": LEVELS, "primary": SWITCH}
 COMMANDS = (
     Command(
@@ -213,9 +213,7 @@ COMMANDS = (
         tree(
             {
                 **dict.fromkeys((*SWITCH, "concurrency"), ()),
-                **dict.fromkeys(
-                    ("model", *_TUNINGS), lambda session, words: () if words else list(session.library.agents)
-                ),
+                **dict.fromkeys(("model", *_TUNINGS), one_word(lambda session: session.library.agents)),
             }
         ),
         busy_forms=BARE,

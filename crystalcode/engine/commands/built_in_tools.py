@@ -8,7 +8,7 @@ from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config.setting import ToolLists
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import Call, Output, Table
+from crystalcode.engine.contract.commands import Call, Output, Table, one_word
 
 
 def run(call: Call[Session]) -> Output:
@@ -55,10 +55,8 @@ def run(call: Call[Session]) -> Output:
     return Table(("Tool", *map(str.capitalize, modes)), rows)
 
 
-def _tool_names(session: Session, words: list[str]) -> list[str]:
-    return [] if words else list(session.services.toolbox.built_in)
-
-
-_TOOL_ACTIONS = dict.fromkeys(("show", "enable", "disable"), _tool_names)
+_TOOL_ACTIONS = dict.fromkeys(
+    ("show", "enable", "disable"), one_word(lambda session: session.services.toolbox.built_in)
+)
 _TOOL_MODES = {"plan": _TOOL_ACTIONS, "work": _TOOL_ACTIONS, **_TOOL_ACTIONS}
 CHOICES = {"session": _TOOL_MODES, **_TOOL_MODES}

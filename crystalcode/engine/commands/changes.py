@@ -47,7 +47,7 @@ def _still_history(call: Call[Session]) -> History:
 
 
 def _agreed(call: Call[Session], preview: str, action: str) -> bool:
-    """A script that types commands has nobody to ask."""
+    """Shows the preview and asks. A script that types commands has nobody to ask, so it agrees."""
     if call.dialogue is None:
         return True
     call.session.note(preview)
@@ -151,7 +151,7 @@ def _rewind(call: Call[Session]) -> Output:
 
 
 def _rewind_menu(session: Session, words: list[str]) -> Menu | None:
-    """A choice only leads to the preview and its question, so with one turn there is nothing to pick."""
+    """Lists the messages to go back before. A choice only leads to a question, so one needs no list."""
     from crystalcode.engine.agent import rewind
 
     points = [] if words or not session.thread.log.saved else rewind.points(session)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
@@ -14,7 +13,7 @@ from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config import projects, trust
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import ANY, BARE, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import ANY, BARE, Call, Command, Output, Table, one_word, tree
 from crystalcode.engine.contract.saved_sessions import shown
 from crystalcode.engine.store import listing
 
@@ -92,13 +91,13 @@ def _cd(call: Call[Session]) -> Output:
     return f"Workspace: {session.fence.workspace}"
 
 
-def _folders(session: Session, words: list[str]) -> Sequence[str]:
+def _folders(session: Session) -> list[str]:
     try:
         with os.scandir(session.fence.workspace) as entries:
             names = sorted(entry.name for entry in entries if entry.is_dir() and entry.name[0] != ".")
     except OSError:
         names = []
-    return () if words else [*names, ".."]
+    return [*names, ".."]
 
 
 def _trust(call: Call[Session]) -> Output:
@@ -140,6 +139,6 @@ COMMANDS = (
     Command(
         ("title",), "[text|--clear]", "Show or set this session's title", _title, busy_forms=ANY, raw=True
     ),
-    Command(("cd",), "[path]", "Show or change the workspace", _cd, _folders, busy_forms=BARE),
+    Command(("cd",), "[path]", "Show or change the workspace", _cd, one_word(_folders), busy_forms=BARE),
     Command(("trust",), "[on|off|forget]", "Show or change workspace trust", _trust, tree(_TRUST_ACTIONS)),
 )

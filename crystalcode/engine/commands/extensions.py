@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands import built_in_tools
 from crystalcode.engine.commands.preferences import save
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import Call, Command, Output, Table, one_word, tree
 from crystalcode.engine.extensions.loader import Extensions
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import ManifestEntry
@@ -180,12 +179,9 @@ def _manage(verb: str, call: Call[Session]) -> Output:
     return [said, _reloaded(verb, call)[0]]
 
 
-def _names(verb: str, session: Session, words: list[str]) -> Sequence[str]:
-    return () if words else list(dict.fromkeys(entry.name for entry in _entries(verb, session)))
-
-
 def _command(verb: str, summary: str) -> Command:
-    actions: dict[str, Any] = dict.fromkeys(_ACTIONS, partial(_names, verb))
+    names = one_word(lambda session: dict.fromkeys(entry.name for entry in _entries(verb, session)))
+    actions: dict[str, Any] = dict.fromkeys(_ACTIONS, names)
     approvers = dict.fromkeys(_APPROVERS, ())
     choices = {**dict.fromkeys(("on", "off", "reload"), ()), **actions}
     choices |= dict.fromkeys(_SOURCES, actions | approvers if verb == "tools" else actions)
@@ -193,7 +189,7 @@ def _command(verb: str, summary: str) -> Command:
         choices["builtin"] = built_in_tools.CHOICES
     elif verb == "mcp":
         choices["approval"] = dict.fromkeys(_SOURCES, approvers)
-        choices |= dict.fromkeys(_SIGNINGS, partial(_names, verb))
+        choices |= dict.fromkeys(_SIGNINGS, names)
     reports = "(((home|project) )?show .*|approval|builtin( session)?( plan| work)?( show( .*)?)?)?"
     return Command(
         (verb,),

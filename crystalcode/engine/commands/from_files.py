@@ -21,7 +21,7 @@ def _start(name: str, verb: str, call: Call[object]) -> Submit:
 
 
 def commands(library: Library, others: Sequence[Command]) -> Iterator[Command]:
-    """The other commands keep their names, so a file with one of those is `/project:name` or `/user:name`."""
+    """A command for each file. One whose name is taken becomes `/project:name` or `/user:name`."""
     taken = {name for command in others for name in command.names}
     files = {name: file for name, file in library.commands.items() if file.is_for_user}
     ends = Counter(name.rpartition(":")[2] for name in files)

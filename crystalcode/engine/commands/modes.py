@@ -7,7 +7,7 @@ import os
 from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.launch import mode_named
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, one_word, tree
 from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.workspace import access
 
@@ -75,7 +75,7 @@ COMMANDS = (
         "[name]",
         "Choose a mode",
         _mode,
-        lambda session, words: () if words else list(session.library.modes),
+        one_word(lambda session: session.library.modes),
         busy_forms=BARE,
         menu=_mode_menu,
     ),

@@ -12,10 +12,10 @@ from crystalcode.engine.agent.session import Session
 from crystalcode.engine.config.endpoints import Endpoint
 from crystalcode.engine.config.setting import Selections, Setting
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, following
+from crystalcode.engine.contract.commands import BARE, Call, Command, Output, Table, following, one_word
 from crystalcode.engine.contract.operator import Menu, Option
 from crystalcode.engine.models import selector
-from crystalcode.engine.models.selector import Choice
+from crystalcode.engine.models.selector import Choice, Selection
 
 UNSET = "unset"
 _AS_SERVED = "(whichever it serves)"
@@ -35,8 +35,19 @@ def flip(call: Call[Session], setting: Setting[bool]) -> str:
     return "on" if wanted else "off"
 
 
+def listed(selection: Selection, tuning: str) -> tuple[Any, ...]:
+    """The values that a model offers for "thinking", "context", "tier" or "speed"."""
+    model = selection.model
+    return {
+        "thinking": selection.gears,
+        "context": selection.budgets,
+        "tier": model.tiers,
+        "speed": model.speeds,
+    }[tuning]
+
+
 def _retune(session: Session, setting: Setting[Any], change: Any) -> None:
-    """Saves only what the protocol can send."""
+    """Changes a tuning of the model, and saves it if the protocol can send it."""
     before = session.settings[setting]
     session.settings.values[setting] = change(before) if callable(change) else change
     try:
@@ -109,7 +120,7 @@ def _model(call: Call[Session]) -> Output:
 
 
 def meant(session: Session, words: list[str]) -> Choice:
-    """One word is a model of this provider, else one that only one provider has, else a provider."""
+    """Reads a choice. One word is this provider's model, else one other provider's, else a provider."""
     if len(words) > 2:
         raise UserError("Give a model, or a provider and a model.")
     if words[1:]:
@@ -165,21 +176,20 @@ def _context(call: Call[Session]) -> Output:
 def _token_command(names: tuple[str, ...], setting: Setting[Selections], summary: str) -> Command:
     what = names[0]
 
-    def listed(session: Session) -> tuple[str, ...]:
-        return session.model.selection.model.tiers if what == "tier" else session.model.selection.model.speeds
-
     def run(call: Call[Session]) -> Output:
-        session = call.session
-        token = following((*listed(session), None), getattr(session.model.target, what))
-        if call.words == [UNSET] and UNSET not in listed(session):
+        session, tokens = call.session, listed(call.session.model.selection, what)
+        token = following((*tokens, None), getattr(session.model.target, what))
+        if call.words == [UNSET] and UNSET not in tokens:
             token = None
-        elif call.words or not listed(session):
+        elif call.words or not tokens:
             token = call.word(values.token) if call.words else None
-            selector.require_listed(session.model.selection, what, token, listed(session))
+            selector.require_listed(session.model.selection, what, token, tokens)
         _retune(session, setting, selector.choosing(session.model.selection, token))
         return f"{what.capitalize()}: {token or UNSET}"
 
-    return Command(names, "[token]", summary, run, lambda session, words: () if words else listed(session))
+    return Command(
+        names, "[token]", summary, run, one_word(lambda session: listed(session.model.selection, what))
+    )
 
 
 COMMANDS = (
@@ -197,16 +207,14 @@ COMMANDS = (
         "[gear]",
         "Cycle or set how hard the model thinks",
         _thinking,
-        lambda session, words: () if words else session.model.selection.gears,
+        one_word(lambda session: session.model.selection.gears),
     ),
     Command(
         ("context",),
         "[size]",
         "Cycle or set the context budget",
         _context,
-        lambda session, words: (
-            () if words else [short_count(size) for size in session.model.selection.budgets]
-        ),
+        one_word(lambda session: [short_count(size) for size in session.model.selection.budgets]),
     ),
     _token_command(("tier",), Settings.tiers, "Cycle or set the service tier"),
     _token_command(("speed", "fast"), Settings.speeds, "Cycle or set the speed"),

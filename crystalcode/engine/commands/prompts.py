@@ -9,7 +9,7 @@ from crystalcode.base.errors import UserError, reason
 from crystalcode.engine.agent.session import Session
 from crystalcode.engine.commands.preferences import flip, save
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, tree
+from crystalcode.engine.contract.commands import BARE, SWITCH, Call, Command, Output, Table, one_word, tree
 from crystalcode.engine.library import manifests, texts
 from crystalcode.engine.library.manifests import ATTACHMENTS, SETS
 
@@ -105,10 +105,8 @@ COMMANDS = (
         "[name | default | export [dir]]",
         "List or choose a prompt set, or write out the built-in prompts",
         _prompt_set,
-        lambda session, words: (
-            ()
-            if words
-            else [*manifests.listing(session.settings.home.path(SETS.folder)), "default", "export"]
+        one_word(
+            lambda session: [*manifests.listing(session.settings.home.path(SETS.folder)), "default", "export"]
         ),
         busy_forms=BARE,
     ),
@@ -120,7 +118,7 @@ COMMANDS = (
         tree(
             dict.fromkeys(
                 ("enable", "disable", "up", "down"),
-                lambda session, words: () if words else [e.name for e in _attachments(session)],
+                one_word(lambda session: [e.name for e in _attachments(session)]),
             )
         ),
         busy_forms=BARE,

@@ -148,7 +148,7 @@ def _activity(states: list[State]) -> list[tuple[str, object]]:
 
 
 def _subtract(state: State, copied: State) -> None:
-    """What a fork began with was spent by its source, and is counted there."""
+    """Takes out what a fork began with, since its source spent that and is counted too."""
     for name in ("user_turns", "model_calls", "tool_calls", "cost"):
         setattr(state, name, getattr(state, name) - getattr(copied, name))
     if before := copied.total_usage:

@@ -28,7 +28,7 @@ _HOLDS: dict[Scope, str] = {
 
 
 def _set(call: Call[Session], setting: Setting[Any]) -> str:
-    """Says how far it holds."""
+    """Sets a right, and says how far that holds."""
     value, (_, rest) = call.head(setting.read), call.split()
     scope = cast(Scope, rest.word(values.one_of(*SCOPES))) if rest.words else None
     return _HOLDS[call.session.rights.set(setting, value, scope)]
@@ -55,7 +55,7 @@ def _sandbox(call: Call[Session]) -> Output:
 
 
 def _described(session: Session, settings: Settings, said: list[str]) -> Output:
-    """To say what the sandbox gives here, it starts the helper and surveys the workspace."""
+    """Says what the sandbox gives here, for which it starts the helper and surveys the workspace."""
     from crystalcode.engine.shell.sandbox import levels
 
     rows = levels.describe(session.shell, session.fence, settings)

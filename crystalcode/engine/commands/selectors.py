@@ -55,6 +55,6 @@ _TABLE: dict[str, Callable[[Session], Selector]] = {
 
 
 def of(session: Session, names: Collection[str]) -> dict[str, Selector]:
-    """A tuning in which this model leaves no choice is left out."""
+    """The named selectors, without a tuning in which this model leaves no choice."""
     found = {name: make(session) for name, make in _TABLE.items() if name in names}
     return {name: each for name, each in found.items() if each.values[1:] or name in ("mode", "model")}

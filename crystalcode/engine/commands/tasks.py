@@ -6,7 +6,7 @@ import time
 
 from crystalcode.base.errors import UserError
 from crystalcode.engine.agent.session import Session
-from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Table, tree
+from crystalcode.engine.contract.commands import ANY, Call, Command, Output, Page, Table
 
 _SHOWN_CHARACTERS, _SHOWN_LINES = 50_000, 500
 
@@ -50,8 +50,9 @@ def _background(call: Call[Session]) -> Output:
     return None
 
 
-def _ids(session: Session, words: list[str]) -> list[str]:
-    return [] if words else list(session.shell.tasks)
+def _words(session: Session, words: list[str]) -> list[str]:
+    ids = list(session.shell.tasks)
+    return {"": ["stop", *ids], "stop": ids}.get(" ".join(words).lower(), [])
 
 
 COMMANDS = (
@@ -60,9 +61,7 @@ COMMANDS = (
         "[<id> | stop <id>|all]",
         "List the background tasks, show one's output, or stop it",
         _tasks,
-        lambda session, words: (
-            tree({"stop": _ids})(session, words) if words else ["stop", *session.shell.tasks]
-        ),
+        _words,
         busy_forms=ANY,
         slow=True,
     ),

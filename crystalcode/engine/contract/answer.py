@@ -24,7 +24,7 @@ _FORM = "one JSON value and nothing else: no prose and no code fence"
 
 
 def _value_in(reply: str) -> Any:
-    """Models fence JSON whatever they are told. Of two fences, nobody knows which is the answer."""
+    """Parses the reply, or its only code fence: models fence JSON whatever they are told."""
     pieces = re.split(r"(?m)^[ \t]*```.*$", reply)
     return json.loads(pieces[1] if len(pieces) == 3 else reply)
 

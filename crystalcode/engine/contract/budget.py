@@ -17,7 +17,7 @@ LIMIT_STOPS: dict[str, Stop] = {DURATION: "duration_limit_reached", COST: "cost_
 
 class Budget:
     def __init__(self, settings: Settings, is_pursuit: bool = False) -> None:
-        """A pursuit has limits of its own. Those that the user has set for every turn hold for it too."""
+        """Takes the limits of a turn. A pursuit has its own, and also those that the user set for turns."""
 
         def least(turns: Setting[Any], pursuits: Setting[Any]) -> Any:
             holding = [pursuits] * is_pursuit + [turns] * (not is_pursuit or settings.is_chosen(turns))

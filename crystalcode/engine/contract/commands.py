@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from crystalcode.base import values
@@ -99,7 +99,7 @@ ANY, BARE = ".*", ""  # The usual `busy_forms`.
 
 
 class Command(Record):
-    """`run` raises UserError to fail. `complete` gives the choices that may follow the words so far."""
+    """A slash command. `run` raises UserError to fail; `complete` gives what may follow some words."""
 
     names: tuple[str, ...]
     arguments: str
@@ -114,7 +114,7 @@ class Command(Record):
     is_file: bool = False  # It is a skill or a command file, whose arguments only its hint explains.
 
     def words_in(self, text: str) -> list[str]:
-        """Where its arguments name a path or a dir, words are read as terminals quote a dropped file."""
+        """Splits its arguments. If they name a path or a dir, it reads them as a dropped file is quoted."""
         if not re.search(r"\b(path|dir)\b", self.arguments):
             return split(text)
         from crystalcode.base import dropped_paths
@@ -127,7 +127,7 @@ class Command(Record):
 
 
 def is_command(line: str, commands: Callable[[], Sequence[Command]] = tuple) -> bool:
-    """A message may well start with a path: /usr/bin/env, or /tmp if that exists and names no command."""
+    """Tells a command from a message that starts with a path: /usr/bin/env, or an existing /tmp."""
     if not (match := re.match(r"/(\w[\w.:-]*)(?:\s+(\S)|\s*$)", line.lstrip())):
         return False
     is_usual = re.fullmatch(r"[A-Za-z][\w-]*(:[\w-]+)*", match[1])
@@ -136,7 +136,7 @@ def is_command(line: str, commands: Callable[[], Sequence[Command]] = tuple) -> 
 
 
 def split(line: str) -> list[str]:
-    """Double quotes hold words together."""
+    """Splits a line into words. Double quotes hold words together."""
     return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"?|(\S+)', line)]
 
 
@@ -177,6 +177,11 @@ def tree(choices: Any) -> Callable[[Any, list[str]], Sequence[str]]:
         return [] if words else list(node)
 
     return complete
+
+
+def one_word(choices: Callable[[Any], Iterable[str]]) -> Callable[[Any, list[str]], Sequence[str]]:
+    """Completion of a single word, from those that a function of the session gives."""
+    return lambda session, words: () if words else list(choices(session))
 
 
 def parts_of(output: Output) -> list[str | Table]:

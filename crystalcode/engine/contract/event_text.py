@@ -113,6 +113,5 @@ def of_pursuit(event: PursuitChecked | PursuitEnded) -> str:
         step = f" Next: {check.next_step}" * bool(check.next_step and "\n" not in check.next_step)
         return f"Check {event.number}: {check.verdict}. {check.reason}{step}"
     pursuit = event.pursuit
-    return f"The pursuit is {pursuit.outcome}." + f" {pursuit.reason}" * pursuit.reason_code.startswith(
-        "review"
-    )
+    why = f" {pursuit.reason}" if pursuit.reason_code.startswith("review") else ""
+    return f"The pursuit is {pursuit.outcome}.{why}"

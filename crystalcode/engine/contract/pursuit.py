@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from crystalcode.base.record import Record
 
-Verdict = Literal["done", "continue", "wait", "blocked"]
 # Why a pursuit is not running, and the words for it.
 REASONS = {
     "done": "the objective is met",
@@ -32,7 +31,7 @@ REASONS = {
 class Check(Record):
     """What a checker made of the work so far."""
 
-    verdict: Verdict
+    verdict: Literal["done", "continue", "wait", "blocked"]
     reason: str
     next_step: str = ""
     evidence: tuple[str, ...] = ()  # Each an entry of the conversation, in short.

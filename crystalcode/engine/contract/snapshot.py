@@ -46,6 +46,12 @@ class Snapshot(Record):
     pursuit: Pursuit | None
     plugin_fields: Mapping[str, StatusField]
 
+    @property
+    def context_tokens(self) -> int:
+        """How much of the window is in use, or 0 if that is not known."""
+        usage = self.last_usage
+        return self.context_estimate or (usage.input + usage.output if usage else 0)
+
 
 class StatusField(Record):
     text: str

@@ -103,8 +103,7 @@ class Conversation(FrontEnd):
     def edit(self) -> None:
         message = edited("", self.is_leaving).strip()
         self._console.line(message)
-        answer = message and self._console.read("Send it? (y/n) ", self._cancel)
-        if answer and answer.strip().lower() in ("y", "yes"):
+        if message and self._prompts.agrees("Send it? (y/n) ", self._cancel):
             self.controller.submit(Verbatim(unmarked(message)))
 
     def find(self, text: str) -> Output:
@@ -150,7 +149,7 @@ class Conversation(FrontEnd):
     # The loop.
 
     def run(self, launch: Launch, first: str = "") -> int:
-        """`first` is sent before anything is read, as if it had been typed."""
+        """Holds the conversation. `first` is sent before anything is read, as if it had been typed."""
         signal.signal(signal.SIGINT, lambda *_: self._cancel.set())
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:

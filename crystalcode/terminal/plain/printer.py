@@ -8,7 +8,7 @@ from crystalcode.engine import Settings
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.commands import Output, Table, parts_of
 from crystalcode.engine.contract.events import Event
-from crystalcode.terminal import detect, outcomes, phrases, verbosity
+from crystalcode.terminal import detect, outcomes, phrases
 from crystalcode.terminal.plain.console import Console
 
 
@@ -68,7 +68,7 @@ class Printer:
     def _lines_of(self, event: events.ToolFinished) -> list[str]:
         """As much of a result as the full screen shows unopened."""
         settings, (call, result, kind) = self.settings, event
-        if not verbosity.shows_result(settings, kind, result):
+        if not outcomes.shows_result(settings, kind, result):
             count = outcomes.found(kind, result)
             return [f"({count})"] if count and settings.verbose_results else []
         lines, (status, output) = event_text.excerpt(kind, result), outcomes.of_command(result.text)

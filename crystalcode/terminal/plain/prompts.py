@@ -26,6 +26,7 @@ from display.paint.text import reveal
 _PAGE = 20  # Options listed at a time.
 _BAR_COLUMNS = 40
 _MAX_NUMBER_DIGITS = 8
+_ALWAYS = "Always allow this here? Type y to confirm: "
 _KEYS_OF_WORDS = {"yes": "y", "no": "n"}
 _PLAN_CHOICES = (
     "1. Approve and work (y)  2. Edit (e)  3. Save (s [file])  4. Keep planning (n [what to change])"
@@ -71,14 +72,13 @@ class PlainPrompts:
                     if word.lower() in (choice.key, choice.number, choice.answer, *choice.words):
                         if choice.answer == "deny":
                             return Decision("deny", phrases.denial(reason))
-                        if not reason and ("always" not in choice.answer or self._confirmed(cancel)):
+                        if not reason and ("always" not in choice.answer or self.agrees(_ALWAYS, cancel)):
                             return Decision(choice.answer)
                 console.line("Type one of the numbers or letters. A reason may follow n.")
         return Decision("deny")
 
-    def _confirmed(self, cancel: Cancel) -> bool:
-        typed = self._console.read("Always allow this here? Type y to confirm: ", cancel)
-        return (typed or "").strip().lower() in ("y", "yes")
+    def agrees(self, question: str, cancel: Cancel) -> bool:
+        return (self._console.read(question, cancel) or "").strip().lower() in ("y", "yes")
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         answers = []
@@ -190,7 +190,7 @@ class PlainPrompts:
         return self._console.read("If the browser ends on an error page, paste its address here: ", cancel)
 
     def progress(self, caption: str, done: int, total: int) -> None:
-        """A bar that only grows, because this output cannot go back."""
+        """Draws a bar that only grows, because this output cannot go back."""
         console, (earlier, drawn) = self._console, self._progress
         if caption != earlier:
             console.end_line()

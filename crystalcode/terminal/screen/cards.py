@@ -47,7 +47,7 @@ def thinking(source: str = "", head: Sequence[Widget] = ()) -> MarkdownStream:
 
 
 def thought(source: str, folding: Folding) -> list[Widget]:
-    """Thinking that has ended is one row."""
+    """Shows thinking that has ended, as one row unless it is opened."""
     if folding.is_open:
         return thinking(source, [GAP, folding.fold((_THINKING,), lambda: source)]).widgets
     gist = wording.one_line(source[: 4 * _THOUGHT_CHARACTERS].replace("**", ""), _THOUGHT_CHARACTERS)

@@ -19,9 +19,9 @@ _POWERSHELL = (
 )
 
 
-class _Reader(Record):
+class _Program(Record):
     argv: list[str]
-    decode: Callable[[bytes], bytes] | None = None  # For output that is not the image's bytes as they are.
+    convert: Callable[[bytes], bytes] = bytes  # From what it prints to an image, or from UTF-8 to its input.
     needs: str = ""  # A variable that must be set.
 
 
@@ -30,30 +30,24 @@ def _from_applescript(output: bytes) -> bytes:
 
 
 _READERS = (
-    _Reader(["wl-paste", "--no-newline", "--type", "image"], needs="WAYLAND_DISPLAY"),
-    _Reader(["xclip", "-selection", "clipboard", "-target", "image/png", "-out"], needs="DISPLAY"),
-    _Reader(["osascript", "-e", "the clipboard as «class PNGf»"], _from_applescript),
-    _Reader(["powershell.exe", "-NoProfile", "-STA", "-Command", _POWERSHELL], base64.b64decode),
+    _Program(["wl-paste", "--no-newline", "--type", "image"], needs="WAYLAND_DISPLAY"),
+    _Program(["xclip", "-selection", "clipboard", "-target", "image/png", "-out"], needs="DISPLAY"),
+    _Program(["osascript", "-e", "the clipboard as «class PNGf»"], _from_applescript),
+    _Program(["powershell.exe", "-NoProfile", "-STA", "-Command", _POWERSHELL], base64.b64decode),
 )
 
 
-class _Writer(Record):
-    argv: list[str]
-    encoding: str = "utf-8"
-    needs: str = ""
-
-
 _WRITERS = (
-    _Writer(["wl-copy", "--type", "text/plain;charset=utf-8"], needs="WAYLAND_DISPLAY"),
-    _Writer(["xclip", "-selection", "clipboard", "-in"], needs="DISPLAY"),
-    _Writer(["xsel", "--clipboard", "--input"], needs="DISPLAY"),
-    _Writer(["pbcopy"]),
-    _Writer(["clip.exe"], "utf-16"),
+    _Program(["wl-copy", "--type", "text/plain;charset=utf-8"], needs="WAYLAND_DISPLAY"),
+    _Program(["xclip", "-selection", "clipboard", "-in"], needs="DISPLAY"),
+    _Program(["xsel", "--clipboard", "--input"], needs="DISPLAY"),
+    _Program(["pbcopy"]),
+    _Program(["clip.exe"], lambda text: text.decode().encode("utf-16")),
 )
 _SSH_VARIABLES = ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")
 
 
-def _is_usable(program: _Reader | _Writer, environment: Mapping[str, str]) -> bool:
+def _is_usable(program: _Program, environment: Mapping[str, str]) -> bool:
     return bool((not program.needs or environment.get(program.needs)) and shutil.which(program.argv[0]))
 
 
@@ -80,14 +74,14 @@ def copy(text: str, environment: Mapping[str, str], send: Callable[[bytes], obje
     )
 
 
-def _wrote(writer: _Writer, text: str, environment: Mapping[str, str]) -> bool:
+def _wrote(writer: _Program, text: str, environment: Mapping[str, str]) -> bool:
     if writer.argv == ["pbcopy"]:  # It decodes by the locale.
         environment = {**environment, "LC_ALL": "en_US.UTF-8"}
     try:
         # It may stay behind to own the selection, so it holds no pipe, folder or terminal of ours.
         done = subprocess.run(
             writer.argv,
-            input=text.encode(writer.encoding, "replace"),
+            input=writer.convert(text.encode("utf-8", "replace")),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd="/",
@@ -101,11 +95,12 @@ def _wrote(writer: _Writer, text: str, environment: Mapping[str, str]) -> bool:
 
 
 def contents(environment: Mapping[str, str]) -> bytes:
+    """Reads the image on the clipboard. Raises UserError."""
     usable = [reader for reader in _READERS if _is_usable(reader, environment)]
     if not usable:
         raise UserError("Use /attach <path>: there is no clipboard reader (wl-paste or xclip) here.")
     problem = "There is no image on the clipboard."
-    for command, decode, _ in usable:
+    for command, convert, _ in usable:
         try:
             done = subprocess.run(
                 command,
@@ -116,7 +111,7 @@ def contents(environment: Mapping[str, str]) -> bytes:
             )
             if done.returncode:
                 continue
-            data = decode(done.stdout) if decode else done.stdout
+            data = convert(done.stdout)
         except subprocess.TimeoutExpired:
             problem = f"{command[0]} took over {MAX_READER_SECONDS} seconds. Use /attach <path>."
             continue

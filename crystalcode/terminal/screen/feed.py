@@ -174,7 +174,7 @@ class Feed:
         self._streams, self._streamed = [], []
 
     def _settle(self, items: Sequence[Item]) -> None:
-        """What was recorded can differ from what streamed, as when a reply turned out to be a call."""
+        """Ends the round's streams, and replaces them if the record differs, as when a reply was a call."""
         recorded = "".join(item.text for item in items if isinstance(item, Message))
         same = recorded.strip() == "".join(self._streamed).strip()
         self._end_streams(keep=same)

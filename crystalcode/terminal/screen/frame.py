@@ -42,7 +42,7 @@ def _queue(waiting: Sequence[str], columns: int, height: int) -> list[Row]:
 
 
 def _tip(state: ScreenState) -> str:
-    """Only beside the progress, since scripts take an empty row for the end of a turn."""
+    """The keys to name beside the progress. Never alone: scripts take an empty row for a turn's end."""
     is_own = state.view is state.own_view  # In a child's, Esc returns.
     if state.overlay or not (is_own and state.controller and state.controller.in_mid_turn):
         return ""

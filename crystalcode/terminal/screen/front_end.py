@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import threading
 from collections.abc import Callable
-from functools import partial
 
 from crystalcode.base.streams import Out, divert
 from crystalcode.base.wording import printable
@@ -43,9 +42,7 @@ class ScreenFrontEnd(FrontEnd):
         self._mirror.show(event)
 
     def operator(self, cancel: Cancel) -> OverlayPrompts:
-        mirror = self._mirror
-        caption = partial(mirror.progress.set, restart=False)
-        return OverlayPrompts(self._state, cancel, lambda: mirror.settings.approval_colours, caption)
+        return OverlayPrompts(self._state, self._mirror, cancel)
 
     def dialogue(self, cancel: Cancel) -> OverlayPrompts:
         return self.operator(cancel)
@@ -109,16 +106,13 @@ class ScreenFrontEnd(FrontEnd):
         work_trees = controller.close(state.composer.draft.whole)
         if not controller.is_open:
             return
+        medium = state.screen.size[0], state.screen.charset
         if self._performing:
-            widgets = (widget for _, widget in state.own_view.log.forward((0, 0)))
-            out.write(as_text(widgets, state.screen.size[0], state.screen.charset))
+            out.write(as_text((widget for _, widget in state.own_view.log.forward((0, 0))), *medium))
         elif not (controller.snapshot.is_empty or state.screen.tty.gone):
             last = controller.messages()[-1:]
             if last and last[0].role == "assistant" and state.screen.capabilities.alternate_screen:
-                out.write(
-                    as_text(cards.reply(last[0].text).widgets, state.screen.size[0], state.screen.charset)
-                    + "\n"
-                )
+                out.write(as_text(cards.reply(last[0].text).widgets, *medium) + "\n")
             out.write(event_text.resume_hint(controller.snapshot.id, controller.is_saved) + "\n")
         for said in () if state.screen.tty.gone else work_trees:
             out.write(f"{printable(said)}\n")

@@ -12,10 +12,10 @@ from crystalcode.engine.contract import events
 from crystalcode.engine.contract.commands import Output, Page, Prefill
 from crystalcode.engine.contract.events import Event
 from crystalcode.terminal import status, themes
-from crystalcode.terminal.screen import cards, chrome, keys
+from crystalcode.terminal.screen import bar_rows, cards, keys
 from crystalcode.terminal.screen.child_views import ChildViews
 from crystalcode.terminal.screen.feed import Feed
-from crystalcode.terminal.screen.overlays.panels import Reader
+from crystalcode.terminal.screen.overlays.panels import PageReader
 from crystalcode.terminal.screen.progress import Progress
 from crystalcode.terminal.screen.state import ScreenState
 from display.paint import links
@@ -88,7 +88,7 @@ class Mirror:
 
     def todo_rows(self, columns: int, height: int) -> list[Row]:
         most = min(self.settings.todo_rows, height - 1) if self.settings.todo_bar else 0
-        return chrome.todos_bar(self._controller.snapshot.todos, most, columns)
+        return bar_rows.todos_bar(self._controller.snapshot.todos, most, columns)
 
     def next_tick(self) -> float:
         return self.progress.next_tick()
@@ -110,7 +110,7 @@ class Mirror:
         if isinstance(outcome, Prefill):
             self._state.composer.prepend(outcome.text)
         if isinstance(outcome, Page):
-            page, draft = Reader(outcome.title, cards.output(outcome)[1:]), self._state.composer.draft
+            page, draft = PageReader(outcome.title, cards.output(outcome)[1:]), self._state.composer.draft
             self._state.open(page, lambda typed: draft.type(typed) if typed else None)
         elif not isinstance(outcome, Exception):
             if widgets := cards.output(outcome):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from crystalcode.engine.contract.operator import (
     Proposal,
     Question,
 )
-from crystalcode.terminal.screen import chrome
+from crystalcode.terminal.screen import bar_rows
 from crystalcode.terminal.screen.overlays.approval import Approval, Confirm
 from crystalcode.terminal.screen.overlays.choosing import Asker, Chooser
 from crystalcode.terminal.screen.overlays.overlay import Overlay
@@ -26,24 +26,23 @@ from display.composer.picker import Item
 
 if TYPE_CHECKING:
     from crystalcode.engine.contract.saved_sessions import Summary
+    from crystalcode.terminal.screen.mirror import Mirror
     from crystalcode.terminal.screen.state import ScreenState
 
 
 class OverlayPrompts:
-    def __init__(
-        self,
-        state: ScreenState,
-        cancel: Cancel,
-        coloured: Callable[[], bool],
-        caption: Callable[[str], object],
-    ):
+    def __init__(self, state: ScreenState, mirror: Mirror, cancel: Cancel) -> None:
         self._state = state
         self.cancel = cancel
-        self._coloured = coloured
-        self._caption = caption
+        self._mirror = mirror
+
+    @property
+    def _is_mid_sentence(self) -> bool:
+        """Whether the operator is writing a message, and so could choose from a list by accident."""
+        return bool(self._state.composer.draft.text) and self._state.router.is_typing
 
     def _put(self, overlay: Overlay, cancel: Cancel | None = None) -> Any:
-        """A child has a `cancel` of its own, and may outlast the job."""
+        """Opens an overlay and awaits its result. A child has its own `cancel`, and may outlast the job."""
         state, answers, cancel = self._state, SimpleQueue[Any](), cancel or self.cancel
         state.post(lambda: state.open(overlay, answers.put))
         with cancel.waking(lambda: answers.put(None)):
@@ -53,7 +52,7 @@ class OverlayPrompts:
         return answer
 
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
-        return Decision(*self._put(Approval(proposal, self._coloured()), cancel))
+        return Decision(*self._put(Approval(proposal, self._mirror.settings.approval_colours), cancel))
 
     def answer(self, questions: Sequence[Question], cancel: Cancel) -> list[list[str]] | None:
         answers: list[list[str]] | None = self._put(Questions(questions), cancel)
@@ -71,16 +70,15 @@ class OverlayPrompts:
         return key
 
     def choose(self, title: str, options: Sequence[Option], keys: str = "") -> int | None:
-        # Someone in mid-sentence must not choose by accident.
-        guarded = bool(self._state.composer.draft.text) and self._state.router.is_typing
-        index: int | None = self._put(Chooser(title, [Item(*option) for option in options], guarded, keys))
+        index: int | None = self._put(
+            Chooser(title, [Item(*option) for option in options], self._is_mid_sentence, keys)
+        )
         return index
 
     def pick_session(self, sessions: Sequence[Summary], here: str) -> Summary | None:
         from crystalcode.terminal.screen.overlays.session_picker import SessionPicker
 
-        guarded = bool(self._state.composer.draft.text) and self._state.router.is_typing
-        chosen: Summary | None = self._put(SessionPicker(sessions, here, guarded))
+        chosen: Summary | None = self._put(SessionPicker(sessions, here, self._is_mid_sentence))
         return chosen
 
     def ask(self, prompt: str, secret: bool = False) -> str | None:
@@ -88,16 +86,11 @@ class OverlayPrompts:
         return typed
 
     def visit(self, url: str, remark: str, cancel: Cancel) -> str | None:
-        from crystalcode.terminal.screen import clipboard
         from crystalcode.terminal.screen.overlays.visit import Visit
 
-        def copy(text: str) -> str:
-            screen = self._state.screen
-            send = screen.tty.write if screen.capabilities.xterm else None
-            return clipboard.copy(text, self._state.environment, send)
-
-        pasted: str | None = self._put(Visit(url, remark, copy), cancel)
+        pasted: str | None = self._put(Visit(url, remark, self._state.copy), cancel)
         return pasted
 
     def progress(self, caption: str, done: int, total: int) -> None:
-        self._state.post(lambda: self._caption(chrome.download(caption, done, total)))
+        said = bar_rows.download(caption, done, total)
+        self._state.post(lambda: self._mirror.progress.set(said, restart=False))

@@ -9,7 +9,7 @@ from crystalcode.base import wording
 from crystalcode.conversation import ReasoningDelta, TextDelta
 from crystalcode.engine.contract import events
 from crystalcode.engine.contract.events import Event
-from crystalcode.terminal.screen import chrome
+from crystalcode.terminal.screen import bar_rows
 from display.paint.rows import Row
 
 _CAPTIONS: dict[type, str] = {
@@ -73,10 +73,10 @@ class Progress:
         if self._retry_at is not None:
             caption = f"Retrying In {math.ceil(self._retry_at - now)}s (Attempt {self._attempt})"
         tokens = self._characters // _CHARACTERS_PER_TOKEN if counting else 0
-        return chrome.progress(caption, now - self._since, not waiting, tokens) if caption else ()
+        return bar_rows.progress(caption, now - self._since, not waiting, tokens) if caption else ()
 
     def next_tick(self) -> float:
         if not (self.caption or self._waiting):
             return math.inf
-        step = 1 if self._waiting else chrome.SPIN_SECONDS
+        step = 1 if self._waiting else bar_rows.SPIN_SECONDS
         return self._since + step * ((time.monotonic() - self._since) // step + 1)

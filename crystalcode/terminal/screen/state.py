@@ -98,16 +98,17 @@ class ScreenState:
         return "working" if self.opened and (self.is_busy or self.opened.has_work) else "idle"
 
     def retitle(self) -> None:
-        """The state comes first in the window's title, since a tab shows only its start."""
+        """Sets the window's title. The state comes first, since a tab shows only the start."""
         if self.controller:
-            from crystalcode.terminal import standing  # The first frame need not wait for it.
+            from crystalcode.terminal import session_label  # The first frame need not wait for it.
 
-            name = standing.name(self.opened.snapshot.title) if self.opened else ""
-            word, rest = standing.word(self.activity, name), f"{name} - {_PRODUCT}" if name else _PRODUCT
+            name = session_label.name(self.opened.snapshot.title) if self.opened else ""
+            word = session_label.state(self.activity, name)
+            rest = f"{name} - {_PRODUCT}" if name else _PRODUCT
             self.screen.set_title(rest if word == "idle" else f"{word}: {rest}")
 
     def disarm(self) -> None:
-        """No card may take a key until it has been seen again."""
+        """Keeps every card from taking a key until it has been seen again."""
         for overlay in self._overlays:
             self.router.reset(overlay)
 
@@ -119,7 +120,7 @@ class ScreenState:
             self.screen.wake()
 
     def open(self, overlay: Overlay, done: Callable[[Any], object] | None = None) -> None:
-        """A card waits under whatever is open already, so that it takes none of its keys."""
+        """Opens an overlay. A card waits under what is open already, so that it takes none of its keys."""
 
         def close(result: Any) -> None:
             self.close(overlay)
@@ -197,6 +198,13 @@ class ScreenState:
             self.open(FoldBrowser(self.view, self.composer.field, key))
         else:
             self.tell("Nothing is folded")
+
+    def copy(self, text: str) -> str:
+        """Puts text on the clipboard, and says how. Raises UserError."""
+        from crystalcode.terminal.screen import clipboard
+
+        send = self.screen.tty.write if self.screen.capabilities.xterm else None
+        return clipboard.copy(text, self.environment, send)
 
     def find(self, text: str) -> None:
         from crystalcode.terminal.screen.overlays.choosing import Finder

@@ -10,7 +10,7 @@ from crystalcode.base.errors import UserError, explained
 from crystalcode.conversation import Cancelled, Delta, TextDelta
 from crystalcode.engine.contract.commands import Output, Table
 from crystalcode.engine.contract.front_end import Verbatim
-from crystalcode.terminal.screen import clipboard, keys
+from crystalcode.terminal.screen import keys
 from crystalcode.terminal.screen.child_views import ChildViews
 from crystalcode.terminal.screen.overlays.panels import Aside, Quick
 from display.paint import text as plain_text
@@ -42,12 +42,10 @@ class ScreenSurface:
         return [_PREFIXES, Table(("Key", "Effect"), keys.in_force(self._state).help_rows()), _SELECTING]
 
     def copy(self, text: str, bare: bool) -> Output:
-        screen, text = self._state.screen, plain_text.clean(text)
-        if bare:
-            self._print(text)
-            return None
-        send = screen.tty.write if screen.capabilities.xterm else None
-        return clipboard.copy(text, self._state.environment, send)
+        if not bare:
+            return self._state.copy(plain_text.clean(text))
+        self._print(plain_text.clean(text))
+        return None
 
     def _print(self, text: str) -> None:
         """Prints on the ordinary screen, where the terminal wraps it and a selection is the source text."""

@@ -6,7 +6,6 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
 
 from crystalcode.base import wording
 from crystalcode.base.wording import counted
@@ -14,8 +13,8 @@ from crystalcode.conversation import ToolResult, unmarked
 from crystalcode.engine import Settings
 from crystalcode.engine.contract import event_text
 from crystalcode.engine.contract.events import ToolKind
-from crystalcode.terminal import outcomes, verbosity
-from crystalcode.terminal.screen import chrome
+from crystalcode.terminal import outcomes
+from crystalcode.terminal.screen import bar_rows
 from display.paint import links, rows
 from display.paint.diff import Diff
 from display.paint.rows import Row, Run
@@ -108,7 +107,7 @@ class ToolCard:
         return rows.linked(style, address) if address else style
 
     def head(self, settings: Settings, *facts: Run) -> Row:
-        """The outcome comes before what is least missed when the row is cut."""
+        """The call's row. Its outcome comes before what is least missed when the row is cut."""
         what: Row = (
             ("bold", wording.title(self.name)),
             ("", " " * bool(self.summary)),
@@ -116,7 +115,7 @@ class ToolCard:
         )
         if self.kind == "command":
             what = (("muted", "$ "), ("", self.summary))
-        remarks = [chrome.duration(self._seconds) * (self._seconds >= 1)]
+        remarks = [bar_rows.duration(self._seconds) * (self._seconds >= 1)]
         remarks.append(_RULES.get(self.rule, "") * settings.verbose_approvals)
         return (_mark([self]), *what, *facts, *(("muted", f" · {each}") for each in remarks if each))
 
@@ -138,7 +137,7 @@ class ToolCard:
         return [head, *why, *body] if settings.verbose_calls or self.has_failed else [*why, *body]
 
     def _proposal(self, result: ToolResult | None) -> list[Widget]:
-        """A plan is never folded or hidden. Until it is answered, its card shows it."""
+        """Shows a plan, never folded or hidden. Until it is answered, its card shows it instead."""
         if result is None:
             return [Text(_mark([self]), ("bold", "Plan"))]
         mark = _mark([self]) if result.text.startswith(event_text.PLAN_APPROVED) else ("muted", "○ ")
@@ -165,7 +164,7 @@ class ToolCard:
         if "\n".join(lines).split() == self.text.split():
             return _wrapped(head), shown
         shown = _barred([Text(("", "\n".join(lines)), clipped=True)]) if status else shown
-        return self._fold(folding, head), whole(self.text) if folding.is_open else shown
+        return self._fold(folding, head), _whole(self.text) if folding.is_open else shown
 
     def _change(self, settings: Settings, folding: Folding, diff: Diff) -> tuple[Widget, list[Widget]]:
         head = self.head(settings, ("", " "), *diff.counts)
@@ -190,7 +189,7 @@ class ToolCard:
     ) -> tuple[Widget, list[Widget]]:
         text, facts = self.text, list[Run]()
         lines = text.split("\n") if text else []
-        is_shown = verbosity.shows_result(settings, self.kind, result) and self.kind != "todos"
+        is_shown = outcomes.shows_result(settings, self.kind, result) and self.kind != "todos"
         if not is_shown:
             shown = list[str]()
         elif self.kind in ("command", "background") and not (settings.verbose_commands or self.rule == "own"):
@@ -203,8 +202,8 @@ class ToolCard:
             facts.append(("muted", f" ({self.count})"))
         head = self.head(settings, *facts)
         if not text or (self.kind == "question" and is_shown):
-            return _wrapped(head), whole(text)
-        return self._fold(folding, head), whole(text) if folding.is_open else _clipped(shown)
+            return _wrapped(head), _whole(text)
+        return self._fold(folding, head), _whole(text) if folding.is_open else _clipped(shown)
 
 
 def of_a_run(
@@ -223,10 +222,8 @@ def of_a_run(
     if not (quiet := [card for card in quiet if not (card.kind == "todos" and settings.todo_bar)]):
         return apart
     head: list[Run] = [_mark(quiet)]
-    kinds = list(dict.fromkeys(card.kind for card in quiet))
-    for kind, group in groupby(
-        sorted(quiet, key=lambda card: kinds.index(card.kind)), lambda card: card.kind
-    ):
+    for kind in dict.fromkeys(card.kind for card in quiet):
+        group = (card for card in quiet if card.kind == kind)
         named = list({_subject(card): card for card in group}.items())[-1 if kind == "todos" else 0 :]
         head += (("muted", " · " * (len(head) > 1)), ("bold", _VERBS[kind]))
         for at, (subject, card) in enumerate(named[:_NAMED]):
@@ -236,7 +233,7 @@ def of_a_run(
     opened = [
         beside(widget, _INDENT)
         for card in (quiet if folding.is_open else ())
-        for widget in (_wrapped(card.head(settings)), *whole(card.text))
+        for widget in (_wrapped(card.head(settings)), *_whole(card.text))
     ]
     return [
         folding.fold(tuple(head), lambda: "\n".join(f"{card.summary}\n{card.text}" for card in quiet)),
@@ -265,7 +262,7 @@ def _barred(widgets: Sequence[Widget]) -> list[Widget]:
     return [beside(widget, _BAR) for widget in widgets]
 
 
-def whole(text: str) -> list[Widget]:
+def _whole(text: str) -> list[Widget]:
     return _barred(paragraphs("", text, words=False) if text else ())
 
 

@@ -9,9 +9,17 @@ from crystalcode.base import wording
 from crystalcode.engine.contract.operator import Answer, Confirmation, Decision, Proposal
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.terminal import phrases
-from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
+from crystalcode.terminal.screen.overlays.overlay import (
+    Box,
+    Drawn,
+    Overlay,
+    Pane,
+    key_hint,
+    key_hints,
+    key_name,
+)
 from display.composer.field import Field
-from display.input.events import Event, Key
+from display.input.events import Event
 from display.paint import rows, text
 from display.paint.diff import Diff
 from display.paint.rows import Row
@@ -19,7 +27,7 @@ from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
 
 UNARMED: Row = (("muted", "Waiting for a pause in typing"),)
-_HOW_LONG = {"S": "this session", "A": "always"}
+_HOW_LONG = {"s": "this session", "a": "always"}
 MORE_STYLE = "warning bold"
 _MIN_PADDING_CHARACTERS = 80
 _FACT_ROWS = 6
@@ -46,7 +54,7 @@ def _style_of(assessment: Assessment) -> str:
 
 
 def _title(proposal: Proposal, diff: Diff) -> Row:
-    """What will happen."""
+    """Says what will happen, for the card's title."""
     assessment = proposal.assessment
     if len(diff.names) == 1:
         before, after = diff.names[0]
@@ -94,7 +102,7 @@ class Approval(Overlay):
         self.done(Decision("deny"))
 
     def handle(self, event: Event) -> bool:
-        name = event.name if isinstance(event, Key) else ""
+        name = key_name(event)
         if self._pane.scroll(name):
             return True
         if self._reason:
@@ -147,13 +155,13 @@ class Approval(Overlay):
     def _keys(self, box: Box, has_scope: bool) -> list[Row]:
         """Once, the one wider answer that fits best, and the denials. After `?`, all of them."""
         offer, self._offered = self._proposal.offer, phrases.offered(self._proposal)
-        remembered = [(each.key.upper(), each.label, each.label) for each in self._choices[1:-1]]
         wide = [(each.key.upper(), each.label, offer.short_label) for each in self._offered if offer]
         what = "This host" if self._proposal.assessment.host else "The same"
+        remembered = [(c.key.upper(), f"{what} {_HOW_LONG[c.key]}", c.label) for c in self._choices[1:-1]]
         if self._shows_more:
-            wide += [(key, f"{what} {_HOW_LONG[key]}", short) for key, _, short in remembered]
+            wide += remembered
         elif not (wide or has_scope):
-            wide = [(key, f"{what} {_HOW_LONG[key]}", short) for key, _, short in remembered[:1]]
+            wide = remembered[:1]
         keys = [("Y", "Once", "Once"), *wide, ("N", "Deny", "Deny"), ("R", "Deny and say why", "Reason")]
         keys.append(("?", "Less", "Less") if self._shows_more else ("?", "More", "More"))
         most = max(1, min(2 + 2 * self._shows_more, box.height - _MIN_CALL_ROWS - has_scope))
@@ -173,7 +181,7 @@ class Approval(Overlay):
     def _scope(self, box: Box) -> list[Row]:
         choices = phrases.prefix_choices(self._proposal)
         offered = () if self._confirming else choices
-        keys = [run for c in offered for run in (("accent bold", c.key.upper()), ("", f" {c.label}   "))]
+        keys = [run for c in offered for run in key_hint(c.key.upper(), f"{c.label}   ")]
         scope = ("", text.reveal(phrases.prefix_scope(self._proposal.assessment)))
         shown = rows.wrap((*keys, ("muted", "for "), scope), box.columns)
         self._wider = choices if box.height - len(shown) > _MIN_CALL_ROWS else ()
@@ -233,7 +241,7 @@ class Approval(Overlay):
 def _flowed(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:
     """Puts as many hints on a row as fit. One that fits no row counts as very many."""
     gap = "   " if columns > 60 else "  "
-    pieces: list[Row] = [(("accent bold", key), ("", f" {meaning}")) for key, meaning in hints]
+    pieces = [key_hint(*each) for each in hints]
     if rows.width(last_two := layout.joined(pieces[-2:], gap)) <= columns:  # The last must not wrap alone.
         pieces[-2:] = [last_two]
     made: list[Row] = []
@@ -261,7 +269,7 @@ class Confirm(Overlay):
         return key.lower() in self._keys
 
     def handle(self, event: Event) -> bool:
-        name = event.name.lower() if isinstance(event, Key) else ""
+        name = key_name(event).lower()
         if name in self._keys or name == "escape":
             self.done(self._keys.get(name))
         # An Enter that answers nothing must not send the draft either.

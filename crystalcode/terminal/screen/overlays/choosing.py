@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay
+from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, key_name
 from display.composer.field import Field
 from display.composer.picker import Item, Picker
-from display.input.events import Event, Key
+from display.input.events import Event
 from display.paint import rows, text
 from display.paint.rows import Row
-from display.screen import layout
 from display.transcript.viewport import Viewport
 
 PROMPT: Row = (("accent", "› "),)
-_MOST_ITEMS = 12
 _TITLE_ROWS, _TITLED_BOX_ROWS = 2, 5  # For a title that is too long for the frame.
 _HINTED_COLUMNS = 56  # A narrower search has no room for its hint.
 
@@ -27,7 +25,7 @@ class Typed(Overlay):
         self.field = Field(masked=masked)
 
     def handle(self, event: Event) -> bool:
-        name, before = event.name if isinstance(event, Key) else "", self.field.draft.text
+        name, before = key_name(event), self.field.draft.text
         if name == "escape":
             self.dismiss()
         elif not (self.on_key(name) or self.field.handle(event)):
@@ -68,20 +66,18 @@ class Chooser(Typed):
         self._picker.filter(typed)
 
     def draw(self, columns: int, height: int) -> Drawn:
-        box, picker = Box(columns, height), self._picker
+        box = Box(columns, height)
         fits = len(self._title) <= box.columns - 2 and box.framed
         head: list[Row] = []
         if not fits and box.height >= _TITLED_BOX_ROWS:
             head = rows.wrap((("bold", self._title),), box.columns)[:_TITLE_ROWS]
+        return box.around_list(self._title if fits else "Choose", self._picker, *self._filter_line(box), head)
+
+    def _filter_line(self, box: Box) -> Drawn:
         start = " or ".join(map(str.upper, self._keys)) or "Type to filter"
         hint = f"{start}, Enter to choose, Esc to go back" if self.armed else ""
         typed, caret = self.field.rows(PROMPT, box.columns, 1, hint)
-        items = picker.rows(box.columns, max(1, min(_MOST_ITEMS, box.height - len(head) - 1)))
-        count: Row = ()
-        if len(picker.shown) > len(items):
-            count = (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
-        at = layout.moved(caret, down=len(head) + len(items)) if self.armed else None
-        return box.around(self._title if fits else "Choose", [*head, *items, *typed], at, count)
+        return typed, caret if self.armed else None
 
 
 class Asker(Typed):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from crystalcode.terminal.screen.overlays.overlay import Drawn, Overlay, key_hints
+from crystalcode.terminal.screen.overlays.overlay import Drawn, Overlay, key_hints, key_name
 from display.composer.field import Field
-from display.input.events import Event, Key, Paste
+from display.input.events import Event, Paste
 from display.transcript.viewport import Viewport
 
 _HINTS = (("Enter", "Toggle this one"), ("↑", "Earlier"), ("↓", "Later"), ("Esc", "Done"))
@@ -18,16 +18,14 @@ class FoldBrowser(Overlay):
         self._view, self._field, self._own_key = view, field, own_key
 
     def handle(self, event: Event) -> bool:
-        name = event.name if isinstance(event, Key) else ""
+        name = key_name(event)
         if name in ("up", "down"):
             self._view.select_fold(older=name == "up")
         elif name in ("enter", " ", self._own_key):
             self._view.toggle_selected()
         elif name == "escape":
             self.dismiss()
-        elif isinstance(event, Paste) or (
-            isinstance(event, Key) and event.is_text
-        ):  # The next message begins.
+        elif isinstance(event, Paste) or len(name) == 1:  # The next message begins.
             self.dismiss()
             self._field.handle(event)
         else:

@@ -14,18 +14,23 @@ from typing import TYPE_CHECKING
 from crystalcode.base.record import Record
 from crystalcode.engine.contract.operator import Menu
 from crystalcode.terminal.screen.overlays.choosing import PROMPT
-from crystalcode.terminal.screen.overlays.overlay import LINE_OPENERS, Box, Drawn, Overlay, key_hints
+from crystalcode.terminal.screen.overlays.overlay import (
+    LINE_OPENERS,
+    Box,
+    Drawn,
+    Overlay,
+    key_hints,
+    key_name,
+)
 from display.composer.field import Field
 from display.composer.picker import Item, Picker
 from display.input.events import Event, Key, Paste
 from display.paint.rows import Row
-from display.screen import layout
 
 if TYPE_CHECKING:
     from crystalcode.terminal.screen.state import ScreenState
 
 _SHORT_LIST = 8  # It needs no filter.
-_MOST_ROWS = 12
 _AT_ONCE_SECONDS = 0.1  # Nobody types a word, reads what it finds and presses Enter in less.
 
 
@@ -55,7 +60,7 @@ class MenuPicker(Overlay):
         self._is_meant = True  # No text has moved the highlight since the operator last did.
 
     def handle(self, event: Event) -> bool:
-        name, typed = event.name if isinstance(event, Key) else "", self._field.draft.whole
+        name, typed = key_name(event), self._field.draft.whole
         is_text = isinstance(event, Key) and event.is_text
         is_no_filter = not self._filters or (not typed and name in LINE_OPENERS)
         if name == "escape":
@@ -89,18 +94,14 @@ class MenuPicker(Overlay):
         return [(enter, "Choose"), ("↑↓", "Move"), ("Esc", "Back")]
 
     def draw(self, columns: int, height: int) -> Drawn:
-        box, picker = Box(columns, height), self._picker
+        box = Box(columns, height)
         foot: list[Row] = []
         caret = None
         if self._filters:
             foot, caret = self._field.rows(PROMPT, box.columns, 1, "Type to filter")
         if box.height > len(foot) + 1:
             foot = [*foot, *key_hints(self._hints(), box.columns)]
-        items = picker.rows(box.columns, max(1, min(_MOST_ROWS, box.height - len(foot))))
-        count: Row = ()
-        if len(picker.shown) > len(items):
-            count = (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
-        return box.around(self._title, [*items, *foot], layout.moved(caret, down=len(items)), count)
+        return box.around_list(self._title, self._picker, foot, caret)
 
 
 def _mark(index: int, current: int | None) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from display.input.events import Event
+from display.composer.picker import Picker
+from display.input.events import Event, Key, Wheel
 from display.paint import rows, text
 from display.paint.highlight import LEXERS
 from display.paint.rows import Row
@@ -19,6 +20,14 @@ LINE_OPENERS = ("/", "!", "@")  # Whoever types one at a list or a page has gone
 _FRAMED_COLUMNS, _FRAMED_ROWS = 28, 7
 _TITLED_ROWS = 3
 _FEW_HINTS = 4
+_MOST_ITEMS = 12
+
+
+def key_name(event: Event) -> str:
+    """The name of the key, or nothing for a paste. The wheel counts as the arrows."""
+    if isinstance(event, Wheel):
+        return "down" if event.steps > 0 else "up"
+    return event.name if isinstance(event, Key) else ""
 
 
 class Overlay:
@@ -71,6 +80,7 @@ class Box:
         note: Row = (),
         style: str = "border",
     ) -> Drawn:
+        """Puts the box around its rows, with a note in the lower edge."""
         body = body[: self.height]
         caret = caret if caret and caret[0] < len(body) else None
         named: Row = (("bold", title),) if isinstance(title, str) else title
@@ -79,6 +89,15 @@ class Box:
             return framed, moved(caret, down=1, right=PANEL_EDGE_COLUMNS // 2)
         head = [rows.styled(named, "" if style == "border" else style)] if self._titled else []
         return [rows.clip(row, self.columns) for row in (*head, *body)], moved(caret, down=len(head))
+
+    def around_list(
+        self, title: str, picker: Picker, foot: Sequence[Row], caret: Caret, head: Sequence[Row] = ()
+    ) -> Drawn:
+        """Puts it around as much of a list as fits between `head` and `foot`. The caret is within `foot`."""
+        items = picker.rows(self.columns, max(1, min(_MOST_ITEMS, self.height - len(head) - len(foot))))
+        place: Row = (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
+        note = place if len(picker.shown) > len(items) else ()
+        return self.around(title, [*head, *items, *foot], moved(caret, down=len(head) + len(items)), note)
 
 
 class Pane:
@@ -112,11 +131,15 @@ class Pane:
         return ((style, "↓ more"),) if self._more_below else ()
 
 
+def key_hint(key: str, meaning: str) -> Row:
+    return ("accent bold", key), ("", f" {meaning}")
+
+
 def key_hints(hints: Sequence[tuple[str, str]], columns: int) -> list[Row]:
     """Each key with its meaning. As the window narrows: first words only, fewer keys, then keys alone."""
     brief = [(key, meaning.split()[0]) for key, meaning in hints]
     for shown, gap in ((hints, "   "), (brief, "  "), (brief[:_FEW_HINTS], " ")):
-        row = joined([(("accent bold", key), ("", f" {meaning}")) for key, meaning in shown], gap)
+        row = joined([key_hint(*each) for each in shown], gap)
         if rows.width(row) <= columns:
             return [row]
     return [(("accent bold", " ".join(key for key, _ in hints)),)]

@@ -7,9 +7,17 @@ from collections.abc import Callable, Sequence
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.snapshot import Shortcut
 from crystalcode.terminal.screen.overlays.choosing import PROMPT, Chooser
-from crystalcode.terminal.screen.overlays.overlay import LINE_OPENERS, Box, Drawn, Overlay, Pane, key_hints
+from crystalcode.terminal.screen.overlays.overlay import (
+    LINE_OPENERS,
+    Box,
+    Drawn,
+    Overlay,
+    Pane,
+    key_hints,
+    key_name,
+)
 from display.composer.picker import Item
-from display.input.events import Event, Key, Wheel
+from display.input.events import Event, Wheel
 from display.paint.stream import MarkdownStream
 from display.paint.widgets import Text, Widget, paragraphs
 from display.screen import layout
@@ -18,14 +26,7 @@ _QUICK_ITEMS = 6
 _PREVIEW_ROWS = 8
 
 
-def _name(event: Event) -> str:
-    """The key's name. The wheel counts as the arrows."""
-    if isinstance(event, Wheel):
-        return "down" if event.steps > 0 else "up"
-    return event.name if isinstance(event, Key) else ""
-
-
-class Reader(Overlay):
+class PageReader(Overlay):
     """It ends with None, or with the character that began the operator's next line."""
 
     fills_the_screen = takes_wheel = True
@@ -36,11 +37,12 @@ class Reader(Overlay):
         self._pane = Pane(widgets)
 
     def handle(self, event: Event) -> bool:
-        if _name(event).lower() in ("escape", "q"):
+        name = key_name(event)
+        if name.lower() in ("escape", "q"):
             self.dismiss()
-        elif _name(event) in LINE_OPENERS:
-            self.done(_name(event))
-        return self._pane.scroll(_name(event))
+        elif name in LINE_OPENERS:
+            self.done(name)
+        return self._pane.scroll(name)
 
     def draw(self, columns: int, height: int) -> Drawn:
         box = Box(columns, height)
@@ -95,7 +97,7 @@ class Aside(Overlay):
         super().dismiss()
 
     def handle(self, event: Event) -> bool:
-        name = _name(event)
+        name = key_name(event)
         if name in ("left", "right"):
             self._show(max(0, min(self._last, self._at + (1 if name == "right" else -1))))
         elif name in ("escape", "enter", " ", "x"):
@@ -129,8 +131,8 @@ class Quick(Chooser):
         self._preview = Pane(())
 
     def handle(self, event: Event) -> bool:
-        if isinstance(event, Wheel) or _name(event) in ("pageup", "pagedown"):
-            self._preview.scroll(_name(event))
+        if isinstance(event, Wheel) or key_name(event) in ("pageup", "pagedown"):
+            self._preview.scroll(key_name(event))
             return True
         return super().handle(event)
 

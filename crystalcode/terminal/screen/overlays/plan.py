@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from crystalcode.engine.contract.operator import PlanAnswer, PlanCard
 from crystalcode.terminal.screen.overlays.approval import MORE_STYLE, UNARMED
-from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints
+from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, Pane, key_hints, key_name
 from display.composer.field import Field
-from display.input.events import Event, Key, Wheel
+from display.input.events import Event, Wheel
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.paint.stream import MarkdownStream
@@ -44,9 +44,9 @@ class PlanReview(Overlay):
     def handle(self, event: Event) -> bool:
         if isinstance(event, Wheel):
             for _ in range(_WHEEL_LINES * abs(event.steps)):
-                self._pane.scroll("down" if event.steps > 0 else "up")
+                self._pane.scroll(key_name(event))
             return True
-        name = event.name.lower() if isinstance(event, Key) else ""
+        name = key_name(event).lower()
         if self._pane.scroll(name):
             return True
         if self._line and name == "enter":

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from crystalcode.engine.contract.operator import Question
-from crystalcode.terminal.screen.overlays.overlay import Box, Caret, Drawn, Overlay, key_hints
+from crystalcode.terminal.screen.overlays.overlay import Box, Caret, Drawn, Overlay, key_hints, key_name
 from display.composer.field import Field
-from display.input.events import Event, Key
+from display.input.events import Event
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.paint.widgets import Hanging, Text
@@ -77,7 +77,7 @@ class Questions(Overlay):
         return taken
 
     def _handle(self, event: Event) -> bool:
-        name = event.name if isinstance(event, Key) else ""
+        name = key_name(event)
         self._paged = name in ("pageup", "pagedown") and self._overflows
         if self._paged:
             self._top = max(0, self._top + (-_PAGE_ROWS if name == "pageup" else _PAGE_ROWS))

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from crystalcode.engine.contract.saved_sessions import Summary, matching, shown
-from crystalcode.terminal.screen.overlays.choosing import PROMPT, Typed
+from crystalcode.terminal.screen.overlays.choosing import Chooser
 from crystalcode.terminal.screen.overlays.overlay import Box, Drawn
 from display.composer.picker import Item, Picker
 from display.paint import rows, text
 from display.paint.rows import Row
 from display.screen import layout
 
-_MOST_ITEMS, _FEWEST_ITEMS = 12, 3
+_FEWEST_ITEMS = 3
 _PREVIEW_ROWS = 4
 _WHO_COLUMNS = 7
 
@@ -32,12 +32,11 @@ class _Items(Sequence[Item]):
         return Item(session.title or session.id, session.details)
 
 
-class SessionPicker(Typed):
+class SessionPicker(Chooser):
     """Its result is the `Summary` that was chosen. It names the folder of a session that is not `here`."""
 
     def __init__(self, sessions: Sequence[Summary], here: str, guarded: bool = False) -> None:
-        self.guarded = guarded
-        super().__init__()
+        super().__init__("Resume a session", (), guarded)
         self._sessions, self._here = sessions, here
         self._with_scripted = False
         self.on_edit("")
@@ -66,20 +65,13 @@ class SessionPicker(Typed):
         return [(), (("muted", f"  {text.flat(about)}"),), *exchange]
 
     def draw(self, columns: int, height: int) -> Drawn:
-        box, picker = Box(columns, height), self._picker
-        hint = "Type to filter, Enter to choose, Esc to go back" if self.armed else ""
-        typed, caret = self.field.rows(PROMPT, box.columns, 1, hint)
+        box = Box(columns, height)
         below: list[Row] = []
         if self._shown.hidden and box.height > _FEWEST_ITEMS:
             below.append((("muted", f"  {self._shown.hidden_text}; Tab shows all"),))
         if box.height - len(below) - 1 >= _FEWEST_ITEMS + _PREVIEW_ROWS:
-            below += [*self._preview(), *[()] * _PREVIEW_ROWS][
-                :_PREVIEW_ROWS
-            ]  # So that the list holds still.
-        items = picker.rows(box.columns, max(1, min(_MOST_ITEMS, box.height - len(below) - 1)))
-        count: Row = ()
-        if len(picker.shown) > len(items):
-            count = (("muted", f"{picker.highlight + 1}/{len(picker.shown)}"),)
-        body = [*items, *(rows.clip(row, box.columns) for row in below)]
-        at = layout.moved(caret, down=len(body)) if self.armed else None
-        return box.around("Resume a session", [*body, *typed], at, count)
+            preview = self._preview()
+            below += [*preview, *[()] * (_PREVIEW_ROWS - len(preview))]  # So that the list holds still.
+        typed, caret = self._filter_line(box)
+        foot = [*(rows.clip(row, box.columns) for row in below), *typed]
+        return box.around_list(self._title, self._picker, foot, layout.moved(caret, down=len(below)))

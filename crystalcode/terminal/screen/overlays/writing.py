@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, key_hints
+from crystalcode.terminal.screen.overlays.overlay import Box, Drawn, Overlay, key_hints, key_name
 from display.composer.field import NEW_LINE, Field
-from display.input.events import Event, Key
+from display.input.events import Event
 
 _ROW_STEPS = {"up": -1, "down": 1}
 
@@ -19,7 +19,7 @@ class Writer(Overlay):
         self._field.draft, self._field.edits = composer.draft, {**composer.edits, "enter": NEW_LINE}
 
     def handle(self, event: Event) -> bool:
-        name = event.name if isinstance(event, Key) else ""
+        name = key_name(event)
         if name in ("escape", "f8"):
             self.dismiss()
         elif name in _ROW_STEPS:

@@ -12,6 +12,6 @@ def name(title: str) -> str:
     return one_line(text.flat(title), _NAME_CHARACTERS)
 
 
-def word(activity: str, name: str) -> str:
-    """A session has a name once it has been asked something, and only then can it be done."""
+def state(activity: str, name: str) -> str:
+    """Words the activity. Only a session that has been asked something, and so has a name, can be done."""
     return "done" if activity == "idle" and name else activity
