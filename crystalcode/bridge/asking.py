@@ -160,7 +160,7 @@ class Asking:
         return answers
 
     def _by_buttons(self, question: Question, cancel: Cancel) -> list[str]:
-        """Where several may be chosen, it asks again until the user is done."""
+        """Asks with a button for each option; where several may be chosen, until the user is done."""
         picked: list[str] = []
         while left := [option for option in question.options if option.label not in picked]:
             answers = _listed(left)
@@ -214,7 +214,7 @@ class Asking:
         return typed if isinstance(typed, str) else None
 
     def visit(self, url: str, remark: str, cancel: Cancel) -> str | None:
-        """The browser must come back by itself, since the address that it ends on is a secret."""
+        """Shows the address. The browser must come back by itself, since the one it ends on is a secret."""
         self._connection.post(partial(self._updates.say, f"{content.literal(remark)}\n\n{fenced(url)}"))
         while True:
             cancel.sleep(3600)

@@ -37,7 +37,7 @@ def _chunks(descriptor: int) -> Iterator[bytes]:
 
 
 def _lines(descriptor: int) -> Iterator[bytearray]:
-    """Of a line that is too long, only as much is kept as shows that."""
+    """Reads lines. Of one that is too long, only as much is kept as shows that."""
     line = bytearray()
     for chunk in _chunks(descriptor):
         for number, piece in enumerate(chunk.split(b"\n")):
@@ -58,7 +58,7 @@ def _tell(text: str) -> None:
 
 
 class Connection:
-    """One thread runs its errands, and only that one sends. Any may call `post` and `ask`."""
+    """The link to the editor. One thread runs its errands and sends. Any may call `post` and `ask`."""
 
     def __init__(self, log: Callable[[str], object] | None) -> None:
         self.is_over = False

@@ -39,7 +39,7 @@ def config_option(name: str, selector: Selector) -> Json:
 
 
 def offered(commands: Sequence[Command]) -> list[Command]:
-    """One that opens another conversation would leave the editor with the wrong id."""
+    """Leaves out those that open another conversation, after which the editor would have the wrong id."""
     return [command for command in commands if not command.replaces]
 
 

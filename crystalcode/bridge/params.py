@@ -21,7 +21,7 @@ def required(params: Json, name: str, kind: type[T]) -> T:
 
 
 def optional(params: Json, name: str, kind: type[T]) -> T:
-    """An absent one is empty."""
+    """Reads a parameter that is empty if it is absent."""
     return kind() if params.get(name) is None else required(params, name, kind)
 
 

@@ -15,7 +15,7 @@ from crystalcode.conversation import Json, unmarked, well_formed
 _FILE = r"(?s)file://(?:localhost)?(/[^?#]*)(?:\?[^#]*)?(?:#L?(\d+)(?:[:-]L?(\d+))?)?"
 
 
-class Prompt(Record):
+class EditorPrompt(Record):
     line: str  # What was typed, with the names of what is attached.
     may_be_command: bool
     context: list[str]  # Each embedded text, fenced.
@@ -46,7 +46,7 @@ def _decoded(source: Json, name: str) -> bytes:
         raise RpcError(BAD_PARAMS, f"An image's {name} must be base64.") from None
 
 
-def read(given: Json) -> Prompt:
+def read(given: Json) -> EditorPrompt:
     """Raises RpcError."""
     words, context, images, was_text = list[str](), list[str](), list[bytes](), False
     for block in (blocks := params.each(given, "prompt", dict)):
@@ -76,7 +76,7 @@ def read(given: Json) -> Prompt:
             was_text = kind == "text"
     if not ((line := _clean("".join(words)).strip()) or images):
         raise RpcError(BAD_PARAMS, "The prompt is empty.")
-    return Prompt(line, blocks[0]["type"] == "text", [*map(_clean, context)], images)
+    return EditorPrompt(line, blocks[0]["type"] == "text", [*map(_clean, context)], images)
 
 
 def _clean(text: str) -> str:

@@ -17,7 +17,7 @@ from crystalcode.base.wording import one_line, printable
 from crystalcode.bridge import params, prompt
 from crystalcode.bridge.connection import Connection
 from crystalcode.bridge.errors import BAD_PARAMS, BAD_REQUEST, NO_METHOD, NOT_FOUND, RpcError, failure
-from crystalcode.bridge.session import Session, Steps
+from crystalcode.bridge.session import EditorSession, Steps
 from crystalcode.conversation import Cancel, Json
 from crystalcode.engine import Launch
 from crystalcode.engine.contract.saved_sessions import Summary
@@ -34,7 +34,7 @@ _CAPABILITIES = {
 }
 
 
-class Store(Protocol):
+class DataDirectory(Protocol):
     """The data directory, which is there without a session. Each method may raise UserError."""
 
     def launch(self) -> tuple[Launch, Sequence[str]]:
@@ -45,8 +45,8 @@ class Store(Protocol):
     def delete(self, session_id: str) -> None: ...
 
 
-class _Request:
-    """One that has not been answered yet."""
+class _OpenRequest:
+    """A request of the editor's that has not been answered yet."""
 
     def __init__(self, message: Json) -> None:
         self.id, self.method = message["id"], message["method"]
@@ -76,15 +76,15 @@ def _listed(summary: Summary) -> Json:
 
 
 class _Server:
-    def __init__(self, connection: Connection, store: Store) -> None:
-        self.sessions: dict[str, Session] = {}  # By id. The one that was used last comes last.
+    def __init__(self, connection: Connection, store: DataDirectory) -> None:
+        self.sessions: dict[str, EditorSession] = {}  # By id. The one that was used last comes last.
         self._connection = connection
         self._store = store
         self._capabilities: Json | None = None
-        self._requests: list[_Request] = []
+        self._requests: list[_OpenRequest] = []
         self._numbers = count(1)  # Each session has a recording of its own.
-        self._line: list[_Request] = []  # Those that have a session to themselves, one after another.
-        self._methods: dict[str, Callable[[_Request], Json | Steps[Json]]] = {
+        self._line: list[_OpenRequest] = []  # Those that have a session to themselves, one after another.
+        self._methods: dict[str, Callable[[_OpenRequest], Json | Steps[Json]]] = {
             "initialize": self._initialize,
             "authenticate": self._authenticate,
             "session/new": self._open,
@@ -101,7 +101,7 @@ class _Server:
     def called(self, message: Json) -> None:
         given = message.get("params")
         if "id" in message:
-            self._requests.append(request := _Request(message))
+            self._requests.append(request := _OpenRequest(message))
             request.steps = self._steps(request, message)
         elif isinstance(given, dict) and message["method"] == "session/cancel":
             self._cancel_prompts(given.get("sessionId"))
@@ -110,7 +110,7 @@ class _Server:
                 if request.id == given.get("requestId"):
                     request.cancel.set()
 
-    def _steps(self, request: _Request, message: Json) -> Steps[Json]:
+    def _steps(self, request: _OpenRequest, message: Json) -> Steps[Json]:
         if not (method := self._methods.get(request.method)):
             raise RpcError(NO_METHOD, f"There is no method {params.quoted(request.method)}.")
         if self._capabilities is None and request.method != "initialize":
@@ -130,7 +130,7 @@ class _Server:
             except Exception as error:
                 self._answer(request, failure(error))
 
-    def _answer(self, request: _Request, result: Json | RpcError) -> None:
+    def _answer(self, request: _OpenRequest, result: Json | RpcError) -> None:
         self._requests.remove(request)
         if request in self._line:
             self._line.remove(request)
@@ -148,10 +148,10 @@ class _Server:
             if session.id not in wanted:
                 session.rest()
 
-    def _line_of(self, request: _Request) -> list[_Request]:
+    def _line_of(self, request: _OpenRequest) -> list[_OpenRequest]:
         return [each for each in self._line if each.session_id == request.session_id]
 
-    def _in_line(self, request: _Request) -> Steps[None]:
+    def _in_line(self, request: _OpenRequest) -> Steps[None]:
         self._line.append(request)
         yield lambda: self._line_of(request)[0] is request or request.cancel.reason
 
@@ -160,14 +160,14 @@ class _Server:
             if request.method == "session/prompt" and request.session_id == session_id:
                 request.cancel.set()
 
-    def _named(self, request: _Request) -> Session:
+    def _named(self, request: _OpenRequest) -> EditorSession:
         wanted = request.session_id = params.required(request.params, "sessionId", str)
         if not ((session := self.sessions.get(wanted)) and session.is_ready):
             raise RpcError(NOT_FOUND, f"The session {params.quoted(wanted)} is not open. Load or resume it.")
         self.sessions[wanted] = self.sessions.pop(wanted)
         return session
 
-    def _end_session(self, request: _Request) -> Steps[None]:
+    def _end_session(self, request: _OpenRequest) -> Steps[None]:
         """Closes the request's session, if that is open. Its prompts are answered as cancelled first."""
         self._cancel_prompts(wanted := request.session_id)
         yield from self._in_line(request)
@@ -178,7 +178,7 @@ class _Server:
 
     # The methods.
 
-    def _initialize(self, request: _Request) -> Json:
+    def _initialize(self, request: _OpenRequest) -> Json:
         params.required(request.params, "protocolVersion", int)
         self._capabilities = params.optional(request.params, "clientCapabilities", dict)
         return {
@@ -192,12 +192,12 @@ class _Server:
             "authMethods": [],
         }
 
-    def _authenticate(self, request: _Request) -> Json:
+    def _authenticate(self, request: _OpenRequest) -> Json:
         raise RpcError(
             BAD_PARAMS, "There is no way to sign in here. Start `crystal` on a terminal to save a key."
         )
 
-    def _open(self, request: _Request) -> Steps[Json]:
+    def _open(self, request: _OpenRequest) -> Steps[Json]:
         given, is_new = request.params, request.method == "session/new"
         workspace = params.folder(params.required(given, "cwd", str))
         folders = [*map(params.folder, params.each(given, "additionalDirectories", str))]
@@ -219,7 +219,7 @@ class _Server:
                 terms=launch.terms._replace(servers=servers),
                 record=launch.record and _numbered(launch.record, next(self._numbers)),
             )
-            session = Session(self._connection, self._capabilities or {}, launch, option_ids)
+            session = EditorSession(self._connection, self._capabilities or {}, launch, option_ids)
             self.sessions[wanted] = session
             yield from session.open(request.method == "session/load", request.cancel)
             return {**({"sessionId": wanted} if is_new else {}), **session.offers()}
@@ -228,8 +228,8 @@ class _Server:
                 self.sessions.pop(wanted).close()
             raise failure(error, "launch_refused") from None
 
-    def _list(self, request: _Request) -> Json:
-        """A cursor names the last session of its page, so that newer ones do not shift the next."""
+    def _list(self, request: _OpenRequest) -> Json:
+        """Lists a page of sessions. A cursor names the last of a page, so that new ones shift nothing."""
         workspace, cursor = (params.optional(request.params, name, str) for name in ("cwd", "cursor"))
         updated, _, last = cursor.partition(" ")
         try:
@@ -242,19 +242,19 @@ class _Server:
         more = {"nextCursor": f"{page[-1].updated!r} {page[-1].id}"} if len(found) > _PAGE else {}
         return {"sessions": [*map(_listed, page)], **more}
 
-    def _close(self, request: _Request) -> Steps[Json]:
+    def _close(self, request: _OpenRequest) -> Steps[Json]:
         self._named(request)
         yield from self._end_session(request)
         return {}
 
-    def _delete(self, request: _Request) -> Steps[Json]:
+    def _delete(self, request: _OpenRequest) -> Steps[Json]:
         wanted = request.session_id = params.required(request.params, "sessionId", str)
         yield from self._end_session(request)
         if self._store.has(wanted):
             self._store.delete(wanted)
         return {}
 
-    def _prompt(self, request: _Request) -> Steps[Json]:
+    def _prompt(self, request: _OpenRequest) -> Steps[Json]:
         self._named(request)
         asked = prompt.read(request.params)
         yield from self._in_line(request)
@@ -271,18 +271,18 @@ class _Server:
             self._connection.post(gc.collect)
         return {"stopReason": stop}
 
-    def _set_mode(self, request: _Request) -> Steps[Json]:
+    def _set_mode(self, request: _OpenRequest) -> Steps[Json]:
         mode = params.required(request.params, "modeId", str)
         yield from self._named(request).select("mode", mode, request.cancel)
         return {}
 
-    def _set_option(self, request: _Request) -> Steps[Json]:
+    def _set_option(self, request: _OpenRequest) -> Steps[Json]:
         session, name = self._named(request), params.required(request.params, "configId", str)
         yield from session.select(name, request.params.get("value"), request.cancel)
         return {"configOptions": session.offers()["configOptions"]}
 
 
-def serve(store: Store, log: Callable[[str], object] | None) -> None:
+def serve(store: DataDirectory, log: Callable[[str], object] | None) -> None:
     """Serves one editor until it has gone. `log` gets each message."""
     connection = Connection(log)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

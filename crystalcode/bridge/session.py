@@ -21,7 +21,7 @@ from crystalcode.bridge import content, options, params
 from crystalcode.bridge.asking import Asking
 from crystalcode.bridge.connection import Connection
 from crystalcode.bridge.errors import BAD_PARAMS, FAILED, NOT_FOUND, RpcError, failure
-from crystalcode.bridge.prompt import Prompt
+from crystalcode.bridge.prompt import EditorPrompt
 from crystalcode.bridge.updates import Updates
 from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine import Controller, Launch, Settings
@@ -65,7 +65,7 @@ class _NotYet(Asking):
         raise _HasQuestion
 
 
-class Session(FrontEnd):
+class EditorSession(FrontEnd):
     def __init__(
         self, connection: Connection, capabilities: Json, launch: Launch, option_ids: Sequence[str]
     ) -> None:
@@ -323,7 +323,7 @@ class Session(FrontEnd):
 
     # Prompts.
 
-    def _submit(self, prompt: Prompt) -> None:
+    def _submit(self, prompt: EditorPrompt) -> None:
         controller, command = self._controller, None
         commands = partial(controller.commands, prompt.line)
         if prompt.may_be_command and is_command(prompt.line, commands):
@@ -381,7 +381,7 @@ class Session(FrontEnd):
             self._stop_work()  # The turn may have started a child with its last breath.
             yield lambda: not (controller.job or self._has_children()) and self._connection.is_quiet
 
-    def prompt(self, prompt: Prompt, cancel: Cancel, is_relieved: Callable[[], bool]) -> Steps[str]:
+    def prompt(self, prompt: EditorPrompt, cancel: Cancel, is_relieved: Callable[[], bool]) -> Steps[str]:
         """Gives the stop reason."""
         yield lambda: not self.is_busy
         updates, self._prompt = self._updates, cancel

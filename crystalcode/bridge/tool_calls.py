@@ -40,7 +40,7 @@ class Card:
 
 
 class ToolCalls:
-    """The ids are our own, since those of a model may repeat."""
+    """The calls that are open in the editor. Their ids are our own, since those of a model may repeat."""
 
     def __init__(self, update: Callable[..., None], workspace: Callable[[], str]) -> None:
         self._update = update
@@ -64,7 +64,7 @@ class ToolCalls:
         self._open.pop(key, None)
 
     def end_all(self) -> None:
-        """A call that a fault left open would spin in the editor for ever."""
+        """Fails each call that a fault left open, which would spin in the editor for ever."""
         for key in list(self._open):
             self.end(key, False)
 

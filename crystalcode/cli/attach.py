@@ -29,7 +29,7 @@ class _Candidate(Record):
 
 def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], int]) -> int:
     """Brings the session with that id prefix here. `converse` starts one from flags and a draft."""
-    registry, prefix = _registry(home), prefix.strip().lower()
+    registry = _registry(home)
     found = _candidates(home, registry, prefix)
     if not detect.has_screen():
         raise UserError(
@@ -55,7 +55,7 @@ def attach(home: Home, prefix: str, converse: Callable[[dict[str, Any], str], in
 
 def listed(home: Home, prefix: str) -> str:
     """The table of the sessions that run or are parked; with a prefix, of those that `attach` would offer."""
-    registry, prefix = _registry(home), prefix.strip().lower()
+    registry = _registry(home)
     found = _candidates(home, registry, prefix) if prefix else _registered(registry, "")
     return _table(found) if found else f"{_none_running()}\n"
 

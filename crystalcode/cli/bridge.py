@@ -12,7 +12,8 @@ from crystalcode.base.disk import PRIVATE
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.streams import Out
 from crystalcode.bridge import server
-from crystalcode.cli.session_flags import launch_of, value_of
+from crystalcode.cli.flag_values import at_most_one, value_of
+from crystalcode.cli.session_flags import launch_of
 from crystalcode.engine.agent.launch import Launch
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import Settings
@@ -29,13 +30,11 @@ def _option_ids(value: str) -> list[str]:
     return names
 
 
-class _Store:
+class _DataDirectory:
     def __init__(self, given: dict[str, Any]) -> None:
         self._launch = launch_of(given)
         self._home = Home(self._launch.home)
-        if (lists := [flag for flag in ("--config-options", *_WHOLE_LISTS) if flag in given])[1:]:
-            raise UserError(f"{lists[0]} and {lists[1]} cannot go together. Give one.")
-        whole = _WHOLE_LISTS.get("".join(lists))
+        whole = _WHOLE_LISTS.get(at_most_one(given, "--config-options", *_WHOLE_LISTS))
         self._option_ids: Sequence[str] | None = whole or value_of(given, "--config-options", _option_ids)
 
     def launch(self) -> tuple[Launch, Sequence[str]]:
@@ -80,5 +79,5 @@ def _debug_log(path: str) -> Callable[[str], object]:
 
 
 def run(given: dict[str, Any]) -> int:
-    server.serve(_Store(given), _debug_log(given["--debug"]) if "--debug" in given else None)
+    server.serve(_DataDirectory(given), _debug_log(given["--debug"]) if "--debug" in given else None)
     return 0

@@ -12,11 +12,15 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
+from crystalcode.base.streams import Out
 from crystalcode.base.wording import printable
+from crystalcode.cli import bytecode, foreign_checkup
+from crystalcode.cli.session_flags import choice_of
+from crystalcode.engine.agent.opening import workspace_at
 from crystalcode.engine.agent.project_choices import usable_file
 from crystalcode.engine.config import credentials, project_file, trust
 from crystalcode.engine.config.catalog import Catalog
@@ -32,6 +36,7 @@ from crystalcode.engine.models import project_model, selector
 from crystalcode.engine.models.clients import BUILT_IN_PROTOCOLS
 from crystalcode.engine.shell.sandbox import levels, probe
 from crystalcode.engine.undo.service import require_sqlite
+from crystalcode.terminal import doctor
 
 Level = Literal["ok", "note", "problem"]
 Findings = Iterator[tuple[Level, str]]
@@ -52,7 +57,7 @@ class Finding(Record):
 
 
 class _Setup:
-    """Files are read when first needed, so that a broken one fails only the checks that need it."""
+    """What is checked. A file is read when needed, so a broken one fails only the checks that use it."""
 
     def __init__(self, home: Home, workspace: str, choice: selector.Choice, online: bool) -> None:
         self.home = home
@@ -161,22 +166,14 @@ def _project(setup: _Setup) -> Findings:
             yield "note", f"Its model cannot be used. {error}"
 
 
-def _rules(setup: _Setup) -> Findings:
-    from crystalcode.cli import foreign_checkup
-
-    return foreign_checkup.findings(setup.home, setup.workspace)
-
-
 def _library(setup: _Setup) -> Findings:
     from crystalcode.engine.commands.table import COMMANDS
     from crystalcode.engine.library import survey
     from crystalcode.engine.tools.table import TOOLS
     from crystalcode.engine.workspace.fence import Fence
 
-    tools, verbs = (
-        ["query", *(tool.spec.name for tool in TOOLS)],
-        [n for each in COMMANDS for n in each.names],
-    )
+    tools = ["query", *(tool.spec.name for tool in TOOLS)]
+    verbs = [name for command in COMMANDS for name in command.names]
     return survey.findings(Fence(setup.workspace, setup.home, ()), setup.settings, tools, verbs)
 
 
@@ -188,12 +185,6 @@ def _programs(setup: _Setup) -> Findings:
     for name, loss in _OPTIONAL_PROGRAMS.items():
         if name not in found:
             yield "note", f"{name} is not on PATH, so {loss}."
-
-
-def _bytecode(setup: _Setup) -> Findings:
-    from crystalcode.cli import bytecode
-
-    return bytecode.findings()
 
 
 def _obstacle(inventory: Inventory, entry: ManifestEntry, setup: _Setup) -> str:
@@ -272,9 +263,9 @@ _CHECKS: dict[str, Callable[[_Setup], Findings]] = {
     "Workspace": _workspace,
     "Project": _project,
     "Library": _library,
-    "Rules": _rules,
+    "Rules": lambda setup: foreign_checkup.findings(setup.home, setup.workspace),
     "Programs": _programs,
-    "Bytecode": _bytecode,
+    "Bytecode": lambda _: bytecode.findings(),
     "Tool sets": partial(_extensions, INVENTORIES["tools"]),
     "Plugins": partial(_extensions, INVENTORIES["plugins"]),
     "MCP servers": partial(_extensions, INVENTORIES["mcp"]),
@@ -294,3 +285,13 @@ def findings(home: Home, workspace: str, choice: selector.Choice, online: bool) 
             else:
                 yield Finding("problem", subject, str(error))
             reported.add(str(error))
+
+
+def run(given: dict[str, Any]) -> int:
+    home, workspace = Home(given.get("--home")), workspace_at(given.get("--workspace"))
+    out, has_problem = Out(), False
+    for finding in findings(home, workspace, choice_of(given), "--online" in given):
+        out.write(f"{finding}\n")
+        has_problem |= finding.level == "problem"
+    out.write(f"\n{doctor.report()}")
+    return int(has_problem)

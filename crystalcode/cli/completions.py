@@ -15,7 +15,9 @@ from crystalcode.xtal import _help, _verbs
 from crystalcode.xtal._parameters import Parameter
 
 
-class Menu(Record):
+class Completions(Record):
+    """The menu of what may follow one command."""
+
     flags: tuple[Flag, ...]
     words: Mapping[str, str] = {}  # Each with its meaning. Each leads to a menu of its own.
     takes_files: bool = False
@@ -37,22 +39,22 @@ def _flag_of(parameter: Parameter) -> Flag:
     return Flag(_help.flag(parameter), value, parameter.summary, choices=parameter.choices)
 
 
-def _branch(path: str, form: str, own: tuple[Flag, ...]) -> dict[str, Menu]:
+def _branch(path: str, form: str, own: tuple[Flag, ...]) -> dict[str, Completions]:
     """The menus of a command. In its usage `form`, `(list | show <name>)` offers list and show."""
     own = (*own, flags.HELP)
     choices = re.findall(r"[(|] ?([a-z-]+)([^|)]*)", form)
     return {
-        path: Menu(own, {word: "" for word, _ in choices}, "FILE" in form),
+        path: Completions(own, {word: "" for word, _ in choices}, "FILE" in form),
         **{
-            f"{path} {word}": Menu(own, takes_files="DIR" in rest or "<file>" in rest)
+            f"{path} {word}": Completions(own, takes_files="DIR" in rest or "<file>" in rest)
             for word, rest in choices
         },
     }
 
 
-def menus() -> dict[str, Menu]:
+def menus() -> dict[str, Completions]:
     """Every menu, by the words that lead there, such as `crystal xtal info`."""
-    found: dict[str, Menu] = {}
+    found: dict[str, Completions] = {}
     for name, usage in flags.COMMANDS.items():
         found |= _branch(f"crystal {name}".strip(), usage.operands, tuple(map(_with_choices, usage.flags)))
     verbs = {}

@@ -15,7 +15,7 @@ class Flag(Record):
     group: str = ""  # Its heading in the help and the manual.
 
 
-class Usage(Record):
+class CommandForm(Record):
     operands: str
     summary: str
     flags: tuple[Flag, ...] = ()
@@ -233,18 +233,20 @@ _SCOPE = Flag(
     choices=("user", "project", ".mcp.json"),
 )
 COMMANDS = {
-    "": Usage(MESSAGE, "Talk with a coding agent that works on the files in this folder.", _INTERACTIVE),
-    "space": Usage(
+    "": CommandForm(
+        MESSAGE, "Talk with a coding agent that works on the files in this folder.", _INTERACTIVE
+    ),
+    "space": CommandForm(
         MESSAGE,
         "Talk in a workspace that belongs to no project.",
         tuple(f for f in _INTERACTIVE if f.name != _WORKSPACE.name),
     ),
-    "run": Usage(
+    "run": CommandForm(
         "[--] [<task>] [-]",
         "Do one task unattended. Piped input goes with it, or is the task if none is given.",
         _UNATTENDED,
     ),
-    "bridge": Usage(
+    "bridge": CommandForm(
         "",
         "Serve an editor, in the Agent Client Protocol on standard input and output.",
         (
@@ -257,12 +259,12 @@ COMMANDS = {
             *_SESSION,
         ),
     ),
-    "attach": Usage(
+    "attach": CommandForm(
         "[<id>]",
         "Bring a detached or running session to this terminal.",
         (_HOME, Flag("--list", "", "Only list the sessions, with name and state.")),
     ),
-    "sessions": Usage(
+    "sessions": CommandForm(
         SESSIONS,
         "List, search, show, export or delete saved sessions.",
         (
@@ -279,22 +281,22 @@ COMMANDS = {
             _HOME,
         ),
     ),
-    "undo": Usage("<session-id>", "Take back the file changes of that session's last turn.", (_HOME,)),
-    "tools": Usage(MANAGING, "Manage the tool sets.", _OVERLAID),
-    "plugins": Usage(MANAGING, "Manage the plugins.", _OVERLAID),
-    "mcp": Usage(MCP, "Manage the MCP servers.", (*_OVERLAID, _SCOPE, *MCP_ADDING, _NO_BROWSER)),
-    "promptsets": Usage(MANAGING, "Manage the prompt sets.", _LISTING),
-    "prompt-attachments": Usage(MANAGING, "Manage the prompt attachments.", _OVERLAID),
-    "xtal": Usage("<verb> ...", "Work on crystal structures. Needs the xtal extra."),
-    "demo": Usage("", "Watch a scripted model fix a small project. Needs no key."),
-    "models": Usage("", "List the models that can be used here.", (_PROVIDER, *_SERVER, *_LISTING)),
-    "doctor": Usage(
+    "undo": CommandForm("<session-id>", "Take back the file changes of that session's last turn.", (_HOME,)),
+    "tools": CommandForm(MANAGING, "Manage the tool sets.", _OVERLAID),
+    "plugins": CommandForm(MANAGING, "Manage the plugins.", _OVERLAID),
+    "mcp": CommandForm(MCP, "Manage the MCP servers.", (*_OVERLAID, _SCOPE, *MCP_ADDING, _NO_BROWSER)),
+    "promptsets": CommandForm(MANAGING, "Manage the prompt sets.", _LISTING),
+    "prompt-attachments": CommandForm(MANAGING, "Manage the prompt attachments.", _OVERLAID),
+    "xtal": CommandForm("<verb> ...", "Work on crystal structures. Needs the xtal extra."),
+    "demo": CommandForm("", "Watch a scripted model fix a small project. Needs no key."),
+    "models": CommandForm("", "List the models that can be used here.", (_PROVIDER, *_SERVER, *_LISTING)),
+    "doctor": CommandForm(
         "",
         "Check the settings, keys, tools, sandbox and terminal.",
         (*_CHOICE, Flag("--online", "", "Also try one small tool call with the model."), _WORKSPACE, _HOME),
     ),
-    "completions": Usage(SHELLS, "Print the script that completes this command in a shell."),
-    "version": Usage("", "Show the build and the host."),
+    "completions": CommandForm(SHELLS, "Print the script that completes this command in a shell."),
+    "version": CommandForm("", "Show the build and the host."),
 }
 HELP = Flag("--help", "", "Show this text.", "-h")
 

@@ -34,11 +34,8 @@ def _unread_fields(file: RuleFile) -> list[str]:
 
 
 def _of_file(home: Home, workspace: str, file: RuleFile) -> Findings:
-    name, listed, hooks = (
-        file.path.removeprefix(f"{workspace}/"),
-        rule_lists.read(file, workspace),
-        handlers.read(file),
-    )
+    name = file.path.removeprefix(f"{workspace}/")
+    listed, hooks = rule_lists.read(file, workspace), handlers.read(file)
     yield from (("problem", problem) for problem in (*listed.problems, *hooks.problems))
     if listed.restricting:
         yield "ok", f"{name}: {counted(len(listed.restricting), 'deny or ask rule')}, in use"
@@ -69,10 +66,6 @@ def findings(home: Home, workspace: str) -> Findings:
         if code.is_foreign and consent.saved_answer(home, code) != code.digest
     ]
     if waiting:
-        found.append(
-            (
-                "note",
-                f"{os.path.basename(waiting[0].place)}: {some([code.name for code in waiting])}, {_WAITS}",
-            )
-        )
+        place, names = os.path.basename(waiting[0].place), some([code.name for code in waiting])
+        found.append(("note", f"{place}: {names}, {_WAITS}"))
     yield from found or [("ok", "None")]

@@ -104,15 +104,17 @@ def _attach(given: dict[str, Any]) -> int:
     from crystalcode.cli import attach
     from crystalcode.engine.config.home import Home
 
+    home, prefix = Home(given.get("--home")), given.get("<id>", "").strip().lower()
     if "--list" in given:
-        print(attach.listed(Home(given.get("--home")), given.get("<id>", "")), end="")
+        print(attach.listed(home, prefix), end="")
         return 0
-    return attach.attach(Home(given.get("--home")), given.get("<id>", ""), _converse)
+    return attach.attach(home, prefix, _converse)
 
 
 def _run(given: dict[str, Any]) -> int:
     from crystalcode.base.values import one_of
-    from crystalcode.cli.session_flags import filled, full_path, launch_of, value_of
+    from crystalcode.cli.flag_values import filled, full_path, value_of
+    from crystalcode.cli.session_flags import launch_of
     from crystalcode.run import task, unattended
 
     launch = launch_of(given)
@@ -133,12 +135,6 @@ def _run(given: dict[str, Any]) -> int:
     return unattended.run(launch._replace(trust=launch.trust or "on"), asked, style)
 
 
-def _bridge(given: dict[str, Any]) -> int:
-    from crystalcode.cli import bridge
-
-    return bridge.run(given)
-
-
 def _demo(given: dict[str, Any], link: Link | None = None) -> int:
     from crystalcode.cli import demo
     from crystalcode.terminal import detect
@@ -148,48 +144,6 @@ def _demo(given: dict[str, Any], link: Link | None = None) -> int:
         code = App(lambda: launch, link=link).perform(demo.TASK) if detect.has_screen() else demo.run(launch)
     print(f"\n{demo.EPILOGUE}")
     return code
-
-
-def _doctor(given: dict[str, Any]) -> int:
-    from crystalcode.base.streams import Out
-    from crystalcode.cli import checkup
-    from crystalcode.cli.session_flags import choice_of
-    from crystalcode.engine.agent.opening import workspace_at
-    from crystalcode.engine.config.home import Home
-    from crystalcode.terminal import doctor
-
-    workspace = workspace_at(given.get("--workspace"))
-    out, code = Out(), 0
-    for finding in checkup.findings(
-        Home(given.get("--home")), workspace, choice_of(given), "--online" in given
-    ):
-        out.write(f"{finding}\n")
-        code = USAGE_ERROR if finding.level == "problem" else code
-    out.write(f"\n{doctor.report()}")
-    return code
-
-
-def _models(given: dict[str, Any]) -> int:
-    from crystalcode.base.streams import Out
-    from crystalcode.cli import models
-
-    Out().write(models.report(given))
-    return 0
-
-
-def _completions(given: dict[str, Any]) -> int:
-    from crystalcode.cli.shells import SCRIPTS
-
-    script = next(make() for shell, make in SCRIPTS.items() if shell in given)
-    sys.stdout.buffer.write(script.encode())
-    return 0
-
-
-def _version(given: dict[str, Any]) -> int:
-    from crystalcode.cli import version
-
-    print(version.report(), end="")
-    return 0
 
 
 def _undo(given: dict[str, Any]) -> int:
@@ -205,12 +159,6 @@ def _undo(given: dict[str, Any]) -> int:
     report, whole = offline.undo(home, full_id(home, given["<session-id>"]))
     print(printable(report))
     return 0 if whole else PARTLY_UNDONE
-
-
-def _sessions(given: dict[str, Any]) -> int:
-    from crystalcode.cli import sessions
-
-    return sessions.run(given)
 
 
 def _manage(command: str, given: dict[str, Any]) -> int:
@@ -231,21 +179,29 @@ def _xtal(given: dict[str, Any]) -> int:
     return _command.main(given["<words>"], find_home)
 
 
+def _in_module(name: str, given: dict[str, Any]) -> int:
+    """Runs a command that has a module of its own here."""
+    from importlib import import_module
+
+    code: int = import_module(f"crystalcode.cli.{name}").run(given)
+    return code
+
+
 _COMMANDS: dict[str, Callable[[dict[str, Any]], int]] = {
     "": _converse,
     "space": lambda given: _converse({**given, "--space": True}),
     "run": _run,
-    "bridge": _bridge,
+    "bridge": partial(_in_module, "bridge"),
     "attach": _attach,
-    "sessions": _sessions,
+    "sessions": partial(_in_module, "sessions"),
     "undo": _undo,
     "mcp": partial(_manage, "mcp"),
     "xtal": _xtal,
     "demo": _demo,
-    "models": _models,
-    "doctor": _doctor,
-    "completions": _completions,
-    "version": _version,
+    "models": partial(_in_module, "models"),
+    "doctor": partial(_in_module, "checkup"),
+    "completions": partial(_in_module, "shells"),
+    "version": partial(_in_module, "version"),
 }
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from crystalcode.base import values
-from crystalcode.cli.session_flags import value_of
+from crystalcode.cli.flag_values import is_ruled, source_of
 from crystalcode.engine.agent.opening import workspace_at
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.settings import Settings
@@ -49,8 +48,8 @@ def run(command: str, given: dict[str, Any]) -> str:
             return mcp_entries.remove(given)
         if "<name>" in given:
             given = given | {"<name>": name_here(given["<name>"])}
-    ruled = value_of(given, "--format", values.one_of("table", "text")) != "text"
-    source = value_of(given, "--source", values.one_of("home", "project"))
+    ruled = is_ruled(given)
+    source = source_of(given)
     manage = _prompts if command.startswith("prompt") else _extensions
     return manage(command, given, Home(given.get("--home")), source, ruled)
 

@@ -14,7 +14,7 @@ from crystalcode.base.encoding import Encoding
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
 from crystalcode.base.wording import printable
-from crystalcode.cli.session_flags import value_of
+from crystalcode.cli.flag_values import value_of
 from crystalcode.conversation import Json
 from crystalcode.engine.agent.opening import workspace_at
 from crystalcode.engine.config.home import Changes, Home
@@ -63,7 +63,7 @@ def _place(given: dict[str, Any]) -> _Place:
 
 
 def _pairs(words: list[str], pattern: str, complaint: str) -> dict[str, str]:
-    """The complaint quotes no word, which may be a key."""
+    """Reads names and values by a pattern. The complaint quotes no word, since one may be a key."""
     matches = [re.fullmatch(pattern, word, re.S) for word in words]
     if not all(matches):
         raise UserError(complaint)
@@ -85,11 +85,11 @@ def _remote(given: dict[str, Any], kind: str, words: list[str]) -> Json:
             raise UserError("--bearer-token-env-var takes a variable's name, such as WIKI_TOKEN.")
         headers["Authorization"] = f"Bearer ${{{variable}}}"
     port = value_of(given, "--callback-port", values.count(1, 65535))
-    oauth = _given({"clientId": given.get("--client-id"), "callbackPort": port})
-    return _given({"type": kind, "url": url, "headers": headers, "oauth": oauth})
+    oauth = _without_empty({"clientId": given.get("--client-id"), "callbackPort": port})
+    return _without_empty({"type": kind, "url": url, "headers": headers, "oauth": oauth})
 
 
-def _given(members: Json) -> Json:
+def _without_empty(members: Json) -> Json:
     return {name: value for name, value in members.items() if value}
 
 
@@ -114,7 +114,7 @@ def _from_words(given: dict[str, Any]) -> tuple[str, Json]:
     if kind != "stdio":
         return name, _remote(given, kind, [*words, *assignments])
     env = _pairs(assignments, r"([^=\s]+)=(.*)", "Write each --env as NAME=value.")
-    return name, _given({"command": words[0], "args": words[1:], "env": env})
+    return name, _without_empty({"command": words[0], "args": words[1:], "env": env})
 
 
 def _from_json(given: dict[str, Any]) -> tuple[str, Json]:

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from crystalcode.base import values
+from crystalcode.base.streams import Out
 from crystalcode.base.wording import printable, short_count
-from crystalcode.cli.session_flags import choice_of, value_of
+from crystalcode.cli.flag_values import is_ruled
+from crystalcode.cli.session_flags import choice_of
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.config.known_models import Model
@@ -19,8 +20,8 @@ from crystalcode.terminal import detect
 _COLUMNS = ("", "Provider", "Model", "Window", "Output", "Images", "Thinking", "$ in", "$ out")
 
 
-def report(given: dict[str, Any]) -> str:
-    ruled = value_of(given, "--format", values.one_of("table", "text")) != "text"
+def run(given: dict[str, Any]) -> int:
+    ruled = is_ruled(given)
     home = Home(given.get("--home"))
     settings = Settings(home)
     catalog, asked = Catalog(home, settings.root), choice_of(given)
@@ -43,7 +44,8 @@ def report(given: dict[str, Any]) -> str:
         ["Prices are list prices in dollars for a million tokens."] if any(row[-1] for row in rows) else []
     )
     remarks += [f"Not {', '.join(dict.fromkeys(names))}: {why}" for why, names in left_out.items()]
-    return table + printable("".join(f"{remark}\n" for remark in remarks))
+    Out().write(table + printable("".join(f"{remark}\n" for remark in remarks)))
+    return 0
 
 
 def _facts(each: Model) -> tuple[str, ...]:

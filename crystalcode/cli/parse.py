@@ -42,7 +42,7 @@ def parse(argv: list[str]) -> Parsed:
         return Parsed("version", {})
     if argv[0] == "xtal":  # Its flags are its verbs' parameters, which only it knows.
         return Parsed("xtal", {"<words>": argv[1:]})
-    words, named, operands = _sorted(argv)
+    words, named, operands = _sort_words(argv)
     bare = operands[: len(operands) - len(words[words.index("--") + 1 :])] if "--" in words else operands
     command = bare[0] if bare and bare[0] in flags.COMMANDS else ""
     if command == "xtal":
@@ -65,7 +65,7 @@ def parse(argv: list[str]) -> Parsed:
     return Parsed(command, {name: value for name, value in values.items() if value not in (None, False, [])})
 
 
-def _sorted(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
+def _sort_words(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
     """The words for docopt, the flags named, and the operands. docopt has no optional values."""
     every = [flags.HELP, *(flag for usage in flags.COMMANDS.values() for flag in usage.flags)]
     known = {spelling: flag for flag in every for spelling in (flag.name, flag.short)}

@@ -14,7 +14,7 @@ from crystalcode.conversation import Cancel, Item, Message, Reply, ToolCall, Too
 from crystalcode.engine.agent.slips.names import tool_meant
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.models import ladder, selector
+from crystalcode.engine.models import auxiliary, ladder, selector
 from crystalcode.engine.models.ladder import Lessons, Trial
 from crystalcode.engine.models.selector import Selection
 from crystalcode.providers import model_list
@@ -60,7 +60,7 @@ def findings(
     elif reply.finish == "length":
         yield "note", f"{selection.name} answered, but used up the trial's {limit:,} tokens before any call."
     else:
-        said = one_line("".join(item.text for item in reply.items if isinstance(item, Message)), 80)
+        said = one_line(auxiliary.text_of(reply), 80)
         yield (
             "problem",
             (

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from crystalcode.base import values
 from crystalcode.base.errors import UserError
+from crystalcode.cli.flag_values import at_most_one, filled, full_path, value_of
 from crystalcode.conversation import unmarked, well_formed
 from crystalcode.engine.agent.launch import Launch
 from crystalcode.engine.agent.opening import LATEST
@@ -22,7 +22,6 @@ from crystalcode.engine.models.selector import Choice
 if TYPE_CHECKING:
     from crystalcode.engine.config.rules import Effect, Rule
 
-T = TypeVar("T")
 # Each side model's switch, what its other flags start with, and its settings.
 _SIDES = (
     ("--approval-model", "--approval-", Settings.reviewer),
@@ -73,23 +72,6 @@ _EXCLUSIVE = (
     ("--until", "--pursue"),
     ("--resume", "--continue"),
 )
-
-
-def value_of(given: dict[str, Any], flag: str, read: Callable[[Any], T]) -> T | None:
-    try:
-        return read(given[flag]) if flag in given else None
-    except ValueError as error:
-        raise UserError(f"{flag} must be {error}.") from None
-
-
-def filled(value: str) -> str:
-    if not value.strip():
-        raise ValueError("given a value, and it is empty")
-    return value
-
-
-def full_path(value: str) -> str:
-    return os.path.abspath(os.path.expanduser(filled(value)))
 
 
 def _dollars(value: str) -> float:
@@ -177,8 +159,7 @@ def choice_of(given: dict[str, Any]) -> Choice:
 
 def launch_of(given: dict[str, Any]) -> Launch:
     for flags in _EXCLUSIVE:
-        if len(both := [flag for flag in flags if flag in given]) > 1:
-            raise UserError(f"{both[0]} and {both[1]} cannot go together. Give one.")
+        at_most_one(given, *flags)
     mode = value_of(given, "--mode", filled)
     if "--plan" in given or "--work" in given:
         mode = "plan" if "--plan" in given else "work"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from crystalcode.base import disk, values
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.streams import Out, tell
 from crystalcode.base.wording import one_line, printable
+from crystalcode.cli.flag_values import at_most_one, value_of
 from crystalcode.conversation import Json, Message, well_formed
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.saved_sessions import Summary, shown
@@ -25,25 +26,20 @@ _TITLE_CHARACTERS = 60
 _SPEAKERS = {"user": "You", "assistant": "Agent", "summary": "Summary", "title": "Title"}
 
 
-class Request:
+class _Asked:
+    """The command line, as each action reads it."""
+
     def __init__(self, given: dict[str, Any]) -> None:
         self.given = given
         self.home = Home(given.get("--home"))
 
-    def value(self, flag: str, read: Callable[[Any], Any]) -> Any:
-        try:
-            return read(self.given[flag]) if flag in self.given else None
-        except ValueError as error:
-            raise UserError(f"{flag} must be {error}.") from None
-
     @property
     def wants_json(self) -> bool:
-        return bool(self.value("--format", values.one_of("text", "json")) == "json")
+        return value_of(self.given, "--format", values.one_of("text", "json")) == "json"
 
     def folder(self, default: str | None) -> str | None:
         """The workspace whose sessions are meant, which need not exist any more. None means all."""
-        if "--all" in self.given and "--workspace" in self.given:
-            raise UserError("--all and --workspace cannot go together. Give one.")
+        at_most_one(self.given, "--all", "--workspace")
         path = None if "--all" in self.given else self.given.get("--workspace", default)
         return path and os.path.realpath(os.path.expanduser(path))
 
@@ -58,21 +54,25 @@ class Request:
     def chosen(self, found: Sequence[Summary]) -> tuple[Sequence[Summary], list[str]]:
         """Those to print, and lines about the rest."""
         sessions, hidden = visible = shown(found, "--scripted" in self.given)
-        limit = self.value("--limit", values.count(1)) or (len(sessions) if self.wants_json else _ROWS)
+        limit = value_of(self.given, "--limit", values.count(1)) or (
+            len(sessions) if self.wants_json else _ROWS
+        )
         notes = [f"The newest {limit:,} of {len(sessions):,}; --limit shows more."] * (len(sessions) > limit)
         return sessions[:limit], notes + [f"{visible.hidden_text}; --scripted shows all."] * bool(hidden)
 
-    def print(self, *lines: str) -> None:
-        _write(printable("".join(f"{line}\n" for line in lines)))
 
-    def print_json(self, value: object, notes: Sequence[str] = ()) -> None:
-        _write(json.dumps(value, indent=2) + "\n")
-        for note in notes:
-            tell(note)
+def _print(*lines: str) -> None:
+    _write(printable("".join(f"{line}\n" for line in lines)))
+
+
+def _print_json(value: object, notes: Sequence[str] = ()) -> None:
+    _write(json.dumps(value, indent=2) + "\n")
+    for note in notes:
+        tell(note)
 
 
 def _write(text: str, encoding: str = "") -> None:
-    """Unlike `Out`, it fails when the disk is full, so that a script cannot take a cut export for whole."""
+    """Writes to standard output. Unlike `Out`, it fails on a full disk: a cut export must not pass."""
     try:
         with open(1, "wb", closefd=False) as out:
             out.write(text.encode(encoding or Out().encoding, "replace"))
@@ -83,7 +83,7 @@ def _write(text: str, encoding: str = "") -> None:
 
 
 def _fields(session: Summary) -> Json:
-    """As in `crystal run`, what is not known is left out."""
+    """A session as JSON. As in `crystal run`, what is not known is left out."""
     fields = {
         "id": session.id,
         "title": session.title,
@@ -102,15 +102,13 @@ def _title(session: Summary) -> str:
     return one_line(session.title, _TITLE_CHARACTERS)
 
 
-def _list(request: Request) -> None:
-    folder = request.folder(".")
-    sessions, notes = request.chosen(listing.sessions(request.home, folder, tell))
-    if request.wants_json:
-        return request.print_json([*map(_fields, sessions)], notes)
+def _list(asked: _Asked) -> None:
+    folder = asked.folder(".")
+    sessions, notes = asked.chosen(listing.sessions(asked.home, folder, tell))
+    if asked.wants_json:
+        return _print_json([*map(_fields, sessions)], notes)
     if not sessions:
-        return request.print(
-            f"No saved sessions{f' for {folder}; --all lists every folder' if folder else ''}."
-        )
+        return _print(f"No saved sessions{f' for {folder}; --all lists every folder' if folder else ''}.")
     from crystalcode.terminal import detect
 
     columns = {
@@ -124,38 +122,38 @@ def _list(request: Request) -> None:
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     _write(detect.table_text([*columns], [*zip(*columns.values(), strict=True)]))
-    return request.print(*notes)
+    return _print(*notes)
 
 
-def _search(request: Request) -> None:
+def _search(asked: _Asked) -> None:
     from crystalcode.engine.store.search import search
 
-    if not (words := " ".join(request.given["<word>"]).split()):
+    if not (words := " ".join(asked.given["<word>"]).split()):
         raise UserError("Give the words to look for: crystal sessions search WORDS")
-    request.chosen(())  # A wrong flag is refused before the work.
-    home = request.home
-    matches = dict(search(home, listing.sessions(home, request.folder(None), tell), words, tell))
-    sessions, notes = request.chosen([*matches])
+    asked.chosen(())  # A wrong flag is refused before the work.
+    home = asked.home
+    matches = dict(search(home, listing.sessions(home, asked.folder(None), tell), words, tell))
+    sessions, notes = asked.chosen([*matches])
     found = [(each, matches[each].role, matches[each].snippet(words)) for each in sessions]
-    if request.wants_json:
+    if asked.wants_json:
         rows = [{**_fields(each), "match": {"role": role, "snippet": text}} for each, role, text in found]
-        return request.print_json(rows, notes)
+        return _print_json(rows, notes)
     for each, role, text in found:
-        request.print(
+        _print(
             f"{each.id[:_ID_CHARACTERS]}  {_title(each)}",
             f"  {each.details}  {one_line(each.workspace)}",
             f"  {_SPEAKERS[role]}: {text}\n",
         )
     if not found:
-        return request.print(f"No session holds {' and '.join(map(repr, words))}.")
-    return request.print(*notes, f"To open one: crystal --resume {sessions[0].id[:_ID_CHARACTERS]}")
+        return _print(f"No session holds {' and '.join(map(repr, words))}.")
+    return _print(*notes, f"To open one: crystal --resume {sessions[0].id[:_ID_CHARACTERS]}")
 
 
-def _show(request: Request) -> None:
+def _show(asked: _Asked) -> None:
     from crystalcode.engine.store import copies, reading, said
 
-    session = request.session()
-    path = listing.file_of(request.home, session.id)
+    session = asked.session()
+    path = listing.file_of(asked.home, session.id)
     try:
         is_log = path.endswith(".jsonl")
         items = reading.archive(path) if is_log else copies.original_items(copies.read_original(path))
@@ -164,9 +162,9 @@ def _show(request: Request) -> None:
         ]
     except OSError as error:
         raise UserError(f"Cannot read {path}: {reason(error)}.") from None
-    if request.wants_json:
+    if asked.wants_json:
         rows = [{"role": role, "text": text} for role, text in messages]
-        return request.print_json({**_fields(session), "messages": rows})
+        return _print_json({**_fields(session), "messages": rows})
     facts = {
         "Session": session.id + "  scripted" * session.scripted,
         "Title": session.title,
@@ -175,20 +173,20 @@ def _show(request: Request) -> None:
         "Branch": session.branch,
         "Model": session.model,
     }
-    request.print(*(f"{name:9}  {value}" for name, value in facts.items() if value))
+    _print(*(f"{name:9}  {value}" for name, value in facts.items() if value))
     for role, text in messages:
-        request.print(f"\n[{_SPEAKERS[role]}]\n{text}")
+        _print(f"\n[{_SPEAKERS[role]}]\n{text}")
     return None
 
 
-def _export(request: Request) -> None:
+def _export(asked: _Asked) -> None:
     from crystalcode.engine.store import archive
 
-    path = os.path.expanduser(request.given.get("<file>", "-"))
-    asked = values.one_of(*archive.FORMATS, aliases={"md": "markdown", "text": "markdown"})
+    path = os.path.expanduser(asked.given.get("<file>", "-"))
+    formats = values.one_of(*archive.FORMATS, aliases={"md": "markdown", "text": "markdown"})
     named = (kind for kind, ending in archive.FORMATS.items() if path.lower().endswith(f".{ending}"))
-    kind = request.value("--format", asked) or next(named, "markdown")
-    pieces = archive.render(request.home, request.session().id, kind)
+    kind = value_of(asked.given, "--format", formats) or next(named, "markdown")
+    pieces = archive.render(asked.home, asked.session().id, kind)
     if path == "-":
         for piece in pieces:
             _write(piece.decode(), "utf-8")
@@ -199,16 +197,16 @@ def _export(request: Request) -> None:
         disk.write_new(path, pieces, disk.PRIVATE)
     except OSError as error:
         raise UserError(f"Cannot export to {path}: {reason(error)}.") from None
-    return request.print(f"Exported to {path}")
+    return _print(f"Exported to {path}")
 
 
-def _delete(request: Request) -> None:
+def _delete(asked: _Asked) -> None:
     from crystalcode.engine.store import removal
     from crystalcode.terminal.attach.registry import Registry
 
-    home, wants_json = request.home, request.wants_json
-    ids = [*dict.fromkeys(listing.full_id(home, start) for start in request.given["<id>"])]
-    if any(len(start.strip()) < _FEWEST_TO_DELETE for start in request.given["<id>"]):
+    home, wants_json = asked.home, asked.wants_json
+    ids = [*dict.fromkeys(listing.full_id(home, start) for start in asked.given["<id>"])]
+    if any(len(start.strip()) < _FEWEST_TO_DELETE for start in asked.given["<id>"]):
         raise UserError(f"To delete a session, give at least {_FEWEST_TO_DELETE} characters of its id.")
     summaries = [listing.summary_of(home, each) for each in ids]
     removal.delete(home, ids)
@@ -218,17 +216,14 @@ def _delete(request: Request) -> None:
             if record.id in ids:
                 registry.remove(name)
     if wants_json:
-        return request.print_json({"deleted": ids})
+        return _print_json({"deleted": ids})
     titles = (_title(each) if each else "" for each in summaries)
-    return request.print(
-        *(f"Deleted {each}  {title}".rstrip() for each, title in zip(ids, titles, strict=True))
-    )
+    return _print(*(f"Deleted {each}  {title}".rstrip() for each, title in zip(ids, titles, strict=True)))
 
 
 _ACTIONS = {"search": _search, "show": _show, "export": _export, "delete": _delete}
 
 
 def run(given: dict[str, Any]) -> int:
-    request = Request(given)
-    next((action for name, action in _ACTIONS.items() if name in given), _list)(request)
+    next((action for name, action in _ACTIONS.items() if name in given), _list)(_Asked(given))
     return 0

@@ -5,10 +5,11 @@ Every script walks the words typed so far, skips the values of flags, and descen
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from shlex import quote
 
-from crystalcode.cli.completions import Menu, menus
+from crystalcode.cli.completions import Completions, menus
 from crystalcode.cli.flags import Flag
 
 # The body of the loop over the words typed so far, in bash and in zsh.
@@ -94,7 +95,7 @@ def _spellings(flag: Flag) -> list[str]:
     return [name for name in (flag.name, flag.short) if name]
 
 
-def _filled(template: str, table: dict[str, Menu], separator: str) -> str:
+def _filled(template: str, table: dict[str, Completions], separator: str) -> str:
     valued = {name for menu in table.values() for f in menu.flags if f.value for name in _spellings(f)}
     template = template.replace("@VALUED@", separator.join(sorted(valued)))
     return template.replace("@PATHS@", separator.join(map(quote, table)))
@@ -171,4 +172,7 @@ def _fish() -> str:
     return _filled(_FISH, table, " ") + "".join(lines)
 
 
-SCRIPTS = {"bash": _bash, "zsh": _zsh, "fish": _fish}
+def run(given: Mapping[str, object]) -> int:
+    script = _bash() if "bash" in given else _zsh() if "zsh" in given else _fish()
+    sys.stdout.buffer.write(script.encode())
+    return 0

@@ -7,10 +7,9 @@ import os
 import signal
 from typing import Any
 
-from crystalcode.base import values
 from crystalcode.base.errors import UserError
 from crystalcode.base.streams import Out
-from crystalcode.cli.session_flags import value_of
+from crystalcode.cli.flag_values import source_of
 from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine.agent.opening import workspace_at
 from crystalcode.engine.config.home import Home
@@ -27,7 +26,7 @@ _RESPONSES = (Response("y", "Sign in", "Yes"), Response("n", "No", "No"))
 
 
 def _confirm(entry: ManifestEntry, prompts: PlainPrompts) -> None:
-    """No session has checked the project here, and its entry could send any variable anywhere."""
+    """Asks before a project's entry is used: nothing has checked it, and it could send a variable out."""
     assert entry.root
     subject = f"{entry.name}: {json.dumps(entry.root.value, ensure_ascii=False)}"
     warning = f"This entry is the project's, in {entry.folder}."
@@ -37,7 +36,7 @@ def _confirm(entry: ManifestEntry, prompts: PlainPrompts) -> None:
 
 def run(given: dict[str, Any]) -> None:
     home, workspace = Home(given.get("--home")), workspace_at(given.get("--workspace"))
-    source = value_of(given, "--source", values.one_of("home", "project"))
+    source = source_of(given)
     entry = manifests.find(servers.SERVERS, servers.scan(home, workspace), name_here(given["<name>"]), source)
     address = login.address_of(entry, home, workspace)
     console, cancel = Console(Out()), Cancel()

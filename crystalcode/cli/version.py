@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import crystalcode
 _ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "i686": "x86"}
 
 
-def report() -> str:
+def run(given: Mapping[str, object]) -> int:
     host = os.uname()
     commit, system = "", f"{host.sysname} {host.release}"
     with suppress(OSError):
@@ -21,8 +22,9 @@ def report() -> str:
     with suppress(OSError, ValueError):
         system = platform.freedesktop_os_release()["PRETTY_NAME"]
     machine = host.machine.lower()
-    return (
+    print(
         f"Crystal Code  {commit or crystalcode.__version__}\n\n"
         f"Runtime       Python {sys.version.split()[0]}\n"
-        f"OS            {system} {_ARCHITECTURES.get(machine, machine)}\n"
+        f"OS            {system} {_ARCHITECTURES.get(machine, machine)}"
     )
+    return 0

@@ -21,7 +21,7 @@ from crystalcode.engine import Controller
 from crystalcode.engine.contract.commands import parts_of
 from crystalcode.sdk._options import launch_of
 from crystalcode.sdk._records import Error, Event, Request, Result
-from crystalcode.sdk._turn import Asking, Embedded, Turn
+from crystalcode.sdk._turn import Delivery, Embedded, OpenApproval, RunningTurn
 
 StrPath = str | os.PathLike[str]
 _STOP_SECONDS = 3  # For a turn that was interrupted to save its work.
@@ -66,7 +66,7 @@ class Agent:
         self._front_end = Embedded()
         self._controller = Controller(self._front_end)
         self._busy = threading.Lock()
-        self._turn: Turn | None = None
+        self._turn: RunningTurn | None = None
         with _worded():
             launch = launch_of(options)
             self._controller.open(lambda: launch)
@@ -95,11 +95,11 @@ class Agent:
 
     def stream(self, message: str, *, schema: Any = None, images: Sequence[StrPath] = ()) -> Iterator[Event]:
         """The events of one turn, of which the last is its Result. Leaving early interrupts the turn."""
-        queue: SimpleQueue[Event | Asking | Exception] = SimpleQueue()
+        queue: SimpleQueue[Delivery] = SimpleQueue()
         turn, worker = self._begin(queue.put, message, schema, images)
         try:
             while not isinstance(item := queue.get(), Result | Exception):
-                if isinstance(item, Asking):
+                if isinstance(item, OpenApproval):
                     item.answer(_verdict(self._asked(item)))
                 else:
                     yield item
@@ -117,7 +117,7 @@ class Agent:
         """The same, for `async for`. Here `approve` may be a coroutine function."""
         import asyncio
 
-        loop, queue = asyncio.get_running_loop(), asyncio.Queue[Event | Asking | Exception]()
+        loop, queue = asyncio.get_running_loop(), asyncio.Queue[Delivery]()
 
         def soon(work: Callable[..., object], *arguments: object) -> None:
             with suppress(RuntimeError):  # The loop has closed.
@@ -136,7 +136,7 @@ class Agent:
         turn, worker = self._begin(partial(soon, queue.put_nowait), message, schema, images)
         try:
             while not isinstance(item := await queue.get(), Result | Exception):
-                if isinstance(item, Asking):
+                if isinstance(item, OpenApproval):
                     said = self._asked(item)
                     item.answer(
                         _verdict(await awaited(said, item.cancel) if inspect.isawaitable(said) else said)
@@ -180,12 +180,12 @@ class Agent:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _asked(self, asking: Asking) -> object:
+    def _asked(self, asking: OpenApproval) -> object:
         return self._approve and not asking.cancel.reason and self._approve(asking.request)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """Waits a little, since a turn that was left early may still be stopping."""
+        """Holds the agent. It waits a little, since a turn that was left early may still be stopping."""
         if not self._busy.acquire(timeout=_STOP_SECONDS):
             raise Error("This agent is in a turn. Wait for its Result, or use another Agent.")
         try:
@@ -197,11 +197,11 @@ class Agent:
 
     def _begin(
         self,
-        send: Callable[[Event | Asking | Exception], object],
+        send: Callable[[Delivery], object],
         message: str,
         schema: Any,
         images: Sequence[StrPath],
-    ) -> tuple[Turn, threading.Thread]:
+    ) -> tuple[RunningTurn, threading.Thread]:
         if not (isinstance(message, str) and message.strip()):
             raise Error("The message must be some text.")
         is_model = hasattr(schema, "model_json_schema")
@@ -211,7 +211,7 @@ class Agent:
                 if schema is None
                 else schema_file.of(_json(schema.model_json_schema() if is_model else schema))
             )
-        turn = Turn(send, self._approve is not None, wanted)
+        turn = RunningTurn(send, self._approve is not None, wanted)
         parse = schema.model_validate_json if is_model else json.loads
         paths = [
             os.path.abspath(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)

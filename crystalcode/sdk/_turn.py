@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
@@ -11,7 +10,7 @@ from typing import Any
 from crystalcode.base.errors import explained
 from crystalcode.base.record import Record
 from crystalcode.base.schema_file import Schema
-from crystalcode.conversation import Cancel, Json, ReasoningDelta, TextDelta, ToolCall, unmarked
+from crystalcode.conversation import Cancel, ReasoningDelta, TextDelta, ToolCall, unmarked
 from crystalcode.engine import Controller
 from crystalcode.engine.contract import event_text, events
 from crystalcode.engine.contract.answer import Answer
@@ -22,7 +21,7 @@ from crystalcode.providers import wire
 from crystalcode.sdk._records import Call, CallResult, Event, Note, Request, Result, Text, Thinking
 
 
-class Asking(Record):
+class OpenApproval(Record):
     """A request that waits for the program's own thread to answer it."""
 
     request: Request
@@ -30,17 +29,17 @@ class Asking(Record):
     cancel: Cancel  # Once it is set, no answer is wanted.
 
 
+Delivery = Event | OpenApproval | Exception  # What a turn passes to the program's thread.
+
+
 def _call(call: ToolCall, child: str = "") -> Call:
-    arguments: Json = wire.arguments_object(call.arguments)
-    return Call(call.id, call.name, arguments, child)
+    return Call(call.id, call.name, wire.arguments_object(call.arguments), child)
 
 
-class Turn(Nobody):
-    """Its methods run on the engine's threads, and reach the program only through `send`."""
+class RunningTurn(Nobody):
+    """A turn's operator. It runs on the engine's threads, and reaches the program only through `send`."""
 
-    def __init__(
-        self, send: Callable[[Event | Asking | Exception], object], asks: bool, schema: Schema | None
-    ) -> None:
+    def __init__(self, send: Callable[[Delivery], object], asks: bool, schema: Schema | None) -> None:
         super().__init__()
         self.cancel = Cancel()
         self.answer_wanted = Answer(schema, self._show) if schema else None
@@ -55,7 +54,7 @@ class Turn(Nobody):
         found, answers = proposal.assessment, SimpleQueue[bool]()
         call = _call(proposal.call, proposal.child.partition(": ")[2])
         request = Request(call, proposal.summary, found.reason, found.risk.name.lower(), proposal.diff)
-        self._send(Asking(request, answers.put, cancel))
+        self._send(OpenApproval(request, answers.put, cancel))
         with cancel.waking(lambda: answers.put(False)):
             is_allowed = answers.get()
         cancel.check()
@@ -93,9 +92,7 @@ class Turn(Nobody):
         elif isinstance(event, events.TurnFinished):
             self._finished = event
 
-    def perform(
-        self, controller: Controller, message: str, parse: Callable[[str], Any] = json.loads
-    ) -> Result:
+    def perform(self, controller: Controller, message: str, parse: Callable[[str], Any]) -> Result:
         before, wanted = controller.snapshot, self.answer_wanted
         controller.submit(Verbatim(wanted.asked_for(message) if wanted else message))
         now, status, output = controller.snapshot, str(self._finished.stop), None
@@ -125,11 +122,11 @@ class Embedded(FrontEnd):
     is_attended = False
 
     def __init__(self) -> None:
-        self.turn: Turn | None = None
+        self.turn: RunningTurn | None = None
         self.outcome: Output | Exception = None  # Of the latest job.
         self._waiting: list[events.Event] = []  # Notes that came between turns.
 
-    def begin(self, turn: Turn) -> None:
+    def begin(self, turn: RunningTurn) -> None:
         self.turn, waiting, self._waiting = turn, self._waiting, []
         for event in waiting:
             turn.show(event)
