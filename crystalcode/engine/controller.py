@@ -518,9 +518,10 @@ class Controller:
             self._front_end.leave()
 
     def _attach(self, marker: str) -> Output:
-        if self._queue and not self.job:  # The command was typed ahead, with its message behind it.
+        waiting = self._queue[0] if self._queue and not self.job else ""  # It was typed behind the command.
+        if waiting and not (waiting.startswith(("/", "!")) or isinstance(waiting, Verbatim)):
             self._queue[0] += f" {marker}"
-        elif not all(self._front_end.hold_image(each[0]) for each in re.finditer(MARKER, marker)):
+        elif waiting or not all(self._front_end.hold_image(each[0]) for each in re.finditer(MARKER, marker)):
             self._images.append(marker)
             return f"{unmarked(marker)} goes with your next message."
         return None

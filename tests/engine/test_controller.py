@@ -10,19 +10,20 @@ from crystalcode.base import schema_file as schema
 from crystalcode.conversation import Message
 from crystalcode.engine import Controller, Launch, Settings
 from crystalcode.engine.contract import answer, events
-from crystalcode.engine.contract.front_end import FrontEnd
+from crystalcode.engine.contract.front_end import FrontEnd, Verbatim
 from crystalcode.engine.contract.operator import Decision
 from tests.support.dialects import Say, call
+from tests.support.product import png
 
 PATIENCE = 20
 
 
 class Listener(FrontEnd):
-    def __init__(self, workspace, threaded, approving=lambda: None):
+    def __init__(self, workspace, threaded, approving=lambda: None, queue=()):
         self.events, self.outcomes, self.threads = [], [], set()
         self._approving, self._mail = approving, SimpleQueue()
         self.post = self._mail.put if threaded else None
-        self.controller = Controller(self)
+        self.controller = Controller(self, queue)
         self.controller.open(lambda: Launch(workspace=str(workspace), trust="off"))
         self.settle()
 
@@ -125,3 +126,21 @@ def test_during_a_turn_a_report_runs_a_change_is_refused_and_a_new_session_stops
         where.startswith("Workspace:") and "cannot run during a turn" in refusal and cleared == "New session."
     )
     assert controller.snapshot.id != first and not (product.workspace / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed_ahead", "said"),
+    [(["/attach b.png", "compare"], "compare"), ([Verbatim("!touch made")], "!touch made")],
+    ids=["a second image", "a verbatim message"],
+)
+def test_an_image_that_was_typed_ahead_leaves_the_next_line_what_it_is(product, server, typed_ahead, said):
+    product.define_model(imageInput=True)
+    for name in ("a.png", "b.png"):
+        (product.workspace / name).write_bytes(png())
+    server.script.append(Say("Seen."))
+    lines = ["/attach a.png", *typed_ahead]
+    front_end = Listener(product.workspace, threaded=True, queue=lines)
+    front_end.controller.close()
+    assert not [each for each in front_end.outcomes if isinstance(each, Exception)]
+    message, _ = front_end.controller.messages()
+    assert message.text.startswith(said) and message.text.count("[Image #") == len(lines) - 1
