@@ -35,7 +35,7 @@ _SHELLS = re.compile(r"(ba|da|z|k|a|fi)?sh|eval|su|ssh|watch|script|trap")
 _INTERPRETERS = re.compile(r"(python|pypy|node|deno|bun|perl|ruby|php|lua|[gmn]?awk)[\d.]*")
 
 
-class Command(Record):
+class LooseCommand(Record):
     words: tuple[str, ...]
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
@@ -110,7 +110,7 @@ def _strings(code: str) -> tuple[str, ...]:
     return tuple(re.findall(r"""(?=['"`]([^'"`\n]{1,500})['"`])""", code))
 
 
-def _simple(line: str, inner: list[str]) -> Iterator[Command]:
+def _simple(line: str, inner: list[str]) -> Iterator[LooseCommand]:
     """Adds to `inner` the lines that its words hold."""
     words, inputs, outputs, redirection = list[str](), list[str](), list[str](), ""
     ends, is_saved = list[int](), False
@@ -126,15 +126,17 @@ def _simple(line: str, inner: list[str]) -> Iterator[Command]:
                 words.append(word)
                 ends.append(token.end())
             elif "=" in word:  # A later command may use it as a path.
-                yield Command((), quoted=(word.partition("=")[2],))
+                yield LooseCommand((), quoted=(word.partition("=")[2],))
         elif token.lastgroup == "operator" and (words or inputs or outputs):
             is_whole = token[0] not in "(`"  # Or its words may go on after a substitution.
-            yield Command(tuple(words), tuple(inputs), tuple(outputs), (), tuple(ends) * is_whole, is_saved)
+            yield LooseCommand(
+                tuple(words), tuple(inputs), tuple(outputs), (), tuple(ends) * is_whole, is_saved
+            )
             words, inputs, outputs, ends, is_saved = [], [], [], [], False
         redirection = token[0] if token.lastgroup == "redirection" else ""
 
 
-def commands(line: str) -> Iterator[Command]:
+def commands(line: str) -> Iterator[LooseCommand]:
     """Every command, also those behind a wrapper such as `timeout`, in `$(...)` or given to `sh -c`."""
     lines = [line]
     for depth in range(_DEEPEST + 1):  # Level by level, so that a text with many ways to it is read once.
@@ -143,14 +145,14 @@ def commands(line: str) -> Iterator[Command]:
             yield from _outermost(each, inner, is_nested=depth > 0)
         lines = inner
     if any(lines):
-        yield Command((), is_unread=True)
+        yield LooseCommand((), is_unread=True)
 
 
-def _outermost(line: str, inner: list[str], is_nested: bool) -> Iterator[Command]:
+def _outermost(line: str, inner: list[str], is_nested: bool) -> Iterator[LooseCommand]:
     """Adds to `inner` the lines that these commands run."""
     line, documents, programs = _without_documents(line)
     inner += documents
-    yield from (Command((), quoted=_strings(code)) for code in programs)
+    yield from (LooseCommand((), quoted=_strings(code)) for code in programs)
     simple = list(_simple(line, inner))
     piped = [" ".join(each.words[1:]) for each in simple if each.program in ("echo", "printf")]
     for whole in simple:
@@ -160,7 +162,7 @@ def _outermost(line: str, inner: list[str], is_nested: bool) -> Iterator[Command
             sure = 1 + len([*takewhile(_BEFORE_WRAPPED.fullmatch, whole.words[1:])])
             starts = [*range(min(len(whole.words), _MOST_WRAPPED_WORDS))]
             if _MOST_WRAPPED_WORDS <= sure < len(whole.words):
-                yield Command((), is_unread=True)
+                yield LooseCommand((), is_unread=True)
         # Only so many run to the end of the words, and a wrapper's first shell gets those of the rest.
         stops = [*[None] * _MOST_WRAPPED_WORDS, *starts[_MOST_WRAPPED_WORDS + 1 :], None]
         for start, stop in zip(starts, stops, strict=False):

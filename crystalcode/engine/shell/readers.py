@@ -132,6 +132,9 @@ _TEXT_OPTIONS = {
     **dict.fromkeys(GREPS, ("ABCdDem", _FILTERS)),
     "rg": ("ABCEMTdegjmrt", f"{_FILTERS} replace max-depth"),
     "git": ("ABCGSem", "grep format pretty author since until"),
+    # To these, the others are switches, and the word after one may be a file to show.
+    **dict.fromkeys(("git show", "git diff"), ("GS", "grep format author since until")),
+    "git blame": ("", "since"),
     "cut": ("bcdf", "delimiter fields output-delimiter"),
     "sort": ("kSt", "field-separator key"),
     "paste": ("d", "delimiters"),
@@ -140,13 +143,26 @@ _TEXT_OPTIONS = {
     "tree": ("ILP", ""),
     "date": ("d", "date"),
 }
+_GIT_VALUED = ("-C", "-c", "--config-env", "--git-dir", "--namespace", "--work-tree")
 _FIND_TEXT = r"-(i?(name|path|regex|wholename)|printf)"
 
 
-def git_verb(words: list[str]) -> str:
+def verb_at(words: Sequence[str]) -> int:
+    """Where the subcommand of a Git command stands, behind Git's own options."""
+    at = 1
+    while at < len(words) and words[at].startswith("-"):
+        at += 2 if words[at] in _GIT_VALUED else 1
+    return min(at, len(words))
+
+
+def plain_words(words: Sequence[str]) -> list[str]:
+    """A command's words, without Git's own options before the subcommand."""
+    return [words[0], *words[verb_at(words) if words[0] == "git" else 1 :]]
+
+
+def git_verb(words: Sequence[str]) -> str:
     """The subcommand of a Git command; empty for another program."""
-    pairs = pairwise(words if words[0] == "git" else [])
-    return next((word for before, word in pairs if word[:1] != "-" and before != "-C"), "")
+    return "".join(plain_words(words)[1:2]) if words[0] == "git" else ""
 
 
 def possible_paths(words: Sequence[Word]) -> list[Word]:
@@ -155,8 +171,8 @@ def possible_paths(words: Sequence[Word]) -> list[Word]:
     program, verb = texts[0], git_verb(texts)
     if program in PRINTERS or program == "command":
         return [word for word in words[1:] if word.pattern]
-    letters, long = _TEXT_OPTIONS.get(program, ("", ""))
-    start = texts.index(verb) + 1 if verb else 1
+    letters, long = _TEXT_OPTIONS.get(f"{program} {verb}") or _TEXT_OPTIONS.get(program, ("", ""))
+    start = verb_at(texts) + 1 if verb else 1
     kept, is_text, has_options = list(words[1 : start - 1]), False, True
     has_pattern = not (program in (*GREPS, "sed") or verb == "grep") or "--files" in texts
     for word in words[start:]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, pairwise
@@ -16,7 +15,7 @@ from crystalcode.engine.config.rules import Rule
 from crystalcode.engine.contract.risk import Risk, Screened
 from crystalcode.engine.shell import line, loose_line, readers, secret_lines
 from crystalcode.engine.shell.line import Part, Word
-from crystalcode.engine.shell.loose_line import Command
+from crystalcode.engine.shell.loose_line import LooseCommand
 from crystalcode.engine.shell.operands import Operands
 from crystalcode.engine.workspace import globs
 from crystalcode.engine.workspace.fence import MAX_PATH_CHARACTERS, Fence
@@ -64,12 +63,9 @@ def _fits(pieces: list[str], text: str) -> bool:
     return text.startswith(pieces[0]) and text[at:].endswith(pieces[-1])
 
 
-def _plain_words(command: Command) -> list[str]:
+def _plain_words(command: LooseCommand) -> list[str]:
     """Its words with the program's bare name, and without Git's own options before the verb."""
-    program, words, verb = command.program, command.words, 1
-    while program == "git" and verb < len(words) and words[verb].startswith("-"):
-        verb += 2 if words[verb] in ("-C", "-c", "--git-dir", "--work-tree") else 1
-    return [program, *words[verb:]]
+    return readers.plain_words([command.program, *command.words[1:]])
 
 
 def names_command(rule: Rule, text: str) -> bool:
@@ -78,7 +74,7 @@ def names_command(rule: Rule, text: str) -> bool:
 
 
 @lru_cache(2)
-def _commands(text: str) -> list[Command]:
+def _commands(text: str) -> list[LooseCommand]:
     found = list(loose_line.commands(text.replace("\0", " ")))
     if any(each.is_unread for each in found):
         raise TooInvolved("It has too many shells or wrappers around a command. Write it more plainly.")
@@ -113,7 +109,7 @@ def _paths(word: str, folders: Sequence[str]) -> Iterator[str]:
                 yield from (os.path.join(folder, found) for found in (each, *matches))
 
 
-def _read_words(command: Command) -> Iterable[str]:
+def _read_words(command: LooseCommand) -> Iterable[str]:
     words = _plain_words(command)
     if command.program in (*secret_lines.SHOW_NO_CONTENT, "mkdir"):
         return ()
@@ -126,7 +122,7 @@ def _read_words(command: Command) -> Iterable[str]:
     return command.words[1:]  # To run a program is not to read it.
 
 
-def _written_words(command: Command) -> Sequence[str]:
+def _written_words(command: LooseCommand) -> Sequence[str]:
     words = _plain_words(command)
     if (found := _WRITERS.match(joined := " ".join(words[:12]))) and joined[found.end() :][:1] in ("", " "):
         return words[1:]
@@ -139,7 +135,7 @@ def _written_words(command: Command) -> Sequence[str]:
     ]
 
 
-def _placed(text: str, workspace: str) -> Iterator[tuple[Command, list[str]]]:
+def _placed(text: str, workspace: str) -> Iterator[tuple[LooseCommand, list[str]]]:
     """Each command with the folders that it may run in."""
     folders = [workspace]
     for command in _commands(text):
@@ -167,7 +163,7 @@ def named_paths(text: str, workspace: str) -> Iterator[tuple[str, str]]:
             yield from ((path, "read") for path in _paths(word, folders) if is_sure or is_there(path))
 
 
-def _writes(command: Command) -> bool:
+def _writes(command: LooseCommand) -> bool:
     """Whether a program's text has the mode or the call by which a file is written."""
     has_mode = not {"w", "a", "wb", "ab", "w+", "r+", "x", ">", ">>"}.isdisjoint(command.quoted)
     return has_mode or bool(
@@ -175,20 +171,20 @@ def _writes(command: Command) -> bool:
     )
 
 
-def _is_grep(command: Command) -> bool:
+def _is_grep(command: LooseCommand) -> bool:
     """Unlike ripgrep, it can be made to pass over a file that it is given by name."""
     return command.program in readers.GREPS and command.program != "rg" and not command.is_guess
 
 
-def _has(command: Command, option: str) -> bool:
+def _has(command: LooseCommand, option: str) -> bool:
     return any(re.fullmatch(option, word) for word in _plain_words(command)[1:])
 
 
-def _git_verb(command: Command) -> str:
-    return "".join(_plain_words(command)[1:2]) if command.program == "git" else ""
+def _git_verb(command: LooseCommand) -> str:
+    return readers.git_verb(_plain_words(command))
 
 
-def closed_under(fence: Fence, root: str, follows_links: bool) -> Iterator[str]:
+def _closed_under(fence: Fence, root: str, follows_links: bool) -> Iterator[str]:
     """The files and folders beneath a folder that a rule closes, unless it closes that folder too."""
     around = fence.rule_for(root := os.path.realpath(root), "read")
     for folder, folders, names in os.walk(root):
@@ -226,7 +222,7 @@ def closed_in_git(fence: Fence) -> list[str]:
     return list(found)
 
 
-def _shows_content(command: Command) -> bool:
+def _shows_content(command: LooseCommand) -> bool:
     """Whether it is one of Git's that prints lines of files."""
     if not (verb := _git_verb(command)):
         return False
@@ -242,7 +238,7 @@ def _shows_content(command: Command) -> bool:
     )
 
 
-def _names_its_files(command: Command, folders: Sequence[str]) -> bool:
+def _names_its_files(command: LooseCommand, folders: Sequence[str]) -> bool:
     """Whether Git shows single files, which were judged by name. It takes no pathspec beside those."""
     operands = [word for word in _plain_words(command)[2:] if word[:1] != "-"]
     if not operands or _git_verb(command) == "grep":
@@ -255,7 +251,7 @@ def _names_its_files(command: Command, folders: Sequence[str]) -> bool:
     return are_stored or (bool(files) and (is_pair or _has(command, "--follow")))
 
 
-def _come_across(command: Command, folders: Sequence[str], fence: Fence) -> Iterator[str]:
+def _come_across(command: LooseCommand, folders: Sequence[str], fence: Fence) -> Iterator[str]:
     """The closed files and folders that a search would go through. Raises Exposed if it starts in one."""
     words = [*_read_words(command)]
     is_recursive = secret_lines.is_recursive(Part(tuple(map(Word, _plain_words(command)))))
@@ -273,7 +269,7 @@ def _come_across(command: Command, folders: Sequence[str], fence: Fence) -> Iter
     elif not is_recursive:
         return
     follows = command.is_fed or _has(command, r"-[a-zA-Z]*[RL][a-zA-Z]*|--(der|follow).*")
-    yield from (path for root in dict.fromkeys(roots) for path in closed_under(fence, root, follows))
+    yield from (path for root in dict.fromkeys(roots) for path in _closed_under(fence, root, follows))
 
 
 class Unscreened(secret_lines.Exposed):
@@ -308,9 +304,7 @@ def screened(earlier: Screened, fence: Fence) -> Screened:
                 raise Unscreened(f"{repository.git_root(fence.workspace)}/{names[0]}")
             insertions[command.ends[-1]] = specs
             left_out.update(names)
-    for at in sorted(insertions, reverse=True):  # From the end of the line, so that each offset still holds.
-        text = f"{text[:at]} {shlex.join(insertions[at])}{text[at:]}"
-    return Screened(text, tuple(sorted(left_out)))
+    return Screened(secret_lines.inserted(text, insertions), tuple(sorted(left_out)))
 
 
 def is_allowed(rules: Sequence[Rule], text: str, fence: Fence, may_write: Callable[[str], bool]) -> bool:

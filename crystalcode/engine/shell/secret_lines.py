@@ -62,28 +62,33 @@ def screened(
         _refuse_any(_loosely_named(command, fence))
         return None
     operands, left_out = Operands(fence, parts), set[str]()
-    insertions: list[tuple[int, list[str]]] = []
+    insertions: dict[int, list[str]] = {}
     is_patch = False  # What the part prints goes into a file or into Git, and must be whole.
     for part in reversed(parts):
         program = part.texts[0]
         is_patch = bool(part.outputs) or (part.is_piped and is_patch)
-        _refuse_any(
-            _named(part, operands, fence)
-            if readers.only_reads(part.texts)
-            else _loosely_named(shlex.join(part.texts), fence, part.inputs)
-        )
+        if readers.only_reads(readers.plain_words(part.texts)):
+            _refuse_any(_named(part, operands, fence))
+        if not readers.only_reads(part.texts):
+            _refuse_any(_loosely_named(shlex.join(part.texts), fence, part.inputs))
         if _may_diff(part) and not is_patch:
             if _has(part, _GIT_OVERRULES_ATTRIBUTES):
                 _refuse_any(map(fence.shown, _secrets_under([fence.workspace], True)))
             attributes = git.attributes_with_secrets(fence.home, environment)
-            insertions.append((part.ends[0], ["-c", f"core.attributesFile={attributes}"]))
+            before_verb = part.ends[readers.verb_at(part.texts) - 1]  # The last `-c` decides.
+            insertions[before_verb] = ["-c", f"core.attributesFile={attributes}"]
         elif not (program == "diff" and is_patch) and (found := _passed(part, operands, fence)):
-            insertions.append(exclusions(part, found, fence))
+            insertions.update([exclusions(part, found, fence)])
             left_out.update(map(fence.shown, found))
         is_patch |= program == "patch" or git_verb(part.texts) in ("apply", "am")
-    for at, words in insertions:  # From the end of the line, so that each offset still holds.
-        command = f"{command[:at]} {shlex.join(words)}{command[at:]}"
-    return Screened(command, tuple(sorted(left_out))) if insertions else None
+    return Screened(inserted(command, insertions), tuple(sorted(left_out))) if insertions else None
+
+
+def inserted(command: str, insertions: Mapping[int, list[str]]) -> str:
+    """The line with further words at these offsets."""
+    for at in sorted(insertions, reverse=True):  # From the end of the line, so that each offset still holds.
+        command = f"{command[:at]} {shlex.join(insertions[at])}{command[at:]}"
+    return command
 
 
 def _refuse_any(names: Iterable[str]) -> None:
@@ -110,7 +115,8 @@ def _has(part: Part, option: str) -> bool:
 def _may_diff(part: Part) -> bool:
     verb = git_verb(part.texts)
     shows = verb in _GIT_DIFFS or (verb == "status" and _has(part, r"-\w*v\w*|--verb.*"))
-    return shows and not _has(part, "--output(=.*)?") and (verb != "stash" or readers.only_reads(part.texts))
+    is_writing = verb == "stash" and not readers.only_reads(readers.plain_words(part.texts))
+    return shows and not (is_writing or _has(part, "--output(=.*)?"))
 
 
 def _named(part: Part, operands: Operands, fence: Fence) -> Iterator[str]:
@@ -128,11 +134,6 @@ def _named(part: Part, operands: Operands, fence: Fence) -> Iterator[str]:
         yield from map(fence.secret_at, operands.paths(word))
 
 
-def _operands(part: Part, operands: Operands) -> list[str]:
-    paths = (path for word in readers.possible_paths(part.words) for path in operands.paths(word))
-    return [*filter(os.path.exists, paths)]
-
-
 def is_recursive(part: Part) -> bool:
     """Whether it is a search or a diff that goes through folders."""
     if part.texts[0] not in _EXCLUDES or _has(part, "--files"):
@@ -140,24 +141,21 @@ def is_recursive(part: Part) -> bool:
     return part.texts[0] in ("rg", "diff") or _has(part, r"-\w*[rRd].*|--(rec|dir|der).*")
 
 
-def searched(part: Part, operands: Operands) -> Iterable[str]:
-    """The folders that a recursive one goes through."""
-    named = _operands(part, operands)
-    searches_here = not named and part.texts[0] != "diff" and not part.inputs
-    return operands.folders if searches_here else filter(os.path.isdir, named)
-
-
 def _passed(part: Part, operands: Operands, fence: Fence) -> list[str]:
     """The secret files that a search or a diff would go through."""
     program = part.texts[0]
     if program not in _EXCLUDES or _has(part, "--files"):
         return []
-    matched = [path for path in _operands(part, operands) if fence.secret_at(path)]
+    paths = (path for word in readers.possible_paths(part.words) for path in operands.paths(word))
+    named = [*filter(os.path.exists, paths)]
+    matched = [*filter(fence.secret_at, named)]
     if not is_recursive(part):
         return matched
     # Ripgrep passes over hidden files by itself, and most secret ones are.
     sees_hidden = program != "rg" or _has(part, r"-\w*[ug.t].*|--(hidden|unrestricted|i?glob|type).*")
-    return matched + _secrets_under(searched(part, operands), sees_hidden)
+    searches_here = not (named or part.inputs or program == "diff")
+    roots = operands.folders if searches_here else filter(os.path.isdir, named)
+    return matched + _secrets_under(roots, sees_hidden)
 
 
 def _secrets_under(roots: Iterable[str], sees_hidden: bool) -> list[str]:
@@ -172,7 +170,10 @@ def _secrets_under(roots: Iterable[str], sees_hidden: bool) -> list[str]:
 
 
 def exclusions(part: Part, found: list[str], fence: Fence) -> tuple[int, list[str]]:
-    """They go after the other options, since the last filter that matches a file decides."""
+    """Where to put the options that make a search pass over these paths, and those options.
+
+    They go after the others, since the last filter that matches a file decides.
+    """
     if os.path.realpath(which(part.texts[0]) or "").endswith(("busybox", "toybox")):  # It has no such option.
         raise Exposed(fence.shown(found[0]))
     last = part.texts.index("--") - 1 if "--" in part.texts else -1

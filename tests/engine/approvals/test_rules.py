@@ -87,6 +87,8 @@ REFUSED = [
     "tar cf - vault",
     "dd if=notes.txt",
     "git show HEAD:notes.txt",
+    "git show -m HEAD:notes.txt",
+    "git blame -C notes.txt",
     "python3 -c \"print(open('notes.txt').read())\"",
     "python3 - <<END\nopen('tests/t.txt', 'w')\nEND",
     "sh -c 'grep -r KIWI .'",

@@ -123,7 +123,9 @@ def test_a_new_secret_file_is_written_unasked(open_agent):
         "git show HEAD:.env",
         "git -C a show :0:a/b/.env.local",
         "git log -L1,1:.env",
+        "git -c color.ui=false show HEAD:.env",
         "git blame .env",
+        "git blame -C .env",
         "git diff --text",
         "cat .env | python3 -c pass",
         'cat "$PWD/.env"',
@@ -163,6 +165,16 @@ def test_a_line_that_names_a_secret_file_asks(repository, open_agent, line):
 def test_ordinary_reading_needs_no_card_and_shows_no_secret(repository, open_agent, line, shown):
     result = open_agent("default").succeeds("bash", command=line)
     assert shown in result and WORD not in result and WORD[::-1] not in result
+
+
+@pytest.mark.parametrize(
+    "options", ["-c color.ui=false", "--git-dir .git", "--work-tree .", "-c core.attributesFile=/dev/null"]
+)
+def test_git_s_own_options_do_not_uncover_a_secret_file(repository, open_agent, options):
+    agent = open_agent("edit")
+    agent.decisions = ["once"]
+    result = agent.succeeds("bash", command=f"git {options} diff")
+    assert "+K = 'changed'" in result and WORD not in result
 
 
 @needs_sandbox
