@@ -1,6 +1,8 @@
 """For each parser: good inputs, the words of its grammar, and what must hold for any input."""
 
 import json
+import marshal
+import os
 from contextlib import suppress
 from random import Random
 from tempfile import TemporaryFile
@@ -10,10 +12,12 @@ from crystalcode import api
 from crystalcode.base import jsonc
 from crystalcode.base.errors import ToolError
 from crystalcode.conversation import ToolCall, ToolResult
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.contract import saved_sessions
 from crystalcode.engine.editing import patch_format
 from crystalcode.engine.library import front_matter
 from crystalcode.engine.shell import hazards, line, readers
-from crystalcode.engine.store import header, reading, records
+from crystalcode.engine.store import header, index, listing, reading, records
 from crystalcode.engine.store.log_reader import DAMAGED, LogReader
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
@@ -28,7 +32,7 @@ from display.input.decoder import Decoder
 from display.input.events import Key, Paste
 from tests.fuzz import configuration, contents, fencing, patching, peers
 from tests.fuzz.mutation import pieces
-from tests.fuzz.table import DIVIDER, FIXTURES, Parser, text_of
+from tests.fuzz.table import DIVIDER, FIXTURES, Parser, saved, text_of
 from tests.support import dialects
 
 
@@ -171,6 +175,32 @@ def logs(data):
     assert wire.dumps({**state.changes(everything=True), "items": [*map(records.from_item, items)]})
 
 
+def _as_entries(value, depth=0):
+    """JSON in the index's own types, which have tuples for its lists."""
+    if depth < 4 and isinstance(value, list):
+        return tuple(_as_entries(each, depth + 1) for each in value)
+    if depth < 4 and isinstance(value, dict):
+        return {name: _as_entries(each, depth + 1) for name, each in value.items()}
+    return value
+
+
+def session_index(data):
+    """The file as it is. JSON becomes its body under a sound checksum, which no mutation would get past."""
+    with suppress(ValueError, RecursionError):
+        body = marshal.dumps(_as_entries(json.loads(data)))
+        data = index._head(body) + body
+    home = Home(os.path.dirname(saved("session-index", data)))
+    os.makedirs(home.path("sessions"), exist_ok=True)
+    os.utime(saved(f"sessions/{'a' * 32}.jsonl", b'{"type":"session"}'), (1000, 1000))
+    (session,) = listing.sessions(home)
+    assert session.updated == 1000 and session.when and session.details
+    assert all(isinstance(text, str) for text in (session.id, session.workspace, session.title))
+    assert not saved_sessions.matching([session], "unsaid", "") and all(map("".join, session.exchange))
+
+
+_INDEX = (FIXTURES / "session-index-1").read_bytes()
+_ENTRY = [18, [1000.0, "a" * 32, "/src/shop", "Café", "main", "m", "12-34", True, "Go on.", "Done."]]
+_ENTRIES = [json.dumps({f"{name * 32}.jsonl": _ENTRY for name in names}).encode() for names in ("a", "ab")]
 _SAY = dialects.Say("Hé there", [("read", {"path": "a"}), ("ls", {})], "hm", step=9)
 _STREAMS = [
     bytes([n]) + b"".join(dialects.STREAMS[name](_SAY)) for n, name in enumerate(dialects.PROTOCOLS[1:])
@@ -246,6 +276,7 @@ PARSERS = {
         [b" ", b"\n", b'"a":1,', *b'// /* */ , : " \\ { } [ ] NaN'.split()],
     ),
     "logs": Parser(logs, [_LOG, _MORE_LOG], [b"\0", b"\n", b"{", b"}", b'"', b'{"type":"retract"}\n']),
+    "index": Parser(session_index, [_INDEX, *_ENTRIES], b'[ ] , " 1 null, [], {}, "a", true,'.split(), 200),
     "patching": Parser(patching.check, patching.SEEDS, patching.WORDS),
     "paths": Parser(fencing.paths, fencing.PATH_SEEDS, fencing.PATH_WORDS),
     "operands": Parser(fencing.lines, fencing.LINE_SEEDS, fencing.LINE_WORDS),

@@ -260,3 +260,17 @@ def test_a_notebooks_stream_without_a_name_is_shown(name):
 def test_half_a_character_in_an_editors_path_is_a_bad_parameter():
     with pytest.raises(RpcError, match="not an absolute path"):
         params.absolute("/a\ud800")
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        None,
+        [18, []],
+        [18, {}],
+        [18, [1000.0, "a", "/w", "too few"]],
+        [18, [1000.0, "a", "/w", None, "", "", "", True, "", ""]],
+    ],
+)
+def test_an_index_of_another_shape_is_passed_over_though_its_checksum_holds(entry):
+    PARSERS["index"].check(json.dumps(entry and {f"{'a' * 32}.jsonl": entry}).encode())

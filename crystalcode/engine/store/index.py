@@ -9,7 +9,8 @@ from __future__ import annotations
 import marshal
 import zlib
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 from crystalcode.base import disk
 from crystalcode.engine.config.home import Home
@@ -18,6 +19,7 @@ VERSION = 1
 _MARSHAL_VERSION = 4  # Every Python that we run on reads it, in a third of the time that JSON takes.
 # By file name: the file's size, and the fields of its `Summary`.
 Entries = dict[str, tuple[int, tuple[Any, ...]]]
+_FIELD_TYPES = [float, str, str, str, str, str, str, bool, str, str]
 
 
 def path_of(home: Home) -> str:
@@ -29,13 +31,22 @@ def _head(body: bytes) -> bytes:
 
 
 def load(home: Home) -> Entries:
-    """Empty if it is missing, damaged or of another version."""
+    """Reads the index. It is empty if it is missing, damaged, or of another version or shape."""
     with suppress(OSError, ValueError, EOFError, TypeError), disk.open_regular(path_of(home)) as file:
         head = file.read(len(_head(b"")))
-        if head == _head(body := file.read()):
-            entries: Entries = marshal.loads(body)
-            return entries
+        if head == _head(body := file.read()) and _is_sound(entries := marshal.loads(body)):
+            return cast(Entries, entries)
     return {}
+
+
+def _is_sound(entries: Any) -> bool:
+    """Whether these are `Entries`, judged in a few passes over all. Raises ValueError or TypeError."""
+    rows = [fields for _, fields in dict.values(entries)]
+    return (
+        {*map(type, chain(entries.values(), rows))} == {tuple}
+        and {*map(len, rows)} == {len(_FIELD_TYPES)}
+        and [*map(type, chain.from_iterable(rows))] == _FIELD_TYPES * len(rows)
+    )
 
 
 def save(home: Home, entries: Entries) -> None:
