@@ -18,11 +18,11 @@ _MAX_FILE_BYTES = 64 << 20
 
 
 def _newest(path: str) -> str:
-    if os.path.getsize(path) <= _MAX_FILE_BYTES:
-        return disk.read_text(path, _MAX_FILE_BYTES)
     with disk.open_regular(path) as file:
-        file.seek(-_MAX_FILE_BYTES, os.SEEK_END)
-        return file.read(_MAX_FILE_BYTES).partition(b"\n")[2].decode("utf-8", "replace")
+        if (excess := os.path.getsize(path) - _MAX_FILE_BYTES) > 0:
+            file.seek(excess)
+            file.readline()
+        return file.read().decode("utf-8-sig", "replace")
 
 
 def _entries(home: Home) -> list[tuple[str, str]]:

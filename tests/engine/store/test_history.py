@@ -24,3 +24,9 @@ def test_repeats_push_nothing_out(product, agent):
     for text in ["first", *["again"] * prompt_history.KEPT]:
         prompt_history.add(home, "/w", text)
     assert prompt_history.load(home, "/w") == ["first", "again"]
+
+
+def test_the_nuls_that_a_power_cut_leaves_cost_only_their_own_line(product):
+    product.write(product.home / "prompt-history.jsonl", b'\xef\xbb\xbf{"workspace":"/w","text":"a"}\r\n\0\0')
+    prompt_history.add(Home(), "/w", "b")
+    assert prompt_history.load(Home(), "/w") == ["a", "b"]
