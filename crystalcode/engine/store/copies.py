@@ -27,7 +27,7 @@ from crystalcode.conversation import (
     unmarked,
 )
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.store import header, log, log_reader, media, reading, records
+from crystalcode.engine.store import log, log_reader, media, reading, records
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
@@ -45,12 +45,12 @@ def _store(path: str, pieces: Iterable[bytes]) -> None:
 
 
 def fork(home: Home, session_id: str, workspace: str) -> str:
-    """The copy's id. It takes no lock, so a session that is open elsewhere can be forked."""
+    """Copies a session, and gives the copy's id. It takes no lock, so the session may be open elsewhere."""
     adopt(home, session_id := log.checked_id(session_id))
     new_id = os.urandom(16).hex()
     try:
-        with disk.open_regular(log.path_of(home, session_id)) as file:
-            old, source = header.read(file.fileno()), log_reader.LogReader(file.fileno())
+        with log_reader.opened(log.path_of(home, session_id)) as source:
+            old = source.first_record
             reading.context_start(source, source.size)  # What could not be opened is not copied.
             end = next(source.starts_backwards((b"",), 0, source.size), 0)  # The last line may be half made.
             start = source.next_start(1, end)
@@ -110,7 +110,7 @@ def original_items(saved: Json) -> list[Item]:
     return _items(saved.get("archive") or saved.get("items"), set())
 
 
-def first_words(items: list[Item]) -> str:
+def first_words(items: Iterable[Item]) -> str:
     return next((item.text for item in items if isinstance(item, Message) and item.role == "user"), "")
 
 
@@ -164,7 +164,7 @@ def _converted(home: Home, session_id: str, saved: Json) -> bytes:
 
 
 def _items(entries: Any, untagged: set[str]) -> list[Item]:
-    """Malformed ones are skipped, and so is the system prompt, which is always made afresh."""
+    """Converts items. It skips malformed ones, and the system prompt, which is always made afresh."""
 
     def tagged(text: str) -> str:
         if not untagged:

@@ -6,41 +6,37 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from crystalcode.base import disk
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Item, Json, Message, unmarked, well_formed
 from crystalcode.engine.contract.saved_sessions import Summary
-from crystalcode.engine.store import header, records, said
-from crystalcode.engine.store.log_reader import LogReader
+from crystalcode.engine.store import header, log_reader, records, said
+from crystalcode.engine.store.log_reader import CONTEXT, MESSAGE, RETRACT, STATE, LogReader
 
 _FURTHEST_BYTES = 1 << 24  # How far back from a log's end it looks.
-_CONTEXT, _STATE, _RETRACT = b'{"type":"context"', b'{"type":"state"', b'{"type":"retract"'
-_OF_STATE = (_STATE, _CONTEXT)
-_MESSAGE = b'{"type":"message"'
+_OF_STATE = (STATE, CONTEXT)
 _TITLE_CHARACTERS, _SAID_CHARACTERS = 200, 160
 
 
 def read(path: str) -> Summary | None:
-    """None if the file is no session or cannot be read."""
+    """Reads a session's summary. It is None if the file is no session or cannot be read."""
     try:
         if path.endswith(".json"):
             return _of_original(path)
-        with disk.open_regular(path) as file:
-            return _of_log(path, file.fileno())
+        with log_reader.opened(path) as log:
+            return _of_log(path, log)
     except (OSError, UserError):
         return None
 
 
-def _of_log(path: str, descriptor: int) -> Summary | None:
-    if not (first := header.read(descriptor)):
+def _of_log(path: str, log: LogReader) -> Summary | None:
+    if not (first := log.first_record):
         return None
-    status, log = os.fstat(descriptor), LogReader(descriptor)
     floor = max(0, log.size - _FURTHEST_BYTES)
     state = _latest(log, floor, ("title", "model", "surroundings", "scripted"))
     place = state.get("surroundings")
     return Summary(
-        status.st_mtime,
+        os.path.getmtime(path),
         os.path.basename(path)[:32],
         str(first.get("workspace", "")),
         _text(state, "title") or _text(first, "title"),
@@ -68,7 +64,7 @@ def _latest(log: LogReader, floor: int, names: tuple[str, ...]) -> Json:
     """The last value that the state had for each of these fields."""
     found: Json = {}
     marks = [f'"{name}":'.encode() for name in names]
-    start = next(log.starts_backwards((_CONTEXT,), floor, log.size), None) or log.next_start(floor, log.size)
+    start = next(log.starts_backwards((CONTEXT,), floor, log.size), None) or log.next_start(floor, log.size)
     for _, block in log.blocks(start, log.size, lambda line: line.startswith(_OF_STATE)):
         for line in header.lines(block, _OF_STATE):
             if any(map(line.__contains__, marks)):
@@ -77,14 +73,14 @@ def _latest(log: LogReader, floor: int, names: tuple[str, ...]) -> Json:
 
 
 def _messages(log: LogReader, floor: int) -> Iterator[Item | None]:
-    """The newest first."""
+    """The messages that were not taken back, newest first."""
     is_retracted = False
-    for start in log.starts_backwards((_MESSAGE, _RETRACT), floor, log.size):
+    for start in log.starts_backwards((MESSAGE, RETRACT), floor, log.size):
         line = log.line_at(start)
         if not is_retracted:
             with suppress(ValueError):
                 yield records.to_item(header.fields(line))
-        is_retracted = line.startswith(_RETRACT)
+        is_retracted = line.startswith(RETRACT)
 
 
 def _exchange(newest_first: Iterable[Item | None]) -> tuple[str, str]:

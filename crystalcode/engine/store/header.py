@@ -11,7 +11,6 @@ from crystalcode.conversation import Json, well_formed
 from crystalcode.engine.config.home import Home
 
 MAX_BYTES = 8192
-_USUAL_BYTES = 1024
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -33,10 +32,14 @@ def lines(data: bytes, starts: tuple[bytes, ...]) -> list[bytes]:
     return [line for line in io.BytesIO(data) if line.startswith(starts)]
 
 
-def read(descriptor: int) -> Json:
-    line, whole, _ = os.pread(descriptor, _USUAL_BYTES, 0).partition(b"\n")
-    header = fields(line if whole else os.pread(descriptor, MAX_BYTES, 0).partition(b"\n")[0])
+def found_in(start: bytes) -> Json:
+    """The header of a log that starts with these bytes; empty if it has none."""
+    header = fields(start.partition(b"\n")[0])
     return header if header.get("type") == "session" else {}
+
+
+def read(descriptor: int) -> Json:
+    return found_in(os.pread(descriptor, MAX_BYTES, 0))
 
 
 def move_path(home: Home, session_id: str) -> str:

@@ -91,7 +91,7 @@ def _where_it_is(home: Home, summary: Summary) -> Summary:
 
 
 def _belonging(home: Home, workspace: str) -> Callable[[Summary], bool]:
-    """A session belongs by the repository that it recorded, or else by where its folder is."""
+    """Makes the test of whether a session is this project's: by its recorded repository, or its folder."""
     if workspace == home.path("space") or not (root := repository.git_root(workspace)):
         return lambda each: each.workspace == workspace
     identity, trees = repository.identity(root) or None, repository.work_trees(root)

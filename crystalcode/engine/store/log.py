@@ -24,7 +24,6 @@ from crystalcode.conversation import Item, Json, Message, unmarked
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.store import reading, records
 from crystalcode.engine.store.header import move_path, moved_to
-from crystalcode.engine.store.header import read as read_header
 from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.reading import Saved
 from crystalcode.engine.store.state import State
@@ -48,6 +47,18 @@ def path_of(home: Home, session_id: str, parent_id: str = "") -> str:
     return home.path("sessions", f"{parent_id}.children" * bool(parent_id), f"{session_id}.jsonl")
 
 
+def missing(home: Home, session_id: str) -> UserError:
+    return UserError(f"There is no session {session_id} in {home.path('sessions')}. Check the id.")
+
+
+def checked_header(reader: LogReader, path: str, purpose: str) -> Json:
+    """A log's first record. Raises UserError if a later release wrote it."""
+    first = reader.first_record
+    if not isinstance(version := first.get("version", VERSION), int) or version > VERSION:
+        raise UserError(f"{path} was saved by a newer release. Upgrade Crystal Code to {purpose} it.")
+    return first
+
+
 def size_of(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
@@ -64,7 +75,7 @@ def header(session_id: str, workspace: str, title: str, created: str = "") -> Js
 
 
 def context(state: State, items: Sequence[Item] = ()) -> Json:
-    """One record, so that a crash leaves the old context or the new and never a part."""
+    """Makes a `context` record. It is one line, so that a crash leaves the old context or the new."""
     kept = {"items": [*map(records.from_item, items)]} if items else {}
     return {"type": "context", **state.changes(everything=True), **kept}
 
@@ -137,18 +148,15 @@ class Log:
             self._opened(descriptor := os.open(self.path, flags | os.O_NONBLOCK))
             os.stat(self.path)  # It may have been deleted while we waited for the lock.
             disk.make_private(descriptor)
-            first = read_header(descriptor)
-            if not isinstance(version := first.get("version", VERSION), int) or version > VERSION:
-                raise UserError(f"{self.path} was saved by a newer release. Upgrade Crystal Code to open it.")
-            saved = reading.replayed(reader := LogReader(descriptor))
+            first = checked_header(reader := LogReader(descriptor), self.path, "open")
+            saved = reading.replayed(reader)
             is_torn = reader.read(max(0, reader.size - 1), reader.size) != b"\n"
             if not saved.items:
                 raise UserError(f"Session {self.id} is empty. Start a new one.")
         except (OSError, UserError) as error:
             self.close()
             if isinstance(error, FileNotFoundError):
-                folder = os.path.dirname(self.path)
-                raise UserError(f"There is no session {self.id} in {folder}. Check the id.") from None
+                raise missing(self._home, self.id) from None
             if isinstance(error, OSError):
                 raise UserError(f"Cannot open {self.path}: {reason(error)}.") from None
             raise
@@ -185,14 +193,14 @@ class Log:
         self._write(encoded([*([records.from_item(summary)] if summary else []), context(state, items)]))
 
     def trim(self, numbers: list[int]) -> None:
-        """Far shorter than a `context` record, which would repeat the conversation every few images."""
+        """Records that images leave the context. A `context` record would repeat all the conversation."""
         self._write(encoded([{"type": "trim", "images": numbers}]))
 
     def mark(self, kind: str, number: int) -> None:
         self._write(encoded([{"type": kind, "number": number}]))
 
     def retract(self, everything: bool) -> None:
-        self._write(b'{"type":"retract"}\n')
+        self._write(encoded([{"type": "retract"}]))
         if everything and self._created:
             self._pending.clear()
             self.close()
@@ -226,7 +234,7 @@ class Log:
             self._failing = False
 
     def sync(self) -> None:
-        """A write survives the process at once; this makes it survive a power cut."""
+        """Makes what was written survive a power cut. The end of the process it survives at once."""
         if self._pending:
             self._write()
         if self._descriptor is not None:
@@ -244,7 +252,10 @@ class Log:
 
 
 def lock(descriptor: int, session_id: str) -> None:
-    """Waits a little: a command that a killed process was just starting holds the lock until it has begun."""
+    """Locks an open log against other processes. Raises InUse.
+
+    It waits a little: a command that a killed process was just starting holds the lock until it has begun.
+    """
     for _ in range(_LOCK_TRIES):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -13,9 +13,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from crystalcode.base import disk
+from crystalcode.conversation import Json
+from crystalcode.engine.store import header
 
 MAX_RECORD_BYTES = 256 << 20  # Twice the longest response, so that whatever was saved is read again.
 DAMAGED = b"\0"  # It stands for a line that cannot be a record.
+# How the records of each type begin.
+CONTEXT, STATE, MESSAGE, CALL, RETRACT = (
+    b'{"type":"%s"' % kind for kind in (b"context", b"state", b"message", b"tool_call", b"retract")
+)
 _BLOCK_BYTES = 1 << 17
 _USUAL_LINE_BYTES = 4096
 _EDGE_BYTES = 64  # So much of each end of a long line tells whether it is worth reading.
@@ -38,6 +44,11 @@ class LogReader:
         if self._descriptor is None or start >= min(end, saved):
             return data
         return os.pread(self._descriptor, min(end, saved) - start, start) + data
+
+    @property
+    def first_record(self) -> Json:
+        """The header of the log; empty if it has none."""
+        return header.found_in(self.read(0, header.MAX_BYTES))
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
         """The bytes between two offsets, as they are."""

@@ -10,13 +10,11 @@ from crystalcode.base.record import Record
 from crystalcode.conversation import Item, Json, Message, ToolCall, ToolResult
 from crystalcode.engine.contract.snapshot import STRETCH_BYTES
 from crystalcode.engine.store import log_reader, model_context, records
-from crystalcode.engine.store.log_reader import LogReader
+from crystalcode.engine.store.log_reader import CALL, CONTEXT, RETRACT, STATE, LogReader
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
 
 MAX_READ_BYTES = 512 << 20  # From the last `context` record on, since all of that may be the context.
-_CONTEXT, _RETRACT, _CALL = b'{"type":"context"', b'{"type":"retract"', b'{"type":"tool_call"'
-_NO_ITEM = (_CONTEXT, b'{"type":"state"')  # How such records begin.
 _UNKNOWN_CALL = ToolCall("", "tool", "")
 _MALFORMED = (ValueError, AttributeError, TypeError)
 
@@ -45,7 +43,7 @@ def _kept_in(context: Json) -> list[Item]:
 def context_start(log: LogReader, end: int) -> int:
     """Where the last sound `context` record before that offset is, or else 0. Raises OSError."""
     floor = max(0, end - MAX_READ_BYTES)
-    for start in log.starts_backwards((_CONTEXT,), floor, end):
+    for start in log.starts_backwards((CONTEXT,), floor, end):
         with suppress(*_MALFORMED):
             _kept_in(_parsed(log.line_at(start)))
             return start
@@ -83,7 +81,7 @@ def replayed(log: LogReader, end: int | None = None) -> Saved:
 
 
 def _may_be_said(line: bytes) -> bool:
-    return not line.startswith(_NO_ITEM)
+    return not line.startswith((CONTEXT, STATE))
 
 
 def _items(lines: Iterable[tuple[int, bytes]]) -> Iterator[Item]:
@@ -120,11 +118,11 @@ def stretch(log: LogReader, start: int, end: int) -> list[Item | Exchange]:
     # What takes back the last message may lie just beyond.
     if isinstance(own[-1], Message):
         following = log.lines(log.next_start(end, log.size), log.size, _may_be_said)
-        if next(following, (0, b""))[1].startswith(_RETRACT):
+        if next(following, (0, b""))[1].startswith(RETRACT):
             own.pop()
     has_results = any(isinstance(item, ToolResult) for item in own)
     before = log.next_start(max(0, start - 4 * STRETCH_BYTES), start) if has_results else start
-    calls = _items(log.lines(before, start, lambda line: line.startswith(_CALL)))
+    calls = _items(log.lines(before, start, lambda line: line.startswith(CALL)))
     return [*with_calls([*calls, *own])]
 
 

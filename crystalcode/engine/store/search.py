@@ -20,16 +20,15 @@ from crystalcode.conversation import Item, Message
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract.saved_sessions import Summary
 from crystalcode.engine.store import header, records, said
-from crystalcode.engine.store.log_reader import LogReader
+from crystalcode.engine.store.log_reader import MESSAGE, RETRACT, LogReader
 
-_RETRACT = b'{"type":"retract"'
-_KINDS = (b'{"type":"message"', _RETRACT)
+_KINDS = (MESSAGE, RETRACT)
 _ASCII = bytes(range(128))
 _ESCAPED = re.compile(rb"\\u(?!00[0-7])")  # A character beyond ASCII, as other programs write it.
 _BEFORE_CHARACTERS, _SNIPPET_CHARACTERS = 40, 140
 
 
-class Match(Record):
+class SessionMatch(Record):
     role: str  # That of the message, or "title".
     text: str  # The whole of it.
 
@@ -76,7 +75,7 @@ class _Word:
 
 def search(
     home: Home, sessions: Iterable[Summary], words: Sequence[str], note: Callable[[str], object]
-) -> Iterator[tuple[Summary, Match]]:
+) -> Iterator[tuple[Summary, SessionMatch]]:
     """The sessions in whose title and messages every word occurs, in any letter case."""
     wanted = [_Word(word) for word in dict.fromkeys(_folded(" ".join(words)).split())]
     folder = home.path("sessions", "")
@@ -95,7 +94,9 @@ def search(
             yield session, match
 
 
-def _best(items: Iterable[Item | None], needed: list[_Word], wanted: list[_Word], title: str) -> Match | None:
+def _best(
+    items: Iterable[Item | None], needed: list[_Word], wanted: list[_Word], title: str
+) -> SessionMatch | None:
     """The first message with the most words, if each of those `needed` is in some message."""
     missing, best, most = {word.folded for word in needed}, None, 0
     for item in items:
@@ -104,13 +105,13 @@ def _best(items: Iterable[Item | None], needed: list[_Word], wanted: list[_Word]
             held = [word.folded for word in wanted if word.folded in folded]
             missing.difference_update(held)
             if len(held) > most:
-                best, most = Match(item.role, text), len(held)
+                best, most = SessionMatch(item.role, text), len(held)
             if most == len(wanted):
                 break
-    return None if missing else best or Match("title", title)
+    return None if missing else best or SessionMatch("title", title)
 
 
-def _in_log(path: str, needed: list[_Word], wanted: list[_Word], title: str) -> Match | None:
+def _in_log(path: str, needed: list[_Word], wanted: list[_Word], title: str) -> SessionMatch | None:
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         log, missing = LogReader(descriptor), needed
@@ -124,7 +125,7 @@ def _in_log(path: str, needed: list[_Word], wanted: list[_Word], title: str) -> 
 
 
 def _message_lines(log: LogReader) -> Iterator[list[bytes]]:
-    """They come a block's worth at a time."""
+    """The lines of messages and of their retractions, a block's worth at a time."""
     blocks = log.blocks(0, log.size, lambda line: line.startswith(_KINDS))
     return (header.lines(block, _KINDS) for _, block in blocks)
 
@@ -133,7 +134,7 @@ def _candidates(log: LogReader, wanted: list[_Word]) -> Iterator[Item | None]:
     for line, following in pairwise(chain(chain.from_iterable(_message_lines(log)), [b""])):
         lowered = line.lower()
         for word in wanted:
-            if word.may_be_in(lowered) and not following.startswith(_RETRACT):
+            if word.may_be_in(lowered) and not following.startswith(RETRACT):
                 with suppress(ValueError):
                     yield records.to_item(header.fields(line))
                 break

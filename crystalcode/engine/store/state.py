@@ -12,14 +12,24 @@ from crystalcode.engine.contract import pursuit
 from crystalcode.engine.contract.todos import TODO_MARKS, Todo
 
 _USAGE_FIELDS = ("inputTokenCount", "outputTokenCount", "reasoningTokenCount", "cachedTokenCount")
-_COUNTS = {
-    "userTurns": "user_turns",
-    "modelCalls": "model_calls",
-    "toolCalls": "tool_calls",
-    "contextCount": "context_count",
+# By their names in a record: the attributes that hold one value, each with its type.
+_SINGLE: dict[str, tuple[str, Any]] = {
+    "mode": ("mode", str),
+    "title": ("title", str),
+    "scripted": ("scripted", bool),
+    "cost": ("cost", int | float),
+    "access": ("access", dict),
+    "userTurns": ("user_turns", int),
+    "modelCalls": ("model_calls", int),
+    "toolCalls": ("tool_calls", int),
+    "contextCount": ("context_count", int),
 }
-# With their types.
-_PLAIN: dict[str, Any] = {"mode": str, "title": str, "scripted": bool, "cost": int | float, "access": dict}
+# Objects, each with the texts that it must hold.
+_OBJECTS = {
+    "model": ("provider", "model", "thinking", "address"),
+    "surroundings": ("folder", "branch", "date"),
+    "overview": ("folder", "text"),
+}
 _USAGES = {"usage": "last_usage", "cumulativeUsage": "total_usage"}
 _MAPS = {
     "files": ("stamps", str),
@@ -70,19 +80,14 @@ class State:
 
     def changes(self, everything: bool = False) -> Json:
         """The fields that differ from the last time this was called."""
-        fields: Json = {"mode": self.mode, "todos": [todo._asdict() for todo in self.todos]}
+        fields: Json = {field: getattr(self, name) for field, (name, _) in _SINGLE.items()}
+        fields |= {field: getattr(self, field) for field in _OBJECTS}
         fields |= {
-            "title": self.title,
-            "scripted": self.scripted,
-            "cost": self.cost,
-            "model": self.model,
-            "surroundings": self.surroundings,
-            "overview": self.overview,
+            "todos": [todo._asdict() for todo in self.todos],
             "pursuit": self.pursuit._asdict() if self.pursuit else {},
-            "access": dict(self.access),
+            "access": dict(self.access),  # Copies, since these two are changed in place.
             "disabledBuiltInTools": dict(self.disabled_tools),
         }
-        fields |= {field: getattr(self, name) for field, name in _COUNTS.items()}
         for field, name in _USAGES.items():
             counts = zip(_USAGE_FIELDS, getattr(self, name) or (), strict=False)
             fields[field] = {key: count for key, count in counts if count is not None}
@@ -95,25 +100,20 @@ class State:
         return changed
 
     def apply(self, fields: Json) -> None:
-        """A field of the wrong shape is passed over, so that it cannot cost the conversation."""
-        for field, kind in _PLAIN.items():
+        """Takes a record's fields. One of the wrong shape is passed over, lest it cost the conversation."""
+        for field, (name, kind) in _SINGLE.items():
             if isinstance(fields.get(field), kind):
-                setattr(self, field, fields[field])
-        if _has_texts(fields.get("model"), ("provider", "model", "thinking", "address")):
-            self.model = fields["model"]
-        if _has_texts(fields.get("surroundings"), ("folder", "branch", "date")):
-            self.surroundings = fields["surroundings"]
-        if _has_texts(fields.get("overview"), ("folder", "text")):
-            self.overview = fields["overview"]
+                setattr(self, name, fields[field])
+        for field, texts in _OBJECTS.items():
+            value = fields.get(field)
+            if isinstance(value, dict) and all(isinstance(value.get(text), str) for text in texts):
+                setattr(self, field, value)
         if "pursuit" in fields:
             self.pursuit = pursuit.stored(fields["pursuit"])
         with suppress(ValueError):
             self.disabled_tools = tool_lists(fields.get("disabledBuiltInTools"))
         if isinstance(todos := fields.get("todos"), list):
             self.todos = tuple(todo for entry in todos if (todo := _todo(entry)))
-        for field, name in _COUNTS.items():
-            if isinstance(fields.get(field), int):
-                setattr(self, name, fields[field])
         for field, name in _USAGES.items():
             if isinstance(usage := fields.get(field), dict):
                 counts: list[Any] = [
@@ -123,10 +123,6 @@ class State:
         for field, (name, kind) in _MAPS.items():
             if isinstance(entries := fields.get(field), dict):
                 getattr(self, name).update({k: v for k, v in entries.items() if isinstance(v, kind)})
-
-
-def _has_texts(value: Any, names: tuple[str, ...]) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(name), str) for name in names)
 
 
 def _todo(entry: Any) -> Todo | None:

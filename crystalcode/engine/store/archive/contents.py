@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from crystalcode.base import disk
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
-from crystalcode.conversation import Image, Item, Message, ToolCall, ToolResult
+from crystalcode.conversation import Image, Item, ToolCall, ToolResult
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.contract import event_text
-from crystalcode.engine.store import copies, header, log, media, model_context, reading
+from crystalcode.engine.store import copies, header, log, log_reader, media, model_context, reading
 from crystalcode.engine.store.log_reader import LogReader
 from crystalcode.engine.store.state import State
 from crystalcode.providers import wire
@@ -29,26 +27,25 @@ class Archive(Record):
     created: str  # As the log has it; empty if it does not say.
     items: Items
     state: State
-    children: tuple[Child, ...] = ()
+    children: tuple[ChildArchive, ...] = ()
 
     @property
     def title(self) -> str:
         """The name that the user gave it, or else all of its first message."""
-        asked = (item.text for item in self.items() if isinstance(item, Message) and item.role == "user")
-        return self.state.title or next(asked, "")
+        return self.state.title or copies.first_words(self.items())
 
     def image(self, number: int | str) -> Image | None:
         return media.load(self.home, self.state, number)
 
 
-class Child(Record):
+class ChildArchive(Record):
     agent: str
     label: str
     status: str
     archive: Archive
 
 
-class Plan(Record):
+class AnsweredPlan(Record):
     text: str  # As the user left it.
     outcome: str
 
@@ -66,14 +63,14 @@ def rounds(items: Iterable[Item]) -> Iterator[list[Item]]:
     yield run
 
 
-def with_plans(items: list[Item]) -> list[Item | Plan]:
+def with_plans(items: list[Item]) -> list[Item | AnsweredPlan]:
     """The items, with a plan in place of each proposal that the user answered, and of its result."""
-    shown: list[Item | Plan] = []
+    shown: list[Item | AnsweredPlan] = []
     proposals: dict[str, tuple[int, str]] = {}
     for item in items:
         if isinstance(item, ToolResult) and (proposal := proposals.pop(item.call_id, None)) and item.ok:
             at, proposed = proposal
-            shown[at] = Plan(event_text.plan_in(proposed, item), event_text.plan_outcome(item))
+            shown[at] = AnsweredPlan(event_text.plan_in(proposed, item), event_text.plan_outcome(item))
             continue
         if isinstance(item, ToolCall) and item.name == "propose_plan":
             proposals[item.id] = len(shown), str(wire.arguments_object(item.arguments).get("plan", ""))
@@ -88,19 +85,17 @@ def of(home: Home, session_id: str, workspace: str, created: str, items: Items, 
 
 
 def created_in(reader: LogReader) -> str:
-    return str(header.fields(reader.read(0, header.MAX_BYTES)).get("createdUtc", ""))
+    return str(reader.first_record.get("createdUtc", ""))
 
 
 def saved(home: Home, session_id: str) -> Archive:
-    """Raises UserError."""
+    """The archive of a saved session. Raises UserError."""
     copies.adopt(home, session_id := log.checked_id(session_id))
     path = log.path_of(home, session_id)
     try:
         archive = of(home, session_id, header.workspace_of(home, session_id), *_read(path))
     except FileNotFoundError:
-        raise UserError(
-            f"There is no session {session_id} in {os.path.dirname(path)}. Check the id."
-        ) from None
+        raise log.missing(home, session_id) from None
     except OSError as error:
         raise UserError(f"Cannot read {error.filename or path}: {reason(error)}.") from None
     if not any(archive.items()):
@@ -117,15 +112,12 @@ def _items(path: str, end: int) -> Iterator[Item]:
 
 def _read(path: str) -> tuple[str, Items, State]:
     """When it was created, its items and its state. What is added to the log from now on is left out."""
-    with disk.open_regular(path) as file:
-        version = header.read(file.fileno()).get("version", log.VERSION)
-        if not isinstance(version, int) or version > log.VERSION:
-            raise UserError(f"{path} was saved by a newer release. Upgrade Crystal Code to export it.")
-        reader = LogReader(file.fileno())
+    with log_reader.opened(path) as reader:
+        log.checked_header(reader, path, "export")
         return created_in(reader), partial(_items, path, reader.size), reading.replayed(reader).state
 
 
-def _children(home: Home, parent_id: str, workspace: str, state: State) -> Iterator[Child]:
+def _children(home: Home, parent_id: str, workspace: str, state: State) -> Iterator[ChildArchive]:
     for child_id, known in list(state.children.items()):
         if not log.is_id(child_id):  # It is about to become a file's name.
             continue
@@ -133,4 +125,4 @@ def _children(home: Home, parent_id: str, workspace: str, state: State) -> Itera
         with suppress(FileNotFoundError):  # The parent's log still has its task and its report.
             read = _read(log.path_of(home, child_id, parent_id))
         agent, label, status = (str(known.get(name, "")) for name in ("agent", "label", "status"))
-        yield Child(agent, label, status, Archive(home, child_id, workspace, *read))
+        yield ChildArchive(agent, label, status, Archive(home, child_id, workspace, *read))

@@ -18,7 +18,7 @@ from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.store import own_commands, reminders, undo_notices
 from crystalcode.engine.store.archive import markup
-from crystalcode.engine.store.archive.contents import Archive, Child, Plan, rounds, with_plans
+from crystalcode.engine.store.archive.contents import AnsweredPlan, Archive, ChildArchive, rounds, with_plans
 from crystalcode.engine.store.archive.texts import plain
 from crystalcode.engine.workspace.secrets import masking, project
 from crystalcode.providers import wire
@@ -131,10 +131,10 @@ class _Writer:
             yield from self._child(child)
         yield f"{self._todos()}\n"
 
-    def _entries(self, items: list[Item | Plan]) -> Iterator[str]:
+    def _entries(self, items: list[Item | AnsweredPlan]) -> Iterator[str]:
         results = _results(items)
         for at, item in enumerate(items):
-            if isinstance(item, Plan):
+            if isinstance(item, AnsweredPlan):
                 head = f"<h2>Plan ({escape(self._safe(item.outcome))})</h2>"
                 yield f'<section class="plan">{head}{self._prose(item.text)}</section>\n'
             elif isinstance(item, ToolCall):
@@ -183,7 +183,7 @@ class _Writer:
     def _value(self, value: object) -> str:
         return self._block(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
-    def _child(self, child: Child) -> Iterator[str]:
+    def _child(self, child: ChildArchive) -> Iterator[str]:
         agent, label, status = map(self.line, (child.agent, child.label, child.status))
         head = f"<b>Child agent {agent}</b> {label} <i>{status}</i>"
         yield _fold("child", head, "").removesuffix(_FOLD_END)
@@ -198,7 +198,7 @@ class _Writer:
         return rows and f'<section class="todos"><h2>Todos</h2><ul>{rows}</ul></section>'
 
 
-def _results(items: list[Item | Plan]) -> dict[int, ToolResult]:
+def _results(items: list[Item | AnsweredPlan]) -> dict[int, ToolResult]:
     """Each result, under the place of its call. A model may use one id again in a later round."""
     places: dict[str, int] = {}
     found = {}

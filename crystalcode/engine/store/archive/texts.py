@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from crystalcode.base.wording import fenced, one_line, printable
 from crystalcode.conversation import Item, Json, Message, Reasoning, ToolCall, unmarked
 from crystalcode.engine.store import records
-from crystalcode.engine.store.archive.contents import Archive, Plan, rounds, with_plans
+from crystalcode.engine.store.archive.contents import AnsweredPlan, Archive, rounds, with_plans
 
 _DIRECTION_MARKS = "\u061c\u200e\u200f"
 # What `json` leaves raw: DEL, C1, the separators of lines and paragraphs, and the bidirectional controls.
@@ -26,8 +26,8 @@ def _block(text: str) -> str:
     return fenced(plain(unmarked(text)))  # In this order, since a removal can bring backticks together.
 
 
-def _section(item: Item | Plan) -> str:
-    if isinstance(item, Plan):
+def _section(item: Item | AnsweredPlan) -> str:
+    if isinstance(item, AnsweredPlan):
         return f"## Plan ({item.outcome})\n\n{item.text}"
     if isinstance(item, Message):
         return item.text if item.role == "summary" else f"## {item.role.capitalize()}\n\n{item.text}"
