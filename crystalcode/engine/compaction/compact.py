@@ -45,12 +45,8 @@ def compact(agent: Compactable, cause: Cause, cancel: Cancel, request: str = "",
 def text_of(item: Item | None) -> str:
     """What the summarizer wrote; empty for any other item."""
     whole = item.text if isinstance(item, Message) and item.role == "summary" else ""
-    return (
-        whole.removeprefix(SUMMARY_HEADING)
-        .partition(essentials.HEADING)[0]
-        .partition(_REQUEST_HEADING)[0]
-        .strip()
-    )
+    written = whole.removeprefix(SUMMARY_HEADING)
+    return written.partition(essentials.HEADING)[0].partition(_REQUEST_HEADING)[0].strip()
 
 
 def planned(

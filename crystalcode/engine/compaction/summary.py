@@ -10,7 +10,7 @@ from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Item, Message, ToolCall, ToolResult, unmarked
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.todos import todo_list
-from crystalcode.engine.models import auxiliary, retry, selector
+from crystalcode.engine.models import auxiliary, selector
 from crystalcode.engine.tool import AgentView
 from crystalcode.providers.errors import ProviderError
 
@@ -94,24 +94,19 @@ def _fold(
     cap: int,
     cancel: Cancel,
 ) -> str:
+    """Has the writer fold one piece of the conversation into the summary so far."""
+    todos = agent.thread.state.todos
     task = "Update the earlier summary with" if earlier else "Summarize"
     slots = {
         "conversation": piece,
         "prior_summary_section": earlier and f"<earlier_summary>\n{earlier}\n</earlier_summary>",
         "summary_task": f"{task} the conversation above, in at most {max(100, cap // 3)} words.",
         "output_template": _TEMPLATE,
-        "todos_section": f"The todo list:\n{todo_list(agent.thread.state.todos)}"
-        if agent.thread.state.todos
-        else "",
+        "todos_section": f"The todo list:\n{todo_list(todos)}" if todos else "",
     }
     text, question = (agent.render(f"compaction.{part}", slots) for part in ("system", "user"))
     question = agent.reworded("prompt", question + wish, cancel)
-    reply = retry.retried(
-        lambda: auxiliary.ask(agent.model, writer, "summary", text, [Message("user", question)], cancel),
-        agent.settings,
-        Settings.retry,
-        cancel,
-    )
+    reply = auxiliary.ask_with_retries(agent.model, writer, "summary", text, question, cancel)
     written = auxiliary.text_of(reply)
     # A model that wrote on past the length it was given would do so again, and has said the most part.
     ran_on = reply.finish == "length" and len(written) >= 2 * cap

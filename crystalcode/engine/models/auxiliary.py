@@ -10,7 +10,9 @@ from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Delta, Item, Message, Reply, Usage
 from crystalcode.engine.config.setting import AuxiliarySettings
-from crystalcode.engine.models import ladder, selector
+from crystalcode.engine.config.settings import Settings
+from crystalcode.engine.contract.events import Emit
+from crystalcode.engine.models import ladder, retry, selector
 from crystalcode.engine.models.clients import ActiveModel
 from crystalcode.engine.models.ladder import Trial
 from crystalcode.engine.models.selector import Choice, Selection, Tuning
@@ -119,17 +121,26 @@ def ask(
             helper.target, model.shared.lessons_of(helper.target)._replace(changes=trial.lessons.changes)
         )
         model.thread.note(trial.account())
-    if spending := model.shared.spending:
-        sent = [Message("user", system), *items]
-        spending.add(
-            helper.selection,
-            reply.usage,
-            lambda: Usage(model_context.size(sent), model_context.size(reply.items)),
-        )
-    if reply.usage and helper.selection.model.prices and purpose != "aside":  # That leaves no trace.
-        model.thread.state.cost += helper.selection.model.prices.of(reply.usage)
-    model.report(helper.selection, reply.usage, purpose, text_of(reply))
+
+    def estimate() -> Usage:
+        return Usage(model_context.size([Message("user", system), *items]), model_context.size(reply.items))
+
+    model.account(helper.selection, reply.usage, estimate, purpose, text_of(reply))
     return reply
+
+
+def ask_with_retries(
+    model: ActiveModel,
+    helper: AuxiliaryModel,
+    purpose: str,
+    system: str,
+    question: str,
+    cancel: Cancel,
+    emit: Emit = lambda event: None,
+) -> Reply:
+    """Asks one question, and again while the fault looks passing. `emit` hears of each retry."""
+    attempt = partial(ask, model, helper, purpose, system, [Message("user", question)], cancel)
+    return retry.retried(attempt, model.shared.settings, Settings.retry, cancel, emit)
 
 
 def text_of(reply: Reply) -> str:

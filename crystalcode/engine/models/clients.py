@@ -207,15 +207,15 @@ class ActiveModel:
     def client_for(self, purpose: str, target: Target) -> Client:
         """The client for a target. Each purpose keeps its own connection."""
         shared, client = self.shared, self._bare_client(purpose, target)
-        replay = shared.replays.get(target.base_url)
-        if not (replay or shared.recording):
-            return client
-        from crystalcode.engine.models.script_clients import Recorded, Replayed
+        if replay := shared.replays.get(target.base_url):
+            from crystalcode.engine.models.replay import ReplayClient
 
-        client = Replayed(replay, self.thread, purpose) if replay else client
-        return (
-            Recorded(shared.recording, client, self.thread, purpose, target) if shared.recording else client
-        )
+            client = ReplayClient(replay, self.thread, purpose)
+        if shared.recording:
+            from crystalcode.engine.models.recording import RecordingClient
+
+            client = RecordingClient(shared.recording, client, self.thread, purpose, target)
+        return client
 
     def _bare_client(self, purpose: str, target: Target) -> Client:
         if target.protocol == "script":
@@ -256,21 +256,28 @@ class ActiveModel:
         return intercept(self.thread, purpose, request, send, cancel) if intercept else send(request)
 
     def spend(self, usage: Usage | None, said: Sequence[Item] = ()) -> None:
-        """Counts the cost of a reply, before that is recorded."""
-        if spending := self.shared.spending:
-            spending.add(
-                self.selection, usage, lambda: Usage(self.thread.context_tokens(), model_context.size(said))
-            )
-        if usage and (prices := self.selection.model.prices):
-            self.thread.state.cost += prices.of(usage)
-        self.report(self.selection, usage)
+        """Counts the cost of a reply in the conversation, before that is recorded."""
+        self.account(
+            self.selection, usage, lambda: Usage(self.thread.context_tokens(), model_context.size(said))
+        )
 
-    def report(self, selection: Selection, usage: Usage | None, purpose: str = "", text: str = "") -> None:
-        """Tells the watcher of a reply, if there is one."""
+    def account(
+        self,
+        selection: Selection,
+        usage: Usage | None,
+        estimate: Callable[[], Usage],
+        purpose: str = "",
+        text: str = "",
+    ) -> None:
+        """Adds any reply's cost to the limit's count and the session's, and tells the watcher of it."""
+        if spending := self.shared.spending:
+            spending.add(selection, usage, estimate)
+        cost = prices.of(usage) if usage and (prices := selection.model.prices) else None
+        if cost and purpose != "aside":  # That leaves no trace.
+            self.thread.state.cost += cost
         if watcher := self.shared.watcher:
             from crystalcode.engine.contract.requests import Spent
 
-            cost = prices.of(usage) if usage and (prices := selection.model.prices) else None
             watcher(Spent(self.thread.log.id, selection.name, usage, cost, purpose, text))
 
     @property

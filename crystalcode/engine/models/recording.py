@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from crystalcode.base import wording
 from crystalcode.base.errors import reason
+from crystalcode.base.record import Record
 from crystalcode.conversation import (
     Cancel,
     Cancelled,
@@ -58,7 +59,7 @@ def _of_reply(reply: Reply) -> Json:
 
 class Recording:
     def __init__(self, path: str, names: Names, masker: Callable[[], Masker]) -> None:
-        """Raises UserError."""
+        """Opens the file. Raises UserError."""
         self.path = path
         self._file = ScriptFile(path)
         self._names = names
@@ -69,16 +70,10 @@ class Recording:
         self._latest: dict[tuple[str, str], object] = {}  # What would mark a request as the same again.
 
     def stream(
-        self,
-        client: Client,
-        thread: Thread,
-        purpose: str,
-        target: Target,
-        request: Request,
-        emit: Callable[[Delta], None],
-        cancel: Cancel,
+        self, asker: RecordingClient, request: Request, emit: Callable[[Delta], None], cancel: Cancel
     ) -> Reply:
-        """Makes one attempt through the client, and saves how it ended."""
+        """Makes one attempt through the real client, and saves how it ended."""
+        _, client, thread, purpose, target = asker
         child, asked_at, heard = self._names.asker(thread), self._file.turns, list[Delta]()
         asked = (cancel, thread.state.model_calls, thread.state.tool_calls)
         mark = asked if purpose == TURN else (asked, list(request.items[-1:]))
@@ -139,3 +134,19 @@ class Recording:
         with self._names.lock:
             self._is_open = False
             self._file.close()
+
+
+class RecordingClient(Record):
+    """Stands in front of the real client, for one agent's requests of one kind."""
+
+    recording: Recording
+    client: Client
+    thread: Thread
+    purpose: str
+    target: Target
+
+    def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
+        return self.recording.stream(self, request, emit, cancel)
+
+    def close(self) -> None:
+        self.client.close()

@@ -11,13 +11,15 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
+from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Cancelled, Delta, Item, Message, Reasoning, Reply, ToolCall
 from crystalcode.engine.models import script
-from crystalcode.engine.models.script import TURN, Script, Turn
+from crystalcode.engine.models.script import TURN, Script, ScriptTurn
 from crystalcode.engine.models.script_names import Names
 from crystalcode.engine.store.thread import Thread
 from crystalcode.providers import wire
 from crystalcode.providers.errors import ProviderError
+from crystalcode.providers.target import Request
 
 _PATIENCE_SECONDS = 30.0  # For another agent's turn, which a replay that has gone astray never asks for.
 _LOOK_SECONDS = 0.005
@@ -27,7 +29,7 @@ _NO_SUMMARY = Reply((Message("assistant", "The script holds no summary of this."
 class _Order:
     """Lets the turns of several agents end as they did, which decides when a child's report is read."""
 
-    def __init__(self, turns: list[Turn], names: Names) -> None:
+    def __init__(self, turns: list[ScriptTurn], names: Names) -> None:
         self._names = names
         self._by_end = deque(sorted(turns, key=lambda turn: turn.place))
         self._by_asking = deque(sorted(turns, key=lambda turn: turn.asked_at))
@@ -37,20 +39,20 @@ class _Order:
         self._is_given_up = not turns
         self._lock = threading.Lock()
 
-    def _mark(self, turn: Turn, marked: set[int], waiting: deque[Turn]) -> None:
+    def _mark(self, turn: ScriptTurn, marked: set[int], waiting: deque[ScriptTurn]) -> None:
         with self._lock:
             marked.add(turn.place)
             self._moved_at = time.monotonic()
             while waiting and waiting[0].place in marked:
                 waiting.popleft()
 
-    def _is_due(self, turn: Turn) -> bool:
+    def _is_due(self, turn: ScriptTurn) -> bool:
         with self._lock:
             is_early = self._by_asking and self._by_asking[0].asked_at <= turn.place
             is_next = self._by_end[0] is turn
         return is_next and not is_early and not any(map(self._names.is_at_work, turn.after))
 
-    def wait(self, turn: Turn, cancel: Cancel, note: Callable[[str], None]) -> None:
+    def wait(self, turn: ScriptTurn, cancel: Cancel, note: Callable[[str], None]) -> None:
         self._mark(turn, self._asked, self._by_asking)
         try:
             while not (self._is_given_up or self._is_due(turn)):
@@ -66,7 +68,7 @@ class Replay:
     def __init__(self, loaded: Script, names: Names) -> None:
         self.script = loaded
         self._names = names
-        self._turns: defaultdict[tuple[str, str], deque[Turn]] = defaultdict(deque)
+        self._turns: defaultdict[tuple[str, str], deque[ScriptTurn]] = defaultdict(deque)
         for turn in loaded.turns:
             own = self._turns[turn.child, turn.purpose]
             if turn.is_retry and own:  # Only the last attempt counted.
@@ -133,3 +135,17 @@ class Replay:
         if isinstance(value, list):
             return [self._renamed(member, field) for member in value]
         return self._recorded.sub(present, value) if isinstance(value, str) else value
+
+
+class ReplayClient(Record):
+    """The client for one agent's requests of one kind."""
+
+    replay: Replay
+    thread: Thread
+    purpose: str
+
+    def stream(self, request: Request, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
+        return self.replay.answer(self.thread, self.purpose, emit, cancel)
+
+    def close(self) -> None:
+        """A replay holds nothing open."""

@@ -35,7 +35,7 @@ MAX_DELAY_SECONDS = 86_400
 MAX_WORD_SECONDS = 60
 
 
-class Turn(Record):
+class ScriptTurn(Record):
     """What one request gets. The fields are described in docs/formats.md."""
 
     place: int  # In the file.
@@ -55,7 +55,7 @@ class Turn(Record):
 class Script(Record):
     path: str
     version: int
-    turns: list[Turn]
+    turns: list[ScriptTurn]
     is_ordered: bool
     names: Mapping[str, str]
     models: Mapping[str, Model]
@@ -80,14 +80,14 @@ def _usage(node: Node) -> Usage | None:
     return Usage(node["input"].require(count), node["output"].require(count), *known)
 
 
-def _turn(place: int, node: Node, word_seconds: float) -> Turn:
+def _turn(place: int, node: Node, word_seconds: float) -> ScriptTurn:
     said = (
         Reasoning(node["reasoning"].get(_verbatim, "")),
         Message("assistant", node["text"].get(_verbatim, "")),
     )
     items: tuple[Item, ...] = (*(item for item in said if item.text), *map(_call, node["calls"].elements()))
     finish: Any = node["finish"].get(values.one_of(*get_args(Finish)), "stop")
-    return Turn(
+    return ScriptTurn(
         place,
         Reply(items, finish, _usage(node["usage"]), node["reason"].get(_verbatim, finish)),
         node["delaySeconds"].get(values.number(0, MAX_DELAY_SECONDS), 0),
@@ -131,7 +131,7 @@ def load(path: str) -> Script:
     )
 
 
-def play(turn: Turn, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
+def play(turn: ScriptTurn, emit: Callable[[Delta], None], cancel: Cancel) -> Reply:
     """Streams a turn, and ends as that did. Raises ProviderError or Cancelled."""
     cancel.sleep(turn.delay_seconds)
     for item in turn.reply.items:

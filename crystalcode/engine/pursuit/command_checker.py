@@ -13,7 +13,7 @@ from crystalcode.engine.tool import ToolContext
 
 
 def check(context: ToolContext, pursuit: Pursuit) -> Check:
-    """It runs what the model has written, so the sandbox holds for it too. Raises Cancelled."""
+    """Runs the command. That runs what the model has written, so the sandbox holds. Raises Cancelled."""
     settings, command = context.settings, pursuit.command
     confined = hazards.plain(command)._replace(sandbox=settings.sandbox, network=settings.sandbox_network)
     try:

@@ -37,7 +37,7 @@ class Run:
 
     @property
     def active(self) -> Pursuit | None:
-        """The user may pause or clear it at any time."""
+        """The pursuit, unless it has ended. The user may pause or clear it at any time."""
         pursuit = self._context.state.pursuit
         return pursuit if pursuit and not pursuit.reason_code else None
 
@@ -58,8 +58,10 @@ class Run:
             return ""
         self._agent.emit(Checking(pursuit.command))
         try:
-            checker = command_checker.check if pursuit.command else self._model_checker.check
-            check = checker(self._context, pursuit)
+            if pursuit.command:
+                check = command_checker.check(self._context, pursuit)
+            else:
+                check = self._model_checker.check(pursuit)
         except Unchecked as failure:
             return self._change(reason_code=failure.code, reason=str(failure))
         self._change(checks=pursuit.checks + 1, reason=check.reason, evidence=check.evidence)
@@ -79,9 +81,8 @@ class Run:
         settings, tool_calls = self._agent.settings, self._context.budget.tool_calls
         if check.verdict in ("done", "blocked"):
             return check.verdict
-        step = re.sub(
-            r"\d+\.\d+|0x\w+|/\d+\.txt|\s+", "", check.next_step.casefold()
-        )  # Less times and addresses.
+        # Times and addresses differ from run to run.
+        step = re.sub(r"\d+\.\d+|0x\w+|/\d+\.txt|\s+", "", check.next_step.casefold())
         tasks = self._agent.shell.tasks
         will_wait = check.verdict == "wait" and all(tasks[name].is_running for name in check.wait_for)
         is_stall = not will_wait and (

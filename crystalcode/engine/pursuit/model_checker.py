@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, cast
 
 from crystalcode.base import jsonc
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import abridged, one_line
-from crystalcode.conversation import Message, unmarked
+from crystalcode.conversation import unmarked
 from crystalcode.engine.approvals import review
 from crystalcode.engine.config.settings import Settings
 from crystalcode.engine.contract.pursuit import Check, Pursuit
-from crystalcode.engine.models import auxiliary, retry
+from crystalcode.engine.models import auxiliary
 from crystalcode.engine.models.auxiliary import AuxiliaryModel
 from crystalcode.engine.tool import ToolContext
 from crystalcode.providers.errors import ProviderError
@@ -35,9 +35,9 @@ class ModelChecker:
         self._summary = ""  # Of the entries that no longer fit.
         self._summarized: list[str] = []
 
-    def check(self, context: ToolContext, pursuit: Pursuit) -> Check:
-        """Raises Unchecked or Cancelled."""
-        agent = context.agent
+    def check(self, pursuit: Pursuit) -> Check:
+        """Asks the checker for its verdict. Raises Unchecked or Cancelled."""
+        agent = self._context.agent
         running = [f"{name}: {task.title}" for name, task in agent.shell.tasks.items() if task.is_running]
         try:
             checker = auxiliary.or_own(agent.model, Settings.pursuer, "checker")
@@ -58,13 +58,7 @@ class ModelChecker:
 
     def _ask(self, model: AuxiliaryModel, system: str, question: str) -> str:
         agent, cancel = self._context.agent, self._context.cancel
-        reply = retry.retried(
-            lambda: auxiliary.ask(agent.model, model, "pursue", system, [Message("user", question)], cancel),
-            agent.settings,
-            Settings.retry,
-            cancel,
-            agent.emit,
-        )
+        reply = auxiliary.ask_with_retries(agent.model, model, "pursue", system, question, cancel, agent.emit)
         return auxiliary.text_of(reply)
 
     def _room(self, model: AuxiliaryModel) -> int:
@@ -109,32 +103,22 @@ def _read(answer: str, entries: dict[int, str], tasks: list[str]) -> Check:
             unmarked(str(fields.get(name) or "").strip())[:_ANSWER_CHARACTERS]
             for name in ("verdict", "reason", "nextstep")
         )
-        numbers, waited = (
-            [
-                int(number)
-                for number in _listed(fields.get("evidence"))
-                if verdict.lower() == "done" or type(number) is int
-            ],
-            _listed(fields.get("waitfor")),
-        )
-    except (ValueError, TypeError, RecursionError):
+        verdict, waited = verdict.lower(), _listed(fields.get("waitfor"))
+        numbers = [int(n) for n in _listed(fields.get("evidence")) if verdict == "done" or type(n) is int]
+    except (ValueError, TypeError, OverflowError, RecursionError):
         raise invalid("is not the JSON that it was asked for") from None
     evidence = tuple(
         f"[{number}] {one_line(entries[number], 300)}" for number in numbers if number in entries
     )
-    sound: dict[Any, bool] = {
+    is_sound = {
         "done": 0 < len(evidence) == len(numbers),
         "continue": bool(step),
         "wait": bool(waited) and all(name in tasks for name in waited),
         "blocked": True,
     }
-    if not (
-        known := next(
-            (name for name, is_sound in sound.items() if name == verdict.lower() and is_sound), None
-        )
-    ):
+    if not is_sound.get(verdict):
         raise invalid("has no verdict, or lacks the evidence, next step or tasks that its verdict needs")
-    return Check(known, reason, step, evidence, tuple(waited) * (known == "wait"))
+    return Check(cast(Any, verdict), reason, step, evidence, tuple(waited) * (verdict == "wait"))
 
 
 def _listed(value: Any) -> list[Any]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from crystalcode.base import disk
 from crystalcode.base.errors import ToolError, UserError, reason
-from crystalcode.conversation import Json, Message, ToolSpec, unmarked
+from crystalcode.conversation import Json, ToolSpec, unmarked
 from crystalcode.engine.config.settings import Settings
-from crystalcode.engine.models import auxiliary, retry
+from crystalcode.engine.models import auxiliary
 from crystalcode.engine.store import media
 from crystalcode.engine.tool import STRING, AgentView, Tool, ToolContext, path_of, reads_path, schema
 from crystalcode.providers.errors import ProviderError
@@ -27,21 +27,14 @@ def attach(agent: AgentView, given: str, viewer: Target | None = None) -> str:
 
 
 def _describe(context: ToolContext, arguments: Json) -> str:
-    agent = context.agent
+    agent, model = context.agent, context.agent.model
     question = unmarked(arguments.get("question") or "Describe this image.")
     try:
-        describer = auxiliary.configured(agent.model, Settings.describer, "imageModel") or auxiliary.own(
-            agent.model
-        )
+        describer = auxiliary.configured(model, Settings.describer, "imageModel") or auxiliary.own(model)
         marker = attach(agent, arguments["path"], describer.target)
-        message = Message("user", f"{agent.render('image.user', {'question': question})}\n{marker}")
-        reply = retry.retried(
-            lambda: auxiliary.ask(
-                agent.model, describer, "image", agent.render("image.system"), [message], context.cancel
-            ),
-            agent.settings,
-            Settings.retry,
-            context.cancel,
+        system, asked = agent.render("image.system"), agent.render("image.user", {"question": question})
+        reply = auxiliary.ask_with_retries(
+            model, describer, "image", system, f"{asked}\n{marker}", context.cancel
         )
     except (ProviderError, UserError) as error:
         raise ToolError(f"The image could not be described. {getattr(error, 'message', error)}") from None

@@ -95,6 +95,7 @@ def test_a_checker_with_no_tools_reads_numbered_entries_and_sends_the_model_back
         (Say("It looks fine."), "review_invalid"),
         (verdict("done"), "review_invalid"),
         (verdict("done", evidence=[1, 99]), "review_invalid"),
+        (Say('{"verdict": "done", "evidence": [1e999]}'), "review_invalid"),
         (verdict("continue"), "review_invalid"),
         (verdict("wait", waitFor=["task-none"]), "review_invalid"),
         (None, "review_failed"),
