@@ -15,7 +15,7 @@ from crystalcode.base import disk, repository
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.wording import counted, one_line
 from crystalcode.engine.config.home import Home
-from crystalcode.engine.shell.inert_git import InertGit
+from crystalcode.engine.shell.inert_git import STATUS, InertGit
 from crystalcode.engine.shell.runner import program_on_path
 from crystalcode.engine.undo.coverage import is_cache
 from crystalcode.engine.workspace.fence import inside
@@ -94,15 +94,7 @@ class WorkTree:
 
     def _unsaved(self, git: InertGit) -> tuple[list[str], list[str]] | None:
         """The uncommitted paths, and the ignored ones that are no caches. None if Git cannot tell."""
-        listed = git.run(
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--ignored=matching",
-            "-unormal",
-            "--ignore-submodules=all",
-        )
+        listed = git.run(*STATUS, "--ignored=matching", "-unormal")
         if listed is None or (index := git.run("ls-files", "-v", "--stage", "-z")) is None:
             return None
         rows = [row for row in listed.split("\0") if row]
@@ -179,7 +171,7 @@ def holding(home: Home, workspace: str, environment: Mapping[str, str]) -> WorkT
     return None
 
 
-def origin_of(home: Home, workspace: str, known: str = "") -> tuple[str, str] | None:
+def origin_of(home: Home, workspace: str, known: str) -> tuple[str, str] | None:
     """For a workspace in a tree that is gone or has lost its repository: that folder there, and the branch.
 
     `known` is a folder of the repository, which may have moved since the tree was made.

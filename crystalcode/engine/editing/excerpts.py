@@ -35,7 +35,7 @@ def clipped(masker: Masker, line: str, characters: int, start: int = 0, end: int
     return _GAP * (first > 0) + text + _GAP * (last < len(line))
 
 
-def _changed(masker: Masker, old: list[str], new: list[str], span: diffs.Span) -> dict[int, str]:
+def _changed(masker: Masker, old: list[str], new: list[str], span: diffs.Difference) -> dict[int, str]:
     """The first and last lines of a change by their index, each around what is new in it."""
     every = range(span.new_start, span.new_end)
     shown = every if len(every) <= 2 * _END_LINES + 1 else [*every[:_END_LINES], *every[-_END_LINES:]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from crystalcode.base.wording import counted
@@ -36,15 +36,18 @@ _PREVIEW_LINES = 2
 
 
 class _Scope:
-    """The files that a call searches, and what it leaves out."""
+    """One call's search: its pattern, its files, and what it leaves out."""
 
-    def __init__(self, context: ToolContext, arguments: Json) -> None:
+    def __init__(self, context: ToolContext, arguments: Json, pattern: str, flags: int = 0) -> None:
         from crystalcode.engine.workspace.omissions import Omissions
+        from crystalcode.engine.workspace.search import matching
 
+        self._regex = matching.compiled(pattern, flags)
+        self._cancel, self._encoding = context.cancel, context.settings.file_encoding
         self._glob = arguments.get("glob", "")
         self._path = context.fence.resolve(path_of(arguments))
-        self.is_one_file = os.path.isfile(self._path)  # If that is a secret one, the call has been approved.
-        self._walker = None if self.is_one_file else walker_of(context, path_of(arguments))
+        self._is_one_file = os.path.isfile(self._path)  # If that is a secret one, the call has been approved.
+        self._walker = None if self._is_one_file else walker_of(context, path_of(arguments))
         self.omissions = self._walker.omissions if self._walker else Omissions(context.fence)
 
     def folders(self) -> Iterator[Folder]:
@@ -58,7 +61,7 @@ class _Scope:
         for folder in walker.folders():
             files = folder.files
             if matches:
-                files = matches(walker.relative(folder), files)
+                files = matches(walker.relative(folder.path), files)
                 if self._glob.startswith("!"):
                     files = [*set(folder.files).difference(files)]
             # Named whether or not they match, or patterns could be used to spell out what they hold.
@@ -69,9 +72,17 @@ class _Scope:
                 self.omissions.add(omissions.LINKED, (folder.path + name for name in folder.others))
             yield folder if len(files) == len(folder.files) else folder._replace(files=files, whole=False)
 
-    def shown(self, hits: list[Hit], paths: list[str]) -> list[Hit]:
-        from crystalcode.engine.workspace import notebooks, omissions
+    def candidates(self, folders: Iterable[Folder]) -> list[str]:
+        from crystalcode.engine.workspace.search import matching
 
+        return matching.candidates(self._cancel, self._encoding, self._regex, folders)
+
+    def hits(self, paths: list[str], files: list[tuple[str, str]], **limits: int) -> list[Hit]:
+        """The files that match. `files` has what to read and the name to match, for each of `paths`."""
+        from crystalcode.engine.workspace import notebooks, omissions
+        from crystalcode.engine.workspace.search import matching
+
+        hits = matching.find(self._cancel, self._encoding, self._regex, files, self._is_one_file, **limits)
         self.omissions.add(omissions.BESIDE_CELLS, filter(notebooks.is_named, paths))
         for hit in hits:
             if hit.left_out:
@@ -90,26 +101,12 @@ def _text_of(context: ToolContext, row: Row) -> str:
 
 
 def _grep(context: ToolContext, arguments: Json) -> str:
-    from crystalcode.engine.workspace.search import matching
-
-    regex, scope = matching.compiled(arguments["pattern"], 0), _Scope(context, arguments)
-    paths = sorted(
-        matching.candidates(context.cancel, context.settings.file_encoding, regex, scope.folders())
-    )
+    scope = _Scope(context, arguments, arguments["pattern"])
+    paths = sorted(scope.candidates(scope.folders()))
     mode, limit = arguments.get("output_mode", "content"), arguments.get("limit", _DEFAULT_GREP_MATCHES)
     around, files = arguments.get("context", 0), [(path, "") for path in paths]
     per_file = limit if mode == "content" else 0
-    hits = matching.find(
-        context.cancel,
-        context.settings.file_encoding,
-        regex,
-        files,
-        per_file=per_file,
-        in_all=limit,
-        around=around,
-        shows_keys=scope.is_one_file,
-    )
-    if not (hits := scope.shown(hits, paths)):
+    if not (hits := scope.hits(paths, files, per_file=per_file, in_all=limit, around=around)):
         return scope.omissions.nothing_found()
     if mode == "content":
         more = sum(hit.total for hit in hits) > limit
@@ -143,24 +140,13 @@ def _content(context: ToolContext, paths: list[str], hits: list[Hit], separated:
 
 
 def _search(context: ToolContext, arguments: Json) -> str:
-    from crystalcode.engine.workspace.search import matching
-
-    regex = matching.compiled(arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
-    scope = _Scope(context, arguments)
+    scope = _Scope(context, arguments, arguments["query"], 0 if arguments.get("caseSensitive") else re.I)
     folders = list(scope.folders())
-    worth_reading = set(matching.candidates(context.cancel, context.settings.file_encoding, regex, folders))
+    worth_reading = set(scope.candidates(folders))
     paths = sorted(folder.path + name for folder in folders for name in folder.files)
     names = [context.fence.shown(path) for path in paths]
     files = [(path if path in worth_reading else "", name) for path, name in zip(paths, names, strict=True)]
-    hits = matching.find(
-        context.cancel,
-        context.settings.file_encoding,
-        regex,
-        files,
-        per_file=_PREVIEW_LINES,
-        shows_keys=scope.is_one_file,
-    )
-    if not (hits := scope.shown(hits, paths)):
+    if not (hits := scope.hits(paths, files, per_file=_PREVIEW_LINES)):
         return scope.omissions.nothing_found()
     entries = []
     for hit in sorted(hits, key=lambda hit: (not hit.named, -hit.total, hit.file)):

@@ -17,7 +17,7 @@ _CONTEXT_LINES = 3
 _LEAD_CHARACTERS = 100  # Of a line that is cut, before its first difference.
 
 
-class Span(Record):
+class Difference(Record):
     """The old lines from `start` to `end` give way to the new ones from `new_start` to `new_end`."""
 
     start: int
@@ -41,7 +41,7 @@ def shared_ends(one: Sequence[object], other: Sequence[object]) -> tuple[int, in
     return head, _shared_start(one[head:][::-1], other[head:][::-1])
 
 
-def differences(old: list[str], new: list[str]) -> list[Span]:
+def differences(old: list[str], new: list[str]) -> list[Difference]:
     head, tail = shared_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if min(len(old), len(new)) <= 1 or max(len(old), len(new)) > _CAREFUL_LINES:
@@ -50,13 +50,13 @@ def differences(old: list[str], new: list[str]) -> list[Span]:
         from difflib import SequenceMatcher
 
         spans = [step[1:] for step in SequenceMatcher(None, old, new).get_opcodes() if step[0] != "equal"]
-    return [Span(head + a, head + b, head + c, head + d) for a, b, c, d in spans]
+    return [Difference(head + a, head + b, head + c, head + d) for a, b, c, d in spans]
 
 
 def _greedy(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
     """At each difference, skips to the nearest line that both have. Not the shortest, but linear.
 
-    It yields the fields of each Span.
+    It yields the fields of each Difference.
     """
     places: dict[str, list[int]] = {}
     for index, line in enumerate(new):
@@ -109,7 +109,7 @@ def changed_part(before: str, after: str, context_lines: int) -> tuple[int, list
 def unified(old_name: str | None, new_name: str | None, before: str, after: str) -> str:
     """A unified diff of two texts. A name is None for a file that is created or deleted."""
     above, old, new = changed_part(before, after, _CONTEXT_LINES)
-    hunks: list[list[Span]] = []
+    hunks: list[list[Difference]] = []
     for span in differences(old, new):
         if not hunks or span.start - hunks[-1][-1].end > 2 * _CONTEXT_LINES:
             hunks.append([])

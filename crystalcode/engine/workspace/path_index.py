@@ -39,7 +39,7 @@ _KINDS = (  # Best first.
 )
 
 
-class Match(Record):
+class PathMatch(Record):
     path: str
     is_loose: bool  # Its letters are strewn over folders and the middles of words, perhaps by chance.
 
@@ -123,11 +123,11 @@ class PathIndex:
             for block in self._blocks:
                 block.places_of(byte)
 
-    def search(self, typed: str, most: int) -> list[Match]:
+    def search(self, typed: str, most: int) -> list[PathMatch]:
         query = re.sub(r"^\./", "", typed).lower()
         wanted = query.encode(errors="replace")
         lists_a_folder = query[-1:] in ("", "/")
-        found: dict[str, Match] = {}
+        found: dict[str, PathMatch] = {}
         for kind in _KINDS if query else [_Kind("path")]:
             paths = (path for block in self._blocks for path in block.matching(wanted, kind))
             ranked = []
@@ -136,7 +136,7 @@ class PathIndex:
                 if cost := _cost(query, name if kind.start == "name" else path) if kind.skips else (0, False):
                     size = () if lists_a_folder else (len(name), len(path))
                     ranked.append(
-                        ((path != typed, cost[0], size), Match(path, cost[1] and kind.start == "path"))
+                        ((path != typed, cost[0], size), PathMatch(path, cost[1] and kind.start == "path"))
                     )
             found |= {match.path: match for _, match in sorted(ranked, key=lambda entry: entry[0])}
             if len(found) >= most:

@@ -79,7 +79,8 @@ class PathRules:
         self.rules = rules
         ordered = sorted(rules, key=lambda rule: EFFECTS.index(rule.effect))
         self._compiled = [(rule, each) for rule in ordered for each in compiled(rule, workspace)]
-        self.closes_reading = any(rule.subject == "read" and rule.effect != "allow" for rule in rules)
+        self._closers = [p.pattern for r, p in self._compiled if r.subject == "read" and r.effect != "allow"]
+        self.closes_reading = bool(self._closers)
 
     def suspects(self, folder: str, names: Iterable[str]) -> list[str]:
         """The names in a folder that a rule closes to reading. It is asked of every name of a walk."""
@@ -88,8 +89,7 @@ class PathRules:
 
     @cached_property
     def _closing(self) -> Callable[[str], object]:
-        closing = (each for rule, each in self._compiled if rule.subject == "read" and rule.effect != "allow")
-        return _joined([each.pattern for each in closing]).match
+        return _joined(self._closers).match
 
     def first(self, paths: Sequence[str], subjects: Sequence[str], effects: Sequence[str]) -> Rule | None:
         for rule, pattern in self._compiled:

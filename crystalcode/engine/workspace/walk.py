@@ -43,9 +43,9 @@ class Walker:
         self._approved = fence.rule_for(root, "read")  # The call has passed it.
         self._limit = fence.workspace if inside(root, fence.workspace) else root
 
-    def relative(self, folder: Folder) -> str:
-        """Its path below the root: "" or "a/b/"."""
-        return folder.path[len(self.root.rstrip("/")) + 1 :]
+    def relative(self, folder: str) -> str:
+        """A folder's path below the root: "" or "a/b/"."""
+        return folder[len(self.root.rstrip("/")) + 1 :]
 
     def outer_rules(self, global_excludes: bool = True) -> Rules:
         """The rules of the folders above the root. They are dropped if they would hide the root itself."""
@@ -76,7 +76,7 @@ class Walker:
         names = files + folders + others
         rules = with_rules(outer, path, names)
         if wanted:
-            relative = path[len(self.root.rstrip("/")) + 1 :]
+            relative = self.relative(path)
             files, others = wanted(relative, files), others and wanted(relative, others)
             if not (names := files + folders + others):
                 return Folder(path, [], [], [], False, rules)

@@ -100,20 +100,14 @@ class Sandbox:
             return ""
 
     def marks(self, fence: Fence, writes: bool, command: str = "") -> Marks:
-        return self._marks(
-            fence, writes, _names_git(command), self.reach.repository(fence, command) if writes else None
-        )
-
-    def _marks(self, fence: Fence, writes: bool, uses_git: bool, repository: git.Repository | None) -> Marks:
         with self.guard.lock:
             survey = self.guard.survey
             survey.update(reach.folders(fence))
             secrets = sorted(survey.secrets)
             if writes:
-                return self.reach.writing(
-                    fence, self._temporary_folder([fence.workspace]), secrets, repository
-                )
-            return self.reach.reading(fence, self._temporary_folder(), secrets, uses_git)
+                temporary = self._temporary_folder([fence.workspace])
+                return self.reach.writing(fence, temporary, secrets, self.reach.repository(fence, command))
+            return self.reach.reading(fence, self._temporary_folder(), secrets, _names_git(command))
 
     def _ruleset(self, key: tuple[bool, bool], marks: Marks, places: Sequence[int]) -> int:
         kept = self._rulesets.get(key)
@@ -140,15 +134,14 @@ class Sandbox:
 
         helper = self.helper(fence, network) if writes else None
         allowed = seccomp.Allowed(probe.support().abi, writes, network or bool(helper), bool(helper))
-        repository = self.reach.repository(fence, program.argv[-1]) if writes else None
+        command = program.argv[-1]
+        repository = self.reach.repository(fence, command) if writes else None
         if repository and git.lodgers(repository):
             with suppress(OSError):  # A commit needs it, and cannot make it beside them.
                 os.mkdir(f"{repository.common}/logs")
         with self.guard.lock:
-            key = writes, not writes and _names_git(program.argv[-1])
-            ruleset = self._ruleset(
-                key, self._marks(fence, *key, repository), helper.places if helper else ()
-            )
+            key = writes, not writes and _names_git(command)
+            ruleset = self._ruleset(key, self.marks(fence, writes, command), helper.places if helper else ())
             variables = (
                 dict.fromkeys(("TMPDIR", "TMP", "TEMP"), self._temporary.path) if self._temporary else {}
             )

@@ -19,7 +19,7 @@ from crystalcode.engine.config.home import Home
 from crystalcode.engine.shell.sandbox import changes
 from crystalcode.engine.shell.sandbox.changes import Change
 from crystalcode.engine.shell.sandbox.git import Repository
-from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFiles, Reader
+from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFileReader, ProtectedFiles
 from crystalcode.engine.shell.sandbox.survey import Survey
 from crystalcode.engine.workspace import backups
 from crystalcode.engine.workspace.fence import in_data_directory
@@ -37,7 +37,7 @@ class FileGuard:
         self._note = note
         folders = {os.path.realpath(folder) for folder in search_path if os.path.isabs(folder)}
         self._programs = [f"{folder}/{name}" for folder in folders for name in _OUR_PROGRAMS]
-        self._reader = Reader()
+        self._reader = ProtectedFileReader()
         self._since_ns = 0  # When it was first armed, by the file system's clock.
         self._roots: list[str] = []  # Empty while no confined process can write.
         self._outer: set[Repository] = set()  # Their Git directories can be written, but lie in no root.

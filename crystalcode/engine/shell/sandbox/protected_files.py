@@ -63,7 +63,7 @@ def _followed(path: str, top: str) -> list[str]:
     return [] if inside(top, real) else [real]
 
 
-class Reader:
+class ProtectedFileReader:
     """Reads again only what has changed."""
 
     def __init__(self) -> None:

@@ -11,7 +11,6 @@ import re
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from crystalcode.base import isolated
 from crystalcode.base.errors import ToolError
@@ -113,27 +112,20 @@ def find(
     encoding: str | None,
     regex: re.Pattern[str],
     files: list[tuple[str, str]],
-    *,
+    shows_keys: bool,
     per_file: int,
     in_all: int = sys.maxsize,
     around: int = 0,
-    shows_keys: bool = False,
 ) -> list[scan.Hit]:
-    """See `scan.Search`. A pattern that could run away is matched in a child process."""
-    terms: dict[str, Any] = {
-        "pattern": regex.pattern,
-        "flags": int(regex.flags),
-        "literals": prefilter.required_words(regex, encoding),
-        "shapes": prefilter.required_shapes(regex),
-        "fallback": encoding,
-        "context": around,
-        "shows_keys": shows_keys,
-    }
-    job = files, per_file, in_all
+    """Searches the files, as `scan.run` does. A pattern that could run away is matched in a child process."""
+    clues = prefilter.required_words(regex, encoding), prefilter.required_shapes(regex)
+    search = scan.Search(
+        regex.pattern, int(regex.flags), *clues, encoding, shows_keys, per_file, in_all, around
+    )
     can_backtrack = re.search(r"[*+?{([]", re.sub(r"\\.", "", regex.pattern))
     if not (files and can_backtrack):
-        return scan.Search(**terms, before_piece=cancel.check).run(*job)
-    code, rows = isolated.run(scan.timed, terms, job, waking=cancel.waking)
+        return scan.run(search, files, cancel.check)
+    code, rows = isolated.run(scan.timed, tuple(search), files, waking=cancel.waking)
     cancel.check()
     if code == -signal.SIGALRM:
         raise ToolError(

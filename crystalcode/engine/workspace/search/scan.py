@@ -27,6 +27,7 @@ MAX_FILE_SECONDS = 3  # For each piece.
 MAX_LINE_CHARACTERS = 500
 _LEAD_CHARACTERS = 100  # Of a longer line, before its first match.
 BINARY = "binary"
+_IGNORES_CASE = re.I.value  # As a plain number, since it is tested for each file.
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 # A line's number, whether it matched, its text, and where to start showing that.
@@ -98,73 +99,73 @@ def _row(number: int, matched: bool, line: str, regex: re.Pattern[str]) -> Row:
     return number, matched, line[kept : start + MAX_LINE_CHARACTERS + MARGIN_BYTES], start - kept
 
 
-class Search:
-    def __init__(
-        self,
-        pattern: str,
-        flags: int,
-        literals: list[bytes],
-        shapes: tuple[bytes, list[bytes]],
-        fallback: str | None,
-        context: int,
-        shows_keys: bool,
-        before_piece: Callable[[], object],
-    ) -> None:
-        self._regex = re.compile(pattern, flags)
-        self._clues = literals, bool(self._regex.flags & re.I), shapes
-        self._fallback = fallback
-        self._context = context
-        self._shows_keys = shows_keys
-        self._before_piece = before_piece
+class Search(Record):
+    """What to look for, in values that can be sent to the child process."""
 
-    def run(self, files: list[tuple[str, str]], per_file: int, in_all: int) -> list[Hit]:
-        """Searches pairs of a path to read and a name to match, either maybe empty, up to `in_all` rows."""
-        hits = []
-        for index, (path, name) in enumerate(files):
-            self._before_piece()
-            named = bool(name and self._regex.search(name))
-            try:
-                hit = self._file(Hit(index, named, 0, []), path, min(per_file, in_all))
-            except _LeftOut as reason:
-                hit = Hit(index, named, 0, [], str(reason))
-            if hit.total or hit.named or hit.left_out:
-                hits.append(hit)
-            if per_file and (in_all := in_all - hit.total) < 0:
-                break
-        return hits
-
-    def _file(self, hit: Hit, path: str, most: int) -> Hit:
-        passed, previous = 0, b""  # The lines of earlier pieces are counted only if there is a later one.
-        for data in _pieces(path) if path else ():
-            if previous:
-                self._before_piece()
-            passed, previous = passed + previous.count(b"\n"), data
-            is_binary = not (passed or data.startswith(_WIDE_MARKS)) and data.find(b"\0", 0, SNIFF_BYTES) >= 0
-            if is_binary:
-                data = data.replace(b"\0", b"")  # So that UTF-16 with no BOM is found as well.
-            if not (data and _may_match(data, *self._clues)):
-                continue
-            encoding = Encoding() if is_binary else detect(data, self._fallback) or Encoding()
-            lines = encoding.decode(data).replace("\r\n", "\n").removesuffix("\n").split("\n")
-            if not (matched := list(compress(count(), map(self._regex.search, lines)))):
-                if encoding.guessed and not self._regex.pattern.isascii():
-                    hit = hit._replace(left_out="in an unknown encoding (see fileEncoding)")
-                continue
-            if is_binary:
-                raise _LeftOut(BINARY)
-            if not self._shows_keys and is_private_key(path, data):
-                raise _LeftOut("secret")
-            kept, around = set(matched[: max(0, most - hit.total)]), self._context
-            near = {n for at in kept for n in range(max(0, at - around), min(len(lines), at + around + 1))}
-            shown = sorted(near - (set(matched) - kept))
-            hit.rows.extend(_row(passed + n + 1, n in kept, lines[n], self._regex) for n in shown)
-            hit = hit._replace(total=hit.total + len(matched))
-        return hit
+    pattern: str
+    flags: int
+    literals: list[bytes]  # See `prefilter.required_words`,
+    shapes: tuple[bytes, list[bytes]]  # and `required_shapes`.
+    fallback: str | None  # The encoding of files that are not UTF-8.
+    shows_keys: bool
+    per_file: int  # How many matching lines are shown of each,
+    in_all: int  # and after how many the search ends.
+    context: int  # The lines shown around each.
 
 
-def timed(terms: dict[str, Any], job: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+def run(search: Search, files: list[tuple[str, str]], before_piece: Callable[[], object]) -> list[Hit]:
+    """Searches pairs of a path to read and a name to match, of which either may be empty."""
+    regex, hits, left = re.compile(search.pattern, search.flags), [], search.in_all
+    for index, (path, name) in enumerate(files):
+        before_piece()
+        hit = Hit(index, bool(name and regex.search(name)), 0, [])
+        try:
+            hit = _in_file(search, regex, hit, path, min(search.per_file, left), before_piece)
+        except _LeftOut as reason:
+            hit = hit._replace(rows=[], left_out=str(reason))
+        if hit.total or hit.named or hit.left_out:
+            hits.append(hit)
+        if search.per_file and (left := left - hit.total) < 0:
+            break
+    return hits
+
+
+def _in_file(
+    search: Search, regex: re.Pattern[str], hit: Hit, path: str, most: int, before_piece: Callable[[], object]
+) -> Hit:
+    passed, previous = 0, b""  # The lines of earlier pieces are counted only if there is a later one.
+    for data in _pieces(path) if path else ():
+        if previous:
+            before_piece()
+        passed, previous = passed + previous.count(b"\n"), data
+        is_binary = not (passed or data.startswith(_WIDE_MARKS)) and data.find(b"\0", 0, SNIFF_BYTES) >= 0
+        if is_binary:
+            data = data.replace(b"\0", b"")  # So that UTF-16 with no BOM is found as well.
+        if not (
+            data and _may_match(data, search.literals, bool(search.flags & _IGNORES_CASE), search.shapes)
+        ):
+            continue
+        encoding = Encoding() if is_binary else detect(data, search.fallback) or Encoding()
+        lines = encoding.decode(data).replace("\r\n", "\n").removesuffix("\n").split("\n")
+        if not (matched := list(compress(count(), map(regex.search, lines)))):
+            if encoding.guessed and not search.pattern.isascii():
+                hit = hit._replace(left_out="in an unknown encoding (see fileEncoding)")
+            continue
+        if is_binary:
+            raise _LeftOut(BINARY)
+        if not search.shows_keys and is_private_key(path, data):
+            raise _LeftOut("secret")
+        kept, around = set(matched[: max(0, most - hit.total)]), search.context
+        near = {n for at in kept for n in range(max(0, at - around), min(len(lines), at + around + 1))}
+        shown = sorted(near - (set(matched) - kept))
+        hit.rows.extend(_row(passed + n + 1, n in kept, lines[n], regex) for n in shown)
+        hit = hit._replace(total=hit.total + len(matched))
+    return hit
+
+
+def timed(terms: tuple[Any, ...], files: list[tuple[str, str]]) -> list[tuple[Any, ...]]:
     """Searches, for `isolated.run`. An alarm with no handler ends the process even in mid-match."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    hits = Search(**terms, before_piece=lambda: signal.alarm(MAX_FILE_SECONDS)).run(*job)
+    hits = run(Search(*terms), files, lambda: signal.alarm(MAX_FILE_SECONDS))
     signal.alarm(0)
     return [tuple(hit) for hit in hits]

@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from crystalcode.base.repository import contents
+
 LIST_PATH = os.path.join(os.path.dirname(__file__), "files.gitattributes")
 _SECRET, _EXAMPLE = "-diff", "!diff"
 _KEY_HINT = r"(?i)key|\.pem|rsa|id_e|priv|secret|cred|account|firebase|deploy"
@@ -52,15 +54,9 @@ def is_private_key(path: str, data: bytes) -> bool:
 
 def is_secret(path: str) -> bool:
     """Whether a file is secret by name or content. No folder is: virtual environments are often `.env`."""
-    if not os.path.isfile(path):
-        return False
-    if has_secret_name(path):
-        return True
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-            return is_private_key(path, file.read(_KEY_BYTES))
-    except OSError:
-        return False
+    return os.path.isfile(path) and (
+        has_secret_name(path) or is_private_key(path, contents(path, _KEY_BYTES))
+    )
 
 
 def named_among(names: Sequence[str]) -> list[str]:
