@@ -161,7 +161,7 @@ class Tool(Record):
     unpack: Callable[[AgentView, Json], tuple[str, str] | None] | None = None  # A carrier's inner call.
 
     def shown(self, agent: AgentView) -> ToolSpec:
-        """As the model is told of it. That a count starts at 1 is not worth its bytes in every request."""
+        """The spec as the model is told of it. That a count starts at 1 is not worth its bytes."""
         spec = self.spec._replace(description=self.spec.description + self.more(agent))
         if self.origin and not self.is_bundled:
             return spec

@@ -32,7 +32,7 @@ _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 
 @contextmanager
 def _locked(folder: str) -> Iterator[None]:
-    """Git can fail if two processes add or remove a tree at once. The lock parts threads too."""
+    """Locks a repository's trees against threads and processes. Git can fail if two change at once."""
     with open(f"{folder}/.lock", "ab") as file:
         with suppress(OSError):  # A file system without locks.
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -47,7 +47,7 @@ class WorkTree:
     """One of our work trees. Nobody removes it while any session or child holds it."""
 
     def __init__(self, root: str, environment: Mapping[str, str]) -> None:
-        """Raises OSError."""
+        """Takes hold of the tree. Raises OSError."""
         self.root = root
         self.made_at = ""  # The commit, if this holder has made the tree.
         self.made_branch = ""

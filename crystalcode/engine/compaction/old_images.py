@@ -36,7 +36,7 @@ def _sizes(thread: Thread, settings: Settings) -> dict[int, int]:
 
 
 def _surplus(thread: Thread, sizes: dict[int, int], count: int, room_bytes: float) -> list[int]:
-    """No image leaves before the model has seen it."""
+    """The images beyond the newest that fit. None leaves before the model has seen it."""
     unseen = model_context.image_numbers(thread.items[model_context.latest_round(thread.items) :])
     leaving = []
     for number, size in reversed(sizes.items()):

@@ -44,7 +44,7 @@ def text_to_search(notebook: Notebook, raw: str, old: str) -> str | None:
 
 
 def edited(notebook: Notebook, replacements: list[replacing.Replacement]) -> str:
-    """A source's last line feed is not in the file, so a replacement that takes it leaves one there."""
+    """Applies replacements. A source's last line feed is not in the file, so one that is taken comes back."""
     text, ends = notebook.text, {cell.start + len(cell.source) + 1 for cell in notebook.cells}
 
     def ended(each: replacing.Replacement) -> replacing.Replacement:

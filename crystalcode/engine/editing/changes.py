@@ -129,7 +129,7 @@ def rewrite(
     destination: File | None = None,
     shown: tuple[str, str] | None = None,
 ) -> Change:
-    """`shown` is the file before and after as `read` shows it, if that is not its text."""
+    """The change that gives a file this text. `shown` is its before and after, if `read` shows another."""
     if mask := mask_in(text, spared=file.text):
         raise ToolError(
             f"Nothing was written: {mask} is a mask, not the secret itself. Have the program read the secret "

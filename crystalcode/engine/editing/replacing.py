@@ -87,7 +87,7 @@ def _exact(file: File, old: str, new: str, everywhere: bool) -> list[Replacement
 
 
 def _by_look(file: File, old: str, new: str) -> list[Replacement]:
-    """Models write curly quotes as straight ones. What they meant to keep stays as the file has it."""
+    """Finds text whose curly quotes the model wrote straight. What it meant to keep stays as it is."""
     old, new = _lf(old), _lf(new)
     # A dash or an odd space that was quoted is itself what is sought, and so is a lone quote.
     is_sought = any(
@@ -117,7 +117,7 @@ def _carried_over(old: str, new: str, real: str) -> str:
 
 
 def _by_indent(masker: Masker, file: File, old: str, new: str) -> Replacement:
-    """Models quote tabs as spaces. If that is the only difference, and in one place, go ahead."""
+    """Finds the one place that differs from the quote only in tabs and spaces, or raises with advice."""
     have, quoted = lines.split(file.text), lines.split(_lf(old))
     stripped, wanted = [line.strip() for line in have], [line.strip() for line in quoted]
     size = len(quoted)

@@ -93,7 +93,7 @@ def _language_of(path: str, text: str) -> str:
 
 
 def breakage(path: str, before: str, after: str, waking: isolated.Waking) -> str:
-    """Such as `JSON: Expecting value: ...`. Empty if the change broke nothing, or that cannot be told."""
+    """The parser's new complaint, such as `JSON: Expecting value`. Empty if none, or if unknown."""
     if (language := _language_of(path, after)) not in _PARSERS or before == after:
         return ""
     try:

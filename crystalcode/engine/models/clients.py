@@ -130,7 +130,7 @@ class Models:
         self.recording = Recording(path, self.names, lambda: self.masker)
 
     def meet_child(self, child_id: str, branch: str, parent: Thread, call_id: str) -> None:
-        """A script knows a child by the call that started it."""
+        """Gives a child its name in a script, which knows it by the call that started it."""
         if self.recording or self.replays:
             self.names.meet(child_id, branch, parent, call_id)
 

@@ -107,7 +107,7 @@ def selection_for(model: ActiveModel, saved: Json, wanted: Wanted, dialogue: Dia
 
 
 def completed(flags: Choice, saved: Json) -> Choice:
-    """Flags that name the session's own provider or server, and no model, mean its own model."""
+    """Adds the session's own model to flags that name only its provider or server."""
     if flags.base_url:
         is_own = network.origin(flags.base_url) == network.origin(saved.get("address", ""))
     else:

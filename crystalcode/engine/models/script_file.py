@@ -29,7 +29,7 @@ def _is_script(path: str) -> bool:
 
 class ScriptFile:
     def __init__(self, path: str) -> None:
-        """A script that is there already stays until the first turn comes. Raises UserError."""
+        """Opens and locks the file. A script in it stays until the first turn comes. Raises UserError."""
         self.path, self.turns = path, 0
         self._end = len(_START)  # Where the closing brackets are.
         try:

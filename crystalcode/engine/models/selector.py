@@ -83,7 +83,7 @@ UNDECIDED = Selection(Endpoint("", "", "", {}), "", Model(None), "")
 
 
 def with_environment(choice: Choice) -> Choice:
-    """Variables stand in for absent flags, unless a flag has chosen another provider."""
+    """Fills in absent flags from variables, unless a flag has chosen another provider."""
     if choice.provider:
         return choice
     variables = [os.environ.get(f"CRYSTAL_{field.upper()}", "").strip() or None for field in Choice._fields]

@@ -33,7 +33,7 @@ class Spending:
             )
 
     def admit(self, selection: Selection, cancel: Cancel) -> None:
-        """Call it before a request. If that may not be sent, it says why and cancels the work."""
+        """Lets a request pass, or else says why it may not be sent and cancels the work."""
         try:
             self.require_prices(selection)
             if self.is_used_up:

@@ -42,7 +42,7 @@ def _asked(target: Target) -> Json | None:
 
 
 def _remembered(home: Home, target: Target) -> Json | None:
-    """A hosted list is large, far away and slow to change, so what it said is kept for a day."""
+    """What the server says of a model, kept for a day: a hosted list is large and slow to change."""
     key, now = f"{target.model} at {network.shown(target.base_url)}", time.time()
     # The file is only a cache: whatever is wrong with it, the server is asked.
     with suppress(UserError, KeyError, TypeError, ValueError):

@@ -130,7 +130,7 @@ def of_typing(shell: Shell, fence: Fence, settings: Settings, task: Assessment, 
 
 
 def _serving(shell: Shell, fence: Fence, found: Assessment, port: int) -> Assessment:
-    """A server with no loopback of its own to be reached through can only be given the real network."""
+    """Assesses opening a port. With no loopback of its own, a server must be given the real network."""
     is_relayed = found.sandbox == "workspace" and shell.sandbox(fence).helper(fence, network=False)
     opens = f"Opens localhost:{port} on this machine to a server"
     return found._replace(

@@ -74,7 +74,7 @@ class Operands:
         ]
 
     def is_path(self, word: Word) -> bool:
-        """And so no subcommand, which never has a slash, and names no file that has a dot."""
+        """Whether a word is a path and so no subcommand: it has a slash, or a dot and names a file."""
         is_file = "." in word.text and any(map(os.path.lexists, self.paths(word)))
         return "/" in word.text or is_file
 

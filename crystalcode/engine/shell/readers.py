@@ -12,7 +12,7 @@ _Test = Callable[[list[str]], bool]
 
 
 def _without(letters: str = "", long: str = "") -> _Test:
-    """Short options come in clusters, and long ones may be cut short."""
+    """A test that none of these options is given, also in a cluster or cut short."""
 
     def is_barred(word: str) -> bool:
         if word.startswith("--"):
@@ -33,7 +33,7 @@ def _find(words: list[str]) -> bool:
 
 
 def _sed(words: list[str]) -> bool:
-    """Its scripts can write and run things, so only the printing of lines is known."""
+    """Whether its script only prints lines. Others can write and run things."""
     script, *files = [word for word in words if word not in ("-n", "-E", "-r")] or [""]
     address = r"(\d+|\$|/[^/\\\n[]*/)"
     prints = rf"{address}(,({address}|\+\d+))?[pq]"
@@ -41,7 +41,7 @@ def _sed(words: list[str]) -> bool:
 
 
 def _date(words: list[str]) -> bool:
-    """An operand that is no format would set the clock."""
+    """Whether it only shows the date. An operand that is no format would set the clock."""
     shown = [word for before, word in pairwise(["", *words]) if before not in ("-d", "--date")]
     return all(
         re.fullmatch(r"\+.*|-[uR]|-I\w*|-d|--(utc|date(=.*)?|iso-8601.*|rfc-.*)", word) for word in shown

@@ -45,7 +45,7 @@ class TooInvolved(ToolError):
 
 
 def fits(pattern: str, text: str) -> bool:
-    """`*` stands for anything. At the end, after a space or a colon, it also stands for no further word."""
+    """Whether a command fits a pattern. `*` is anything; a last ` *` or `:*` is also no further word."""
     stem = re.sub(r"[\s:]\*\Z", "", pattern)
     choices = [pattern] if stem == pattern else [stem, f"{stem} *", *[f"{stem}:*"] * (pattern[-2] == ":")]
     return any(_fits(" ".join(re.sub(r"""["']""", "", each).split()).split("*"), text) for each in choices)
@@ -172,7 +172,7 @@ def _writes(command: LooseCommand) -> bool:
 
 
 def _is_grep(command: LooseCommand) -> bool:
-    """Unlike ripgrep, it can be made to pass over a file that it is given by name."""
+    """Whether it is a grep, which unlike ripgrep can be made to pass over a file given by name."""
     return command.program in readers.GREPS and command.program != "rg" and not command.is_guess
 
 

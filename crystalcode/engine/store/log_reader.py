@@ -30,7 +30,7 @@ Wanted = Callable[[bytes], bool]  # Judges a line by how it begins.
 
 
 class LogReader:
-    """It reads the log as it was when the reader was made."""
+    """Reads a log by offsets, as it was when the reader was made."""
 
     def __init__(self, descriptor: int | None, unsaved: bytes = b"") -> None:
         """`unsaved` is what follows the file's end."""
@@ -91,7 +91,7 @@ class LogReader:
                 start = stop
 
     def _piece(self, start: int, end: int, wanted: Wanted) -> bytes:
-        """A long piece is read only if it is wanted, and looks like a whole record."""
+        """Reads one piece; a long one only if it is wanted, and looks like a whole record."""
         if end - start <= _BLOCK_BYTES:
             return self.read(start, end)
         head, tail = self.read(start, start + _EDGE_BYTES), self.read(end - _EDGE_BYTES, end)

@@ -68,7 +68,7 @@ def trimmed(items: Sequence[Item], numbers: Collection[int]) -> list[Item]:
 
 
 def unbound(items: Sequence[Item]) -> list[Item]:
-    """A signature that covers the messages before it is void once they change, and must not be sent."""
+    """Drops the signatures that cover earlier messages. They are void once those change."""
     return [
         item._replace(state=item.state._replace(data={**item.state.data, "binding": None}))
         if isinstance(item, Reasoning) and item.state and "binding" in item.state.data

@@ -7,7 +7,7 @@ from crystalcode.engine.store import own_commands, reminders, undo_notices
 
 
 def text_of(item: Item | None) -> str:
-    """Empty for anything but their own words. Of a command that the user ran, it is the command."""
+    """A message's own words, or the command that the user ran. Empty for any other item."""
     if not isinstance(item, Message) or reminders.text_in(item) or undo_notices.report_in(item):
         return ""
     command = own_commands.command_in(item)

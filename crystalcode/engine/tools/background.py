@@ -35,7 +35,7 @@ def _assess_stop(context: ToolContext, arguments: Json) -> Assessment:
 
 
 def _start_of(arguments: Json) -> str:
-    """A small card shows only this, and it must name the port."""
+    """Summarizes a start. A small card shows only this, so it must name the port."""
     return f"[opens localhost:{arguments.get('port')}] " * ("port" in arguments) + command_of(arguments)
 
 

@@ -32,7 +32,7 @@ def agents_for(parent: AgentView) -> dict[str, Role]:
 
 
 def _agents_listed(parent: AgentView) -> str:
-    """However many agents there are, their descriptions share one budget."""
+    """Lists the agents. However many there are, their descriptions share one budget."""
     roles = agents_for(parent)
     room = max(_LEAST_DESCRIPTION_CHARACTERS, _DESCRIPTIONS_CHARACTERS // len(roles))
     return "".join(

@@ -79,7 +79,7 @@ def _change(context: ToolContext, section: Section, room: int) -> tuple[Change, 
 
 
 def _updated(context: ToolContext, file: File, section: Section, destination: File | None) -> Change:
-    """A notebook's lines may be those that `read` shows, or else those of its JSON."""
+    """Applies an Update section. A notebook's lines are those that `read` shows, or else its JSON's."""
     from crystalcode.engine.editing import cells, changes, patch_blocks
     from crystalcode.engine.workspace import notebooks
 

@@ -30,7 +30,7 @@ _CARRIED = "- The user's answer to "
 
 
 def _with_ids(entries: list[Json], existing: dict[str, Todo]) -> list[Json]:
-    """A todo with no id is the one that has its content, or else a new one."""
+    """Gives each todo an id: its own, that of the todo with the same content, or a new one."""
     taken = {*existing, *(entry.get("id") for entry in entries)}
     free = (str(number) for number in count(1) if str(number) not in taken)
     known = {todo.content: todo.id for todo in existing.values()}

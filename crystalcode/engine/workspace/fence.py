@@ -115,7 +115,7 @@ class Fence:
 
     @cached_property
     def _closed(self) -> tuple[str, ...]:
-        """Folded, and each with a slash at its end."""
+        """The closed paths and where they lead, folded, and each with a slash at its end."""
         linked = (os.path.realpath(path) for path in self.closed_paths if os.path.lexists(path))
         return tuple({f"{folded(path)}/" for path in (*self.closed_paths, *linked)})
 

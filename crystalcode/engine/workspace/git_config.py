@@ -58,7 +58,7 @@ def _user_configs(environment: Mapping[str, str]) -> list[str]:
 
 
 def _settings(configs: Iterable[str], environment: Mapping[str, str], holds: Holds) -> list[Setting]:
-    """Later ones outrank earlier ones. Each file that is followed is there as an `include.path`, in full."""
+    """The settings of these files, in order. Each included file is there as an `include.path`, in full."""
     includes = count()
 
     def read(config: str) -> Iterator[Setting]:

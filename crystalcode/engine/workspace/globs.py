@@ -134,7 +134,7 @@ def matcher(glob: str, root: str) -> Matcher:
 
 
 class _Bracketed:
-    """Web frameworks name folders `[lang]`. Where the way to a file passes such a name, it is no class."""
+    """A matcher to which `[lang]` is a name and no class, where the way to a file passes such a name."""
 
     def __init__(self, choices: list[str], brackets: set[str], root: str) -> None:
         self._choices = choices
@@ -166,7 +166,7 @@ class _Bracketed:
 
 
 def _is_class(brackets: str) -> bool:
-    """`[user-id]` cannot be one, since its range runs backwards."""
+    """Whether brackets can be a class. `[user-id]` cannot, since its range runs backwards."""
     try:
         return bool(re.compile(_segment(brackets)))
     except re.error:

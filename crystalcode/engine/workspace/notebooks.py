@@ -115,7 +115,7 @@ def _rendered(cells: list[dict[str, Any]]) -> Notebook:
 
 
 def parse(path: str, text: str) -> Notebook | None:
-    """None for any other file, and for a notebook that is broken, has no cells or is older than format 4."""
+    """Renders a notebook. None for another file, or one that is broken, empty or older than format 4."""
     if not is_named(path):
         return None
     import json

@@ -34,7 +34,7 @@ def _bases(rule: Rule, workspace: str) -> tuple[Iterable[str], str]:
 
 
 def _expressions(rule: Rule, workspace: str) -> Iterator[str]:
-    """Raises re.error."""
+    """The regular expressions of a rule, one for each place that it may mean. Raises re.error."""
     bases, whole = _bases(rule, workspace)
     spellings = [whole]
     if rule.effect != "allow" and not whole.isascii():  # To macOS, é is the same as e with an accent.

@@ -46,7 +46,7 @@ _LAUNCHED = {
 
 
 def evident(folder: str, names: Collection[str]) -> str:
-    """Empty if there is none."""
+    """The test command of a folder with these names in it. Empty if there is none."""
     if os.path.isfile(f"{folder}/tests/runtests.py"):
         return "python tests/runtests.py"
     if not _OTHER_LANGUAGES.isdisjoint(names):  # Its script then tests only the web pages.

@@ -64,7 +64,7 @@ def _is_missed(path: str, seen: Seen) -> bool:
 
 
 def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> Iterator[Change]:
-    """A file that has only come into view may be the project's own, and must not be removed."""
+    """The files that a command has made. One that has only come into view may be the project's own."""
     known = {seen.top for seen in before.values()}
     touched = {seen.top for seen in after.values() if seen.found.st_ctime_ns >= since_ns}
     for top in filter(_is_bare, {seen.top for seen in after.values()} - known):
@@ -132,7 +132,7 @@ def _parent(path: str, create: bool) -> Iterator[int]:
 
 @contextmanager
 def _opened_up(folder: int) -> Iterator[None]:
-    """A command could make a folder read-only to keep its change in place."""
+    """Makes a folder writable for the block. A command could close it to keep its change in place."""
     found = os.fstat(folder)
     shut = found.st_uid == os.geteuid() != 0 and found.st_mode & 0o700 != 0o700
     if shut:
@@ -145,7 +145,7 @@ def _opened_up(folder: int) -> Iterator[None]:
 
 
 def make_reachable(path: str, is_exposed: Callable[[str], bool]) -> None:
-    """A command could close a folder on the way, so that its change is not seen."""
+    """Opens the folders on the way to a path. A command could close one to hide its change."""
     try:
         os.lstat(path)
     except PermissionError:

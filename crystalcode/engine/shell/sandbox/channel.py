@@ -19,7 +19,7 @@ def send(link: socket.socket, value: Any, descriptors: Sequence[int] = ()) -> No
 
 
 def receive(link: socket.socket) -> tuple[Any, list[int]]:
-    """Raises ConnectionError when the other side has gone."""
+    """The next value and its descriptors. Raises ConnectionError when the other side has gone."""
     head, descriptors, _, _ = socket.recv_fds(link, _LENGTH_BYTES, _MOST_DESCRIPTORS)
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)

@@ -179,7 +179,7 @@ class Sandbox:
         return Forwarder(port, helper.new_socket) if helper else None
 
     def close(self, has_released: bool = False) -> None:
-        """With `has_released`, some of its commands are to outlive the session."""
+        """Ends the helpers and frees the rest. With `has_released`, some commands outlive the session."""
         with self._helpers_lock:
             while self._helpers:
                 self._helpers.popitem()[1].close(has_released)

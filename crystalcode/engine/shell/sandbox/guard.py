@@ -139,7 +139,7 @@ class FileGuard:
         return taken
 
     def _newly_linked(self, now: ProtectedFiles) -> dict[str, FileState | None]:
-        """Through a second name, a file tool could write such a file unasked. A fresh copy has none."""
+        """The files that have gained a hard link, through which a file tool could write them unasked."""
         return {
             path: seen.entry
             for path, seen in now.items()

@@ -71,7 +71,7 @@ class _Server:
         return child.pid, [] if listener is None else [listener]
 
     def _collect(self) -> None:
-        """Orphans come to us too, and nobody waits for their codes."""
+        """Reaps ended children and sends their codes. Orphans come to us too; nobody waits for theirs."""
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] in self._running:

@@ -61,7 +61,7 @@ class _RemoteChild:
 
 class Helper:
     def __init__(self, abi: int, own_network: bool, own_memory: bool, environment: Mapping[str, str]) -> None:
-        """Raises OSError where there can be none; `why_not` words it."""
+        """Starts the helper. Raises OSError where there can be none; `why_not` words it."""
         self.places: list[int] = []  # What is the sandbox's own under /dev, for its Landlock rules.
         self._lock = threading.Lock()
         self._link, theirs = socket.socketpair()

@@ -34,7 +34,7 @@ def landlock_abi() -> int:
 
 
 def new_ruleset(handled: int, scopes: int) -> int:
-    """An older kernel accepts the fields that it does not know, if they are zero."""
+    """Makes a Landlock ruleset. An older kernel accepts fields that it does not know, if they are zero."""
     attributes = struct.pack("=QQQ", handled, 0, scopes)
     return _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
@@ -78,7 +78,7 @@ def keep_capabilities(sets: tuple[int, ...]) -> None:
 
 
 def install_filter(program: bytes, watched: bool = False) -> int | None:
-    """If watched, gives a descriptor that hangs up when the last process under the filter has ended."""
+    """Installs a seccomp filter. If watched, gives a descriptor that hangs up when its last process ends."""
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     instructions = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
@@ -136,7 +136,7 @@ def on_own_thread(work: Callable[[], T]) -> T:
 
 
 def _has_ended(thread_id: int) -> bool:
-    """`join` returns a moment before the kernel has let go of a thread."""
+    """Waits for the kernel to let go of a thread, which it does a moment after `join` returns."""
     for _ in range(2000):
         try:
             os.kill(thread_id, 0)

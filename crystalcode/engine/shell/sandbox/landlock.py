@@ -58,7 +58,7 @@ def _stamp(path: str, listed: bool) -> tuple[int, ...]:
 
 
 class Ruleset:
-    """It can serve many commands, as long as it is `current`."""
+    """The kernel's rules for some marks. They can serve many commands, as long as they are `current`."""
 
     def __init__(self, marks: Mapping[str, Access], version: int, places: Sequence[int] = ()) -> None:
         """`places` are the helper's own, and may be written. With them, `enclose` has set the scopes."""
@@ -78,7 +78,7 @@ class Ruleset:
 
     @property
     def current(self) -> bool:
-        """Rules hold on to files, not to names."""
+        """Whether each path still names the same file. Rules hold on to files, not to names."""
         return all(_stamp(*key) == stamp for key, stamp in self._stamps.items())
 
     def _visit(

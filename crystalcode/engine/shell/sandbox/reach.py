@@ -36,7 +36,7 @@ def _scratch(temporary: str) -> Marks:
 
 
 def _git_attributes(fence: Fence) -> Marks:
-    """Git would pass over them in silence if it could not read them."""
+    """Marks for our files of attributes, which Git would pass over in silence if it could not read them."""
     closed = (path for path in git.attribute_files(fence.home) if not inside(path, fence.workspace))
     return dict.fromkeys(filter(os.path.isfile, closed), Access.READ)
 
@@ -83,7 +83,7 @@ class Reach:
     def writing(
         self, fence: Fence, temporary: str, secrets: Iterable[str], repository: git.Repository | None
     ) -> Marks:
-        """Names can be listed everywhere, or `ls ~` would fail, and so would tools that look upwards."""
+        """The marks of the `workspace` level. Names can be listed everywhere, or `ls ~` would fail."""
         marks = {"/": Access.READ, "/dev": Access.LIST}
         if repository:
             self._lodgers |= git.lodgers(repository)  # A command could rewrite the files that name them.
@@ -111,7 +111,7 @@ class Reach:
         return any(inside(home, folder) for home in self._homes)
 
     def _system_folders(self, workspace: str) -> list[str]:
-        """With the programs on PATH and their libraries, but not by way of a link in the workspace."""
+        """The system's folders and the programs on PATH, but none by way of a link in the workspace."""
         if workspace not in self._system:
             paths = [*_SYSTEM.split(), *filter(None, map(self._environment.get, _CERTIFICATES))]
             for folder in os.get_exec_path(self._environment):
@@ -126,7 +126,7 @@ class Reach:
         return self._system[workspace]
 
     def _closed(self, marks: Marks, fence: Fence, found: Iterable[str]) -> Marks:
-        """A closed path in a readable folder can still be listed, or that folder could not be."""
+        """Closes credentials and our data. They can still be listed, or the folders above could not be."""
         home, places = fence.home.root, fence.home.workplaces
         spared = {path: may for path, may in marks.items() if any(inside(path, each) for each in places)}
         spared |= {each: access_to(marks, each) for each in places}

@@ -109,7 +109,7 @@ def _path_in(line: str, fence: Fence) -> str:
 
 
 def _of_path(path: str, fence: Fence, marks: Marks, was_run: bool) -> Refusal | None:
-    """None if the sandbox allows it, or the user could not do it either."""
+    """The refusal of a path. None if the sandbox allows it, or the user could not do it either."""
     nearest = path
     while not os.path.exists(nearest):
         nearest = os.path.dirname(nearest)

@@ -132,7 +132,7 @@ def _rules(allowed: Allowed, own_ids: Sequence[int]) -> Iterator[tuple[str, byte
 
 
 def program(machine: str, allowed: Allowed, own_ids: Sequence[int]) -> bytes:
-    """`own_ids` are our processes and the thread that starts the command, which take no signal from it."""
+    """Compiles the filter. `own_ids`, our processes and the starting thread, take no signal from it."""
     column = list(ARCHITECTURES).index(machine)
     parts = [
         _op(_LOAD, 4),

@@ -34,7 +34,7 @@ def _parser() -> MarkdownIt:
 
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, options: Any, environment: Any) -> str:
-    """Only the web and mail can be reached. Hovering shows where a link leads, whatever its words say."""
+    """Renders a link, which can reach only the web and mail. Hovering shows where it really leads."""
     address = str(tokens[at].attrs["href"])
     target = f' href="{escape(address)}"' if re.match(r"(?i)https?://|mailto:", address) else ""
     return f'<a{target} title="{escape(address)}" rel="noreferrer">'

@@ -58,7 +58,7 @@ def written(archive: Archive) -> Iterator[str]:
 
 
 def _masker(archive: Archive) -> masking.Masker:
-    """Results were masked as they came, but not what the user typed, or let the model read and repeat."""
+    """Masks every known secret: results were masked as they came, but not what the user or model said."""
     home = archive.home
     keys = credentials.every_key(home, Catalog(home, home.load("config.json")).endpoints)
     results = (
