@@ -54,6 +54,7 @@ class Capped:
         self.product, self.server = product, product.server
         self.home, self.workspace = product.home, product.workspace
         self.memory_mib = MEMORY_MIB
+        self.patience_seconds = PATIENCE_SECONDS
         product.configure(retry={"maximumRetries": 0})
         product.define_model(contextWindow=4_000_000)
 
@@ -68,7 +69,7 @@ class Capped:
                 capture_output=True,
                 env=self.product.env,
                 cwd=self.workspace,
-                timeout=PATIENCE_SECONDS,
+                timeout=self.patience_seconds,
             )
         seen = (done.stderr + done.stdout).decode()
         for sign in ("Traceback", "Internal error", "MemoryError", "RecursionError"):

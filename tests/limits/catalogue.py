@@ -46,6 +46,10 @@ AREAS = {
             "`config.json`, `providers.json` and the like",
             "Refused",
         ),
+        "base.disk:LOCK_WAIT_SECONDS": (
+            "The wait while another process saves one",
+            "The change is not saved",
+        ),
         "engine.models.script:MAX_SCRIPT_BYTES": ("A model script", "Refused; a recording ends, with a note"),
         "engine.config.credentials:MAX_KEY_FILE_BYTES": ("A key file", "Cut"),
         "engine.library.instructions:MAX_RULE_CHARACTERS": ("Instruction files", "Cut, with a note"),
@@ -101,7 +105,7 @@ AREAS = {
         "providers.wire:MAX_DEPTH": ("Nesting of JSON", "Refused"),
         "providers.transport:MAX_ERROR_BYTES": ("The body of an error", "Cut"),
         "providers.errors:MAX_MESSAGE_CHARACTERS": ("Its message", "Cut"),
-        "providers.transport:CONNECT_SECONDS": ("Connecting", "The request fails"),
+        "providers.transport:CONNECT_SECONDS": ("Connecting, with TLS", "The request fails"),
         "engine.models.retry:MAX_RETRY_AFTER_SECONDS": ("The wait that a server asks for", "The turn fails"),
         "engine.agent.turn_loop:MAX_PAUSES_IN_A_ROW": ("Pauses of the model in a row", "The turn fails"),
         "engine.agent.turn_loop:MAX_REMINDERS_IN_A_ROW": (
@@ -196,6 +200,11 @@ AREAS = {
         "engine.web.fetching:MAX_FETCH_SECONDS": ("Its requests together", "The call fails"),
         "engine.web.download:MAX_PAGE_BYTES": ("The page, unpacked", "Cut, with a note"),
         "engine.web.fetching:MAX_TEXT_CHARACTERS": ("Its text", "Cut, with a note"),
+        "engine.web.markdown:_MAX_OPEN_ELEMENTS": ("HTML elements open at once", "Cut, with a note"),
+        "engine.web.visible_html:_MAX_TAG_CHARACTERS": ("An HTML tag", "Loses its attributes"),
+        "engine.web.markdown:_MAX_LINK_CHARACTERS": ("The address of a link", "Only its text is kept"),
+        "engine.web.markdown:_MAX_SPANNED_COLUMNS": ("The last column that a cell can span", "It ends there"),
+        "engine.web.markdown:_MAX_INDENT_LEVELS": ("Nesting of lists and quotations", "Indented no further"),
         "query._limits:FILE_BYTES": ("A file for `query`", "Refused"),
         "query._limits:DEPTH": ("Its nesting", "Refused"),
         "query._limits:RESULT_CHARACTERS": ("The result of `query`", "Cut"),
@@ -211,6 +220,10 @@ AREAS = {
             "What an exec tool prints as `content`",
             "Refused",
         ),
+        "engine.extensions.python_tools:CLASSIFY_SECONDS": (
+            "Classifying a call",
+            "Its calls count as privileged until a reload",
+        ),
         "engine.outside_tools:MAX_IMAGES": ("Images in a result", "Refused"),
         "engine.extensions.python_runner:MAX_LOG_BYTES": (
             "The log of what extensions print",
@@ -221,6 +234,7 @@ AREAS = {
             "Times that a plugin sends the model back",
             "The turn ends",
         ),
+        "engine.extensions.plugins.hooks:_ENDING_SECONDS": ("`on_session_ended`", "No longer waited for"),
         "engine.extensions.plugins.plugin:_MAX_NOTES": ("Notes about one plugin", "The rest are not shown"),
         "engine.mcp.servers:MAX_BYTES": ("`mcp.json` or a `server.json`", "Skipped, with a note"),
         "engine.config.tool_names:MAX_SERVER_NAME_CHARACTERS": (
@@ -228,6 +242,7 @@ AREAS = {
             "Cut, and ended with a checksum",
         ),
         "engine.mcp.connections:CONNECT_SECONDS": ("Connecting to it", "Skipped, with a note"),
+        "engine.mcp.connections:LIST_SECONDS": ("Listing its tools, or its prompts", "Skipped, with a note"),
         "engine.mcp.messages:MAX_MESSAGE_BYTES": ("A message from it", "Refused"),
         "engine.mcp.connections:MAX_RESTARTS": ("Its restarts in ten minutes", "It stays down, with a note"),
         "engine.mcp.lookup:MAX_NAMES_BYTES": (
@@ -238,6 +253,7 @@ AREAS = {
         "engine.mcp.server_tools:MAX_DESCRIPTION_CHARACTERS": ("A tool's description", "Cut"),
         "engine.mcp.server_tools:MAX_RESOURCES": ("Resources listed", "Cut"),
         "engine.mcp.elicitation:MAX_FIELDS": ("Fields of a form that it sends", "Declined"),
+        "engine.mcp.elicitation:MAX_TRIES": ("Your tries to fill one in", "Declined"),
         "engine.mcp.stateless:MAX_INPUT_ROUNDS": ("Its requests for input in one call", "The call fails"),
         "engine.mcp.connections:_MAX_NOTES": ("Notes about it", "The rest are not shown"),
         "engine.mcp.stdio:_MAX_UNSENT_MESSAGES": (
@@ -252,10 +268,20 @@ AREAS = {
             "Addresses in a chain of its redirects, the first included",
             "The request fails",
         ),
-        "engine.mcp.oauth.browser:MAX_SIGN_IN_SECONDS": ("Signing in to it", "Given up"),
         "engine.mcp.streamable:_MAX_FAILED_RESUMES": (
             "Failed tries in a row to resume its stream",
             "The call fails",
+        ),
+        "engine.mcp.oauth.browser:MAX_SIGN_IN_SECONDS": ("Signing in to it, in the browser", "Given up"),
+        "engine.mcp.oauth.guard:MAX_REQUEST_SECONDS": ("One OAuth request", "The request fails"),
+        "engine.mcp.oauth.guard:MAX_REPLY_BYTES": ("Its reply, unpacked", "Refused"),
+        "engine.mcp.oauth.guard:_MAX_REDIRECTS": (
+            "Addresses in a chain of redirects to OAuth metadata, the first included",
+            "The sign-in fails",
+        ),
+        "engine.mcp.oauth.store:MAX_WAIT_SECONDS": (
+            "The wait while another process renews a sign-in",
+            "The renewal, sign-in or sign-out fails",
         ),
     },
     "sessions": {
@@ -353,11 +379,10 @@ UNLISTED = {
         display.paint.widgets:_MAX_PIECE_CHARACTERS display.paint.widgets:_MAX_PIECE_LINES
         display.screen.pacing:_MAX_UNANSWERED_QUERIES engine.mcp.streamable:_MAX_LINGERING
         engine.mcp.streamable:_MAX_DOUBLINGS engine.mcp.web:_MAX_IDLE_LINKS
-        engine.mcp.oauth.guard engine.mcp.oauth.store
         engine.library.instructions:_MAX_FILE_BYTES engine.shell.sandbox.guard:_MAX_PASSES
         base.repository:_MAX_INDEX_BYTES engine.workspace.search.prefilter:_MAX_COUNT
         engine.workspace.search.prefilter:_MAX_MEMBERS base.record:_MAX_FIELDS cli.attach:_MAX_ANSWER_BYTES
-        terminal.plain.prompts:_MAX_NUMBER_DIGITS engine.web.markdown engine.web.visible_html
+        terminal.plain.prompts:_MAX_NUMBER_DIGITS
         engine.agent.turn_loop:MAX_READS_AT_ONCE engine.agent.overview:MAX_WAIT_SECONDS engine.editing.syntax
         engine.workspace.git_config:_MAX_INCLUDES display.paint.rows:MAX_ADDRESS_BYTES
         terminal.attach.descendants engine.compaction.compact engine.agent.slips.other_agents

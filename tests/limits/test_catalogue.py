@@ -12,10 +12,7 @@ IN_XTAL_TESTS = [
     *(name for name in catalogue.AREAS["xtal"] if re.search("_open_documents|_mcp", name)),
 ]
 UNTRIED = {
-    "It needs a host that drops packets, or a stalled disk": """
-        providers.transport:CONNECT_SECONDS engine.undo.look:MAX_WALK_SECONDS
-    """,
-    "It takes ten minutes, so test_oauth.py shortens it": "engine.mcp.oauth.browser:MAX_SIGN_IN_SECONDS",
+    "It needs a stalled disk": "engine.undo.look:MAX_WALK_SECONDS",
     "It needs over 2 GiB of real changes, in several turns": "engine.undo.store:MAX_BYTES",
 }
 

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from tests.limits import catalogue, crystals, staged, trials
+from tests.limits import catalogue, crystals, staged, trials, web_and_waits
 from tests.limits.capped import Capped
 
 slow = pytest.mark.skipif(not os.environ.get("CRYSTAL_TEST_SLOW"), reason="`make limits` runs it")
-TRIALS = trials.TRIALS | staged.TRIALS | crystals.TRIALS
+TRIALS = trials.TRIALS | staged.TRIALS | web_and_waits.TRIALS | crystals.TRIALS
 CASES = [
     pytest.param(name, trial, side, size, id=f"{name}-{side}", marks=[] if side in trial.quick else [slow])
     for name, trial in TRIALS.items()

@@ -14,7 +14,7 @@ from crystalcode.engine.tool import ToolContext
 
 MAX_FIELDS = 8
 MAX_TEXT_CHARACTERS = 2000
-_TRIES = 3
+MAX_TRIES = 3
 _BOUNDS = ("minimum", "maximum", "minLength", "maxLength")
 _SKIP = Option("(Skip)", "leave it out")
 _DECLINE, _CANCEL = {"action": "decline"}, {"action": "cancel"}
@@ -97,7 +97,7 @@ def answer(server: str, context: ToolContext, params: Json) -> Json:
         return {"action": "accept", "content": {}} if said == [["Accept"]] else _DECLINE
     content: Json = {}
     complaints: dict[str, str] = {}
-    for _ in range(_TRIES):
+    for _ in range(MAX_TRIES):
         answers = _ask(context, [_question(field, lead, complaints.get(field.name, "")) for field in left])
         if answers is None:
             return _CANCEL

@@ -20,6 +20,7 @@ from crystalcode.providers import wire
 
 PUBLIC, PRIVATE, LOOPBACK, CLOSED = range(4)
 MAX_REQUEST_SECONDS = 30
+MAX_REPLY_BYTES = download.MAX_PAGE_BYTES
 _MAX_REDIRECTS = 5
 
 
@@ -128,6 +129,11 @@ class Guard(Record):
             raise McpError(one_line(str(error), 400)) from None
         if reply is None:
             raise McpError(f"{url.authority} did not answer within {MAX_REQUEST_SECONDS} seconds. Try again.")
+        if reply.is_cut and reply.body.lstrip().startswith(b"{"):  # Anything else was no answer anyway.
+            raise McpError(
+                f"{url.authority} answered with more than {MAX_REPLY_BYTES >> 20} MiB, which is refused. "
+                "Report it to the server's author."
+            )
         return reply
 
 
