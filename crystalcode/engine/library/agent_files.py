@@ -27,10 +27,9 @@ def _tools(entries: Iterable[str]) -> tuple[str, ...]:
 def _role(path: str) -> Role:
     fields, body = front_matter.read(path, MAX_SKILL_BYTES)
     name, turns = one_line(printable(fields.text("name"))), fields.text("maxTurns")
+    said = fields.text("description").replace("\\n", " ")
     # The examples are most of its length, and would be in every request.
-    about = re.sub(
-        r"(?s)(?:[Ee]xamples?:\s*)?<example>.*", "", said := fields.text("description").replace("\\n", " ")
-    )
+    about = re.sub(r"(?s)(?:[Ee]xamples?:\s*)?<example>.*", "", said)
     if not (name and said):
         raise ValueError("its front matter needs a name and a description")
     if len(name) > values.MAX_NAME_CHARACTERS:
@@ -38,11 +37,8 @@ def _role(path: str) -> Role:
     if turns and not re.fullmatch(r"[1-9][0-9]{0,8}", turns):
         raise ValueError("its maxTurns must be a whole number above 0")
     listed, refused = fields.items("tools"), fields.items("disallowedTools") or ()
-    if (
-        listed
-        and (switches := fields.nested("tools")).written
-        and all(map(str.isalpha, map(switches.text, switches.written)))
-    ):
+    switches = fields.nested("tools")
+    if listed and switches.written and all(map(str.isalpha, map(switches.text, switches.written))):
         off = [tool for tool in switches.written.values() if not switches.flag(tool, True)]
         listed, refused = None, (*refused, *off)  # As opencode writes them: `write: false`.
     if listed and listed[0].lower() in ("*", "all"):

@@ -170,10 +170,8 @@ class Instructions:
                 room -= len(text)
                 kept.append(heading(name) + text)
                 continue
-            start, rest = (
-                text[:room].rpartition("\n")[0] or text[:room],
-                [part.name for part in parts[number:]],
-            )
+            start = text[:room].rpartition("\n")[0] or text[:room]
+            rest = [part.name for part in parts[number:]]
             kept.append(f"{heading(name)}{start}\n[The rest of this file is left out for length.]")
             if rest:
                 kept.append(f"[So are {some(rest, _NAMED_WHEN_LEFT_OUT)}. Read those that bear on the task.]")

@@ -50,6 +50,18 @@ class ManifestEntry(Record):
     order: int | None = None
     effective: bool = True  # No project entry of its name replaces it.
 
+    @property
+    def manifest(self) -> Node:
+        """What its file says. Raises UserError if the entry is broken."""
+        if self.problem or self.root is None:
+            raise UserError(self.problem)
+        return self.root
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether to try to load it. Trying a broken one is what reports it."""
+        return self.effective and (self.enabled or bool(self.problem))
+
 
 def listing(folder: str) -> list[str]:
     try:

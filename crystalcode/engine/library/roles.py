@@ -90,31 +90,29 @@ BUILT_IN_AGENTS = {
 def _role(
     kind: Kind, entry: ManifestEntry, tool_writes: Mapping[str, bool], note: Callable[[str], None]
 ) -> Role:
-    assert entry.root
     found = manifests.text_in(entry.folder, "prompt")
     if found is None:
         raise UserError("It has no prompt.md.")
     path, prompt = found
     if kind is AGENTS and os.path.islink(path):
         raise UserError("An agent's prompt may not be a symbolic link.")
-    tools = entry.root["tools"].get(values.list_of(values.token), None)
+    tools = entry.manifest["tools"].get(values.list_of(values.token), None)
     if tools:
         named = dict.fromkeys(NEAREST_TOOLS.get(name, name) for name in tools)
         tools = tuple(name for name in named if name in tool_writes)
         for name in (name for name in named if name not in tools):
-            note(entry.root["tools"].remark(f"names {name}, which is no built-in tool and is left out"))
+            note(entry.manifest["tools"].remark(f"names {name}, which is no built-in tool and is left out"))
     for setting in filter(None, AGENT_FIELDS) if kind is AGENTS else ():
-        setting.find(entry.root)  # A bad value is reported now, not when the agent is called.
+        setting.find(entry.manifest)  # A bad value is reported now, not when the agent is called.
     # A mode that lists no tools gets those that can do no harm.
     writes = kind is AGENTS if tools is None else any(tool_writes[name] for name in tools)
     return Role(entry.name, entry.description, prompt, tools, entry, reads_only=not writes)
 
 
-def _is_ours(entry: ManifestEntry) -> bool:
-    """A folder with neither of our two files may only group Markdown agents."""
+def _is_group(entry: ManifestEntry) -> bool:
+    """Whether a folder of `agents/` only groups Markdown agents, and has neither of our own two files."""
     names = {name.lower() for name in manifests.listing(entry.folder)} if entry.problem else set()
-    is_group = "/agents/" in entry.folder and any(name.endswith(".md") for name in names)
-    return not is_group or not names.isdisjoint((AGENTS.manifest, "prompt.md"))
+    return any(name.endswith(".md") for name in names) and names.isdisjoint((AGENTS.manifest, "prompt.md"))
 
 
 def load(
@@ -122,7 +120,8 @@ def load(
 ) -> dict[str, Role]:
     """The built-in ones, then the enabled custom ones, by lower-case name."""
     roles = dict(BUILT_IN_AGENTS if kind is AGENTS else MODES)
-    for entry in manifests.usable(kind, [*filter(_is_ours, manifests.scan(kind, home, project))], note):
+    entries = [e for e in manifests.scan(kind, home, project) if not (kind is AGENTS and _is_group(e))]
+    for entry in manifests.usable(kind, entries, note):
         try:
             if entry.enabled:
                 roles[entry.name.lower()] = _role(kind, entry, tool_writes, note)

@@ -136,9 +136,8 @@ def discover(fence: Fence, with_project: bool, skipped: Skipped) -> tuple[dict[s
                 skill = Skill(path, "", bool(root))
             except (OSError, ValueError) as error:
                 skipped.add("skill", path, error)
-                if not root or inside(
-                    os.path.realpath(path), root
-                ):  # Broken, it still replaces its namesake.
+                # Broken, it still replaces its namesake.
+                if not root or inside(os.path.realpath(path), root):
                     skills.pop(os.path.basename(os.path.dirname(path)), None)
                 continue
             skills[skill.name] = skill

@@ -71,20 +71,12 @@ def findings(
     agents = library.agent_files
     yield from _listed([*agents], "Markdown agent", "" if library.offers_agents else ", turned off")
     fields = [(fence.shown(file.path), file.unsupported) for file in files]
-    fields += [
-        (fence.shown(role.file.path), [*role.file.unsupported]) for role in agents.values() if role.file
-    ]
+    fields += [(fence.shown(r.file.path), [*r.file.unsupported]) for r in agents.values() if r.file]
     yield from _ignored("The field {} is not supported", fields)
-    lacking = (
-        (
-            name,
-            [
-                t
-                for t in role.tools or ()
-                if not t.startswith("mcp__") and not any(roles.is_named(each, (t,)) for each in tools)
-            ],
-        )
-        for name, role in agents.items()
-    )
+
+    def is_lacking(tool: str) -> bool:
+        return not tool.startswith("mcp__") and not any(roles.is_named(each, (tool,)) for each in tools)
+
+    lacking = ((name, filter(is_lacking, role.tools or ())) for name, role in agents.items())
     yield from _ignored("The tool {} is not built in", lacking)
     yield from (("note", note) for note in notes)

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from crystalcode.engine.library import shortcuts
+from crystalcode.engine.config.home import Home
+from crystalcode.engine.library import manifests, roles, shortcuts
 from tests.support.dialects import Say
 
 
@@ -215,3 +216,11 @@ def test_a_default_rule_goes_from_the_session_though_its_link_has_gone(product, 
     assert "docs" in agent.command("/access default add link read")
     (product.workspace / "link").unlink()
     assert agent.command("/access default remove link") == "No directory rules."
+
+
+def test_a_broken_mode_is_reported_also_below_a_folder_named_agents(tmp_path):
+    (folder := tmp_path / "agents/home/modes/terse").mkdir(parents=True)
+    (folder / "terse.md").write_text("Be terse.")
+    notes = []
+    roles.load(manifests.MODES, Home(str(tmp_path / "agents/home")), None, {}, notes.append)
+    assert notes == ["Skipped the mode terse. It has no mode.json."]
