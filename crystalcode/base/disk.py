@@ -9,11 +9,12 @@ import re
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 from crystalcode.base.encoding import text_of
 
+PRIVATE = 0o600
 TEMPORARY_END = ".crystal-tmp"
 LOCK_WAIT_SECONDS = 2
 _LOCK_PAUSE_SECONDS = 0.002
@@ -23,7 +24,7 @@ _NAME_CHARACTERS = 40  # Of a file's name in that of its temporary, which must s
 
 
 def open_regular(path: str) -> BinaryIO:
-    """Opening a FIFO or a device could block for ever, or have effects."""
+    """Opens a regular file to read. A FIFO or a device could block for ever, or have effects."""
     mode = os.stat(path).st_mode
     if stat.S_ISDIR(mode):
         raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
@@ -52,7 +53,7 @@ def read_text(path: str, max_bytes: int) -> str:
 
 
 def write_bytes(path: str, data: bytes, mode: int | None = None) -> None:
-    """Links, owner, mode and extended attributes survive, unless `mode` sets a new mode."""
+    """Writes a whole file. Links, owner, extended attributes and, without `mode`, its mode survive."""
     path = os.path.realpath(path)
     try:
         old = os.stat(path)
@@ -80,7 +81,7 @@ def write_new(path: str, pieces: Iterable[bytes], mode: int) -> None:
 
 
 def temporary_beside(path: str) -> str:
-    """Its name says which process made it, so that one which a kill left can be cleared away."""
+    """A path for a temporary file. It names this process, so that what a kill leaves can be cleared away."""
     folder, name = os.path.split(path)
     return os.path.join(
         folder, f".{name[:_NAME_CHARACTERS]}.{os.getpid()}-{os.urandom(3).hex()}{TEMPORARY_END}"
@@ -93,21 +94,20 @@ def clear_abandoned(folder: str, names: Iterable[str]) -> None:
         if name.endswith(TEMPORARY_END) and (
             maker := re.fullmatch(r"(?s)\..*\.(\d{1,7})-[0-9a-f]{6}\.[\w-]+", name)
         ):
+            path = os.path.join(folder, name)
             with suppress(OSError):
                 try:
                     os.kill(int(maker[1]), 0)
                     # Process numbers are used again, and a container's repeat at every start.
-                    is_abandoned = (
-                        time.time() - os.lstat(os.path.join(folder, name)).st_mtime > _STALE_SECONDS
-                    )
+                    is_abandoned = time.time() - os.lstat(path).st_mtime > _STALE_SECONDS
                 except ProcessLookupError:
                     is_abandoned = True
                 if is_abandoned:
-                    os.unlink(os.path.join(folder, name))
+                    os.unlink(path)
 
 
 def flush(descriptor: int) -> None:
-    """To the medium. On macOS, `fsync` leaves it in the drive's cache."""
+    """Flushes a file to the medium. On macOS, `fsync` leaves it in the drive's cache."""
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
         with suppress(OSError):  # Not every file system has it.
             fcntl.fcntl(descriptor, full_sync)
@@ -117,28 +117,28 @@ def flush(descriptor: int) -> None:
 
 @contextmanager
 def locked(path: str, slots: Iterable[int] = (0,)) -> Iterator[None]:
-    """Against other processes, by a file that is only for that, since NFS locks no folder across hosts.
+    """Locks out other processes, by a file that is only for that, since NFS locks no folder across hosts.
 
     Raises TimeoutError: the holder may have been stopped, and must not stop us too. Where there are no locks,
     or the file cannot be made, it goes on without.
     """
-    descriptor, deadline = None, time.monotonic() + LOCK_WAIT_SECONDS
-    with suppress(OSError):
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o600)
-    try:
-        for slot in sorted(set(slots)) if descriptor is not None else ():
-            while descriptor is not None and _is_held(descriptor, slot):
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    with ExitStack() as stack:
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, PRIVATE)
+            stack.callback(os.close, descriptor)
+        except OSError:
+            slots = ()
+        for slot in sorted(set(slots)):
+            while _is_held(descriptor, slot):
                 if time.monotonic() > deadline:
                     raise TimeoutError(errno.EBUSY, "Another process holds its lock")
                 time.sleep(_LOCK_PAUSE_SECONDS)
         yield
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)
 
 
 def _is_held(descriptor: int, slot: int) -> bool:
-    """Takes it if it is not."""
+    """Whether another process holds a slot. If none does, this one takes it."""
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, slot)
     except OSError as error:
@@ -188,7 +188,7 @@ def copy_attributes(path: str, descriptor: int) -> bool:
 
 
 def _overwrite(path: str, data: bytes) -> None:
-    """Grows the file first, so that a full disk is met before any old byte changes."""
+    """Writes in place. It grows the file first, so that a full disk is met before any old byte changes."""
     with open(path, "r+b", buffering=0) as file:
         old, descriptor = file.read(), file.fileno()
         try:
@@ -217,7 +217,7 @@ def make_folders(path: str, workspace: str, mode: int = 0o777) -> None:
 
 
 def make_private(descriptor: int) -> None:
-    """A copy or a restore may have opened the file to others."""
+    """Closes a file to other users, since a copy or a restore may have opened it."""
     with suppress(OSError):
         if stat.S_ISREG(mode := os.fstat(descriptor).st_mode) and mode & 0o077:
             os.fchmod(descriptor, mode & 0o700)
@@ -234,6 +234,3 @@ def spelled(path: str) -> str | None:
         )
     except OSError:
         return None
-
-
-PRIVATE = 0o600

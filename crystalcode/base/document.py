@@ -38,6 +38,10 @@ class Node:
         for key, value in reversed(self._object().items()):
             if key.lower() == wanted:
                 return Node(self.source, (*self.path, key), value)
+        return self.absent(name)
+
+    def absent(self, name: str) -> Node:
+        """Stands for a member that is not there, whatever the file has under that name."""
         return Node(self.source, (*self.path, name), None, present=False)
 
     def members(self, unique: bool = False) -> list[tuple[str, Node]]:
@@ -45,6 +49,14 @@ class Node:
         for name in getattr(members, "repeated", ()) if unique else ():
             raise self[name].error("is defined twice. Keep one")
         return [(name, Node(self.source, (*self.path, name), value)) for name, value in members.items()]
+
+    def require_once(self, names: Iterable[str]) -> None:
+        """Refuses an object that has one of these members twice, in any letter case."""
+        members = self._object()
+        given = [name.lower() for name in (*members, *getattr(members, "repeated", ()))]
+        for name in names:
+            if given.count(name.lower()) > 1:
+                raise self[name].error("is defined twice. Keep one")
 
     def elements(self) -> list[Node]:
         if self.value is not None and not isinstance(self.value, list):
@@ -91,6 +103,11 @@ class Node:
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error("must be an object, in { }")
         return self.value or {}
+
+
+def of(origin: str, value: Any) -> Node:
+    """A value that is in no file. Complaints name its `origin`."""
+    return Node(Source(origin, "", Encoding()), (), value)
 
 
 def load(path: str, max_bytes: int = MAX_DOCUMENT_BYTES) -> Node:

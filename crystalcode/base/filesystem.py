@@ -93,26 +93,26 @@ def learn_clock(folder: str) -> int:
 
 
 def now_ns(device: int) -> int:
-    """No file there has a later stamp yet."""
+    """A time such that no file on that device has a later stamp yet."""
     offset_ns = _clock_offsets_ns.get(device, 0)
     return time.time_ns() + offset_ns + 5 * _TICK_NS * bool(offset_ns)
 
 
 def since_ns(device: int) -> int:
-    """No file that changes there from now on will have an earlier stamp."""
+    """A time such that no file that changes on that device from now on will have an earlier stamp."""
     if sys.platform == "linux" and not _clock_offsets_ns.get(device):
         return time.clock_gettime_ns(_COARSE_CLOCK)
     return now_ns(device) - 10 * _TICK_NS
 
 
 def is_settled(found: os.stat_result, at_ns: int | None = None) -> bool:
-    """A second change within one tick of the file system's clock would leave the same time."""
+    """Whether a file's last change is over a tick old. A second one within it would leave the same time."""
     tick_ns = 10 * _TICK_NS if found.st_ctime_ns % 1_000_000_000 else 2_000_000_000
     return (at_ns or now_ns(found.st_dev)) - found.st_ctime_ns > tick_ns
 
 
 def folded(name: str) -> str:
-    """Two names with the same fold may be one file."""
+    """A name without its case and composition. Two with the same fold may be one file."""
     if name.isascii():
         return name.lower()
     import unicodedata
@@ -130,7 +130,7 @@ def _has_other_spellings(folder: str, name: str) -> bool:
 
 
 def ignores_case(folder: str, names: list[str]) -> bool:
-    """Judged by its own name and one of those in it."""
+    """Whether a folder ignores letter case, judged by its own name and one of those in it."""
     lettered = next((name for name in names if name.swapcase() != name and name.swapcase() not in names), "")
     return _has_other_spellings(*os.path.split(folder)) or bool(
         lettered and _has_other_spellings(folder, lettered)

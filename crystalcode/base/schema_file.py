@@ -11,7 +11,6 @@ from urllib.parse import quote, unquote, urljoin
 
 from crystalcode.base import document, wording
 from crystalcode.base.document import Node
-from crystalcode.base.encoding import Encoding
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.base.schema import is_before_2019, is_number
@@ -219,7 +218,7 @@ def of(text: str) -> Schema:
     """A schema that a program has made."""
     if len(text.encode(errors="replace")) > MAX_SCHEMA_BYTES:
         raise UserError(f"The schema is larger than {MAX_SCHEMA_BYTES >> 10} KiB. Shorten it.")
-    return _checked(Node(document.Source("The schema", text, Encoding()), (), json.loads(text)))
+    return _checked(document.of("The schema", json.loads(text)))
 
 
 def _checked(root: Node) -> Schema:

@@ -27,7 +27,7 @@ class _Overheard(io.TextIOWrapper):
 
 
 def start(heard: Callable[[str], None]) -> Callable[[], None]:
-    """Returns what passes on, at once, all that has been written so far."""
+    """Begins to capture. Returns what passes on, at once, all that has been written so far."""
     reader, writer = os.pipe()
     nothing, lock = os.open(os.devnull, os.O_RDONLY), threading.Lock()
     os.set_blocking(reader, False)

@@ -22,7 +22,7 @@ def real(descriptor: int) -> int:
 
 
 class Out:
-    """Unbuffered. Once a write has failed, it calls `gone` and writes no more.
+    """An unbuffered output stream. Once a write has failed, it calls `gone` and writes no more.
 
     While `in_a_hurry` is true, a reader that takes nothing for a while counts as gone.
     """
@@ -64,7 +64,7 @@ class Out:
 
 
 def tell(message: str) -> None:
-    """To standard error, with any control character made harmless."""
+    """Writes a line to standard error, with any control character made harmless."""
     safe = "".join(
         character if character.isprintable() or character == "\n" else "?" for character in message
     )
@@ -72,7 +72,7 @@ def tell(message: str) -> None:
 
 
 def divert(heard: Callable[[str], None]) -> Callable[[], None]:
-    """Ours go on under other numbers, and whatever else uses the standard streams reaches `heard`."""
+    """Moves our standard streams to other numbers, so that whatever else prints reaches `heard`."""
     from crystalcode.base import stdio_capture
 
     with _moving:

@@ -20,7 +20,7 @@ def text(value: Any) -> str:
 
 
 def verbatim(value: Any) -> str:
-    """Unlike `text`, it keeps spaces at the ends."""
+    """Reads text and, unlike `text`, keeps spaces at the ends."""
     if not isinstance(value, str) or (not value.isprintable() and re.search(_UNPASSABLE, value)):
         raise ValueError("text, in double quotes")
     return value
@@ -98,7 +98,7 @@ def gear(value: Any) -> str:
 
 
 def token_count(value: Any) -> int:
-    """`272k`, `1m` or a plain count."""
+    """Reads `272k`, `1m` or a plain count."""
     match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?)([km]?)", str(value).strip().lower())
     tokens = round(float(match[1]) * _MULTIPLES[match[2]]) if match else 0
     if not tokens:

@@ -43,7 +43,7 @@ def one_line(text: str, characters: int = 200) -> str:
 
 
 def abridged(text: str, characters: int) -> str:
-    """Its start and its end."""
+    """Shortens a text to its start and its end."""
     if len(text) <= characters:
         return text
     start, end = text[: characters * 2 // 3], text[len(text) - characters // 3 :]
@@ -57,13 +57,13 @@ def fenced(text: str) -> str:
 
 
 def dollars(cost: float) -> str:
-    """The tilde says that it is an estimate."""
+    """Writes a cost, with a tilde since it is an estimate."""
     decimals = 2 if cost >= 0.1 else 4
     return f"~${cost:,.{decimals}f}" if cost else ""
 
 
 def short_count(tokens: int) -> str:
-    """Such as `64k` or `1.5m`."""
+    """Writes a count as `64k` or `1.5m`."""
     for size, unit in ((1_000_000, "m"), (1000, "k")):
         if tokens >= size:
             decimals = 1 if tokens < 10 * size else 0

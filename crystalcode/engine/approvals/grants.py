@@ -36,7 +36,7 @@ class Held(Record):
 
 
 def tool_name(tool: str, sandbox: str, prefix: bool) -> str:
-    """Such as `bash prefix sandbox=workspace`.
+    """A grant's tool with its conditions, such as `bash prefix sandbox=workspace`.
 
     The original product shares the file and compares three strings, so a condition in a field of its own
     would be lost on it. No tool's name has a space, so there such a grant matches nothing.
@@ -115,7 +115,7 @@ class Grants:
         ]
 
     def number(self, held: Held) -> int:
-        """It stays the same for the session, so that it means what the list said, whatever came or went."""
+        """A grant's number in the list. It stays the same for the session, whatever comes or goes."""
         return self._numbers.setdefault(held, len(self._numbers) + 1)
 
     def revoke(self, revoked: Sequence[Grant]) -> None:

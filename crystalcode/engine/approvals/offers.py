@@ -8,7 +8,7 @@ from crystalcode.engine.tool import ToolContext
 
 
 def offer_for(context: ToolContext, assessment: Assessment, edits_files: bool) -> Offer | None:
-    """Only one that would really let this call pass. Its label names all that it allows."""
+    """The offer for a card, if one would really let this call pass. Its label names all that it allows."""
     mode, is_sandboxed = context.settings.approval, context.settings.sandbox != "off"
     if not assessment.ordinary or assessment.secret or mode not in ("default", "edit", "review"):
         return None

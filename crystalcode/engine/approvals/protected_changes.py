@@ -5,6 +5,7 @@ from __future__ import annotations
 import stat
 
 from crystalcode.conversation import Cancelled, ToolCall
+from crystalcode.engine.approvals.policy import DO_NOT_REPEAT
 from crystalcode.engine.contract.operator import Proposal
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.shell.sandbox.changes import Change, as_text
@@ -54,7 +55,7 @@ def settle(context: ToolContext, guard: FileGuard) -> str:
             context.agent.note(f"Took back a sandboxed command's change to {names}.{guard.keep(withheld)}")
             said.append(
                 f"The change to {names} was taken back: such files can run code, and the user did not "
-                f"approve it. Do not repeat it or work around it. {why}".strip()
+                f"approve it. {DO_NOT_REPEAT} {why}".strip()
             )
         else:
             failures += guard.restore(withheld)

@@ -17,7 +17,7 @@ from crystalcode.engine.workspace import path_rules
 _ASKS = "Until then, calls that it could have denied ask first."
 
 
-class Found(Record):
+class FileRules(Record):
     restricting: list[Rule]
     allowing: list[Rule]
     in_doubt: list[Rule]
@@ -25,7 +25,7 @@ class Found(Record):
 
 
 def checked(text: object, effect: Effect, source: str, workspace: str) -> Rule:
-    """Raises ValueError with what it must be."""
+    """Reads one rule. Raises ValueError with what it must be."""
     if not isinstance(text, str):
         raise ValueError("text in quotes")
     rule = rules.parse(text, effect, source)
@@ -38,17 +38,15 @@ def checked(text: object, effect: Effect, source: str, workspace: str) -> Rule:
 
 
 def _lists(root: Node) -> list[tuple[Effect, Node]]:
-    """A list that is given twice would lose its first half unseen. Raises UserError."""
+    """Each entry of the three lists, with its effect. Raises UserError."""
     permissions = root["permissions"]
-    for node, watched in ((root, ("permissions",)), (permissions, EFFECTS[:2])):
-        names = [name.lower() for name in (*dict(node.members()), *getattr(node.value, "repeated", ()))]
-        if twice := next((name for name in watched if names.count(name) > 1), None):
-            raise node[twice].error("is defined twice. Keep one")
+    root.require_once(["permissions"])
+    permissions.require_once(EFFECTS[:2])  # A list that is given twice would lose its first half unseen.
     return [(effect, node) for effect in EFFECTS for node in permissions[effect].elements()]
 
 
-def read(file: RuleFile, workspace: str) -> Found:
-    found, skipped = Found([], [], [], []), []
+def read(file: RuleFile, workspace: str) -> FileRules:
+    found, skipped = FileRules([], [], [], []), []
     try:
         if not file.root:
             raise UserError(file.problem)
@@ -57,7 +55,7 @@ def read(file: RuleFile, workspace: str) -> Found:
             file.root["permissions"].misspellings((*EFFECTS, "defaultMode", "additionalDirectories"))
         )
     except UserError as error:
-        return Found([], [], [rules.in_doubt("", file.path)], [f"{error} {_ASKS}"])
+        return FileRules([], [], [rules.in_doubt("", file.path)], [f"{error} {_ASKS}"])
     for effect, node in entries:
         try:
             rule = checked(node.value, effect, file.path, workspace)

@@ -36,9 +36,8 @@ class Deed(Record):
 
 def deed_of(tool: Tool, call: ToolCall, assessment: Assessment) -> Deed:
     given, command = wire.arguments_object(call.arguments), ""
-    if (
-        assessment.sandbox
-    ):  # Only a shell line has one. What is typed into a task follows the task's own line.
+    # Only a shell line has a sandbox. What is typed into a task follows the task's own line.
+    if assessment.sandbox:
         command = str(given.get("text", "")) if assessment.is_typing else assessment.fingerprint
     name = str(given.get("agent") or given.get("name")) if tool.kind in ("task", "skill") else ""
     url = assessment.fingerprint if assessment.host else str(given.get("url", ""))
@@ -57,7 +56,7 @@ def _is_host(pattern: str, url: str) -> bool:
 
 
 def is_about(rule: Rule, deed: Deed) -> bool:
-    """For any rule but one with a pattern of paths."""
+    """Whether a rule holds for a call. It answers for any rule but one with a pattern of paths."""
     if rule.subject == "command":
         return bool(deed.command) and ruled_lines.names_command(rule, deed.command)
     if not rule.is_about(deed.tool):

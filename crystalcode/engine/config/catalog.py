@@ -16,16 +16,7 @@ from crystalcode.engine.config.known_models import Model, Prices
 
 MAX_PRICE_DOLLARS = 1_000_000
 # What a request is made of. `extraBody` may add to it, and not replace it.
-_OWN_BODY_FIELDS = (
-    "messages",
-    "input",
-    "contents",
-    "system",
-    "instructions",
-    "systemInstruction",
-    "tools",
-    "stream",
-)
+_OWN_BODY_FIELDS = "messages input contents system instructions systemInstruction tools stream"
 
 
 def _prices(value: Any) -> Prices:
@@ -47,7 +38,7 @@ def _prices(value: Any) -> Prices:
 def _extra_body(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError('an object of request fields, such as {"seed": 7}')
-    if taken := [name for name in _OWN_BODY_FIELDS if name in value]:
+    if taken := [name for name in _OWN_BODY_FIELDS.split() if name in value]:
         raise ValueError(f"without {taken[0]}, which each request sets for itself")
     return dict(value)
 

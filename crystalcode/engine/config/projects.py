@@ -17,8 +17,9 @@ def _entries(stored: Node) -> list[Node]:
 
 
 def _own(stored: Node, root: str) -> Node:
-    absent = Node(stored.source, ("projects",), None, present=False)
-    return next((entry for entry in _entries(stored) if entry["path"].value == root), absent)
+    return next(
+        (entry for entry in _entries(stored) if entry["path"].value == root), stored.absent("projects")
+    )
 
 
 def entry(home: Home, root: str) -> Node:

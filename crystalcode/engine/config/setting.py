@@ -19,6 +19,10 @@ MAX_RETRIES = 100
 MAX_FIRST_DELAY_SECONDS = 3600
 MAX_BACKOFF_FACTOR = 100
 MAX_DELAY_SECONDS = 86_400
+# Readers of limits, each of which also takes "unlimited".
+COUNT = values.or_unlimited(values.count(1))
+COUNT_FROM_0 = values.or_unlimited(values.count(0))
+DURATION = values.or_unlimited(values.number(0.001, values.MAX_COUNT))
 ToolLists = dict[str, list[str]]
 # The original's tools for several files at once, and ours that do their job for one file.
 NEAREST_TOOLS = {"multi_read": "read", "multi_edit": "edit"}
@@ -157,22 +161,18 @@ class PursueLimits(Record):
 
 
 def pursue_limits() -> PursueLimits:
-    count, seconds = (
-        values.or_unlimited(values.count(1)),
-        values.or_unlimited(values.number(0.001, values.MAX_COUNT)),
-    )
     return PursueLimits(
         limit(
             "pursueLimits.maximumContinuations",
             1000,
-            values.or_unlimited(values.count(0)),
+            COUNT_FROM_0,
             "Times that a pursuit sends the model back",
         ),
         Setting("pursueLimits.maximumStalls", 10, values.count(1), "Its checks in a row with no progress"),
-        limit("pursueLimits.maximumModelCalls", 10_000, count, "Its requests"),
-        limit("pursueLimits.maximumToolCalls", 100_000, count, "Its tool calls"),
-        limit("pursueLimits.maximumDurationSeconds", 604_800, seconds, "Its length"),
-        limit("pursueLimits.maximumWaitSeconds", 10_800, seconds, "How long it waits for a task"),
+        limit("pursueLimits.maximumModelCalls", 10_000, COUNT, "Its requests"),
+        limit("pursueLimits.maximumToolCalls", 100_000, COUNT, "Its tool calls"),
+        limit("pursueLimits.maximumDurationSeconds", 604_800, DURATION, "Its length"),
+        limit("pursueLimits.maximumWaitSeconds", 10_800, DURATION, "How long it waits for a task"),
     )
 
 

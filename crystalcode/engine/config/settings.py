@@ -12,6 +12,9 @@ from crystalcode.base.document import Node
 from crystalcode.engine.config.catalog import provider_files
 from crystalcode.engine.config.home import Changes, Home
 from crystalcode.engine.config.setting import (
+    COUNT,
+    COUNT_FROM_0,
+    DURATION,
     LEVELS,
     Selections,
     Setting,
@@ -107,18 +110,9 @@ class Settings:
         values.number(0, MAX_DETACHED_SECONDS),
         "The same, waiting for an answer",
     )
-    model_calls = limit(
-        "executionBudget.maximumModelCalls", 1024, values.or_unlimited(values.count(1)), "Requests in a turn"
-    )
-    tool_calls = limit(
-        "executionBudget.maximumToolCalls", 8192, values.or_unlimited(values.count(0)), "Tool calls in a turn"
-    )
-    duration = limit(
-        "executionBudget.maximumDurationSeconds",
-        604_800,
-        values.or_unlimited(values.number(0.001, values.MAX_COUNT)),
-        "The length of a turn",
-    )
+    model_calls = limit("executionBudget.maximumModelCalls", 1024, COUNT, "Requests in a turn")
+    tool_calls = limit("executionBudget.maximumToolCalls", 8192, COUNT_FROM_0, "Tool calls in a turn")
+    duration = limit("executionBudget.maximumDurationSeconds", 604_800, DURATION, "The length of a turn")
     bash_timeout = limit(
         "bashTimeoutSeconds",
         600,
@@ -207,11 +201,9 @@ class Settings:
     agents_at_once = Setting(
         "agents.maxConcurrent", 4, values.count(1, MAX_AGENTS_AT_ONCE), "How many run side by side"
     )
-    child_model_calls = limit(
-        "agents.limits.maximumModelCalls", None, model_calls.read, "Requests of each child"
-    )
-    child_tool_calls = limit("agents.limits.maximumToolCalls", None, tool_calls.read, "Its tool calls")
-    child_duration = limit("agents.limits.maximumDurationSeconds", None, duration.read, "Its time")
+    child_model_calls = limit("agents.limits.maximumModelCalls", None, COUNT, "Requests of each child")
+    child_tool_calls = limit("agents.limits.maximumToolCalls", None, COUNT_FROM_0, "Its tool calls")
+    child_duration = limit("agents.limits.maximumDurationSeconds", None, DURATION, "Its time")
     general_agent = agent_settings("agents.general.")
     explore_agent = agent_settings("agents.explore.")
     work_agent = agent_settings("agents.work.")
@@ -298,9 +290,7 @@ class Settings:
         self.notes = self.root.misspellings(
             [*{setting.path[0] for setting in TABLE}, *_FOREIGN.split(), *_READ_ELSEWHERE]
         )
-        for group in {
-            setting.path[0] for setting in TABLE if setting.path[1:] and setting.path[0].lower() in given
-        }:
+        for group in {s.path[0] for s in TABLE if s.path[1:] and s.path[0].lower() in given}:
             if isinstance(self.root[group].value, dict):
                 self.notes += self.root[group].misspellings(s.path[1] for s in TABLE if s.path[0] == group)
         if self.notify is None:

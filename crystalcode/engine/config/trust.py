@@ -39,11 +39,9 @@ def _same(entry: str, root: str) -> bool:
 
 
 def is_trusted(home: Home, workspace: str) -> bool:
-    """An entry may name the repository, or just one of its work trees."""
-    listed, roots = (
-        _listed(home.load("trusted.json")),
-        {project_root(home, workspace), trust_root(home, workspace)},
-    )
+    """Whether an entry names the workspace's repository, or just this work tree of it."""
+    listed = _listed(home.load("trusted.json"))
+    roots = {project_root(home, workspace), trust_root(home, workspace)}
     return any(
         is_space(home, root) or root in listed or any(_same(entry, root) for entry in listed)
         for root in roots
