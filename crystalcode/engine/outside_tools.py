@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from crystalcode.base.errors import ToolError
@@ -13,11 +13,12 @@ from crystalcode.base.values import MAX_NAME_CHARACTERS
 from crystalcode.conversation import Image, Json, ToolSpec, unmarked
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.store import media
-from crystalcode.engine.tool import MAX_WHOLE_CHARACTERS, ToolContext
+from crystalcode.engine.tool import MAX_WHOLE_CHARACTERS, Tool, ToolContext
 from crystalcode.providers import schemas, wire
 
 MAX_IMAGES = 8
-
+DEFAULT_SECONDS = 120
+TOOL_NAME = rf"[A-Za-z][A-Za-z0-9_-]{{0,{MAX_NAME_CHARACTERS - 1}}}"
 MODES = ("plan", "work")
 INTERRUPTED = "Interrupted before it finished. It may have had effects."
 NO_OUTPUT = "(No output.)"
@@ -31,7 +32,7 @@ def tool_name(value: Any) -> str:
 
 
 def schema(value: Any) -> Json:
-    """Providers refuse a whole request over one tool whose arguments are no object."""
+    """Reads a tool's schema. Providers refuse a whole request over one that is not of an object."""
     try:
         copy = wire.arguments_value(json.dumps(dict(value), allow_nan=False))
     except (TypeError, ValueError, RecursionError):
@@ -59,7 +60,7 @@ def argument_names(value: Any) -> tuple[str, ...]:
 
 
 def parse(spec: ToolSpec, text: str) -> Json:
-    """The rest of the schema is for the tool to enforce."""
+    """Reads a call's arguments, and checks only the top of the schema. The rest is the tool's to enforce."""
     try:
         given = wire.arguments_value(text) if text.strip() else {}
     except ValueError as error:
@@ -88,6 +89,16 @@ def misfit(parameters: Json, given: Json) -> str:
 def summarize(arguments: Json) -> str:
     """Shows every argument, since that is what the operator approves."""
     return " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
+
+
+def tool(
+    spec: ToolSpec,
+    assess: Callable[[ToolContext, Json], Assessment],
+    run: Callable[[ToolContext, Json], str],
+    **traits: Any,
+) -> Tool:
+    """A tool whose schema is someone else's, and whose results may hold images."""
+    return Tool(spec, summarize, assess, run, parse=parse, shows_images=True, **traits)
 
 
 def _paths(arguments: Json, name: str) -> list[str]:
@@ -154,8 +165,3 @@ def with_images(context: ToolContext, text: str, images: Sequence[Image]) -> str
         raise ToolError(f"An image that the tool returned {error}.") from None
     markers = [agent.thread.attach(image) for image in checked]
     return "\n".join([cut(agent.masker.masked(unmarked(text)), MAX_WHOLE_CHARACTERS), *markers]).lstrip("\n")
-
-
-DEFAULT_SECONDS = 120
-
-TOOL_NAME = rf"[A-Za-z][A-Za-z0-9_-]{{0,{MAX_NAME_CHARACTERS - 1}}}"

@@ -78,7 +78,7 @@ def sign_ins(data):
         assert re.fullmatch(r"[ -~]*", url.whole + "".join(request.headers.values()))
         body = bodies.pop(0) if bodies else b""
         location = text_of(body[1:]) * body.startswith(b">")
-        return guard.download.Reply(400 if b'"error"' in body else 200, location, body=body)
+        return guard.download.HttpReply(400 if b'"error"' in body else 200, location, body=body)
 
     limits, cancel = guard.Guard(guard.parse(_SERVER), guard.PUBLIC), Cancel()
     with (

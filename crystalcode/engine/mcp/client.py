@@ -7,7 +7,6 @@ ask questions only in a session.
 
 from __future__ import annotations
 
-import builtins
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,9 +18,9 @@ from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.mcp import messages, stateless
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.clock import Clock
-from crystalcode.engine.mcp.messages import Channel, Expired, Receiver, Refusal, member
+from crystalcode.engine.mcp.messages import Channel, Expired, Refusal, member
 from crystalcode.engine.mcp.oauth.challenge import SignInNeeded
-from crystalcode.engine.mcp.peer import CLOSED, Caller, Elicit, Peer, Watchers
+from crystalcode.engine.mcp.peer import CLOSED, Caller, Elicit, Peer
 from crystalcode.engine.mcp.quoting import quoted
 
 # An empty `elicitation` means forms in every revision; some older servers reject the newer spelling.
@@ -34,18 +33,18 @@ _OTHER_FORM_STATUSES = (400, 404, 405)
 _SUBSCRIBING_SECONDS = 1
 
 
-def _channel(kind: str, address: Address, receiver: Receiver) -> Channel:
+def _channel(kind: str, address: Address, peer: Peer) -> Channel:
     if kind == "stdio":
         from crystalcode.engine.mcp.stdio import Stdio
 
-        return Stdio(address, receiver)
+        return Stdio(address, peer)
     if kind == "sse":
         from crystalcode.engine.mcp.sse import Sse
 
-        return Sse(address, receiver)
+        return Sse(address, peer)
     from crystalcode.engine.mcp.streamable import Streamable
 
-    return Streamable(address, receiver)
+    return Streamable(address, peer)
 
 
 @contextmanager
@@ -75,9 +74,8 @@ class Client:
         self._changed = changed
         self._note = note
         self._peer: Peer | None = None
-        self._threads: builtins.list[threading.Thread] = []
+        self._threads: list[threading.Thread] = []
         self._handshakes = 0
-        self._noted_stray = False
         self._closed = Cancel()
         self._lock = threading.Lock()
         self._renewing = threading.Lock()
@@ -95,13 +93,10 @@ class Client:
                 self._spawn(self._peer.close)  # A stubborn process must not hold up the caller.
             raise
 
-    def list(
-        self,
-        kind: Literal["tools", "resources", "prompts"],
-        seconds: float,
-        cancel: Cancel,
-        most: int = 10_000,
-    ) -> builtins.list[Json]:
+    def listed(
+        self, kind: Literal["tools", "resources", "prompts"], seconds: float, cancel: Cancel, most: int
+    ) -> list[Json]:
+        """The first `most` entries of one of the server's lists, from all its pages."""
         if self.capabilities.get(kind) in (None, False):
             return []
         caller = Caller(Clock(seconds), cancel)
@@ -152,8 +147,8 @@ class Client:
             return True
 
     def _open(self, kind: str) -> Peer:
-        watchers = Watchers(self._changed, self._stray, self._ended)
-        peer = Peer(self._address, self._roots, watchers, partial(_channel, kind, self._address))
+        channel = partial(_channel, kind, self._address)
+        peer = Peer(self._address, self._roots, self._changed, self._note, channel)
         if self._peer:
             self._peer.close()
         with self._lock:
@@ -192,6 +187,7 @@ class Client:
         peer.tell({"method": "notifications/initialized"})
         self.capabilities, self.revision = member(result, "capabilities"), result["protocolVersion"]
         self._handshakes += 1
+        peer.is_established = True
 
     def _discover(self, peer: Peer, caller: Caller) -> bool:
         result = stateless.call(peer, "server/discover", {}, caller)
@@ -206,7 +202,7 @@ class Client:
                 waited = Clock(min(_SUBSCRIBING_SECONDS, caller.clock.seconds_left))
                 while not settled.wait(0.02) and waited.seconds_left > 0:
                     caller.cancel.check()
-        self.revision = messages.STATELESS_REVISION
+        self.revision, peer.is_established = messages.STATELESS_REVISION, True
         return True
 
     def _call(self, method: str, params: Json, caller: Caller) -> Json:
@@ -235,15 +231,3 @@ class Client:
         finally:
             self._renewing.release()
         self._changed()  # It may have come back as another version.
-
-    def _stray(self, line: str) -> None:
-        if not self._noted_stray:
-            self._noted_stray = True
-            self._note(
-                f'The server printed something that is not JSON-RPC on stdout, which is ignored: "{line}". '
-                "It should log to stderr."
-            )
-
-    def _ended(self, why: str) -> None:
-        if self.revision:  # Before that, `connect` raises it.
-            self._note(why)

@@ -19,7 +19,7 @@ from crystalcode.engine.mcp import lookup, server_prompts, server_tools, servers
 from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.mcp.client import Client
 from crystalcode.engine.mcp.messages import Unsent
-from crystalcode.engine.mcp.peer import CLOSED
+from crystalcode.engine.mcp.peer import CLOSED, Elicit
 from crystalcode.engine.tool import AgentView, Tool
 
 CONNECT_SECONDS = LIST_SECONDS = 30
@@ -32,7 +32,7 @@ T = TypeVar("T")
 Digest = Callable[[ManifestEntry], str]  # Of the code that the operator had to agree to, if any.
 
 
-class Offer(Record):
+class Listings(Record):
     tools: tuple[Json, ...] = ()
     prompts: tuple[Json, ...] = ()
 
@@ -42,11 +42,10 @@ class Connection:
 
     def __init__(self, agent: AgentView, entry: ManifestEntry, digest: Digest) -> None:
         """Begins to connect. Raises UserError for a faulty entry."""
-        assert entry.root
         self.entry = entry
         self.who = f"MCP server '{entry.name}'"
-        self.server = servers.read(entry.root)
-        self.offer: Offer | None = None
+        self.server = servers.read(entry.manifest)
+        self.offer: Listings | None = None
         self.problem = ""
         self._agent = agent
         self._said: set[str] = set()
@@ -61,7 +60,7 @@ class Connection:
         self._restarts: deque[float] = deque(maxlen=MAX_RESTARTS)
         self._restarting = threading.Lock()
         self.client = self._new_client()
-        for remark in servers.remarks(entry.root):
+        for remark in servers.remarks(entry.manifest):
             self.note(remark)
         self._changed()
 
@@ -77,6 +76,10 @@ class Connection:
             if client.alive:
                 raise
         return work(self._living(cancel))  # It had died unnoticed.
+
+    def request(self, method: str, params: Json, cancel: Cancel, elicit: Elicit | None = None) -> Json:
+        """Sends a request, which has the time that the server's entry gives."""
+        return self.use(lambda c: c.request(method, params, self.server.seconds, cancel, elicit), cancel)
 
     def _living(self, cancel: Cancel) -> Client:
         while not self._restarting.acquire(timeout=0.02):
@@ -132,7 +135,7 @@ class Connection:
             threading.Thread(target=self._work, daemon=True).start()
 
     def _listed(self, kind: Literal["tools", "prompts"]) -> tuple[Json, ...]:
-        found = self.client.list(kind, LIST_SECONDS, self._closing, MAX_ENTRIES + 1)
+        found = self.client.listed(kind, LIST_SECONDS, self._closing, MAX_ENTRIES + 1)
         if len(found) > MAX_ENTRIES:
             self.note(f"Only its first {MAX_ENTRIES:,} {kind} are used.")
         return tuple(found[:MAX_ENTRIES])
@@ -142,9 +145,9 @@ class Connection:
             self.client.connect(CONNECT_SECONDS, self._closing)
         tools = self._listed("tools")
         try:
-            self.offer = Offer(tools, self._listed("prompts"))
+            self.offer = Listings(tools, self._listed("prompts"))
         except McpError as error:
-            self.offer = Offer(tools)
+            self.offer = Listings(tools)
             self.note(f"Its prompts are left out. {error}")
 
     def _work(self) -> None:
@@ -198,16 +201,14 @@ class Connections:
         self.skipped: dict[str, str] = {}
         self._agent = agent
         self._digest = digest
-        self._offered: list[Offer | None] = []
+        self._offered: list[Listings | None] = []
         self._patient = True
         self.given = servers.from_editor(given)
         taken = {entry.name.lower() for entry in self.given}
         found = servers.scan(agent.settings.home, agent.library.project, withheld)
         for entry in (*(each for each in found if each.name.lower() not in taken), *self.given):
             try:
-                if entry.effective and entry.problem:
-                    raise UserError(entry.problem)
-                if entry.effective and entry.enabled:
+                if entry.is_wanted:
                     self.open.append(Connection(agent, entry, digest))
             except UserError as error:
                 self.skipped[entry.name] = str(error)

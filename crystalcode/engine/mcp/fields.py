@@ -39,7 +39,7 @@ def field(entry: Node, name: str) -> Node:
     found = (holder[spelling] for holder in (entry, *groups) for spelling in SPELLINGS[name])
     paths = [group.path for group in groups]
     given = (node for node in found if node.value not in (None, "") and node.path not in paths)
-    return next(given, Node(entry.source, (*entry.path, name), None, present=False))
+    return next(given, entry.absent(name))
 
 
 def is_entry(node: Node) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
 from typing import Any, Protocol
 
 from crystalcode.conversation import Json
@@ -37,21 +36,6 @@ class Expired(McpError):
 
 class Unsent(McpError):
     """The request never reached the server."""
-
-
-class Receiver(Protocol):
-    """Called on a transport's threads. `number` is the id of one of our requests."""
-
-    def receive(self, message: Json, number: int | None = None, status: int = 0) -> None:
-        """Takes a message, with the request that it belongs to where the transport shows that."""
-
-    def fail(self, number: int | None, error: McpError) -> None:
-        """That request will get no answer. None stands for all that are waiting."""
-
-    def stray(self, line: bytes) -> None: ...
-
-    def end(self, why: str, unsent: Container[int | None] = ()) -> None:
-        """The connection is over. The server never got the requests that are `unsent`."""
 
 
 class Channel(Protocol):

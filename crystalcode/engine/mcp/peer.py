@@ -14,7 +14,7 @@ from crystalcode.conversation import Cancel, Cancelled, Json
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.clock import Clock
-from crystalcode.engine.mcp.messages import Channel, Receiver, Refusal, Unsent, member
+from crystalcode.engine.mcp.messages import Channel, Refusal, Unsent, member
 from crystalcode.engine.mcp.quoting import quoted
 
 Elicit = Callable[[Json], Json]
@@ -40,12 +40,6 @@ class Caller(Record):
             raise McpError(unexpected(error)) from error
 
 
-class Watchers(Record):
-    changed: Callable[[], object]
-    stray: Callable[[str], object]
-    ended: Callable[[str], object]
-
-
 class _Question(Record):
     message: Json
     clocks: list[Clock]  # Of every request that it may belong to.
@@ -64,13 +58,21 @@ def is_form(request: Json) -> bool:
 
 class Peer:
     def __init__(
-        self, address: Address, roots: Json, watchers: Watchers, open_channel: Callable[[Receiver], Channel]
+        self,
+        address: Address,
+        roots: Json,
+        changed: Callable[[], object],
+        note: Callable[[str], object],
+        open_channel: Callable[[Peer], Channel],
     ) -> None:
         self.ending = ""  # Why the connection is over, once it is.
+        self.is_established = False  # Until then, an end is raised to the caller and needs no note.
         self.on_subscribed: Callable[[], object] = lambda: None
         self._address = address
         self.roots = roots
-        self._watchers = watchers
+        self._changed = changed
+        self._note = note
+        self._has_noted_stray = False
         self._calls: dict[str, _Call] = {}
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -160,9 +162,10 @@ class Peer:
                 call.inbox.put(Unsent(why) if int(key) in unsent else McpError(why))
         return True
 
-    # The transport's side.
+    # The transport's side, called on its threads. `number` is the id of one of our requests.
 
     def receive(self, message: Json, number: int | None = None, status: int = 0) -> None:
+        """Takes a message, with the request that it belongs to where the transport shows that."""
         method, its_id = message.get("method"), message.get("id")
         if method is None:
             key = number if status else its_id  # An HTTP refusal often has no id, or a made-up one.
@@ -171,7 +174,7 @@ class Peer:
         elif isinstance(its_id, int | float | str):
             self._serve(message, number)
         elif method in _CHANGES:
-            self._watchers.changed()
+            self._changed()
         elif method == "notifications/subscriptions/acknowledged":
             self.on_subscribed()
         elif method == "notifications/cancelled":
@@ -182,6 +185,7 @@ class Peer:
                 call.inbox.put({})
 
     def fail(self, number: int | None, error: McpError) -> None:
+        """Tells a request that it will get no answer. None stands for all that are waiting."""
         with self._lock:
             for key, call in self._calls.items():
                 if number is None:
@@ -190,11 +194,17 @@ class Peer:
                     call.inbox.put(error)
 
     def stray(self, line: bytes) -> None:
-        self._watchers.stray(quoted(line[:4096], self._address, 100))
+        if not self._has_noted_stray:
+            self._has_noted_stray = True
+            self._note(
+                "The server printed something that is not JSON-RPC on stdout, which is ignored: "
+                f'"{quoted(line[:4096], self._address, 100)}". It should log to stderr.'
+            )
 
     def end(self, why: str, unsent: Container[int | None] = ()) -> None:
-        if self._finish(why, unsent):
-            self._watchers.ended(why)
+        """The connection is over. The server never got the requests that are `unsent`."""
+        if self._finish(why, unsent) and self.is_established:
+            self._note(why)
 
     def _outcome(self, method: str, message: Json, status: int) -> Json | McpError:
         error, result = message.get("error"), message.get("result")

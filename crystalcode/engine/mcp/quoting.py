@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus, urlsplit
 
+from crystalcode.base.wording import printable
 from crystalcode.engine.config.credentials import sign_in_secrets
 from crystalcode.engine.mcp.address import Address
 from crystalcode.providers.network import basic_credentials
@@ -15,7 +16,6 @@ _SHORTEST_SECRET = 4  # Hiding "1" or "on" would only spoil the text.
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 # Any URL, as a local server may have been given one among its arguments.
 _URL = re.compile(r"://(?:[^\s/]{0,500}@)?([^\s?\"']*)(?:\?[^\s\"']*)?")
-_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _secrets(address: Address) -> list[str]:
@@ -34,7 +34,7 @@ def _secrets(address: Address) -> list[str]:
 
 
 def cleaned(text: str | bytes, address: Address) -> str:
-    text = _CONTROLS.sub("", text if isinstance(text, str) else text.decode(errors="replace"))
+    text = printable(text if isinstance(text, str) else text.decode(errors="replace"))
     for secret in _secrets(address):
         text = text.replace(secret, "***")
     return _URL.sub(r"://\1", text).strip()

@@ -42,9 +42,8 @@ def _run(
     connection: Connection, name: str, wanted: dict[str, bool], usage: str, call: Call[object]
 ) -> Output:
     params = {"name": name, "arguments": _arguments(" ".join(call.words), wanted, usage)}
-    seconds, cancel = connection.server.seconds, call.cancel
     try:
-        result = connection.use(lambda client: client.request("prompts/get", params, seconds, cancel), cancel)
+        result = connection.request("prompts/get", params, call.cancel)
     except McpError as error:
         raise UserError(f"{connection.who}: {error}") from None
     messages = result["messages"] if isinstance(result.get("messages"), list) else []

@@ -31,9 +31,8 @@ _UNSETTLED = (
 
 def _request(connection: Connection, context: ToolContext, method: str, params: Json) -> Json:
     ask = partial(elicitation.answer, connection.entry.name, context)
-    seconds, cancel = connection.server.seconds, context.cancel
     try:
-        return connection.use(lambda client: client.request(method, params, seconds, cancel, ask), cancel)
+        return connection.request(method, params, context.cancel, ask)
     except Cancelled:
         raise ToolError(outside_tools.INTERRUPTED) from None
     except McpError as error:
@@ -71,15 +70,12 @@ def of(connection: Connection, listed: Sequence[Json]) -> Iterator[Tool]:
             connection.note(f"Omitted the tool {str(name)[:70]}: its input must be {error}.")
             continue
         description = str(entry.get("description") or entry.get("title") or name)[:MAX_DESCRIPTION_CHARACTERS]
-        yield Tool(
+        yield outside_tools.tool(
             ToolSpec(full_name(server, name), description, parameters),
-            outside_tools.summarize,
             partial(_assess, connection, isinstance(hints, dict) and hints.get("readOnlyHint") is True),
             partial(_call, connection, name),
             modes=connection.server.catalogs,
-            parse=outside_tools.parse,
             origin=f"MCP server {server}",
-            shows_images=True,
             overlaps=True,
         )
 
@@ -98,7 +94,7 @@ def _list(connections: Sequence[Connection], context: ToolContext, arguments: Js
     lines = []
     for each in _offering(connections, context, arguments.get("server")):
         seconds = each.server.seconds or outside_tools.DEFAULT_SECONDS
-        listing = methodcaller("list", "resources", seconds, context.cancel, MAX_RESOURCES + 1)
+        listing = methodcaller("listed", "resources", seconds, context.cancel, MAX_RESOURCES + 1)
         try:
             found = each.use(listing, context.cancel)
         except McpError as error:

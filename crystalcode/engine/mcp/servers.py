@@ -5,14 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from crystalcode.base import disk, document, values
-from crystalcode.base.document import Node, Source
-from crystalcode.base.encoding import Encoding
+from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Json
@@ -96,11 +94,7 @@ def _seconds(node: Node) -> float | None:
 
 def read(node: Node) -> Server:
     """The server that an entry describes. Raises UserError."""
-    counts = Counter(name.lower() for name, _ in node.members())
-    counts.update(name.lower() for name in getattr(node.value, "repeated", ()))
-    for name in fields.KNOWN:
-        if counts[name.lower()] > 1:
-            raise node[name].error("is defined twice. Keep one")
+    node.require_once(fields.KNOWN)
     names = values.list_of(values.name)
     return Server(
         _address(node),
@@ -199,27 +193,23 @@ def scan(home: Home, project: str | None, withheld: Container[str] = ()) -> list
 
 def from_editor(given: Iterable[tuple[str, Json]]) -> list[ManifestEntry]:
     """Entries that are in no file."""
-
-    def entry(name: str, written: Json) -> ManifestEntry:
-        source = Source("The editor's entry", json.dumps(written), Encoding())
-        return _entry(name_here(name), EDITOR, Node(source, (), written))
-
-    return list(_by_name((entry(*each) for each in given), "by the editor").values())
+    entries = (
+        _entry(name_here(name), EDITOR, document.of("The editor's entry", each)) for name, each in given
+    )
+    return list(_by_name(entries, "by the editor").values())
 
 
 def switch(home: Home, project: str | None, entry: ManifestEntry, enabled: bool) -> None:
     """Switches an entry in its file. A .mcp.json is the team's, so that choice is kept in the home."""
-    assert entry.root
     if project and server_lists.is_shared(entry.folder):
-        own = {} if enabled == _is_on(entry.root) else {entry.name.lower(): enabled}
+        own = {} if enabled == _is_on(entry.manifest) else {entry.name.lower(): enabled}
 
         def changed(saved: Node) -> dict[str, bool] | None:
-            return {
-                name: on.value for name, on in saved.members() if name != entry.name.lower()
-            } | own or None
+            others = {name: on.value for name, on in saved.members() if name != entry.name.lower()}
+            return others | own or None
 
         projects.change(home, trust.trust_root(home, project), **{_SWITCHES: changed})
         return
     written = {"enabled": enabled, "disabled": not enabled}
-    present = {name: value for name, value in written.items() if entry.root[name].present}
+    present = {name: value for name, value in written.items() if entry.manifest[name].present}
     manifests.change(home, entry, **(present or {"enabled": enabled}))

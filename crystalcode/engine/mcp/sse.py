@@ -9,17 +9,15 @@ import threading
 from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.mcp import messages, web
 from crystalcode.engine.mcp.address import Address, McpError
-from crystalcode.engine.mcp.messages import Receiver
 from crystalcode.engine.mcp.oauth.challenge import SignInNeeded
+from crystalcode.engine.mcp.peer import Peer
 from crystalcode.providers.framing import Framer
-
-_GREETING_SECONDS = 5
 
 
 class Sse:
-    def __init__(self, address: Address, receiver: Receiver) -> None:
+    def __init__(self, address: Address, peer: Peer) -> None:
         self._web = web.Web(address)
-        self._receiver = receiver
+        self._peer = peer
         self._endpoint = ""
         self._demand: SignInNeeded | None = None
         self._named = threading.Event()
@@ -37,7 +35,7 @@ class Sse:
             if self._demand:
                 raise self._demand
             if number is not None and message["method"] != "initialize":
-                self._greeted.wait(_GREETING_SECONDS)  # Each post has its own thread, and could overtake.
+                self._greeted.wait(web.GREETING_SECONDS)  # Each post has its own thread, and could overtake.
             try:
                 if self._endpoint:
                     self._post(content, stop)
@@ -48,7 +46,7 @@ class Sse:
         if number is None:
             self._web.spawn(post)
         else:
-            self._posts[number] = self._web.spawn(post, lambda error: self._receiver.fail(number, error))
+            self._posts[number] = self._web.spawn(post, lambda error: self._peer.fail(number, error))
 
     def release(self, number: int, answered: bool) -> None:
         if (stop := self._posts.pop(number, None)) and not answered:
@@ -68,7 +66,7 @@ class Sse:
             self._demand = error
             self._named.set()
             return
-        self._receiver.end(f"{error} Reconnect with /mcp reload." if self._endpoint else str(error))
+        self._peer.end(f"{error} Reconnect with /mcp reload." if self._endpoint else str(error))
         self.close()
 
     def _post(self, content: bytes, stop: Cancel) -> None:
@@ -90,5 +88,5 @@ class Sse:
                     self._named.set()
                 elif event in (b"", b"message"):
                     for message in messages.decode(data):
-                        self._receiver.receive(message)
+                        self._peer.receive(message)
         raise McpError(f"{self._web.host} ended its event stream." + self.evidence())

@@ -19,7 +19,8 @@ from crystalcode.base.errors import reason, unexpected
 from crystalcode.conversation import Json
 from crystalcode.engine.mcp import messages
 from crystalcode.engine.mcp.address import Address, McpError
-from crystalcode.engine.mcp.messages import Receiver, Unsent
+from crystalcode.engine.mcp.messages import Unsent
+from crystalcode.engine.mcp.peer import Peer
 from crystalcode.engine.mcp.quoting import MAX_QUOTE_CHARACTERS, cleaned, quoted
 from crystalcode.engine.shell.processes import Group
 from crystalcode.engine.shell.tether import Tether
@@ -58,9 +59,9 @@ class _Server(Group):
 
 
 class Stdio:
-    def __init__(self, address: Address, receiver: Receiver) -> None:
+    def __init__(self, address: Address, peer: Peer) -> None:
         self._address = address
-        self._receiver = receiver
+        self._peer = peer
         self._unsent: deque[tuple[int | None, bytes]] = deque()
         self._sending = memoryview(b"")
         self._sending_number: int | None = None
@@ -129,7 +130,7 @@ class Stdio:
         try:
             self._pump(woken)
         except Exception as error:
-            self._receiver.end(unexpected(error))
+            self._peer.end(unexpected(error))
         finally:
             self._end_process()
             with self._lock:
@@ -200,9 +201,9 @@ class Stdio:
             for line in self._split(chunk or b"\n"):  # The last line may lack its end.
                 found = messages.decode(line)
                 for message in found:
-                    self._receiver.receive(message)
+                    self._peer.receive(message)
                 if not found and line.strip():
-                    self._receiver.stray(line)
+                    self._peer.stray(line)
         return chunk
 
     def _split(self, chunk: bytes) -> list[bytes]:
@@ -210,7 +211,7 @@ class Stdio:
             try:
                 return self._lines.feed(chunk)
             except ProviderError:
-                self._receiver.fail(None, McpError(messages.TOO_LARGE))  # Whose answer it was is unknown.
+                self._peer.fail(None, McpError(messages.TOO_LARGE))  # Whose answer it was is unknown.
         _, ended, rest = chunk.partition(b"\n")
         self._lines = Lines() if ended else None
         return self._split(rest) if ended else []
@@ -235,7 +236,7 @@ class Stdio:
                 self._sending_number if self._sending else None
             }
         advice = "If that goes on, check its command and use /mcp reload."
-        self._receiver.end(f"The server {how}. {advice}{self.evidence()}", unsent)
+        self._peer.end(f"The server {how}. {advice}{self.evidence()}", unsent)
 
     def _end_process(self) -> None:
         server = self._server

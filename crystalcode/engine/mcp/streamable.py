@@ -14,15 +14,14 @@ from functools import partial
 from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.mcp import messages, web
 from crystalcode.engine.mcp.address import Address, McpError
-from crystalcode.engine.mcp.messages import Expired, Receiver, Refusal, member
+from crystalcode.engine.mcp.messages import Expired, Refusal, member
+from crystalcode.engine.mcp.peer import Peer
 from crystalcode.engine.mcp.routing import Routing
 from crystalcode.providers.framing import Framer
 from crystalcode.providers.transport import Response
 
 _SESSION, _REVISION = "Mcp-Session-Id", "Mcp-Protocol-Version"
-_ACCEPT = {"Accept": f"application/json, {web.EVENTS}"}
 MAX_RETRY_SECONDS = 3600  # Of the pause that a server asks for.
-_GREETING_SECONDS = 5
 _OPENING_SECONDS = 0.5  # Some servers hold a stream's headers back until its first event.
 _MAX_FAILED_RESUMES = 3
 _MAX_LINGERING = 8
@@ -42,9 +41,9 @@ class _Stream:
 
 
 class Streamable:
-    def __init__(self, address: Address, receiver: Receiver) -> None:
+    def __init__(self, address: Address, peer: Peer) -> None:
         self._web = web.Web(address)
-        self._receiver = receiver
+        self._peer = peer
         self._routing = Routing()
         self._stateless = False
         self._offered: dict[str, str] = {}  # The session of a handshake that is not finished.
@@ -66,12 +65,12 @@ class Streamable:
             if number is not None:
                 self._stateless = messages.META + "protocolVersion" in member(message["params"], "_meta")
                 stream = _Stream(message, {} if method == "initialize" else self._session)
-                headers = _ACCEPT | stream.session
+                headers = web.ACCEPT | stream.session
                 if self._stateless:
                     headers |= self._routing.headers(message["method"], message["params"])
                     headers[_REVISION] = messages.STATELESS_REVISION
                 work = partial(self._request, stream, headers, content, self._greeted)
-                self._posts[number] = self._web.spawn(work, partial(self._receiver.fail, number))
+                self._posts[number] = self._web.spawn(work, partial(self._peer.fail, number))
             elif method == "notifications/initialized":
                 greeted = threading.Event()
                 self._standing.set()
@@ -99,7 +98,7 @@ class Streamable:
         self._web.close(partial(self._tell, "DELETE", None, session) if _SESSION in session else None)
 
     def _tell(self, verb: str, content: bytes | None, session: dict[str, str], stop: Cancel) -> None:
-        with self._web.open(verb, self._web.url, _ACCEPT | session, content, stop) as response:
+        with self._web.open(verb, self._web.url, web.ACCEPT | session, content, stop) as response:
             if not web.is_stream(response):
                 web.read(response)
 
@@ -137,7 +136,7 @@ class Streamable:
     def _request(
         self, stream: _Stream, headers: dict[str, str], content: bytes, greeted: threading.Event, stop: Cancel
     ) -> None:
-        greeted.wait(_GREETING_SECONDS)
+        greeted.wait(web.GREETING_SECONDS)
         try:
             with self._web.open("POST", self._web.url, headers, content, stop) as response:
                 if not response.is_success:
@@ -172,7 +171,7 @@ class Streamable:
         errors = [message for message in messages.decode(body) if member(message, "error")]
         if not errors or status in (401, 403):
             raise self._web.refusal(status, body)
-        self._receiver.receive({"error": errors[0]["error"]}, stream.number, status)
+        self._peer.receive({"error": errors[0]["error"]}, stream.number, status)
 
     def _get(self, stream: _Stream, stop: Cancel, opened: threading.Event | None = None) -> None:
         headers = {"Accept": web.EVENTS} | stream.session
@@ -215,4 +214,4 @@ class Streamable:
                     self._offered = stream.session | {_REVISION: result["protocolVersion"]}
                 elif stream.method == "tools/list" and self._stateless:
                     self._routing.learn(result)
-            self._receiver.receive(message, stream.number)
+            self._peer.receive(message, stream.number)

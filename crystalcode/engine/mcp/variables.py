@@ -73,12 +73,11 @@ def _argv(written: tuple[str, ...], filled: Callable[[str], str], folder: str) -
 
 
 def address_of(entry: ManifestEntry, environment: Mapping[str, str], workspace: str) -> Address:
-    """Raises UserError, which names no value.
+    """Fills in an entry's variables. Raises UserError, which names no value.
 
     `environment` is what commands inherit, without the provider keys. A project's entry can name no more.
     """
-    assert entry.root
-    server = servers.read(entry.root)
+    server = servers.read(entry.manifest)
     address = server.address
     top = os.path.dirname(entry.folder) if server_lists.is_shared(entry.folder) else workspace
     filled = _filler(

@@ -24,6 +24,8 @@ from crystalcode.providers.framing import Frame, Framer
 from crystalcode.providers.transport import MAX_ERROR_BYTES, Link, Response, fault
 
 EVENTS = "text/event-stream"
+ACCEPT = {"Accept": f"application/json, {EVENTS}"}
+GREETING_SECONDS = 5  # How long a request waits for the handshake's last message to be sent.
 HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
 _MAX_REDIRECTS = 5
@@ -44,7 +46,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
 
 
 def uses_oauth(address: Address) -> bool:
-    """An entry that brings an Authorization of its own gets no other."""
+    """Whether requests carry a saved token. An entry with an Authorization of its own gets no other."""
     has_own = "authorization" in map(str.lower, address.headers) or network.basic_credentials(address.url)
     return address.oauth.is_on and not has_own
 

@@ -35,7 +35,7 @@ _HEADERS = {
 }
 
 
-class Reply(Record):
+class HttpReply(Record):
     status: int
     location: str = ""  # Of a redirect.
     content_type: str = ""
@@ -53,16 +53,16 @@ def _require_public(url: Url, found: list[str]) -> None:
             )
 
 
-class Request(Record):
+class HttpRequest(Record):
     headers: Mapping[str, str]
     content: bytes | None  # With content, it is a POST.
     check: Callable[[Url, list[str]], None]  # Raises ToolError unless the host's addresses may be used.
 
 
-_PAGE = Request({}, None, _require_public)
+_PAGE = HttpRequest({}, None, _require_public)
 
 
-def send(url: Url, seconds: float, cancel: Cancel, request: Request = _PAGE) -> Reply | None:
+def send(url: Url, seconds: float, cancel: Cancel, request: HttpRequest = _PAGE) -> HttpReply | None:
     """The server's reply, or None if it was not whole in time. Raises ToolError or Cancelled."""
     cancel.check()
     download = _Download(url, request)
@@ -95,8 +95,8 @@ def _addresses_of(url: Url, has_proxy: bool) -> list[str]:
 
 
 class _Download:
-    def __init__(self, url: Url, request: Request) -> None:
-        self.outcome: SimpleQueue[Reply | Exception] = SimpleQueue()
+    def __init__(self, url: Url, request: HttpRequest) -> None:
+        self.outcome: SimpleQueue[HttpReply | Exception] = SimpleQueue()
         self._url = url
         self._request = request
         self._proxy = network.proxy_for(url.whole, os.environ)
@@ -118,7 +118,7 @@ class _Download:
                 error = transport.fault(error, self._url.authority, self._proxy)
             self.outcome.put(ToolError(content.cleaned(error.message)))
 
-    def _from_any_address(self) -> Reply:
+    def _from_any_address(self) -> HttpReply:
         checked = _addresses_of(self._url, bool(self._proxy))
         self._request.check(self._url, checked)
         # A proxy is given the name, because its rules go by names.
@@ -131,7 +131,7 @@ class _Download:
                     raise
         return self._from(last, transport.CONNECT_SECONDS)
 
-    def _from(self, address: str, connect_seconds: float) -> Reply:
+    def _from(self, address: str, connect_seconds: float) -> HttpReply:
         url = self._url
         with closing(transport.Link(url.whole, self._proxy)) as link:
             self._link = link
@@ -147,10 +147,10 @@ class _Download:
                 return _read(response)
 
 
-def _read(response: transport.Response) -> Reply:
+def _read(response: transport.Response) -> HttpReply:
     status, content_type = response.status_code, response.headers.get("content-type", "")
     if status in _REDIRECTS and (location := response.headers.get("location")):
-        return Reply(status, location)
+        return HttpReply(status, location)
     if response.is_success:
         content.refuse_binary(content_type)
     received = bytearray()
@@ -159,7 +159,7 @@ def _read(response: transport.Response) -> Reply:
         if len(received) > MAX_PAGE_BYTES:
             break
     body = _unpacked(bytes(received), response.headers.get("content-encoding", "").lower())
-    return Reply(status, "", content_type, body[:MAX_PAGE_BYTES], len(body) > MAX_PAGE_BYTES)
+    return HttpReply(status, "", content_type, body[:MAX_PAGE_BYTES], len(body) > MAX_PAGE_BYTES)
 
 
 def _unpacked(data: bytes, encoding: str) -> bytes:

@@ -61,7 +61,7 @@ def fetch(context: ToolContext, tool: str, written: str) -> str:
     return f"[From {url.whole}, {_UNTRUSTED}{notice}]\n\n{text if text.strip() else nothing}"
 
 
-def _follow(context: ToolContext, tool: str, url: Url) -> tuple[Url, download.Reply]:
+def _follow(context: ToolContext, tool: str, url: Url) -> tuple[Url, download.HttpReply]:
     """Gives the last URL and its reply. Each new host on the way is approved like a call of its own."""
     seconds, approved = float(MAX_FETCH_SECONDS), set[str]()
     for redirects in range(MAX_REDIRECTS + 1):
@@ -102,7 +102,7 @@ def _redirected(source: Url, location: str) -> Url:
         raise ToolError(f"{source.authority} redirects to an address that is not followed. {why}") from None
 
 
-def _text(context: ToolContext, url: Url, reply: download.Reply, characters: int) -> tuple[str, bool]:
+def _text(context: ToolContext, url: Url, reply: download.HttpReply, characters: int) -> tuple[str, bool]:
     """The page's text, and whether there was more."""
     text, stops_short = content.cleaned(content.decoded(reply.content_type, reply.body)), False
     if content.is_html(reply.content_type, reply.body):
@@ -113,7 +113,7 @@ def _text(context: ToolContext, url: Url, reply: download.Reply, characters: int
     return shown, reply.is_cut or stops_short or len(text) > characters
 
 
-def _failure(context: ToolContext, url: Url, reply: download.Reply) -> str:
+def _failure(context: ToolContext, url: Url, reply: download.HttpReply) -> str:
     status = f"{reply.status} {responses.get(reply.status, '')}".strip()
     advice = "Check the URL." if reply.status in (400, 404, 410) else "Try later, or try another source."
     if reply.status in (401, 403):

@@ -7,7 +7,7 @@ import re
 _PERMALINKS = ("#", "¶", "§", "🔗")
 
 
-class Inline:
+class InlineText:
     """Only one span of each kind is open at a time, so no text is copied more than a few times."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 from crystalcode.base import wording
 from crystalcode.base.record import Record
 from crystalcode.engine.web import visible_html
-from crystalcode.engine.web.inline import Inline
+from crystalcode.engine.web.inline import InlineText
 from crystalcode.engine.web.visible_html import BLOCKS, HEADINGS, Attributes
 
 _MAX_INDENT_LEVELS = 10
@@ -70,11 +70,10 @@ class _Writer:
         self._url = self._base = url
         self._room = characters
         self._blocks: list[_Block] = []
-        self._inline = Inline()
+        self._inline = InlineText()
         self._endings: list[tuple[bool, _Ending]] = []  # For each open element; the flag says it is a block.
-        self._leads: list[
-            str
-        ] = []  # Of each open item or quotation. A bullet turns blank once it is written.
+        # Of each open item or quotation. A bullet turns blank once it is written.
+        self._leads: list[str] = []
         self._lists: list[list[int | None]] = []  # The next number of each, or None for bullets.
         self._tables: list[_Table] = []
         self._heading = ""

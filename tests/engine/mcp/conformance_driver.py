@@ -53,7 +53,7 @@ def work(address, context):
     person = SimpleNamespace(operator=SimpleNamespace(answer=defaults), cancel=cancel)
     try:
         client.connect(SECONDS, cancel)
-        names = [tool["name"] for tool in client.list("tools", SECONDS, cancel)]
+        names = [tool["name"] for tool in client.listed("tools", SECONDS, cancel, 1000)]
         calls = context.get("toolCalls") or [{"name": n, "arguments": ARGUMENTS.get(n, {})} for n in names]
         for call in calls if os.environ["MCP_CONFORMANCE_SCENARIO"] not in ONLY_LISTING else ():
             print(

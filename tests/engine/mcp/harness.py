@@ -39,8 +39,8 @@ class Watched(Client):
     def tool(self, name, arguments=None, **options):
         return self.ask("tools/call", name=name, arguments=arguments or {}, **options)["content"][0]["text"]
 
-    def names(self, kind, **options):
-        return [entry["name"] for entry in self.list(kind, PATIENCE, Cancel(), **options)]
+    def names(self, kind, most=10_000):
+        return [entry["name"] for entry in self.listed(kind, PATIENCE, Cancel(), most)]
 
 
 def eventually(holds):

@@ -118,7 +118,7 @@ def test_lists_that_loop_are_missing_or_never_end(client):
     with rogue("endless") as endless:
         assert len(endless.names("tools", most=30)) == 30
         with pytest.raises(McpError, match=r"tools/list within 0\.1 seconds"):
-            endless.list("tools", 0.1, Cancel(), most=10**9)
+            endless.listed("tools", 0.1, Cancel(), most=10**9)
 
 
 def test_the_size_limit_fails_the_call_and_keeps_the_server(client):

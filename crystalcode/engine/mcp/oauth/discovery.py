@@ -17,7 +17,9 @@ _REPORT = "Report it to the server's author."
 _OLD_ENDPOINTS = {"authorization": "authorize", "token": "token", "registration": "register"}
 
 
-class Authority(Record):
+class AuthServer(Record):
+    """Who signs users in for a resource."""
+
     resource: str
     scopes: tuple[str, ...]  # All that the server knows.
     issuer: str
@@ -62,8 +64,8 @@ def covers(resource: str, server: str) -> bool:
 
 def discover(
     limits: Guard, server: str, challenge: Challenge | None, chosen_metadata: str, cancel: Cancel
-) -> Authority | None:
-    """Gives None for a server that neither demands a sign-in nor describes one."""
+) -> AuthServer | None:
+    """Finds a server's issuer. Gives None if it neither demands a sign-in nor describes one."""
     origin, path = _split(server)
     usual = f"{origin}/.well-known/oauth-protected-resource"
     named = [challenge.metadata_url] if challenge and challenge.metadata_url else []
@@ -82,7 +84,7 @@ def discover(
     else:
         return None
     scopes = scopes_in(" ".join(texts_in(described, "scopes_supported")))
-    authority = Authority(resource, scopes, issuer, metadata)
+    authority = AuthServer(resource, scopes, issuer, metadata)
     if "S256" not in texts_in(metadata, "code_challenge_methods_supported"):
         raise McpError(f"{shown(issuer)} does not offer PKCE with S256, so a sign-in is not safe. {_REPORT}")
     for kind in ("authorization", "token"):  # Before the user is sent anywhere.

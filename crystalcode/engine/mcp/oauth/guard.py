@@ -24,7 +24,7 @@ MAX_REPLY_BYTES = download.MAX_PAGE_BYTES
 _MAX_REDIRECTS = 5
 
 
-class Answer(Record):
+class JsonReply(Record):
     status: int
     fields: Json  # Empty unless the body is a JSON object.
 
@@ -98,7 +98,7 @@ class Guard(Record):
                 f"The sign-in leads to {url.origin}, which is not encrypted. Ask its owner for HTTPS."
             )
 
-    def get(self, written: str, cancel: Cancel) -> Answer:
+    def get(self, written: str, cancel: Cancel) -> JsonReply:
         for _ in range(_MAX_REDIRECTS):
             reply = self._send(written, {}, None, cancel)
             if not reply.location:
@@ -107,13 +107,13 @@ class Guard(Record):
                 written = urljoin(written, reply.location)
         raise McpError(f"{shown(written)} redirects too many times. Report it to the server's author.")
 
-    def post(self, written: str, headers: Mapping[str, str], content: bytes, cancel: Cancel) -> Answer:
+    def post(self, written: str, headers: Mapping[str, str], content: bytes, cancel: Cancel) -> JsonReply:
         """A redirect is not followed, because the content is for this address alone."""
         return _answer(self._send(written, headers, content, cancel))
 
     def _send(
         self, written: str, headers: Mapping[str, str], content: bytes | None, cancel: Cancel
-    ) -> download.Reply:
+    ) -> download.HttpReply:
         url = parse(written)
 
         def check(url: Url, found: list[str]) -> None:
@@ -122,7 +122,7 @@ class Guard(Record):
             except McpError as error:
                 raise ToolError(str(error)) from None
 
-        request = download.Request({"Accept": "application/json", **headers}, content, check)
+        request = download.HttpRequest({"Accept": "application/json", **headers}, content, check)
         try:
             reply = download.send(url, MAX_REQUEST_SECONDS, cancel, request)
         except ToolError as error:
@@ -137,9 +137,9 @@ class Guard(Record):
         return reply
 
 
-def _answer(reply: download.Reply) -> Answer:
+def _answer(reply: download.HttpReply) -> JsonReply:
     try:
         value = wire.loads(reply.body)
     except ValueError:
         value = None
-    return Answer(reply.status, value if isinstance(value, dict) else {})
+    return JsonReply(reply.status, value if isinstance(value, dict) else {})

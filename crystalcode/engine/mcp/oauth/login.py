@@ -8,10 +8,11 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from queue import Empty, SimpleQueue
 from urllib.parse import quote, urlencode, urlsplit
 
 from crystalcode.base.errors import UserError
-from crystalcode.conversation import Cancel, Cancelled
+from crystalcode.conversation import Cancel
 from crystalcode.engine.config import credentials
 from crystalcode.engine.config.catalog import Catalog
 from crystalcode.engine.config.home import Home
@@ -20,12 +21,10 @@ from crystalcode.engine.mcp import messages, variables, web
 from crystalcode.engine.mcp.address import Address, McpError
 from crystalcode.engine.mcp.oauth import browser, challenge, discovery, guard, tokens
 from crystalcode.engine.mcp.oauth.challenge import Challenge
-from crystalcode.engine.mcp.oauth.discovery import Authority
+from crystalcode.engine.mcp.oauth.discovery import AuthServer
 from crystalcode.engine.mcp.oauth.guard import Guard, shown, texts_in
 from crystalcode.engine.mcp.oauth.options import Options
 from crystalcode.engine.mcp.oauth.store import SignIn, Store, resource_of
-
-_ACCEPT = {"Accept": f"application/json, {web.EVENTS}"}
 
 
 def address_of(entry: ManifestEntry, home: Home, workspace: str) -> Address:
@@ -51,35 +50,34 @@ def _store_of(address: Address) -> Iterator[Store]:
 def _challenge(address: Address, cancel: Cancel) -> Challenge | None:
     """What the server demands of a stranger. Unlike a handshake, these requests leave no session behind."""
     listing = messages.encode({"id": 1, "method": "tools/list", "params": {}})
-    found: list[Challenge | McpError | None] = []
-    done = Cancel()
+    outcomes: SimpleQueue[Challenge | McpError | None] = SimpleQueue()
 
-    def ask(stop: Cancel) -> None:
+    def ask(stop: Cancel) -> Challenge | None:
         for method, content in (("POST", listing), ("GET", None)):
-            with site.open(method, site.url, _ACCEPT, content, stop) as response:
+            with site.open(method, site.url, web.ACCEPT, content, stop) as response:
                 demand = challenge.parse(response.headers.get("www-authenticate", ""))
                 if response.status_code == 401 or (demand and response.status_code == 403):
-                    return end(demand or Challenge())
+                    return demand or Challenge()
                 if response.is_success:
                     break
-        return end(None)
+        return None
 
-    def end(outcome: Challenge | McpError | None) -> None:
-        found.append(outcome)
-        done.set()
-
-    with closing(web.Web(address._replace(oauth=Options()))) as site, cancel.waking(done.set):
-        site.spawn(ask, end)
-        with suppress(Cancelled):
-            done.sleep(guard.MAX_REQUEST_SECONDS)
+    site = web.Web(address._replace(oauth=Options()))
+    with closing(site), cancel.waking(lambda: outcomes.put(None)):
+        site.spawn(lambda stop: outcomes.put(ask(stop)), outcomes.put)
+        try:
+            outcome = outcomes.get(timeout=guard.MAX_REQUEST_SECONDS)
+        except Empty:
+            outcome = McpError(f"{site.host} does not answer. Check that it is running.")
     cancel.check()
-    outcome = found[0] if found else McpError(f"{site.host} does not answer. Check that it is running.")
     if isinstance(outcome, McpError):
         raise outcome
     return outcome
 
 
-def _scopes(options: Options, authority: Authority, demand: Challenge | None, old: SignIn) -> tuple[str, ...]:
+def _scopes(
+    options: Options, authority: AuthServer, demand: Challenge | None, old: SignIn
+) -> tuple[str, ...]:
     """The user's choice, or else what the server demands together with what it had before."""
     demanded = (*(demand.scopes if demand else ()), *old.wanted_scopes)
     earlier = old.scopes if old.issuer == authority.issuer else ()
@@ -91,7 +89,7 @@ def _scopes(options: Options, authority: Authority, demand: Challenge | None, ol
 
 
 def _with_client(
-    new: SignIn, old: SignIn, options: Options, authority: Authority, limits: Guard, cancel: Cancel
+    new: SignIn, old: SignIn, options: Options, authority: AuthServer, limits: Guard, cancel: Cancel
 ) -> SignIn:
     metadata = authority.metadata
     if options.client_id:
@@ -120,7 +118,7 @@ def _with_client(
     )
 
 
-def _authorization_url(authority: Authority, new: SignIn, state: str, verifier: str) -> str:
+def _authorization_url(authority: AuthServer, new: SignIn, state: str, verifier: str) -> str:
     digest = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
     query = {
         "response_type": "code",
@@ -136,7 +134,7 @@ def _authorization_url(authority: Authority, new: SignIn, state: str, verifier: 
     return f"{quote(endpoint, safe='%/?:=&+,[]')}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
 
 
-def _code(authority: Authority, fields: Mapping[str, str]) -> str:
+def _code(authority: AuthServer, fields: Mapping[str, str]) -> str:
     must_say = authority.metadata.get("authorization_response_iss_parameter_supported") is True
     if fields.get("iss", None if must_say else authority.issuer) != authority.issuer:
         raise McpError(  # Nothing of such an answer is shown, since anyone may have written it.

@@ -12,7 +12,7 @@ from crystalcode.base import values
 from crystalcode.conversation import Cancel, Json
 from crystalcode.engine.mcp.address import McpError
 from crystalcode.engine.mcp.oauth import guard
-from crystalcode.engine.mcp.oauth.guard import Answer, Guard, shown, text_in, texts_in
+from crystalcode.engine.mcp.oauth.guard import Guard, JsonReply, shown, text_in, texts_in
 from crystalcode.engine.mcp.oauth.store import SignIn
 from crystalcode.providers import wire
 
@@ -66,7 +66,7 @@ def registered(limits: Guard, sign_in: SignIn, metadata: Json, cancel: Cancel) -
     return sign_in._replace(client_id=client_id, client_secret=secret, auth_method=method)
 
 
-def _post(sign_in: SignIn, endpoint: str, form: dict[str, str], cancel: Cancel) -> Answer:
+def _post(sign_in: SignIn, endpoint: str, form: dict[str, str], cancel: Cancel) -> JsonReply:
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
     if sign_in.auth_method == _BASIC and sign_in.client_secret:
         pair = f"{quote(sign_in.client_id, safe='')}:{quote(sign_in.client_secret, safe='')}"
