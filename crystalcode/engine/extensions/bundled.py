@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from crystalcode.conversation import Json, ToolSpec
-from crystalcode.engine.contract.risk import Assessment
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.tool import POSITIVE, STRING, Tool, ToolContext, schema
 
@@ -32,23 +32,12 @@ _SPEC = ToolSpec(
 
 def stand_in(host: Host, entry: ManifestEntry) -> Tool:
     """Hands each step of a call to the real tool, which the first one loads."""
-    loaded: list[Tool] = []
 
+    @cache
     def real() -> Tool:
-        if not loaded:
-            from crystalcode.engine.extensions.tool_sets import loading
+        from crystalcode.engine.extensions.tool_sets import loading
 
-            loaded.append(loading.bundled_tool(host, entry))
-        return loaded[0]
-
-    def parse(spec: ToolSpec, text: str) -> Json:
-        return real().parse(spec, text)
-
-    def summarize(arguments: Json) -> str:
-        return real().summarize(arguments)
-
-    def assess(context: ToolContext, arguments: Json) -> Assessment:
-        return real().assess(context, arguments)
+        return loading.bundled_tool(host, entry)
 
     def run(context: ToolContext, arguments: Json) -> str:
         runner = real().run
@@ -57,11 +46,11 @@ def stand_in(host: Host, entry: ManifestEntry) -> Tool:
 
     return Tool(
         _SPEC,
-        summarize,
-        assess,
+        lambda arguments: real().summarize(arguments),
+        lambda context, arguments: real().assess(context, arguments),
         run,
         shows_images=True,
-        parse=parse,
+        parse=lambda spec, text: real().parse(spec, text),
         origin=f"tool set {entry.name}",
         is_bundled=True,
         only_reads=True,

@@ -20,7 +20,7 @@ from crystalcode.engine.extensions import digests, discovery
 from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.library import manifests
 from crystalcode.engine.library.manifests import Kind, ManifestEntry
-from crystalcode.engine.mcp import servers
+from crystalcode.engine.mcp import server_lists, servers
 
 _KINDS = (discovery.PLUGINS, discovery.TOOL_SETS, servers.SERVERS)
 _DECLINED = "declined "  # Before a digest.
@@ -45,17 +45,13 @@ class Code(Record):
 
 
 def of_entry(kind: Kind, entry: ManifestEntry, home: Home, workspace: str) -> Code:
-    assert entry.root
-    root, is_foreign = (
-        trust.project_root(home, workspace),
-        os.path.basename(entry.folder).lower() == ".mcp.json",
-    )
+    root, is_foreign = trust.project_root(home, workspace), server_lists.is_shared(entry.folder)
     folder = entry.folder if is_foreign else os.path.join(workspace, ".crystal", kind.folder)
     runs = " ".join(
         shlex.join(digests.words_of(value))
         if name in ("command", "args")
         else f"{name} {digests.words_of(value)[0] if value else ''}"
-        for name, value in digests.members(entry.root.value)
+        for name, value in digests.members(entry.manifest.value)
     )
     key = os.path.relpath(os.path.join(folder, entry.name.lower()), root)
     digest, owner = digests.of_entry(entry, root if is_foreign else workspace), repository.main_root(root)
@@ -97,11 +93,8 @@ def switched(kind: Kind, home: Home, workspace: str, entry: ManifestEntry) -> No
         take_as_trusted(home, workspace)
     if entry.root and projects.entry(home, root := trust.trust_root(home, workspace))["code"].present:
         key = of_entry(kind, entry, home, workspace).key
-        _record(
-            home,
-            root,
-            {key: None} | {c.key: c.digest for c in extensions_in(home, workspace) if c.key == key},
-        )
+        enabled = {code.key: code.digest for code in extensions_in(home, workspace)}
+        _record(home, root, {key: enabled.get(key)})
 
 
 def saved_answer(home: Home, code: Code) -> Any:

@@ -39,11 +39,9 @@ def members(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def words_of(value: Any) -> list[str]:
-    return (
-        [*map(str, value)]
-        if isinstance(value, list)
-        else [value if isinstance(value, str) else json.dumps(value)]
-    )
+    if isinstance(value, list):
+        return [*map(str, value)]
+    return [value if isinstance(value, str) else json.dumps(value)]
 
 
 def _files(root: Node, workspace: str) -> Iterator[str]:
@@ -56,7 +54,7 @@ def _files(root: Node, workspace: str) -> Iterator[str]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if is_new and name not in ("__pycache__", ".git"))
         yield from (f"{folder}/{name}" for name in sorted(names) if not re.fullmatch(_NOT_CODE, name))
-    yield from scripts(root, workspace)
+    yield from scripts((word for _, value in members(root.value) for word in words_of(value)), workspace)
 
 
 def from_project(word: str) -> str:
@@ -64,8 +62,8 @@ def from_project(word: str) -> str:
     return re.sub(_FOLDER, ".", word).replace("\0", "")
 
 
-def scripts(root: Node, workspace: str) -> Iterator[str]:
-    whole = [word for _, value in members(root.value) for word in words_of(value)]
+def scripts(whole: Iterable[str], workspace: str) -> Iterator[str]:
+    """The scripts of the workspace that the words of a command name."""
     words = dict.fromkeys(from_project(word) for each in whole for word in (each, *each.split()))
     folders = [workspace, *(path for word in words if os.path.isdir(path := os.path.join(workspace, word)))]
     modules = [
@@ -74,22 +72,15 @@ def scripts(root: Node, workspace: str) -> Iterator[str]:
         if before == "-m"
         for end in (".py", "/__main__.py", "/__init__.py")
     ]
+    own = f"{workspace}/.crystal"
     for path in dict.fromkeys(
         os.path.normpath(os.path.join(folder, word)) for folder in folders for word in (*words, *modules)
     ):
-        is_own = (
-            inside(path, workspace)
-            and os.path.isfile(path)
-            and not re.search(r"/\.?venv/", path.removeprefix(workspace))
-        )
-        if is_own and is_script(path):
+        is_own = inside(path, workspace) and not re.search(r"/\.?venv/", path.removeprefix(workspace))
+        if is_own and os.path.isfile(path) and is_script(path):
             yield path
-            if (
-                folder := os.path.dirname(path)
-            ) == f"{workspace}/.crystal":  # What lies there is there to be run.
-                yield from (
-                    f"{folder}/{name}" for name in manifests.listing(folder) if re.fullmatch(_SCRIPT, name)
-                )
+            if os.path.dirname(path) == own:  # What lies there is there to be run.
+                yield from (f"{own}/{name}" for name in manifests.listing(own) if re.fullmatch(_SCRIPT, name))
 
 
 def is_script(path: str) -> bool:
@@ -97,7 +88,7 @@ def is_script(path: str) -> bool:
 
 
 def of(value: object, paths: Iterable[str], workspace: str, unread: str = "") -> str:
-    """Installed packages and very large files count by their size and time, which costs no reading."""
+    """Digests a value and some files. Installed and very large ones count by their size and time alone."""
     whole = hashlib.sha256(json.dumps(value, sort_keys=True).encode())
     for path in paths:
         content = b""
@@ -112,5 +103,5 @@ def of(value: object, paths: Iterable[str], workspace: str, unread: str = "") ->
 
 
 def of_entry(entry: ManifestEntry, workspace: str) -> str:
-    assert entry.root
-    return of(entry.root.value, _files(entry.root, workspace), workspace, entry.root.source.path)
+    root = entry.manifest
+    return of(root.value, _files(root, workspace), workspace, root.source.path)

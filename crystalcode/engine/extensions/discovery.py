@@ -8,9 +8,8 @@ import sys
 from collections.abc import Container, Iterator
 from contextlib import suppress
 
-from crystalcode.base import values
-from crystalcode.base.document import Node, Source
-from crystalcode.base.encoding import Encoding
+from crystalcode.base import document, values
+from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.base.values import DIRECTORY_NAME
@@ -41,8 +40,7 @@ class ToolSet(Record):
 
 
 def _without_manifest(name: str, source: str, folder: str, fields: object, off: list[str]) -> ManifestEntry:
-    root = Node(Source(folder, "", Encoding()), (), fields)
-    return ManifestEntry(name, source, folder, root, enabled=name.lower() not in off)
+    return ManifestEntry(name, source, folder, document.of(folder, fields), enabled=name.lower() not in off)
 
 
 def _off(kind: Kind, root: Node) -> list[str]:

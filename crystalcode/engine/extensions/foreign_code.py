@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 
 from crystalcode.base import repository
-from crystalcode.base.document import Node
 from crystalcode.base.wording import one_line, written_out
 from crystalcode.engine.approvals import rule_lists
 from crystalcode.engine.config import trust
@@ -23,10 +22,10 @@ from crystalcode.engine.workspace.fence import inside
 _TOP = "$(git rev-parse --show-toplevel)"
 
 
-def _scripts(root: Node, project: str, lines: Sequence[str]) -> Iterator[str]:
+def _scripts(project: str, lines: Sequence[str]) -> Iterator[str]:
     commands = [command for line in lines for command in loose_line.commands(line)]
     words = [word for command in commands for word in (*command.words, *command.inputs, *command.quoted)]
-    yield from digests.scripts(Node(root.source, (), {"command": words}), project)
+    yield from digests.scripts(words, project)
     for command in commands:  # What a shell is given is a script, whatever its name.
         if command.program in ("sh", "bash", "zsh", "source", ".") and command.words[1:]:
             path = os.path.normpath(os.path.join(project, digests.from_project(command.words[1])))
@@ -38,10 +37,10 @@ def _scripts(root: Node, project: str, lines: Sequence[str]) -> Iterator[str]:
 
 
 def digest(file: RuleFile) -> str:
-    """Of its hooks and its allow rules, and for a project's file of the scripts that those run."""
+    """Digests a file's hooks and allow rules, and for a project's file the scripts that those run."""
     assert file.root
     lines = [each.line.replace(_TOP, ".") for each in handlers.read(file).handlers]
-    scripts = [*_scripts(file.root, file.folder, lines)] if lines and file.scope == "project" else []
+    scripts = [*_scripts(file.folder, lines)] if lines and file.scope == "project" else []
     allowed = [rule.text for rule in rule_lists.read(file, file.folder).allowing]
     return digests.of([file.root["hooks"].value, allowed], scripts, file.folder)
 
@@ -61,17 +60,8 @@ def in_settings(home: Home, files: Sequence[RuleFile]) -> Iterator[Code]:
             place = os.path.relpath(f"{file.folder}/.claude/{name}", trust.project_root(home, file.folder))
             name, owner = place, repository.main_root(trust.project_root(home, file.folder))
         shown = name if file.scope == "project" else one_line(file.path, 200)
-        yield Code(
-            "settings",
-            "settings",
-            shown,
-            file.path,
-            name,
-            digest(file),
-            "".join(f"\n  {written_out(each)}" for each in runs),
-            owner,
-            True,
-        )
+        said = "".join(f"\n  {written_out(each)}" for each in runs)
+        yield Code("settings", "settings", shown, file.path, name, digest(file), said, owner, True)
 
 
 def command_digest(command: Skill) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
@@ -34,33 +35,23 @@ class Inventory(Record):
 
     def problem(self, entry: ManifestEntry) -> str:
         try:
-            if not entry.problem:
-                self.describe(entry)
+            self.describe(entry)
         except UserError as error:
             return str(error)
-        return entry.problem
+        return ""
 
     def row(self, entry: ManifestEntry) -> tuple[str, ...]:
         problem = self.problem(entry)
         own = (*["-"] * (len(self.own_columns) - 1), problem) if problem else self.describe(entry)
         enabled = "-" if entry.root is None else "Yes" if entry.enabled else "No"
-        return (
-            entry.name,
-            entry.source.capitalize(),
-            enabled,
-            "Yes" if entry.effective else "No",
-            entry.folder,
-            *own,
-        )
+        effective = "Yes" if entry.effective else "No"
+        return (entry.name, entry.source.capitalize(), enabled, effective, entry.folder, *own)
 
     def turn(
         self, settings: Settings, project: str | None, name: str, source: str | None, enabled: bool
     ) -> str:
-        """Returns what to tell the operator."""
-        entry, noun = (
-            manifests.find(self.kind, self.scan(settings.home, project), name, source),
-            self.kind.noun,
-        )
+        """Turns one on or off, and returns what to tell the operator."""
+        entry = manifests.find(self.kind, self.scan(settings.home, project), name, source)
         if problem := self.problem(entry):
             raise UserError(f"{entry.name} was left as it is. {problem}")
         if self.kind is servers.SERVERS:
@@ -69,7 +60,7 @@ class Inventory(Record):
             discovery.switch(self.kind, settings.home, entry, enabled)
         if project and entry.source == "project":
             consent.switched(self.kind, settings.home, project, entry)
-        said = f"{'Enabled' if enabled else 'Disabled'} the {noun} {entry.name}."
+        said = f"{'Enabled' if enabled else 'Disabled'} the {self.kind.noun} {entry.name}."
         if not entry.effective:
             said += " Another of that name replaces it."
         stays_off = f" It will not load while {self.switch.path[0]} is off: use /{self.kind.folder} on."
@@ -110,25 +101,16 @@ def _plugin(entry: ManifestEntry) -> tuple[str, ...]:
 
 
 def _server(entry: ManifestEntry) -> tuple[str, ...]:
-    assert entry.root
-    server = servers.read(entry.root)
+    server = servers.read(entry.manifest)
     return _catalogs(server.catalogs), server.address.kind
 
 
 INVENTORIES = {
     "tools": Inventory(
-        TOOL_SETS,
-        Settings.tool_sets,
-        _tool_sets,
-        ("Runner", "Catalogs", "Approval", "Tools"),
-        _tool_set,
+        TOOL_SETS, Settings.tool_sets, _tool_sets, ("Runner", "Catalogs", "Approval", "Tools"), _tool_set
     ),
     "plugins": Inventory(
-        PLUGINS,
-        Settings.plugins,
-        lambda home, project: discovery.scan(PLUGINS, home, project),
-        ("Module", "Type"),
-        _plugin,
+        PLUGINS, Settings.plugins, partial(discovery.scan, PLUGINS), ("Module", "Type"), _plugin
     ),
     "mcp": Inventory(servers.SERVERS, Settings.mcp, servers.scan, ("Catalogs", "Type"), _server),
 }

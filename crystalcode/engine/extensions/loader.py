@@ -105,16 +105,12 @@ class Extensions:
             return []
         home, root = settings.home, trust.project_root(settings.home, workspace)
         is_checked = settings.workspace_trust and not trust.is_space(home, root)
-        folders = {f"{each}/.crystal" for each in (workspace, root, trust.trust_root(home, root))} - {
-            home.root
-        }
+        owner = trust.trust_root(home, root)
+        folders = {f"{each}/.crystal" for each in (workspace, root, owner)} - {home.root}
         names = (name.lower() for each in folders for name in manifests.listing(each))
         if (not is_checked or {*KINDS, "mcp.json"}.isdisjoint(names)) and not _has_server_list(root):
             with suppress(UserError):  # That it held no code is what tells later code from the first.
-                if (
-                    is_checked
-                    and not projects.entry(home, owner := trust.trust_root(home, root))["code"].present
-                ):
+                if is_checked and not projects.entry(home, owner)["code"].present:
                     projects.change(home, owner, code=lambda node: node.value or {})
             return []
         from crystalcode.engine.extensions import consent
@@ -241,7 +237,7 @@ class Extensions:
             self.servers = Connections(host, self.withheld["mcp"], self._digest, host.given_servers)
 
     def _digest(self, entry: ManifestEntry) -> str:
-        """Empty for what needs no consent."""
+        """The digest of a server's code, which is empty if it needs no consent."""
         if entry.source != "project" or not (
             self._host.settings.workspace_trust or self._is_agreed(entry.folder)
         ):

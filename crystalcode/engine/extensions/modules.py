@@ -12,6 +12,7 @@ from types import CodeType, ModuleType
 
 from crystalcode.base import values
 from crystalcode.engine.extensions.discovery import BUILT_IN_SOURCES
+from crystalcode.engine.extensions.python_runner import PythonRunner
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.workspace.fence import inside
 
@@ -42,8 +43,7 @@ class _Finder:
 
 def named(entry: ManifestEntry) -> str:
     """The manifest's module as a dotted name. Raises UserError."""
-    assert entry.root
-    node = entry.root["module"]
+    node = entry.manifest["module"]
     given = node.require(values.name)
     if entry.source in BUILT_IN_SOURCES:
         return given
@@ -63,17 +63,20 @@ def forget(package: str | None) -> None:
         sys.modules.pop(name, None)
 
 
-def prepare(entry: ManifestEntry, module: str, packages: dict[str, str]) -> str:
-    """The full name under which to import it afresh. `packages` has one session's latest of each folder."""
-    if entry.source in BUILT_IN_SOURCES:
-        return module
-    forget(packages.get(entry.folder))
-    name = packages[entry.folder] = f"{_PREFIX}{next(_numbers)}"
-    package = sys.modules[name] = ModuleType(name)
-    package.__path__ = [entry.folder]
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
-    return f"{name}.{module}"
+def prepare(entry: ManifestEntry, module: str, runner: PythonRunner, who: str) -> str:
+    """The full name under which to import a module afresh. What it prints is then put down to `who`."""
+    if entry.source not in BUILT_IN_SOURCES:
+        forget(runner.packages.get(entry.folder))
+        name = runner.packages[entry.folder] = f"{_PREFIX}{next(_numbers)}"
+        package = sys.modules[name] = ModuleType(name)
+        package.__path__ = [entry.folder]
+        if _Finder not in sys.meta_path:
+            sys.meta_path.insert(0, _Finder)
+        module = f"{name}.{module}"
+    if entry.source != "bundled":
+        runner.expect_strangers()
+        runner.owners[module.partition(".")[0]] = who
+    return module
 
 
 def load(entry: ManifestEntry, name: str) -> ModuleType:

@@ -7,7 +7,8 @@ import inspect
 import json
 import os
 from abc import ABCMeta
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -16,11 +17,11 @@ from crystalcode.base.errors import ToolError, UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancelled, Image, Json, ToolSpec
 from crystalcode.engine import outside_tools
-from crystalcode.engine.contract.risk import Authority, Risk
+from crystalcode.engine.contract.risk import Assessment, Authority, Risk
 from crystalcode.engine.extensions import discovery
 from crystalcode.engine.extensions.python_runner import Fault, Late, PythonRunner
 from crystalcode.engine.library.manifests import Kind
-from crystalcode.engine.tool import ToolContext
+from crystalcode.engine.tool import Tool, ToolContext
 
 CLASSIFY_SECONDS = 2
 UNKNOWN = (Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION)
@@ -107,7 +108,7 @@ def found_in(module: ModuleType, types: Sequence[str] | None) -> list[Definition
 
 
 def levels(risk: object, authority: object) -> tuple[Risk, Authority]:
-    """Letter case and underscores do not count. Raises ValueError."""
+    """Reads a risk and an authority, in any letter case, with or without underscores. Raises ValueError."""
 
     def level(kind: Any, word: object) -> Any:
         for member in kind:
@@ -132,7 +133,7 @@ def _context(context: ToolContext, owner: Owner) -> api.Context:
 
 
 class Classifier:
-    """Whatever goes wrong gives UNKNOWN. One that was abandoned is not asked again."""
+    """Asks an extension for a call's risk. Any fault gives UNKNOWN, and one too slow is not asked again."""
 
     def __init__(
         self, owner: Owner, classify: Callable[[str, Json, api.Context], Any], may_pass: bool
@@ -174,6 +175,28 @@ def own_classifier(owner: Owner, definition: Definition) -> list[Classifier]:
         return definition.tool.classify(arguments, context)
 
     return [Classifier(owner, classify, may_pass=False)] if definition.classifies else []
+
+
+def classified_tool(
+    owner: Owner,
+    definition: Definition,
+    origin: str,
+    reason: str,
+    unclassified: Assessment,
+    others: Callable[[], Iterable[Classifier]] = tuple,
+) -> Tool:
+    """A tool whose risk is what the first classifier to answer says: its own, then the `others`."""
+    own, paths = own_classifier(owner, definition), definition.paths
+
+    def assess(context: ToolContext, arguments: Json) -> Assessment:
+        given = outside_tools.fenced(context, arguments, paths)
+        answers = (each.ask(context, definition.spec.name, given) for each in (*own, *others()))
+        said = next(filter(None, answers), None)
+        floor = Assessment(*said, reason) if said else unclassified
+        return outside_tools.with_paths(floor, context, arguments, paths, min(floor.risk, Risk.WRITE))
+
+    call = partial(run, owner, definition, paths)
+    return outside_tools.tool(definition.spec, assess, call, modes=definition.catalogs, origin=origin)
 
 
 def _path_text(value: object) -> str:

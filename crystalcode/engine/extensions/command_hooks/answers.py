@@ -20,7 +20,7 @@ _BLOCKING_CODE = 2
 _WITH_CONTEXT = ("SessionStart", "UserPromptSubmit")  # Their plain output is for the model.
 
 
-class Answer(Record):
+class HookAnswer(Record):
     objection: str = ""  # Why it blocks.
     context: str = ""
     decision: str = ""  # "ask" or "allow", before a call.
@@ -52,15 +52,15 @@ def _started(
         return code, bytes(printed), os.pread(errors.fileno(), _KEPT_BYTES, 0)
 
 
-def run(agent: AgentView, handler: Handler, event: Json, cancel: Cancel) -> Answer:
+def run(agent: AgentView, handler: Handler, event: Json, cancel: Cancel) -> HookAnswer:
     def text(value: Any) -> str:
         masked = agent.masker.masked(well_formed(value)) if isinstance(value, str) else ""
         return abridged(printable(unmarked(masked)).strip(), MAX_HOOK_TEXT_CHARACTERS)
 
-    def failed(how: str) -> Answer:
+    def failed(how: str) -> HookAnswer:
         if not handler.is_async:  # The session's end stops those.
             agent.note(f"The {handler.event} hook `{one_line(text(handler.line), 80)}` {how}")
-        return Answer()
+        return HookAnswer()
 
     try:
         code, *outputs = _started(agent, handler, wire.dumps(event), cancel)
@@ -68,21 +68,19 @@ def run(agent: AgentView, handler: Handler, event: Json, cancel: Cancel) -> Answ
         return failed(f"could not start: {reason(error)}.")
     printed, errors = (each.decode("utf-8-sig", "replace").strip() for each in outputs)
     if code is None:
-        return Answer() if cancel.reason else failed(f"was stopped after {handler.seconds:g} seconds.")
+        return HookAnswer() if cancel.reason else failed(f"was stopped after {handler.seconds:g} seconds.")
     if code == _BLOCKING_CODE:
-        return Answer(text(errors) or text(printed) or "It gave no reason.")
+        return HookAnswer(text(errors) or text(printed) or "It gave no reason.")
     if code:
         return failed(f"exited with {code}, which blocks nothing. {one_line(text(errors), 300)}".strip())
     if len(outputs[0]) > _KEPT_BYTES and printed.startswith("{"):  # It may have been a refusal.
-        return Answer(f"Its answer was over {_KEPT_BYTES >> 20} MiB, and could not be read.")
+        return HookAnswer(f"Its answer was over {_KEPT_BYTES >> 20} MiB, and could not be read.")
     if not (said := wire.arguments_object(printed) if printed.startswith("{") else {}):
-        return Answer(context=text(printed) * (handler.event in _WITH_CONTEXT and printed != "{}"))
+        return HookAnswer(context=text(printed) * (handler.event in _WITH_CONTEXT and printed != "{}"))
     own = specific if isinstance(specific := said.get("hookSpecificOutput"), dict) else {}
     decision = own.get("permissionDecision") or {"approve": "allow"}.get(str(said.get("decision")), "")
-    why, ends = (
-        text(own.get("permissionDecisionReason")) or text(said.get("reason")),
-        said.get("continue") is False,
-    )
+    why = text(own.get("permissionDecisionReason")) or text(said.get("reason"))
+    ends = said.get("continue") is False
     if message := text(said.get("systemMessage")):
         agent.note(message)
     if ends:
@@ -90,4 +88,4 @@ def run(agent: AgentView, handler: Handler, event: Json, cancel: Cancel) -> Answ
     blocks = decision == "deny" or said.get("decision") == "block"
     updated = own["updatedInput"] if isinstance(own.get("updatedInput"), dict) else None
     objection = (why or "It gave no reason.") * blocks
-    return Answer(objection, text(own.get("additionalContext")), str(decision), why, updated, ends)
+    return HookAnswer(objection, text(own.get("additionalContext")), str(decision), why, updated, ends)

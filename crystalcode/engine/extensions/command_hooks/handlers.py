@@ -51,7 +51,7 @@ class Handler(Record):
         return any(re.search(self.matcher, name) for name in names)
 
 
-class Found(Record):
+class FileHooks(Record):
     handlers: list[Handler]
     problems: list[str]
     unsupported: list[str]
@@ -100,12 +100,12 @@ def _listed(groups: Node) -> Iterator[tuple[Node, Node]]:
         )
 
 
-def read(file: RuleFile) -> Found:
-    found = Found([], [], [])
+def read(file: RuleFile) -> FileHooks:
+    found = FileHooks([], [], [])
     try:
         events = file.root["hooks"].members() if file.root and file.scope != "tightening" else []
     except UserError as error:
-        return Found([], [f"{error} Until then its hooks do not run."], [])
+        return FileHooks([], [f"{error} Until then its hooks do not run."], [])
     if file.root and events:  # A guard under a misspelt event would silently never run.
         found.problems.extend(file.root["hooks"].misspellings(EVENTS))
     for name, groups in events:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from crystalcode.base.errors import Refused
 from crystalcode.base.wording import one_line, some
@@ -14,17 +14,17 @@ from crystalcode.engine.contract.operator import Proposal
 from crystalcode.engine.contract.risk import Risk
 from crystalcode.engine.extensions import foreign_code
 from crystalcode.engine.extensions.command_hooks import answers, handlers, payloads
-from crystalcode.engine.extensions.command_hooks.answers import Answer
+from crystalcode.engine.extensions.command_hooks.answers import HookAnswer
 from crystalcode.engine.extensions.command_hooks.handlers import Handler
 from crystalcode.engine.extensions.host import Host
-from crystalcode.engine.extensions.plugins.hooks import Hooks
+from crystalcode.engine.extensions.plugins.hooks import Hooks, sends_back
 from crystalcode.engine.tool import AgentView, ToolContext
 
 MAX_STOP_HOOKS_IN_A_ROW = 8
 _MODES = {"edit": "acceptEdits", "full": "bypassPermissions"}
 
 
-def _joined(texts: Iterator[str]) -> str:
+def _joined(texts: Iterable[str]) -> str:
     return "\n\n".join(dict.fromkeys(filter(None, texts)))
 
 
@@ -41,7 +41,7 @@ class CommandHooks(Hooks):
             self._hooks = plugins._hooks
         self.handlers = handlers
         self._has_changed = has_changed
-        self._before: dict[tuple[int, str], list[Answer]] = {}  # For each call that is under way.
+        self._before: dict[tuple[int, str], list[HookAnswer]] = {}  # For each call that is under way.
         self._context: list[str] = []  # For the model's next request.
         self._session_id = ""
         self._summary: Item | None = None
@@ -54,7 +54,7 @@ class CommandHooks(Hooks):
         cancel: Cancel,
         names: Sequence[str] = (),
         deed: rulings.Deed | None = None,
-    ) -> list[Answer]:
+    ) -> list[HookAnswer]:
         """The answers of the handlers that match, which run side by side."""
         matching = {
             handler.line: handler
@@ -75,13 +75,13 @@ class CommandHooks(Hooks):
             **({} if agent is host else {"agent_id": agent.thread.log.id, "agent_type": agent.role.name}),
             **fields,
         }
-        found: dict[str, Answer] = {}
+        found: dict[str, HookAnswer] = {}
 
         def answer(handler: Handler) -> None:
             if self._has_changed(handler.file):
                 why = f"the hooks of {handler.file.path} have changed, so they did not run"
                 agent.note(f"{why[0].upper()}{why[1:]}. /hooks reload asks about them.")
-                found[handler.line] = Answer(decision="ask", reason=why)
+                found[handler.line] = HookAnswer(decision="ask", reason=why)
             else:
                 found[handler.line] = answers.run(
                     agent, handler, sent, Cancel() if handler.is_async else cancel
@@ -100,13 +100,13 @@ class CommandHooks(Hooks):
             for handler, thread in threads:
                 if thread.ident and not handler.is_async:
                     thread.join()
-        given = [found.get(line, Answer()) for line, handler in matching.items() if not handler.is_async]
+        given = [found.get(line, HookAnswer()) for line, handler in matching.items() if not handler.is_async]
         self.has_ended_turn |= any(each.ends_turn for each in given)
         return given
 
     def _about_call(
         self, agent: AgentView, event: str, call: ToolCall, cancel: Cancel, result: ToolResult | None = None
-    ) -> list[Answer]:
+    ) -> list[HookAnswer]:
         found, is_allowed = [], True
         for use in payloads.uses(call, agent.fence):
             fields = {"tool_name": use.name, "tool_input": use.given, "tool_use_id": call.id}
@@ -135,11 +135,8 @@ class CommandHooks(Hooks):
         """Tells the commands that a conversation has opened, unless those from before a reload were told."""
         thread = self._host.thread
         if earlier:
-            self._session_id, self._context, self._summary = (
-                earlier._session_id,
-                earlier._context,
-                earlier._summary,
-            )
+            self._session_id, self._context = earlier._session_id, earlier._context
+            self._summary = earlier._summary
         if self._session_id != thread.log.id:
             source = "resume" if thread.items else "clear" if self._session_id else "startup"
             self._session_id, self._context = thread.log.id, []
@@ -162,8 +159,8 @@ class CommandHooks(Hooks):
         first = next(iter(self._host.thread.items), None)
         if isinstance(first, Message) and first.role == "summary" and first != self._summary:
             self._start("compact", cancel)
-        told, self._context = _joined(iter(self._context)), []
-        return _joined(iter([super().added_message(cancel), told and f"The user's hooks say:\n{told}"]))
+        told, self._context = _joined(self._context), []
+        return _joined([super().added_message(cancel), told and f"The user's hooks say:\n{told}"])
 
     def stopped(self, agent: AgentView, earlier: int, cancel: Cancel) -> str:
         if said := super().stopped(agent, earlier, cancel):
@@ -178,12 +175,8 @@ class CommandHooks(Hooks):
         )
         if not (said := _joined(each.objection for each in found)) or self.has_ended_turn:
             return ""
-        if earlier >= MAX_STOP_HOOKS_IN_A_ROW:
-            agent.note(
-                f"A hook has sent the model back {MAX_STOP_HOOKS_IN_A_ROW} times, so the turn ends here."
-            )
+        if not sends_back(agent, "A hook", said, earlier, MAX_STOP_HOOKS_IN_A_ROW):
             return ""
-        agent.note(f"A hook sent the model back to work: {one_line(said)}")
         return f"A hook of the user's says that you are not done:\n{said}"
 
     # A call.
@@ -194,14 +187,14 @@ class CommandHooks(Hooks):
         updates = [each.updated for each in found if each.updated is not None]
         if updates and call.name == "apply_patch":
             found.append(
-                Answer("It changes an edit's input, which it cannot do for a patch. Use edit or write.")
+                HookAnswer("It changes an edit's input, which it cannot do for a patch. Use edit or write.")
             )
         elif updates:
             call = payloads.rewritten(call, updates[-1])
         self._before[id(agent), call.id] = found
         return call
 
-    def _said_before(self, agent: AgentView, call: ToolCall) -> list[Answer]:
+    def _said_before(self, agent: AgentView, call: ToolCall) -> list[HookAnswer]:
         return self._before.get((id(agent), call.id), [])
 
     def refusal(self, agent: AgentView, call: ToolCall, cancel: Cancel) -> str:
@@ -232,14 +225,14 @@ class CommandHooks(Hooks):
             event = "PostToolUse" if result.ok else "PostToolUseFailure"
             found = self._about_call(agent, event, call, context.cancel, result)
             told += [text for each in found for text in (each.objection, each.context)]
-        said = _joined(iter(told))
+        said = _joined(told)
         return result._replace(text=f"{result.text}\n\n[The user's hooks say:]\n{said}") if said else result
 
 
 def load(
     host: Host, plugins: Hooks | None, files: Sequence[RuleFile], agreed: Callable[[str], str]
 ) -> CommandHooks:
-    """`agreed` gives the digest that a file had when the operator agreed to it."""
+    """Reads the files' hooks. `agreed` gives the digest that a file had when the operator agreed to it."""
     found = [*map(handlers.read, files)]
     for problem in (problem for each in found for problem in each.problems):
         host.note(problem)

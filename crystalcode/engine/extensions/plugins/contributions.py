@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from crystalcode import api
 from crystalcode.base.errors import UserError
 from crystalcode.base.wording import one_line, printable
-from crystalcode.conversation import Cancel, Json, well_formed
-from crystalcode.engine import outside_tools
+from crystalcode.conversation import Cancel, well_formed
 from crystalcode.engine.contract.commands import Call, Command
 from crystalcode.engine.contract.events import Failure
 from crystalcode.engine.contract.front_end import Reserved
-from crystalcode.engine.contract.risk import Assessment, Risk
+from crystalcode.engine.contract.risk import Assessment
 from crystalcode.engine.extensions import python_tools
 from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.plugins import protocols
@@ -25,7 +24,7 @@ from crystalcode.engine.extensions.plugins.status_fields import Board
 from crystalcode.engine.extensions.python_runner import Fault
 from crystalcode.engine.extensions.python_tools import Classifier, Definition
 from crystalcode.engine.outside_tools import TOOL_NAME
-from crystalcode.engine.tool import Tool, ToolContext
+from crystalcode.engine.tool import Tool
 
 MAX_PLACEHOLDER_NAME_CHARACTERS = 64
 MAX_FIELD_NAME_CHARACTERS = 32
@@ -66,30 +65,14 @@ class Accepted:
             host.note(f"Plugin '{loaded.name}' registered a raw hook.")
 
     def _tool(self, loaded: Loaded, definition: Definition, classifiers: list[Classifier]) -> Tool:
-        # Its own plugin is asked first, so that another's broken classifier costs it nothing.
-        first = [*python_tools.own_classifier(loaded.owner, definition), *classifiers]
-        name, paths = definition.spec.name, definition.paths
+        def asked() -> Iterable[Classifier]:
+            """Its own plugin's come first, so that another's broken classifier costs it nothing."""
+            return dict.fromkeys((*classifiers, *self._classifiers))
 
-        def assess(context: ToolContext, arguments: Json) -> Assessment:
-            given = outside_tools.fenced(context, arguments, paths)
-            answers = (each.ask(context, name, given) for each in dict.fromkeys((*first, *self._classifiers)))
-            found = next(filter(None, answers), None)
-            unknown = ", which nothing classifies" if found is None else ""
-            floor = Assessment(
-                *found or python_tools.UNKNOWN, f"Runs a tool of the plugin {loaded.name}{unknown}"
-            )
-            return outside_tools.with_paths(floor, context, arguments, paths, min(floor.risk, Risk.WRITE))
-
-        return Tool(
-            definition.spec,
-            outside_tools.summarize,
-            assess,
-            partial(python_tools.run, loaded.owner, definition, paths),
-            modes=definition.catalogs,
-            shows_images=True,
-            parse=outside_tools.parse,
-            origin=f"plugin {loaded.name}",
-        )
+        origin = f"plugin {loaded.name}"
+        reason = f"Runs a tool of the {origin}"
+        unknown = Assessment(*python_tools.UNKNOWN, f"{reason}, which nothing classifies")
+        return python_tools.classified_tool(loaded.owner, definition, origin, reason, unknown, asked)
 
 
 def _named(loaded: Loaded, noun: str, given: Sequence[Any], pattern: str, taken: set[str]) -> Iterator[Any]:

@@ -61,6 +61,15 @@ def _appended(before: str, given: Any) -> str:
     return "\n\n".join(filter(None, (before, unmarked(_text(given)).strip())))
 
 
+def sends_back(agent: AgentView, who: str, said: str, earlier: int, most: int) -> bool:
+    """Whether the model may be sent back to work once more. The operator is told either way."""
+    if earlier >= most:
+        agent.note(f"{who} has sent the model back {most} times, so the turn ends here.")
+        return False
+    agent.note(f"{who} sent the model back to work: {one_line(said)}")
+    return True
+
+
 class Hooks:
     def __init__(self, host: Host, plugins: Sequence[Loaded]) -> None:
         self._host = host
@@ -202,14 +211,7 @@ class Hooks:
             return ""
         last = self._host.thread.items[-1]
         said = self._messages("on_stop", cancel, last.text if isinstance(last, Message) else "", earlier)
-        if said and earlier >= MAX_SENT_BACK:
-            self._host.thread.note(
-                f"A plugin has sent the model back {MAX_SENT_BACK} times, so the turn ends here."
-            )
-            return ""
-        if said:
-            self._host.thread.note(f"A plugin sent the model back to work: {one_line(said)}")
-        return said
+        return said if said and sends_back(agent, "A plugin", said, earlier, MAX_SENT_BACK) else ""
 
     def approval(self, agent: AgentView, proposal: Proposal, cancel: Cancel) -> Proposal:
         def shown(now: Proposal) -> list[object]:

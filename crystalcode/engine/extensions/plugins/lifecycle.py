@@ -19,12 +19,13 @@ from crystalcode.engine.extensions.plugins import model_access, plugin
 from crystalcode.engine.extensions.plugins.contributions import Accepted
 from crystalcode.engine.extensions.plugins.hooks import Hooks, session_info
 from crystalcode.engine.extensions.plugins.plugin import Loaded
+from crystalcode.engine.extensions.plugins.status_fields import Sink
 from crystalcode.engine.extensions.python_runner import Fault
 from crystalcode.engine.library.manifests import ManifestEntry
 
 
 def _installed(entry: ManifestEntry, loaded: bool, problem: str, name: str = "") -> api.Installed:
-    """A snapshot holds no paths."""
+    """An entry as plugins are told of it, with no paths."""
     why = re.sub(r"(?<![\w.])/[^\s,:']*/", "", problem.replace(f"{entry.folder}/", ""))
     enabled = None if entry.root is None else entry.enabled
     return api.Installed(entry.name, entry.source, enabled, entry.effective, loaded, why, name)
@@ -40,7 +41,7 @@ class Plugins:
         self._catalog = api.Catalog()
         self._attached = False
         for entry in entries:
-            wanted = host.settings.plugins and entry.effective and (entry.enabled or entry.problem)
+            wanted = host.settings.plugins and entry.is_wanted
             self.installed.append(self._load(entry, cancel) if wanted else _installed(entry, False, ""))
         self.hooks = Hooks(host, self.loaded)
         host.model.shared.intercept = self.hooks.exchange
@@ -86,7 +87,7 @@ class Plugins:
         self._host.refresh()  # Placeholders and prompt hooks may know more now.
 
     def keep_current(self, sets: Sequence[ToolSet], cancel: Cancel) -> None:
-        """Skills are read again on occasions that reload no extension."""
+        """Hands the catalog over again if it has changed, as skills do without a reload."""
         if self._snapshot(sets) != self._catalog:
             self.attach(sets, cancel)
 
@@ -100,14 +101,14 @@ class Plugins:
         for loaded in self._having("attach_data_directories"):
             _hand_over(loaded, "attach_data_directories", cancel, *self._data_directories(loaded))
         for loaded in filter(self.status.has_fields, self.loaded):
-            if not _hand_over(loaded, "attach_status", cancel, self.status.sink(loaded)):
+            if not _hand_over(loaded, "attach_status", cancel, Sink(self.status, loaded)):
                 self.status.retire(loaded)
 
     def _having(self, method: str) -> list[Loaded]:
         return [loaded for loaded in self.loaded if method in loaded.methods]
 
     def _data_directories(self, loaded: Loaded) -> list[Path]:
-        """A read-only workspace must not cost a plugin its other directory."""
+        """Makes a plugin's two directories. A read-only workspace must not cost it the other."""
         host = self._host
         folders = discovery.data_folders(
             PLUGINS, host.settings.home, host.fence.workspace, loaded.owner.directory

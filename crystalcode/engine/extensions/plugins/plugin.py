@@ -42,20 +42,19 @@ class Illegal(Exception):
     """What a plugin returned is refused. The text continues a sentence about the call."""
 
 
-class Manifest(Record):
+class PluginManifest(Record):
     module: str  # Empty for a .NET plugin.
     type: str
     seconds: float | None
     tool_seconds: float | None
 
 
-def read(entry: ManifestEntry) -> Manifest:
+def read(entry: ManifestEntry) -> PluginManifest:
     """Reads a plugin.json. Raises UserError."""
-    root = entry.root
-    assert root
+    root = entry.manifest
     if root["assembly"].value and not root["module"].value:
-        return Manifest("", "", None, None)
-    return Manifest(
+        return PluginManifest("", "", None, None)
+    return PluginManifest(
         modules.named(entry),
         root["type"].require(values.name),
         root["timeoutSeconds"].get(SECONDS, CALL_SECONDS),
@@ -74,7 +73,9 @@ def _kind_of(entry: object) -> str:
 class Loaded:
     """A plugin's instance, with those of its contributions that are fit for use."""
 
-    def __init__(self, host: Host, entry: ManifestEntry, manifest: Manifest, instance: api.Plugin) -> None:
+    def __init__(
+        self, host: Host, entry: ManifestEntry, manifest: PluginManifest, instance: api.Plugin
+    ) -> None:
         """Runs the plugin's code, so it is made under guard."""
         name = getattr(instance, "name", None)
         if not (isinstance(name, str) and name.strip() and name.isprintable()):
@@ -175,14 +176,11 @@ class Loaded:
 
 def load(host: Host, entry: ManifestEntry, cancel: Cancel) -> Loaded:
     """Imports a plugin and makes its instance. Raises UserError, Fault or Cancelled."""
-    if entry.problem:
-        raise UserError(entry.problem)
     manifest, runner = read(entry), host.runner
     if not manifest.module:
         raise UserError("It names a .NET assembly, and only a Python module can load here.")
-    module = modules.prepare(entry, manifest.module, host.runner.packages)
-    runner.expect_strangers()
-    who = runner.owners[module.partition(".")[0]] = f"Plugin '{entry.name}'"
+    who = f"Plugin '{entry.name}'"
+    module = modules.prepare(entry, manifest.module, runner, who)
 
     def work() -> Loaded:
         imported: Any = modules.load(entry, module)

@@ -38,9 +38,6 @@ class Board:
     def has_fields(self, loaded: Loaded) -> bool:
         return loaded in self._owners.values()
 
-    def sink(self, loaded: Loaded) -> api.Status:
-        return _Sink(self, loaded)
-
     def put(self, loaded: Loaded, name: str, text: str) -> None:
         line = "".join(filter(str.isprintable, " ".join(printable(text[:4096]).split())))[:MAX_CHARACTERS]
         with self._lock:
@@ -62,7 +59,9 @@ class Board:
             self._host.emit(StatusChanged())
 
 
-class _Sink:
+class Sink:
+    """The `api.Status` of one plugin."""
+
     def __init__(self, board: Board, loaded: Loaded) -> None:
         self._board = board
         self._loaded = loaded

@@ -17,7 +17,7 @@ from crystalcode.engine.extensions.host import Host
 from crystalcode.engine.extensions.python_runner import Fault
 from crystalcode.engine.extensions.python_tools import Classifier, Definition, Owner
 from crystalcode.engine.extensions.tool_sets import set_manifest
-from crystalcode.engine.extensions.tool_sets.set_manifest import Manifest, Program, ToolTerms
+from crystalcode.engine.extensions.tool_sets.set_manifest import Program, SetManifest, ToolTerms
 from crystalcode.engine.library.manifests import ManifestEntry
 from crystalcode.engine.tool import Tool, ToolContext
 
@@ -48,14 +48,11 @@ def _tool(
             found = outside_tools.raised(found, *proposed or python_tools.UNKNOWN, reason)
         return found._replace(vouched=terms.always and context.settings[approver] == "author")
 
-    return Tool(
+    return outside_tools.tool(
         spec,
-        outside_tools.summarize,
         assess,
         run,
         modes=terms.catalogs or outside_tools.MODES,
-        shows_images=True,
-        parse=outside_tools.parse,
         is_bundled=entry.source == "bundled",
         origin=f"tool set {entry.name}",
         only_reads=reads_only,
@@ -63,32 +60,28 @@ def _tool(
     )
 
 
-def _run_program(
-    require_unchanged: Check,
-    entry: ManifestEntry,
-    program: Program,
-    seconds: float | None,
-    context: ToolContext,
-    given: Json,
-) -> str:
-    from crystalcode.engine.extensions.tool_sets import programs
+def _exec_tool(
+    entry: ManifestEntry, program: Program, seconds: float | None, require_unchanged: Check
+) -> Tool:
+    def run(context: ToolContext, given: Json) -> str:
+        from crystalcode.engine.extensions.tool_sets import programs
 
-    require_unchanged(entry)
-    return programs.run(entry, program, seconds, context, given)
+        require_unchanged(entry)
+        return programs.run(entry, program, seconds, context, given)
+
+    return _tool(entry, program.spec, program.terms, run)
 
 
-def _python_tools(host: Host, entry: ManifestEntry, manifest: Manifest, cancel: Cancel) -> list[Tool]:
+def _python_tools(host: Host, entry: ManifestEntry, manifest: SetManifest, cancel: Cancel) -> list[Tool]:
     owner = Owner(f"Tool set '{entry.name}'", TOOL_SETS, entry.name, manifest.seconds, host.runner)
-    runner, module = host.runner, modules.prepare(entry, manifest.module, host.runner.packages)
+    module = modules.prepare(entry, manifest.module, host.runner, owner.who)
     if entry.source != "bundled":
         host.emit(Loading(entry.name))
-        runner.expect_strangers()
-        runner.owners[module.partition(".")[0]] = owner.who
 
     def work() -> list[Definition]:
         return python_tools.found_in(modules.load(entry, module), manifest.types)
 
-    definitions = runner.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
+    definitions = host.runner.run(owner.who, work, LOAD_SECONDS, cancel, passes=(UserError,))
     names, overrides = [definition.spec.name for definition in definitions], dict(manifest.overrides)
     if absent := [name for name in overrides if name not in names]:
         raise UserError(f"Its tools.json names {absent[0]}, and its module has only {', '.join(names)}.")
@@ -107,8 +100,8 @@ def _python_tools(host: Host, entry: ManifestEntry, manifest: Manifest, cancel: 
     return tools
 
 
-def _slips(entry: ManifestEntry, manifest: Manifest, tools: Sequence[Tool]) -> list[str]:
-    """A misspelt path argument would leave the real one unchecked."""
+def _slips(entry: ManifestEntry, manifest: SetManifest, tools: Sequence[Tool]) -> list[str]:
+    """What a manifest says in vain. A misspelt path argument would leave the real one unchecked."""
     terms = (manifest.terms, *(p.terms for p in manifest.programs), *dict(manifest.overrides).values())
     named = {name for each in terms for name in each.paths}
     named |= {name for program in manifest.programs for name, _ in program.flags}
@@ -119,19 +112,13 @@ def _slips(entry: ManifestEntry, manifest: Manifest, tools: Sequence[Tool]) -> l
 
 def _load(host: Host, entry: ManifestEntry, require_unchanged: Check, cancel: Cancel) -> ToolSet:
     try:
-        if entry.problem:
-            raise UserError(entry.problem)
         manifest = set_manifest.read(entry)
         if manifest.runner == "dotnet":
             raise UserError("Its runner is dotnet, and only exec and python run here.")
         if manifest.runner == "python":
             tools = _python_tools(host, entry, manifest, cancel)
         else:
-            runs = [
-                (p, partial(_run_program, require_unchanged, entry, p, manifest.seconds))
-                for p in manifest.programs
-            ]
-            tools = [_tool(entry, p.spec, p.terms, run) for p, run in runs]
+            tools = [_exec_tool(entry, p, manifest.seconds, require_unchanged) for p in manifest.programs]
         for slip in _slips(entry, manifest, tools) if entry.source != "bundled" else ():
             host.note(f"Tool set '{entry.name}': {slip}")
         return ToolSet(entry, tuple(tools))
@@ -157,7 +144,7 @@ def load(
     cancel: Cancel,
 ) -> list[ToolSet]:
     def loaded(entry: ManifestEntry) -> ToolSet:
-        wanted = host.settings.tool_sets and entry.effective and (entry.enabled or entry.problem)
+        wanted = host.settings.tool_sets and entry.is_wanted
         return _load(host, entry, require_unchanged, cancel) if wanted else ToolSet(entry)
 
     sets = [loaded(entry) for entry in entries]

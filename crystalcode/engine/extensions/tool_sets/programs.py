@@ -94,7 +94,7 @@ def _environment(context: ToolContext, entry: ManifestEntry) -> dict[str, str]:
     folders = discovery.data_folders(discovery.TOOL_SETS, agent.settings.home, workspace, entry.name)
     for folder in folders:
         with suppress(OSError):  # Most tools keep no state.
-            os.makedirs(folder, 0o700, exist_ok=True)
+            disk.make_folders(folder, workspace, 0o700)
     return {
         "CRYSTAL_WORKSPACE": workspace,
         "CRYSTAL_SESSION": agent.root.thread.log.id,

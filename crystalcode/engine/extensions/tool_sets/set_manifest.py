@@ -41,7 +41,7 @@ class Program(Record):
     gives_content: bool
 
 
-class Manifest(Record):
+class SetManifest(Record):
     runner: str
     seconds: float | None
     terms: ToolTerms
@@ -61,7 +61,7 @@ def _terms(node: Node, inherited: ToolTerms) -> ToolTerms:
     )
 
 
-def _program(entry: ManifestEntry, root: Node, node: Node, name: str, terms: ToolTerms) -> Program:
+def _program(root: Node, node: Node, name: str, terms: ToolTerms) -> Program:
     places = [root["command"]] if node is root else [root["command"], node["command"]]
     command = tuple(word for place in places for word in place.get(values.list_of(values.verbatim), ()))
     if not (command and command[0]):
@@ -90,7 +90,7 @@ def _programs(entry: ManifestEntry, root: Node, terms: ToolTerms) -> tuple[Progr
     if root["tools"].value is None:
         if "." in entry.name:
             raise root.error("makes one tool named after its directory, so that name may hold no dot")
-        return (_program(entry, root, root, entry.name, terms),)
+        return (_program(root, root, entry.name, terms),)
     for field in _ROOT_TOOL_FIELDS:
         if root[field].value is not None:
             raise root[field].error("belongs to a tool. Move it into tools, or drop tools")
@@ -98,19 +98,18 @@ def _programs(entry: ManifestEntry, root: Node, terms: ToolTerms) -> tuple[Progr
     for node in root["tools"].elements():
         if (name := node["name"].require(outside_tools.tool_name)) in programs:
             raise node["name"].error("is used twice. Give each tool its own")
-        programs[name] = _program(entry, root, node, name, _terms(node, terms))
+        programs[name] = _program(root, node, name, _terms(node, terms))
     if not programs:
         raise root["tools"].error("is empty. Give it a tool")
     return tuple(programs.values())
 
 
-def read(entry: ManifestEntry) -> Manifest:
+def read(entry: ManifestEntry) -> SetManifest:
     """Reads a set's manifest. Raises UserError."""
-    root = entry.root
-    assert root
+    root = entry.manifest
     runner = str(root["runner"].value).lower()
     runner = runner if runner == "dotnet" else root["runner"].require(values.one_of("exec", "python"))
-    manifest = Manifest(
+    manifest = SetManifest(
         runner, root["timeoutSeconds"].get(SECONDS, DEFAULT_SECONDS), _terms(root, ToolTerms((), False, ()))
     )
     if runner == "exec":
@@ -131,15 +130,14 @@ def read(entry: ManifestEntry) -> Manifest:
 def can_load(entry: ManifestEntry) -> bool:
     """Whether a set can load here, as far as its manifest tells."""
     try:
-        return not entry.problem and read(entry).runner != "dotnet"
+        return read(entry).runner != "dotnet"
     except UserError:
         return False
 
 
 def slips(entry: ManifestEntry) -> list[str]:
     """Fields of a valid manifest that are ignored, though their author cannot have meant that."""
-    root = entry.root
-    assert root
+    root = entry.manifest
     tools, found = root["tools"], root.misspellings((*_SET_FIELDS, *_TOOL_FIELDS))
     for node in tools.elements() if isinstance(tools.value, list) else dict(tools.members()).values():
         found += node.misspellings(_TOOL_FIELDS)
