@@ -165,7 +165,9 @@ def slow_handshake(c, n):
     authority.issue_cert("127.0.0.1").configure_cert(context)
     c.product.env["SSL_CERT_FILE"] = str(c.product.write("ca.pem", authority.cert_pem.bytes()))
     with Slow(Say("Finished."), tls=context) as secure:
-        return c.run(flags=["--base-url", secure.url("openai"), "-m", "m"])
+        models = {"m": {"contextWindow": 200_000}}  # An unlisted one would be asked about first.
+        c.product.reach_here("my-openai", "openai", baseUri=secure.url("openai"), models=models)
+        return c.run()
 
 
 def slow_listing(c, n):
