@@ -152,6 +152,13 @@ class Cancel:
         finally:
             self._wakers.remove(wake)
 
+    def awaited(self, answers: SimpleQueue[Any]) -> Any:
+        """The next answer of a queue that serves one wait. Raises Cancelled."""
+        with self.waking(lambda: answers.put(None)):
+            answer = answers.get()
+        self.check()
+        return answer
+
     def sleep(self, seconds: float) -> None:
         signals: SimpleQueue[None] = SimpleQueue()
         with self.waking(lambda: signals.put(None)):

@@ -137,6 +137,15 @@ def locked(path: str, slots: Iterable[int] = (0,)) -> Iterator[None]:
         yield
 
 
+def takes_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    """Locks a file without waiting. False only if another holds it, since not every file system has locks."""
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno not in (errno.EAGAIN, errno.EACCES)
+    return True
+
+
 def _is_held(descriptor: int, slot: int) -> bool:
     """Whether another process holds a slot. If none does, this one takes it."""
     try:

@@ -79,16 +79,20 @@ def in_main(folder: str) -> str:
     return main_root(root) + folder[len(root) :] if root else folder
 
 
-def work_trees(root: str) -> set[str]:
-    """The tops of the main checkout and of the linked work trees on record, also of those that are gone."""
-    main = main_root(root)
-    records = f"{directories(root)[1]}/worktrees"
+def linked_trees(common: str) -> dict[str, str]:
+    """The top of each linked work tree on record, also if it is gone, with its own Git directory."""
     try:
-        owns = [f"{records}/{name}" for name in os.listdir(records)]
+        owns = [f"{common}/worktrees/{name}" for name in os.listdir(f"{common}/worktrees")]
     except OSError:
-        owns = []
-    linked = (pointed_at(back, own) for own in owns if (back := contents(f"{own}/gitdir")))
-    return {root, main, *map(os.path.dirname, linked)}
+        return {}
+    return {
+        os.path.dirname(pointed_at(back, own)): own for own in owns if (back := contents(f"{own}/gitdir"))
+    }
+
+
+def work_trees(root: str) -> set[str]:
+    """The tops of the main checkout and of the linked work trees."""
+    return {root, main_root(root), *linked_trees(directories(root)[1])}
 
 
 def identity(root: str) -> str:

@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from crystalcode.base import threads
+
 # Code that wraps `sys.stdout.buffer` anew drops the old stream, which would then close the buffer.
 _streams: list[io.TextIOWrapper] = []
 
@@ -44,5 +46,5 @@ def start(heard: Callable[[str], None]) -> Callable[[], None]:
         while select.select([reader], [], [])[0]:  # `writer` stays open, so the pipe never ends.
             drain()
 
-    threading.Thread(target=listen, daemon=True).start()
+    threads.start(listen)
     return drain

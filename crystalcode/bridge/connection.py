@@ -6,7 +6,6 @@ import json
 import os
 import re
 import select
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -14,7 +13,7 @@ from itertools import count
 from queue import SimpleQueue
 from typing import Any, NoReturn
 
-from crystalcode.base import streams
+from crystalcode.base import streams, threads
 from crystalcode.base.errors import unexpected
 from crystalcode.bridge.errors import BAD_REQUEST, NOT_JSON, RpcError
 from crystalcode.conversation import Cancel, Json, well_formed
@@ -102,7 +101,7 @@ class Connection:
             finally:
                 self.end()
 
-        threading.Thread(target=read, daemon=True).start()
+        threads.start(read)
         while not self.is_over:
             try:
                 self._errands.get()()

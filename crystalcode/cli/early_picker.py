@@ -29,7 +29,5 @@ class EarlyPicker:
         """Waits for the operator's choice, on the launch's thread once that has come so far."""
         for message in self._notes:
             note(message)
-        with cancel.waking(lambda: self._answers.put(None)):
-            chosen = self._answers.get()
-        cancel.check()
+        chosen: Summary | None = cancel.awaited(self._answers)
         return chosen

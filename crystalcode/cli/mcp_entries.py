@@ -8,9 +8,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from crystalcode.base import disk, jsonc, values
-from crystalcode.base.document import Node, Source
-from crystalcode.base.encoding import Encoding
+from crystalcode.base import disk, document, jsonc, values
+from crystalcode.base.document import Node
 from crystalcode.base.errors import UserError, reason
 from crystalcode.base.record import Record
 from crystalcode.base.wording import printable
@@ -124,15 +123,12 @@ def _from_json(given: dict[str, Any]) -> tuple[str, Json]:
         value = None
     if not isinstance(value, dict):
         raise UserError("""The entry must be one JSON object, in quotes: '{"command": "wiki-mcp"}'""")
-    if not fields.is_entry(node := _node(value)):  # A README's whole list, if that has one server.
+    node = document.of("The entry", value)
+    if not fields.is_entry(node):  # A README's whole list, if that has one server.
         with suppress(UserError):  # Reading it as an entry says what is wrong.
             listed = server_lists.servers_in(node)
             value = listed[0][1].value if len(listed) == 1 else value
     return given["<name>"], value
-
-
-def _node(entry: Json) -> Node:
-    return Node(Source("The entry", json.dumps(entry), Encoding()), (), entry)
 
 
 def _may_hold_a_key(address: Address) -> bool:
@@ -162,7 +158,8 @@ def add(given: dict[str, Any]) -> str:
     if not (written.strip() and written.isprintable()):
         raise UserError(f"The name must be printable text. {_FORMS}")
     place, name = _place(given), name_here(written)
-    is_secret, source = _may_hold_a_key(servers.read(_node(entry)).address), place.source or "home"
+    is_secret = _may_hold_a_key(servers.read(document.of("The entry", entry)).address)
+    source = place.source or "home"
     folder = os.path.join(os.path.dirname(place.path), servers.SERVERS.folder)
     path = _prepare(place)
 

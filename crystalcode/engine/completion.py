@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from crystalcode.base import threads
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.commands import Command, split
 from crystalcode.engine.contract.operator import Option
@@ -95,7 +95,7 @@ class Completer:
         typed, here = match[1], self._workspace == fence.workspace
         if not self._listing and not (here and time.monotonic() - self._listed_at < _FRESH_SECONDS):
             self._listing = True
-            threading.Thread(target=self._list, args=(fence,), daemon=True).start()
+            threads.start(self._list, fence)
         if not (here and (matches := self._index.search(typed, _MAX_OFFERED))):
             return None
         found = [match.path for match in matches]

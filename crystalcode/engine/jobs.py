@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from crystalcode.base import threads
 from crystalcode.conversation import TextDelta
 from crystalcode.engine.contract.commands import Output
 from crystalcode.engine.contract.events import Event
@@ -70,8 +71,7 @@ class Jobs:
         if not self._front_end.post:
             run()
             return None
-        (thread := threading.Thread(target=run, daemon=True)).start()
-        return thread
+        return threads.start(run)
 
     def begin(self, job: Job, work: Callable[[], Output], done: Callable[[Outcome], object]) -> None:
         def end(outcome: Outcome) -> None:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from crystalcode.base import threads
 from crystalcode.base.errors import reason
 from crystalcode.engine.agent.session import Session
 
@@ -27,9 +28,7 @@ class Notifier:
         settings = session.settings
         self.cancel()
         if event in settings.notify_events and (settings.bell or settings.notify):
-            self._timer = threading.Timer(settings.notify_delay, self._fire, (session, event))
-            self._timer.daemon = True
-            self._timer.start()
+            self._timer = threads.after(settings.notify_delay, self._fire, session, event)
 
     def cancel(self) -> None:
         if self._timer and self._timer.interval:  # Without a delay there was nothing to call off.

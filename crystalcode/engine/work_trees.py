@@ -55,15 +55,8 @@ class WorkTree:
         self._environment = _own_environment(environment)
         self._folder, name = os.path.split(root)
         self._hold = open(f"{self._folder}/.{name}.held", "a+b")  # noqa: SIM115
-        self.is_shared = not self._try_lock(fcntl.LOCK_EX)
-        self._try_lock(fcntl.LOCK_SH)
-
-    def _try_lock(self, kind: int) -> bool:
-        try:
-            fcntl.flock(self._hold, kind | fcntl.LOCK_NB)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
-        return True
+        self.is_shared = not disk.takes_lock(self._hold.fileno())
+        disk.takes_lock(self._hold.fileno(), fcntl.LOCK_SH)
 
     def leave(self, is_wanted: bool = False) -> str:
         """Removes the tree if it has no change and nobody needs it. Says what became of it."""
@@ -80,7 +73,9 @@ class WorkTree:
             unsaved = self._unsaved(git)
             if commits is None or commits or unsaved != ([], []):
                 return _kept(self.root, main, branch, head, int(commits or 0), unsaved)
-            is_free = not is_wanted and not _holds_this_process(self.root) and self._try_lock(fcntl.LOCK_EX)
+            is_free = (
+                not is_wanted and not _holds_this_process(self.root) and disk.takes_lock(self._hold.fileno())
+            )
             if not is_free or at_home.run("worktree", "remove", self.root) is None:
                 return f"The work tree {self.root} has no change, but is still in use."
             if (
@@ -218,14 +213,8 @@ class _Git:
 
 def _listed(common: str) -> dict[str, str]:
     """Each linked tree of a repository, with what its HEAD holds."""
-    owns: list[str] = []
-    with suppress(OSError):
-        owns = [f"{common}/worktrees/{name}" for name in os.listdir(f"{common}/worktrees")]
-    return {
-        os.path.dirname(repository.pointed_at(back, own)): os.fsdecode(repository.contents(f"{own}/HEAD"))
-        for own in owns
-        if (back := repository.contents(f"{own}/gitdir"))
-    }
+    linked = repository.linked_trees(common)
+    return {top: os.fsdecode(repository.contents(f"{own}/HEAD")) for top, own in linked.items()}
 
 
 def _check_name(git: _Git, name: str) -> None:

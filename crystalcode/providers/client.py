@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
+from crystalcode.base import threads
 from crystalcode.conversation import Cancel, Delta, Reply
 from crystalcode.providers.decoder import Decoder
 from crystalcode.providers.encoder import Encoder
@@ -53,8 +54,7 @@ class HttpClient:
                 if self._is_closed:
                     self.close()
 
-        with suppress(RuntimeError):  # The system allows no more threads.
-            threading.Thread(target=work, daemon=True).start()
+        threads.try_start(work)
 
     def release(self) -> None:
         if self._made:

@@ -21,6 +21,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+from crystalcode.base import threads
 from crystalcode.conversation import Cancel
 from crystalcode.providers import errors, network
 from crystalcode.providers.deferring import deferred
@@ -253,7 +254,7 @@ class Transport:
         except (httpx.InvalidURL, UnicodeError):
             raise ProviderError(f"No request can be made to {self._base}. Check its settings.") from None
         body, link.held = Body(self._silence_seconds, self._origin), gate
-        threading.Thread(target=self._fetch, args=(link, request, body), daemon=True).start()
+        threads.start(self._fetch, link, request, body)
         self._link = link
         return body
 

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import Any, cast
 
 from crystalcode import api
-from crystalcode.base import schema_file
+from crystalcode.base import schema_file, threads
 from crystalcode.base.errors import Untrusted, UserError
 from crystalcode.conversation import Cancel, unmarked
 from crystalcode.engine import Controller
@@ -233,8 +233,7 @@ class Agent:
             send(last)  # Only now, so that the program finds the agent free.
 
         self._turn = self._turn or turn  # An interrupt may come before the thread runs.
-        (worker := threading.Thread(target=work, daemon=True)).start()
-        return turn, worker
+        return turn, threads.start(work)
 
 
 def _json(schema: object) -> str:

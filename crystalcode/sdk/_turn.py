@@ -55,10 +55,7 @@ class RunningTurn(Nobody):
         call = _call(proposal.call, proposal.child.partition(": ")[2])
         request = Request(call, proposal.summary, found.reason, found.risk.name.lower(), proposal.diff)
         self._send(OpenApproval(request, answers.put, cancel))
-        with cancel.waking(lambda: answers.put(False)):
-            is_allowed = answers.get()
-        cancel.check()
-        return Decision("once" if is_allowed else "deny")
+        return Decision("once" if cancel.awaited(answers) else "deny")
 
     def show(self, event: events.Event) -> None:
         (self.answer_wanted.show if self.answer_wanted else self._show)(event)

@@ -139,5 +139,7 @@ def commands(save: Save) -> tuple[Command, ...]:
             partial(_status_line, save),
             _status_words,
         ),
-        switch("tokens", "Token estimate", Settings.estimated_tokens, "Count tokens in the progress row"),
+        switch(
+            "tokens", "Token estimate", Settings.estimated_tokens, "Show a token count while the model works"
+        ),
     )

@@ -70,7 +70,7 @@ def test_version_reads_no_configuration(product):
 def test_a_gear_that_the_model_lacks_is_a_note_and_a_budget_can_be_chosen(product):
     product.define_model(contextWindow=1_000_000, contextWindows=[272_000, 1_000_000])
     outcome = product.run(Say("ok"), flags=["--thinking", "high", "--context", "1m"])
-    assert outcome.of("step_finish")[0]["contextWindow"] == 1_000_000 and "no thinking gear" in outcome.err
+    assert outcome.of("step_finish")[0]["contextWindow"] == 1_000_000 and "no thinking effort" in outcome.err
 
 
 def test_a_command_that_only_the_original_has_says_so(product):

@@ -143,7 +143,7 @@ AREAS = {
         "engine.agent.mentions:_MOST_LOOKED_AT": ("Words with `@` in a message", "The rest attach nothing"),
         "engine.workspace.fence:MAX_PATH_CHARACTERS": ("A path", "Refused"),
         "engine.shell.line:MAX_CHARACTERS": (
-            "A command that runs unasked for being harmless",
+            "A command that runs without asking because it is harmless",
             "Needs approval",
         ),
         "engine.shell.operands:_MAX_MATCHES": ("Matches of a glob in it", "Needs approval"),

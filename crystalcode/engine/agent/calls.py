@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
+from crystalcode.base import threads
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.conversation import Cancel, Cancelled, Json, ToolCall, ToolResult, unmarked, well_formed
 from crystalcode.engine.agent.agent import Agent
@@ -127,7 +128,7 @@ def perform(agent: Agent, context: ToolContext, call: ToolCall) -> ToolResult:
 def side_by_side(agent: Agent, contexts: list[ToolContext], group: list[ToolCall]) -> list[ToolResult]:
     """Performs calls that only read. Each starts when the last is approved, so cards keep their order."""
     results: dict[int, ToolResult] = {}
-    threads, one_card = [], threading.Lock()
+    started, one_card = [], threading.Lock()
 
     def work(number: int, approved: threading.Event) -> None:
         operator = Relay(contexts[number].operator, lambda: one_card)
@@ -136,14 +137,12 @@ def side_by_side(agent: Agent, contexts: list[ToolContext], group: list[ToolCall
         approved.set()
 
     for number in range(len(group)):
-        thread = threading.Thread(target=work, args=(number, approved := threading.Event()), daemon=True)
-        try:
-            thread.start()
-            threads.append(thread)
-        except RuntimeError:  # The system allows no more threads.
+        if thread := threads.try_start(work, number, approved := threading.Event()):
+            started.append(thread)
+        else:
             work(number, approved)
         approved.wait()
-    for thread in threads:
+    for thread in started:
         thread.join()
     return [results[number] for number in range(len(group))]
 

@@ -6,10 +6,11 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from crystalcode.base import threads
 from crystalcode.base.errors import ToolError, UserError, explained
 from crystalcode.conversation import Cancel, Json, Message, add_usage, unmarked
 from crystalcode.engine.agent import turn_loop
@@ -243,10 +244,9 @@ def run(parent: Agent, context: ToolContext, arguments: Json) -> str:
         except UserError as error:
             raise ToolError(str(error)) from None
     if errand.member.in_background:
-        with suppress(RuntimeError):  # The system allows no more threads, so it runs on this one.
-            threading.Thread(target=errand.perform, daemon=True).start()
+        if threads.try_start(errand.perform):
             return f"Started. {_WAITING}\n\n[sessionId: {errand.id}]"
-        errand.member.in_background = False
+        errand.member.in_background = False  # It runs on this thread instead.
     with context.cancel.waking(lambda: errand.member.cancel.set(context.cancel.reason)):
         is_complete, report = errand.perform()
     if not is_complete:

@@ -242,7 +242,7 @@ def _check_models(session: Session, launch: Launch) -> None:
     for selection, setting in gears:
         if (gear := launch.overrides.get(setting, "default")) not in ("default", *selection.gears):
             session.note(
-                f"{selection.name} has no thinking gear '{gear}', so the provider's default is used."
+                f"{selection.name} has no thinking effort '{gear}', so the provider's default is used."
             )
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from crystalcode.base import repository
+from crystalcode.base import repository, threads
 from crystalcode.base.repository import git_root
 
 MAX_WAIT_SECONDS = 0.2
@@ -27,10 +26,7 @@ class Overview:
         self.workspace, self._root = workspace, git_root(workspace)
         self._changes: list[tuple[str, str]] | None = None
         self._deadline = time.monotonic() + MAX_WAIT_SECONDS
-        self._looker = threading.Thread(target=self._ask_git, args=(environment,), daemon=True)
-        if self._root:
-            with suppress(RuntimeError):  # The system allows no more threads.
-                self._looker.start()
+        self._looker = threads.try_start(self._ask_git, environment) if self._root else None
 
     def _ask_git(self, environment: Mapping[str, str]) -> None:
         from crystalcode.engine.shell.inert_git import InertGit
@@ -54,7 +50,7 @@ class Overview:
             for is_file, name in names
             if name[0] != "." and name not in _CLUTTER
         ]
-        if self._looker.is_alive():
+        if self._looker:
             self._looker.join(max(0, self._deadline - time.monotonic()))
         changes = self._changes
         changed = [f"{state} {_shown(path)}" for state, path in changes or ()]

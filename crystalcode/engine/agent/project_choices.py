@@ -94,7 +94,7 @@ class ProjectChoices:
             taken |= {Settings.provider: chosen.endpoint.provider, Settings.model: chosen.name}
         gear = wanted.get(Settings.thinking)
         if gear and gear not in ("default", *agent.model.selection.gears):
-            self._pass_over(f"thinkingEffort {gear}", f"{agent.model.selection.name} has no such gear.")
+            self._pass_over(f"thinkingEffort {gear}", f"{agent.model.selection.name} has no such effort.")
             gear = None
         if gear or (self._has_set_thinking and Settings.thinking not in self.outranked):
             settings.values[Settings.thinking] = gear or Settings.thinking.find(Settings(settings.home).root)

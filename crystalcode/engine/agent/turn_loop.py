@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count, takewhile
 
+from crystalcode.base import threads
 from crystalcode.base.errors import UserError
 from crystalcode.base.record import Record
 from crystalcode.conversation import (
@@ -128,8 +129,7 @@ def _kept_connected(agent: Agent) -> Iterator[None]:
             agent.model.connect()
 
     if agent.model.target.base_url.startswith("https:"):  # With no handshake, there is nothing to save.
-        with suppress(RuntimeError):  # The system allows no more threads.
-            threading.Thread(target=keep, daemon=True).start()
+        threads.try_start(keep)
     try:
         yield
     finally:

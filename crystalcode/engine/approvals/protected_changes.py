@@ -8,7 +8,7 @@ from crystalcode.conversation import Cancelled, ToolCall
 from crystalcode.engine.approvals.policy import DO_NOT_REPEAT
 from crystalcode.engine.contract.operator import Proposal
 from crystalcode.engine.contract.risk import Assessment, Authority, Risk
-from crystalcode.engine.shell.sandbox.changes import Change, as_text
+from crystalcode.engine.shell.sandbox.changes import ProtectedChange, as_text
 from crystalcode.engine.shell.sandbox.guard import FileGuard
 from crystalcode.engine.tool import ToolContext
 from crystalcode.engine.workspace import diffs
@@ -16,7 +16,7 @@ from crystalcode.engine.workspace import diffs
 _REASON = "A sandboxed command changed files that can run code or grant rights. Denied, they stay as before"
 
 
-def _what(change: Change) -> str:
+def _what(change: ProtectedChange) -> str:
     old, new = change.old, change.new
     if old is None and change.path.endswith("/HEAD"):
         return "created, which makes its folder a repository with a config or hooks of its own"
@@ -28,7 +28,7 @@ def _what(change: Change) -> str:
     return "changed" if old.mode == new.mode else mode if old.data == new.data else f"changed, {mode}"
 
 
-def _diff(name: str, change: Change) -> str:
+def _diff(name: str, change: ProtectedChange) -> str:
     before, after = as_text(change.old), as_text(change.new)
     return "" if before == after else diffs.unified(change.old and name, change.new and name, before, after)
 

@@ -193,7 +193,7 @@ COMMANDS = (
     Command(
         ("approval",),
         "[mode [project|all] | model ... | extended ...]",
-        "Show or set what runs unasked, or choose the reviewers",
+        "Show or set what runs without asking, or choose the reviewers",
         _approval,
         tree(
             {

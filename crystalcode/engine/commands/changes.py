@@ -18,7 +18,7 @@ from crystalcode.engine.store import reminders
 
 if TYPE_CHECKING:
     from crystalcode.engine.undo.history import Done, History
-    from crystalcode.engine.undo.store import Turn
+    from crystalcode.engine.undo.store import RecordedTurn
 
 _SHOWN_TURNS = 10
 _TITLE_CHARACTERS = 60
@@ -54,7 +54,7 @@ def _agreed(call: Call[Session], preview: str, action: str) -> bool:
     return call.dialogue.choose(f"{action}?", [Option(action), Option("Leave it")], keys="yn") == 0
 
 
-def _stepped(call: Call[Session], history: History, turn: Turn, forward: bool) -> Done:
+def _stepped(call: Call[Session], history: History, turn: RecordedTurn, forward: bool) -> Done:
     with call.session.shell.own_change():
         return history.step(turn, forward)
 

@@ -82,7 +82,7 @@ COMMANDS = (
     Command(
         ("access",),
         "[default] [add <path> read|write | remove <path>]",
-        "List or edit the directories that count as workspace",
+        "List or change the other folders that the agent may use",
         _access,
         tree({"add": (), "remove": (), "default": ("add", "remove")}),
         busy_forms="(default)?",

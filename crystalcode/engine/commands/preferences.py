@@ -158,7 +158,7 @@ def _thinking(call: Call[Session]) -> Output:
     if not gears:
         return f"{session.model.selection.name} has no thinking setting."
     gear = call.word(values.gear) if call.words else following(gears, session.model.target.thinking)
-    selector.require_listed(session.model.selection, "thinking gear", gear, gears)
+    selector.require_listed(session.model.selection, "thinking effort", gear, gears)
     _retune(session, Settings.thinking, gear)
     return f"Thinking: {gear}{session.choices.overrule(Settings.thinking, gear)}"
 
@@ -188,7 +188,7 @@ def _token_command(names: tuple[str, ...], setting: Setting[Selections], summary
         return f"{what.capitalize()}: {token or UNSET}"
 
     return Command(
-        names, "[token]", summary, run, one_word(lambda session: listed(session.model.selection, what))
+        names, "[name]", summary, run, one_word(lambda session: listed(session.model.selection, what))
     )
 
 
@@ -204,7 +204,7 @@ COMMANDS = (
     ),
     Command(
         ("thinking", "think", "effort"),
-        "[gear]",
+        "[effort]",
         "Cycle or set how hard the model thinks",
         _thinking,
         one_word(lambda session: session.model.selection.gears),
@@ -212,7 +212,7 @@ COMMANDS = (
     Command(
         ("context",),
         "[size]",
-        "Cycle or set the context budget",
+        "Cycle or set the context window's size",
         _context,
         one_word(lambda session: [short_count(size) for size in session.model.selection.budgets]),
     ),

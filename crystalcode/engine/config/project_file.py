@@ -106,7 +106,7 @@ def tightened(
         and taken.pop(Settings.sandbox, None)
     ):
         notes.append(
-            f"Ignored in {file.path}: sandbox. With approval {approval}, commands would run in it unasked. "
-            "/sandbox turns it on."
+            f"Ignored in {file.path}: sandbox. With approval {approval}, commands would run in it "
+            "without asking. /sandbox turns it on."
         )
     return taken, notes

@@ -112,7 +112,7 @@ def retry_settings(field: str, what: str) -> RetrySettings:
             f"{field}.initialDelaySeconds", 2.0, values.number(0, MAX_FIRST_DELAY_SECONDS), "The first wait"
         ),
         Setting(f"{field}.backoffFactor", 2.0, values.number(1, MAX_BACKOFF_FACTOR), "How the wait grows"),
-        Setting(f"{field}.jitterFactor", 0.25, values.number(0, 1), "Its random share"),
+        Setting(f"{field}.jitterFactor", 0.25, values.number(0, 1), "How much each wait varies at random"),
         Setting(
             f"{field}.maximumDelaySeconds", 30.0, values.number(0, MAX_DELAY_SECONDS), "The longest wait"
         ),
@@ -144,7 +144,9 @@ def auxiliary_settings(
         provider=_member(prefix, "provider", values.provider),
         model=_member(prefix, "model", values.name, f"The {role}, with `provider` and `thinkingEffort`"),
         thinking=_member(prefix, "thinkingEffort", values.gear),
-        context=_member(prefix, "contextWindow", values.token_count, "Its context budget") if sized else None,
+        context=_member(prefix, "contextWindow", values.token_count, "The size of its context window")
+        if sized
+        else None,
         tier=_member(prefix, "serviceTier", values.token, "Its tier; also `speed`") if tiered else None,
         speed=_member(prefix, "speed", values.token) if tiered else None,
         enabled=Setting(f"{field}.enabled", False, values.switch, "Use it") if switched else None,
@@ -168,11 +170,13 @@ def pursue_limits() -> PursueLimits:
             COUNT_FROM_0,
             "Times that a pursuit sends the model back",
         ),
-        Setting("pursueLimits.maximumStalls", 10, values.count(1), "Its checks in a row with no progress"),
-        limit("pursueLimits.maximumModelCalls", 10_000, COUNT, "Its requests"),
-        limit("pursueLimits.maximumToolCalls", 100_000, COUNT, "Its tool calls"),
-        limit("pursueLimits.maximumDurationSeconds", 604_800, DURATION, "Its length"),
-        limit("pursueLimits.maximumWaitSeconds", 10_800, DURATION, "How long it waits for a task"),
+        Setting(
+            "pursueLimits.maximumStalls", 10, values.count(1), "A pursuit's checks in a row with no progress"
+        ),
+        limit("pursueLimits.maximumModelCalls", 10_000, COUNT, "Requests allowed in a pursuit"),
+        limit("pursueLimits.maximumToolCalls", 100_000, COUNT, "Tool calls allowed in a pursuit"),
+        limit("pursueLimits.maximumDurationSeconds", 604_800, DURATION, "How long a pursuit may last"),
+        limit("pursueLimits.maximumWaitSeconds", 10_800, DURATION, "How long a pursuit waits for a task"),
     )
 
 

@@ -61,7 +61,10 @@ class Settings:
     )
     thinking = Setting("thinkingEffort", "default", values.gear, "`default`, `off` or an effort")
     contexts: Setting[Selections] = Setting(
-        "contextSelections", {}, selections(values.token_count), "The context budget, by provider and model"
+        "contextSelections",
+        {},
+        selections(values.token_count),
+        "The context window's size, by provider and model",
     )
     tiers: Setting[Selections] = Setting(
         "tierSelections", {}, selections(values.token), "The service tier, by provider and model"
@@ -77,7 +80,10 @@ class Settings:
         "The same in an [editor](editors.md), if it is to differ",
     )
     bridge_has_options = Setting(
-        "bridge.customConfigOptions", False, values.switch, "An editor shows the next setting's options"
+        "bridge.customConfigOptions",
+        False,
+        values.switch,
+        "An editor shows the options in `bridge.configOptions`",
     )
     bridge_options: Setting[tuple[str, ...]] = Setting(
         "bridge.configOptions", (), values.list_of(values.name), "Their [ids](editors.md#modes-and-options)"
@@ -96,7 +102,7 @@ class Settings:
         "hangUp",
         "auto",
         values.one_of("auto", "detach", "exit"),
-        "At a hang-up; `auto` detaches a turn that runs over SSH",
+        "What to do when the terminal is lost; `auto` detaches a turn that runs over SSH",
     )
     detached_idle = Setting(
         "detached.idleSeconds",
@@ -165,7 +171,9 @@ class Settings:
     )
     trim = Setting("resourceTrim.enabled", True, values.switch, "Leave old images out of requests")
     trim_keep = Setting("resourceTrim.keepRecent", 16, values.count(0), "How many of the newest stay")
-    trim_slack = Setting("resourceTrim.slack", 8, values.count(0), "How many more gather before some leave")
+    trim_slack = Setting(
+        "resourceTrim.slack", 8, values.count(0), "Further images allowed before old ones leave"
+    )
     trim_bytes = Setting(
         "resourceTrim.maxBytes", 128 << 20, values.count(1, 1 << 53), "Some also leave past this size in all"
     )
@@ -190,7 +198,10 @@ class Settings:
         "externalToolApproval.project", "host", _APPROVER, "The same for a project's sets"
     )
     home_mcp_approval = Setting(
-        "mcpToolApproval.home", "host", _APPROVER, "`author` lets a server's read-only tools run unasked"
+        "mcpToolApproval.home",
+        "host",
+        _APPROVER,
+        "`author` lets a server's read-only tools run without asking",
     )
     project_mcp_approval = Setting(
         "mcpToolApproval.project", "host", _APPROVER, "The same for a project's servers"
@@ -202,8 +213,10 @@ class Settings:
         "agents.maxConcurrent", 4, values.count(1, MAX_AGENTS_AT_ONCE), "How many run side by side"
     )
     child_model_calls = limit("agents.limits.maximumModelCalls", None, COUNT, "Requests of each child")
-    child_tool_calls = limit("agents.limits.maximumToolCalls", None, COUNT_FROM_0, "Its tool calls")
-    child_duration = limit("agents.limits.maximumDurationSeconds", None, DURATION, "Its time")
+    child_tool_calls = limit("agents.limits.maximumToolCalls", None, COUNT_FROM_0, "Tool calls of each child")
+    child_duration = limit(
+        "agents.limits.maximumDurationSeconds", None, DURATION, "How long each child may work"
+    )
     general_agent = agent_settings("agents.general.")
     explore_agent = agent_settings("agents.explore.")
     work_agent = agent_settings("agents.work.")
@@ -233,7 +246,9 @@ class Settings:
         "operatorNotify.timeoutSeconds", 10.0, values.number(1, MAX_NOTIFY_SECONDS), "When it is stopped"
     )
     bell = Setting("bell", False, values.switch, "Ring the terminal's bell at those events")
-    estimated_tokens = Setting("estimatedTokens", False, values.switch, "Count tokens in the progress row")
+    estimated_tokens = Setting(
+        "estimatedTokens", False, values.switch, "Show a token count while the model works"
+    )
     custom_status = Setting("customStatusLine", False, values.switch, "Use statusLine for the status bar")
     status_line: Setting[tuple[Any, ...]] = Setting(
         "statusLine",
@@ -273,7 +288,9 @@ class Settings:
     verbose_commands = Setting(
         "verboseCommands", False, values.switch, "Show more than a command's last line"
     )
-    verbose_approvals = Setting("verboseApprovals", True, values.switch, "Show why a change ran unasked")
+    verbose_approvals = Setting(
+        "verboseApprovals", True, values.switch, "Show why a change ran without asking"
+    )
     verbose_review = Setting("verboseReview", True, values.switch, "Show why the reviewer allowed a call")
     verbose_thinking = Setting("verboseThinking", True, values.switch, "Show the model's reasoning")
 

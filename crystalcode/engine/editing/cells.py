@@ -9,7 +9,7 @@ from crystalcode.base.errors import ToolError
 from crystalcode.engine.editing import cell_json, changes, replacing
 from crystalcode.engine.tool import ToolContext
 from crystalcode.engine.workspace import lines, notebooks
-from crystalcode.engine.workspace.edits import Change, File
+from crystalcode.engine.workspace.edits import File, FileChange
 from crystalcode.engine.workspace.notebooks import Notebook
 
 _BLANK = "\0"
@@ -80,7 +80,7 @@ def _sources(name: str, notebook: Notebook, text: str) -> dict[int, str]:
 
 def rewrite(
     context: ToolContext, file: File, notebook: Notebook, text: str, destination: File | None = None
-) -> Change:
+) -> FileChange:
     """The change that gives a notebook this text."""
     raw = cell_json.with_sources(file.text, _sources(file.name, notebook, text))
     shown = (notebooks.parse(file.path, raw) or notebook).text

@@ -21,7 +21,7 @@ from crystalcode.conversation import well_formed
 from crystalcode.engine.editing import excerpts, losses, syntax
 from crystalcode.engine.tool import ToolContext
 from crystalcode.engine.workspace import diffs
-from crystalcode.engine.workspace.edits import Change, EditPlan, File
+from crystalcode.engine.workspace.edits import EditPlan, File, FileChange
 from crystalcode.engine.workspace.secrets.masking import mask_in
 
 MAX_EDIT_BYTES = 32 * 1024 * 1024
@@ -128,7 +128,7 @@ def rewrite(
     text: str,
     destination: File | None = None,
     shown: tuple[str, str] | None = None,
-) -> Change:
+) -> FileChange:
     """The change that gives a file this text. `shown` is its before and after, if `read` shows another."""
     if mask := mask_in(text, spared=file.text):
         raise ToolError(
@@ -140,11 +140,11 @@ def rewrite(
     diff = diffs.unified(None if file.data is None else file.name, (destination or file).name, *shown)
     losses.check_placeholders(context, file.name, diff)
     warning = _warning(context, destination or file, file.text, text)
-    return Change(file, data, diff, destination.path if destination else "", warning, shown)
+    return FileChange(file, data, diff, destination.path if destination else "", warning, shown)
 
 
-def delete(file: File) -> Change:
-    return Change(file, None, diffs.unified(file.name, None, file.text, ""))
+def delete(file: File) -> FileChange:
+    return FileChange(file, None, diffs.unified(file.name, None, file.text, ""))
 
 
 def commit(context: ToolContext, plan: EditPlan, recording: AbstractContextManager[None]) -> None:
@@ -184,19 +184,19 @@ def _commit(context: ToolContext, plan: EditPlan) -> None:
             context.state.saw(change.destination or change.file.path, stamp(change.data))
 
 
-def _is_overtaken(change: Change) -> bool:
+def _is_overtaken(change: FileChange) -> bool:
     """Whether a link has come into a path, the file has changed, or its destination is taken."""
     file, destination = change.file, change.destination
     relinked = any(os.path.realpath(path) != path for path in (file.path, destination or file.path))
     return relinked or _current(file.path) != file.data or _is_taken(change)
 
 
-def _is_taken(change: Change) -> bool:
+def _is_taken(change: FileChange) -> bool:
     """Where letter case is ignored, a move that changes only that finds the file itself there."""
     return os.path.lexists(change.destination) and on_disk(change.destination) != change.file.path
 
 
-def _apply(change: Change, undo: list[Callable[[], object]]) -> None:
+def _apply(change: FileChange, undo: list[Callable[[], object]]) -> None:
     old, path = change.file.data, change.destination or change.file.path
     if change.data is None:
         mode = stat.S_IMODE(os.stat(path).st_mode)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
+from crystalcode.base import threads
 from crystalcode.base.disk import PRIVATE
 from crystalcode.base.wording import one_line, printable
 from crystalcode.conversation import Cancel, Cancelled, well_formed
@@ -80,7 +80,7 @@ class PythonRunner:
 
         began = time.monotonic()
         self._running.append(who)
-        threading.Thread(target=body, daemon=True).start()
+        threads.start(body)
         try:
             with cancel.waking(lambda: outcomes.put(None)):
                 while True:

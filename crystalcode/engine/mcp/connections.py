@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Sequence
 from queue import SimpleQueue
 from typing import Literal, TypeVar
 
+from crystalcode.base import threads
 from crystalcode.base.errors import UserError, explained
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Cancelled, Json
@@ -132,7 +133,7 @@ class Connection:
             idle = not self.is_busy
             self._stale = self.is_busy = True
         if idle:
-            threading.Thread(target=self._work, daemon=True).start()
+            threads.start(self._work)
 
     def _listed(self, kind: Literal["tools", "prompts"]) -> tuple[Json, ...]:
         found = self.client.listed(kind, LIST_SECONDS, self._closing, MAX_ENTRIES + 1)
@@ -179,9 +180,7 @@ class Connection:
             if not self.is_busy:
                 return
             self._waiters.append(signals)
-        with cancel.waking(lambda: signals.put(None)):
-            signals.get()
-        cancel.check()
+        cancel.awaited(signals)
 
     def close(self) -> None:
         with self._lock:
@@ -257,8 +256,4 @@ class Connections:
         return [*known, server_prompts.deferred(self, line)] if is_early else known
 
     def close(self) -> None:
-        closers = [threading.Thread(target=each.close) for each in self.open]
-        for closer in closers:
-            closer.start()
-        for closer in closers:
-            closer.join()
+        threads.for_each(lambda each: each.close(), self.open)

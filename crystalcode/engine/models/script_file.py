@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import json
 import os
-from contextlib import suppress
 
 from crystalcode.base import disk, document
 from crystalcode.base.errors import UserError, reason
@@ -45,12 +43,9 @@ class ScriptFile:
             raise UserError(f"Cannot record to {path}: {reason(error)}. Name another file.") from None
 
     def _lock(self) -> None:
-        with suppress(OSError):  # Not every file system has locks.
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self.close()
-                raise UserError(f"Another session is recording to {self.path}. Name another file.") from None
+        if not disk.takes_lock(self._file.fileno()):
+            self.close()
+            raise UserError(f"Another session is recording to {self.path}. Name another file.")
 
     def _write(self, data: bytes, offset: int) -> None:
         self._file.seek(offset)

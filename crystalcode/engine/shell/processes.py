@@ -17,6 +17,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Literal
 
+from crystalcode.base import threads
 from crystalcode.conversation import Cancel
 from crystalcode.engine.shell import process_table, terminal_text
 from crystalcode.engine.shell.child import Child, Program, Start, start_plainly
@@ -130,8 +131,7 @@ class Process(Group):
             if not self._read(sink):
                 break
         if self._pipe_open:
-            with suppress(RuntimeError):  # With no thread to be had, the pipe fills and its writer waits.
-                threading.Thread(target=self._discard, daemon=True).start()
+            threads.try_start(self._discard)  # Without it, the pipe fills and its writer waits.
         return ending
 
     def _pump(

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from crystalcode.base import filesystem
+from crystalcode.base import filesystem, threads
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.engine.contract.risk import Assessment, Risk
 from crystalcode.engine.workspace.fence import Fence
@@ -185,16 +185,8 @@ class Shell:
         self.has_released = True
 
     def close(self) -> None:
-        killers = []  # Side by side, since each command gets a second to end.
-        for process in self.started:
-            if process.group_alive:
-                try:
-                    (killer := threading.Thread(target=process.kill)).start()
-                    killers.append(killer)
-                except RuntimeError:  # The system allows no more threads.
-                    process.kill()
-        for killer in killers:
-            killer.join()
+        # Side by side, since each command gets a second to end.
+        threads.for_each(lambda each: each.kill(), (each for each in self.started if each.group_alive))
         self.started = []
         self.tasks.clear()
         if self._sandbox:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from crystalcode.base import threads
 from crystalcode.base.wording import one_line
 from crystalcode.conversation import Cancel
 from crystalcode.engine.contract.risk import Assessment
@@ -40,8 +41,7 @@ class Task:
         self.started = time.monotonic()
         self._port = port
         self._cancel, self._leave = Cancel(), threading.Event()
-        self._thread = threading.Thread(target=self._run, args=(seconds,), daemon=True)
-        self._thread.start()
+        self._thread = threads.start(self._run, seconds)
         if port:
             port.serve(lambda: process.group_alive)
 

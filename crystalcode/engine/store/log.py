@@ -8,7 +8,6 @@ record names images that leave the context; a release that does not know it goes
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
 import re
 import threading
@@ -257,12 +256,8 @@ def lock(descriptor: int, session_id: str) -> None:
     It waits a little: a command that a killed process was just starting holds the lock until it has begun.
     """
     for _ in range(_LOCK_TRIES):
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if disk.takes_lock(descriptor):
             return
-        except OSError as error:
-            if error.errno not in (errno.EAGAIN, errno.EACCES):  # A file system without locks.
-                return
         time.sleep(0.02)
     raise InUse(
         f"Session {session_id} is open in another process. Bring it here with crystal attach "

@@ -13,7 +13,7 @@ from crystalcode.engine.tool import STRING, WORK, Tool, ToolContext, schema
 
 if TYPE_CHECKING:
     from crystalcode.engine.editing.patch_format import Section
-    from crystalcode.engine.workspace.edits import Change, EditPlan, File
+    from crystalcode.engine.workspace.edits import EditPlan, File, FileChange
 
 
 def _sections(arguments: Json) -> list[Section]:
@@ -57,7 +57,7 @@ def _vacant(context: ToolContext, path: str) -> str:
     return path
 
 
-def _change(context: ToolContext, section: Section, room: int) -> tuple[Change, str]:
+def _change(context: ToolContext, section: Section, room: int) -> tuple[FileChange, str]:
     """The section's change, and its part of the report, which quotes the file if there is `room`."""
     from crystalcode.engine.editing import changes, excerpts, numbering
 
@@ -78,7 +78,7 @@ def _change(context: ToolContext, section: Section, room: int) -> tuple[Change, 
     return change, "\n".join([done, *shown])
 
 
-def _updated(context: ToolContext, file: File, section: Section, destination: File | None) -> Change:
+def _updated(context: ToolContext, file: File, section: Section, destination: File | None) -> FileChange:
     """Applies an Update section. A notebook's lines are those that `read` shows, or else its JSON's."""
     from crystalcode.engine.editing import cells, changes, patch_blocks
     from crystalcode.engine.workspace import notebooks

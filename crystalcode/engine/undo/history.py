@@ -16,7 +16,7 @@ from crystalcode.engine.undo import coverage, moves, removed_copies, restore, sh
 from crystalcode.engine.undo.content import ABSENT, Change
 from crystalcode.engine.undo.planning import Plan
 from crystalcode.engine.undo.restore import Outcome, Step
-from crystalcode.engine.undo.store import EVERYTHING, Store, Turn
+from crystalcode.engine.undo.store import EVERYTHING, RecordedTurn, Store
 from crystalcode.engine.workspace.backups import KEPT_DAYS
 
 _LISTED = 30
@@ -39,11 +39,11 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"  {line}" for line in (*lines[:_LISTED], *more)]
 
 
-def _named(turn: Turn) -> str:
+def _named(turn: RecordedTurn) -> str:
     return f"turn {turn.number} ({one_line(turn.title, 60)})"
 
 
-def _matters(turn: Turn) -> bool:
+def _matters(turn: RecordedTurn) -> bool:
     """A turn that only ran the tests, and so wrote caches, is none to undo."""
     return turn.has_changes or not all(map(coverage.is_cache, turn.uncovered))
 
@@ -54,18 +54,18 @@ class History:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def recorded(self) -> list[Turn]:
+    def recorded(self) -> list[RecordedTurn]:
         """Every turn that could have changed something, oldest first."""
         if not self.store.exists:
             return []
         with self.store.transaction():
             return self.store.turns()
 
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[RecordedTurn]:
         """The turns that are known to have changed something, oldest first."""
         return [*filter(_matters, self.recorded())]
 
-    def to_undo(self, from_number: int = 0) -> Iterator[Turn]:
+    def to_undo(self, from_number: int = 0) -> Iterator[RecordedTurn]:
         """The turns from that number on that can be undone, newest first."""
         for turn in reversed(self.recorded()):
             if turn.state in ("done", *_UNFINISHED) and turn.number >= from_number:
@@ -73,7 +73,7 @@ class History:
                     traces.search(self.store, turn)
                 yield from (each for each in self.turns() if each.id == turn.id)
 
-    def next(self, forward: bool) -> Turn:
+    def next(self, forward: bool) -> RecordedTurn:
         undone = (turn for turn in self.turns() if turn.state in ("undone", *_UNFINISHED))
         if turn := next(undone if forward else self.to_undo(), None):
             return turn
@@ -87,7 +87,7 @@ class History:
         name = self.store.relative(path)
         return name if name.isprintable() else ascii(name)
 
-    def _plan(self, turn: Turn, forward: bool) -> Plan:
+    def _plan(self, turn: RecordedTurn, forward: bool) -> Plan:
         workspace, changes = self.store.workspace, self.store.changes(turn.id)
         if not os.path.isdir(workspace) and all(change.path != workspace for change in changes):
             raise UserError(f"{workspace} was renamed or removed after that turn. Put it back there first.")
@@ -108,13 +108,13 @@ class History:
     def _left(self, left: dict[str, str], verb: str) -> list[str]:
         return _indented([f"{verb} {self.shown(path)}: {why}" for path, why in sorted(left.items())])
 
-    def caveats(self, turn: Turn) -> list[str]:
+    def caveats(self, turn: RecordedTurn) -> list[str]:
         names = [self.shown(name) for name in turn.uncovered if name != EVERYTHING]
         is_blind = EVERYTHING in turn.uncovered
         said = ["Some of its calls could not be watched, so what they changed stays."] * is_blind
         return said + [f"These changes are outside undo, and stay: {some(names, _NAMED)}."] * bool(names)
 
-    def preview(self, turn: Turn, forward: bool) -> str:
+    def preview(self, turn: RecordedTurn, forward: bool) -> str:
         with self.store.transaction():
             plan = self._plan(turn, forward)
         moved = moves.apply(plan.renames, False, {step.path for step in plan.steps if step.target == ABSENT})
@@ -151,7 +151,7 @@ class History:
         again = restore.apply([step for step in steps if step.path in first.left], resumed, plan.data)
         return _joined(again._replace(made=first.made + again.made), moved)
 
-    def step(self, turn: Turn, forward: bool) -> Done:
+    def step(self, turn: RecordedTurn, forward: bool) -> Done:
         store = self.store
         with store.transaction():
             plan = self._plan(turn, forward)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from crystalcode.base.record import Record
 from crystalcode.engine.undo import content, merge, moves, restore
 from crystalcode.engine.undo.content import Change, Content
-from crystalcode.engine.undo.store import Store, Turn
+from crystalcode.engine.undo.store import RecordedTurn, Store
 
 _TAKEN_BACK = ("undone", "dropped")
 
@@ -25,7 +25,7 @@ class Net(Record):
 class NetChange:
     """It holds the store only for moments, since a running turn needs it too. Raises UserError."""
 
-    def __init__(self, store: Store, turns: Sequence[Turn]) -> None:
+    def __init__(self, store: Store, turns: Sequence[RecordedTurn]) -> None:
         self._store = store
         self._made: dict[str, bytes] = {}  # Versions of the path in hand that the store does not have.
         self._chains: dict[str, list[tuple[Change, bool]]] = {}  # Each change, and whether it was undone.

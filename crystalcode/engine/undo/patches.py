@@ -8,7 +8,7 @@ from crystalcode.base.encoding import detect
 from crystalcode.conversation import well_formed
 from crystalcode.engine.undo.content import ABSENT, Change, Content
 from crystalcode.engine.undo.history import History
-from crystalcode.engine.undo.store import Turn
+from crystalcode.engine.undo.store import RecordedTurn
 from crystalcode.engine.workspace import diffs
 
 MAX_FILES = 100
@@ -51,7 +51,7 @@ def with_remarks(diff: str, remarks: list[str]) -> str:
     return "\n\\ ".join([diff, *remarks])
 
 
-def of(history: History, turn: Turn, masked: Callable[[str], str]) -> tuple[int, str]:
+def of(history: History, turn: RecordedTurn, masked: Callable[[str], str]) -> tuple[int, str]:
     """How many paths it changed, and the diff."""
     with history.store.transaction():
         changes = sorted(history.store.changes(turn.id), key=lambda change: change.path)

@@ -11,7 +11,7 @@ from crystalcode.base.wording import some
 from crystalcode.engine.undo import content, coverage, in_use, merge, moves, restore
 from crystalcode.engine.undo.content import ABSENT, Change, Content
 from crystalcode.engine.undo.restore import Step
-from crystalcode.engine.undo.store import Store, Turn
+from crystalcode.engine.undo.store import RecordedTurn, Store
 
 _CONFLICT = "someone else has changed the same lines"
 _IN_A_STORE = "it belongs to a repository or a database"
@@ -29,7 +29,7 @@ def _removes_a_file(change: Change) -> bool:
 class Plan:
     """Make it inside a transaction."""
 
-    def __init__(self, store: Store, turn: Turn, forward: bool) -> None:
+    def __init__(self, store: Store, turn: RecordedTurn, forward: bool) -> None:
         self.steps: list[Step] = []
         self.left: dict[str, str] = {}  # Each path with the reason. A step may still take it part of the way.
         self.merged: set[str] = set()

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from crystalcode.base import threads
+
 _PERIOD_MILLISECONDS = 250
 _DELAY_SECONDS = 0.01  # Gathers notices, and keeps out of the way of a command that is about to end.
 
@@ -26,9 +28,7 @@ class Pulse:
         with self._lock, suppress(OSError):
             if self._stopper is None:
                 stopped, self._stopper = os.pipe()
-                try:
-                    threading.Thread(target=self._run, args=(stopped,), daemon=True).start()
-                except RuntimeError:  # The system allows no more threads.
+                if not threads.try_start(self._run, stopped):
                     os.close(stopped)
 
     def stop(self, unless: Callable[[], object] = bool) -> None:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
+from crystalcode.base import threads
 from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel
 from crystalcode.engine.config.settings import Settings
@@ -87,10 +88,8 @@ class Undo:
                 tracker.look_ahead()
 
         if self._settings.undo:
-            self._looker = threading.Timer(delay_seconds, look)
-            self._looker.daemon = True
             with suppress(RuntimeError):  # The system allows no more threads.
-                self._looker.start()
+                self._looker = threads.after(delay_seconds, look)
 
     def going_on(self, cancel: Cancel) -> AbstractContextManager[None]:
         """Records the block as a command, if the turn has changed anything so far."""

@@ -14,7 +14,7 @@ from crystalcode.engine.undo import coverage, patches, traces
 from crystalcode.engine.undo.content import ABSENT, Change, Content
 from crystalcode.engine.undo.history import History
 from crystalcode.engine.undo.net_change import Net, NetChange
-from crystalcode.engine.undo.store import EVERYTHING, Turn
+from crystalcode.engine.undo.store import EVERYTHING, RecordedTurn
 from crystalcode.engine.workspace import diffs
 from crystalcode.engine.workspace.fence import inside
 
@@ -104,7 +104,7 @@ class SessionDiff:
         )
         return some([*map(self._history.shown, wanted)], _NAMED)
 
-    def _gaps(self, turns: Sequence[Turn]) -> list[str]:
+    def _gaps(self, turns: Sequence[RecordedTurn]) -> list[str]:
         """Says what the session may have changed besides."""
         if not turns:
             return []

@@ -54,7 +54,7 @@ NOT EXISTS (SELECT 1 FROM changes WHERE after = digest) AND
 NOT EXISTS (SELECT 1 FROM entries WHERE ref = digest)"""
 
 
-class Turn(Record):
+class RecordedTurn(Record):
     id: int
     number: int
     title: str
@@ -213,13 +213,16 @@ class Store:
 
     # Turns.
 
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[RecordedTurn]:
         """Every recorded turn, oldest first."""
         rows = self._db.execute(
             "SELECT id, number, title, at, state, uncovered, lost, "
             "EXISTS (SELECT 1 FROM changes WHERE turn = turns.id) FROM turns ORDER BY number"
         )
-        return [Turn._make([*row[:5], json.loads(row[5]), json.loads(row[6]), bool(row[7])]) for row in rows]
+        return [
+            RecordedTurn._make([*row[:5], json.loads(row[5]), json.loads(row[6]), bool(row[7])])
+            for row in rows
+        ]
 
     def begin_turn(self, number: int, title: str, at: float | None = None) -> int:
         """Puts a turn on record and gives its id, also if it has begun before."""

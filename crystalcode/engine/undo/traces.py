@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from crystalcode.engine.undo import attribution
 from crystalcode.engine.undo.coverage import DATA, STORE
-from crystalcode.engine.undo.store import Span, Store, Turn
+from crystalcode.engine.undo.store import RecordedTurn, Span, Store
 
 _SEARCH_SECONDS = 10
 _GLANCE_SECONDS = 0.5
@@ -48,7 +48,7 @@ def _has_trace(folder: str, is_store: bool, spans: Sequence[Span], deadline: flo
     )
 
 
-def glance(store: Store, turns: Sequence[Turn]) -> tuple[list[str], list[str]]:
+def glance(store: Store, turns: Sequence[RecordedTurn]) -> tuple[list[str], list[str]]:
     """The folders that any of the turns changed, and those that there was no time for. It saves nothing."""
     with store.transaction():
         unheld = {turn.id: store.unheld(turn.id) for turn in turns}
@@ -61,7 +61,7 @@ def glance(store: Store, turns: Sequence[Turn]) -> tuple[list[str], list[str]]:
     return changed, unsearched
 
 
-def search(store: Store, turn: Turn) -> None:
+def search(store: Store, turn: RecordedTurn) -> None:
     """Adds what it finds to the turn's record, once. Inside a transaction."""
     if not (folders := store.unheld(turn.id)):
         return

@@ -10,12 +10,12 @@ import io
 import os
 import re
 import socket
-import threading
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from queue import Empty, SimpleQueue
 
+from crystalcode.base import threads
 from crystalcode.base.errors import ToolError
 from crystalcode.base.record import Record
 from crystalcode.conversation import Cancel, Cancelled
@@ -66,7 +66,7 @@ def send(url: Url, seconds: float, cancel: Cancel, request: HttpRequest = _PAGE)
     """The server's reply, or None if it was not whole in time. Raises ToolError or Cancelled."""
     cancel.check()
     download = _Download(url, request)
-    threading.Thread(target=download.run, daemon=True).start()
+    threads.start(download.run)
     try:
         with cancel.waking(lambda: download.outcome.put(Cancelled())):
             outcome = download.outcome.get(timeout=max(0, seconds))

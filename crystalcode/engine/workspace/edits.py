@@ -16,7 +16,7 @@ class File(Record):
     text: str
 
 
-class Change(Record):
+class FileChange(Record):
     file: File
     data: bytes | None  # None deletes the file.
     diff: str
@@ -35,7 +35,7 @@ class Change(Record):
 
 
 class EditPlan(Record):
-    changes: tuple[Change, ...]
+    changes: tuple[FileChange, ...]
     summary: str
 
     @property

@@ -137,11 +137,11 @@ BINDINGS = (
     Binding(
         "evidence",
         ("f9",),
-        "The evidence of a pursuit",
+        "Show what a pursuit's verdict is based on",
         lambda state: state.run_command("/pursue evidence", quiet=False),
     ),
     Binding("page-up", ("pageup",), "Scroll back", _page(-1), anywhere=True),
-    Binding("page-down", ("pagedown",), "Scroll on", _page(1), anywhere=True),
+    Binding("page-down", ("pagedown",), "Scroll forward", _page(1), anywhere=True),
     Binding(
         "folds",
         ("ctrl+t",),
@@ -153,7 +153,11 @@ BINDINGS = (
         "scroll-up", ("ctrl+up",), "Scroll a line back", lambda state: state.view.scroll(-1), anywhere=True
     ),
     Binding(
-        "scroll-down", ("ctrl+down",), "Scroll a line on", lambda state: state.view.scroll(1), anywhere=True
+        "scroll-down",
+        ("ctrl+down",),
+        "Scroll a line forward",
+        lambda state: state.view.scroll(1),
+        anywhere=True,
     ),
     Binding(
         "scroll-to-start", ("ctrl+home",), "To the start", lambda state: state.view.to_start(), anywhere=True

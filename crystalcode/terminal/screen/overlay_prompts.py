@@ -45,11 +45,10 @@ class OverlayPrompts:
         """Opens an overlay and awaits its result. A child has its own `cancel`, and may outlast the job."""
         state, answers, cancel = self._state, SimpleQueue[Any](), cancel or self.cancel
         state.post(lambda: state.open(overlay, answers.put))
-        with cancel.waking(lambda: answers.put(None)):
-            answer = answers.get()
-        state.post(lambda: state.close(overlay))
-        cancel.check()
-        return answer
+        try:
+            return cancel.awaited(answers)
+        finally:
+            state.post(lambda: state.close(overlay))
 
     def approve(self, proposal: Proposal, cancel: Cancel) -> Decision:
         return Decision(*self._put(Approval(proposal, self._mirror.settings.approval_colours), cancel))

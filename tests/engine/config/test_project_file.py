@@ -87,7 +87,7 @@ def test_the_users_default_need_not_work_and_its_general_key_stays_with_it(produ
         ({"provider": "nobody"}, "no provider 'nobody'"),
         ({"provider": "ollama", "model": "qwen3:8b"}, "does not serve it now"),
         ({"mode": "absent"}, "mode absent"),
-        ({"thinking": "max"}, "no such gear"),
+        ({"thinking": "max"}, "no such effort"),
         (
             {"providers": {}, "operatorNotify": {"enabled": True}, "apiKey": "k"},
             "providers, operatorNotify, apiKey",

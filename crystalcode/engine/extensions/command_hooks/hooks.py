@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
 
+from crystalcode.base import threads
 from crystalcode.base.errors import Refused
 from crystalcode.base.wording import one_line, some
 from crystalcode.conversation import Cancel, Item, Json, Message, ToolCall, ToolResult, unmarked
@@ -88,18 +88,10 @@ class CommandHooks(Hooks):
                 )
 
         with host.running_hooks(agent, cancel):
-            threads = [
-                (each, threading.Thread(target=answer, args=(each,), daemon=True))
-                for each in matching.values()
-            ]
-            for handler, thread in threads:
-                try:
-                    thread.start()
-                except RuntimeError:  # The system allows no more threads.
+            for handler in matching.values():
+                if handler.is_async and not threads.try_start(answer, handler):
                     answer(handler)
-            for handler, thread in threads:
-                if thread.ident and not handler.is_async:
-                    thread.join()
+            threads.for_each(answer, (each for each in matching.values() if not each.is_async))
         given = [found.get(line, HookAnswer()) for line, handler in matching.items() if not handler.is_async]
         self.has_ended_turn |= any(each.ends_turn for each in given)
         return given

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from crystalcode import api
+from crystalcode.base import threads
 from crystalcode.base.errors import UserError
 from crystalcode.conversation import Cancel, Cancelled, Delta, Reply
 from crystalcode.engine.config.setting import AuxiliarySettings
@@ -93,7 +94,7 @@ class _Lent(api.Client):
                     return
 
         if stop:
-            threading.Thread(target=watch, args=(stop,), daemon=True).start()
+            threads.start(watch, stop)
         inward = Request(
             request.system, tools, list(request.items), request.images.get if request.images else None
         )

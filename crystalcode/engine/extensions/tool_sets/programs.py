@@ -7,11 +7,10 @@ import codecs
 import errno
 import json
 import os
-import threading
 from contextlib import suppress
 from typing import Any
 
-from crystalcode.base import disk
+from crystalcode.base import disk, threads
 from crystalcode.base.errors import ToolError, reason
 from crystalcode.conversation import Image, Json
 from crystalcode.engine import outside_tools
@@ -114,9 +113,8 @@ def run(
     sent = wire.dumps(arguments) if program.sends_input else b""
     out, errors = _Head(MAX_CONTENT_BYTES if program.gives_content else _TEXT_BYTES), _Head(_TEXT_BYTES)
     (its_input, feeding), (draining, its_errors) = os.pipe(), os.pipe()
-    drainer = threading.Thread(target=_drain, args=(draining, errors), daemon=True)
-    drainer.start()
-    threading.Thread(target=_feed, args=(feeding, sent), daemon=True).start()
+    drainer = threads.start(_drain, draining, errors)
+    threads.start(_feed, feeding, sent)
     try:
         environment = _environment(context, entry)
         process = context.agent.shell.spawn(argv, context.fence.workspace, environment, its_input, its_errors)

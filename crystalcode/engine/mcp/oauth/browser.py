@@ -11,13 +11,13 @@ import shutil
 import socketserver
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl
 
+from crystalcode.base import threads
 from crystalcode.base.errors import reason
 from crystalcode.conversation import Cancel, Cancelled
 from crystalcode.engine.mcp.address import McpError
@@ -53,7 +53,7 @@ def opened(url: str, environment: Mapping[str, str]) -> bool:
         )
     except OSError:
         return False
-    threading.Thread(target=process.wait, daemon=True).start()
+    threads.start(process.wait)
     return True
 
 
@@ -125,10 +125,8 @@ class Listener(socketserver.ThreadingTCPServer):
 
     def wait(self, url: str, remark: str, visit: Visit, cancel: Cancel) -> dict[str, str]:
         """What the issuer answered, by whichever way it comes first."""
-        timer = threading.Timer(MAX_SIGN_IN_SECONDS, self._over.set)
-        timer.daemon = True
-        timer.start()
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        timer = threads.after(MAX_SIGN_IN_SECONDS, self._over.set)
+        threads.start(self.serve_forever, 0.05)
         try:
             with suppress(Cancelled), cancel.waking(self._over.set):
                 while not self._over.reason:

@@ -15,7 +15,7 @@ from crystalcode.engine.shell.sandbox.protected_files import FileState, Protecte
 from crystalcode.engine.workspace.fence import POWERFUL_FOLDERS, inside
 
 
-class Change(Record):
+class ProtectedChange(Record):
     path: str
     old: FileState | None
     new: FileState | None
@@ -25,10 +25,10 @@ def _is_folder(entry: FileState | None) -> bool:
     return entry is not None and stat.S_ISDIR(entry.mode)
 
 
-def between(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> list[Change]:
+def between(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> list[ProtectedChange]:
     """Leaves out what can run nothing new: a repository made afresh, moved or removed whole."""
     found = [
-        Change(path, seen.entry, new)
+        ProtectedChange(path, seen.entry, new)
         for path, seen in before.items()
         if (new := after[path].entry if path in after else None) != seen.entry
         and (_matters(path, seen.entry, new) if new else _is_missed(path, seen))
@@ -63,7 +63,7 @@ def _is_missed(path: str, seen: Seen) -> bool:
     return os.path.lexists(owner) and not only_out_of_sight
 
 
-def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> Iterator[Change]:
+def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> Iterator[ProtectedChange]:
     """The files that a command has made. One that has only come into view may be the project's own."""
     known = {seen.top for seen in before.values()}
     touched = {seen.top for seen in after.values() if seen.found.st_ctime_ns >= since_ns}
@@ -83,9 +83,9 @@ def _created(before: ProtectedFiles, after: ProtectedFiles, since_ns: int) -> It
             continue  # It was there all along beyond the survey, or moved with its folder.
         if top not in known and _is_bare(top):  # Without HEAD it is a folder like any other.
             head = f"{top}/HEAD"
-            yield Change(head, None, FileState(stat.S_IFREG | 0o644, repository.contents(head)))
+            yield ProtectedChange(head, None, FileState(stat.S_IFREG | 0o644, repository.contents(head)))
         else:
-            yield Change(path, None, entry)
+            yield ProtectedChange(path, None, entry)
 
 
 def _identity(path: str, seen: Seen) -> tuple[object, ...]:

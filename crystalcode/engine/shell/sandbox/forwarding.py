@@ -5,9 +5,10 @@ from __future__ import annotations
 import errno
 import selectors
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+
+from crystalcode.base import threads
 
 _LOOPBACKS = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
 _CHUNK_BYTES = 1 << 16
@@ -32,7 +33,7 @@ class Forwarder:
 
     def serve(self, is_wanted: Callable[[], bool]) -> None:
         """Relays on threads of its own, and closes the port once it is no longer wanted."""
-        threading.Thread(target=self._accept, args=(is_wanted,), daemon=True).start()
+        threads.start(self._accept, is_wanted)
 
     def _accept(self, is_wanted: Callable[[], bool]) -> None:
         with suppress(OSError, ValueError, RuntimeError), selectors.PollSelector() as selector:
@@ -42,9 +43,7 @@ class Forwarder:
             while self._listeners and is_wanted():
                 for key, _ in selector.select(_LOOK_SECONDS):
                     with suppress(BlockingIOError, ConnectionError):
-                        threading.Thread(
-                            target=self._relay, args=(key.data.accept()[0],), daemon=True
-                        ).start()
+                        threads.start(self._relay, key.data.accept()[0])
         self.close()
 
     def _relay(self, outer: socket.socket) -> None:
@@ -57,7 +56,7 @@ class Forwarder:
                     for end in (inner, outer):
                         end.settimeout(None)
                         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    (back := threading.Thread(target=_copy, args=(inner, outer), daemon=True)).start()
+                    back = threads.start(_copy, inner, outer)
                     _copy(outer, inner)
                     back.join()
                     return

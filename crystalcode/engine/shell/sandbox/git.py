@@ -104,16 +104,9 @@ def changes_the_tree(command: str) -> bool:
 
 def lodgers(found: Repository) -> set[str]:
     """The other work trees that people keep inside a bare repository."""
-    names: list[str] = []
-    if found.own != found.common and os.path.basename(found.common) != ".git":
-        with suppress(OSError):
-            names = os.listdir(f"{found.common}/worktrees")
-    owns = (f"{found.common}/worktrees/{name}" for name in names)
-    trees = {
-        os.path.dirname(repository.pointed_at(text, own))
-        for own in owns
-        if (text := contents(f"{own}/gitdir"))
-    }
+    if found.own == found.common or os.path.basename(found.common) == ".git":
+        return set()
+    trees = repository.linked_trees(found.common).keys()
     return {tree for tree in trees - {found.root} if tree.startswith(f"{found.common}/")}
 
 

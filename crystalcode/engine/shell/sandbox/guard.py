@@ -13,11 +13,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from crystalcode.base import filesystem
+from crystalcode.base import filesystem, threads
 from crystalcode.base.disk import PRIVATE
 from crystalcode.engine.config.home import Home
 from crystalcode.engine.shell.sandbox import changes
-from crystalcode.engine.shell.sandbox.changes import Change
+from crystalcode.engine.shell.sandbox.changes import ProtectedChange
 from crystalcode.engine.shell.sandbox.git import Repository
 from crystalcode.engine.shell.sandbox.protected_files import FileState, ProtectedFileReader, ProtectedFiles
 from crystalcode.engine.shell.sandbox.survey import Survey
@@ -46,7 +46,7 @@ class FileGuard:
         self._living: list[Callable[[], bool]] = []
         self._awaited = self._unconfined = 0  # Commands that are being waited for.
         self._excused: set[str] = set()
-        self._withheld: dict[str, Change] = {}
+        self._withheld: dict[str, ProtectedChange] = {}
         self._failures: list[str] = []
         self._watching = False
 
@@ -99,7 +99,7 @@ class FileGuard:
                 self._unconfined -= not confined
                 self.watch()
 
-    def sweep(self) -> list[Change]:
+    def sweep(self) -> list[ProtectedChange]:
         """Stands down if no confined process was left before it looked."""
         with self.lock:
             if not self._roots:
@@ -110,8 +110,8 @@ class FileGuard:
                 self._roots, self._outer, self._excused = [], set(), set()
             return taken
 
-    def _take_back(self) -> list[Change]:
-        taken: list[Change] = []
+    def _take_back(self) -> list[ProtectedChange]:
+        taken: list[ProtectedChange] = []
         for top in {seen.top for seen in self._baseline.values()}:
             changes.make_reachable(top, self._is_exposed)
         now = self._snapshot()
@@ -149,14 +149,14 @@ class FileGuard:
             and (old or seen.found.st_ctime_ns >= self._since_ns)
         }
 
-    def collect(self) -> tuple[list[Change], list[str]]:
+    def collect(self) -> tuple[list[ProtectedChange], list[str]]:
         """What has been taken back and not yet asked about, and what could not be taken back."""
         with self.lock:
             collected = sorted(self._withheld.values()), self._failures
             self._withheld, self._failures = {}, []
             return collected
 
-    def restore(self, approved: list[Change]) -> list[str]:
+    def restore(self, approved: list[ProtectedChange]) -> list[str]:
         """Makes the approved changes again from our copies, so they are exactly what the operator saw."""
         with self.lock:
             self.sweep()
@@ -169,7 +169,7 @@ class FileGuard:
         with self.lock:
             if self._roots and not self._watching:
                 self._watching = True
-                threading.Thread(target=self._watch, daemon=True).start()
+                threads.start(self._watch)
 
     def _watch(self) -> None:
         while self._watching:
@@ -185,7 +185,7 @@ class FileGuard:
             names = ", ".join(change.path for change in taken[:5])
             self._note(f"Took back a change made while a sandboxed command ran: {names}.{self.keep(taken)}")
 
-    def keep(self, taken: list[Change]) -> str:
+    def keep(self, taken: list[ProtectedChange]) -> str:
         """Saves what was taken back, which may have been moved there and be the only copy. Says where."""
         folder = ""
         for path, _, new in taken:

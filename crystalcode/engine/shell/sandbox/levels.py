@@ -56,7 +56,7 @@ def describe(shell: Shell, fence: Fence, settings: Settings) -> list[tuple[str, 
         reading = f"ask first, but for the plainest, because {problem}"
         rows = [
             ("Commands", commands),
-            ("Reading lines", reading if problem else "run unasked, under the read-only sandbox"),
+            ("Reading lines", reading if problem else "run without asking, under the read-only sandbox"),
         ]
         return rows if settings.sandbox == "off" else rows[:1]
     sandbox, writes = shell.sandbox(fence), settings.sandbox == "workspace"
