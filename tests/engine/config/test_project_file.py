@@ -107,7 +107,9 @@ def test_what_cannot_be_used_costs_one_note(open_agent, project, fields, note):
 def test_it_tightens_but_not_so_that_commands_stop_asking(product, open_agent, project):
     product.configure(approval="edit")
     project({"sandbox": "workspace"})
-    assert (agent := open_agent(overrides={})).session.settings.sandbox == "off" and "unasked" in agent.notes
+    assert (
+        agent := open_agent(overrides={})
+    ).session.settings.sandbox == "off" and "without asking" in agent.notes
     project({"approval": "default"})
     agent = open_agent(overrides={})
     assert agent.session.settings.approval == "default"
