@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 
 from crystalcode.base import threads
 from crystalcode.conversation import Cancel
-from crystalcode.providers import errors, network
+from crystalcode.providers import errors, gathering, network
 from crystalcode.providers.deferring import deferred
 from crystalcode.providers.errors import ProviderError
 
@@ -46,10 +46,6 @@ _PROBE_SECONDS = 60  # Routers forget a connection that is silent for a few minu
 _PROBE_OPTION = getattr(socket, "TCP_KEEPIDLE", None) or socket.TCP_KEEPALIVE  # type: ignore[attr-defined]
 _DRAIN_SECONDS = 0.25
 _DRAIN_CHUNKS = 8
-# Waking for every token costs more than handling it, so a long stream is read a few tokens at a time.
-_GATHER_AFTER_SECONDS = 0.25
-_GATHER_SECONDS = 0.04
-_WAITED_SECONDS = 0.001  # A read that took longer had caught up with the server.
 _HEADERS = {"User-Agent": "Crystal Code", "Accept-Encoding": "identity", "Content-Type": "application/json"}
 Headers = Mapping[str, "str | None"]  # None removes one.
 _Gate = SimpleQueue[bytes | None]  # A request that was begun early waits for its content from here.
@@ -291,20 +287,15 @@ class Transport:
             if response.has_redirect_location:  # Following it would hand the key to another address.
                 text = f"The address has moved to {network.shown(response.headers['location'])}.".encode()
             raise errors.from_response(response.status_code, response.headers, text)
-        size, started = 0, time.monotonic()
-        read_from = started
-        encoded = "content-encoding" in response.headers  # Though we ask for none.
-        for chunk in response.iter_bytes() if encoded else cast(httpx.SyncByteStream, response.stream):
-            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
-                raise ProviderError(
-                    f"The response grew past {MAX_RESPONSE_BYTES >> 20} MiB, which is refused. "
-                    "Set maxTokens for this model."
-                )
-            body.arrivals.put(chunk)
-            now = time.monotonic()
-            if now - read_from > _WAITED_SECONDS and now - started > _GATHER_AFTER_SECONDS:
-                time.sleep(_GATHER_SECONDS)
-            read_from = time.monotonic()
+        size, encoded = 0, "content-encoding" in response.headers  # Though we ask for none.
+        with gathering.batched(response.extensions["network_stream"], body.arrivals.put) as take:
+            for chunk in response.iter_bytes() if encoded else cast(httpx.SyncByteStream, response.stream):
+                if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                    raise ProviderError(
+                        f"The response grew past {MAX_RESPONSE_BYTES >> 20} MiB, which is refused. "
+                        "Set maxTokens for this model."
+                    )
+                take(chunk)
 
 
 def fault(error: Exception, origin: str, proxy: str | None) -> ProviderError:

@@ -88,7 +88,11 @@ class Viewport:
 
     @property
     def shows_a_fold(self) -> bool:
-        return any(self._fold_at(anchor.place) for anchor in reversed(self._page))
+        if not self._page:
+            return False
+        first, last = self._page[0].place, self._page[-1].place
+        shown = takewhile(lambda each: each[0] <= last, self.log.forward(first))
+        return any(_is_fold(widget) for _, widget in shown)
 
     def click(self, row: int) -> None:
         if row < len(self._page):

@@ -4,11 +4,12 @@ import socketserver
 import ssl
 import threading
 import time
+from contextlib import closing
 
 import pytest
 import trustme
 
-from crystalcode.conversation import Message
+from crystalcode.conversation import Cancel, Message
 from crystalcode.engine.contract import events
 from crystalcode.engine.models.selector import Choice
 from crystalcode.providers import network, transport
@@ -135,6 +136,26 @@ def test_n2_the_system_store_is_trusted_beside_the_named_file(product, secure, m
     monkeypatch.setattr(network, "_SYSTEM_BUNDLES", ("/no/such.pem", str(product.user / "company.pem")))
     context = network.tls_context(needed=True)
     assert (len(context.get_ca_certs()), context.verify_mode) == (3, ssl.CERT_REQUIRED)
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_long_stream_comes_in_batches_and_none_is_held_while_the_server_is_silent(
+    product, server, secure, scheme, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(product.user / "ca.pem"))
+    far, tokens, all_seen = secure if scheme == "https" else server, 200, threading.Event()
+    far.pages["/stream"] = Raw([b"<", 0.3, *[b".", 0.002] * tokens, all_seen, b">"])
+    batches = []
+    with (
+        closing(transport.Transport(far.origin, 10)) as link,
+        link.open("stream", {}, None, Cancel()) as body,
+    ):
+        for batch in body:
+            batches.append(batch)
+            if b"".join(batches).count(b".") == tokens:
+                all_seen.set()
+    assert b"".join(batches) == b"<" + b"." * tokens + b">"
+    assert len(batches) < tokens / 2
 
 
 def test_https_tunnels_through_a_proxy(product, secure):
