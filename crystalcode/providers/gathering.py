@@ -27,10 +27,11 @@ class _Batches:
             self.chunks.clear()
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        is_behind = self._stream.get_extra_info("is_readable")
+        is_long = time.monotonic() > self._pause_from
+        is_behind = is_long and self._stream.get_extra_info("is_readable")
         if not is_behind or len(self.chunks) >= _BATCH_CHUNKS:
             self.flush()
-        if not is_behind and self._has_news and time.monotonic() > self._pause_from:
+        if is_long and not is_behind and self._has_news:
             time.sleep(_PAUSE_SECONDS)
             is_behind = self._stream.get_extra_info("is_readable")
         began = time.monotonic()
