@@ -21,13 +21,18 @@ from tests.support.server import ModelServer
 ONE_WAY_SECONDS = 0.05
 
 
+def _deliver(sink: socket.socket, data: bytes) -> None:
+    with suppress(OSError):  # The program may have ended meanwhile.
+        sink.sendall(data)
+
+
 def _carry(source: socket.socket, sink: socket.socket) -> None:
     """Each piece leaves on its own timer, a little after the last, so delays overlap as on a real link."""
     due = 0.0
     with suppress(OSError):
         while data := source.recv(1 << 16):
             due = max(due + 0.001, time.monotonic() + ONE_WAY_SECONDS)
-            threading.Timer(due - time.monotonic(), sink.sendall, [data]).start()
+            threading.Timer(due - time.monotonic(), _deliver, [sink, data]).start()
 
 
 @contextmanager

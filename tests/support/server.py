@@ -122,8 +122,8 @@ class ModelServer(ThreadingHTTPServer):
 
     def __init__(self, *script, tls=None, strict=True):
         super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        if tls:  # Each handler shakes hands, so that a client that stalls there holds up no other.
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.script = list(script)
         self.strict = strict
