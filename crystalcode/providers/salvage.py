@@ -90,9 +90,10 @@ class Salvager:
 
     def _opening(self, piece: str) -> None:
         text = "".join(self._held) + piece
-        start = "".join(text.split())
+        head = text[: MAX_UNDECIDED_CHARACTERS + 1]  # So that how the text was cut up decides nothing.
+        start = "".join(head.split())
         self._held = [text]
-        if text.lstrip().startswith(_THINK):
+        if head.lstrip().startswith(_THINK):
             self._held, self._state = [], self._thinking
             self._thinking(text.partition(_THINK)[2])
         elif start.startswith(_CALL_OPENINGS):

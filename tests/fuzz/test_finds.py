@@ -17,13 +17,17 @@ from crystalcode.engine.shell import line, prefixes, readers, ruled_lines
 from crystalcode.engine.shell.operands import Operands
 from crystalcode.engine.store import reading
 from crystalcode.engine.store.log_reader import LogReader
-from crystalcode.engine.workspace import notebooks
+from crystalcode.engine.workspace import globs, notebooks
 from crystalcode.engine.workspace.path_rules import PathRules
 from crystalcode.providers import errors, wire
 from crystalcode.providers.chat import ChatDecoder
 from crystalcode.providers.errors import ProviderError
 from crystalcode.providers.target import Target
 from crystalcode.query import _xml_select
+from display.composer.draft import MAX_UNFOLDED_CHARACTERS
+from display.composer.field import Field
+from display.composer.vim.modes import Vim
+from display.input.events import Key
 from tests.fuzz import fencing
 from tests.fuzz.budget import cpu_seconds
 from tests.fuzz.table import DIVIDER
@@ -274,3 +278,27 @@ def test_half_a_character_in_an_editors_path_is_a_bad_parameter():
 )
 def test_an_index_of_another_shape_is_passed_over_though_its_checksum_holds(entry):
     PARSERS["index"].check(json.dumps(entry and {f"{'a' * 32}.jsonl": entry}).encode())
+
+
+@pytest.mark.parametrize("blanks", [0, 193, 195, 200, 300])
+def test_a_thought_after_blank_lines_is_read_alike_however_it_is_cut_up(blanks):
+    PARSERS["calls"].check(b"\n" * blanks + b"<think>a</think>\nb")
+
+
+def test_a_rule_with_an_overlong_glob_is_refused():
+    with pytest.raises(ValueError, match="simple"):
+        rule_lists.checked(f"Read({'[' * 9000})", "deny", "", "/w")
+
+
+def test_an_overlong_line_of_a_gitignore_costs_little_and_spoils_no_other():
+    with cpu_seconds(2):
+        ignoring = globs.IgnoreRules(f"{'[' * 200_000}\n*.log\n")
+    assert ignoring.ignores("a.log", False)
+
+
+def test_a_repeated_insertion_with_a_large_count_stops_when_the_draft_is_full():
+    field = Field(multiline=True)
+    field.vim = Vim(field, bool)
+    for key in ["escape", *"9999oab", "escape", *"." * 20]:
+        field.handle(Key(key))
+    assert MAX_UNFOLDED_CHARACTERS / 2 < len(field.draft.whole) < MAX_UNFOLDED_CHARACTERS + 100

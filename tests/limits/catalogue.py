@@ -181,7 +181,10 @@ AREAS = {
         "engine.tools.listing:MAX_LISTED_ENTRIES": ("Entries of a listing", "Cut"),
         "engine.tools.listing:MAX_TREE_LEVELS": ("Depth of a `tree`", "Lowered to it"),
         "engine.tools.listing:MAX_TREE_FILES": ("Files of each folder in it", "Cut"),
-        "engine.workspace.globs:MAX_GLOB_CHARACTERS": ("A glob", "Refused"),
+        "engine.workspace.globs:MAX_GLOB_CHARACTERS": (
+            "A glob, also in a rule",
+            "Refused; in a .gitignore, the line is skipped",
+        ),
         "engine.workspace.globs:MAX_GLOB_ALTERNATIVES": ("Its alternatives", "Refused"),
         "engine.workspace.globs:MAX_GLOB_DEEP_STARS": ("Its `**` parts", "Refused"),
         "engine.workspace.search.scan:MAX_FILE_BYTES": ("A text file to search", "Left out, and named"),

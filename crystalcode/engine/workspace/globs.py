@@ -57,8 +57,14 @@ def _segment(segment: str) -> str:
     return pattern + (f"[^/]*{parts[-1]}" if parts[1:] else "")
 
 
+def _require_short(glob: str) -> None:
+    if len(glob) > MAX_GLOB_CHARACTERS:
+        raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
+
+
 def translate(glob: str) -> str:
     """Makes a regular expression of a glob, for relative paths. With no slash it matches at any depth."""
+    _require_short(glob)
     given = (glob.removeprefix("/") if "/" in glob else f"**/{glob}").split("/")
     segments = [s for n, s in enumerate(given) if s != "**" or given[n + 1 : n + 2] != ["**"]]
     if segments.count("**") > MAX_GLOB_DEEP_STARS:
@@ -126,8 +132,7 @@ def _matcher(choices: list[str]) -> Matcher:
 
 def matcher(glob: str, root: str) -> Matcher:
     """Compiles a glob for a walk from `root`. It ignores case, and takes {a,b}. Raises re.error."""
-    if len(glob) > MAX_GLOB_CHARACTERS:
-        raise re.error(f"over {MAX_GLOB_CHARACTERS:,} characters")
+    _require_short(glob)
     choices = alternatives(f"/{glob[2:]}" if glob.startswith("./") else glob)
     brackets = set(re.findall(_BRACKETS, glob))
     return _Bracketed(choices, brackets, root) if brackets else _matcher(choices)

@@ -124,7 +124,8 @@ class Vim:
     def _leave_insert(self) -> bool:
         if (command := self._inserting) and command.keys in INSERTS:
             size = sum(len(event.text) if isinstance(event, Paste) else 1 for event in self._typed)
-            for _ in range(min(command.times - 1, MAX_UNFOLDED_CHARACTERS // (size + 1))):
+            room = MAX_UNFOLDED_CHARACTERS - len(self._draft.text)
+            for _ in range(min(command.times - 1, room // (size + 1))):
                 if command.keys in "oO":
                     self._draft.type("\n")
                 for event in self._typed:
